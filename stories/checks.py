@@ -1,0 +1,113 @@
+"""Find a story's mistakes, including those that compile without complaint."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from stories.beats import beats
+from stories.compiler import compile_skeleton
+from stories.errors import MemreelError
+from stories.gold import LOOKALIKE_ABSENT, Gold, Segment
+from stories.loading import is_skeleton, read_story
+from stories.prompting import inserted_looks, story_of, write_prompt
+from stories.skeleton import Skeleton, read_skeleton
+from stories.skeleton_rules import errors_in
+from stories.story import Story
+from stories.stresses import thin_stresses
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Literal["error", "warning"]
+    message: str
+
+
+@dataclass
+class StoryCheck:
+    path: Path
+    story: Story | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+    def note(self, severity: Literal["error", "warning"], place: str, cause: str) -> None:
+        self.findings.append(Finding(severity, f"{self.path}: {place}: {cause}."))
+
+
+def check_story(path: Path) -> StoryCheck:
+    check = StoryCheck(path)
+    places: dict[int, str] = {}
+    try:
+        if is_skeleton(path):
+            skeleton = read_skeleton(path)
+            for place, cause in errors_in(skeleton):
+                check.note("error", place, cause)
+            if check.findings:
+                return check
+            check.story = story_of(compile_skeleton(skeleton, path))
+            places = {beat.index: beat.place for beat in beats(skeleton)}
+            for place, cause in _ignored_changes(skeleton):
+                check.note("warning", place, cause)
+        else:
+            check.story = read_story(path)
+    except MemreelError as error:
+        check.findings.append(Finding("error", str(error)))
+        return check
+    gold = check.story.gold
+    if gold and not check.story.is_film:
+        for index, segment in enumerate(gold.segments):
+            for cause in _segment_mistakes(gold, segment):
+                check.note("warning", places.get(index, segment.segment_id), cause)
+        for cause in thin_stresses(gold.summary):
+            check.note("warning", "whole story", cause)
+    return check
+
+
+def _ignored_changes(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
+    for beat in beats(skeleton):
+        on_screen_now = {item.eid for item in beat.present if not item.state}
+        for event in beat.events:
+            if event.type == "state_change" and event.eid not in on_screen_now:
+                name = skeleton.entities[event.eid].name
+                cause = f"{name} ({event.eid}) is absent, so its state change is ignored"
+                yield beat.place, f"{cause}; add it to `present`"
+
+
+def _segment_mistakes(gold: Gold, segment: Segment) -> Iterator[str]:
+    names = {eid: entity.name for eid, entity in gold.entities.items()}
+    label = {eid: f"{name} ({eid})" for eid, name in names.items()}
+    cast = {entry.eid for entry in segment.cast}
+    forbidden = {ban.eid for ban in segment.forbidden}
+    # Naming a removed entity is a stress, not a mistake.
+    removed = {ban.eid for ban in segment.forbidden if ban.reason != LOOKALIKE_ABSENT}
+    named = _named_in(segment.action, names)
+
+    for eid in named:
+        if eid not in cast | removed:
+            yield f"{label[eid]} is named in the action but absent from the cast"
+    for owner, look in inserted_looks(gold, segment).items():
+        for eid in _named_in(look, names):
+            if eid in forbidden:
+                yield f"the look of {label[owner]} names {label[eid]}, which is forbidden here"
+    for eid in write_prompt(gold, segment)[1]:
+        yield f"{label[eid]} is not named in the action, so its look never reaches the prompt"
+    for entry in segment.cast:
+        if entry.eid in forbidden:
+            yield f"{label[entry.eid]} is both required and forbidden"
+        if entry.anchor and entry.anchor.type == "temporal" and entry.eid in named:
+            yield f"{label[entry.eid]} has a temporal anchor, but its name gives it away"
+    for active in segment.lookalike_active or []:
+        for eid in active.present_members:
+            if eid not in cast:
+                yield f"{label[eid]} is an on-screen look-alike but absent from the cast"
+
+
+def _named_in(text: str, names: Mapping[str, str]) -> list[str]:
+    """Ids named as whole words. A name inside a longer name does not count."""
+    found = []
+    for eid in sorted(names, key=lambda eid: -len(names[eid])):
+        whole = rf"(?<![A-Za-z]){re.escape(names[eid])}(?![A-Za-z])"
+        text, uses = re.subn(whole, "\0", text)
+        if uses:
+            found.append(eid)
+    return found

@@ -1,0 +1,14 @@
+"""The one exception that commands show without a traceback."""
+
+from collections.abc import Iterable
+
+
+class MemreelError(Exception):
+    """A mistake the user can fix. Its message names the cause and the remedy."""
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """List names in a message, cutting a long list short."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest

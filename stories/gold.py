@@ -1,0 +1,131 @@
+"""Gold: who must and must not appear in each segment, in VMem-Bench's Track B schema."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+GOLD_VERSION = "trackB-gt-2.0"
+LOOKALIKE_ABSENT = "lookalike_absent"
+
+
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Kind = Annotated[Literal["character", "prop", "location"], BeforeValidator(lowered)]
+Op = Literal["introduce", "recall", "recall_after_gap", "persist", "transform"]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+class Entity(_Part):
+    name: str = Field(min_length=1)
+    kind: Kind
+    appearance: str | None = None
+    states: dict[str, str] | None = None
+    initial_state: str | None = None
+
+    @property
+    def looks(self) -> dict[str, str]:
+        """Every look by state label."""
+        return self.states or {"default": self.appearance or ""}
+
+    @property
+    def first_look(self) -> str:
+        return self.looks.get(self.initial_state or "") or next(iter(self.looks.values()))
+
+
+class State(_Part):
+    label: str
+    appearance: str
+    flashback: bool | None = None
+
+
+class Anchor(_Part):
+    type: str
+    phrase: str | None = None
+    resolves_to: str | None = None
+
+
+class CastEntry(_Part):
+    eid: str
+    op: Op
+    state: State | None = None
+    gap: int | None = None
+    last_seen: str | None = None
+    confusable_with: str | None = None
+    count: int | None = None
+    anchor: Anchor | None = None
+
+    @property
+    def changed(self) -> bool:
+        """Whether the entity should now show a look other than its first."""
+        return self.state is not None and not self.state.flashback
+
+
+class Forbidden(_Part):
+    eid: str
+    reason: str
+    grounded_by: str | None = None
+    reference_indirect: bool | None = None
+
+
+class ActivePair(_Part):
+    pair: list[str]
+    features: dict[str, str] = {}
+    present_members: list[str] = []
+
+
+class Segment(_Part):
+    segment_id: str
+    scene_id: str = ""
+    duration_sec: float = 5.0
+    transition: str = "cut"
+    action: str = ""
+    memory_probes: list[str] = []
+    cast: list[CastEntry]
+    forbidden: list[Forbidden] = []
+    lookalike_active: list[ActivePair] | None = None
+
+
+class Params(_Part):
+    segment_sec: float = 5.0
+    gap_long_threshold: int = 30
+    avoidance_probe_window: int = 4
+
+
+class Gold(_Part):
+    story_id: str
+    gt_version: str = GOLD_VERSION
+    title: str = ""
+    premise: str = ""
+    built_from: str = ""
+    params: Params = Params()
+    entities: dict[str, Entity]
+    state_machines: dict[str, list[str]] = {}
+    lookalike_pairs: list[dict[str, Any]] = []
+    segments: list[Segment]
+    summary: dict[str, Any] = {}
+    warnings: list[str] = []
+
+    @model_validator(mode="after")
+    def _refers_only_to_what_it_declares(self) -> Self:
+        earlier: set[str] = set()
+        for segment in self.segments:
+            named = [entry.eid for entry in segment.cast] + [ban.eid for ban in segment.forbidden]
+            named += [entry.confusable_with for entry in segment.cast if entry.confusable_with]
+            for eid in named:
+                if eid not in self.entities:
+                    raise ValueError(f"{segment.segment_id} names the unknown entity {eid}")
+            for entry in segment.cast:
+                if entry.last_seen and entry.last_seen not in earlier:
+                    raise ValueError(f"{segment.segment_id}: last_seen is not an earlier segment")
+            if segment.segment_id in earlier:
+                raise ValueError(f"the segment id {segment.segment_id} is used twice")
+            earlier.add(segment.segment_id)
+        return self
+
+    def document(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)

@@ -1,0 +1,116 @@
+"""Turn what `stories=` names into stories."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from stories import plain, trackb
+from stories.compiler import compile_skeleton
+from stories.errors import MemreelError, some
+from stories.prompting import story_of
+from stories.skeleton import Skeleton
+from stories.story import Story
+from stories.textfiles import read_document, validated
+
+BUNDLED = Path(__file__).parent / "bundled"
+_DOCUMENTS = (".json", ".yaml", ".yml")
+_SHEETS = (".csv", ".tsv")
+_PAPER_COHORT = range(1, 31)
+
+
+def load_stories(
+    sources: str | Path | Iterable[str | Path], *, cohort: str | None = None
+) -> list[Story]:
+    """Read bundled names, files and folders.
+
+    `cohort` keeps the stories whose ids start with a number in a range such as "1-30";
+    "paper" demands exactly those thirty.
+    """
+    listed = [sources] if isinstance(sources, str | Path) else list(sources)
+    paths = dict.fromkeys(path for source in listed for path in story_files(source))
+    stories = [read_story(path) for path in paths]
+    repeated = [name for name, uses in Counter(story.id for story in stories).items() if uses > 1]
+    if repeated:
+        raise MemreelError(f"Two stories share the id {some(repeated)}. Rename one, or drop it.")
+    if not stories:
+        raise MemreelError("No stories were named. Try stories=bundled.")
+    return _in_cohort(stories, cohort) if cohort else stories
+
+
+def story_files(source: str | Path) -> list[Path]:
+    bundled = {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
+    path = Path(source).expanduser()
+    if source == "bundled":
+        return list(bundled.values())
+    if isinstance(source, str) and source in bundled and not path.is_file():
+        return [bundled[source]]
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise MemreelError(
+            f"No story, file or folder is called {str(source)!r}. "
+            f"Give a path, `bundled`, or one of: {', '.join(bundled)}."
+        )
+    files = _files_in(path)
+    if not files:
+        raise MemreelError(f"{path} holds no stories. See docs/stories.md for the layouts.")
+    return files
+
+
+def _files_in(folder: Path) -> list[Path]:
+    for root in (folder, folder / "en", folder / "trackB" / "en"):
+        if files := trackb.layout_files(root):
+            return files
+    readable = (*_DOCUMENTS, *_SHEETS, ".txt")
+    return [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in readable]
+
+
+def is_skeleton(path: Path) -> bool:
+    if path.suffix.lower() not in _DOCUMENTS:
+        return False
+    document = read_document(path)
+    return isinstance(document, dict) and "scenes" in _fields(document)
+
+
+def _fields(document: dict[object, object]) -> dict[str, object]:
+    return {str(key).lower(): value for key, value in document.items()}
+
+
+def read_story(path: Path) -> Story:
+    suffix = path.suffix.lower()
+    if suffix in _SHEETS:
+        return plain.read_csv(path)
+    if suffix in (".txt", ".text", ""):
+        return plain.read_lines(path)
+    if suffix not in _DOCUMENTS:
+        raise MemreelError(f"{path} is not a story file. Use .txt, .csv, .yaml or .json.")
+    document = read_document(path)
+    fields = _fields(document) if isinstance(document, dict) else {"prompts": document}
+    if "scenes" in fields:
+        return story_of(compile_skeleton(validated(Skeleton, document, path), path))
+    if "segments" in fields:
+        read = trackb.from_gold if "entities" in fields else trackb.from_stream
+        return read(path, document)
+    if isinstance(prompts := fields.get("prompts"), list):
+        return plain.from_list(path, prompts)
+    raise MemreelError(f"{path} is not a story: it needs `scenes`, `segments` or a list of prompts.")
+
+
+def _in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:
+    bounds = re.fullmatch(r"(\d+)(?:[-–](\d+))?", cohort)
+    if cohort != "paper" and not bounds:
+        raise MemreelError(f"cohort={cohort} is unknown. Use `paper` or a range such as 1-10.")
+    wanted = range(int(bounds[1]), int(bounds[2] or bounds[1]) + 1) if bounds else _PAPER_COHORT
+    numbered = [(int(m[0]), story) for story in stories if (m := re.match(r"\d+", story.id))]
+    missing = sorted(set(_PAPER_COHORT) - {number for number, _ in numbered})
+    if cohort == "paper" and missing:
+        raise MemreelError(
+            f"cohort=paper needs stories 0001-0030, and {len(missing)} are missing "
+            f"({some(f'{number:04d}' for number in missing)}). "
+            "Download them as docs/stories.md says, or use cohort=1-30 for those you have."
+        )
+    kept = [story for number, story in numbered if number in wanted]
+    if not kept:
+        raise MemreelError(f"No story id starts with a number in {cohort}. Drop cohort=.")
+    return kept

@@ -1,0 +1,79 @@
+"""Plain lists of prompts, which roll out without gold."""
+
+from pathlib import Path
+from typing import Any
+
+from stories.errors import MemreelError
+from stories.sheets import Row, read_sheet
+from stories.story import Prompt, Story, segment_id
+from stories.textfiles import read_text
+
+_COLUMN_ALIASES = {
+    "prompts": "prompt",
+    "duration_sec": "duration",
+    "start_seconds": "start",
+    "start_time": "start",
+    "end_seconds": "end",
+    "end_time": "end",
+}
+
+
+def read_lines(path: Path) -> Story:
+    """One prompt per line. Lines that start with `#` are comments."""
+    lines = [line.strip() for line in read_text(path).split("\n")]
+    return from_list(path, [line for line in lines if line and not line.startswith("#")])
+
+
+def read_csv(path: Path) -> Story:
+    """A `prompt` column; `start` and `end` columns make it the story of a real film."""
+    prompts: list[Prompt] = []
+    played_until = 0.0
+    for index, row in enumerate(read_sheet(path, ["prompt"], _COLUMN_ALIASES)):
+        start = None
+        if "start" in row.cells and "end" in row.cells:
+            start, end = _seconds(row, "start"), _seconds(row, "end")
+            if start < played_until:
+                raise row.mistake("this segment starts before the previous one ends. Order them")
+            duration, played_until = round(end - start, 6), end
+        else:
+            duration = row.number("duration") if row.get("duration") else 5.0
+        if duration <= 0:
+            raise row.mistake("a segment must last longer than 0 seconds")
+        name = row.get("segment_id") or segment_id(index)
+        prompts.append(Prompt(name, row.text("prompt"), duration, start))
+    if len({prompt.start is None for prompt in prompts}) > 1:
+        raise MemreelError(f"{path}: some rows lack a start or an end. Give both on every row.")
+    return Story(path.stem, tuple(prompts))
+
+
+def _seconds(row: Row, column: str) -> float:
+    """Seconds, or a time such as 1:02:03.5."""
+    *larger, seconds = row.text(column).split(":")
+    if not larger:
+        return row.number(column)
+    try:
+        minutes = sum(int(part) * 60**power for power, part in enumerate(reversed(larger)))
+        return float(60 * minutes + float(seconds.replace(",", ".")))
+    except ValueError:
+        raise row.mistake(f"{column} must be seconds or h:mm:ss, not {row.get(column)!r}") from None
+
+
+def from_list(path: Path, items: list[Any]) -> Story:
+    """Prompts given as text, or as mappings with a `prompt` and perhaps a `duration`."""
+    prompts = []
+    for index, item in enumerate(items):
+        given = item if isinstance(item, dict) else {"prompt": item}
+        fields = {str(key).lower(): value for key, value in given.items()}
+        text = fields.get("prompt")
+        if not isinstance(text, str):
+            raise MemreelError(
+                f"{path}: item {index + 1} is not a prompt. Put text that holds a colon in quotes."
+            )
+        try:
+            duration = float(fields.get("duration", fields.get("duration_sec", 5.0)))
+        except (TypeError, ValueError):
+            duration = 0.0
+        if not 0 < duration < float("inf"):
+            raise MemreelError(f"{path}: item {index + 1} needs a duration in seconds, above 0.")
+        prompts.append(Prompt(segment_id(index), text.strip(), duration))
+    return Story(path.stem, tuple(prompts))

@@ -1,0 +1,105 @@
+"""Write prompts from gold: the action, with each new look in brackets after its name."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+from stories.errors import MemreelError
+from stories.gold import Gold, Segment
+from stories.story import Prompt, Story
+
+Stripping = Literal["returns", "changes", "all"]
+
+
+def inserted_looks(gold: Gold, segment: Segment) -> dict[str, str]:
+    """The looks that this segment's prompt spells out, by entity id."""
+    forbidden = {ban.eid for ban in segment.forbidden}
+    return {
+        entry.eid: entry.state.appearance if entry.state else gold.entities[entry.eid].first_look
+        for entry in segment.cast
+        if entry.op in ("introduce", "transform") and entry.eid not in forbidden
+    }
+
+
+def name_spans(text: str, names: Mapping[str, str]) -> dict[str, tuple[int, int]]:
+    """Each name's first place in the text. Longer names claim their place first."""
+    spans: dict[str, tuple[int, int]] = {}
+    for eid in sorted(names, key=lambda eid: -len(names[eid])):
+        for match in re.finditer(f"(?={re.escape(names[eid])})", text):
+            start, end = match.start(), match.start() + len(names[eid])
+            if all(end <= taken[0] or taken[1] <= start for taken in spans.values()):
+                spans[eid] = (start, end)
+                break
+    return spans
+
+
+def _bracketed(look: str) -> str:
+    return f"（{look.strip().rstrip('.。')}）"
+
+
+def write_prompt(gold: Gold, segment: Segment) -> tuple[str, list[str]]:
+    """The prompt, and the ids whose look had no name to attach to."""
+    looks = inserted_looks(gold, segment)
+    spans = name_spans(segment.action, {eid: gold.entities[eid].name for eid in looks})
+    text = segment.action
+    for eid, (_, end) in sorted(spans.items(), key=lambda item: item[1], reverse=True):
+        text = text[:end] + _bracketed(looks[eid]) + text[end:]
+    return text, [eid for eid in looks if eid not in spans]
+
+
+def story_of(gold: Gold) -> Story:
+    prompts = (
+        Prompt(segment.segment_id, write_prompt(gold, segment)[0], segment.duration_sec)
+        for segment in gold.segments
+    )
+    return Story(gold.story_id, tuple(prompts), gold, gold.title)
+
+
+def prompt_stream(gold: Gold) -> dict[str, Any]:
+    """The benchmark's `sut_prompts` document."""
+    written = [(segment, *write_prompt(gold, segment)) for segment in gold.segments]
+    return {
+        "story_id": gold.story_id,
+        "title": gold.title,
+        "register": "name_anchored",
+        "generated_from": f"gt/{gold.story_id}.json",
+        "note": "Prompts only, in order. The gold stays hidden from the system under test.",
+        "n_segments": len(written),
+        "segments": [
+            {
+                "segment_id": segment.segment_id,
+                "duration_sec": segment.duration_sec,
+                "transition": segment.transition,
+                "prompt": text,
+            }
+            for segment, text, _ in written
+        ],
+        "warnings": [
+            f"{segment.segment_id}: {eid} is not named in the action, so its look is left out"
+            for segment, _, unnamed in written
+            for eid in unnamed
+        ],
+    }
+
+
+def strip_looks(story: Story, which: Stripping) -> Story:
+    """Delete looks from prompts: of long-gap character returns, of every change, or all."""
+    gold = story.gold
+    if gold is None:
+        raise MemreelError(f"strip_looks needs gold, and story {story.id} has none.")
+    prompts = []
+    for prompt, segment in zip(story.prompts, gold.segments, strict=True):
+        looks, text = inserted_looks(gold, segment), prompt.text
+        for entry in segment.cast:
+            entity = gold.entities[entry.eid]
+            long_gap = (entry.gap or 0) >= gold.params.gap_long_threshold
+            chosen = {
+                "returns": long_gap and entity.kind == "character",
+                "changes": entry.op == "transform",
+                "all": True,
+            }[which]
+            if chosen and entry.eid in looks:
+                text = text.replace(entity.name + _bracketed(looks[entry.eid]), entity.name, 1)
+        prompts.append(replace(prompt, text=text))
+    return replace(story, prompts=tuple(prompts))

@@ -1,0 +1,115 @@
+"""CSV files as spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stories.errors import MemreelError
+from stories.textfiles import read_text
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN_LINES = 20
+_FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One data row, with cells under normalised column names."""
+
+    path: Path
+    line: int
+    cells: Mapping[str, str]
+
+    def get(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def text(self, column: str) -> str:
+        if not self.get(column):
+            raise self.mistake(f"{column} is empty. Fill it in or delete the row")
+        return self.get(column)
+
+    def number(self, column: str) -> float:
+        """Read a number written with a decimal point or a decimal comma."""
+        text = self.text(column)
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            raise self.mistake(
+                f"{column} {text!r} may hold a thousands separator or a decimal comma. "
+                "Write it without the comma"
+            )
+        try:
+            value = float(re.sub(r"[\s\u202f]", "", text).replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.mistake(f"{column} must be a number, not {text!r}")
+        return value
+
+    def mistake(self, message: str) -> MemreelError:
+        return MemreelError(f"{self.path}, line {self.line}: {message}.")
+
+
+def read_sheet(
+    path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None
+) -> list[Row]:
+    """Read the rows below the first line that names every required column."""
+
+    def column(cell: str) -> str:
+        name = re.sub(r"[\s_-]+", "_", cell.strip().lstrip("\ufeff#").strip().lower())
+        return (aliases or {}).get(name, name)
+
+    lines = read_text(path).split("\n")
+    for skipped, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+            header = [column(cell) for cell in cells]
+            if set(required) <= set(header):
+                body = _cells_by_line(path, lines, skipped + 1, delimiter)
+                return [
+                    _row(path, number, header, cells)
+                    for number, cells in body
+                    if any(cells) and [column(cell) for cell in cells] != header
+                ]
+    raise MemreelError(f"{path} has no header row with the columns {', '.join(required)}. Add one.")
+
+
+def _cells_by_line(
+    path: Path, lines: Sequence[str], start: int, delimiter: str
+) -> list[tuple[int, list[str]]]:
+    # Space after a closing quote is harmless, but a quote left open would swallow later rows.
+    body = re.sub(r'" +$', '"', "\n".join(lines[start:]), flags=re.MULTILINE)
+    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        return [(start + reader.line_num, [_unguarded(cell) for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise MemreelError(
+            f"{path}, line {start + reader.line_num}: {error}. Check the quotation marks."
+        ) from error
+
+
+def _row(path: Path, line: int, header: Sequence[str], cells: Sequence[str]) -> Row:
+    named = [name for name in header if name]
+    if len(set(named)) < len(named):
+        raise MemreelError(f"{path} names a column twice. Keep one of the two.")
+    row = Row(path, line, dict(zip(header, cells, strict=False)))
+    if any(cells[len(header) :]):
+        raise row.mistake("more cells than columns. Put text that holds the separator in quotes")
+    return row
+
+
+def _unguarded(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and _FORMULA_START.match(cell) else cell
+
+
+def sheet_text(rows: Iterable[Sequence[object]]) -> str:
+    """Write rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA_START.match(cell) else cell for cell in row]
+        for row in rows
+    )
+    return buffer.getvalue()

@@ -1,0 +1,79 @@
+"""A story: the prompts a generator sees, and the gold that it never does."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from stories.errors import MemreelError
+from stories.gold import Gold
+
+MAX_SHOTS = 20_000
+MAX_PROMPT_CHARACTERS = 10_000
+
+
+@dataclass(frozen=True)
+class Prompt:
+    segment_id: str
+    text: str
+    duration: float = 5.0
+    #: Where the segment starts in its film, for stories that describe a real one.
+    start: float | None = None
+
+
+@dataclass(frozen=True)
+class Story:
+    id: str
+    prompts: tuple[Prompt, ...]
+    gold: Gold | None = None
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        # The id becomes a folder name.
+        if not self.id.strip(". ") or re.search(r"[/\\\x00-\x1f]", self.id) or len(self.id) > 80:
+            raise MemreelError(f"The story id {self.id!r} cannot name a folder. Choose another.")
+        if not 0 < len(self.prompts) <= MAX_SHOTS:
+            raise MemreelError(
+                f"Story {self.id} has {len(self.prompts)} prompts; it needs 1 to {MAX_SHOTS:,}."
+            )
+        for prompt in self.prompts:
+            if not prompt.text.strip() or len(prompt.text) > MAX_PROMPT_CHARACTERS:
+                raise MemreelError(
+                    f"Story {self.id}, {prompt.segment_id}: a prompt needs 1 to "
+                    f"{MAX_PROMPT_CHARACTERS:,} characters."
+                )
+        ids = [prompt.segment_id for prompt in self.prompts]
+        if len(set(ids)) < len(ids):
+            raise MemreelError(f"Story {self.id} uses a segment id twice. Number them afresh.")
+        if self.gold and ids != [segment.segment_id for segment in self.gold.segments]:
+            raise MemreelError(
+                f"Story {self.id}: its prompts and its gold list different segments. "
+                "Compile both from one skeleton."
+            )
+
+    @cached_property
+    def text_hash(self) -> str:
+        """Covers all that a memory or generator can be told."""
+        return _hash([[p.segment_id, p.text, p.duration, p.start] for p in self.prompts])
+
+    @cached_property
+    def gold_hash(self) -> str | None:
+        """Covers all that scoring reads."""
+        if self.gold is None:
+            return None
+        document = self.gold.document()
+        return _hash([document["entities"], document["segments"]])
+
+    @property
+    def is_film(self) -> bool:
+        return self.prompts[0].start is not None
+
+
+def segment_id(index: int) -> str:
+    """Gold counts segments from 1; shots count from 0."""
+    return f"seg_{index + 1:03d}"
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

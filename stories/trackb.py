@@ -1,0 +1,81 @@
+"""VMem-Bench's Track B files: prompt streams and gold."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from stories.errors import MemreelError
+from stories.gold import GOLD_VERSION, Gold
+from stories.prompting import prompt_stream, story_of
+from stories.story import Prompt, Story
+from stories.textfiles import read_document, validated
+
+_STREAM_SUFFIX = "_name_anchored.json"
+
+
+class _StreamSegment(BaseModel):
+    segment_id: str
+    prompt: str
+    duration_sec: float = Field(5.0, gt=0, allow_inf_nan=False)
+
+
+class _Stream(BaseModel):
+    story_id: str
+    title: str = ""
+    n_segments: int | None = None
+    segments: list[_StreamSegment]
+
+
+def parse_gold(document: Any, path: Path) -> Gold:
+    version = document.get("gt_version", GOLD_VERSION) if isinstance(document, dict) else ""
+    if version and not str(version).startswith("trackB-gt-2."):
+        raise MemreelError(f"{path} is gold version {version}; Memreel reads {GOLD_VERSION}.")
+    return validated(Gold, document, path)
+
+
+def from_stream(path: Path, document: Any) -> Story:
+    """A prompt stream, with its gold where the benchmark's layout has it."""
+    stream = validated(_Stream, document, path)
+    if stream.n_segments not in (None, len(stream.segments)):
+        raise MemreelError(
+            f"{path} announces {stream.n_segments} segments but holds {len(stream.segments)}. "
+            "Download or compile it again."
+        )
+    gold_path = path.absolute().parent.parent / "gt" / f"{stream.story_id}.json"
+    gold = parse_gold(read_document(gold_path), gold_path) if gold_path.is_file() else None
+    prompts = (Prompt(s.segment_id, s.prompt, s.duration_sec) for s in stream.segments)
+    return Story(stream.story_id, tuple(prompts), gold, stream.title)
+
+
+def from_gold(path: Path, document: Any) -> Story:
+    """Gold, with its published prompts where they lie beside it, else with derived ones."""
+    gold = parse_gold(document, path)
+    stream = path.absolute().parent.parent / "sut_prompts" / f"{gold.story_id}{_STREAM_SUFFIX}"
+    if not stream.is_file():
+        return story_of(gold)
+    return Story(gold.story_id, from_stream(stream, read_document(stream)).prompts, gold, gold.title)
+
+
+def layout_files(folder: Path) -> list[Path]:
+    """One file per story of a Track B folder: its prompts, else its gold, else its skeleton."""
+    files: dict[str, Path] = {}
+    for part in ("gt_source", "gt", "sut_prompts"):
+        for path in sorted((folder / part).glob("[!.]*")):
+            if path.suffix.lower() in (".json", ".yaml", ".yml"):
+                files[path.stem.removesuffix("_name_anchored")] = path
+    return [files[name] for name in sorted(files)]
+
+
+def write_layout(gold: Gold, folder: Path) -> list[Path]:
+    """Write `gt/` and `sut_prompts/` as the benchmark serialises them."""
+    name = story_of(gold).id
+    documents = {
+        folder / "gt" / f"{name}.json": gold.document(),
+        folder / "sut_prompts" / f"{name}{_STREAM_SUFFIX}": prompt_stream(gold),
+    }
+    for path, document in documents.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(document, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    return list(documents)
