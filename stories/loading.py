@@ -94,7 +94,9 @@ def read_story(path: Path) -> Story:
         return read(path, document)
     if isinstance(prompts := fields.get("prompts"), list):
         return plain.from_list(path, prompts)
-    raise MemreelError(f"{path} is not a story: it needs `scenes`, `segments` or a list of prompts.")
+    raise MemreelError(
+        f"{path} is not a story: it needs `scenes`, `segments` or a list of prompts."
+    )
 
 
 def _in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:

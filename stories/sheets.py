@@ -109,7 +109,10 @@ def sheet_text(rows: Iterable[Sequence[object]]) -> str:
     """Write rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA_START.match(cell) else cell for cell in row]
+        [
+            f"'{cell}" if isinstance(cell, str) and _FORMULA_START.match(cell) else cell
+            for cell in row
+        ]
         for row in rows
     )
     return buffer.getvalue()

@@ -55,7 +55,9 @@ def from_gold(path: Path, document: Any) -> Story:
     stream = path.absolute().parent.parent / "sut_prompts" / f"{gold.story_id}{_STREAM_SUFFIX}"
     if not stream.is_file():
         return story_of(gold)
-    return Story(gold.story_id, from_stream(stream, read_document(stream)).prompts, gold, gold.title)
+    return Story(
+        gold.story_id, from_stream(stream, read_document(stream)).prompts, gold, gold.title
+    )
 
 
 def layout_files(folder: Path) -> list[Path]:

@@ -1,0 +1,96 @@
+"""Embeddings on disk, by content. Processes share the folder without locks."""
+
+import hashlib
+import io
+import os
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.files import FORMAT, json_digest
+
+Vectors = NDArray[np.float32]
+
+_CHECKSUM_BYTES = 32
+_SHRINK_TO = 0.8
+_MEASURE_EVERY = 0.05
+
+
+class EmbeddingCache:
+    """An entry is one whole batch, because a vector's last bits depend on its batch.
+
+    A cache can only save time: one that is damaged, full or read-only changes no result.
+    """
+
+    def __init__(self, folder: Path, limit_bytes: int) -> None:
+        self._folder = folder / f"embeddings-{FORMAT}"
+        self._limit = limit_bytes
+        self._written_since_measuring = limit_bytes
+
+    def get(self, key: object, compute: Callable[[], Vectors]) -> Vectors:
+        name = json_digest(key)
+        path = self._folder / name[:2] / name
+        vectors = self._read(path)
+        if vectors is None:
+            vectors = compute()
+            with suppress(OSError):
+                self._write(path, vectors)
+        return vectors
+
+    def _read(self, path: Path) -> Vectors | None:
+        try:
+            entry = path.read_bytes()
+        except OSError:
+            return None
+        checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+        if checksum != _checksum(path, payload):
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        vectors: Vectors = np.load(io.BytesIO(payload), allow_pickle=False)
+        return vectors
+
+    def _write(self, path: Path, vectors: Vectors) -> None:
+        buffer = io.BytesIO()
+        np.save(buffer, vectors, allow_pickle=False)
+        payload = buffer.getvalue()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = path.with_suffix(f".{uuid.uuid4().hex}")
+        try:
+            scratch.write_bytes(_checksum(path, payload) + payload)
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+        self._written_since_measuring += len(payload)
+        if self._written_since_measuring >= self._limit * _MEASURE_EVERY:
+            self._written_since_measuring = 0
+            self._evict_least_recently_used()
+
+    def _evict_least_recently_used(self) -> None:
+        entries = []
+        for path in self._folder.glob("*/*"):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                entries.append((status.st_mtime_ns, status.st_size, path))
+        total = sum(size for _, size, _ in entries)
+        if total <= self._limit * (1 - _MEASURE_EVERY):
+            return
+        for _, size, path in sorted(entries):
+            if total <= self._limit * _SHRINK_TO:
+                break
+            path.unlink(missing_ok=True)
+            total -= size
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + payload).digest()
+
+
+@cache
+def cache_at(folder: str, limit_gib: float) -> EmbeddingCache:
+    return EmbeddingCache(Path(folder).expanduser(), int(limit_gib * 2**30))

@@ -1,0 +1,1 @@
+"""Hydra config groups. A package only so that they ship in the wheel."""

@@ -1,0 +1,31 @@
+defaults:
+  - memory: none
+  - generator: keyframe_first
+  - keyframe: cutout
+  - video: pan
+  - prompt_encoder: minilm
+  - text_frame_encoder: siglip2_224
+  - frame_encoder: dinov2_small
+  - judge: exact
+  - _self_
+  - stack: laptop
+  - sweep: null
+
+budget: 3 # references per shot
+seed: 2026
+stories: bundled # a bundled name, a file, a folder, or a list of these
+cohort: null # `paper`, or a range of story numbers such as 1-10
+shots: null # stop each story after this many
+strip_looks: null # delete looks from prompts: returns, changes or all
+
+out: runs/default
+name: null # the condition's name, instead of <memory>_b<budget>
+overwrite: false # replace saved runs whose identity differs
+retries: 2 # further attempts at a failed shot
+
+device: cpu
+offload: none # of the diffusion pipelines: none, model or sequential
+vae_tiling: false # decode video in tiles, to save GPU memory
+index_device: cpu # cuda keeps the history in faiss-gpu
+cache: ${oc.env:MEMREEL_CACHE,'~/.cache/memreel'} # embeddings; null turns it off
+cache_gib: 4

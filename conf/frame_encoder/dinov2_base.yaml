@@ -1,0 +1,3 @@
+defaults: [dinov2_small, _self_]
+
+model: facebook/dinov2-base

@@ -1,0 +1,3 @@
+defaults: [dinov2_small, _self_]
+
+model: facebook/dinov3-vitb16-pretrain-lvd1689m

@@ -1,0 +1,3 @@
+_target_: generators.KeyframeFirst
+keyframe: ${keyframe}
+video: ${video}

@@ -1,0 +1,2 @@
+# Chosen by generator=FILE.py:Class.
+_target_: ???

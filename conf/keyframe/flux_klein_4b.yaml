@@ -1,0 +1,13 @@
+_target_: generators.FluxKlein
+model: black-forest-labs/FLUX.2-klein-4B
+revision: null
+kv: false
+width: 832
+height: 480
+steps: 4
+guidance: 1.0
+style: cinematic film still
+device: ${device}
+dtype: bfloat16
+offload: ${offload}
+attention: sdpa # or xformers

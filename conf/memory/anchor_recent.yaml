@@ -1,0 +1,2 @@
+_target_: memories.AnchorRecent
+anchors: 3

@@ -1,0 +1,3 @@
+_target_: memories.FrameText
+text_frame_encoder: ${text_frame_encoder}
+index_device: ${index_device}

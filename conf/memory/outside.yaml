@@ -1,0 +1,2 @@
+# Chosen by memory=FILE.py:Class.
+_target_: ???

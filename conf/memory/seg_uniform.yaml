@@ -1,0 +1,5 @@
+_target_: memories.SegUniform
+prompt_encoder: ${prompt_encoder}
+shortlist: 5
+spread: false
+index_device: ${index_device}

@@ -1,0 +1,10 @@
+_target_: adapters.PromptEncoder
+model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+pooling: mean
+query_prefix: ""
+max_tokens: 128
+revision: null
+dtype: float32
+device: ${device}
+cache: ${cache}
+cache_gib: ${cache_gib}

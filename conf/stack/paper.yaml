@@ -1,0 +1,11 @@
+# @package _global_
+# The paper's models, on one GPU with 80 GB.
+defaults:
+  - override /keyframe: flux_klein_9b_kv
+  - override /video: wan_turbo
+  - override /prompt_encoder: qwen3_4b
+  - override /text_frame_encoder: siglip2_512
+  - override /frame_encoder: dinov3_base
+  - override /judge: vlm
+
+device: cuda

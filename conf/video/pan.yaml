@@ -1,0 +1,4 @@
+_target_: generators.Pan
+frames: 41
+fps: 8
+zoom: 1.07

@@ -1,0 +1,18 @@
+"""Keyframe models, video models, and the generators made of them."""
+
+from generators.cutout.exact import ExactJudge
+from generators.cutout.painter import CutoutPainter
+from generators.flux import FluxKlein
+from generators.keyframe_first import Keyframe, KeyframeFirst
+from generators.pan import Pan
+from generators.wan import WanImageToVideo
+
+__all__ = [
+    "CutoutPainter",
+    "ExactJudge",
+    "FluxKlein",
+    "Keyframe",
+    "KeyframeFirst",
+    "Pan",
+    "WanImageToVideo",
+]

@@ -1,0 +1,106 @@
+"""The cut-out world's judge: it compares the painter's report with the gold looks."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from generators.cutout.looks import Figure, Look, fits
+from generators.cutout.mentions import described_look
+from stories.errors import MemreelError
+from stories.gold import Entity, Gold
+from testbed import Run
+from testbed.judging import Answer, Candidate, Question, Subject, Verdict
+
+
+class ExactJudge:
+    """A figure that fits one of an entity's looks is that entity, in that state."""
+
+    def check(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            painted = all("cutout" in record.report for record in run.records)
+            # Another video model could lose what the painter put in the keyframe.
+            if not painted or run.manifest.identity.get("generator.video._target_") != _PAN:
+                raise MemreelError(
+                    f"judge=exact reads only the cut-out painter's runs with video=pan, and {run} "
+                    f"was made by {run.manifest.generator}. Use judge=vlm or judge=siglip."
+                )
+
+    def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
+        gold, record = run.story.gold, run.records[subject.shot]
+        if gold is None or subject.reference is not None:
+            return None
+        report = record.report["cutout"]
+        figures = [Figure(figure["look"], figure["count"]) for figure in report["figures"]]
+        shown = [(f, _entities_of(f.look, gold)) for f in [*figures, Figure(report["place"])]]
+        answers = {
+            candidate.entity_id: _answer(
+                candidate,
+                gold.entities[candidate.entity_id],
+                [figure for figure, entities in shown if candidate.entity_id in entities],
+            )
+            for candidate in question.roster
+        }
+        return Verdict(answers=answers)
+
+
+_PAN = "generators.Pan"
+
+
+@cache
+def _traits(name: str, description: str, kind: str) -> Look:
+    return described_look(name, description, kind == "character").traits
+
+
+def _looks(entity: Entity) -> dict[str, Look]:
+    """The traits of each of an entity's looks, by its description."""
+    return {text: _traits(entity.name, text, entity.kind) for text in entity.looks.values()}
+
+
+def _closest(figure: Look, looks: dict[str, Look]) -> list[str]:
+    """The looks that fit, less those that another fitting look spells out more fully."""
+    fitting = {key: look for key, look in looks.items() if fits(figure, look)}
+    return [
+        key
+        for key, look in fitting.items()
+        if not any(look.items() < other.items() for other in fitting.values())
+    ]
+
+
+def _entities_of(figure: Look, gold: Gold) -> set[str]:
+    looks = {
+        f"{eid}\0{text}": look
+        for eid, entity in gold.entities.items()
+        for text, look in _looks(entity).items()
+    }
+    return {key.partition("\0")[0] for key in _closest(figure, looks)}
+
+
+def _answer(candidate: Candidate, entity: Entity, figures: Sequence[Figure]) -> Answer:
+    if not figures:
+        return Answer(present=False)
+    looks = [text for figure in figures for text in _closest(figure.look, _looks(entity))]
+    options = (i for i, option in enumerate(candidate.look_options) if option in looks)
+    state = "changed" if candidate.expected_look in looks else "default"
+    return Answer.model_validate(
+        {
+            "present": True,
+            "state": state if candidate.expected_look else None,
+            "look": next(options, None),
+            "count": sum(figure.count for figure in figures) if candidate.ask_count else None,
+            "instance_match": candidate.entity_id if candidate.feature else None,
+        }
+    )
+
+
+def confusions(gold: Gold) -> Iterator[str]:
+    """Entities and states that look the same in the cut-out world."""
+    looks = [
+        (entity, label, _looks(entity)[text])
+        for entity in gold.entities.values()
+        for label, text in entity.looks.items()
+    ]
+    for (one, state, look), (other, other_state, other_look) in itertools.combinations(looks, 2):
+        if look == other_look and one is other:
+            yield f"the states {state} and {other_state} of {one.name}"
+        elif look == other_look:
+            yield f"{one.name} and {other.name}"

@@ -1,0 +1,42 @@
+"""The cut-out painter: a keyframe model that runs on a laptop."""
+
+from collections.abc import Sequence
+
+from generators.cutout.casting import Casting
+from generators.cutout.seeing import see
+from generators.cutout.staging import SIZE, paint
+from generators.keyframe_first import Keyframe
+from testbed import MemreelError, ReferenceImage
+
+
+class CutoutPainter:
+    """Paints what the prompt mentions, and takes what it leaves open from the references.
+
+    Both probabilities are assumptions about how references sway a model, not findings:
+    `tag_along`, that a figure in the references comes along unasked, and `stale_look`, that a
+    figure in the references beats a new description.
+    """
+
+    size = SIZE
+
+    def __init__(self, *, tag_along: float = 0.3, stale_look: float = 0.15) -> None:
+        for name, value in (("tag_along", tag_along), ("stale_look", stale_look)):
+            if not isinstance(value, int | float) or not 0 <= value <= 1:
+                raise MemreelError(f"keyframe.{name} is a probability: give 0 to 1, not {value}.")
+        self._tag_along, self._stale_look = tag_along, stale_look
+
+    def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
+        scenes = see(reference.image for reference in references)
+        casting = Casting(prompt, scenes, seed, self._tag_along, self._stale_look)
+        roles, place = casting.roles(), casting.place()
+        painted = [
+            {
+                "look": dict(sorted(role.figure.look.items())),
+                "count": role.figure.count,
+                "origin": role.origin,
+                "reference": role.reference,
+            }
+            for role in roles
+        ]
+        image = paint([role.figure for role in roles], place)
+        return Keyframe(image, {"cutout": {"figures": painted, "place": dict(place)}})

@@ -1,0 +1,190 @@
+"""Cut an English sentence into noun phrases, with a dictionary and a few rules."""
+
+import itertools
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal
+
+from generators.cutout.vocabulary import meanings
+
+Kind = Literal["people", "places", "things"]
+_KINDS: tuple[Kind, ...] = ("people", "places", "things")
+
+NUMBERS = {
+    word: value
+    for value, word in enumerate("two three four five six seven eight nine".split(), start=2)
+} | {str(value): value for value in range(2, 10)}
+_DETERMINERS = set(
+    "a an the this that these those his her their its my our your each every another some both "
+    "no".split()
+)
+_LINKS = set(
+    "aboard about above across after against along alongside amid among and around as at atop "
+    "because before behind below beneath beside between beyond but by despite down during for "
+    "from he here him how i if in inside into is are was were be been has have had it like near "
+    "neither never nor not nothing of off on once one only onto or out outside over past she since "
+    "so someone something still than them then there they though through throughout till to "
+    "together toward towards under unlike until up upon we wearing what when where which while who "
+    "whose with within without yet you everyone nobody meanwhile instead "
+    "ten eleven twelve twenty thirty forty fifty hundred".split()
+)
+_CALENDAR = set(
+    "Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March July August "
+    "September October November December New Year Eve Day Christmas Easter".split()
+)
+_TOKEN = re.compile(
+    r"（(?P<wide>[^）]*)）|\((?P<narrow>[^)]*)\)"
+    r"|(?P<word>\w+(?:['-]\w+)*)|(?P<stop>[^\s\w'\"])"
+)
+
+
+@dataclass
+class Phrase:
+    #: The function words and punctuation just before it, such as `in` or `, not`.
+    lead: list[str] = field(default_factory=list)
+    determiner: str = ""
+    #: In lower case, without names.
+    words: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    #: The bracketed text that follows it.
+    description: str = ""
+    possessive: bool = False
+    ends_with_name: bool = False
+
+    @property
+    def parts(self) -> list[str]:
+        return [part for word in self.words for part in word.split("-")]
+
+    @property
+    def count(self) -> int | None:
+        return next((NUMBERS[word] for word in self.words if word in NUMBERS), None)
+
+
+@cache
+def _lemmas(word: str) -> dict[str, tuple[str, ...]]:
+    from lemminflect import getAllLemmas
+
+    return dict(getAllLemmas(word))
+
+
+def singular(word: str) -> str:
+    irregular = {"people": "person", "men": "man", "women": "woman"}
+    return irregular.get(word) or _lemmas(word).get("NOUN", (re.sub(r"(?<!s)s$", "", word),))[0]
+
+
+def noun(word: str) -> tuple[Kind, str] | None:
+    """The vocabulary table that knows this noun, and what it means there."""
+    for form in (word, singular(word)):
+        for table in _KINDS:
+            if form in meanings(table):
+                return table, meanings(table)[form]
+    if compound := re.search(r"(?<=\w{3})(woman|man|keeper|master|maker|smith)$", word):
+        return "people", meanings("people").get(compound[1], "anyone")
+    return None
+
+
+def is_plural(word: str) -> bool:
+    known_as_is = any(word in meanings(table) for table in _KINDS)
+    return not known_as_is and singular(word) != word
+
+
+def _is_common(word: str) -> bool:
+    """Whether a capital at the start of a sentence can be put down to its position."""
+    if not word[1:].islower():
+        return False
+    first = word.lower().split("-")[0]
+    halves = ((first[:cut], first[cut:]) for cut in range(4, len(first) - 3))
+    return bool(
+        first in _LINKS | NUMBERS.keys() | meanings("colours").keys()
+        or _lemmas(first)
+        or noun(first)
+        or any(_lemmas(start) and _lemmas(end) for start, end in halves)
+    )
+
+
+def _ends_phrase(word: str, phrase: Phrase, following: str) -> bool:
+    """Whether this word is a verb or an adverb, rather than more of the phrase."""
+    if phrase.ends_with_name:
+        return not (phrase.determiner and noun(word) and not is_plural(word))
+    kinds = _lemmas(word)
+    if "VERB" not in kinds:
+        return list(kinds) == ["ADV"] and bool(phrase.words and noun(phrase.words[-1]))
+    has_object = following in _DETERMINERS | {"it", "him", "them"} or following[:1].isupper()
+    if phrase.words and (is_plural(phrase.words[-1]) or (has_object and is_plural(word))):
+        return True
+    if not phrase.words:
+        after_subject = phrase.lead[-1:] in (["and"], ["he"], ["she"], ["then"], ["to"])
+        return not phrase.determiner and after_subject and not word.endswith(("ed", "ing"))
+    if not noun(phrase.words[-1]):
+        return False
+    if not noun(word):
+        return "NOUN" not in kinds or word not in kinds["NOUN"]
+    # "The bell rings", but "two key rings" and "into the lantern rooms".
+    is_subject = not (phrase.lead and phrase.lead[-1].isalpha() and phrase.lead[-1] != "and")
+    several = phrase.count or phrase.determiner in ("these", "those")
+    return is_plural(word) and is_subject and not several
+
+
+def _is_complete_aside(phrase: Phrase) -> bool:
+    """As in "At the mill gate Ana waits", where the name starts a phrase of its own."""
+    if phrase.ends_with_name or not phrase.words:
+        return not phrase.names and phrase.determiner in ("that", "both")
+    last = phrase.parts[-1]
+    if known := noun(last):
+        return known[0] == "places"
+    may_qualify = "ADJ" in _lemmas(last) and phrase.determiner in ("", "the", "a", "an")
+    is_colour = last in meanings("colours") or last in meanings("materials")
+    return "NOUN" in _lemmas(last) and not (may_qualify or is_colour or "-" in phrase.words[-1])
+
+
+@cache
+def _known_pairs() -> re.Pattern[str]:
+    pairs = [word for table in ("things", "places") for word in meanings(table) if "_" in word]
+    return re.compile(rf"\b(?:{'|'.join(pairs).replace('_', '[ -]')})", re.IGNORECASE)
+
+
+def phrases(text: str) -> list[Phrase]:
+    text = _known_pairs().sub(lambda pair: re.sub("[ -]", "_", pair[0]), text.replace("’", "'"))
+    tokens = list(_TOKEN.finditer(text))
+    found = [Phrase()]
+
+    def fresh() -> Phrase:
+        if found[-1].words or found[-1].names or found[-1].determiner:
+            found.append(Phrase())
+        return found[-1]
+
+    for position, token in enumerate(tokens):
+        word = token["word"] or token["stop"]
+        if word is None:
+            found[-1].description = token["wide"] or token["narrow"] or ""
+            fresh()
+        elif word.lower() in _DETERMINERS:
+            fresh().determiner = word.lower()
+        elif token["stop"] or word.lower() in _LINKS:
+            fresh().lead.append(word.lower())
+        elif word != "s":
+            bare = word.removesuffix("'s")
+            opens_sentence = position == 0 or tokens[position - 1][0] in ".!?“"
+            following = tokens[position + 1][0] if position + 1 < len(tokens) else ""
+            described = following.startswith(("（", "("))
+            common = opens_sentence and _is_common(bare) and (not described or noun(bare.lower()))
+            if bare[0].isupper() and not common and bare not in _CALENDAR:
+                if _is_complete_aside(found[-1]):
+                    fresh()
+                found[-1].names.append(bare)
+                found[-1].ends_with_name = True
+            elif not described and _ends_phrase(bare.lower(), found[-1], following):
+                fresh().lead.append(bare.lower())
+            else:
+                found[-1].words.append(bare.lower())
+                found[-1].ends_with_name = False
+            if bare != word:
+                found[-1].possessive = True
+                fresh().determiner = "the"
+    for earlier, phrase in itertools.pairwise(found):
+        if earlier.possessive:
+            phrase.lead = [*earlier.lead, "'s"]
+        elif phrase.lead == ["of"] and earlier.words[-1:] in (["pair"], ["pairs"]):
+            phrase.words.insert(0, str(earlier.count or 2))
+    return [phrase for phrase in found if phrase.words or phrase.names or phrase.lead]

@@ -1,0 +1,247 @@
+"""The painter's eye: recover a scene from a reference's pixels, and from nothing else.
+
+A figure is whatever an inked outline and a white paper edge set apart. Its look is the artwork,
+and the colours, that best reproduce those pixels.
+"""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+
+from generators.cutout.backdrops import draw_backdrop, settings
+from generators.cutout.looks import MARKS, PERSON, PUPPET_FORMS, Figure, Look, Scene
+from generators.cutout.props import prop
+from generators.cutout.puppets import puppet
+from generators.cutout.sprites import Pixels, Sprite, resample, shades
+from generators.cutout.vocabulary import glyphs
+
+_PAPER_ABOVE, _HALF_INK, _INK_BELOW = 236, 150, 58
+_MIN_AREA, _MIN_INK_SHARE = 200, 0.01
+_GRID = (40, 40)
+_PLACE_GRID = (32, 18)
+_SHORTLIST = 6
+# Root mean square errors, in 8-bit levels, past which nothing is recognised.
+_FIGURE_TOLERANCE, _PLACE_TOLERANCE = 30.0, 19.0
+_CERTAIN = 12.0
+_ASPECT_COST = 40.0
+# How much of a figure may lie beyond each edge of a crop that it touches.
+_OVERHANGS = (0.0, 0.03, 0.06, 0.1, 0.15)
+
+Form = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class _Patch:
+    """A figure's pixels on the common grid, and how much of each cell was in the picture."""
+
+    pixels: Pixels
+    visible: Pixels
+    aspect: float
+
+
+@dataclass(frozen=True)
+class _Match:
+    error: float
+    form: Form
+    look: Look
+
+
+def see(images: Iterable[Image.Image]) -> list[Scene]:
+    # References tend to show the same figures again, so those already found are tried first.
+    familiar: dict[Form, None] = {}
+    return [_scene(image, familiar) for image in images]
+
+
+def _scene(image: Image.Image, familiar: dict[Form, None]) -> Scene:
+    rgb = np.asarray(image.convert("RGB"), np.float32)
+    luma = np.asarray(image.convert("L"))
+    pieces, _ = ndimage.label(luma < _PAPER_ABOVE)
+    covered = luma >= _PAPER_ABOVE
+    found = []
+    for label, window in enumerate(ndimage.find_objects(pieces), start=1):
+        piece = pieces[window] == label
+        if piece.sum() < _MIN_AREA or (luma[window][piece] < _INK_BELOW).mean() < _MIN_INK_SHARE:
+            continue
+        covered[window] |= piece
+        # The rim, where ink fades into paper, counts only where it is nearer to ink.
+        solid = ndimage.binary_fill_holes(piece)
+        mask = ndimage.binary_erosion(solid, border_value=1) | (solid & (luma[window] < _HALF_INK))
+        match = _recognise(_patches(rgb, mask, window), familiar)
+        if match.error < _FIGURE_TOLERANCE:
+            familiar[match.form] = None
+            found.append((window[1].start + window[1].stop, tuple(sorted(match.look.items()))))
+    looks = Counter(look for _, look in sorted(found))
+    figures = tuple(Figure(dict(look), count) for look, count in looks.items())
+    return Scene(figures, _place(rgb, covered))
+
+
+def _patches(rgb: Pixels, mask: NDArray[np.bool_], window: tuple[slice, slice]) -> Iterator[_Patch]:
+    rows, columns = window
+    (tight,) = ndimage.find_objects(mask.astype(np.uint8))
+    layers = np.dstack([rgb[window] * mask[..., None], 255 * mask, np.ones(mask.shape)])[tight]
+    height, width = layers.shape[:2]
+    cut = (rows.start == 0, rows.stop == len(rgb), columns.start == 0, columns.stop == rgb.shape[1])
+    for share in _OVERHANGS if any(cut) else _OVERHANGS[:1]:
+        top, bottom, left, right = (
+            round(share * side * is_cut)
+            for side, is_cut in zip((height, height, width, width), cut, strict=True)
+        )
+        whole = np.pad(layers.astype(np.float32), ((top, bottom), (left, right), (0, 0)))
+        cells = _softened(resample(whole, _GRID)).reshape(-1, 5)
+        visible = (cells[:, 4] > 0.97).astype(np.float32)
+        yield _Patch(cells[:, :4], visible, whole.shape[1] / whole.shape[0])
+
+
+def _softened(cells: Pixels) -> Pixels:
+    """A slight blur forgives a pixel of misalignment."""
+    blurred: Pixels = ndimage.gaussian_filter(cells, (0.7, 0.7, 0), mode="nearest")
+    return blurred
+
+
+def _recognise(patches: Iterable[_Patch], familiar: Collection[Form]) -> _Match:
+    matches = []
+    for match in (match for patch in patches for match in _guesses(patch, familiar)):
+        if match.error <= _CERTAIN:
+            return match
+        matches.append(match)
+    return min(matches, key=lambda match: match.error)
+
+
+def _guesses(patch: _Patch, familiar: Collection[Form]) -> Iterator[_Match]:
+    if familiar:
+        likeliest = _best(patch, map(dict, familiar))
+        if likeliest.error < _FIGURE_TOLERANCE:
+            yield _refined(patch, likeliest)
+    yield _as_thing(patch)
+    if not 0.8 < patch.aspect < 1.25:
+        yield _as_person(patch)
+
+
+@lru_cache(maxsize=4096)
+def _template(form: Form) -> tuple[Sprite, float]:
+    look = dict(form)
+    sprite = (
+        puppet(look, 1.0) if look["shape"] == PERSON else prop(look["shape"], look["mark"], 112)
+    )
+    small = sprite.resized(_GRID)
+    return Sprite(_softened(small.fixed), _softened(small.weights), sprite.traits), sprite.aspect
+
+
+def _best(patch: _Patch, forms: Iterable[Look]) -> _Match:
+    return min((_match(patch, tuple(form.items())) for form in forms), key=lambda m: m.error)
+
+
+def _match(patch: _Patch, form: Form) -> _Match:
+    sprite, aspect = _template(form)
+    error, colours = _solve(patch.pixels, patch.visible, sprite)
+    error += _ASPECT_COST * abs(math.log(aspect / patch.aspect))
+    return _Match(error, form, {**dict(form), **colours})
+
+
+def _solve(pixels: Pixels, visible: Pixels, sprite: Sprite) -> tuple[float, dict[str, str]]:
+    """The palette colours that bring a sprite closest to the pixels, and the error left."""
+    rest = (pixels - sprite.fixed.reshape(pixels.shape)) * visible[:, None]
+    weights = sprite.weights.reshape(len(pixels), -1) * visible[:, None]
+    gram = weights.T @ weights + 1e-3 * np.eye(weights.shape[1], dtype=np.float32)
+    exact = np.linalg.solve(gram, weights.T @ rest[:, :3])
+    nearest = [_nearest(trait, colour) for trait, colour in zip(sprite.traits, exact, strict=True)]
+    rest[:, :3] -= weights @ np.array([colour for _, colour in nearest])
+    error = math.sqrt(float(np.vdot(rest, rest)) / (rest.shape[1] * max(float(visible.sum()), 1)))
+    return error, dict(zip(sprite.traits, (name for name, _ in nearest), strict=True))
+
+
+@cache
+def _swatches(trait: str) -> tuple[list[str], Pixels]:
+    return list(shades(trait)), np.array(list(shades(trait).values()), np.float32)
+
+
+def _nearest(trait: str, colour: Pixels) -> tuple[str, Pixels]:
+    names, swatches = _swatches(trait)
+    index = int(np.square(swatches - colour).sum(axis=1).argmin())
+    return names[index], swatches[index]
+
+
+@cache
+def _silhouettes() -> tuple[list[Look], Pixels, Pixels]:
+    forms: list[Look] = [
+        {"shape": shape, "mark": mark} for shape in glyphs() for mark in ("none", "toppled")
+    ]
+    templates = [_template(tuple(form.items())) for form in forms]
+    coverage = np.stack([sprite.fixed[..., 3].ravel() / 255 for sprite, _ in templates])
+    return forms, coverage, np.log([aspect for _, aspect in templates], dtype=np.float32)
+
+
+def _as_thing(patch: _Patch) -> _Match:
+    forms, coverage, log_aspects = _silhouettes()
+    distance = np.abs(coverage - patch.pixels[:, 3] / 255) @ patch.visible / len(patch.visible)
+    distance += 0.5 * np.abs(log_aspects - math.log(patch.aspect))
+    nearest = np.argsort(distance, kind="stable")
+    # Many things are round or square, so all that share the best silhouette stay in the running.
+    count = max(_SHORTLIST, int((distance < distance.min() + 0.03).sum()))
+    shapes = [_match(patch, tuple(forms[i].items())) for i in nearest[: min(count, 30)]]
+    likeliest = [match.look["shape"] for match in sorted(shapes, key=lambda m: m.error)[:3]]
+    return _best(patch, ({"shape": s, "mark": m} for s, m in itertools.product(likeliest, MARKS)))
+
+
+def _as_person(patch: _Patch) -> _Match:
+    plain = {"shape": PERSON} | {trait: values[0] for trait, values in PUPPET_FORMS.items()}
+    plain["pose"] = "lying" if patch.aspect > 1 else "standing"
+    # These four set the figure's proportions, so they are searched together.
+    frame = ("age", "headwear", "cane", "cut")
+    options = itertools.product(*(PUPPET_FORMS[trait] for trait in frame[:3]), ("jacket", "cape"))
+    starts = (
+        _match(patch, tuple((plain | dict(zip(frame, o, strict=True))).items())) for o in options
+    )
+    refined = []
+    for start in sorted(starts, key=lambda match: match.error)[:4]:
+        refined.append(_refined(patch, start))
+        if refined[-1].error <= _CERTAIN:
+            break
+    return min(refined, key=lambda match: match.error)
+
+
+def _refined(patch: _Patch, match: _Match) -> _Match:
+    """Change one trait at a time until no change helps."""
+    traits = PUPPET_FORMS if match.look["shape"] == PERSON else {"mark": MARKS}
+    while True:
+        before = match
+        for trait, values in traits.items():
+            if trait != "pose":
+                form = dict(match.form)
+                rival = _best(patch, (form | {trait: v} for v in values if v != form[trait]))
+                match = rival if rival.error < match.error else match
+        if match is before:
+            return match
+
+
+@cache
+def _place_templates() -> dict[str, Sprite]:
+    def drawn(setting: str, level: int) -> Pixels:
+        return np.asarray(draw_backdrop(setting, (level,) * 3, _PLACE_GRID), np.float32)
+
+    return {
+        name: Sprite(
+            drawn(name, 0), (drawn(name, 255) - drawn(name, 0))[..., :1] / 255, ("colour",)
+        )
+        for name in settings()
+    }
+
+
+def _place(rgb: Pixels, covered: NDArray[np.bool_]) -> Look | None:
+    cells = resample(np.dstack([rgb, covered.astype(np.float32)]), _PLACE_GRID).reshape(-1, 4)
+    visible = (cells[:, 3] < 0.02).astype(np.float32)
+    # A crop shows too little of a place to tell it.
+    if visible.mean() < 0.15 or not 1.5 < rgb.shape[1] / rgb.shape[0] < 2:
+        return None
+    fits = {name: _solve(cells[:, :3], visible, s) for name, s in _place_templates().items()}
+    setting = min(fits, key=lambda name: fits[name][0])
+    error, colours = fits[setting]
+    return {"setting": setting, **colours} if error < _PLACE_TOLERANCE else None

@@ -1,0 +1,45 @@
+"""A generator in two stages: paint the first frame, then animate it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from PIL.Image import Image
+
+from testbed import MemreelError, ReferenceImage, Rendering
+from testbed.encoding import check_even
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    image: Image
+    #: JSON that is saved with the shot.
+    report: Mapping[str, Any] = field(default_factory=dict)
+
+
+class KeyframeModel(Protocol):
+    def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe: ...
+
+
+class VideoModel(Protocol):
+    def animate(self, keyframe: Image, prompt: str, seed: int) -> Rendering:
+        """Return a clip of the keyframe's size."""
+
+
+class KeyframeFirst:
+    """Only the keyframe model sees the references."""
+
+    def __init__(self, keyframe: KeyframeModel, video: VideoModel) -> None:
+        if size := getattr(keyframe, "size", None):
+            check_even(*size)
+        self._keyframe, self._video = keyframe, video
+
+    def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
+        keyframe = self._keyframe.paint(prompt, references, seed)
+        clip = self._video.animate(keyframe.image, prompt, seed)
+        if clip.frames.shape[2:0:-1] != keyframe.image.size:
+            raise MemreelError(
+                f"The clip is {clip.frames.shape[2:0:-1]} and its keyframe {keyframe.image.size}. "
+                "A video model must keep the keyframe's size."
+            )
+        return Rendering(clip.frames, clip.fps, keyframe.image, {**keyframe.report, **clip.report})

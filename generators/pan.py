@@ -1,0 +1,31 @@
+"""The cheapest video model: a slow camera move over the keyframe."""
+
+import random
+
+import numpy as np
+from PIL import Image
+
+from testbed import MemreelError, Rendering
+
+
+class Pan:
+    """Starts on the whole keyframe, and drifts in towards a point near its centre."""
+
+    def __init__(self, *, frames: int = 41, fps: float = 8, zoom: float = 1.07) -> None:
+        if not isinstance(frames, int) or not 1 <= frames <= 2000:
+            raise MemreelError(f"video.frames must be a whole number from 1 to 2000, not {frames}.")
+        if not 0 < fps <= 1000 or not 1 <= zoom <= 4:
+            raise MemreelError("video.fps must be above 0, and video.zoom between 1 and 4.")
+        self._frames, self._fps, self._zoom = frames, fps, zoom
+
+    def animate(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
+        roll = random.Random(seed)
+        towards_x, towards_y = roll.uniform(0.2, 0.8), roll.uniform(0.4, 0.7)
+        width, height = keyframe.size
+        frames = np.empty((self._frames, height, width, 3), np.uint8)
+        for index, zoom in enumerate(np.linspace(1, self._zoom, self._frames).tolist()):
+            lost_x, lost_y = width * (1 - 1 / zoom), height * (1 - 1 / zoom)
+            left, top = lost_x * towards_x, lost_y * towards_y
+            view = (left, top, left + width - lost_x, top + height - lost_y)
+            frames[index] = keyframe.resize(keyframe.size, Image.Resampling.BILINEAR, view)
+        return Rendering(frames, self._fps)

@@ -1,0 +1,28 @@
+"""Memory policies, and the FAISS-indexed history that they search."""
+
+from memories.anchor_recent import AnchorRecent
+from memories.bm25 import Bm25
+from memories.frame_text import FrameText
+from memories.history import History, HistoryMemory
+from memories.last_seen import LastSeen
+from memories.none import NoMemory
+from memories.random_stills import RandomStills
+from memories.recency import Recency
+from memories.seg_dino import SegDino
+from memories.seg_frame import SegFrame
+from memories.seg_uniform import SegUniform
+
+__all__ = [
+    "AnchorRecent",
+    "Bm25",
+    "FrameText",
+    "History",
+    "HistoryMemory",
+    "LastSeen",
+    "NoMemory",
+    "RandomStills",
+    "Recency",
+    "SegDino",
+    "SegFrame",
+    "SegUniform",
+]

@@ -1,0 +1,21 @@
+"""A control: the sink frames and window of streaming generators."""
+
+from memories.history import HistoryMemory, at_least
+from testbed import Reference, Shot
+
+
+class AnchorRecent(HistoryMemory):
+    """The story's first stills, pinned, and then the newest, newest first.
+
+    Anchors take at most half of the budget, so some recent context always remains.
+    """
+
+    def __init__(self, *, anchors: int = 3) -> None:
+        super().__init__()
+        self._anchors = at_least(0, "anchors", anchors)
+
+    def select(self, shot: Shot, budget: int) -> list[Reference]:
+        stills = self.history.stills
+        pinned = min(self._anchors, budget // 2)
+        window_start = max(pinned, len(stills) - (budget - pinned))
+        return stills[:pinned] + stills[window_start:][::-1]

@@ -1,0 +1,54 @@
+"""A control: retrieval by words alone."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from memories.history import best
+from memories.recency import Recency
+from testbed import Clip, Reference, Shot
+
+_K1, _B = 1.5, 0.75
+_TOKEN = re.compile(r"[a-z0-9\u4e00-\u9fff]+")
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text.casefold())
+
+
+class Bm25(Recency):
+    """The first still of each best-scoring segment; the newest stills if no word matches."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lengths: list[int] = []
+        self._uses_by_token: dict[str, dict[int, int]] = defaultdict(dict)
+
+    def observe(self, shot: Shot, clip: Clip) -> None:
+        super().observe(shot, clip)
+        tokens = _tokens(shot.prompt)
+        for token, uses in Counter(tokens).items():
+            self._uses_by_token[token][len(self._lengths)] = uses
+        self._lengths.append(len(tokens))
+
+    def select(self, shot: Shot, budget: int) -> list[Reference]:
+        scores = self._scores(shot.prompt)
+        if not scores:
+            return super().select(shot, budget)
+        segments = self.history.segments
+        return best(
+            (replace(segments[i].stills[0], score=scores[i]) for i in sorted(scores)), budget
+        )
+
+    def _scores(self, prompt: str) -> dict[int, float]:
+        count = len(self._lengths)
+        mean_length = sum(self._lengths) / max(count, 1)
+        scores: dict[int, float] = defaultdict(float)
+        for token in _tokens(prompt):
+            holders = self._uses_by_token.get(token, {})
+            rarity = math.log(1 + (count - len(holders) + 0.5) / (len(holders) + 0.5))
+            for segment, uses in holders.items():
+                damping = _K1 * (1 - _B + _B * self._lengths[segment] / mean_length)
+                scores[segment] += rarity * uses * (_K1 + 1) / (uses + damping)
+        return scores

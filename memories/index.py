@@ -1,0 +1,91 @@
+"""Exact nearest neighbours through FAISS, with ties going to the earlier entry."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adapters.embedding_cache import Vectors
+from testbed import MemreelError
+
+# FAISS sums in float32, in an order that depends on a vector's position.
+_ROUNDING_ERROR = 1e-5
+_SPARE_CANDIDATES = 16
+_GPU_MAX_K = 2048
+
+
+def cosines(vectors: Vectors, query: Vectors) -> NDArray[np.float64]:
+    """Dot products that are equal for equal rows, wherever those rows stand."""
+    scores: NDArray[np.float64] = (vectors.astype(np.float64) * query).sum(axis=1)
+    return scores
+
+
+def check_index_device(device: str) -> None:
+    if device not in ("cpu", "cuda"):
+        raise MemreelError(f"index_device={device} is unknown. Use cpu or cuda.")
+    if device == "cuda":
+        import faiss
+
+        if not hasattr(faiss, "StandardGpuResources") or not faiss.get_num_gpus():
+            raise MemreelError(
+                "index_device=cuda needs faiss-gpu and a GPU. Install it as docs/memories.md "
+                "says, or use index_device=cpu."
+            )
+
+
+@cache
+def _gpu_resources() -> Any:
+    import faiss
+
+    return faiss.StandardGpuResources()
+
+
+class VectorIndex:
+    """Unit vectors, numbered in the order in which they were added."""
+
+    def __init__(self, device: str = "cpu") -> None:
+        self._device = device
+        self._cpu: Any = None
+        self._gpu: Any = None
+
+    def __len__(self) -> int:
+        return 0 if self._cpu is None else int(self._cpu.ntotal)
+
+    def add(self, vectors: Vectors) -> None:
+        import faiss
+
+        rows = _finite_rows(vectors)
+        if self._cpu is None:
+            self._cpu = faiss.IndexFlatIP(rows.shape[1])
+            if self._device == "cuda":
+                self._gpu = faiss.index_cpu_to_gpu(_gpu_resources(), 0, self._cpu)
+        self._cpu.add(rows)
+        if self._gpu is not None:
+            self._gpu.add(rows)
+
+    def search(self, query: Vectors, count: int) -> list[tuple[int, float]]:
+        """The best entries and their scores, as a stable descending sort of all would give."""
+        row = _finite_rows(query)
+        count = min(count, len(self))
+        if count <= 0:
+            return []
+        # FAISS cuts through a tie anywhere, so widen the search until the cut-off is clear.
+        width = count + _SPARE_CANDIDATES
+        while True:
+            width = min(width, len(self))
+            index = self._gpu if self._gpu is not None and width <= _GPU_MAX_K else self._cpu
+            (rough,), (ids,) = index.search(row, width)
+            if width == len(self) or rough[-1] < rough[count - 1] - _ROUNDING_ERROR:
+                break
+            width *= 8
+        scores = cosines(self._cpu.reconstruct_batch(ids), row[0])
+        return [(int(ids[i]), float(scores[i])) for i in np.lexsort((ids, -scores))[:count]]
+
+
+def _finite_rows(vectors: Vectors) -> Vectors:
+    rows = np.ascontiguousarray(np.atleast_2d(vectors), dtype=np.float32)
+    if not np.isfinite(rows).all():
+        # FAISS would answer with id -1, which Python reads as the newest entry.
+        raise MemreelError("An embedding holds NaN or infinity. Check the encoder and its dtype.")
+    return rows

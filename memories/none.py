@@ -1,0 +1,13 @@
+"""The baseline."""
+
+from testbed import Clip, Reference, Shot
+
+
+class NoMemory:
+    """Hands over nothing."""
+
+    def select(self, shot: Shot, budget: int) -> list[Reference]:
+        return []
+
+    def observe(self, shot: Shot, clip: Clip) -> None:
+        pass

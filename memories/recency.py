@@ -1,0 +1,11 @@
+"""A control: the sliding window."""
+
+from memories.history import HistoryMemory
+from testbed import Reference, Shot
+
+
+class Recency(HistoryMemory):
+    """The newest stills, newest first."""
+
+    def select(self, shot: Shot, budget: int) -> list[Reference]:
+        return self.history.stills[: -budget - 1 : -1]

@@ -1,0 +1,49 @@
+"""The paper's Seg+frame."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adapters import PromptEncoder, TextFrameEncoder
+from adapters.embedding_cache import Vectors
+from memories.history import Segment
+from memories.index import cosines
+from memories.shortlist import ShortlistMemory
+from testbed import Reference, Shot
+
+_FUSION_OFFSET = 60
+_RERANKED_PER_REFERENCE = 4
+
+
+class SegFrame(ShortlistMemory):
+    """Fuses two rankings of the shortlist's stills: by segment and time, and by picture."""
+
+    def __init__(
+        self, prompt_encoder: PromptEncoder, text_frame_encoder: TextFrameEncoder, **settings: Any
+    ) -> None:
+        super().__init__(prompt_encoder, **settings)
+        self._encoder = text_frame_encoder
+        self._vectors: dict[int, Vectors] = {}
+
+    def select(self, shot: Shot, budget: int) -> list[Reference]:
+        segments = [segment for segment, _ in self._shortlist(shot.prompt)]
+        if not segments:
+            return []
+        stills = [still for segment in segments for still in segment.stills]
+        vectors = np.concatenate([self._embedded(segment) for segment in segments])
+        matches = cosines(vectors, self._encoder.embed_text(shot.prompt))
+        by_picture = np.argsort(-matches, kind="stable")[: _RERANKED_PER_REFERENCE * budget]
+
+        fused = 1 / (_FUSION_OFFSET + np.arange(1, len(stills) + 1))
+        fused[by_picture] += 1 / (_FUSION_OFFSET + np.arange(1, len(by_picture) + 1))
+        order = np.argsort(-fused, kind="stable")
+        ranked = [replace(stills[i], score=float(fused[i])) for i in order]
+        return self._spend(budget, ranked, lambda still: still.shot)
+
+    def _embedded(self, segment: Segment) -> Vectors:
+        index = segment.shot.index
+        if index not in self._vectors:
+            times = [still.seconds for still in segment.stills]
+            self._vectors[index] = self._encoder.embed_stills(segment.clip, times)
+        return self._vectors[index]

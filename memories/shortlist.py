@@ -1,0 +1,71 @@
+"""What the three segment policies share: a shortlist, and how a budget is spent on it."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from adapters import PromptEncoder
+from memories.history import History, HistoryMemory, Segment, at_least
+from testbed import MemreelError
+
+_TIE_BREAK = 1e-6
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A segment's n-th candidate. Its score is known before its pixels are."""
+
+    segment: Segment
+    position: int
+    score: float
+
+
+class ShortlistMemory(HistoryMemory):
+    """Draws from the past segments whose prompts are nearest.
+
+    The paper spends the budget on the best segment first. With `spread`, each segment gives its
+    best candidate before any gives a second.
+    """
+
+    def __init__(
+        self,
+        prompt_encoder: PromptEncoder,
+        *,
+        shortlist: int = 5,
+        spread: bool = False,
+        index_device: str = "cpu",
+    ) -> None:
+        super().__init__(History(prompt_encoder=prompt_encoder, index_device=index_device))
+        if not isinstance(spread, bool):
+            raise MemreelError(f"memory.spread must be true or false, not {spread!r}.")
+        self._shortlist_size = at_least(1, "shortlist", shortlist)
+        self._spread = spread
+
+    def _shortlist(self, prompt: str) -> list[tuple[Segment, float]]:
+        return self.history.similar_segments(prompt, self._shortlist_size)
+
+    def _best_slots(
+        self, prompt: str, budget: int, candidates: Callable[[Segment], int]
+    ) -> list[Slot]:
+        slots = [
+            Slot(segment, position, cosine - _TIE_BREAK * (rank + position + 1))
+            for rank, (segment, cosine) in enumerate(self._shortlist(prompt), start=1)
+            for position in range(candidates(segment))
+        ]
+        slots.sort(key=lambda slot: -slot.score)
+        return self._spend(budget, slots, lambda slot: slot.segment.shot.index)
+
+    def _spend(
+        self, budget: int, ranked: Sequence[Item], shot_of: Callable[[Item], int]
+    ) -> list[Item]:
+        if not self._spread:
+            return list(ranked[:budget])
+        given: Counter[int] = Counter()
+        turns = []
+        for item in ranked:
+            turns.append(given[shot_of(item)])
+            given[shot_of(item)] += 1
+        return [ranked[i] for i in sorted(range(len(ranked)), key=turns.__getitem__)[:budget]]

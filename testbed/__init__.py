@@ -1,0 +1,19 @@
+"""The contracts that memories and generators meet, and the runs that the loop saves."""
+
+from stories.errors import MemreelError
+from testbed.contracts import Generator, Memory, Reference, ReferenceImage, Rendering, Shot
+from testbed.run import Run, find_runs
+from testbed.video import Clip
+
+__all__ = [
+    "Clip",
+    "Generator",
+    "Memory",
+    "MemreelError",
+    "Reference",
+    "ReferenceImage",
+    "Rendering",
+    "Run",
+    "Shot",
+    "find_runs",
+]

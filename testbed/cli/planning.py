@@ -1,0 +1,164 @@
+"""From settings to jobs. The unit of work is one condition, story and seed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stories import Story, load_stories
+from stories.errors import MemreelError
+from stories.prompting import strip_looks
+from stories.story import MAX_SHOTS
+from testbed.cli.config import Setting, one_of, whole_number
+from testbed.cli.outside import locate, snake_case
+from testbed.cli.overrides import Override
+from testbed.files import json_digest
+
+MAX_BUDGET = 1024
+_MAX_NAME = 120
+_ENCODERS = ("prompt_encoder", "text_frame_encoder", "frame_encoder")
+# These have a folder level of their own, or change no result.
+_NEVER_IN_NAMES = re.compile(
+    r"seed|stories|cohort|shots|out|name|overwrite|retries|sweep|judge.*|hydra.*"
+    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout)|memory\._target_"
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    config: dict[str, Any]
+    condition: str
+    memory: str
+    generator: str
+    story: Story
+
+    def __str__(self) -> str:
+        return f"{self.condition}/{self.story.id}/seed_{self.config['seed']}"
+
+    @property
+    def out(self) -> Path:
+        return Path(str(self.config["out"])).expanduser()
+
+    @property
+    def folder(self) -> Path:
+        return self.out / str(self)
+
+    @property
+    def budget(self) -> int:
+        return 0 if self.memory == "none" else int(self.config["budget"])
+
+    @property
+    def shots(self) -> int:
+        return min(len(self.story.prompts), int(self.config["shots"] or MAX_SHOTS))
+
+
+def plan(settings: Sequence[Setting]) -> list[Job]:
+    """Each distinct run once, story by story, so that half a sweep is already paired."""
+    jobs: dict[Path, Job] = {}
+    for job in _jobs(settings):
+        earlier = jobs.setdefault(job.folder, job)
+        if _essentials(earlier) != _essentials(job):
+            raise MemreelError(f"Two different jobs would both write {job.folder}. Run them apart.")
+        if job.shots > earlier.shots:
+            jobs[job.folder] = job
+    # Swapping a generator's weights costs minutes, so its jobs stay together.
+    generators = list(dict.fromkeys(json_digest(job.config["generator"]) for job in jobs.values()))
+    stories = list(dict.fromkeys(job.story.id for job in jobs.values()))
+    return sorted(
+        jobs.values(),
+        key=lambda job: (
+            generators.index(json_digest(job.config["generator"])),
+            stories.index(job.story.id),
+            job.config["seed"],
+        ),
+    )
+
+
+def _essentials(job: Job) -> object:
+    return job.memory, job.budget, job.generator, job.story.text_hash
+
+
+def _jobs(settings: Sequence[Setting]) -> Iterator[Job]:
+    loaded: dict[str, list[Story]] = {}
+    for setting in settings:
+        config = setting.config
+        memory, generator = component_name(setting, "memory"), component_name(setting, "generator")
+        _check(config, memory)
+        source = json_digest([config[key] for key in ("stories", "cohort", "strip_looks")])
+        if source not in loaded:
+            loaded[source] = _stories(config)
+        condition = _condition(setting, memory)
+        yield from (Job(config, condition, memory, generator, story) for story in loaded[source])
+
+
+def _check(config: dict[str, Any], memory: str) -> None:
+    whole_number(config, "budget", 0 if memory == "none" else 1, MAX_BUDGET)
+    whole_number(config, "seed", 0, 2**32 - 1)
+    whole_number(config, "retries", 0, 100)
+    if config["shots"] is not None:
+        whole_number(config, "shots", 1, 10**9)
+    one_of(config, "overwrite", (True, False))
+    one_of(config, "strip_looks", (None, "returns", "changes", "all"))
+    if not config["out"]:
+        raise MemreelError("out= needs a folder, such as out=runs/default.")
+
+
+def _stories(config: dict[str, Any]) -> list[Story]:
+    named = config["stories"] if isinstance(config["stories"], list) else [config["stories"]]
+    cohort = None if config["cohort"] is None else str(config["cohort"])
+    stories = load_stories(map(str, named), cohort=cohort)
+    which = config["strip_looks"]
+    return [strip_looks(story, which) for story in stories] if which else stories
+
+
+def component_name(setting: Setting, group: str) -> str:
+    option = setting.chosen[group]
+    if option == "outside":
+        name = snake_case(locate(setting.config[group]["_target_"]).__name__)
+        return f"outside_{name}" if name == "none" else name
+    if option == "keyframe_first":
+        return f"{setting.chosen['keyframe']}+{setting.chosen['video']}"
+    return option
+
+
+def _condition(setting: Setting, memory: str) -> str:
+    config = setting.config
+    name = None if config["name"] is None else str(config["name"])
+    if name is not None and not re.fullmatch(r"\w[\w .+@=,()-]*", name):
+        raise MemreelError(f"name={name} cannot name a folder. Use letters, digits, - and _.")
+    parts = [name or (memory if memory == "none" else f"{memory}_b{config['budget']}")]
+    for override in setting.overrides:
+        if not _tells_apart(override, setting, memory):
+            continue
+        if override.key == "memory":
+            parts += [memory] if name else []
+        elif override.key == "budget":
+            parts += [f"b{config['budget']}"] if name else []
+        else:
+            parts.append(_suffix(override))
+    # Settings are sorted, so that their order on the command line does not matter.
+    condition = "_".join([parts[0], *sorted(parts[1:], key=lambda part: (part != memory, part))])
+    if len(condition.encode()) > _MAX_NAME:
+        condition = f"{condition[: _MAX_NAME // 3]}_{json_digest(condition)[:8]}"
+    return condition
+
+
+def _tells_apart(override: Override, setting: Setting, memory: str) -> bool:
+    group = override.key.partition(".")[0]
+    if _NEVER_IN_NAMES.fullmatch(override.key) or (override.key == "budget" and memory == "none"):
+        return False
+    if group in _ENCODERS and group not in setting.config["memory"]:
+        return False
+    on_the_memory = override.key.startswith("memory.") or override.key == "strip_looks"
+    if override.key == "strip_looks" and setting.config["strip_looks"] is None:
+        return False
+    return override.swept or (on_the_memory and setting.config["name"] is None)
+
+
+def _suffix(override: Override) -> str:
+    text = override.text.lower() if override.text in ("True", "False") else override.text
+    readable = re.sub(r"[^\w.+-]+", "-", text.rstrip("/").rpartition("/")[2]).strip("-")
+    if readable != text:
+        readable += f"-{json_digest(text)[:4]}"
+    return f"{override.key.removeprefix('memory.')}-{readable}"

@@ -1,0 +1,97 @@
+"""`memreel rollout`"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from testbed.cli.config import compose_settings, options_of
+from testbed.cli.console import Parser, counted, note, suggest
+from testbed.cli.jobs import Outcome, PreparedJob, run_job
+from testbed.cli.planning import Job, plan
+
+_GROUPS = ("memory", "stack", "generator", "keyframe", "video", "sweep")
+
+
+def _parser() -> Parser:
+    groups = "\n".join(f"  {group + '=':<12}{', '.join(options_of(group))}" for group in _GROUPS)
+    parser = Parser(
+        "memreel rollout",
+        "Generate stories shot by shot. Repeating a command resumes it.",
+        epilog=f"""choices:
+{groups}
+
+common settings:
+  budget=3  stories=NAME|PATH|[a,b]  cohort=paper  shots=N  seed=2026  out=runs/default
+  name=CONDITION  overwrite=true  cache=DIR  device=cuda
+
+examples:
+  memreel rollout memory=seg_dino shots=12
+  memreel rollout -m memory=frame_text,seg_dino budget=1,2,4,8,16
+  memreel rollout memory=my_memory.py:MyMemory""",
+    )
+    parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
+    parser.add_argument("--cfg", nargs="?", const="job", choices=["job"], help="print the config")
+    parser.add_argument("--config-dir", "-cd", metavar="DIR", help="more Hydra config groups")
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = _parser().parse_intermixed_args(arguments)
+    settings = compose_settings(options.settings, options.multirun, options.config_dir)
+    if options.cfg:
+        print(yaml.safe_dump_all([s.config for s in settings], sort_keys=False, allow_unicode=True))
+        return 0
+    jobs = plan(settings)
+    # Every mistake that can be known now is reported before the first shot.
+    for job in jobs:
+        PreparedJob(job).check_folder()
+    _announce(jobs)
+    outcomes = []
+    for number, job in enumerate(jobs, start=1):
+        outcomes.append(run_job(job))
+        note(f"[{number}/{len(jobs)}] {_summary(outcomes[-1])}")
+    return _conclude(jobs, outcomes)
+
+
+def _announce(jobs: Sequence[Job]) -> None:
+    generators = ", ".join(dict.fromkeys(job.generator for job in jobs))
+    shots = counted(sum(job.shots for job in jobs), "shot")
+    note(f"{counted(len(jobs), 'run')}, {shots}, generator {generators}")
+    if any(job.generator.startswith("cutout+") for job in jobs):
+        note("The cut-out world is a simulator: its results are no evidence about real models.")
+        if _has_cuda():
+            note("This machine has a CUDA GPU: stack=gpu24 or stack=paper runs FLUX and Wan.")
+
+
+def _has_cuda() -> bool:
+    # Importing torch just for a hint would cost every model-free run seconds.
+    torch = sys.modules.get("torch")
+    return bool(torch.cuda.is_available()) if torch else Path("/dev/nvidiactl").exists()
+
+
+def _summary(outcome: Outcome) -> str:
+    kept = f", {outcome.kept} kept" if outcome.kept else ""
+    flags = f" (warning: {'; '.join(outcome.flagged[:3])})" if outcome.flagged else ""
+    failure = f"\nerror: {outcome.error}" if outcome.error else ""
+    return f"{outcome.job}: {counted(outcome.made, 'shot')} made{kept}{flags}{failure}"
+
+
+def _conclude(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> int:
+    failed = [outcome.job for outcome in outcomes if outcome.error]
+    if failed:
+        note(
+            f"{len(failed)} of {counted(len(jobs), 'run')} stopped early. Finished shots are saved."
+        )
+        return 1
+    for out in dict.fromkeys(job.out for job in jobs):
+        here = [job for job in jobs if job.out == out]
+        note(f"Wrote {here[0].folder if len(here) == 1 else out}")
+        if any(job.story.gold for job in here):
+            suggest("score", f"out={out}")
+        else:
+            note("These stories have no gold, so they cannot be scored.")
+            suggest("report", out)
+    return 0

@@ -1,0 +1,118 @@
+"""Writing files so that a crash leaves the old content or the new, never a part."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from stories.errors import MemreelError
+
+#: The format number of every file that this release stores.
+FORMAT = 1
+PARTIAL = ".partial-"
+
+
+def check_format(document: Any, source: object) -> None:
+    found = document.get("format") if isinstance(document, Mapping) else None
+    if not isinstance(found, int):
+        raise MemreelError(f"{source} has no format number, so Memreel did not write it.")
+    if found > FORMAT:
+        raise MemreelError(
+            f"{source} has format {found}, and this Memreel reads up to {FORMAT}. Upgrade Memreel."
+        )
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which becomes `path` once the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield scratch
+        sync(scratch)
+        scratch.replace(path)
+        sync(path.parent)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def write_json(path: Path, document: Any) -> None:
+    write_text(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def json_line(document: Any) -> str:
+    return json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def append_line(path: Path, document: Any) -> None:
+    """Add one JSON line durably, or leave the file as it was."""
+    line = json_line(document).encode()
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            written = 0
+            while written < len(line):
+                written += file.write(line[written:])
+            os.fsync(file.fileno())
+        except OSError:
+            with suppress(OSError):
+                file.truncate(size)
+            raise
+
+
+def read_lines(path: Path) -> list[Any]:
+    """Each finished line's JSON, or None where it is unreadable. A torn last line is dropped."""
+    if not path.exists():
+        return []
+    documents = []
+    for line in path.read_bytes().split(b"\n")[:-1]:
+        try:
+            documents.append(json.loads(line))
+        except ValueError:
+            documents.append(None)
+    return documents
+
+
+def drop_torn_line(path: Path) -> None:
+    data = path.read_bytes() if path.exists() else b""
+    if data and not data.endswith(b"\n"):
+        os.truncate(path, data.rfind(b"\n") + 1)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sampled_digest(path: Path) -> str:
+    """Identify a file of any size quickly, by its length and 64 evenly spaced blocks."""
+    size, block = path.stat().st_size, 2**16
+    if size <= 64 * block:
+        return file_digest(path)
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for step in range(64):
+            file.seek((size - block) * step // 63)
+            digest.update(file.read(block))
+    return digest.hexdigest()
+
+
+def json_digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

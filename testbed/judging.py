@@ -1,0 +1,85 @@
+"""What a judge is asked, and what it answers."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol, runtime_checkable
+
+from PIL.Image import Image
+from pydantic import BaseModel, ConfigDict
+
+from testbed.run import Run
+from testbed.video import Clip
+
+
+class _Value(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Candidate(_Value):
+    """One line of a roster. Nothing in it says whether the entity belongs in the shot."""
+
+    entity_id: str
+    name: str
+    kind: str
+    appearance: str
+    #: The paper's state question: does it show this look?
+    expected_look: str | None = None
+    #: The strict state question: which of these looks does it show?
+    look_options: tuple[str, ...] = ()
+    ask_count: bool = False
+    feature: str | None = None
+
+
+class Question(_Value):
+    roster: tuple[Candidate, ...]
+    lookalike_pairs: tuple[tuple[str, ...], ...] = ()
+    #: The generation prompt, which the paper gives as a hint.
+    prompt: str | None = None
+
+
+class Answer(_Value):
+    #: None is an abstention.
+    present: bool | None = None
+    #: `changed` where the entity shows `expected_look`.
+    state: Literal["default", "changed"] | None = None
+    #: The position of the chosen look in `look_options`.
+    look: int | None = None
+    count: int | None = None
+    instance_match: str | None = None
+    #: A judge's own measure behind `present`, higher for more likely.
+    score: float | None = None
+
+
+class Verdict(_Value):
+    answers: dict[str, Answer] = {}
+    #: The judge replied, but nothing usable could be read. Every entity abstains.
+    parse_error: bool = False
+    replies: tuple[str, ...] = ()
+    #: Which of the clip's frames the judge saw.
+    frames: tuple[int, ...] = ()
+
+
+class Subject(_Value):
+    """What is being judged: a shot's clip, or one of its references."""
+
+    shot: int
+    reference: int | None = None
+
+
+@runtime_checkable
+class PixelJudge(Protocol):
+    """Sees pictures and a blinded roster, and nothing else."""
+
+    def frames_to_see(self, clip: Clip) -> Sequence[int]: ...
+
+    def judge(self, question: Question, frames: Sequence[Image]) -> Verdict: ...
+
+
+@runtime_checkable
+class RecordJudge(Protocol):
+    """Answers from what is on record instead of from pixels."""
+
+    def check(self, runs: Sequence[Run]) -> None:
+        """Refuse runs that it cannot judge."""
+
+    def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
+        """None leaves the subject unscored."""

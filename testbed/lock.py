@@ -1,0 +1,130 @@
+"""One writer per folder, across processes and machines."""
+
+import fcntl
+import json
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from stories.errors import MemreelError
+
+LOCK = ".lock"
+LEASE_SECONDS = 60.0
+
+
+class BusyError(MemreelError):
+    """Another process is writing here."""
+
+
+class FolderLock:
+    """An `flock`, which the kernel frees when its owner dies, backed by a lease.
+
+    On a shared filesystem a dead machine's `flock` may never be freed, and a live machine's may
+    not be seen. So the owner keeps touching the file, and across machines that decides.
+    """
+
+    def __init__(self, folder: Path, name: str = LOCK, lease: float = LEASE_SECONDS) -> None:
+        self._path = folder / name
+        self._lease = lease
+        self._descriptor = -1
+        self._released = threading.Event()
+
+    def __enter__(self) -> Self:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        while not self._try_to_take():
+            pass
+        # A full disk must not keep a run from being opened and reported on.
+        with suppress(OSError):
+            os.ftruncate(self._descriptor, 0)
+            owner = {"host": socket.gethostname(), "pid": os.getpid()}
+            os.pwrite(self._descriptor, json.dumps(owner).encode(), 0)
+        self._renewer = threading.Thread(target=self._renew, daemon=True)
+        self._renewer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._released.set()
+        self._renewer.join()
+        if self._is_current(self._descriptor):
+            self._path.unlink()
+        os.close(self._descriptor)
+
+    def check(self) -> None:
+        """Refuse to go on if another machine took over while this one was stalled."""
+        if not self._is_current(self._descriptor):
+            raise BusyError(f"Another process took over {self._path.parent}. Let it finish.")
+
+    def _try_to_take(self) -> bool:
+        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            locked = _flock(descriptor)
+            host, pid = _owner(descriptor)
+            if not self._is_current(descriptor):
+                return False
+            elsewhere = host not in (None, socket.gethostname())
+            if elsewhere and not self._sees_heartbeat():
+                if self._is_current(descriptor):
+                    self._path.unlink(missing_ok=True)
+                return False
+            if elsewhere or not locked:
+                raise BusyError(
+                    f"{self._path.parent} is being written by process {pid} on {host}. "
+                    "Wait for it, or stop it."
+                )
+            self._descriptor = os.dup(descriptor)
+            return True
+        finally:
+            os.close(descriptor)
+
+    def _sees_heartbeat(self) -> bool:
+        """Watch for up to one lease. Clocks differ between machines, so only change counts."""
+        first = self._touched()
+        deadline = time.monotonic() + self._lease
+        while first is not None and time.monotonic() < deadline:
+            time.sleep(self._lease / 30)
+            if self._touched() != first:
+                return self._touched() is not None
+        return False
+
+    def _touched(self) -> int | None:
+        try:
+            # Opening the file makes NFS refresh what it has cached about it.
+            with self._path.open("rb") as file:
+                return os.fstat(file.fileno()).st_mtime_ns
+        except FileNotFoundError:
+            return None
+
+    def _is_current(self, descriptor: int) -> bool:
+        try:
+            return os.path.samestat(os.fstat(descriptor), self._path.stat())
+        except OSError:
+            return False
+
+    def _renew(self) -> None:
+        while not self._released.wait(self._lease / 12):
+            with suppress(OSError):
+                os.utime(self._descriptor)
+
+
+def _flock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        raise MemreelError(
+            f"This filesystem cannot lock files ({error.strerror}). Choose another out= folder."
+        ) from error
+    return True
+
+
+def _owner(descriptor: int) -> tuple[str | None, int | None]:
+    try:
+        owner = json.loads(os.pread(descriptor, 4096, 0))
+        return owner["host"], owner["pid"]
+    except (ValueError, KeyError, TypeError):
+        return None, None

@@ -1,0 +1,133 @@
+"""The closed loop: select, generate, save, observe."""
+
+import os
+import socket
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from stories.errors import MemreelError
+from testbed.contracts import ContractError, Footage, Generator, Memory, Shot, StatefulMemory
+from testbed.lock import BusyError
+from testbed.records import ShotRecord
+from testbed.references import checked
+from testbed.run import FAILURES, clip_of, is_intact
+from testbed.store import RunStore
+from testbed.takes import Stopwatch, as_json, take_shot
+from testbed.video import Clip
+
+
+@dataclass
+class Rollout:
+    """Plays a run to its planned length, keeping every saved shot that is still intact."""
+
+    store: RunStore
+    new_memory: Callable[[], Memory]
+    source: Generator | Footage
+    retries: int = 2
+    device: str = "cpu"
+    on_shot: Callable[[ShotRecord], None] = lambda record: None
+    _at: int = 0
+
+    def play(self) -> None:
+        failures: Counter[int] = Counter()
+        while True:
+            try:
+                # A retry is a resume with a new memory, so a failure leaves no trace in it.
+                self._resume()
+                self.store.join_film()
+                return
+            except BusyError:
+                raise
+            except Exception as error:
+                self.store.note_failure(self._at, error)
+                failures[self._at] += 1
+                if isinstance(error, ContractError):
+                    raise
+                if failures[self._at] > self.retries:
+                    raise self._gave_up(error, failures[self._at]) from error
+
+    def _resume(self) -> None:
+        store, planned = self.store, self.store.manifest.shots_planned
+        if self._intact_until(0) == planned and "observe" in store.records[-1].timings:
+            return
+        with _closing(self.new_memory()) as memory:
+            past: list[Clip] = []
+            while len(past) < planned:
+                self._catch_up(memory, past, self._intact_until(len(past)))
+                if len(past) < planned:
+                    self._make_shot(memory, past)
+
+    def _make_shot(self, memory: Memory, past: list[Clip]) -> None:
+        self._at = len(past)
+        shot, manifest, watch = self._shot(len(past)), self.store.manifest, Stopwatch()
+        with watch.timing("select"):
+            selection = memory.select(shot, manifest.budget)
+            references = checked(selection, past, manifest.budget, manifest.memory)
+        record = take_shot(self.store, self.source, shot, references, past, watch)
+        past.append(clip_of(self.store.folder, record))
+        state = None
+        try:
+            with watch.timing("observe"):
+                memory.observe(shot, past[-1])
+                state = self._state(memory)
+        finally:
+            # The clip is kept even if the memory chokes on it.
+            ending = {
+                "memory_state": state,
+                "timings": watch.seconds,
+                "device": self.device,
+                "worker": f"{socket.gethostname()}:{os.getpid()}",
+            }
+            self.store.commit(record.model_copy(update=ending))
+        self.on_shot(record)
+
+    def _catch_up(self, memory: Memory, past: list[Clip], until: int) -> None:
+        """Bring the memory past saved shots, by restoring its state or by replaying them."""
+        records = self.store.records[len(past) : until]
+        past += [clip_of(self.store.folder, record) for record in records]
+        with_state = [i for i, record in enumerate(records) if record.memory_state is not None]
+        if isinstance(memory, StatefulMemory) and with_state:
+            memory.restore(as_json(records[with_state[-1]].memory_state, "A saved state"))
+            records = records[with_state[-1] + 1 :]
+        for record in records:
+            self._at = record.shot
+            memory.observe(self._shot(record.shot), past[record.shot])
+            if "observe" not in record.timings:
+                timings = record.timings | {"observe": 0.0}
+                amended = {"memory_state": self._state(memory), "timings": timings}
+                self.store.commit(record.model_copy(update=amended))
+
+    def _intact_until(self, start: int) -> int:
+        records = self.store.records
+        while start < len(records) and is_intact(self.store.folder, records[start]):
+            start += 1
+        return start
+
+    def _state(self, memory: Memory) -> Any:
+        if not isinstance(memory, StatefulMemory):
+            return None
+        return as_json(memory.state(), f"The state of memory {self.store.manifest.memory}")
+
+    def _shot(self, index: int) -> Shot:
+        prompt = self.store.story.prompts[index]
+        return Shot(index, prompt.text, prompt.duration)
+
+    def _gave_up(self, error: Exception, attempts: int) -> MemreelError:
+        cause = str(error).strip().split("\n")[0].rstrip(".")
+        if not isinstance(error, MemreelError):
+            cause = f"{type(error).__name__}: {cause}"
+        return MemreelError(
+            f"Shot {self._at} failed {attempts} time{'s' * (attempts > 1)}: {cause}. "
+            f"See {self.store.folder / FAILURES}; the same command resumes from there."
+        )
+
+
+@contextmanager
+def _closing(memory: Memory) -> Iterator[Memory]:
+    try:
+        yield memory
+    finally:
+        getattr(memory, "close", lambda: None)()
