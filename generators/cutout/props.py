@@ -23,25 +23,37 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(str(path), size, layout_engine=ImageFont.Layout.BASIC)
 
 
-def _artwork(shape: str, size: int) -> Pixels:
-    """The glyph's largest piece as RGBA, with its holes backed by card."""
+def _glyph(shape: str, size: int) -> Image.Image:
     sheet = Image.new("RGBA", (size * 3 // 2,) * 2)
     centre = (size * 3 // 4,) * 2
     ImageDraw.Draw(sheet).text(centre, glyphs()[shape], INK, _font(size), "mm", embedded_color=True)
-    sheet = sheet.crop(sheet.getbbox())
-    pieces, _ = ndimage.label(np.asarray(sheet)[..., 3] > 100, np.ones((3, 3)))
-    largest = ndimage.binary_fill_holes(pieces == np.bincount(pieces[pieces > 0]).argmax())
+    return sheet.crop(sheet.getbbox())
+
+
+def _artwork(shape: str, size: int) -> Pixels:
+    """The glyph as RGBA in one piece: card backs its holes and joins its loose parts."""
+    sheet = _glyph(shape, size)
+    drawn = piece = np.asarray(sheet)[..., 3] > 100
+    reach = size // 56
+    while ndimage.label(piece)[1] > 1:
+        grown = ndimage.maximum_filter(np.pad(drawn, reach), 2 * reach + 1)
+        piece = ndimage.minimum_filter(grown, 2 * reach + 1)[reach:-reach, reach:-reach]
+        piece = piece if reach < size else np.ones_like(piece)
+        reach *= 2
     backed = Image.alpha_composite(Image.new("RGBA", sheet.size, PALETTE["white"]), sheet)
-    pixels: Pixels = np.asarray(backed, np.float32) * largest[..., None]
+    pixels: Pixels = np.asarray(backed, np.float32) * ndimage.binary_fill_holes(piece)[..., None]
     return pixels
 
 
 @cache
 def _main_colour(shape: str) -> Pixels:
-    pixels = _artwork(shape, 96)
-    fills = pixels[(pixels[..., 3] > 0) & (pixels[..., :3] @ _LUMA > 45), :3].astype(np.int64)
-    codes, uses = np.unique(fills @ (65536, 256, 1), return_counts=True)
-    return np.array(list(int(codes[uses.argmax()]).to_bytes(3)), np.float32)
+    pixels = np.asarray(_glyph(shape, 112), np.int64)
+    filled = (pixels[..., 3] == 255) & (pixels[..., :3] @ _LUMA > 45)
+    codes, which = np.unique(pixels[filled, :3] @ (65536, 256, 1), return_inverse=True)
+    # The foot of a glyph is often water or ground, so it counts for little.
+    votes = np.where(filled.nonzero()[0] < 0.65 * len(pixels), 1.0, 0.1)
+    main = int(codes[np.bincount(which, votes).argmax()])
+    return np.array(list(main.to_bytes(3)), np.float32)
 
 
 def natural_colour(shape: str) -> str:
@@ -61,7 +73,7 @@ def prop(shape: str, mark: str = "none", size: int = FULL_SIZE) -> Sprite:
     weights = (np.minimum(along, 1.0) * open_)[..., None].astype(np.float32)
     rgb *= np.minimum(1, _LIGHTEST / np.maximum(rgb @ _LUMA, 1))[..., None]
     rgb[open_] = 0
-    sprite = _marked(Sprite(pixels, weights, ("colour",)).trimmed(), mark).outlined(size / 110)
+    sprite = _marked(Sprite(pixels, weights, ("colour",)).trimmed(), mark).outlined(size / 90)
     return sprite.turned(_TOPPLED_DEGREES) if mark == "toppled" else sprite
 
 

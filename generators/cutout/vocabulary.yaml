@@ -3,7 +3,7 @@
 things:
   # Vehicles
   ⛵: boat sailboat skiff dinghy sloop yacht junk sampan vessel
-  🚢: ship steamer freighter ferry liner barge icebreaker trawler tanker
+  ⛴: ship steamer freighter ferry liner barge icebreaker trawler tanker
   🛶: canoe kayak raft punt rowboat gondola
   🚤: speedboat motorboat
   🚗: car sedan taxi automobile
@@ -214,7 +214,7 @@ things:
   🐒: monkey
   🐇: rabbit hare bunny
   🐿: squirrel chipmunk
-  🐁: mouse rat
+  🐭: mouse rat
   🦊: fox
   🐺: wolf
   🐻: bear
