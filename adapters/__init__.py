@@ -1,5 +1,14 @@
 """Everything foreign: encoders, model servers, other people's processes and run folders."""
 
 from adapters.encoders import FrameEncoder, PromptEncoder, TextFrameEncoder
+from adapters.process import ProcessGenerator, ProcessMemory
+from adapters.vmem_hooks import VmemMemory
 
-__all__ = ["FrameEncoder", "PromptEncoder", "TextFrameEncoder"]
+__all__ = [
+    "FrameEncoder",
+    "ProcessGenerator",
+    "ProcessMemory",
+    "PromptEncoder",
+    "TextFrameEncoder",
+    "VmemMemory",
+]

@@ -27,7 +27,7 @@ def resolve_device(name: str) -> str:
             "This needs a CUDA GPU, and PyTorch finds none. "
             "Use stack=laptop here; `memreel doctor` says what this machine can run."
         )
-    index = int(name.partition(":")[2] or (os.environ.get("LOCAL_RANK", 0) if count > 1 else 0))
+    index = int(name.partition(":")[2] or (os.environ.get("LOCAL_RANK", "0") if count > 1 else 0))
     if index >= count:
         raise MemreelError(f"GPU {index} was asked for, and this machine has {count}.")
     return f"cuda:{index}"

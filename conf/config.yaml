@@ -7,6 +7,8 @@ defaults:
   - text_frame_encoder: siglip2_224
   - frame_encoder: dinov2_small
   - judge: exact
+  - locator: contrast
+  - scoring
   - _self_
   - stack: laptop
   - sweep: null
@@ -16,6 +18,8 @@ seed: 2026
 stories: bundled # a bundled name, a file, a folder, or a list of these
 cohort: null # `paper`, or a range of story numbers such as 1-10
 shots: null # stop each story after this many
+language: null # of a Track A film's gold: zh or en; by default the one that it has
+prompt_mode: name_anchored # for films; or description_provided, description_only
 strip_looks: null # delete looks from prompts: returns, changes or all
 
 out: runs/default

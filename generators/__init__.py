@@ -2,17 +2,21 @@
 
 from generators.cutout.exact import ExactJudge
 from generators.cutout.painter import CutoutPainter
+from generators.film import Film
 from generators.flux import FluxKlein
 from generators.keyframe_first import Keyframe, KeyframeFirst
 from generators.pan import Pan
+from generators.vace import WanVace
 from generators.wan import WanImageToVideo
 
 __all__ = [
     "CutoutPainter",
     "ExactJudge",
+    "Film",
     "FluxKlein",
     "Keyframe",
     "KeyframeFirst",
     "Pan",
     "WanImageToVideo",
+    "WanVace",
 ]

@@ -27,5 +27,7 @@ class Pan:
             lost_x, lost_y = width * (1 - 1 / zoom), height * (1 - 1 / zoom)
             left, top = lost_x * towards_x, lost_y * towards_y
             view = (left, top, left + width - lost_x, top + height - lost_y)
-            frames[index] = keyframe.resize(keyframe.size, Image.Resampling.BILINEAR, view)
+            frames[index] = np.asarray(
+                keyframe.resize(keyframe.size, Image.Resampling.BILINEAR, view)
+            )
         return Rendering(frames, self._fps)

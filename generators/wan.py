@@ -75,6 +75,10 @@ class WanModel:
             **self._replaced_parts(),
         )
 
+    def _report(self) -> dict[str, Any]:
+        dtypes = {"dtype": self._runtime.dtype, "vae_dtype": self._vae[0]}
+        return {"wan": {**dtypes, "size": list(self._size)}}
+
     def _sample(self, prompt: str, generator: Any, **conditioning: Any) -> NDArray[np.uint8]:
         output = self.load()(
             prompt=prompt,
@@ -144,8 +148,7 @@ class WanImageToVideo(WanModel):
         reduced = [
             Image.fromarray(f).resize(keyframe.size, Image.Resampling.BILINEAR) for f in frames
         ]
-        report = {"dtype": self._runtime.dtype, "vae_dtype": self._vae[0], "size": list(self._size)}
-        return Rendering(np.stack(reduced), self._fps, report={"wan": report})
+        return Rendering(np.array(reduced), self._fps, report=self._report())
 
 
 def turbo_scheduler() -> Any:

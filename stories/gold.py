@@ -26,6 +26,8 @@ class Entity(_Part):
     appearance: str | None = None
     states: dict[str, str] | None = None
     initial_state: str | None = None
+    #: In a real film, the times in seconds at which its state changes.
+    changes_at: list[float] | None = None
 
     @property
     def looks(self) -> dict[str, str]:

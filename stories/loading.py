@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from stories import plain, trackb
+from stories import film, plain, trackb
 from stories.compiler import compile_skeleton
 from stories.errors import MemreelError, some
 from stories.prompting import story_of
@@ -20,16 +20,20 @@ _PAPER_COHORT = range(1, 31)
 
 
 def load_stories(
-    sources: str | Path | Iterable[str | Path], *, cohort: str | None = None
+    sources: str | Path | Iterable[str | Path],
+    *,
+    cohort: str | None = None,
+    language: str | None = None,
+    prompt_mode: str = "name_anchored",
 ) -> list[Story]:
     """Read bundled names, files and folders.
 
     `cohort` keeps the stories whose ids start with a number in a range such as "1-30";
-    "paper" demands exactly those thirty.
+    "paper" demands exactly those thirty. `language` and `prompt_mode` apply to Track A's films.
     """
     listed = [sources] if isinstance(sources, str | Path) else list(sources)
     paths = dict.fromkeys(path for source in listed for path in story_files(source))
-    stories = [read_story(path) for path in paths]
+    stories = [read_story(path, language, prompt_mode) for path in paths]
     repeated = [name for name, uses in Counter(story.id for story in stories).items() if uses > 1]
     if repeated:
         raise MemreelError(f"Two stories share the id {some(repeated)}. Rename one, or drop it.")
@@ -62,6 +66,8 @@ def _files_in(folder: Path) -> list[Path]:
     for root in (folder, folder / "en", folder / "trackB" / "en"):
         if files := trackb.layout_files(root):
             return files
+    if files := film.index_files(folder):
+        return files
     readable = (*_DOCUMENTS, *_SHEETS, ".txt")
     return [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in readable]
 
@@ -77,7 +83,11 @@ def _fields(document: dict[object, object]) -> dict[str, object]:
     return {str(key).lower(): value for key, value in document.items()}
 
 
-def read_story(path: Path) -> Story:
+def read_story(
+    path: Path, language: str | None = None, prompt_mode: str = "name_anchored"
+) -> Story:
+    if path.name == film.INDEX:
+        return film.read_film(path, language, prompt_mode)
     suffix = path.suffix.lower()
     if suffix in _SHEETS:
         return plain.read_csv(path)

@@ -1,9 +1,13 @@
 """Plain lists of prompts, which roll out without gold."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from stories.errors import MemreelError
+from stories.film import film_gold
+from stories.gold import Entity, Gold
 from stories.sheets import Row, read_sheet
 from stories.story import Prompt, Story, segment_id
 from stories.textfiles import read_text
@@ -28,7 +32,8 @@ def read_csv(path: Path) -> Story:
     """A `prompt` column; `start` and `end` columns make it the story of a real film."""
     prompts: list[Prompt] = []
     played_until = 0.0
-    for index, row in enumerate(read_sheet(path, ["prompt"], _COLUMN_ALIASES)):
+    rows = read_sheet(path, ["prompt"], _COLUMN_ALIASES)
+    for index, row in enumerate(rows):
         start = None
         if "start" in row.cells and "end" in row.cells:
             start, end = _seconds(row, "start"), _seconds(row, "end")
@@ -43,7 +48,21 @@ def read_csv(path: Path) -> Story:
         prompts.append(Prompt(name, row.text("prompt"), duration, start))
     if len({prompt.start is None for prompt in prompts}) > 1:
         raise MemreelError(f"{path}: some rows lack a start or an end. Give both on every row.")
-    return Story(path.stem, tuple(prompts))
+    is_cast = prompts and prompts[0].start is not None and any(row.get("present") for row in rows)
+    return Story(path.stem, tuple(prompts), _gold(path.stem, prompts, rows) if is_cast else None)
+
+
+def _gold(name: str, prompts: Sequence[Prompt], rows: Sequence[Row]) -> Gold:
+    """From a film's `present` column: who is in each segment, separated by `|`, `;` or `,`."""
+    names = [
+        [n.strip() for n in re.split(r"[|;,]", row.get("present")) if n.strip()] for row in rows
+    ]
+    entities = {
+        entity.casefold(): Entity(name=entity, kind="character", appearance=entity)
+        for cast in reversed(names)
+        for entity in cast
+    }
+    return film_gold(name, entities, prompts, [[n.casefold() for n in cast] for cast in names])
 
 
 def _seconds(row: Row, column: str) -> float:

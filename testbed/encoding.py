@@ -1,6 +1,6 @@
 """Writing video, with the same bytes for the same frames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,7 @@ from stories.errors import MemreelError
 from testbed.files import replacing
 
 # More threads change the pixels, and so does x264's macroblock tree on AVX-512 processors.
-_X264 = {"preset": "superfast", "x264-params": "threads=1:mbtree=0:cpu-independent=1"}
-_CLIP_QUALITY = 18
+_X264 = {"preset": "superfast", "crf": "18", "x264-params": "threads=1:mbtree=0:cpu-independent=1"}
 _TICKS_PER_SECOND = 120_000
 _BT601 = 6
 
@@ -54,7 +53,7 @@ def write_timed(
     path: Path,
     frames: Iterable[tuple[NDArray[np.uint8], float, float]],
     fps: float,
-    quality: int = _CLIP_QUALITY,
+    options: Mapping[str, str] | None = None,
 ) -> None:
     """Encode (pixels, start, end) triples one at a time, keeping their times."""
     import av
@@ -63,7 +62,7 @@ def write_timed(
     lasts: dict[int | None, int] = {}
     with replacing(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4") as container:
         stream = container.add_stream(
-            "libx264", Fraction(fps).limit_denominator(1001), {**_X264, "crf": str(quality)}
+            "libx264", Fraction(fps).limit_denominator(1001), {**_X264, **(options or {})}
         )
         stream.time_base = stream.codec_context.time_base = tick
         stream.codec_context.thread_count = 1

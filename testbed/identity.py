@@ -29,7 +29,7 @@ def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[tuple
 
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, Mapping):
             flat |= flattened(value, f"{prefix}{key}.")

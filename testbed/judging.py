@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict
 from testbed.run import Run
 from testbed.video import Clip
 
+FollowUp = Literal["state", "count", "instance_match"]
+FOLLOW_UPS: tuple[FollowUp, ...] = ("state", "count", "instance_match")
+
 
 class _Value(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -53,6 +56,8 @@ class Verdict(_Value):
     answers: dict[str, Answer] = {}
     #: The judge replied, but nothing usable could be read. Every entity abstains.
     parse_error: bool = False
+    #: Follow-up questions that this judge cannot answer. Their rates are missing, not zero.
+    unasked: tuple[FollowUp, ...] = ()
     replies: tuple[str, ...] = ()
     #: Which of the clip's frames the judge saw.
     frames: tuple[int, ...] = ()

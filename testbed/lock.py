@@ -128,3 +128,16 @@ def _owner(descriptor: int) -> tuple[str | None, int | None]:
         return owner["host"], owner["pid"]
     except (ValueError, KeyError, TypeError):
         return None, None
+
+
+def holder(folder: Path) -> str | None:
+    """Who is writing this folder, found without taking its lock."""
+    try:
+        with (folder / LOCK).open("rb") as file:
+            (host, pid), touched = _owner(file.fileno()), os.fstat(file.fileno()).st_mtime
+        if pid is not None and host == socket.gethostname():
+            with suppress(PermissionError):
+                os.kill(pid, 0)
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return f"process {pid} on {host}" if pid and time.time() - touched < LEASE_SECONDS else None

@@ -53,7 +53,7 @@ class Rollout:
         store, planned = self.store, self.store.manifest.shots_planned
         if self._intact_until(0) == planned and "observe" in store.records[-1].timings:
             return
-        with _closing(self.new_memory()) as memory:
+        with closing_memory(self.new_memory()) as memory:
             past: list[Clip] = []
             while len(past) < planned:
                 self._catch_up(memory, past, self._intact_until(len(past)))
@@ -126,7 +126,7 @@ class Rollout:
 
 
 @contextmanager
-def _closing(memory: Memory) -> Iterator[Memory]:
+def closing_memory(memory: Memory) -> Iterator[Memory]:
     try:
         yield memory
     finally:

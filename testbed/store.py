@@ -83,9 +83,9 @@ class RunStore:
             files.append_line(self.folder / FAILURES, failure)
 
     def join_film(self) -> None:
-        """Clips of one size and length make a film. A real film is not copied."""
+        """Clips of one size and length make a film. Footage from elsewhere is not copied again."""
         alike = len({(record.size, record.frame_count) for record in self.records}) == 1
-        if alike and not self.story.is_film:
+        if alike and not (self.story.is_film or self.manifest.imported):
             join_clips(self.folder / FILM, [clip_of(self.folder, r).path for r in self.records])
 
     def _rewrite_records(self, records: list[ShotRecord] | None = None) -> None:

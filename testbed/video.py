@@ -4,6 +4,7 @@ import math
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 STILL_WIDTH = 512
 _TIME_TOLERANCE = 1e-4
+_SEEK_BEYOND_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,15 @@ class Clip:
 
     def _on_screen(self, times: Sequence[float]) -> list["TimedFrame"]:
         found: dict[float, TimedFrame] = {}
-        with closing(decode(self.path)) as frames:
-            shown, upcoming = next(frames, None), next(frames, None)
-            if shown is None:
-                raise MemreelError(f"{self.path} holds no video frames. Replace the file.")
-            for time in sorted(set(times)):
-                while upcoming and upcoming.start <= time + _TIME_TOLERANCE:
-                    shown, upcoming = upcoming, next(frames, None)
-                found[time] = shown
+        for stretch in _stretches(times):
+            with closing(decode_from(self.path, stretch[0])) as frames:
+                shown, upcoming = next(frames, None), next(frames, None)
+                if shown is None:
+                    raise MemreelError(f"{self.path} holds no video frames. Replace the file.")
+                for time in stretch:
+                    while upcoming and upcoming.start <= time + _TIME_TOLERANCE:
+                        shown, upcoming = upcoming, next(frames, None)
+                    found[time] = shown
         return [found[time] for time in times]
 
     def numbered_frames(self, indices: Iterable[int]) -> list[Image.Image]:
@@ -75,6 +78,16 @@ class Clip:
         if len(found) < len(needed):
             raise MemreelError(f"{self.path} has fewer frames than expected. Replace the file.")
         return [found[index] for index in wanted]
+
+
+def _stretches(times: Iterable[float]) -> list[list[float]]:
+    """Sorted times, split where seeking is quicker than decoding what lies between."""
+    stretches: list[list[float]] = []
+    for time in sorted(set(times)):
+        if not stretches or time - stretches[-1][-1] > _SEEK_BEYOND_SECONDS:
+            stretches.append([])
+        stretches[-1].append(time)
+    return stretches
 
 
 def as_still(frame: Image.Image) -> Image.Image:
@@ -102,6 +115,17 @@ class TimedFrame:
     def image(self) -> Image.Image:
         image = Image.fromarray(self.raw.to_ndarray(format="rgb24", threads=1))
         return image.rotate(90 * self.quarter_turns, expand=True) if self.quarter_turns else image
+
+
+def decode_from(path: Path, seconds: float) -> Generator[TimedFrame, None, None]:
+    """Frames in order, starting no later than the one on screen at `seconds`."""
+    # Some containers seek past the time asked for, so aim earlier until one does not.
+    for target in (seconds, seconds - 2, seconds - 20, 0):
+        with closing(decode(path, max(0, target))) as frames:
+            first = next(frames, None)
+            if target <= 0 or (first and first.start <= seconds + _TIME_TOLERANCE):
+                yield from chain([first] if first else [], frames)
+                return
 
 
 def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None, None]:
@@ -133,7 +157,7 @@ def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None,
                 end = start + (frame.duration * tick or usual)
                 yield TimedFrame(frame, start, end)
             announced = _announced_seconds(stream, container.duration, len(container.streams))
-            if announced - end > max(0.5, 2 * usual):
+            if end and announced - end > max(0.5, 2 * usual):
                 raise MemreelError(
                     f"{path} is damaged: it announces {announced:.1f} s "
                     f"and ends at {end:.1f} s. Replace the file."
@@ -155,3 +179,10 @@ def _announced_seconds(stream: "VideoStream", container_micros: int | None, stre
         return 3600 * hours + 60 * minutes + seconds - origin
     # With sound beside it, the container may rightly outlast the picture.
     return (container_micros or 0) / 1e6 if streams == 1 else 0.0
+
+
+def evenly_spaced(frame_count: int, wanted: int) -> list[int]:
+    """Up to `wanted` frame numbers, with both ends among them; for one, the middle."""
+    if wanted == 1:
+        return [frame_count // 2]
+    return sorted({round(step * (frame_count - 1) / (wanted - 1)) for step in range(wanted)})

@@ -7,6 +7,7 @@ defaults:
   - override /text_frame_encoder: siglip2_512
   - override /frame_encoder: dinov2_base
   - override /judge: vlm
+  - override /locator: grounding_dino
 
 device: cuda
 offload: model

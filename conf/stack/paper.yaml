@@ -7,5 +7,6 @@ defaults:
   - override /text_frame_encoder: siglip2_512
   - override /frame_encoder: dinov3_base
   - override /judge: vlm
+  - override /locator: grounding_dino
 
 device: cuda

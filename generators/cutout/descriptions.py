@@ -12,7 +12,8 @@ _COMPARISON = re.compile(
 _CHILD_YEARS = r"(?:[5-9]|1[0-7]|seven|eight|nine|ten|eleven|twelve|\w+teen)"
 _YOUNG = re.compile(rf"\b(?:teenaged?|(?:aged|of) {_CHILD_YEARS}|{_CHILD_YEARS} years? old)\b")
 _GROWN = re.compile(
-    r"\b(?:adult|grown|elderly|old age|middle aged|(?:twen|thir|for|fif|six|seven|eigh)t(?:y|ies))\b"
+    r"\b(?:adult|grown|elderly|old age|middle aged"
+    r"|(?:twen|thir|for|fif|six|seven|eigh)t(?:y|ies))\b"
 )
 _LYING = re.compile(r"\b(?:dead|death|lifeless|lying|lies|unconscious|asleep)\b")
 _WORDS_OF = {

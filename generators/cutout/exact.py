@@ -11,9 +11,13 @@ from stories.gold import Entity, Gold
 from testbed import Run
 from testbed.judging import Answer, Candidate, Question, Subject, Verdict
 
+_PAN = "generators.Pan"
+
 
 class ExactJudge:
     """A figure that fits one of an entity's looks is that entity, in that state."""
+
+    name = "exact"
 
     def check(self, runs: Sequence[Run]) -> None:
         for run in runs:
@@ -41,9 +45,6 @@ class ExactJudge:
             for candidate in question.roster
         }
         return Verdict(answers=answers)
-
-
-_PAN = "generators.Pan"
 
 
 @cache

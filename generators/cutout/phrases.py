@@ -11,27 +11,29 @@ from generators.cutout.vocabulary import meanings
 Kind = Literal["people", "places", "things"]
 _KINDS: tuple[Kind, ...] = ("people", "places", "things")
 
-NUMBERS = {
-    word: value
-    for value, word in enumerate("two three four five six seven eight nine".split(), start=2)
-} | {str(value): value for value in range(2, 10)}
-_DETERMINERS = set(
-    "a an the this that these those his her their its my our your each every another some both "
-    "no".split()
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SPELLED = ("two", "three", "four", "five", "six", "seven", "eight", "nine")
+NUMBERS = {word: n for n, spelled in enumerate(_SPELLED, start=2) for word in (spelled, str(n))}
+_DETERMINERS = _words(
+    "a an the this that these those his her their its my our your each every another some both no"
 )
-_LINKS = set(
+_LINKS = _words(
     "aboard about above across after against along alongside amid among and around as at atop "
     "because before behind below beneath beside between beyond but by despite down during for "
     "from he here him how i if in inside into is are was were be been has have had it like near "
-    "neither never nor not nothing of off on once one only onto or out outside over past she since "
-    "so someone something still than them then there they though through throughout till to "
-    "together toward towards under unlike until up upon we wearing what when where which while who "
-    "whose with within without yet you everyone nobody meanwhile instead "
-    "ten eleven twelve twenty thirty forty fifty hundred".split()
+    "neither never nor not nothing of off on once one only onto or out outside over past she "
+    "since so someone something still than them then there they though through throughout till to "
+    "together toward towards under unlike until up upon we wearing what when where which while "
+    "who whose with within without yet you everyone nobody meanwhile instead ten eleven twelve "
+    "twenty thirty forty fifty hundred"
 )
-_CALENDAR = set(
+_CALENDAR = _words(
     "Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March July August "
-    "September October November December New Year Eve Day Christmas Easter".split()
+    "September October November December New Year Eve Day Christmas Easter"
 )
 _TOKEN = re.compile(
     r"（(?P<wide>[^）]*)）|\((?P<narrow>[^)]*)\)"

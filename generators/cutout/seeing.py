@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -170,7 +171,7 @@ def _nearest(trait: str, colour: Pixels) -> tuple[str, Pixels]:
 
 
 @cache
-def _silhouettes() -> tuple[list[Look], Pixels, Pixels]:
+def _silhouettes() -> tuple[list[Look], NDArray[Any], NDArray[Any]]:
     forms: list[Look] = [
         {"shape": shape, "mark": mark} for shape in glyphs() for mark in ("none", "toppled")
     ]

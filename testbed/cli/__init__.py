@@ -12,9 +12,18 @@ _COMMANDS = {
     "rollout": "generate stories shot by shot with a memory policy",
     "score": "judge the saved shots of every run in a folder",
     "analyze": "compare conditions with the paired story bootstrap",
+    "report": "write a static site with the results and every shot",
+    "tables": "rebuild tables from frozen JSON",
+    "figures": "draw figures from frozen JSON",
+    "filmstrip": "export chosen shots by conditions",
+    "sheet": "export a blinded sheet for people to label",
+    "import": "bring in clips that another system made",
+    "status": "show which runs are finished, running and failed",
+    "check-memory": "test a memory policy's contract",
     "story": "compile or check stories",
     "doctor": "say what this machine can run",
 }
+_MODULES = {"import": "import_clips", "check-memory": "check_memory"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if command not in _COMMANDS:
             raise MemreelError(f"{command!r} is not a command. Use {', '.join(_COMMANDS)}.")
-        module = import_module(f"testbed.cli.{command.replace('-', '_')}")
+        module = import_module(f"testbed.cli.{_MODULES.get(command, command)}")
         status: int = module.main(rest)
     except MemreelError as error:
         print(f"error: {error}", file=sys.stderr)

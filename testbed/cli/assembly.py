@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from adapters.outside import is_ours, locate, source_digest
 from stories.errors import MemreelError
-from testbed.cli.outside import is_ours, locate, source_digest
 from testbed.identity import flattened
 
 
@@ -42,6 +42,10 @@ class Assembly:
             ) from error
         self._record(name, component, instance, settings, node["_target_"])
         return instance
+
+    def stable_identity(self) -> dict[str, Any]:
+        """Without settings at their default, so that a new setting does not orphan old results."""
+        return {key: value for key, value in self.identity.items() if key not in self.at_default}
 
     def load(self) -> None:
         for part in self.parts:

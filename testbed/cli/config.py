@@ -14,8 +14,8 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from adapters.outside import encoders_wanted
 from stories.errors import MemreelError
-from testbed.cli.outside import encoders_wanted
 from testbed.cli.overrides import Override, choices, combinations, quoted
 from testbed.identity import flattened
 
@@ -72,14 +72,15 @@ def _setting(overrides: list[Override], extra: list[Override]) -> Setting:
     composed = _compose([*extra, *_with_outside_classes(overrides)])
     chosen = {group: str(option) for group, option in composed.hydra.runtime.choices.items()}
     task = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-    with _explained():
+    with explained():
         config: Any = OmegaConf.to_container(task, resolve=True, throw_on_missing=False)
     return Setting(config, chosen, tuple(overrides))
 
 
 def _with_outside_classes(overrides: Sequence[Override]) -> list[Override]:
     """Spell out `memory=FILE.py:Class`, and give such a class the encoders that it names."""
-    expanded = list(overrides)
+    # An outside class's own settings are unknown to the config, so they need no plus sign.
+    expanded = [replace(o, prefix="++") if ".settings." in o.key else o for o in overrides]
     for group in _OUTSIDE_GROUPS:
         named = [o for o in overrides if o.key == f"{group}._target_"]
         named += [o for o in overrides if o.key == group and re.search(r"[.:]", o.value)]
@@ -102,14 +103,14 @@ def _with_outside_classes(overrides: Sequence[Override]) -> list[Override]:
 
 
 def _compose(overrides: Sequence[Override]) -> DictConfig:
-    with _explained():
+    with explained():
         return compose(
             "config", [str(override) for override in overrides], return_hydra_config=True
         )
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
     try:
         yield
     except MissingConfigException as error:

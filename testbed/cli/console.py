@@ -17,6 +17,11 @@ class Parser(argparse.ArgumentParser):
         raise MemreelError(f"{message}. See `{self.prog} --help`.")
 
 
+def listed(text: str) -> list[str]:
+    """An option's comma-separated values."""
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
 def note(message: str) -> None:
     """Status goes to standard error, so that a table can be piped."""
     print(message, file=sys.stderr, flush=True)
@@ -44,5 +49,5 @@ def progress(total: int, label: str, unit: str = "shot", done: int = 0) -> Any:
         leave=False,
         mininterval=interval,
         maxinterval=interval,
-        delay=interval,
+        delay=0 if sys.stderr.isatty() else interval,
     )

@@ -7,11 +7,11 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from adapters.devices import resolve_device
+from adapters.outside import locate
 from stories.errors import MemreelError
 from stories.last_seen import last_seen_plan
 from testbed.cli.assembly import Assembly
 from testbed.cli.console import progress
-from testbed.cli.outside import locate
 from testbed.cli.planning import Job
 from testbed.contracts import Footage, Generator, Memory
 from testbed.files import json_digest
@@ -52,7 +52,9 @@ class PreparedJob:
         self._plan = self._gold_plan() if self._privileged else {}
         if not isinstance(self._new_memory(self._assembly), Memory):
             raise MemreelError(f"{job.memory} is not a memory: it needs select() and observe().")
-        self._source = self._assembly.build("generator", job.config["generator"])
+        # Only real footage may know which story it is playing.
+        playing = {"story": job.story, "out": job.out} if job.generator == "film" else {}
+        self._source = self._assembly.build("generator", job.config["generator"], **playing)
         if not isinstance(self._source, Generator | Footage):
             raise MemreelError(f"{job.generator} is not a generator: it needs generate().")
         basics = {"story": job.story.text_hash, "seed": job.config["seed"], "budget": job.budget}
@@ -90,7 +92,6 @@ class PreparedJob:
             finally:
                 bar.close()
                 outcome.kept = max(0, len(store.records) - outcome.made)
-                getattr(self._source, "close", lambda: None)()
 
     def _new_memory(self, assembly: Assembly | None = None) -> Any:
         return (assembly or Assembly()).build("memory", self.job.config["memory"], **self._plan)

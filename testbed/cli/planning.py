@@ -6,22 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from adapters.outside import locate, snake_case
 from stories import Story, load_stories
 from stories.errors import MemreelError
+from stories.film import PROMPT_MODES
 from stories.prompting import strip_looks
 from stories.story import MAX_SHOTS
 from testbed.cli.config import Setting, one_of, whole_number
-from testbed.cli.outside import locate, snake_case
 from testbed.cli.overrides import Override
 from testbed.files import json_digest
 
 MAX_BUDGET = 1024
 _MAX_NAME = 120
 _ENCODERS = ("prompt_encoder", "text_frame_encoder", "frame_encoder")
+_SCORING_SETTINGS = ("locator", "questions", "retry_unparsable", "measures", "measure")
+_STORY_SETTINGS = ("stories", "cohort", "language", "prompt_mode", "strip_looks")
 # These have a folder level of their own, or change no result.
 _NEVER_IN_NAMES = re.compile(
     r"seed|stories|cohort|shots|out|name|overwrite|retries|sweep|judge.*|hydra.*"
-    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout)|memory\._target_"
+    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout)|memory\.(_target_|target|python)|generator\.source"
 )
 
 
@@ -85,10 +88,14 @@ def _jobs(settings: Sequence[Setting]) -> Iterator[Job]:
         config = setting.config
         memory, generator = component_name(setting, "memory"), component_name(setting, "generator")
         _check(config, memory)
-        source = json_digest([config[key] for key in ("stories", "cohort", "strip_looks")])
+        source = json_digest([config[key] for key in _STORY_SETTINGS])
         if source not in loaded:
             loaded[source] = _stories(config)
+        _check_films(loaded[source], generator, config)
         condition = _condition(setting, memory)
+        # Scoring's settings stay out of runs, except the name of the judge that suits them.
+        config = {key: config[key] for key in config if key not in _SCORING_SETTINGS}
+        config["judge"] = setting.chosen["judge"]
         yield from (Job(config, condition, memory, generator, story) for story in loaded[source])
 
 
@@ -100,14 +107,31 @@ def _check(config: dict[str, Any], memory: str) -> None:
         whole_number(config, "shots", 1, 10**9)
     one_of(config, "overwrite", (True, False))
     one_of(config, "strip_looks", (None, "returns", "changes", "all"))
+    one_of(config, "language", (None, "zh", "en"))
+    one_of(config, "prompt_mode", PROMPT_MODES)
     if not config["out"]:
         raise MemreelError("out= needs a folder, such as out=runs/default.")
+
+
+def _check_films(stories: Sequence[Story], generator: str, config: dict[str, Any]) -> None:
+    for story in stories:
+        if story.is_film and generator != "film":
+            raise MemreelError(
+                f"{story.id} is a real film. Add generator=film generator.source=FILE."
+            )
+    if generator == "film" and len(stories) > 1 and Path(config["generator"]["source"]).is_file():
+        raise MemreelError(f"{len(stories)} films need a folder as generator.source, not one file.")
 
 
 def _stories(config: dict[str, Any]) -> list[Story]:
     named = config["stories"] if isinstance(config["stories"], list) else [config["stories"]]
     cohort = None if config["cohort"] is None else str(config["cohort"])
-    stories = load_stories(map(str, named), cohort=cohort)
+    stories = load_stories(
+        map(str, named),
+        cohort=cohort,
+        language=config["language"],
+        prompt_mode=config["prompt_mode"],
+    )
     which = config["strip_looks"]
     return [strip_looks(story, which) for story in stories] if which else stories
 
@@ -117,16 +141,28 @@ def component_name(setting: Setting, group: str) -> str:
     if option == "outside":
         name = snake_case(locate(setting.config[group]["_target_"]).__name__)
         return f"outside_{name}" if name == "none" else name
+    if option in ("process", "vmem"):
+        target = str(setting.config[group]["target"])
+        name = target.rpartition(":")[2] if ".py:" in target else Path(target).stem
+        return snake_case(name) if re.fullmatch(r"\w+", name) else option
     if option == "keyframe_first":
         return f"{setting.chosen['keyframe']}+{setting.chosen['video']}"
     return option
 
 
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]*", name) or name in (
+        "report",
+        "_segments",
+    ):
+        raise MemreelError(f"The name {name!r} cannot name a condition's folder. Choose another.")
+
+
 def _condition(setting: Setting, memory: str) -> str:
     config = setting.config
     name = None if config["name"] is None else str(config["name"])
-    if name is not None and not re.fullmatch(r"\w[\w .+@=,()-]*", name):
-        raise MemreelError(f"name={name} cannot name a folder. Use letters, digits, - and _.")
+    if name is not None:
+        check_name(name)
     parts = [name or (memory if memory == "none" else f"{memory}_b{config['budget']}")]
     for override in setting.overrides:
         if not _tells_apart(override, setting, memory):

@@ -1,13 +1,15 @@
 """`memreel rollout`"""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import yaml
 
 from testbed.cli.config import compose_settings, options_of
 from testbed.cli.console import Parser, counted, note, suggest
+from testbed.cli.dry_run import describe
+from testbed.cli.engines import is_one_of_several_ranks, launch, split_launcher_words
 from testbed.cli.jobs import Outcome, PreparedJob, run_job
 from testbed.cli.planning import Job, plan
 
@@ -33,6 +35,7 @@ examples:
     )
     parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
+    parser.add_argument("--dry-run", action="store_true", help="list jobs, shots, disk and hours")
     parser.add_argument("--cfg", nargs="?", const="job", choices=["job"], help="print the config")
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="more Hydra config groups")
     return parser
@@ -40,19 +43,29 @@ examples:
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
-    settings = compose_settings(options.settings, options.multirun, options.config_dir)
+    words, launcher = split_launcher_words(options.settings)
+    settings = compose_settings(words, options.multirun, options.config_dir)
     if options.cfg:
         print(yaml.safe_dump_all([s.config for s in settings], sort_keys=False, allow_unicode=True))
         return 0
     jobs = plan(settings)
-    # Every mistake that can be known now is reported before the first shot.
-    for job in jobs:
-        PreparedJob(job).check_folder()
+    if options.dry_run:
+        print(describe(jobs))
+        return 0
+    if not launcher:
+        # Every mistake that can be known now is reported before the first shot. A launcher's
+        # jobs check for themselves, since the machine that submits them may have no GPU.
+        for job in jobs:
+            PreparedJob(job).check_folder()
     _announce(jobs)
+    results: Iterable[Outcome] = map(run_job, jobs)
+    if launcher:
+        results = launch(run_job, jobs, launcher, jobs[0].out, options.config_dir)
     outcomes = []
-    for number, job in enumerate(jobs, start=1):
-        outcomes.append(run_job(job))
-        note(f"[{number}/{len(jobs)}] {_summary(outcomes[-1])}")
+    for number, outcome in enumerate(results, start=1):
+        if not (outcome.busy and is_one_of_several_ranks()):
+            outcomes.append(outcome)
+            note(f"[{number}/{len(jobs)}] {_summary(outcome)}")
     return _conclude(jobs, outcomes)
 
 

@@ -55,12 +55,13 @@ def _check(sources: Sequence[str], strict: bool) -> int:
         _show(check)
     severities = [finding.severity for check in checks for finding in check.findings]
     errors, warnings = severities.count("error"), severities.count("warning")
-    print(
-        f"{counted(len(checks), 'story')}: {counted(errors, 'error')}, {counted(warnings, 'warning')}"
-    )
+    found = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
+    print(f"{counted(len(checks), 'story')}: {found}")
     if errors or (strict and warnings):
         return 1
-    suggest("rollout", "memory=seg_dino", f"stories={sources[0]}")
+    is_film = any(check.story and check.story.is_film for check in checks)
+    footage = ["generator=film", "generator.source=FILM"] if is_film else []
+    suggest("rollout", "memory=seg_dino", f"stories={sources[0]}", *footage)
     return 0
 
 

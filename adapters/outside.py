@@ -96,3 +96,11 @@ def source_digest(component: Any) -> str:
             seen[path] = module
             pending += [inspect.getmodule(value) for value in vars(module).values()]
     return json_digest(sorted(file_digest(path) for path in seen))[:16]
+
+
+def file_and_class(target: str) -> tuple[Path, str]:
+    """Split `FILE.py:Class` without importing a file that may need another environment."""
+    file, _, name = target.rpartition(":")
+    if not name.isidentifier() or not Path(file).expanduser().is_file():
+        raise MemreelError(f"{target} does not name a class in a file. Give FILE.py:Class.")
+    return Path(file).expanduser(), name

@@ -1,0 +1,117 @@
+"""A memory or generator that lives in another interpreter."""
+
+import atexit
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from adapters.channel import Channel
+from testbed import Clip, Reference, ReferenceImage, Rendering, Shot
+from testbed.contracts import ContractError
+from testbed.video import decode
+
+
+class ProcessMemory:
+    """`target` is `FILE.py:Class`, built there with `settings`. Each run gets its own process."""
+
+    runtime_settings = ("python", "target", "timeout")
+
+    def __init__(
+        self,
+        python: str,
+        target: str,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        timeout: float = 1800,
+    ) -> None:
+        self._channel = Channel(python, target, dict(settings or {}), timeout)
+
+    def fingerprint(self) -> dict[str, str]:
+        return self._channel.fingerprint()
+
+    def select(self, shot: Shot, budget: int) -> list[Reference]:
+        pointers = self._channel.call("select", shot=asdict(shot), budget=budget)
+        try:
+            return [Reference(**{**p, "image": _picture(p.get("image"))}) for p in pointers]
+        except TypeError as error:
+            raise ContractError(
+                f"Memory {self.fingerprint()['class']} must return dicts with `shot` and "
+                f"`seconds` ({error})."
+            ) from error
+
+    def observe(self, shot: Shot, clip: Clip) -> None:
+        facts = {**asdict(clip), "path": str(clip.path.absolute())}
+        self._channel.call("observe", shot=asdict(shot), clip=facts)
+
+    def state(self) -> Any:
+        return self._channel.call("state")
+
+    def restore(self, state: Any) -> None:
+        self._channel.call("restore", state=state)
+
+    def close(self) -> None:
+        self._channel.close()
+
+
+@cache
+def _lasting_channel(python: str, target: str, settings: str, timeout: float) -> Channel:
+    channel = Channel(python, target, json.loads(settings), timeout)
+    atexit.register(channel.close)
+    return channel
+
+
+class ProcessGenerator:
+    """One process serves every run, so that its weights load once."""
+
+    runtime_settings = ProcessMemory.runtime_settings
+
+    def __init__(
+        self,
+        python: str,
+        target: str,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        timeout: float = 1800,
+    ) -> None:
+        self._channel = _lasting_channel(python, target, json.dumps(settings or {}), timeout)
+
+    def fingerprint(self) -> dict[str, str]:
+        return self._channel.fingerprint()
+
+    def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
+        with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
+            pictures = []
+            for rank, reference in enumerate(references):
+                path = Path(folder) / f"reference_{rank}.png"
+                reference.image.save(path)
+                pictures.append({"path": str(path), "caption": reference.caption})
+            made = self._channel.call(
+                "generate", prompt=prompt, references=pictures, seed=seed, folder=folder
+            )
+            return self._read(made)
+
+    def _read(self, made: Any) -> Rendering:
+        if isinstance(made, dict) and "clip" in made:
+            timed = list(decode(Path(made["clip"])))
+            frames = [frame.image() for frame in timed]
+            fps = round(len(timed) / timed[-1].end, 3) if timed else 0
+        elif isinstance(made, dict) and {"frames", "fps"} <= made.keys():
+            frames, fps = [Image.open(path).convert("RGB") for path in made["frames"]], made["fps"]
+        else:
+            raise ContractError(
+                f"Generator {self.fingerprint()['class']} must return a dict with `clip`, "
+                "or with `frames` and `fps`."
+            )
+        keyframe = _picture(made.get("keyframe"))
+        return Rendering(np.array(frames), fps, keyframe, made.get("report", {}))
+
+
+def _picture(path: str | None) -> Image.Image | None:
+    return Image.open(path).convert("RGB") if path else None

@@ -1,0 +1,60 @@
+"""Propose where the objects of a picture may be, from its contrast alone."""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from testbed.contracts import Box
+
+_WORKING_WIDTH = 512
+_EDGE_SHARE_OF_STRONGEST = 0.6
+_FAINTEST_EDGE = 40
+_SMALLEST, _LARGEST = 0.003, 0.5
+_TILES: list[Box] = [(x, y, x + 0.5, y + 0.7) for y in (0, 0.3) for x in (0, 0.25, 0.5)]
+
+
+def regions(image: Image.Image, most: int = 8) -> list[Box]:
+    """Boxes around what strong edges enclose, largest first.
+
+    Where nothing stands out, as in much natural footage, overlapping tiles take their place.
+    """
+    height = max(8, round(image.height * _WORKING_WIDTH / image.width))
+    grey = np.asarray(image.convert("L").resize((_WORKING_WIDTH, height)), np.float32)
+    contrast = ndimage.morphological_gradient(grey, size=3)
+    cut = max(_FAINTEST_EDGE, _EDGE_SHARE_OF_STRONGEST * float(np.percentile(contrast, 99.8)))
+    blobs, _ = ndimage.label(ndimage.binary_fill_holes(contrast > cut), np.ones((3, 3)))
+    boxes = [
+        (x.start / _WORKING_WIDTH, y.start / height, x.stop / _WORKING_WIDTH, y.stop / height)
+        for y, x in ndimage.find_objects(blobs)
+    ]
+    kept: list[Box] = []
+    for box in sorted(boxes, key=area, reverse=True):
+        if _SMALLEST < area(box) < _LARGEST and not any(_inside(box, other) for other in kept):
+            kept.append(box)
+    return kept[:most] or _TILES[:most]
+
+
+def area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def _inside(box: Box, other: Box) -> bool:
+    return other[0] <= box[0] and other[1] <= box[1] and box[2] <= other[2] and box[3] <= other[3]
+
+
+def padded(box: Box, share: float) -> Box:
+    across, down = share * (box[2] - box[0]), share * (box[3] - box[1])
+    return (
+        max(0, box[0] - across),
+        max(0, box[1] - down),
+        min(1, box[2] + across),
+        min(1, box[3] + down),
+    )
+
+
+def squared(image: Image.Image) -> Image.Image:
+    """On a plain square, since encoders stretch or trim any other shape."""
+    side = max(image.size)
+    square = Image.new("RGB", (side, side), "white")
+    square.paste(image, ((side - image.width) // 2, (side - image.height) // 2))
+    return square

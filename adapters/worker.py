@@ -1,0 +1,92 @@
+"""Runs a memory or generator in another interpreter. Standard library only, Python 3.8 or later.
+
+Requests arrive on standard input, one JSON object a line: {"method": ..., "params": {...}}.
+Each is answered by one line on standard output: MARKER, then {"result": ...} or {"error": ...}.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+PROTOCOL = 1
+MARKER = "@memreel "
+
+
+class Host:
+    def __init__(self) -> None:
+        self._instance: Any = None
+
+    def start(self, protocol: int, file: str, name: str, settings: dict[str, Any]) -> None:
+        if protocol != PROTOCOL:
+            raise ValueError(f"this worker speaks protocol {PROTOCOL}, not {protocol}")
+        sys.path.insert(0, str(Path(file).parent))
+        spec: Any = importlib.util.spec_from_file_location(Path(file).stem, file)
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        self._instance = getattr(module, name)(**settings)
+
+    def select(self, shot: dict[str, Any], budget: int) -> Any:
+        return list(self._instance.select(SimpleNamespace(**shot), budget))
+
+    def observe(self, shot: dict[str, Any], clip: dict[str, Any]) -> None:
+        self._instance.observe(SimpleNamespace(**shot), SimpleNamespace(**clip))
+
+    def state(self) -> Any:
+        return self._instance.state() if hasattr(self._instance, "restore") else None
+
+    def restore(self, state: Any) -> None:
+        self._instance.restore(state)
+
+    def generate(
+        self, prompt: str, references: list[dict[str, Any]], seed: int, folder: str
+    ) -> Any:
+        pictures = [SimpleNamespace(**reference) for reference in references]
+        return self._instance.generate(prompt, pictures, seed, folder)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy and torch values, paths and simple objects, as JSON."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else vars(value)
+
+
+def _exit_with_parent(parent: int) -> None:
+    # A worker that is busy when the testbed is killed must not keep the GPU.
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def serve() -> None:
+    # The channel moves to private descriptors, out of reach of print() and input().
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+    host = Host()
+    for line in requests:
+        try:
+            request = json.loads(line)
+            result = getattr(host, request["method"])(**request["params"])
+            reply = json.dumps({"result": result}, default=_plain)
+        except Exception as error:
+            failure = f"{type(error).__name__}: {error}"
+            reply = json.dumps({"error": failure, "traceback": traceback.format_exc()})
+        replies.write(f"\n{MARKER}{reply}\n".encode())
+        replies.flush()
+
+
+if __name__ == "__main__":
+    # This folder's other files must not shadow the other environment's packages.
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
+    serve()

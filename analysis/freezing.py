@@ -1,0 +1,183 @@
+"""Assemble `analysis.json`: everything that a table or figure needs, and the counts behind it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from analysis.judges.verdicts import choose_judge
+from analysis.measures.pooling import add_measures
+from analysis.rates.counts import Counts, StudyCounts, read_counts
+from analysis.rates.metrics import HOLM_FAMILY
+from analysis.stats import robustness
+from analysis.stats.bootstrap import DRAWS
+from analysis.stats.summary import headline_of, metrics_in, summarise
+from analysis.study import Pairing, Study, pair_up, paired_counts
+from stories.errors import MemreelError, some
+from stories.textfiles import read_document
+from testbed import Run
+from testbed.files import FORMAT, check_format
+
+ANALYSIS = "analysis.json"
+MAX_DRAWS = 200_000
+_NO_MEMORY = ("none", "no_memory")
+
+
+@dataclass(frozen=True)
+class Options:
+    baseline: str | None = None
+    judge: str | None = None
+    second_judge: str | None = None
+    conditions: Sequence[str] = ()
+    shared: bool = False
+    compare: Sequence[str] = ()
+    draws: int = DRAWS
+    effect: float = 0.05
+
+    def __post_init__(self) -> None:
+        if not 40 <= self.draws <= MAX_DRAWS:
+            raise MemreelError(f"--draws must lie between 40 and {MAX_DRAWS:,}.")
+        if not 0 < self.effect <= 1:
+            raise MemreelError("--effect is a difference of rates: give more than 0, up to 1.")
+
+
+def analyse_counts(path: Path, options: Options) -> dict[str, Any]:
+    """From a counts CSV, or again from the counts in an `analysis.json`."""
+    facts: dict[str, Any] = {"judge": None, "generator": None, "conditions": {}}
+    if path.suffix.lower() == ".json":
+        frozen = read_document(path)
+        check_format(frozen, path)
+        if "counts" not in frozen:
+            raise MemreelError(f"{path} holds no counts. Give an analysis.json or a counts CSV.")
+        facts = {key: frozen[key] for key in (*facts, "judge_details") if key in frozen}
+        counts = _thawed(frozen["counts"])
+    else:
+        counts = read_counts(path, HOLM_FAMILY)
+    counts = {name: counts[name] for name in _chosen(list(counts), options.conditions)}
+    left_out: list[str] = []
+    if path.suffix.lower() != ".json":
+        counts, left_out = paired_counts(counts, options.shared)
+    return _document(counts, facts, options) | {"left_out": left_out}
+
+
+def analyse_runs(runs: Sequence[Run], options: Options) -> dict[str, Any]:
+    names = _chosen(sorted({run.manifest.condition for run in runs}), options.conditions)
+    runs = [run for run in runs if run.manifest.condition in names]
+    options = replace(options, judge=choose_judge(runs, options.judge))
+    pairing = Pairing(options.shared, frozenset(options.compare))
+    study = pair_up(runs, str(options.judge), pairing)
+    conditions = {name: _facts(study, name) for name in study.runs}
+    measures = add_measures(study, options.draws)
+    own = [facts["generator"] for facts in conditions.values() if not facts["imported"]]
+    facts = {
+        "judge": study.judge.name,
+        "judge_details": study.judge.model_dump(),
+        "generator": ", ".join(dict.fromkeys(own)) or "imported",
+        "conditions": conditions,
+    }
+    document = _document(study.all_counts(), facts, options)
+    document |= {"left_out": study.left_out, "measures": measures, **_parts(study, document)}
+    if options.second_judge:
+        label = choose_judge(runs, options.second_judge, "--second-judge")
+        document["second_judge"] = _second_opinion(study, pair_up(runs, label, pairing), document)
+    return document
+
+
+def _document(counts: StudyCounts, facts: Mapping[str, Any], options: Options) -> dict[str, Any]:
+    conditions = {name: facts["conditions"].get(name, {}) for name in counts}
+    baseline = _baseline(conditions, options.baseline)
+    return {
+        "format": FORMAT,
+        **facts,
+        "conditions": conditions,
+        "options": asdict(options),
+        **summarise(counts, baseline, options.draws, options.effect),
+        "counts": counts,
+    }
+
+
+def _thawed(stored: Mapping[str, Any]) -> StudyCounts:
+    return {
+        name: {story: {seed: Counts(c) for seed, c in by.items()} for story, by in stories.items()}
+        for name, stories in stored.items()
+    }
+
+
+def _chosen(known: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
+    if unknown := [name for name in wanted if name not in known]:
+        raise MemreelError(f"There is no condition {unknown[0]}. Use {some(known, 12)}.")
+    return wanted or known
+
+
+def _baseline(conditions: Mapping[str, Mapping[str, Any]], wanted: str | None) -> str | None:
+    """By its name, or by its memory where only one condition has it."""
+    names = _NO_MEMORY if wanted is None or wanted in _NO_MEMORY else (wanted.casefold(),)
+    if wanted in conditions:
+        return wanted
+    by_name = [name for name in conditions if name.casefold() in names]
+    by_memory = [name for name, facts in conditions.items() if facts.get("memory") in names]
+    for matches in (by_name, by_memory):
+        if len(matches) == 1:
+            return matches[0]
+    if wanted is not None:
+        raise MemreelError(
+            f"The baseline {wanted} is not one condition. Use {some(conditions, 12)}."
+        )
+    return None
+
+
+def _facts(study: Study, condition: str) -> dict[str, Any]:
+    manifest = next(iter(study.runs[condition].values())).manifest
+    shots = [shot for cell in study.shots[condition].values() for shot in cell.values()]
+    return {
+        **manifest.model_dump(include={"memory", "budget", "generator", "privileged", "imported"}),
+        "shots": len(shots),
+        "unparsable": sum(shot.unparsable for shot in shots),
+    }
+
+
+def _parts(study: Study, document: Mapping[str, Any]) -> dict[str, Any]:
+    metrics = headline_of(metrics_in(document["counts"]))
+    arms = {
+        name: (study, name, document["baseline"], metrics, document["n_boot"])
+        for name in document["diff"]
+    }
+    return {
+        "without_unparsable": {n: robustness.without_unparsable(*arm) for n, arm in arms.items()},
+        "by_reference_count": {
+            name: robustness.by_reference_count(*arm)
+            for name, arm in arms.items()
+            if not document["conditions"][name]["imported"]
+        },
+    }
+
+
+def _second_opinion(first: Study, second: Study, document: Mapping[str, Any]) -> dict[str, Any]:
+    """Both judges' conclusions on the shots that both have scored."""
+
+    def in_both(cell: tuple[str, str], shot: int) -> bool:
+        return all(shot in next(iter(s.shots.values())).get(cell, ()) for s in (first, second))
+
+    stories = set.intersection(
+        *({story for story, _ in next(iter(s.runs.values()))} for s in (first, second))
+    )
+    if not stories:
+        raise MemreelError("The two judges have scored no story in common.")
+    summaries = [
+        summarise(
+            {
+                n: {s: c for s, c in study.counts(n, in_both).items() if s in stories}
+                for n in study.shots
+            },
+            document["baseline"],
+            document["n_boot"],
+            document["stories_needed"]["effect"],
+        )
+        for study in (first, second)
+    ]
+    return {
+        "judge": second.judge.label,
+        **{key: summaries[1][key] for key in ("point", "diff", "marks")},
+        "agreement": robustness.judge_agreement(first, second),
+        "changed_conclusions": robustness.changed_conclusions(*summaries),
+    }

@@ -1,0 +1,1 @@
+"""Judges, their rosters, and the files that keep their verdicts."""

@@ -1,0 +1,24 @@
+"""A judge without a model: a reference shows whatever the gold casts in its source segment."""
+
+from collections.abc import Sequence
+
+from testbed import Run
+from testbed.judging import FOLLOW_UPS, Answer, Question, Subject, Verdict
+
+
+class TimelineJudge:
+    """An upper bound, since one frame rarely shows its segment's whole cast."""
+
+    name = "timeline"
+    of_references = True
+    upper_bound = True
+
+    def check(self, runs: Sequence[Run]) -> None:
+        """Any run with gold will do."""
+
+    def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
+        if run.story.gold is None or subject.reference is None:
+            return None
+        source = run.records[subject.shot].references[subject.reference].shot
+        cast = run.story.gold.segments[source].cast
+        return Verdict(answers={e.eid: Answer(present=True) for e in cast}, unasked=FOLLOW_UPS)

@@ -1,0 +1,106 @@
+"""Verdict files: `verdicts/<label>.jsonl` in each run, one per judge, model and questioning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from analysis.journal import Entry, Journal
+from analysis.judges.roster import Questioning
+from stories.errors import MemreelError, some
+from testbed import Run
+from testbed.judging import Subject, Verdict
+
+
+class JudgeInfo(BaseModel):
+    """The header of a verdict file."""
+
+    name: str
+    label: str
+    questions: Questioning = "paper"
+    #: It judged the references themselves, instead of the clips.
+    of_references: bool = False
+    #: It credits what the gold says, without looking, so its scores are an upper bound.
+    upper_bound: bool = False
+    settings: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """One judge's verdicts on a run, as far as they still apply to its pixels and its gold."""
+
+    judge: JudgeInfo
+    by_subject: dict[Subject, Verdict]
+
+    def of_shot(self, run: Run, shot: int) -> list[Verdict] | None:
+        """The clip's verdict, or one per reference. None if any is missing."""
+        wanted = shot_subjects(run, shot, self.judge.of_references)
+        found = [self.by_subject[subject] for subject in wanted if subject in self.by_subject]
+        return found if len(found) == len(wanted) else None
+
+
+def shot_subjects(run: Run, shot: int, of_references: bool) -> list[Subject]:
+    if not of_references:
+        return [Subject(shot=shot)]
+    return [Subject(shot=shot, reference=i) for i in range(len(run.records[shot].references))]
+
+
+def pixels_of(run: Run, subject: Subject) -> str:
+    record = run.records[subject.shot]
+    if subject.reference is None:
+        return record.sha256[record.clip]
+    return record.sha256[record.references[subject.reference].image]
+
+
+def verdict_path(run: Run, label: str) -> Path:
+    return run.folder / "verdicts" / f"{label}.jsonl"
+
+
+def verdict_entry(run: Run, subject: Subject, question: str, verdict: Verdict) -> Entry:
+    return {
+        **subject.model_dump(exclude_none=True),
+        "segment_id": run.records[subject.shot].segment_id,
+        "pixels": pixels_of(run, subject),
+        "gold": run.story.gold_hash,
+        "question": question,
+        "verdict": verdict.model_dump(mode="json", exclude_defaults=True),
+    }
+
+
+def read_verdicts(run: Run, label: str) -> Verdicts | None:
+    journal = Journal(verdict_path(run, label))
+    if not journal.header:
+        return None
+    found = {}
+    for entry in journal.entries:
+        try:
+            subject = Subject(shot=entry["shot"], reference=entry.get("reference"))
+            if (entry["pixels"], entry["gold"]) == (pixels_of(run, subject), run.story.gold_hash):
+                found[subject] = Verdict.model_validate(entry["verdict"])
+        except (LookupError, ValidationError):
+            continue
+    return Verdicts(JudgeInfo.model_validate(journal.header), found)
+
+
+def judge_labels(runs: Sequence[Run]) -> list[str]:
+    return sorted({path.stem for run in runs for path in run.folder.glob("verdicts/[!.]*.jsonl")})
+
+
+def choose_judge(
+    runs: Sequence[Run], wanted: str | None, flag: Literal["--judge", "--second-judge"] = "--judge"
+) -> str:
+    """The label that a judge's name, or the start of its label, stands for in these runs."""
+    labels = judge_labels(runs)
+    if not labels:
+        raise MemreelError("These runs have no verdicts yet. Run `memreel score out=DIR` first.")
+    if wanted in labels:
+        return str(wanted)
+    matching = [label for label in labels if wanted is None or label.startswith(f"{wanted}-")]
+    if len(matching) != 1:
+        problem = "Several judges have" if matching else f"No judge called {wanted} has"
+        raise MemreelError(
+            f"{problem} scored these runs. Name one with {flag}: {some(matching or labels, 12)}."
+        )
+    return matching[0]

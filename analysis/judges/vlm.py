@@ -1,0 +1,84 @@
+"""The paper's judge: a vision-language model behind any OpenAI-compatible server."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PIL.Image import Image
+
+from adapters.chat import ChatClient, Message, picture, text
+from analysis.judges import replies, wording
+from testbed import Clip, MemreelError
+from testbed.judging import FOLLOW_UPS, Answer, Question, Verdict
+from testbed.video import evenly_spaced
+
+_YES_NO_TOKENS = 8
+
+
+class VlmJudge:
+    """`mode=roster` asks about the whole roster in one call; `yes_no` asks once per entry."""
+
+    name = "vlm"
+    runtime_settings = ("url", "key_env", "concurrency", "timeout", "retries", "backoff")
+
+    def __init__(
+        self,
+        *,
+        mode: str = "roster",
+        frames: int = 10,
+        max_side: int = 832,
+        max_tokens: int = 1536,
+        schema: bool = True,
+        concurrency: int = 8,
+        **server: Any,
+    ) -> None:
+        if mode not in ("roster", "yes_no"):
+            raise MemreelError(f"judge.mode={mode} is unknown. Use roster or yes_no.")
+        limits = {"frames": (frames, 64), "concurrency": (concurrency, 256)}
+        for setting, (value, most) in limits.items():
+            if not isinstance(value, int) or not 1 <= value <= most:
+                raise MemreelError(f"judge.{setting} must be a whole number from 1 to {most}.")
+        self.client = ChatClient(**server)
+        self.concurrency = concurrency
+        self._mode, self._frames, self._max_side = mode, frames, max_side
+        self._max_tokens, self._schema = max_tokens, schema
+
+    def fingerprint(self) -> dict[str, int]:
+        return {"wording": wording.WORDING_VERSION}
+
+    def frames_to_see(self, clip: Clip) -> list[int]:
+        return evenly_spaced(clip.frame_count, self._frames)
+
+    def judge(self, question: Question, frames: Sequence[Image]) -> Verdict:
+        shown: list[Message] = []
+        for number, frame in enumerate(frames, start=1):
+            shown += [text(f"Frame {number} of {len(frames)}:"), picture(frame, self._max_side)]
+        if self._mode == "yes_no":
+            return self._one_by_one(question, shown)
+        content = [*shown, text(wording.roster_text(question))]
+        document, said = self.ask_for_json(content, wording.reply_schema(question))
+        answers = replies.roster_answers(document or {}, question)
+        return Verdict(answers=answers, parse_error=not answers, replies=said)
+
+    def ask_for_json(
+        self, content: list[Message], schema: Message
+    ) -> tuple[dict[str, Any] | None, tuple[str, ...]]:
+        """The reply's object, and the replies themselves. A reminder follows one without JSON."""
+        said: list[str] = []
+        for parts in (content, [*content, text(wording.JSON_REMINDER)]):
+            said.append(self.client.ask(parts, self._max_tokens, schema if self._schema else None))
+            if (document := replies.json_object(said[-1])) is not None:
+                return document, tuple(said)
+        return None, tuple(said)
+
+    def _one_by_one(self, question: Question, shown: list[Message]) -> Verdict:
+        said = {
+            c.entity_id: self.client.ask([*shown, text(wording.yes_no_text(c))], _YES_NO_TOKENS)
+            for c in question.roster
+        }
+        answers = {eid: Answer(present=replies.yes_or_no(reply)) for eid, reply in said.items()}
+        return Verdict(
+            answers=answers,
+            parse_error=all(answer.present is None for answer in answers.values()),
+            unasked=FOLLOW_UPS,
+            replies=tuple(said.values()),
+        )

@@ -1,0 +1,82 @@
+"""What the `vlm` judge is told, and the shape that its reply must have."""
+
+from typing import Any
+
+from testbed.judging import Candidate, Question
+
+#: Part of the judge's label. Raise it with any change below, so that old verdicts stay apart.
+WORDING_VERSION = 1
+
+JSON_REMINDER = "Reply with the JSON object and nothing else."
+_INSTRUCTIONS = """\
+The pictures above are frames of one video clip, in order. Decide, for each candidate below, \
+whether it can be seen in the clip. Only some of the candidates appear, perhaps none. A location \
+is present when it is the setting of the clip. Judge by the pictures, and answer "abstain" \
+when you are unsure.
+
+Reply with one JSON object: {"items": [{"entity_id": "...", "present": true, false or "abstain"}], \
+"extra": ["other objects that you see"]}. Give one item per candidate. Add "state", "look", \
+"count" or "instance_match" to an item only where its line asks for it."""
+
+
+def roster_text(question: Question) -> str:
+    parts = [_INSTRUCTIONS, "Candidates:\n" + "\n".join(map(_line, question.roster))]
+    if question.lookalike_pairs:
+        pairs = "; ".join(" and ".join(pair) for pair in question.lookalike_pairs)
+        parts.append(f"These candidates look alike, so tell them apart with care: {pairs}.")
+    if question.prompt:
+        parts.append(
+            f"The clip was generated from this prompt, which it may not obey: {question.prompt}"
+        )
+    return "\n\n".join(parts)
+
+
+def _line(candidate: Candidate) -> str:
+    line = f"- {candidate.entity_id} | {candidate.name} | {candidate.kind} | {candidate.appearance}"
+    if candidate.expected_look:
+        line += (
+            f'\n  state: "changed" if it looks like this, else "default": {candidate.expected_look}'
+        )
+    if candidate.look_options:
+        line += "\n  look: it is present in any of these looks; give the number of the one shown:"
+        line += "".join(f"\n    {i}. {look}" for i, look in enumerate(candidate.look_options, 1))
+    if candidate.ask_count:
+        line += "\n  count: how many of it can be seen?"
+    if candidate.feature:
+        line += (
+            f"\n  instance_match: the id whose features it really has. Its own: {candidate.feature}"
+        )
+    return line
+
+
+def yes_no_text(candidate: Candidate) -> str:
+    looks = " Or: ".join(candidate.look_options) or candidate.appearance
+    asked = (
+        "Is the scene set in this place?" if candidate.kind == "location" else "Can you see this?"
+    )
+    return f"{looks}\n{asked} Answer yes or no."
+
+
+def reply_schema(question: Question) -> dict[str, Any]:
+    ids = [candidate.entity_id for candidate in question.roster]
+    fields = {
+        "entity_id": {"type": "string", "enum": ids},
+        "present": {"anyOf": [{"type": "boolean"}, {"type": "string", "enum": ["abstain"]}]},
+        "state": {"type": "string", "enum": ["default", "changed"]},
+        "look": {"type": "integer"},
+        "count": {"type": "integer"},
+        "instance_match": {"type": "string"},
+    }
+    item = object_schema(fields, ["entity_id", "present"])
+    items = {"type": "array", "items": item, "minItems": len(ids), "maxItems": len(ids)}
+    extra = {"type": "array", "items": {"type": "string"}, "maxItems": 8}
+    return object_schema({"items": items, "extra": extra}, ["items"])
+
+
+def object_schema(fields: dict[str, Any], required: list[str]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": required,
+        "additionalProperties": False,
+    }

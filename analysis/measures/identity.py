@@ -1,0 +1,116 @@
+"""Whether an entity that returns is still the same one, by the likeness of its crops."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from adapters import FrameEncoder
+from adapters.embedding_cache import Vectors
+from adapters.locators import Locator
+from adapters.regions import padded, squared
+from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
+from analysis.measures.store import Values
+from stories.gold import Gold
+from testbed import Run
+from testbed.references import crop
+
+# The paper's calibration splits one clip into these two halves.
+_HALVES = ((0.1, 0.3, 0.5), (0.55, 0.75, 0.95))
+_DESCRIPTION_WORDS = 12
+_PADDING = 0.05
+_SMALLEST_CROP = 16
+
+Sightings = dict[str, Vectors | None]
+
+
+class IdentityAcrossReturns:
+    def __init__(self, locator: Locator, frame_encoder: FrameEncoder) -> None:
+        self._locator, self._encoder = locator, frame_encoder
+        self._run: Run | None = None
+        self._seen: dict[int, Sightings] = {}
+
+    def measure(self, run: Run, shot: int) -> Values:
+        gold = run.story.gold
+        if gold is None:
+            return {"units": []}
+        if run is not self._run:
+            self._run, self._seen = run, {}
+        units = [
+            {
+                "entity": back.eid,
+                "place": gold.entities[back.eid].kind == "location",
+                "unit": back.unit,
+                "earlier": back.earlier,
+                "similarity": _likeness(
+                    self._cast(run, gold, shot)[back.eid],
+                    self._cast(run, gold, back.earlier)[back.eid],
+                ),
+            }
+            for back in returns(gold, shot)
+        ]
+        is_baseline = run.manifest.memory == "none"
+        return {
+            "units": units,
+            "calibration": self._calibration(run, gold, shot) if is_baseline else [],
+        }
+
+    def _calibration(self, run: Run, gold: Gold, shot: int) -> list[dict[str, Any]]:
+        """For each entity introduced here: itself within this clip, and others of its kind."""
+        introductions = {
+            entry.eid: index
+            for index, segment in enumerate(gold.segments[: shot + 1])
+            for entry in segment.cast
+            if entry.op == "introduce"
+        }
+        new = [eid for eid, index in introductions.items() if index == shot]
+        early, late = (self._sightings(run, gold, shot, new, half) for half in _HALVES)
+        pairs = [(eid, True, _likeness(early[eid], late[eid])) for eid in new]
+        pairs += [
+            (
+                eid,
+                False,
+                _likeness(self._cast(run, gold, shot)[eid], self._cast(run, gold, at)[other]),
+            )
+            for eid in new
+            for other, at in introductions.items()
+            if at < shot and gold.entities[other].kind == gold.entities[eid].kind
+        ]
+        return [
+            {"place": gold.entities[eid].kind == "location", "same": same, "similarity": likeness}
+            for eid, same, likeness in pairs
+            if likeness is not None
+        ]
+
+    def _cast(self, run: Run, gold: Gold, shot: int) -> Sightings:
+        if shot not in self._seen:
+            cast = [entry.eid for entry in gold.segments[shot].cast]
+            self._seen[shot] = self._sightings(run, gold, shot, cast, FRACTIONS)
+        return self._seen[shot]
+
+    def _sightings(
+        self, run: Run, gold: Gold, shot: int, eids: Sequence[str], fractions: Sequence[float]
+    ) -> Sightings:
+        """Each entity's embedded crops, or None where it was not found. A place is the frame."""
+        if not eids:
+            return {}
+        frames = frames_at(run.clip(shot), fractions)
+        figures = [eid for eid in eids if gold.entities[eid].kind != "location"]
+        pictures = {eid: [] if eid in figures else frames for eid in eids}
+        queries = [_query(gold, shot, eid) for eid in figures]
+        for frame in frames if figures else []:
+            for eid, box in zip(figures, self._locator.locate(frame, queries), strict=True):
+                cut = crop(frame, padded(box, _PADDING)) if box else None
+                if cut and min(cut.size) >= _SMALLEST_CROP:
+                    pictures[eid].append(squared(cut))
+        return {
+            e: self._encoder.embed_images(found) if found else None for e, found in pictures.items()
+        }
+
+
+def _query(gold: Gold, shot: int, eid: str) -> str:
+    words = look_in(gold, shot, eid).split()[:_DESCRIPTION_WORDS]
+    return f"{gold.entities[eid].name}, {' '.join(words)}".lower()
+
+
+def _likeness(ours: Vectors | None, theirs: Vectors | None) -> float | None:
+    """The highest cosine over pairs of frames."""
+    return None if ours is None or theirs is None else round(float((ours @ theirs.T).max()), 5)

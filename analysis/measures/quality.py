@@ -1,0 +1,74 @@
+"""Clip quality, to show whether a memory's gain is only better-looking video."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL.Image import Image
+
+from adapters import FrameEncoder, TextFrameEncoder
+from adapters.embedding_cache import Vectors
+from adapters.perceptual import ImageScorer, Lpips
+from analysis.measures.returns import frames_at
+from analysis.measures.store import Values
+from testbed import Clip, Run
+from testbed.video import evenly_spaced
+
+_THUMBNAIL = (104, 60)
+_NEAR_DUPLICATE_BELOW = 10
+
+
+def _frames(clip: Clip, count: int) -> list[Image]:
+    return clip.numbered_frames(evenly_spaced(clip.frame_count, count))
+
+
+def _middles(run: Run, shot: int) -> list[Image]:
+    return [frames_at(run.clip(index), [0.5])[0] for index in (shot - 1, shot)]
+
+
+class ClipQuality:
+    def __init__(
+        self, frame_encoder: FrameEncoder, text_frame_encoder: TextFrameEncoder, *, frames: int = 5
+    ) -> None:
+        self._encoders = {
+            "subject_consistency": frame_encoder,
+            "background_consistency": text_frame_encoder,
+        }
+        self._frames = frames
+
+    def measure(self, run: Run, shot: int) -> Values:
+        frames, scores = _frames(run.clip(shot), self._frames), {}
+        if len(frames) > 1:
+            scores = {m: consistency(e.embed_images(frames)) for m, e in self._encoders.items()}
+            scores["motion"] = _mean_change(frames) / 255
+        if shot:
+            scores["near_duplicate"] = _mean_change(_middles(run, shot)) < _NEAR_DUPLICATE_BELOW
+        return {metric: round(float(score), 5) for metric, score in scores.items()}
+
+
+class ShotDistance:
+    def __init__(self, lpips: Lpips) -> None:
+        self._lpips = lpips
+
+    def measure(self, run: Run, shot: int) -> Values:
+        return {"shot_lpips": round(self._lpips.distance(*_middles(run, shot)), 5)} if shot else {}
+
+
+class Aesthetics:
+    def __init__(self, imaging: ImageScorer, aesthetic: ImageScorer, *, frames: int = 5) -> None:
+        self._scorers = {"imaging_quality": imaging, "aesthetic_quality": aesthetic}
+        self._frames = frames
+
+    def measure(self, run: Run, shot: int) -> Values:
+        frames = _frames(run.clip(shot), self._frames)
+        return {metric: round(s.mean_score(frames), 5) for metric, s in self._scorers.items()}
+
+
+def consistency(vectors: Vectors) -> float:
+    """VBench's form: each frame's likeness to the first and to the one before it, averaged."""
+    to_first, to_previous = vectors[1:] @ vectors[0], (vectors[1:] * vectors[:-1]).sum(axis=1)
+    return float((to_first.clip(0) + to_previous.clip(0)).mean() / 2)
+
+
+def _mean_change(frames: Sequence[Image]) -> float:
+    small = np.stack([np.asarray(frame.resize(_THUMBNAIL), np.float32) for frame in frames])
+    return float(np.abs(np.diff(small, axis=0)).mean())

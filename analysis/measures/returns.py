@@ -1,0 +1,42 @@
+"""Returns: an entity in this clip, beside the latest earlier clip that casts it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from PIL.Image import Image
+
+from stories.gold import Gold
+from testbed import Clip
+
+#: Where in a clip its three frames are taken.
+FRACTIONS = (0.15, 0.5, 0.85)
+_LONG_GAP = 30
+
+
+@dataclass(frozen=True)
+class Return:
+    eid: str
+    earlier: int
+    #: `changed` comes back after a long gap in a new look, so likeness there means staleness.
+    unit: Literal["main", "gap0", "changed"]
+
+
+def returns(gold: Gold, shot: int) -> Iterator[Return]:
+    for entry in gold.segments[shot].cast:
+        if entry.gap is None:
+            continue
+        earlier = shot - entry.gap - 1
+        if entry.op != "transform":
+            yield Return(entry.eid, earlier, "main" if entry.gap else "gap0")
+        elif entry.gap >= _LONG_GAP and gold.entities[entry.eid].kind == "character":
+            yield Return(entry.eid, earlier, "changed")
+
+
+def look_in(gold: Gold, shot: int, eid: str) -> str:
+    entry = next(entry for entry in gold.segments[shot].cast if entry.eid == eid)
+    return entry.state.appearance if entry.state else gold.entities[eid].first_look
+
+
+def frames_at(clip: Clip, fractions: Sequence[float]) -> list[Image]:
+    return clip.numbered_frames(round(f * (clip.frame_count - 1)) for f in fractions)

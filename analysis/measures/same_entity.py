@@ -1,0 +1,55 @@
+"""The paper's second opinion on identity: a VLM compares two strips of three frames."""
+
+from PIL import Image
+
+from adapters.chat import picture, text
+from analysis.judges.replies import boolean
+from analysis.judges.vlm import VlmJudge
+from analysis.judges.wording import object_schema
+from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
+from analysis.measures.store import Values
+from testbed import Clip, MemreelError, Run
+
+_STRIP_HEIGHT = 256
+_FIELDS = ("visible_A", "visible_B", "same")
+_QUESTION = """\
+Strips A and B each show three frames of a clip. The {kind} called {name} should be in both.
+In A it is described as: {before}
+In B it is described as: {after}
+Reply with one JSON object of true or false values: "visible_A" and "visible_B" say whether it \
+can be seen in each strip, and "same" whether the two strips show the very same individual."""
+
+
+class SameEntity:
+    def __init__(self, judge: VlmJudge) -> None:
+        if not isinstance(judge, VlmJudge):
+            raise MemreelError("The same_entity measure asks a VLM. Add judge=vlm.")
+        self._judge = judge
+
+    def measure(self, run: Run, shot: int) -> Values:
+        gold, units = run.story.gold, []
+        for back in returns(gold, shot) if gold else ():
+            if gold is None or back.unit != "main":
+                continue
+            question = _QUESTION.format(
+                kind=gold.entities[back.eid].kind,
+                name=gold.entities[back.eid].name,
+                before=look_in(gold, back.earlier, back.eid),
+                after=look_in(gold, shot, back.eid),
+            )
+            first, second = (picture(_strip(run.clip(i)), 4096) for i in (back.earlier, shot))
+            content = [text("Strip A:"), first, text("Strip B:"), second, text(question)]
+            schema = object_schema({field: {"type": "boolean"} for field in _FIELDS}, list(_FIELDS))
+            reply, said = self._judge.ask_for_json(content, schema)
+            # As in the paper, an unparsable reply means that nothing was visible.
+            answers = {field: bool(boolean((reply or {}).get(field))) for field in _FIELDS}
+            units.append({"entity": back.eid, **answers, "replies": list(said)})
+        return {"units": units}
+
+
+def _strip(clip: Clip) -> Image.Image:
+    width = round(clip.size[0] * _STRIP_HEIGHT / clip.size[1])
+    strip = Image.new("RGB", (width * len(FRACTIONS), _STRIP_HEIGHT))
+    for position, frame in enumerate(frames_at(clip, FRACTIONS)):
+        strip.paste(frame.resize((width, _STRIP_HEIGHT)), (position * width, 0))
+    return strip

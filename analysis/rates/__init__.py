@@ -1,0 +1,1 @@
+"""Rates, as pure functions of verdicts and gold."""

@@ -1,0 +1,99 @@
+"""What one clip's verdict adds to each rate of the protocol."""
+
+from collections.abc import Iterator
+
+from analysis.judges.roster import Roles
+from analysis.rates.counts import Counts
+from analysis.rates.metrics import GAP_BINS
+from stories.gold import LOOKALIKE_ABSENT, CastEntry, Gold, Segment
+from testbed.judging import Answer, Question, Verdict
+
+_LONG_GAP = GAP_BINS["gap_ge30"]
+_ABSTAINS = Answer()
+
+
+def seen_in(verdict: Verdict) -> set[str]:
+    """An abstention misses a required entity, and passes a forbidden one."""
+    return {eid for eid, answer in verdict.answers.items() if answer.present}
+
+
+def outcome_counts(
+    gold: Gold, segment: Segment, roles: Roles, question: Question, verdict: Verdict
+) -> Counts:
+    counts, seen = Counts(), seen_in(verdict)
+    for entry in segment.cast:
+        for metric in _presence_metrics(entry, gold.entities[entry.eid].kind):
+            counts.add(metric, entry.eid in seen)
+        if entry.op == "introduce" and entry.confusable_with in roles.false_friend_targets:
+            counts.add("false_friend_confusion", entry.confusable_with in seen)
+    for ban in segment.forbidden:
+        metrics = ["lookalike_absent"]
+        if ban.reason != LOOKALIKE_ABSENT:
+            metrics = ["deprecation", "indirect"] if ban.reference_indirect else ["deprecation"]
+        for metric in ("avoid_ok", *metrics):
+            counts.add(metric, ban.eid not in seen)
+    for eid in seen & roles.everyone:
+        if gold.entities[eid].kind != "location":
+            counts.add("precision_with_decoys", eid in roles.required)
+            if eid not in roles.decoys:
+                counts.add("precision", eid in roles.required)
+
+    counts.add("decoy_sightings", len(seen & roles.decoys), len(roles.decoys))
+    answered = {eid for eid, answer in verdict.answers.items() if answer.present is not None}
+    counts.add("abstentions", len(roles.everyone - answered), len(roles.everyone))
+    counts.add("parse_errors", verdict.parse_error)
+    _add_follow_ups(counts, segment, question, verdict)
+    return counts
+
+
+def _presence_metrics(entry: CastEntry, kind: str) -> Iterator[str]:
+    yield f"recall_{kind}"
+    if entry.anchor and entry.anchor.type == "temporal":
+        yield "temporal"
+    if entry.op == "introduce" and entry.confusable_with:
+        yield "false_friend"
+    if kind == "location":
+        return
+    yield "recall"
+    if entry.op == "introduce":
+        yield "first_appearance"
+    if entry.gap is not None:
+        yield [metric for metric, shortest in GAP_BINS.items() if entry.gap >= shortest][-1]
+        if entry.op == "recall" and entry.gap < _LONG_GAP:
+            yield "continuity"
+        if kind == "character" and entry.gap >= _LONG_GAP:
+            yield "long_return"
+
+
+def _add_follow_ups(counts: Counts, segment: Segment, question: Question, verdict: Verdict) -> None:
+    """The paper counts these only where the entity was seen; the `_all` rates count every case."""
+
+    def add(metric: str, answer: Answer, right: bool) -> None:
+        counts.add(f"{metric}_all", bool(answer.present) and right)
+        if answer.present:
+            counts.add(metric, right)
+
+    for entry in segment.cast:
+        answer = verdict.answers.get(entry.eid, _ABSTAINS)
+        if entry.changed and "state" not in verdict.unasked:
+            right = shows_expected_look(entry, question, answer)
+            add("state_change" if entry.op == "transform" else "persist", answer, right is True)
+            counts.add("stale_look", bool(answer.present) and right is False)
+        if entry.count is not None and "count" not in verdict.unasked:
+            add("count", answer, answer.count == entry.count)
+            if answer.present:
+                near = (entry.count - 1, entry.count + 1)
+                counts.add("count_off_by_one", answer.count in near)
+    if "instance_match" not in verdict.unasked:
+        for eid in (e for pair in segment.lookalike_active or [] for e in pair.present_members):
+            answer = verdict.answers.get(eid, _ABSTAINS)
+            add("lookalike", answer, answer.instance_match == eid)
+
+
+def shows_expected_look(entry: CastEntry, question: Question, answer: Answer) -> bool | None:
+    options = next(c.look_options for c in question.roster if c.entity_id == entry.eid)
+    if not options:
+        return None if answer.state is None else answer.state == "changed"
+    if answer.look is None or entry.state is None or not 0 <= answer.look < len(options):
+        return None
+    return options[answer.look] == entry.state.appearance

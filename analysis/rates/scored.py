@@ -1,0 +1,72 @@
+"""A run's shots, each with its verdict and what it adds to every rate."""
+
+from dataclasses import dataclass
+
+from analysis.judges.roster import Questioning, Roles, roles, shot_question
+from analysis.judges.verdicts import Verdicts
+from analysis.measures.store import measured
+from analysis.rates.counts import Counts
+from analysis.rates.evidence import Evidence, EvidenceScorer, evidence_against_outcome
+from analysis.rates.outcomes import outcome_counts, seen_in
+from stories import Story
+from stories.gold import Gold
+from testbed import Run
+from testbed.judging import Question, Subject, Verdict
+
+
+@dataclass(frozen=True)
+class ScoredShot:
+    counts: Counts
+    roles: Roles
+    question: Question
+    #: The clip's verdict. A judge of references gives none.
+    verdict: Verdict | None
+    #: None where a source clip is unscored, or the references are unknown.
+    evidence: Evidence | None
+    unparsable: bool
+
+
+Rosters = dict[tuple[str | None, str, Questioning], list[tuple[Roles, Question]]]
+
+
+def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, ScoredShot]:
+    """By shot index. `rosters` is filled as a cache, since conditions share theirs."""
+    story, gold, judge = run.story, run.story.gold, verdicts.judge
+    if gold is None:
+        return {}
+    key = (story.gold_hash, story.id, judge.questions)
+    if key not in rosters:
+        rosters[key] = _rosters(story, gold, judge.questions)
+    scorer, views = EvidenceScorer(story, gold), measured(run, "views")
+    shots = {}
+    for record in run.records:
+        given = verdicts.of_shot(run, record.shot)
+        if given is None:
+            continue
+        segment, (cast_roles, question) = gold.segments[record.shot], rosters[key][record.shot]
+        verdict, counts = None, Counts()
+        sources: list[Verdict | None] = list(given)
+        if not judge.of_references:
+            verdict = given[0]
+            counts = outcome_counts(gold, segment, cast_roles, question, verdict)
+            sources = [verdicts.by_subject.get(Subject(shot=r.shot)) for r in record.references]
+        elif given:
+            counts.add("parse_errors", sum(v.parse_error for v in given), len(given))
+
+        evidence = None
+        if not run.manifest.imported and None not in sources:
+            shown = [seen_in(source) for source in sources if source is not None]
+            evidence = Evidence(record.references, shown, views.get(record.shot, {}).get("cosines"))
+            counts.update(scorer.counts(record.shot, evidence))
+            if verdict is not None:
+                counts.update(evidence_against_outcome(gold, segment, evidence, seen_in(verdict)))
+        unparsable = any(v.parse_error for v in given)
+        shots[record.shot] = ScoredShot(counts, cast_roles, question, verdict, evidence, unparsable)
+    return shots
+
+
+def _rosters(story: Story, gold: Gold, questioning: Questioning) -> list[tuple[Roles, Question]]:
+    return [
+        (roles(gold, segment), shot_question(gold, segment, prompt.text, questioning))
+        for segment, prompt in zip(gold.segments, story.prompts, strict=True)
+    ]

@@ -1,0 +1,40 @@
+"""Chosen shots by conditions, as one figure for a paper."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from analysis.tables.figures import house_style, save
+from testbed import Run
+
+_PAGE_INCHES = 6.9
+_CAPTION_LINES = 4
+
+
+def write_filmstrip(runs: Sequence[Run], shots: Sequence[int], path: Path) -> Path:
+    """One row per run, showing the middle frame of each shot."""
+    width, height = runs[0].clip(shots[0]).size
+    cell = (_PAGE_INCHES - 0.25) / len(shots)
+    with house_style():
+        size = (_PAGE_INCHES, len(runs) * (cell * height / width + 0.04) + 0.65)
+        figure = Figure(figsize=size, layout="constrained")
+        grid = figure.subplots(len(runs), len(shots), squeeze=False)
+        for run, row in zip(runs, grid, strict=True):
+            for shot, axes in zip(shots, row, strict=True):
+                clip = run.clip(shot)
+                axes.imshow(clip.frames([clip.duration / 2])[0])
+                axes.set(xticks=[], yticks=[], frame_on=False)
+            flag = "\n(privileged)" if run.manifest.privileged else ""
+            row[0].set_ylabel(run.manifest.condition + flag, fontsize=6)
+        story = runs[0].story
+        for shot, axes in zip(shots, grid[0], strict=True):
+            action = story.gold.segments[shot].action if story.gold else ""
+            caption = f"{shot}. {action or story.prompts[shot].text}"
+            lines = textwrap.fill(caption, max(12, int(cell * 24)), max_lines=_CAPTION_LINES)
+            axes.set_title(lines, fontsize=5, loc="left")
+        generators = ", ".join(dict.fromkeys(run.manifest.generator for run in runs))
+        simulator = " (a simulator)" if "cutout" in generators else ""
+        figure.supxlabel(f"Generator: {generators}{simulator}.", fontsize=5.5)
+        return save(figure, path)

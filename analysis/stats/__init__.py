@@ -1,0 +1,1 @@
+"""The paired story bootstrap, and what builds on it."""

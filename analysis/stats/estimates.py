@@ -1,0 +1,72 @@
+"""Small estimators beside the bootstrap."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from analysis.stats.bootstrap import Floats, rounded
+from analysis.stats.marks import ALPHA, FEWEST_STORIES
+
+POWER = 0.8
+_Z = 1.96
+
+
+def wilson(hits: float, total: float) -> tuple[float, float]:
+    share, spread = hits / total, _Z**2 / total
+    centre = share + spread / 2
+    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
+    return max(0.0, (centre - half) / (1 + spread)), min(1.0, (centre + half) / (1 + spread))
+
+
+def stories_needed(draws: Floats, stories: int, effect: float) -> int | None:
+    """How many stories like these would detect `effect` four times in five."""
+    defined = draws[~np.isnan(draws)]
+    if stories < 2 or len(defined) < 2:
+        return None
+    # The bootstrap's variance is too small by a factor of (n - 1) / n.
+    variance_per_story = float(defined.var()) * stories**2 / (stories - 1)
+    z = NormalDist().inv_cdf(1 - ALPHA / 2) + NormalDist().inv_cdf(POWER)
+    return max(FEWEST_STORIES, math.ceil(z**2 * variance_per_story / effect**2))
+
+
+def agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, float | None]:
+    """Two judges' yes and no on the same entries, with Cohen's kappa."""
+    count = len(pairs)
+    agree = sum(first == second for first, second in pairs) / count
+    first_yes, second_yes = (sum(answers) / count for answers in zip(*pairs, strict=True))
+    chance = first_yes * second_yes + (1 - first_yes) * (1 - second_yes)
+    return {
+        "n": count,
+        "agree": round(agree, 4),
+        "kappa": rounded((agree - chance) / (1 - chance), 4) if chance < 1 else None,
+        "yes_judge1": round(first_yes, 4),
+        "yes_judge2": round(second_yes, 4),
+    }
+
+
+def ranks(values: Sequence[float]) -> Floats:
+    """From 1, with ties sharing their mean rank."""
+    _, which, uses = np.unique(values, return_inverse=True, return_counts=True)
+    shared: Floats = (np.cumsum(uses) - (uses - 1) / 2)[which]
+    return shared
+
+
+def auc(positives: Sequence[float], negatives: Sequence[float]) -> float | None:
+    if not positives or not negatives:
+        return None
+    above = ranks([*positives, *negatives])[: len(positives)].sum()
+    above -= len(positives) * (len(positives) + 1) / 2
+    return float(above / (len(positives) * len(negatives)))
+
+
+def best_threshold(positives: Sequence[float], negatives: Sequence[float]) -> float | None:
+    """The lowest threshold that maximises the true positive rate minus the false positive rate."""
+    if not positives or not negatives:
+        return None
+    candidates = np.unique([*positives, *negatives])
+    # In whole numbers, so that ties are exact.
+    missed = np.searchsorted(np.sort(positives), candidates) * len(negatives)
+    rejected = np.searchsorted(np.sort(negatives), candidates) * len(positives)
+    return float(candidates[(rejected - missed).argmax()])

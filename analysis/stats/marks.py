@@ -1,0 +1,43 @@
+"""Which differences earn a mark: by the paper's rule, and after Holm's correction."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from analysis.stats.bootstrap import Floats
+
+ALPHA = 0.05
+#: With fewer stories the intervals cover too little for a mark to mean 95%.
+FEWEST_STORIES = 10
+_DRAWS_BEYOND_THRESHOLD = 10
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def paper_mark(low: float | None, high: float | None) -> str:
+    """From the rounded bounds. A bound of exactly 0 earns nothing."""
+    if low is None or high is None:
+        return ""
+    return "+" if low > 0 else "-" if high < 0 else ""
+
+
+def draws_for_holm(family_size: int, at_least: int) -> int:
+    """Enough that ten draws lie beyond the strictest threshold, on either side."""
+    return max(at_least, math.ceil(2 * _DRAWS_BEYOND_THRESHOLD * family_size / ALPHA))
+
+
+def p_value(draws: Floats) -> float:
+    """Two-sided: twice the share of draws on the far side of zero, never quite 0."""
+    defined = draws[~np.isnan(draws)]
+    beyond = min(int((defined <= 1e-12).sum()), int((defined >= -1e-12).sum()))
+    return min(1.0, 2 * (beyond + 1) / (len(defined) + 1))
+
+
+def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
+    adjusted, highest = {}, 0.0
+    for rank, key in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[key]))
+        adjusted[key] = highest
+    return adjusted

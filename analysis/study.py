@@ -1,0 +1,184 @@
+"""Which saved shots may be compared with which. Anything unpaired is named, never averaged over."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from analysis.judges.verdicts import JudgeInfo, read_verdicts
+from analysis.rates.counts import Counts, StudyCounts
+from analysis.rates.scored import Rosters, ScoredShot, scored_shots
+from stories.errors import MemreelError, some
+from testbed import Run
+from testbed.identity import differing
+
+#: A story and a seed: the unit that conditions are paired on.
+Cell = tuple[str, str]
+# These differ between the stories of one condition.
+_PER_STORY = ("story", "seed", "memory.plan", "generator.film", "generator.clips")
+
+
+@dataclass(frozen=True)
+class Pairing:
+    #: Leave out whatever is not common to all conditions, instead of refusing.
+    shared: bool = False
+    #: `generator` or `prompts`: meant to differ between conditions.
+    compare: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Study:
+    judge: JudgeInfo
+    runs: Mapping[str, Mapping[Cell, Run]]
+    #: By condition, cell and shot. Every condition has the same cells and shots.
+    shots: Mapping[str, Mapping[Cell, Mapping[int, ScoredShot]]]
+    left_out: Sequence[str]
+
+    def counts(
+        self, condition: str, keep: Callable[[Cell, int], bool] = lambda cell, shot: True
+    ) -> dict[str, dict[str, Counts]]:
+        found: dict[str, dict[str, Counts]] = defaultdict(dict)
+        for cell, shots in self.shots[condition].items():
+            kept = (shot.counts for index, shot in shots.items() if keep(cell, index))
+            found[cell[0]][cell[1]] = Counts.pooled(kept)
+        return dict(found)
+
+    def all_counts(self) -> StudyCounts:
+        return {condition: self.counts(condition) for condition in self.shots}
+
+
+def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
+    """The baseline first, whole systems last, and budgets in rising order."""
+
+    def order(run: Run) -> tuple[object, ...]:
+        m = run.manifest
+        return m.imported, m.memory != "none", m.memory, m.budget, m.condition, m.story, m.seed
+
+    grouped: dict[str, dict[Cell, Run]] = defaultdict(dict)
+    for run in sorted(runs, key=order):
+        cell = run.manifest.story, str(run.manifest.seed)
+        twin = grouped[run.manifest.condition].setdefault(cell, run)
+        if twin is not run:
+            raise MemreelError(f"{twin.folder} and {run.folder} are both {run}. Name one study.")
+    return dict(grouped)
+
+
+def pair_up(runs: Sequence[Run], label: str, pairing: Pairing) -> Study:
+    grouped = by_condition([run for run in runs if run.story.gold])
+    if not grouped:
+        raise MemreelError("These stories have no gold, so there is nothing to analyse.")
+    for condition in grouped.values():
+        _check_uniform(list(condition.values()))
+    verdicts = {run: read_verdicts(run, label) for c in grouped.values() for run in c.values()}
+    rosters: Rosters = {}
+    scored = {run: scored_shots(run, v, rosters) if v else {} for run, v in verdicts.items()}
+
+    problems: list[str] = []
+    common: dict[Cell, set[int]] = {}
+    for cell in sorted({cell for condition in grouped.values() for cell in condition}):
+        present = [condition[cell] for condition in grouped.values() if cell in condition]
+        lacking = [name for name, condition in grouped.items() if cell not in condition]
+        fatal = [f"{name}/{cell[0]}/seed_{cell[1]} is missing" for name in lacking]
+        fatal += _mismatches(present, pairing)
+        problems += [*fatal, *_gaps(present, scored, label)]
+        shots = set.intersection(*(set(scored[run]) for run in present))
+        if shots and not fatal:
+            common[cell] = shots
+    if not common or (problems and not pairing.shared):
+        remedy = (
+            "Finish and score them, pick --conditions, or analyse the common part with --shared"
+        )
+        remedy = remedy if common else "No shot is common to all conditions; pick --conditions"
+        raise MemreelError(f"These runs are not paired: {_listed(problems)}. {remedy}.")
+    return Study(
+        next(v.judge for v in verdicts.values() if v),
+        {name: {cell: condition[cell] for cell in common} for name, condition in grouped.items()},
+        {
+            name: {
+                cell: {shot: scored[condition[cell]][shot] for shot in sorted(shots)}
+                for cell, shots in common.items()
+            }
+            for name, condition in grouped.items()
+        },
+        problems,
+    )
+
+
+def _listed(problems: Sequence[str]) -> str:
+    more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
+    return "; ".join(problems[:3]) + more
+
+
+def _settings(run: Run, prefix: str = "") -> dict[str, Any]:
+    identity = run.manifest.identity.items()
+    return {key: value for key, value in identity if key.startswith(prefix)}
+
+
+def _check_uniform(runs: Sequence[Run]) -> None:
+    for run in runs[1:]:
+        for key, first, other in differing(_settings(runs[0]), _settings(run)):
+            if key not in _PER_STORY:
+                raise MemreelError(
+                    f"One condition mixes settings: {key} is {first} in {runs[0]} and {other} in "
+                    f"{run}. Move one of them away, or repeat it with overwrite=true."
+                )
+
+
+def _mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:
+    first = runs[0]
+    for run in runs[1:]:
+        if run.story.gold_hash != first.story.gold_hash:
+            yield f"{run} has other story gold than {first}"
+        elif run.story.text_hash != first.story.text_hash and "prompts" not in pairing.compare:
+            yield f"{run} has another story text than {first} (--compare prompts allows it)"
+        # A whole system brings its own generator, and tables set it apart.
+        if "generator" not in pairing.compare and not run.manifest.imported:
+            ours, theirs = _settings(run, "generator."), _settings(first, "generator.")
+            for key, value, other in differing(ours, theirs)[:1]:
+                yield (
+                    f"{run} has another generator than {first}: {key} is {value}, not {other} "
+                    "(--compare generator allows it)"
+                )
+
+
+def _gaps(
+    runs: Sequence[Run], scored: Mapping[Run, Mapping[int, ScoredShot]], label: str
+) -> Iterator[str]:
+    longest = max(runs, key=lambda run: len(run.records))
+    for run in runs:
+        made, planned = len(run.records), run.manifest.shots_planned
+        if not run.finished:
+            yield f"{run} is unfinished, with {made} of {planned} shots"
+        elif made < len(longest.records):
+            yield f"{run} has {made} shots and {longest} has {len(longest.records)}"
+        if len(scored[run]) < made:
+            yield f"{run} has {made - len(scored[run])} shots that judge {label} has not scored"
+
+
+def paired_counts(counts: StudyCounts, shared: bool) -> tuple[StudyCounts, list[str]]:
+    """The same demand on a counts file: every condition has every story, seed and metric."""
+    rows = {
+        name: {(story, seed, m) for story in c for seed in c[story] for m in c[story][seed]}
+        for name, c in counts.items()
+    }
+    # A condition that lacks a metric altogether is shown as missing; a stray gap is a mistake.
+    lacking = []
+    for name, own in rows.items():
+        metrics, cells = {row[2] for row in own}, {row[:2] for row in own}
+        absent = sorted(set().union(*rows.values()) - own)
+        lacking += [(name, *row) for row in absent if row[2] in metrics or row[:2] not in cells]
+    problems = [f"{n} lacks {m} for story {s}{f', seed {k}' * bool(k)}" for n, s, k, m in lacking]
+    if problems and not shared:
+        raise MemreelError(
+            f"These counts are not paired: {_listed(problems)}. Add the rows (0 of 0 where there "
+            "was no case), or analyse the common part with --shared."
+        )
+    dropped = {(story, seed) for _, story, seed, _ in lacking}
+    kept: StudyCounts = {name: {} for name in counts}
+    for name, stories in counts.items():
+        for story, seeds in stories.items():
+            if common := {seed: c for seed, c in seeds.items() if (story, seed) not in dropped}:
+                kept[name][story] = common
+    if not all(kept.values()):
+        raise MemreelError(f"No story is common to the conditions {some(counts)}.")
+    return kept, problems

@@ -1,0 +1,16 @@
+_target_: generators.WanVace
+model: Wan-AI/Wan2.1-VACE-1.3B-diffusers
+revision: null
+width: 832
+height: 480
+frames: 81
+fps: 16
+steps: 30
+guidance: 5.0
+negative_prompt: ""
+device: cuda
+dtype: bfloat16
+offload: ${offload}
+attention: sdpa
+vae_dtype: float32
+vae_tiling: ${vae_tiling}

@@ -1,0 +1,2 @@
+_target_: analysis.judges.answers.AnswersJudge
+path: ???

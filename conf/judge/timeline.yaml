@@ -1,0 +1,1 @@
+_target_: analysis.judges.timeline.TimelineJudge

@@ -1,0 +1,14 @@
+# The paper's judge, on a vLLM server. docs/judges.md has the `vllm serve` line.
+_target_: analysis.judges.vlm.VlmJudge
+url: http://localhost:8000/v1
+model: Qwen/Qwen3-VL-32B-Instruct
+key_env: OPENAI_API_KEY # the variable that holds the key, if the server wants one
+mode: roster # or yes_no: one question per entry, for small models
+frames: 10
+max_side: 832
+max_tokens: 1536
+schema: true # send response_format
+concurrency: 8
+timeout: 300
+retries: 4
+backoff: 1.0

@@ -1,0 +1,3 @@
+_target_: adapters.VmemMemory
+target: ??? # FILE.py:Class, with compose and observe_segment
+settings: {}

@@ -1,0 +1,88 @@
+"""A real film in the generator's place: each shot is the film's next segment."""
+
+import json
+from contextlib import closing, suppress
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+from stories import Story
+from stories.errors import MemreelError, some
+from testbed import Clip
+from testbed.cutting import OVERRUN_SECONDS, VIDEO_SUFFIXES, cut_video
+from testbed.files import FORMAT, check_format, file_digest, sampled_digest, write_json
+from testbed.video import decode_from
+
+
+class Film:
+    """Segments are cut once into `<out>/_segments`, and shared by every condition."""
+
+    runtime_settings = ("source",)
+
+    def __init__(self, source: str, *, story: Story, out: Path, max_side: int = 832) -> None:
+        if not story.is_film:
+            raise MemreelError(
+                f"generator=film needs times, and story {story.id} has none. "
+                "Give a Track A folder, or a CSV with start, end and prompt."
+            )
+        self._source = _film_file(Path(source).expanduser(), story.id)
+        self._story, self._out, self._max_side = story, out, max_side
+
+    @cached_property
+    def _digest(self) -> str:
+        return sampled_digest(self._source)[:16]
+
+    def fingerprint(self) -> dict[str, str]:
+        return {"film": self._digest}
+
+    def load(self) -> None:
+        """Refuse a film that is cut short now, and not hours into the run."""
+        start, end = self._span(len(self._story.prompts) - 1)
+        needed = max(start, end - OVERRUN_SECONDS)
+        with closing(decode_from(self._source, needed)) as frames:
+            if not any(frame.end > needed for frame in frames):
+                raise MemreelError(
+                    f"{self._source} ends before {end:g} s, where story {self._story.id} does. "
+                    "Check that it is the whole film."
+                )
+
+    def segment(self, index: int) -> Clip:
+        start, end = self._span(index)
+        folder = self._out / "_segments" / f"{self._digest}-{self._max_side}"
+        path = folder / f"{start:09.3f}-{end:09.3f}.mp4"
+        if clip := _already_cut(path):
+            return clip
+        cut_video(self._source, start, end, path, self._max_side)
+        clip = Clip.open(path)
+        write_json(path.with_suffix(".json"), {**asdict(clip), "path": path.name, "format": FORMAT})
+        return clip
+
+    def _span(self, index: int) -> tuple[float, float]:
+        prompt = self._story.prompts[index]
+        return prompt.start or 0.0, (prompt.start or 0.0) + prompt.duration
+
+
+def _already_cut(path: Path) -> Clip | None:
+    with suppress(FileNotFoundError, ValueError):
+        facts = json.loads(path.with_suffix(".json").read_bytes())
+        check_format(facts, path.with_suffix(".json"))
+        if facts["sha256"] == file_digest(path):
+            width, height = facts["size"]
+            return Clip(
+                path, facts["duration"], facts["frame_count"], (width, height), facts["sha256"]
+            )
+    return None
+
+
+def _film_file(source: Path, story: str) -> Path:
+    if source.is_file():
+        return source
+    if not source.is_dir():
+        raise MemreelError(f"{source} does not exist. Give the film, or a folder of films.")
+    videos = [path for path in sorted(source.rglob("*")) if path.suffix.lower() in VIDEO_SUFFIXES]
+    found = [path for path in videos if path.stem.casefold() == story.casefold()]
+    found = found or [path for path in videos if path.parent.name.casefold() == story.casefold()]
+    if len(found) != 1:
+        problem = f"several films ({some(found)})" if found else "no film"
+        raise MemreelError(f"{source} holds {problem} for {story}. Keep one, named {story}.mp4.")
+    return found[0]

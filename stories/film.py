@@ -1,0 +1,163 @@
+"""VMem-Bench's Track A: the gold of real films."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, field_validator
+
+from stories.errors import MemreelError
+from stories.gold import Entity, Gold, Kind
+from stories.story import Prompt, Story, segment_id
+from stories.textfiles import read_document, validated
+
+INDEX = "chunk_index.json"
+PROMPT_MODES = ("name_anchored", "description_provided", "description_only")
+_ANNOTATIONS, _REGISTRY = "chunk_annotations.json", "entity_registry.json"
+_CHINESE = re.compile(r"[\u4e00-\u9fff]")
+
+
+class _File(BaseModel):
+    schema_version: str
+    movie_id: str
+
+    @field_validator("schema_version")
+    @classmethod
+    def _is_known(cls, version: str) -> str:
+        if not version.startswith("2."):
+            raise ValueError(f"version {version} is unknown; Memreel reads 2.x")
+        return version
+
+
+class _Span(BaseModel):
+    chunk_id: int
+    seconds_span: tuple[float, float]
+
+
+class _Chunk(_Span):
+    prompt: str
+    present: list[str]
+    first_appearances: list[str] = []
+
+
+class _Index(_File):
+    chunks: list[_Span]
+
+
+class _Annotations(_File):
+    chunks: list[_Chunk]
+
+
+class _Event(BaseModel):
+    chunk_id: int
+    seconds: float | None = None
+
+
+class _Registered(BaseModel):
+    entity_id: str
+    kind: Kind
+    name: str
+    description: str = ""
+    state_events: list[_Event] = []
+
+
+class _Registry(_File):
+    entities: list[_Registered]
+
+
+def index_files(folder: Path) -> list[Path]:
+    """Each film's index, from its `gold` folder up to the root of the dataset."""
+    patterns = [INDEX, *(f"{'*/' * depth}gold/{INDEX}" for depth in range(4))]
+    return sorted(path for pattern in patterns for path in folder.glob(pattern))
+
+
+def read_film(index_path: Path, language: str | None, prompt_mode: str) -> Story:
+    folder = _gold_folder(index_path.parent, language)
+    index = validated(_Index, read_document(index_path), index_path)
+    chunks = validated(
+        _Annotations, read_document(folder / _ANNOTATIONS), folder / _ANNOTATIONS
+    ).chunks
+    registry = validated(_Registry, read_document(folder / _REGISTRY), folder / _REGISTRY)
+    spans = {span.chunk_id: span.seconds_span for span in index.chunks}
+    if [chunk.chunk_id for chunk in chunks] != list(spans):
+        raise MemreelError(f"{folder / _ANNOTATIONS} and {index_path} list different chunks.")
+
+    entities = {
+        entry.entity_id: Entity(
+            name=entry.name,
+            kind=entry.kind,
+            appearance=entry.description,
+            changes_at=[_event_time(event, spans) for event in entry.state_events] or None,
+        )
+        for entry in registry.entities
+    }
+    prompts = []
+    next_starts = [*(start for start, _ in list(spans.values())[1:]), float("inf")]
+    for chunk, next_start in zip(chunks, next_starts, strict=False):
+        # Where segments overlap, the earlier is cut short: its end would show the future.
+        start, end = spans[chunk.chunk_id][0], min(spans[chunk.chunk_id][1], next_start)
+        if not 0 <= start < end:
+            raise MemreelError(f"{index_path}: chunk {chunk.chunk_id} is empty or out of order.")
+        text = _in_mode(chunk.prompt, entities.values(), prompt_mode)
+        prompts.append(Prompt(segment_id(chunk.chunk_id), text, round(end - start, 6), start))
+    casts, firsts = [c.present for c in chunks], [c.first_appearances for c in chunks]
+    gold = film_gold(index.movie_id, entities, prompts, casts, firsts, folder / _ANNOTATIONS)
+    return Story(index.movie_id, tuple(prompts), gold)
+
+
+def _gold_folder(gold: Path, language: str | None) -> Path:
+    folders = {"zh": gold, "en": gold / "variants" / "en"}
+    present = {code: path for code, path in folders.items() if (path / _ANNOTATIONS).is_file()}
+    if language is None and present:
+        return next(iter(present.values()))
+    if language not in present:
+        has = " and ".join(present) or f"no {_ANNOTATIONS}"
+        raise MemreelError(f"{gold} has {has}, and not language={language or 'zh'}.")
+    return present[language]
+
+
+def _event_time(event: _Event, spans: Mapping[int, tuple[float, float]]) -> float:
+    return spans.get(event.chunk_id, (0, 0))[1] if event.seconds is None else event.seconds
+
+
+def _in_mode(prompt: str, entities: Collection[Entity], mode: str) -> str:
+    if mode == "name_anchored":
+        return prompt
+    places = [(match.start(), e) for e in entities if (match := _mention(e.name, prompt))]
+    named = [entity for _, entity in sorted(places, key=lambda place: place[0])]
+    if mode == "description_provided":
+        return " ".join([prompt, *(f"{entity.name}: {entity.appearance}" for entity in named)])
+    described = (f"Entity {number}: {entity.appearance}" for number, entity in enumerate(named, 1))
+    return " ".join(described) or "No known entity."
+
+
+def _mention(name: str, prompt: str) -> re.Match[str] | None:
+    escaped = re.escape(name)
+    whole_word = rf"(?<![A-Za-z0-9]){escaped}(?![A-Za-z0-9])"
+    return re.search(escaped if _CHINESE.search(name) else whole_word, prompt, re.IGNORECASE)
+
+
+def film_gold(
+    name: str,
+    entities: Mapping[str, Entity],
+    prompts: Sequence[Prompt],
+    casts: Sequence[Sequence[str]],
+    first_appearances: Sequence[Sequence[str]] | None = None,
+    source: object = "gold",
+) -> Gold:
+    """A film's gold in Track B's schema, so that everything downstream reads one form."""
+    last_seen: dict[str, int] = {}
+    segments = []
+    for index, (prompt, present) in enumerate(zip(prompts, casts, strict=True)):
+        cast: list[dict[str, object]] = []
+        for eid in dict.fromkeys(present):
+            seen = last_seen.get(eid)
+            is_new = seen is None if first_appearances is None else eid in first_appearances[index]
+            cast.append({"eid": eid, "op": "introduce" if is_new else "recall"})
+            if seen is not None and not is_new:
+                cast[-1] |= {"gap": index - seen - 1, "last_seen": prompts[seen].segment_id}
+            last_seen[eid] = index
+        segments.append(
+            {"segment_id": prompt.segment_id, "duration_sec": prompt.duration, "cast": cast}
+        )
+    return validated(Gold, {"story_id": name, "entities": entities, "segments": segments}, source)

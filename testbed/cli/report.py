@@ -1,0 +1,53 @@
+"""`memreel report`"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.freezing import ANALYSIS, Options, analyse_runs
+from analysis.judges.verdicts import choose_judge, judge_labels
+from analysis.report.site import write_report
+from stories.errors import MemreelError
+from testbed.cli.analyze import add_options, given_options
+from testbed.cli.console import Parser, note
+from testbed.files import check_format
+from testbed.run import find_runs
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "memreel report",
+        "Write a static site with the results and every shot.\n"
+        "Options default to those of the last `memreel analyze DIR`.",
+    )
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    add_options(parser)
+    parser.add_argument("--out", type=Path, help="instead of DIR/report")
+    parsed = parser.parse_args(arguments)
+
+    runs = find_runs(parsed.folder)
+    given = given_options(parsed)
+    options = Options(**(_last_options(parsed.folder) | given))
+    label = choose_judge(runs, options.judge) if judge_labels(runs) or "judge" in given else None
+    # Worked out afresh, so that the table can never be older than the shots below it.
+    analysis: dict[str, Any] | str
+    try:
+        analysis = analyse_runs(runs, options)
+    except MemreelError as error:
+        analysis = str(error)
+        note(f"warning: the report has shots but no results. {error}")
+    if options.conditions and not isinstance(analysis, str):
+        runs = [run for run in runs if run.manifest.condition in options.conditions]
+    page = write_report(runs, label, analysis, parsed.out or parsed.folder / "report")
+    note(f"Wrote {page}\nNext: open {page.absolute().as_uri()} in a browser")
+    return 0
+
+
+def _last_options(folder: Path) -> dict[str, Any]:
+    try:
+        frozen = json.loads((folder / ANALYSIS).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    check_format(frozen, folder / ANALYSIS)
+    return dict(frozen.get("options", {}))

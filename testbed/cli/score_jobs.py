@@ -1,0 +1,108 @@
+"""Assemble a judge and the measures, and apply them to runs."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from analysis.journal import label_for
+from analysis.judges.scoring import Scorer, Tally
+from analysis.judges.verdicts import JudgeInfo, shot_subjects
+from analysis.measures.store import Measure, take_measure
+from stories.errors import MemreelError
+from testbed.cli.assembly import Assembly
+from testbed.cli.config import Setting, one_of
+from testbed.cli.console import progress
+from testbed.judging import PixelJudge, RecordJudge
+from testbed.lock import BusyError
+from testbed.run import Run
+
+
+@dataclass(frozen=True)
+class Scored:
+    label: str
+    tally: Tally
+    remarks: Sequence[str] = ()
+
+
+class Scoring:
+    """Everything is built, checked and loaded here, before the first verdict is asked for."""
+
+    def __init__(self, setting: Setting, runs: Sequence[Run]) -> None:
+        self._config = config = setting.config
+        films = {run.story.is_film for run in runs}
+        assembly = Assembly()
+        self._judge = judge = assembly.build("judge", config["judge"])
+        if not isinstance(judge, PixelJudge | RecordJudge):
+            raise MemreelError(f"{type(judge).__name__} is not a judge. See docs/judges.md.")
+        if isinstance(judge, RecordJudge):
+            judge.check(runs)
+        elif len(films) > 1:
+            raise MemreelError(
+                "Films and generated stories are judged differently. Score them apart."
+            )
+        assembly.load()
+        # A film's clips are real, so a pixel judge looks at the references instead.
+        of_references = isinstance(judge, PixelJudge) and films == {True}
+        of_references = getattr(judge, "of_references", of_references)
+        name = getattr(judge, "name", setting.chosen["judge"])
+        questions = one_of(config, "questions", ("paper", "strict"))
+        settings = {key.removeprefix("judge."): v for key, v in assembly.identity.items()}
+        model = next((value for key, value in settings.items() if key.endswith("model")), None)
+        self.info = JudgeInfo(
+            name=name,
+            label=label_for([name, model, questions], assembly.stable_identity()),
+            questions=questions,
+            of_references=of_references,
+            upper_bound=getattr(judge, "upper_bound", False),
+            settings=settings,
+        )
+        self._measures = {name: self._measure(name) for name in self._measure_names(films)}
+
+    def score(self, runs: Sequence[Run], skip_busy: bool = False) -> Scored:
+        of_references = self.info.of_references
+        total = sum(len(shot_subjects(r, s.shot, of_references)) for r in runs for s in r.records)
+        with progress(total, self.info.name, "verdict") as bar:
+            again = bool(self._config["retry_unparsable"])
+            scorer = Scorer(
+                self._judge, self.info, ask_unparsable_again=again, on_verdict=bar.update
+            )
+            scorer.remember(runs)
+            for run in runs:
+                with _unless_busy(skip_busy):
+                    scorer.score(run)
+        for name, (measure, settings) in self._measures.items():
+            with progress(sum(len(run.records) for run in runs), name) as bar:
+                for run in runs:
+                    with _unless_busy(skip_busy):
+                        take_measure(run, name, measure, settings, bar.update)
+        return Scored(self.info.label, scorer.tally, getattr(self._judge, "notes", ()))
+
+    def _measure_names(self, films: set[bool]) -> list[str]:
+        names = self._config["measures"]
+        if names is None:
+            return ["views"] if films == {True} else []
+        names = names if isinstance(names, list) else [names]
+        for name in names:
+            one_of({"measures": name}, "measures", list(self._config["measure"]))
+        return list(names)
+
+    def _measure(self, name: str) -> tuple[Measure, dict[str, Any]]:
+        assembly = Assembly()
+        measure = assembly.build(name, self._config["measure"][name])
+        assembly.load()
+        return measure, assembly.stable_identity()
+
+
+def score_folder(setting: Setting, folder: Path) -> Scored:
+    """A launcher's unit of work. Its failure is returned, so that the other units still count."""
+    try:
+        runs = [Run(folder)]
+        return Scoring(setting, runs).score(runs)
+    except MemreelError as error:
+        return Scored("", Tally(unscored=[f"{folder}: {error}"]))
+
+
+def _unless_busy(skip: bool) -> suppress:
+    return suppress(*([BusyError] if skip else []))

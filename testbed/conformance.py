@@ -1,0 +1,137 @@
+"""The memory contract as a set of checks, run on a short synthetic story."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from testbed.contracts import ContractError, Memory, Reference, Shot, StatefulMemory
+from testbed.encoding import write_clip
+from testbed.loop import closing_memory
+from testbed.references import checked, without_repeats
+from testbed.takes import as_json
+from testbed.video import Clip
+
+PROMPTS = (
+    "Ada（A woman in a red coat） walks along the shore.",
+    "A yellow lantern（A yellow paper lantern） hangs in the forest.",
+    "Ada lifts the yellow lantern in the forest.",
+    "Ada lifts the yellow lantern in the forest.",
+    "Waves break on the empty shore.",
+    "Ada returns to the shore.",
+)
+_BUDGETS = (1, 2, 3, 16)
+_USUAL_BUDGET = 3
+
+
+class CheckFailedError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Checks:
+    new_memory: Callable[[], Memory]
+    clips: Sequence[Clip]
+
+    def empty_history(self) -> None:
+        if selection := self._selections(_USUAL_BUDGET, until=1)[0]:
+            raise CheckFailedError(f"it returned {len(selection)} references before any shot")
+
+    def budget(self) -> None:
+        for budget in _BUDGETS:
+            for shot, selection in enumerate(self._selections(budget)):
+                if len(selection) > budget:
+                    raise CheckFailedError(f"shot {shot} got {len(selection)} at budget {budget}")
+
+    def duplicates(self) -> None:
+        for budget in _BUDGETS[-2:]:
+            for shot, selection in enumerate(self._selections(budget)):
+                if len(without_repeats(selection)) < len(selection):
+                    raise CheckFailedError(f"shot {shot} got one still twice at budget {budget}")
+
+    def future_frames(self) -> None:
+        for budget in _BUDGETS[-2:]:
+            for shot, selection in enumerate(self._selections(budget)):
+                checked(selection, self.clips[:shot], len(selection), "under test")
+
+    def determinism(self) -> None:
+        first, second = (_comparable(self._selections(_USUAL_BUDGET)) for _ in range(2))
+        if first != second:
+            raise CheckFailedError("two fresh copies chose differently; seed any randomness")
+
+    def replay(self) -> None:
+        states: list[Any] = []
+        unbroken = _comparable(self._selections(_USUAL_BUDGET, states=states))
+        for stop in (2, len(self.clips) - 1):
+            resumed = self._selections(_USUAL_BUDGET, resume=(stop, states[stop - 1]))
+            if _comparable(resumed) != unbroken[stop:]:
+                cause = "keep select() from changing the memory, or add state() and restore()"
+                cause = cause if states[stop - 1] is None else "state() leaves something out"
+                raise CheckFailedError(f"resumed at shot {stop}, it chose differently; {cause}")
+
+    def _selections(
+        self,
+        budget: int,
+        until: int | None = None,
+        resume: tuple[int, Any] = (0, None),
+        states: list[Any] | None = None,
+    ) -> list[list[Reference]]:
+        (start, saved), selections = resume, []
+        with closing_memory(self.new_memory()) as memory:
+            if isinstance(memory, StatefulMemory) and saved is not None:
+                memory.restore(saved)
+            for index, clip in enumerate(self.clips[:until]):
+                shot = Shot(index, PROMPTS[index], clip.duration)
+                if index >= start:
+                    selections.append(list(memory.select(shot, budget)))
+                if index >= start or saved is None:
+                    memory.observe(shot, clip)
+                if states is not None:
+                    state = memory.state() if isinstance(memory, StatefulMemory) else None
+                    states.append(as_json(state, "Its state"))
+        return selections
+
+
+def _comparable(selections: Sequence[Sequence[Reference]]) -> list[list[object]]:
+    return [[(r, r.image.tobytes() if r.image else None) for r in found] for found in selections]
+
+
+def check_memory(new_memory: Callable[[], Memory]) -> Iterator[tuple[str, str | None]]:
+    """Each check's name, with its failure or None."""
+    with _synthetic_clips() as clips:
+        checks = _Checks(new_memory, clips)
+        for name, check in {
+            "empty history": checks.empty_history,
+            "budget": checks.budget,
+            "duplicates": checks.duplicates,
+            "future frames": checks.future_frames,
+            "determinism": checks.determinism,
+            "replay after a resume": checks.replay,
+        }.items():
+            try:
+                check()
+            except (CheckFailedError, ContractError) as error:
+                yield name, str(error)
+            except Exception as error:
+                yield name, f"it raised {type(error).__name__}: {error}"
+            else:
+                yield name, None
+
+
+@contextmanager
+def _synthetic_clips() -> Iterator[list[Clip]]:
+    """A square crossing a plain ground, in other colours and for another time in each clip."""
+    random = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
+        paths = [Path(folder) / f"{index}.mp4" for index in range(len(PROMPTS))]
+        for path, count in zip(paths, (8, 12, 8, 2, 8, 8), strict=True):
+            ground, square = random.integers(0, 256, (2, 3))
+            frames = np.full((count, 72, 128, 3), ground, np.uint8)
+            for step, frame in enumerate(frames):
+                frame[20:52, 8 * step : 8 * step + 32] = square
+            write_clip(path, frames, fps=4)
+        yield [Clip.open(path) for path in paths]
