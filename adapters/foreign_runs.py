@@ -75,7 +75,7 @@ def _benchmark_run(folder: Path, story: Story) -> tuple[dict[int, Path], str]:
         for record in progress.get("segments", []):
             index = int(record["segment_id"])
             if record.get("prompt", story.prompts[index].text) != story.prompts[index].text:
-                raise MemreelError(f"{folder}: shot {index} has another prompt than the story.")
+                raise MemreelError(f"{folder}: shot {index} has another prompt.")
             if record.get("status", "ok") == "ok":
                 name = f"seg_{index:03d}"
                 places[index] = [f"segments/{name}/clip.mp4", f"review/segments/{name}.mp4"]

@@ -1,0 +1,96 @@
+"""The report, in a real browser, opened from disk."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.data import skeleton, write_json
+from tests.support.runs import NOISE, analysis
+
+MARKUP = "</script><img src=x onerror='document.title=1'><b>bold</b> &amp;"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=found, args=quiet)
+
+
+@pytest.fixture
+def visit(browser):
+    page, problems = browser.new_page(), []
+    expect.set_options(timeout=30_000)
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
+
+    def go(folder):
+        page.goto((folder / "report/index.html").as_uri())
+        return page
+
+    yield go
+    page.close()
+    assert not problems
+
+
+def test_results_filters_and_links(memreel, study, visit, tmp_path):
+    memreel("analyze", study)
+    memreel("report", study)
+    moved = study.rename(tmp_path / "moved #1")
+    page = visit(moved)
+    recall = analysis(moved)["point"]["recency_b3"]["recall"]
+    expect(page.locator("table").first).to_contain_text(f"{recall:.3f}")
+    assert (
+        page.evaluate("[...document.querySelectorAll('.figures img')].map(i => i.naturalWidth > 0)")
+        == [True] * 3
+    )
+    expect(page.locator(".shot").first.locator(".take")).to_have_count(2)
+    assert (
+        page.evaluate(
+            "async () => { const v = document.querySelector('video'); await v.play(); return v.videoWidth }"
+        )
+        == 640
+    )
+
+    page.get_by_role("button", name="A forbidden entity came back").click()
+    expect(page.locator(".shot:not(:has(.verdict.returned))")).to_have_count(0)
+    expect(page.locator(".shot").first).to_be_visible()
+    link = page.locator(".violation .references a").first
+    source = link.inner_text().split(",")[0].title()
+    link.click()
+    expect(page.locator(".shot.target .meta a")).to_have_text(source)
+
+    page.get_by_role("button", name="Conditions disagree").click()
+    expect(page.locator(".shot .meta a", has_text="Shot 0")).to_have_count(0)
+    page.get_by_label("recency_b3").uncheck()
+    expect(page.locator(".pager").first).to_contain_text("No such shots")
+
+
+def test_markup_stays_text(memreel, visit, tmp_path):
+    document = skeleton()
+    document["scenes"][0]["actions"][0] += MARKUP
+    document["entities"]["E5"]["name"] = MARKUP
+    story = f"stories={write_json(tmp_path / 't.json', document)}"
+    memreel("rollout", story, "video.frames=2", "out=a", "name=<b>x")
+    memreel("score", "out=a")
+    memreel("report", "a")
+    page = visit(tmp_path / "a")
+    expect(page.locator(".prompt").first).to_contain_text(MARKUP)
+    expect(page.locator(".verdicts").first).to_contain_text(MARKUP)
+    assert page.locator("b").count() == 0 and page.title() == "a · Memreel"
+
+
+def test_unscored_runs_can_still_be_looked_at(memreel, visit, tmp_path):
+    memreel("rollout", NOISE, "stories=last_ferry", "shots=2", "out=a")
+    assert "no results" in memreel("report", "a").err
+    page = visit(tmp_path / "a")
+    expect(page.locator(".shot")).to_have_count(2)
+    expect(page.locator(".notice")).to_contain_text("memreel score")
+    assert "holds other files" in memreel("report", "a", "--out", "a/none", ok=False).error

@@ -1,0 +1,63 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from testbed.cli import main
+from tests.support import miniatures
+from tests.support.data import ROOT
+from tests.support.runs import Result
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_cache(tmp_path_factory):
+    os.environ["MEMREEL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The benchmark's own files, which are not part of the repository."""
+    folder = Path(os.environ.get("MEMREEL_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        refuse = pytest.fail if os.environ.get("CI") else pytest.skip
+        refuse(f"{folder} is missing; MEMREEL_DATA names the benchmark data")
+    return folder
+
+
+@pytest.fixture
+def memreel(capsys, monkeypatch, tmp_path):
+    """Run a command in this process, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, ok=True):
+        capsys.readouterr()
+        result = Result(main([str(word) for word in words]), *capsys.readouterr())
+        assert (result.status == 0) == ok, result.err + result.out
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return miniatures.Miniatures(tmp_path_factory.mktemp("miniatures"))
+
+
+@pytest.fixture(scope="session")
+def _study(tmp_path_factory):
+    out = tmp_path_factory.mktemp("study") / "out"
+    words = ["memory=none,recency", "stories=[last_ferry,honey_feud]", "shots=13", f"out={out}"]
+    assert main(["rollout", "-m", *words, "video.frames=3", "video.fps=1"]) == 0
+    assert main(["score", f"out={out}"]) == 0
+    return out
+
+
+@pytest.fixture
+def study(_study, tmp_path):
+    """Two stories painted with and without a memory, and judged by `exact`. Safe to change."""
+    return Path(shutil.copytree(_study, tmp_path / "study"))

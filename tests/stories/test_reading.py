@@ -1,0 +1,119 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stories import MemreelError, load_stories
+from stories.sheets import read_sheet, sheet_text
+from stories.stresses import coverage
+from tests.support.data import skeleton, write_json
+
+PROMPTS = ["Zoë waves, twice", "No"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        ("a.txt", "Zoë waves, twice\r\n\r\n# aside\r\nNo\r\n", "utf-8-sig"),
+        ("a.TXT", "Zoë waves, twice\nNo", "utf-16"),
+        ("a.csv", 'prompt\n"Zoë waves, twice"\nNo\n', "cp1252"),
+        ("a.csv", "My story;\n\nID; Prompt \n1;Zoë waves, twice\n;\n2;No\n", "utf-8"),
+        ("a.tsv", "PROMPT\tDuration\nZoë waves, twice\t5,0\nNo\t\n", "utf-8"),
+        ("a.yaml", "- Zoë waves, twice\n- No\n", "utf-8"),
+        ("a.yml", "Prompts:\n- prompt: Zoë waves, twice\n- {Prompt: No, duration: 5}\n", "utf-8"),
+        ("a.json", '["Zoë waves, twice", "No"]', "utf-8-sig"),
+    ],
+)
+def test_plain_lists_read_alike_however_they_were_saved(tmp_path, name, text, encoding):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    (story,) = load_stories(tmp_path / name)
+    assert [(p.text, p.duration) for p in story.prompts] == [(text, 5.0) for text in PROMPTS]
+    assert story.gold is None
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.txt", b"\n\n", "0 prompts"),
+        ("a.txt", "一个很长的故事".encode("gbk"), "Save it as UTF-8"),
+        ("a.txt", b"x" * 10_001, "10,000 characters"),
+        ("a.csv", b"prompt\nwaves, twice\n", "line 2: more cells than columns"),
+        ("a.csv", b'prompt\n"open\nnext\n', "quotation marks"),
+        ("a.csv", b"prompt,duration\nx,soon\n", "line 2: duration must be a number"),
+        ("a.csv", b"start,end,prompt\n0,5,a\n4,9,b\n", "before the previous one ends"),
+        ("a.yaml", b"- Dawn: Ada wakes\n", "holds a colon"),
+        ("a.yaml", b"prompts: [a]\nprompts: [b]\n", "given twice"),
+        ("a.yaml", b" " * (4 * 2**20 + 1), "limit of 4 MiB"),
+        ("a.json", b'{"segments": [', "not valid JSON"),
+        ("a.json", b'{"story_id": "../x", "segments": []}', "cannot name a folder"),
+        ("a.docx", b"", "not a story file"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_files_are_refused_by_cause(tmp_path, name, data, message):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(MemreelError, match=message):
+        load_stories(tmp_path / name)
+
+
+@given(st.lists(st.text("=+-@'\",; a\n", min_size=1).map(str.strip).filter(bool), min_size=1))
+def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, cells):
+    path = tmp_path_factory.getbasetemp() / "round.csv"
+    path.write_text(sheet_text([["text", "n"], *([cell, 1] for cell in cells)]))
+    assert not any(row[0][0] in "=+-@" for row in csv.reader(io.StringIO(path.read_text())))
+    assert [row.get("text") for row in read_sheet(path, ["text", "n"])] == cells
+
+
+def test_a_benchmark_folder_gives_prompts_with_gold(shared):
+    stories = load_stories(shared / "vmem-bench/trackB/en")
+    assert [(len(s.prompts), len(s.gold.segments)) for s in stories] == [(87, 87), (71, 71)]
+    assert load_stories(shared / "vmem-bench/trackB/en/gt") == stories
+
+
+def test_the_papers_cohort_is_all_thirty_or_nothing(tmp_path):
+    for number in range(1, 33):
+        write_json(tmp_path / f"{number}.json", skeleton(story_id=f"{number:04d}_tale"))
+    assert len(load_stories(tmp_path, cohort="paper")) == 30
+    (tmp_path / "7.json").unlink()
+    assert len(load_stories(tmp_path, cohort="0001-0030")) == 29
+    with pytest.raises(MemreelError, match="0007"):
+        load_stories(tmp_path, cohort="paper")
+
+
+def test_bundled_stories_cover_every_stress_and_pass_the_strict_check(memreel):
+    stories = load_stories("bundled")
+    assert len(stories) == 10
+    assert all(45 <= len(s.prompts) <= 80 and min(coverage(s.gold).values()) >= 4 for s in stories)
+    assert "cannot tell apart" not in memreel("story", "check", "bundled", "--strict").out
+
+
+def test_check_names_the_mistakes_that_compile(memreel, tmp_path):
+    document = skeleton()
+    assert (
+        "0 errors, 0 warnings"
+        in memreel("story", "check", write_json(tmp_path / "t.json", document)).out
+    )
+    document["entities"]["E2"]["appearance"] = "A girl much like Ada."
+    document["scenes"][1]["actions"][0] = "Ada waves to Bea."
+    document["scenes"][0]["events"] = [{"type": "state_change", "eid": "E1", "to": "old", "at": 2}]
+    report = memreel(
+        "story", "check", write_json(tmp_path / "t.json", document), "--strict", ok=False
+    ).out
+    assert "t.json: scenes[1].actions[0] (scene S2, seg_005): Bea (E2) is named in the" in report
+    assert "seg_003): Ada (E1) is absent, so its state change is ignored" in report
+    assert "seg_002): the look of Bea (E2) names Ada (E1), which is forbidden" in report
+
+
+def test_film_gold_in_both_languages_and_three_modes(shared):
+    films = shared / "vmem-bench/trackA"
+    bunny, llama = load_stories(films)
+    assert (len(bunny.prompts), bunny.prompts[1].start, bunny.prompts[1].duration) == (52, 11, 5)
+    assert bunny.gold.entities["char_001"].changes_at[0] == 282
+    plain, look = llama.prompts[1].text, llama.gold.entities["char_001"].appearance
+    provided = load_stories(films, prompt_mode="description_provided")[1].prompts[1].text
+    only = load_stories(films, prompt_mode="description_only")[1].prompts[1].text
+    assert provided.startswith(f"{plain} Llama: {look}") and only.startswith(f"Entity 1: {look}")
+    with pytest.raises(MemreelError, match="not language=en"):
+        load_stories(films, language="en")

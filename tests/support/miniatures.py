@@ -1,0 +1,198 @@
+"""The real library classes with tiny random weights, saved to disk to be loaded by path."""
+
+import string
+from functools import cached_property
+
+
+def _tokenizer():
+    from tokenizers import Regex, Tokenizer, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
+    vocabulary = {token: i for i, token in enumerate(["<pad>", "<unk>", *string.printable])}
+    backend = Tokenizer(models.WordLevel(vocabulary, "<unk>"))
+    backend.pre_tokenizer = pre_tokenizers.Split(Regex("."), "isolated")
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=backend, pad_token="<pad>", unk_token="<unk>"
+    )
+    tokenizer.chat_template = "{{ messages[0].content }}"
+    return tokenizer
+
+
+def _qwen(layers):
+    from transformers import Qwen3Config
+
+    return Qwen3Config(
+        vocab_size=128,
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=layers,
+        num_attention_heads=2,
+        num_key_value_heads=1,
+        head_dim=8,
+    )
+
+
+_SMALL = {
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+}
+_WAN = {"num_attention_heads": 2, "attention_head_dim": 12, "text_dim": 16, "ffn_dim": 16}
+
+
+class Miniatures:
+    def __init__(self, folder):
+        self._folder = folder
+
+    def _saved(self, name, *parts):
+        for part in parts:
+            part.save_pretrained(self._folder / name)
+        return self._folder / name
+
+    @staticmethod
+    def _libraries(seed=0):
+        import diffusers
+        import torch
+        import transformers
+
+        torch.manual_seed(seed)
+        return diffusers, transformers
+
+    @cached_property
+    def qwen(self):
+        _, t = self._libraries()
+        return self._saved("qwen", t.Qwen3Model(_qwen(2)), _tokenizer())
+
+    @cached_property
+    def siglip(self):
+        _, t = self._libraries()
+        text = {**_SMALL, "vocab_size": 128, "bos_token_id": 0, "eos_token_id": 0}
+        config = t.SiglipConfig(text_config=text, vision_config={**_SMALL, "image_size": 32})
+        processor = t.SiglipImageProcessorPil(size={"height": 32, "width": 32})
+        return self._saved("siglip", t.SiglipModel(config), processor, _tokenizer())
+
+    @cached_property
+    def dinov3(self):
+        """With the preprocessing file that the published checkpoint has."""
+        _, t = self._libraries()
+        config = t.DINOv3ViTConfig(**_SMALL, image_size=32, num_register_tokens=4)
+        folder = self._saved("dinov3", t.DINOv3ViTModel(config))
+        (folder / "preprocessor_config.json").write_text(
+            '{"image_processor_type": "DINOv3ViTImageProcessorFast", "do_resize": true,'
+            ' "size": {"height": 32, "width": 32}, "resample": 2, "do_rescale": true,'
+            ' "rescale_factor": 0.00392156862745098, "do_normalize": true,'
+            ' "image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}'
+        )
+        return folder
+
+    @cached_property
+    def grounding_dino(self):
+        _, t = self._libraries()
+        backbone = t.SwinConfig(
+            embed_dim=8, depths=[1] * 4, num_heads=[1] * 4, window_size=2, out_indices=[2, 3, 4]
+        )
+        sizes = {"d_model": 32, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, "num_queries": 4}
+        config = t.GroundingDinoConfig(
+            backbone_config=backbone,
+            text_config={**_SMALL, "model_type": "bert", "vocab_size": 1100},
+            encoder_layers=1,
+            decoder_layers=2,
+            **sizes,
+        )
+        words = {f"[unused{i}]": i for i in range(1100)}
+        special = {"[PAD]": 0, "[UNK]": 100, "[CLS]": 101, "[SEP]": 102, ".": 1012, "boat": 500}
+        vocabulary = {w: i for w, i in words.items() if i not in special.values()} | special
+        size = {"shortest_edge": 64, "longest_edge": 128}
+        return self._saved(
+            "grounding_dino",
+            t.GroundingDinoForObjectDetection(config),
+            t.GroundingDinoImageProcessorPil(size=size),
+            t.BertTokenizer(vocab=vocabulary),
+        )
+
+    @cached_property
+    def flux(self):
+        d, t = self._libraries()
+        pipeline = d.Flux2KleinPipeline(
+            scheduler=d.FlowMatchEulerDiscreteScheduler(use_dynamic_shifting=True),
+            vae=d.AutoencoderKLFlux2(
+                block_out_channels=(4,) * 4,
+                layers_per_block=1,
+                latent_channels=2,
+                norm_num_groups=1,
+            ),
+            # The pipeline reads hidden layers 9, 18 and 27.
+            text_encoder=t.Qwen3ForCausalLM(_qwen(27)),
+            tokenizer=_tokenizer(),
+            transformer=d.Flux2Transformer2DModel(
+                in_channels=8,
+                num_layers=1,
+                num_single_layers=1,
+                attention_head_dim=16,
+                num_attention_heads=2,
+                joint_attention_dim=48,
+                axes_dims_rope=(4, 4, 4, 4),
+                guidance_embeds=False,
+            ),
+            is_distilled=True,
+        )
+        return self._saved("flux", pipeline)
+
+    def _wan_parts(self, **vae):
+        d, t = self._libraries()
+        text = t.UMT5Config(vocab_size=128, d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2)
+        latents = {"z_dim": 4, "latents_mean": [0.0] * 4, "latents_std": [1.0] * 4}
+        return {
+            "tokenizer": _tokenizer(),
+            "text_encoder": t.UMT5EncoderModel(text),
+            "vae": d.AutoencoderKLWan(
+                base_dim=4, dim_mult=[1] * 4, num_res_blocks=1, **latents, **vae
+            ),
+            "scheduler": d.UniPCMultistepScheduler(
+                prediction_type="flow_prediction", use_flow_sigmas=True, flow_shift=5.0
+            ),
+        }
+
+    def _wan_transformer(self, seed):
+        d, _ = self._libraries(seed)
+        return d.WanTransformer3DModel(in_channels=4, out_channels=4, num_layers=1, **_WAN)
+
+    @cached_property
+    def wan(self):
+        """Shaped like TI2V-5B: a patchified VAE of stride 16, and timesteps per token."""
+        d, _ = self._libraries()
+        parts = self._wan_parts(
+            in_channels=12, out_channels=12, patch_size=2, is_residual=True, scale_factor_spatial=16
+        )
+        transformer = self._wan_transformer(1)
+        return self._saved(
+            "wan",
+            d.WanImageToVideoPipeline(**parts, transformer=transformer, expand_timesteps=True),
+        )
+
+    @cached_property
+    def wan_turbo(self):
+        return self._saved("turbo/transformer", self._wan_transformer(2)).parent
+
+    @cached_property
+    def vace(self):
+        d, _ = self._libraries()
+        transformer = d.WanVACETransformer3DModel(
+            in_channels=4,
+            out_channels=4,
+            num_layers=2,
+            vace_layers=[0],
+            vace_in_channels=72,
+            **_WAN,
+        )
+        return self._saved("vace", d.WanVACEPipeline(**self._wan_parts(), transformer=transformer))
+
+    @property
+    def encoders(self):
+        """Overrides that put these in place of every encoder."""
+        return [
+            f"prompt_encoder.model={self.qwen}",
+            f"text_frame_encoder.model={self.siglip}",
+            f"frame_encoder.model={self.dinov3}",
+        ]
