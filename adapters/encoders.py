@@ -39,14 +39,18 @@ def _tokenizer(checkpoint: Checkpoint) -> Any:
 
 @cache
 def _image_processor(checkpoint: Checkpoint) -> Any:
-    from transformers import AutoImageProcessor
+    from transformers import AutoImageProcessor, ViTImageProcessorPil
 
+    if checkpoint.config("config.json").get("model_type") == "dinov3_vit":
+        # DINOv3's own class needs torchvision. ViT's takes the same steps from the same file.
+        return checkpoint.load(ViTImageProcessorPil)
     # Named, so that installing torchvision does not change the pixels.
     return checkpoint.load(AutoImageProcessor, backend="pil")
 
 
 class _Encoder:
     runtime_settings = ("model", "revision", "cache", "cache_gib")
+    _preprocessors: tuple[Callable[[Checkpoint], Any], ...] = ()
 
     def __init__(
         self,
@@ -69,6 +73,8 @@ class _Encoder:
     def load(self) -> None:
         """Fetch and load the weights now rather than at first use. They are kept per process."""
         self._network()
+        for load in self._preprocessors:
+            load(self._checkpoint)
 
     def _network(self) -> Any:
         return _model(self._checkpoint, self._device, self._dtype)
@@ -94,6 +100,8 @@ class _Encoder:
 
 class PromptEncoder(_Encoder):
     """Compares prompts with prompts: MiniLM (mean pooling) or Qwen3-Embedding (last token)."""
+
+    _preprocessors = (_tokenizer,)
 
     def __init__(
         self,
@@ -130,6 +138,8 @@ class PromptEncoder(_Encoder):
 class FrameEncoder(_Encoder):
     """Compares pictures with pictures, by the class token of a DINO model."""
 
+    _preprocessors: tuple[Callable[[Checkpoint], Any], ...] = (_image_processor,)
+
     def embed_stills(self, clip: Clip, times: Sequence[float]) -> Vectors:
         """Embed `clip.stills(times)`. On a cache hit the clip is not even decoded."""
         content = ["stills", clip.sha256, list(times)]
@@ -160,6 +170,8 @@ class FrameEncoder(_Encoder):
 
 class TextFrameEncoder(FrameEncoder):
     """Compares text with pictures: a SigLIP model."""
+
+    _preprocessors = (_image_processor, _tokenizer)
 
     def embed_text(self, text: str) -> Vectors:
         def forward() -> Any:

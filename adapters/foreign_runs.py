@@ -101,8 +101,8 @@ def _numbered_clips(
         numbering = 0 if 0 in by_number else 1 if length in by_number else None
     if numbering is None:
         raise MemreelError(
-            f"The clips in {folder} run from {min(by_number)} to {max(by_number)}, so the first shot "
-            "could be number 0 or 1. Say which with --numbering."
+            f"The clips in {folder} run from {min(by_number)} to {max(by_number)}, so the first "
+            "shot could be number 0 or 1. Say which with --numbering."
         )
     return {
         n - numbering: path for n, path in by_number.items()

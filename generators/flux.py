@@ -58,7 +58,7 @@ class FluxKlein:
     def load(self) -> Any:
         def from_disk() -> Any:
             dtype = torch_dtype(self._runtime.dtype)
-            return self._checkpoint.load(diffusers_class(self._class_name), torch_dtype=dtype)
+            return self._checkpoint.load(diffusers_class(self._class_name), dtype=dtype)
 
         return self._runtime.pipeline("keyframe", (self._class_name, self._checkpoint), from_disk)
 

@@ -64,14 +64,14 @@ class WanModel:
     def _from_disk(self) -> Any:
         vae_dtype, tiling = self._vae
         vae = self._checkpoint.load(
-            diffusers_class("AutoencoderKLWan"), subfolder="vae", torch_dtype=torch_dtype(vae_dtype)
+            diffusers_class("AutoencoderKLWan"), subfolder="vae", dtype=torch_dtype(vae_dtype)
         )
         if tiling:
             vae.enable_tiling()
         return self._checkpoint.load(
             diffusers_class(self._pipeline_class),
             vae=vae,
-            torch_dtype=torch_dtype(self._runtime.dtype),
+            dtype=torch_dtype(self._runtime.dtype),
             **self._replaced_parts(),
         )
 
@@ -132,7 +132,7 @@ class WanImageToVideo(WanModel):
         transformer = self._turbo.load_weights(
             diffusers_class("WanTransformer3DModel"),
             subfolder=self._turbo_subfolder,
-            torch_dtype=torch_dtype(self._runtime.dtype),
+            dtype=torch_dtype(self._runtime.dtype),
         )
         return {"transformer": transformer, "scheduler": turbo_scheduler()}
 

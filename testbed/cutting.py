@@ -17,8 +17,9 @@ VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".avi", ".m4v", ".mpg", ".mpe
 OVERRUN_SECONDS = 1.0
 _SLIVER = 1e-3
 _NOMINAL_FPS = 24
-# Frequent keyframes make a still cheap to fetch from anywhere in a long segment.
-_X264 = {"crf": "17", "g": "24"}
+# Frequent keyframes make a still cheap to fetch from anywhere in a long segment. Without
+# B-frames, MP4 keeps the last frame's duration at a variable rate too.
+_X264 = {"crf": "17", "g": "24", "bf": "0"}
 
 
 def cut_video(source: Path, start: float, end: float, target: Path, max_side: int = 0) -> None:

@@ -94,6 +94,9 @@ class Rollout:
             records = records[with_state[-1] + 1 :]
         for record in records:
             self._at = record.shot
+            if "observe" not in record.timings:
+                # No state was saved for this shot, so what select() changed must happen again.
+                memory.select(self._shot(record.shot), self.store.manifest.budget)
             memory.observe(self._shot(record.shot), past[record.shot])
             if "observe" not in record.timings:
                 timings = record.timings | {"observe": 0.0}

@@ -71,10 +71,12 @@ def _scene(image: Image.Image, familiar: dict[Form, None]) -> Scene:
         piece = pieces[window] == label
         if piece.sum() < _MIN_AREA or (luma[window][piece] < _INK_BELOW).mean() < _MIN_INK_SHARE:
             continue
-        covered[window] |= piece
         # The rim, where ink fades into paper, counts only where it is nearer to ink.
         solid = ndimage.binary_fill_holes(piece)
         mask = ndimage.binary_erosion(solid, border_value=1) | (solid & (luma[window] < _HALF_INK))
+        if not _is_outlined(mask, luma[window], window, luma.shape):
+            continue
+        covered[window] |= piece
         match = _recognise(_patches(rgb, mask, window), familiar)
         if match.error < _FIGURE_TOLERANCE:
             familiar[match.form] = None
@@ -82,6 +84,18 @@ def _scene(image: Image.Image, familiar: dict[Form, None]) -> Scene:
     looks = Counter(look for _, look in sorted(found))
     figures = tuple(Figure(dict(look), count) for look, count in looks.items())
     return Scene(figures, _place(rgb, covered))
+
+
+def _is_outlined(
+    mask: NDArray[np.bool_], luma: NDArray[Any], window: tuple[slice, slice], shape: tuple[int, ...]
+) -> bool:
+    """Whether ink runs along the piece's edge, wherever the picture does not cut it off."""
+    margins = [
+        (int(w.start > 0), int(w.stop < side)) for w, side in zip(window, shape, strict=True)
+    ]
+    padded = np.pad(mask, margins)
+    rim = padded & ~ndimage.binary_erosion(padded, iterations=2, border_value=1)
+    return bool(rim.sum() > 20 and (np.pad(luma, margins)[rim] < _HALF_INK).mean() > 0.75)
 
 
 def _patches(rgb: Pixels, mask: NDArray[np.bool_], window: tuple[slice, slice]) -> Iterator[_Patch]:

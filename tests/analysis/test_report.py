@@ -40,7 +40,11 @@ def visit(browser):
     assert not problems
 
 
-def test_results_filters_and_links(memreel, study, visit, tmp_path):
+def test_results_filters_and_links(memreel, visit, tmp_path):
+    study, story = tmp_path / "study", write_json(tmp_path / "t.json", skeleton())
+    sticky = ["keyframe.tag_along=1", "video.frames=3", "video.fps=1"]
+    memreel("rollout", "-m", "memory=none,recency", f"stories={story}", *sticky, f"out={study}")
+    memreel("score", f"out={study}")
     memreel("analyze", study)
     memreel("report", study)
     moved = study.rename(tmp_path / "moved #1")
@@ -53,10 +57,7 @@ def test_results_filters_and_links(memreel, study, visit, tmp_path):
     )
     expect(page.locator(".shot").first.locator(".take")).to_have_count(2)
     assert (
-        page.evaluate(
-            "async () => { const v = document.querySelector('video'); await v.play(); return v.videoWidth }"
-        )
-        == 640
+        page.evaluate("v => v.play().then(() => v.videoWidth)", page.query_selector("video")) == 640
     )
 
     page.get_by_role("button", name="A forbidden entity came back").click()

@@ -106,7 +106,12 @@ def test_small_estimators_against_scipy_and_worked_cases():
     assert estimates.stories_needed(draws, 20, 0.05) == 32
 
 
-CSV = "condition,story,metric,hits,total\nnone,a,recall,1,4\nnone,b,recall,2,6\nm,a,recall,3,4\nm,b,recall,3,6\n"
+CSV = """condition,story,metric,hits,total
+none,a,recall,1,4
+none,b,recall,2,6
+m,a,recall,3,4
+m,b,recall,3,6
+"""
 
 
 def test_a_counts_file_and_its_frozen_json_give_one_result(memreel, tmp_path):

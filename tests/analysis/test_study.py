@@ -73,8 +73,10 @@ def test_a_blinded_sheet_filled_in_gives_the_rates_of_its_answers(memreel, study
     )
     with sheet.open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
-    run = study / "recency_b3/last_ferry/seed_2026"
-    chosen = {(run / record["clip"]).read_bytes() for record in records(run)[1:]}
+    # Only a clip tells which condition a row is from.
+    clip = records(study / "none/last_ferry/seed_2026")[0]["clip"]
+    chosen = {(study / "none/last_ferry/seed_2026" / clip).read_bytes()}
+    chosen.add((study / "recency_b3/last_ferry/seed_2026/shots/0001/clip.mp4").read_bytes())
     for row in rows:
         row["present"] = "Yes" if (sheet.parent / row["clip"]).read_bytes() in chosen else "NO"
     with sheet.open("w", encoding="utf-8-sig") as file:
@@ -85,7 +87,7 @@ def test_a_blinded_sheet_filled_in_gives_the_rates_of_its_answers(memreel, study
     memreel("analyze", study, "--judge", "answers")
     counts = analysis(study)["counts"]
     hits, total = counts["recency_b3"]["last_ferry"]["2026"]["recall"]
-    assert hits == total - 2 and counts["none"]["last_ferry"]["2026"]["recall"] == [0, total]
+    assert hits == 4 and counts["none"]["last_ferry"]["2026"]["recall"] == [2, total]
     assert "state_change" not in analysis(study)["point"]["none"]
     assert "may hold answers" in memreel("sheet", study, "--out", "labels", ok=False).error
 

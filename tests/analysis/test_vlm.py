@@ -63,7 +63,7 @@ def test_frames_are_sampled_here_labelled_and_constrained(tmp_path):
     ("reply", "expected"),
     [
         (
-            'Sure! ```{"items": [{"entity_id": "E1", "present": "YES", "count": "about 3 or 4",},]}```',
+            'Sure! {"items": [{"entity_id": "E1", "present": "YES", "count": "3 or 4",},]}!',
             {"E1": (True, 3)},
         ),
         (

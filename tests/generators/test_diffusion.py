@@ -161,7 +161,8 @@ def test_a_whole_rollout_on_each_stack_resumes_to_the_same_bytes(memreel, tiny, 
     words = [
         "rollout", f"stack={stack}", "memory=seg_dino", "budget=2", "device=cpu", "offload=none",
         f"stories={prompts_file(tmp_path, 3)}", *tiny.encoders,
-        f"keyframe.model={tiny.flux}", "keyframe.width=48", "keyframe.height=16", "keyframe.steps=1",
+        f"keyframe.model={tiny.flux}", "keyframe.width=48", "keyframe.height=16",
+        "keyframe.steps=1",
         f"video.model={tiny.wan}", f"video.turbo={tiny.wan_turbo}",
         "video.width=64", "video.height=32", "video.frames=5", "video.fps=2",
     ]  # fmt: skip

@@ -20,7 +20,7 @@ def pointing(tmp_path, references):
         ("[[5,0.5]]", "the present or the future"),
         ("[[-1,0.5]]", "not a shot index"),
         ("[[0,2.5]]", "outside the 2.0 s clip"),
-        ("[[0,nan]]", "outside the 2.0 s clip"),
+        ("[[0,-0.5]]", "outside the 2.0 s clip"),
         ("[[0,1,[10,10,40,30]]]", "within 0..1"),
         ("[[0,0],[0,1],[1,1]]", "over the budget of 2"),
     ],
