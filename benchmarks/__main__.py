@@ -1,0 +1,35 @@
+"""python -m benchmarks --film big_buck_bunny.mp4 --gold trackA/.../big_buck_bunny [NAME ...]"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import rollouts, selection, statistics_and_report
+from benchmarks.timing import Inputs
+
+BENCHMARKS = {
+    "selection": selection.selection,
+    "search": selection.search,
+    "growth": rollouts.growth,
+    "sweep": rollouts.sweep,
+    "resume": rollouts.resume,
+    "bootstrap": statistics_and_report.bootstrapping,
+    "start_up": statistics_and_report.start_up,
+    "paper_size": statistics_and_report.paper_size,
+}
+_NEED_THE_FILM = {"selection", "sweep"}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+parser.add_argument("--film", type=Path)
+parser.add_argument("--gold", type=Path)
+options = parser.parse_args()
+names = options.names or list(BENCHMARKS)
+if unknown := set(names) - BENCHMARKS.keys():
+    parser.error(f"unknown benchmark {min(unknown)}")
+if _NEED_THE_FILM & set(names) and not (options.film and options.gold):
+    parser.error("selection and sweep need --film and --gold; docs/films.md says where to get them")
+for name in names:
+    with tempfile.TemporaryDirectory() as scratch:
+        for ratio in BENCHMARKS[name](Inputs(options.film, options.gold, Path(scratch))):
+            print(ratio, flush=True)
