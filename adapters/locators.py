@@ -7,41 +7,68 @@ from typing import Any, Protocol
 import numpy as np
 from PIL.Image import Image
 
+from adapters.detr import Detr
 from adapters.devices import resolve_device
+from adapters.embedding_cache import Vectors
 from adapters.encoders import TextFrameEncoder
 from adapters.hub import Checkpoint
-from adapters.regions import padded, regions, squared
+from adapters.regions import distinct, is_flat_artwork, padded, ranked_boxes, regions, squared
 from testbed.contracts import Box
 from testbed.references import crop
 
 _CONTEXT = 0.04
+_BOXES_PER_QUERY = 3
 
 
 class Locator(Protocol):
+    def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
+        """Boxes that may hold any of the queries, without saying which."""
+
     def locate(self, image: Image, queries: Sequence[str]) -> list[Box | None]:
         """The best box for each query, or None where nothing fits well enough."""
 
 
-def region_matches(
-    encoder: TextFrameEncoder, image: Image, queries: Sequence[str], most: int
-) -> tuple[list[Box], Any]:
-    """The picture's regions, and the cosine of each (rows) with each query (columns)."""
-    boxes = regions(image, most)
+def box_matches(
+    encoder: TextFrameEncoder, image: Image, boxes: Sequence[Box], queries: Sequence[str]
+) -> Vectors:
+    """The cosine of each box (rows) with each query (columns)."""
     vectors = encoder.embed_images([squared(crop(image, padded(box, _CONTEXT))) for box in boxes])
-    return boxes, vectors @ np.stack([encoder.embed_text(query.lower()) for query in queries]).T
+    return vectors @ np.stack([encoder.embed_text(query.lower()) for query in queries]).T
 
 
 class ContrastLocator:
-    """For the CPU: regions that stand out by contrast, ranked by SigLIP."""
+    """Regions that stand out by contrast, ranked by SigLIP. It suits flat artwork only."""
 
     def __init__(
         self, text_frame_encoder: TextFrameEncoder, *, threshold: float = 0.05, most: int = 8
     ) -> None:
         self._encoder, self._threshold, self._most = text_frame_encoder, threshold, most
 
+    def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
+        return regions(image, self._most)
+
     def locate(self, image: Image, queries: Sequence[str]) -> list[Box | None]:
-        boxes, cosines = region_matches(self._encoder, image, queries, self._most)
+        boxes = self.candidates(image, queries)
+        if not boxes:
+            return [None] * len(queries)
+        cosines = box_matches(self._encoder, image, boxes, queries)
         return [boxes[c.argmax()] if c.max() >= self._threshold else None for c in cosines.T]
+
+
+class DetrLocator(ContrastLocator):
+    """For the CPU: whatever DETR takes for an object of any class, ranked by SigLIP.
+
+    DETR learnt from photographs and sees little in flat artwork, which is split by contrast.
+    """
+
+    def __init__(self, text_frame_encoder: TextFrameEncoder, detr: Detr, **settings: Any) -> None:
+        super().__init__(text_frame_encoder, **settings)
+        self._detr = detr
+
+    def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
+        if is_flat_artwork(image):
+            return super().candidates(image, queries)
+        return distinct(self._detr.objects(image))[: self._most]
 
 
 @cache
@@ -74,20 +101,26 @@ class GroundingDinoLocator:
     def load(self) -> None:
         _detector(self._checkpoint, self._device)
 
+    def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
+        found = self._detect(image, queries)
+        return distinct(box for boxes in found for box in distinct(boxes)[:_BOXES_PER_QUERY])
+
     def locate(self, image: Image, queries: Sequence[str]) -> list[Box | None]:
+        return [boxes[0] if boxes else None for boxes in self._detect(image, queries)]
+
+    def _detect(self, image: Image, queries: Sequence[str]) -> list[list[Box]]:
+        """Each query's boxes over the threshold, best first."""
         import torch
 
         model, processor, tokenizer = _detector(self._checkpoint, self._device)
         pixels = processor(images=image, return_tensors="pt").to(self._device)
-        found: list[Box | None] = []
+        found = []
         for query in queries:
             # The model reads a full stop as the end of a phrase.
             phrase = query.lower().replace(".", " ").strip() + "."
             tokens = tokenizer(phrase, return_tensors="pt", truncation=True, max_length=256)
             with torch.inference_mode():
                 output = model(**pixels, **tokens.to(self._device))
-            score, best = output.logits[0].sigmoid().amax(dim=-1).max(dim=0)
-            x, y, width, height = output.pred_boxes[0, best].tolist()
-            box = padded((x - width / 2, y - height / 2, x + width / 2, y + height / 2), 0)
-            found.append(box if float(score) >= self._threshold else None)
+            scores = output.logits[0].sigmoid().amax(dim=-1).tolist()
+            found.append(ranked_boxes(output.pred_boxes[0].tolist(), scores, self._threshold))
         return found

@@ -1,4 +1,6 @@
-"""Propose where the objects of a picture may be, from its contrast alone."""
+"""Boxes, and where the objects of a picture may be, from its contrast alone."""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image
@@ -10,6 +12,8 @@ _WORKING_WIDTH = 512
 _EDGE_SHARE_OF_STRONGEST = 0.6
 _FAINTEST_EDGE = 40
 _SMALLEST, _LARGEST = 0.003, 0.5
+_FLAT_SHARE = 0.4
+_SAME_OBJECT = 0.6
 _TILES: list[Box] = [(x, y, x + 0.5, y + 0.7) for y in (0, 0.3) for x in (0, 0.25, 0.5)]
 
 
@@ -32,6 +36,44 @@ def regions(image: Image.Image, most: int = 8) -> list[Box]:
         if _SMALLEST < area(box) < _LARGEST and not any(_inside(box, other) for other in kept):
             kept.append(box)
     return kept[:most] or _TILES[:most]
+
+
+def is_flat_artwork(image: Image.Image) -> bool:
+    """Whether much of it is fields of one colour, without even a sky's gentle shading."""
+    pixels = np.asarray(image.convert("RGB").resize((128, 72), Image.Resampling.NEAREST)) // 4
+    _, uses = np.unique(pixels.reshape(-1, 3), axis=0, return_counts=True)
+    return bool(np.sort(uses)[-8:].sum() > _FLAT_SHARE * uses.sum())
+
+
+def ranked_boxes(
+    centred: Sequence[Sequence[float]], scores: Sequence[float], threshold: float
+) -> list[Box]:
+    """A detector's (x, y, width, height) boxes that reach the threshold, best first."""
+    boxes = [padded((x - w / 2, y - h / 2, x + w / 2, y + h / 2), 0) for x, y, w, h in centred]
+    ranked = sorted(zip(scores, boxes, strict=True), key=lambda pair: -pair[0])
+    return [box for score, box in ranked if score >= threshold and area(box) > 0]
+
+
+def distinct(boxes: Iterable[Box]) -> list[Box]:
+    """Without the boxes that mostly repeat an earlier one."""
+    kept: list[Box] = []
+    for box in boxes:
+        if all(overlap(box, other) < _SAME_OBJECT for other in kept):
+            kept.append(box)
+    return kept
+
+
+def overlap(box: Box, other: Box) -> float:
+    """Intersection over union."""
+    across = min(box[2], other[2]) - max(box[0], other[0])
+    down = min(box[3], other[3]) - max(box[1], other[1])
+    shared = max(across, 0) * max(down, 0)
+    return shared / (area(box) + area(other) - shared)
+
+
+def enclosing(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
 
 
 def area(box: Box) -> float:

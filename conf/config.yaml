@@ -7,7 +7,8 @@ defaults:
   - text_frame_encoder: siglip2_224
   - frame_encoder: dinov2_small
   - judge: exact
-  - locator: contrast
+  - locator: detr
+  - reader: rules
   - scoring
   - _self_
   - stack: laptop

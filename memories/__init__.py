@@ -5,6 +5,7 @@ from memories.bm25 import Bm25
 from memories.frame_text import FrameText
 from memories.history import History, HistoryMemory
 from memories.last_seen import LastSeen
+from memories.ledger.policy import Ledger
 from memories.none import NoMemory
 from memories.random_stills import RandomStills
 from memories.recency import Recency
@@ -19,6 +20,7 @@ __all__ = [
     "History",
     "HistoryMemory",
     "LastSeen",
+    "Ledger",
     "NoMemory",
     "RandomStills",
     "Recency",

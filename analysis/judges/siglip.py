@@ -6,7 +6,8 @@ import numpy as np
 from PIL.Image import Image
 
 from adapters import TextFrameEncoder
-from adapters.locators import region_matches
+from adapters.locators import box_matches
+from adapters.regions import regions as contrast_regions
 from testbed import Clip
 from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Verdict
 from testbed.video import evenly_spaced
@@ -21,8 +22,8 @@ class SiglipJudge:
         self,
         text_frame_encoder: TextFrameEncoder,
         *,
-        threshold: float = 0.1,
-        place_threshold: float = 0.1,
+        threshold: float = 0.088,
+        place_threshold: float = 0.022,
         frames: int = 1,
         regions: int = 8,
     ) -> None:
@@ -47,7 +48,8 @@ class SiglipJudge:
     def _cosines(self, frame: Image, looks: Sequence[tuple[Candidate, str]]) -> list[float]:
         """A place is matched with the whole frame; anything else with its best region."""
         texts = [(look or candidate.name).lower() for candidate, look in looks]
-        in_regions = region_matches(self._encoder, frame, texts, self._regions)[1].max(axis=0)
+        boxes = contrast_regions(frame, self._regions)
+        in_regions = box_matches(self._encoder, frame, boxes, texts).max(axis=0)
         whole = self._encoder.embed_images([frame])[0]
         return [
             float(whole @ self._encoder.embed_text(text) if candidate.kind == "location" else best)

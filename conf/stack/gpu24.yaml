@@ -8,6 +8,7 @@ defaults:
   - override /frame_encoder: dinov2_base
   - override /judge: vlm
   - override /locator: grounding_dino
+  - override /reader: llm
 
 device: cuda
 offload: model

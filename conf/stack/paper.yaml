@@ -8,5 +8,6 @@ defaults:
   - override /frame_encoder: dinov3_base
   - override /judge: vlm
   - override /locator: grounding_dino
+  - override /reader: llm
 
 device: cuda

@@ -18,13 +18,13 @@ from testbed.files import json_digest
 
 MAX_BUDGET = 1024
 _MAX_NAME = 120
-_ENCODERS = ("prompt_encoder", "text_frame_encoder", "frame_encoder")
+_MEMORY_PARTS = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "locator", "reader")
 _SCORING_SETTINGS = ("locator", "questions", "retry_unparsable", "measures", "measure")
 _STORY_SETTINGS = ("stories", "cohort", "language", "prompt_mode", "strip_looks")
 # These have a folder level of their own, or change no result.
 _NEVER_IN_NAMES = re.compile(
     r"seed|stories|cohort|shots|out|name|overwrite|retries|sweep|judge.*|hydra.*"
-    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout)|memory\.(_target_|target|python)|generator\.source"
+    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout|url|key_env)|memory\.(_target_|target|python)|generator\.source"
 )
 
 
@@ -184,7 +184,7 @@ def _tells_apart(override: Override, setting: Setting, memory: str) -> bool:
     group = override.key.partition(".")[0]
     if _NEVER_IN_NAMES.fullmatch(override.key) or (override.key == "budget" and memory == "none"):
         return False
-    if group in _ENCODERS and group not in setting.config["memory"]:
+    if group in _MEMORY_PARTS and group not in setting.config["memory"]:
         return False
     on_the_memory = override.key.startswith("memory.") or override.key == "strip_looks"
     if override.key == "strip_looks" and setting.config["strip_looks"] is None:

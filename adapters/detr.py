@@ -1,0 +1,73 @@
+"""DETR as a finder of objects, whatever their class."""
+
+from functools import cache
+from itertools import product
+from typing import Any
+
+from PIL.Image import Image
+
+from adapters.devices import resolve_device
+from adapters.hub import Checkpoint
+from adapters.regions import ranked_boxes
+from testbed.contracts import Box
+
+_SIZE = {"shortest_edge": 360, "longest_edge": 640}
+
+
+def _backbone_names() -> dict[str, str]:
+    """From timm's names for a ResNet-50's weights to transformers' own."""
+    parts = {"conv": "convolution", "bn": "normalization"}
+    names = {
+        rf"\.model\.{old}1\.": f".model.embedder.embedder.{new}." for old, new in parts.items()
+    }
+    for stage, (position, (old, new)) in product(range(4), enumerate(parts.items())):
+        block, renamed = rf"\.layer{stage + 1}\.(\d+)", rf".encoder.stages.{stage}.layers.\1"
+        names[rf"{block}\.downsample\.{position}\."] = f"{renamed}.shortcut.{new}."
+        names |= {rf"{block}\.{old}{i + 1}\.": f"{renamed}.layer.{i}.{new}." for i in range(3)}
+    return names
+
+
+@cache
+def _network(checkpoint: Checkpoint, device: str) -> tuple[Any, Any]:
+    from transformers import AutoImageProcessor, DetrConfig, DetrForObjectDetection, ResNetConfig
+
+    config, options = checkpoint.load(DetrConfig), {}
+    if not isinstance(config.backbone_config, ResNetConfig):
+        # The published checkpoint asks for timm, which would bring in torchvision.
+        config.backbone_config = ResNetConfig(out_features=["stage4"])
+        options = {"key_mapping": _backbone_names()}
+    model = checkpoint.load_weights(DetrForObjectDetection, config=config, **options)
+    return model.to(device).eval(), checkpoint.load(AutoImageProcessor, backend="pil")
+
+
+class Detr:
+    runtime_settings = ("model", "revision")
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        revision: str | None = None,
+        threshold: float = 0.3,
+        device: str = "cpu",
+    ) -> None:
+        self._checkpoint = Checkpoint(str(model), revision)
+        self._threshold, self._device = threshold, resolve_device(device)
+
+    def fingerprint(self) -> dict[str, str]:
+        return self._checkpoint.fingerprint()
+
+    def load(self) -> None:
+        _network(self._checkpoint, self._device)
+
+    def objects(self, image: Image) -> list[Box]:
+        """Likeliest first."""
+        import torch
+
+        model, processor = _network(self._checkpoint, self._device)
+        pixels = processor(images=image, size=_SIZE, return_tensors="pt").to(self._device)
+        with torch.inference_mode():
+            output = model(**pixels)
+        # The last class is "no object".
+        scores = 1 - output.logits[0].softmax(dim=-1)[:, -1]
+        return ranked_boxes(output.pred_boxes[0].tolist(), scores.tolist(), self._threshold)

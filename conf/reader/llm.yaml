@@ -1,0 +1,9 @@
+# Any OpenAI-compatible server. The judge's will do.
+_target_: memories.ledger.llm_reader.LlmReader
+url: http://localhost:8000/v1
+model: Qwen/Qwen3-VL-32B-Instruct
+key_env: OPENAI_API_KEY
+max_tokens: 1024
+timeout: 300
+retries: 4
+backoff: 1.0

@@ -1,0 +1,1 @@
+_target_: memories.ledger.rule_reader.RuleReader

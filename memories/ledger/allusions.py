@@ -1,0 +1,123 @@
+"""Work out who is meant where no name is given: "she", "the jewel", "the man who fled"."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from memories.ledger import words
+from memories.ledger.naming import Span, head_of, is_free
+from memories.ledger.record import Entry, Look, Record
+from memories.ledger.words import Token, cues
+
+_LONGEST_PHRASE = 5
+_PRONOUNS = {"he": "male", "him": "male", "she": "female"}
+_DEFINITE = {"the", "that", "those", "his", "her", "their"}
+
+
+def alluded_spans(sentence: Sequence[Token], named: Sequence[Span], record: Record) -> list[Span]:
+    spans = list(named)
+    for start, end in _definite_phrases(sentence):
+        if is_free(start, end, spans) and (span := _by_phrase(sentence, start, end, record)):
+            spans.append(span)
+    for position in range(len(sentence)):
+        spans += _by_pronoun(sentence, position, spans, record)
+    return spans[len(named) :]
+
+
+def _definite_phrases(sentence: Sequence[Token]) -> Iterator[tuple[int, int]]:
+    for before, token in enumerate(sentence):
+        if token.lower not in _DEFINITE and not token.is_possessive:
+            continue
+        start = end = before + 1
+        for word in (t.lower for t in sentence[start : start + _LONGEST_PHRASE]):
+            is_number = word in cues("numbers") and end == start
+            if not word[0].isalnum() or (words.is_function_word(word) and not is_number):
+                break
+            after_noun = end > start and sentence[end - 1].lower not in cues("numbers")
+            in_a_count = sentence[start].lower in cues("numbers")
+            if after_noun and not in_a_count and words.is_present_verb(word):
+                break
+            end += 1
+            if words.is_plural(word) or word in cues("people"):
+                break
+        if end > start:
+            yield start, end
+
+
+def _sex(entry: Entry) -> str | None:
+    return words.sex_of(" ".join([entry.name, *(look.description for look in entry.looks)]))
+
+
+def _by_phrase(sentence: Sequence[Token], start: int, end: int, record: Record) -> Span | None:
+    *modifiers, written = (token.lower for token in sentence[start:end])
+    head, rest = words.noun_of(written), [token.lower for token in sentence[end:]]
+    clause = " ".join(rest[: next((i for i, w in enumerate(rest) if w in ".;!?"), len(rest))])
+    has_clause = bool(rest) and rest[0] in cues("relatives")
+    is_person = head in cues("people") or rest[:1] == ["who"]
+    qualities, count = words.stems(" ".join(modifiers)), cues("numbers") & set(modifiers)
+    echoes = _echoes(words.stems(clause), record)
+
+    def fit(entry: Entry, look: Look) -> float:
+        """Above 0 where the phrase can mean this look."""
+        own = words.stems(f"{entry.name} {look.description}")
+        echo = max((echoes[shot] for shot in look.shots), default=0.0)
+        same_noun = head in (head_of(entry.name), words.subject_of(look.description))
+        same_count = bool(count & set(look.description.lower().split()))
+        if entry.kind == "person" and is_person:
+            sexes = {words.sex_of(head), _sex(entry)} - {None}
+            possible = len(sexes) < 2 and (same_noun or (has_clause and echo > 0))
+        else:
+            possible = same_noun or (same_count and words.is_plural(written))
+        if not possible or (qualities - own and not (has_clause or same_count)):
+            return 0
+        return 1 + same_noun + same_count + len(qualities & own) + echo * (1 if has_clause else 0.2)
+
+    prompt = " ".join(token.lower for token in sentence)
+    in_the_past = has_clause and any(map(words.is_past_verb, rest[1:4]))
+    looks_back = (
+        in_the_past or words.says("reminiscence", prompt) or words.says("flashback", prompt)
+    )
+    # On a tie, the present favours whoever was seen last, and the past favours the oldest look.
+    options = [
+        (fit(entry, look), -look.shots[0] if looks_back else entry.last_shown, position, entry)
+        for entry in record.ledger
+        for position, look in enumerate(entry.looks)
+    ]
+    score, _, position, entry = max(options, key=lambda o: o[:2], default=(0, 0, 0, None))
+    if entry is None or not score:
+        return None
+    is_old = looks_back and position < len(entry.looks) - 1 and entry.gone_since is None
+    return Span(start, end, entry.name, entry.kind, flashback=position if is_old else None)
+
+
+def _echoes(clause: set[str], record: Record) -> list[float]:
+    """How strongly each earlier prompt echoes the clause. Rare words count for more."""
+    shared = [clause & words.stems(prompt) for prompt in record.prompts]
+    uses = Counter(word for found in shared for word in found)
+    return [sum(math.log1p(len(shared) / uses[w]) for w in sorted(found)) for found in shared]
+
+
+def _by_pronoun(
+    sentence: Sequence[Token], position: int, spans: Sequence[Span], record: Record
+) -> list[Span]:
+    word, token = sentence[position].lower, sentence[position]
+    if word not in (*_PRONOUNS, "they", "it") or (word == "it" and token.opens_sentence):
+        return []
+
+    def can_be_meant(entry: Entry) -> bool:
+        if word == "it":
+            return entry.kind == "thing"
+        return entry.kind == "person" and (word == "they" or _sex(entry) in (None, _PRONOUNS[word]))
+
+    for span in spans:
+        here = Entry(
+            name=span.name, kind=span.kind, looks=[Look(description=span.description or "")]
+        )
+        if can_be_meant(record.entry(span.name) or here):
+            return []
+    latest = [entry for name in record.on_screen if (entry := record.entry(name))]
+    if word in _PRONOUNS:
+        latest += sorted(record.ledger, key=lambda entry: -entry.last_shown)
+    meant = [entry for entry in latest if can_be_meant(entry) and entry.gone_since is None]
+    meant = meant if word == "they" else meant[:1]
+    return [Span(position, position + 1, entry.name, entry.kind) for entry in meant]

@@ -1,0 +1,80 @@
+"""Keep the record true to the prompts. No pixels are involved."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+
+from memories.ledger.record import Entry, Look, Mention, Reader, Record
+from testbed import Shot
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """An entity on screen, in one of its looks."""
+
+    mention: Mention
+    entry: Entry
+    position: int
+
+    @property
+    def look(self) -> Look:
+        return self.entry.looks[self.position]
+
+    @property
+    def query(self) -> str:
+        return self.look.description or self.entry.name
+
+
+class Bookkeeper:
+    def __init__(self, reader: Reader, without: Set[str] = frozenset()) -> None:
+        self.record = Record()
+        self._reader, self._without = reader, without
+        self._latest: tuple[Shot, list[Mention]] | None = None
+
+    def mentions(self, shot: Shot) -> list[Mention]:
+        # A language model is asked once per shot.
+        if self._latest is None or self._latest[0] != shot:
+            self._latest = shot, self._reader.read(shot.prompt, self.record)
+        return self._latest[1]
+
+    def returning(self, shot: Shot) -> list[Appearance]:
+        """Who is on record and belongs in this shot. The record is not changed."""
+        known = ((m, self.record.entry(m.name)) for m in self.mentions(shot) if self._belongs(m))
+        return [Appearance(m, entry, self._position(m, entry)) for m, entry in known if entry]
+
+    def enter(self, shot: Shot) -> list[Appearance]:
+        """Write a finished shot into the record, and return who was on screen."""
+        mentions = self.mentions(shot)
+        shown = [self._enter(m, shot.index) for m in mentions if self._belongs(m)]
+        for mention in mentions:
+            entry = self.record.entry(mention.name)
+            if mention.leaves and entry and entry.gone_since is None:
+                entry.gone_since = shot.index
+        self.record.prompts.append(shot.prompt)
+        self.record.on_screen = [appearance.entry.name for appearance in shown]
+        return shown
+
+    def _belongs(self, mention: Mention) -> bool:
+        entry = self.record.entry(mention.name)
+        if entry and entry.gone_since is not None and "departures" not in self._without:
+            # Only a new description or a flashback brings back what has left.
+            return mention.shown and bool(mention.description or mention.flashback is not None)
+        return mention.shown or (entry is not None and "hearsay" in self._without)
+
+    def _position(self, mention: Mention, entry: Entry) -> int:
+        if mention.flashback is not None and "flashbacks" not in self._without:
+            return mention.flashback
+        return 0 if "current_looks" in self._without else len(entry.looks) - 1
+
+    def _enter(self, mention: Mention, shot: int) -> Appearance:
+        entry = self.record.entry(mention.name)
+        if entry is None:
+            entry = Entry(name=mention.name, kind=mention.kind, looks=[])
+            self.record.ledger.append(entry)
+        position = self._position(mention, entry)
+        if not entry.looks or (mention.description and mention.flashback is None):
+            if not entry.looks or mention.description != entry.looks[-1].description:
+                entry.looks.append(Look(description=mention.description or ""))
+                entry.gone_since = None
+            position = len(entry.looks) - 1
+        entry.looks[position].shots.append(shot)
+        return Appearance(mention, entry, position)

@@ -1,0 +1,91 @@
+# The rule reader's English. First words, then regular expressions between commas.
+determiners: >
+  a an the this that these those his her their its my our your another each every some both all no
+indefinite: a an another some no
+numbers: two three four five six seven eight nine ten eleven twelve several
+links: >
+  aboard about above across after against along alongside amid among and around as at atop away back
+  be because been before behind being below beneath beside between beyond but by can could despite
+  did do does down during even except finally for from had has have he here him himself herself how
+  however i if in inside into is it itself just later like may meanwhile might must near neither
+  never nor not nothing now of off on once one only onto or out outside over past shall she should
+  since so someone something soon still suddenly than them then there they though through throughout
+  till to together too toward towards under unlike until up upon was we were are what when where
+  whether which while who whom whose why will with within without would yet you again also alone
+past_helpers: would could used once had was were did
+relatives: who whom whose that which
+subordinators: that what where when whether how as who which why since because until before after if
+
+people: >
+  man woman boy girl child person lady gentleman youth teenager elder baby toddler adult youngster
+  lad lass mother father son daughter brother sister twin wife husband widow widower grandmother
+  grandfather granddaughter grandson uncle aunt bride groom king queen prince princess stranger
+  figure male female
+female: >
+  she her woman girl lady lass mother daughter sister wife widow grandmother granddaughter aunt bride
+  queen princess maid nun mrs miss ms madam female
+male: >
+  he him his man boy gentleman lad father son brother husband widower grandfather grandson uncle groom
+  king prince monk mr sir male beard bearded moustache mustache
+worn: >
+  hair haired beard face eyes wear wearing dress coat jacket shirt robe gown uniform suit cloak apron
+body: >
+  hand hands arm arms face eye eyes shoulder shoulders head hair finger fingers palm wrist cheek brow
+  forehead chest back knee knees foot feet leg legs lip lips ear ears sleeve gaze side lap voice smile
+  breath deck bow prow mast hull wheel lid rim edge surface handle blade
+places: >
+  abbey airport alley apartment archive arena attic auditorium avenue backstage bakery balcony bank
+  bar barn basement bay bazaar beach bedroom bridge cabin cafe café camp campus canal canyon castle
+  cathedral cave cavern cellar cemetery chamber chapel church churchyard city classroom clearing cliff
+  clinic coast corridor cottage court courtroom courtyard cove crater crossroads deck depot desert
+  dock dome dormitory dune factory fair fairground farm farmhouse field forest forge fort gallery
+  garage garden glacier gorge graveyard greenhouse grove gym hall hallway hangar harbor harbour
+  headland highway hill hillside home hospital hotel house hut inn island jetty jungle kitchen lab
+  laboratory lagoon lake landing lane library lighthouse lobby loft mall manor market marketplace marsh
+  meadow mill mine monastery moor mountain museum oasis observatory ocean office orchard palace park
+  parlor parlour pass pasture path peak pier plain plateau platform plaza pond porch port prison quarry
+  quay reef restaurant ridge river riverbank road roof rooftop room ruins sanctuary school sea shaft
+  shed shop shore shrine slope square stable stadium stage stairwell station store storeroom street
+  studio study summit swamp tavern teahouse temple tent terrace theater theatre tower town trail tunnel
+  valley vault village vineyard ward warehouse wharf wood woods workshop yard
+
+# In a new description.
+dead: >
+  dead, death, deceased, died, lifeless, corpse, drowned, slain, killed, passed away, no longer
+  breath\w+, last breath, perished, executed
+destroyed: >
+  destroyed, shattered, smashed, wrecked, wreck, wreckage, snapped, sunk, sunken, fallen, felled,
+  collapsed, demolished, ruined, in ruins, rubble, ash, ashes, cinders, melted, crushed,
+  (?:burnt|burned) (?:out|down|up|away|to), splinters, splintered, shards, fragments, (?:in|to|into)
+  pieces, (?:broken|torn|cut|split) (?:in|into) (?:two|half), beyond repair, debris
+restored: >
+  mended, repaired, restored, rebuilt, patched, glued, reassembled, reforged, revived, pieced,
+  stitched, healed, recovered
+
+# Right after a name.
+ends: >
+  dies, drowns, perishes, passes away, (?:breathes|draws|takes) (?:his|her|its) last,
+  (?:falls|drops|lies|is found|is) dead, burns (?:down|to), sinks (?:for|to the
+  bottom|beneath|without), (?:is|are)
+  (?:killed|slain|murdered|executed|destroyed|buried|cremated|exiled|banished|demolished), into
+  exile, (?:leaves|departs|is gone|vanishes|disappears|is lost|sails|goes)[^.,;]* (?:for
+  good|forever|for ever), [^.;]*never to (?:return|be seen|come back)
+# Right before one.
+is_ended: >
+  kills, slays, murders, executes, destroys, demolishes, exiles, banishes
+is_spoken_of: >
+  remembers?, recalls?, remembering, recalling, mourns?, mourning, miss(?:es)?, missing, mentions?,
+  imagines?, about, without, unlike, like, resembles?, resembling, than, not, the late,
+  (?:thinks?|thinking|dreams?|speaks?|talks?|tells?|hears?|sings?|writes?|learns?)(?: \w+)? of, (?:a
+  sks?|asking|search(?:es|ing)?|looks?|looking|waits?|waiting|longs?|grieves?|prays?|calls?|meant|mi
+  stakes \w+) for, (?:name|news|word|words|memory|story|tale|portrait|photo|photograph|picture|ghost
+  |grave|tomb|death|loss|wish|sign|trace|absence|place|honour|honor|instead) of,
+  (?:letter|message|note|call|gift) (?:from|to), asks? after, writes? to
+
+# Anywhere in a prompt.
+flashback: >
+  flashback, flashes back, in (?:a|the|his|her|their) (?:memory|dream|recollection),
+  (?:years|months|days|decades) (?:earlier|before|ago), long ago, back then
+reminiscence: >
+  recalls?, remembers?, dreams?, as (?:it|he|she|they) (?:was|were), before (?:its|his|her|their),
+  (?:its|his|her|their) (?:first|best), once, used to

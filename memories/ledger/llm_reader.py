@@ -1,0 +1,86 @@
+"""Read prompts with a language model behind any OpenAI-compatible server."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from adapters.chat import ChatClient, text
+from memories.ledger.record import Mention, Record
+from testbed import MemreelError
+
+# Raise when the instructions change, so that runs made with the older ones are told apart.
+_WORDING = 1
+_INSTRUCTIONS = """\
+You keep the continuity record of a film. List the people, things and places that the NEXT SHOT \
+refers to, by name, pronoun or allusion, in the order in which it does. Leave out incidental objects.
+For each give:
+- name: as in the record if it is there, else as in the shot.
+- kind: person, thing or place.
+- shown: false if it is only spoken of, remembered or missed, and not on screen.
+- description: its look, copied from the shot, if the shot gives a first or changed one; else null.
+- flashback: if the shot shows it as it used to be, the number of that look in the record; else null.
+- leaves: true if it dies, is destroyed or departs for good in this shot.
+- group: true for several alike, such as five keys.
+Reply with JSON alone: {"mentions": [...]}"""
+_RECENT_PROMPTS = 120
+
+
+class _Reply(BaseModel):
+    mentions: list[Mention]
+
+
+class LlmReader:
+    runtime_settings = ("url", "key_env", "timeout", "retries", "backoff")
+
+    def __init__(self, *, max_tokens: int = 1024, **server: Any) -> None:
+        self._client, self._max_tokens = ChatClient(**server), max_tokens
+
+    def fingerprint(self) -> dict[str, int]:
+        return {"wording": _WORDING}
+
+    def read(self, prompt: str, record: Record) -> list[Mention]:
+        request = [text(_request(prompt, record))]
+        reply = self._client.ask(request, self._max_tokens, _Reply.model_json_schema())
+        try:
+            found = _Reply.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
+        except ValidationError as error:
+            raise MemreelError(
+                f"The reader's reply is not the JSON asked for: {reply[:120]!r}. Use a server that "
+                "honours response_format, a larger reader.max_tokens, or reader=rules."
+            ) from error
+        mentions = (_on_record(m, record) for m in found.mentions if m.name.strip())
+        return list({mention.name.casefold(): mention for mention in mentions}.values())
+
+
+def _request(prompt: str, record: Record) -> str:
+    known = [
+        {
+            "name": entry.name,
+            "kind": entry.kind,
+            "gone": entry.gone_since is not None,
+            "looks": {
+                number: {"description": look.description, "first_shot": look.shots[0]}
+                for number, look in enumerate(entry.looks)
+            },
+        }
+        for entry in record.ledger
+    ]
+    story = dict(list(enumerate(record.prompts))[-_RECENT_PROMPTS:])
+    parts = {"RECORD": known, "EARLIER SHOTS": story, "NEXT SHOT": prompt}
+    listed = (f"{title}: {json.dumps(part, ensure_ascii=False)}" for title, part in parts.items())
+    return "\n\n".join([_INSTRUCTIONS, *listed])
+
+
+def _on_record(mention: Mention, record: Record) -> Mention:
+    """In the record's own spelling, and without a look that the record does not have."""
+    entry = record.entry(mention.name.strip())
+    exists = entry is not None and mention.flashback in range(len(entry.looks))
+    return mention.model_copy(
+        update={
+            "name": entry.name if entry else mention.name.strip(),
+            "kind": entry.kind if entry else mention.kind,
+            "description": (mention.description or "").strip() or None,
+            "flashback": mention.flashback if exists else None,
+        }
+    )

@@ -1,0 +1,142 @@
+"""Find the names in a prompt: those that it describes, and those that are on record."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from memories.ledger import words
+from memories.ledger.record import Entry, Kind, Record
+from memories.ledger.words import Token, cues
+
+_LONGEST_NAME = 5
+
+
+@dataclass(frozen=True)
+class Span:
+    """The tokens `start` to `end` stand for an entity."""
+
+    start: int
+    end: int
+    name: str
+    kind: Kind
+    description: str | None = None
+    flashback: int | None = None
+
+
+def named_spans(sentence: Sequence[Token], record: Record) -> list[Span]:
+    spans = [_described(sentence, at, record) for at, t in enumerate(sentence) if t.description]
+    aliases = sorted(_aliases(record.ledger), key=lambda pair: -len(pair[0]))
+    for alias, entry in aliases:
+        for start in range(len(sentence) - len(alias) + 1):
+            end = start + len(alias)
+            if _is_written(alias, sentence[start:end]) and is_free(start, end, spans):
+                spans.append(Span(start, end, entry.name, entry.kind))
+    return spans + list(_newcomers(sentence, spans))
+
+
+def is_free(start: int, end: int, spans: Sequence[Span]) -> bool:
+    return all(end <= span.start or span.end <= start for span in spans)
+
+
+def determiner_of(sentence: Sequence[Token], start: int) -> str:
+    for token in reversed(sentence[max(0, start - _LONGEST_NAME) : start]):
+        if token.is_possessive:
+            return "the"
+        if token.lower in cues("determiners"):
+            return token.lower
+        if not token.is_word or token.lower in cues("links") or words.is_present_verb(token.lower):
+            break
+    return ""
+
+
+def _is_written(alias: Sequence[str], found: Sequence[Token]) -> bool:
+    """A name's capitals count, so that Rose is not a rose."""
+    pairs = zip(alias, found, strict=True)
+    return all(word == token.text or word == token.lower for word, token in pairs)
+
+
+def _aliases(entries: Sequence[Entry]) -> Iterator[tuple[list[str], Entry]]:
+    """Each full name, and each shorter form of it that fits no other entry."""
+    names = [[token.text for token in words.tokens(entry.name)] for entry in entries]
+    for name, entry in zip(names, entries, strict=True):
+        yield name, entry
+        shorter = [name[cut:] for cut in range(1, len(name) - 1) if name[cut] != "of"]
+        shorter += [[word] for word in name if word[0].isupper() and len(name) > 1]
+        for alias in shorter:
+            if sum(set(alias) <= set(other) for other in names) == 1:
+                yield alias, entry
+
+
+def _is_proper(token: Token) -> bool:
+    if not token.text[0].isupper() or words.is_function_word(token.lower):
+        return False
+    return not token.opens_sentence or not words.is_in_dictionary(token.lower)
+
+
+def _name_start(sentence: Sequence[Token], last: int) -> int:
+    start, is_proper = last, sentence[last].text[0].isupper()
+    while start and last - start + 1 < _LONGEST_NAME:
+        before = sentence[start - 1]
+        if is_proper:
+            # A title may open the sentence, but so may "Old" or "Today".
+            is_title = before.text[0].isupper() and words.can_be_noun(before.lower)
+            belongs = _is_proper(before) or (is_title and not words.is_function_word(before.lower))
+        elif before.lower == "of" and start > 1 and sentence[start - 2].is_word:
+            belongs = not words.is_function_word(sentence[start - 2].lower)
+        else:
+            is_verb = words.is_present_verb(before.lower) and sentence[start].lower != "of"
+            belongs = before.is_word and not (words.is_function_word(before.lower) or is_verb)
+        if not belongs or before.description:
+            break
+        start -= 1
+    return start
+
+
+def _described(sentence: Sequence[Token], last: int, record: Record) -> Span:
+    start, description = _name_start(sentence, last), sentence[last].description or ""
+    phrase, determiner = sentence[start : last + 1], determiner_of(sentence, start)
+    is_proper = phrase[-1].text[0].isupper()
+    name = " ".join(t.text if is_proper or _is_proper(t) else t.lower for t in phrase)
+    known = record.entry(name)
+    if known is None and determiner not in cues("indefinite"):
+        # "The cracked lantern" is the lantern, unless its description presents it as new.
+        is_new = not is_proper and description.lower().startswith(("a ", "an "))
+        fitting = (
+            (len(alias), entry)
+            for alias, entry in _aliases(record.ledger)
+            if len(alias) <= len(phrase) and _is_written(alias, phrase[-len(alias) :])
+            # Two people may share a surname.
+            and (not is_proper or len(phrase) == 1 or " ".join(alias) == entry.name)
+        )  # fmt: skip
+        known = None if is_new else max(fitting, key=lambda p: p[0], default=(0, None))[1]
+    if known:
+        return Span(start, last + 1, known.name, known.kind, description)
+    return Span(start, last + 1, name, _kind(name, description, determiner), description)
+
+
+def head_of(name: str) -> str:
+    return words.noun_of(name.lower().partition(" of ")[0].split()[-1])
+
+
+def _kind(name: str, description: str, determiner: str) -> Kind:
+    head, subject = head_of(name), words.subject_of(description)
+    is_proper = name.split()[-1][0].isupper()
+    if subject in cues("people") or (head in cues("people") and not is_proper):
+        return "person"
+    if (subject if is_proper and description else head) in cues("places"):
+        return "place"
+    is_dressed = bool(cues("worn") & set(description.lower().replace(",", " ").split()))
+    return "person" if (is_proper and not determiner) or is_dressed else "thing"
+
+
+def _newcomers(sentence: Sequence[Token], taken: Sequence[Span]) -> Iterator[Span]:
+    """People introduced without brackets: "Ada, a woman in a red coat, opens the shop"."""
+    texts = [token.lower for token in sentence]
+    for last, token in enumerate(sentence):
+        follows = texts[last + 1 : last + 3] in ([",", "a"], [",", "an"])
+        if follows and token.text[0].isupper() and is_free(last, last + 1, taken):
+            rest = [*texts[last + 2 :], "."]
+            description = " ".join(rest[: next(i for i, t in enumerate(rest) if t in ",.;")])
+            start = _name_start(sentence, last)
+            name = " ".join(token.text for token in sentence[start : last + 1])
+            if _kind(name, description, "the") == "person":
+                yield Span(start, last + 1, name, "person", description)

@@ -1,0 +1,74 @@
+"""What the ledger knows, and what a reader of prompts tells it."""
+
+from typing import Literal, Protocol
+
+from pydantic import BaseModel
+
+from testbed.contracts import Box
+
+Kind = Literal["person", "thing", "place"]
+
+
+class View(BaseModel):
+    """Where a look can be seen."""
+
+    shot: int
+    seconds: float
+    #: None for a place, which fills the frame.
+    box: Box | None = None
+    score: float | None = None
+    #: The look of everyone else in a whole frame, by name.
+    company: dict[str, int] = {}
+
+
+class Look(BaseModel):
+    description: str
+    #: The shots that showed the entity like this.
+    shots: list[int] = []
+    #: Best first.
+    views: list[View] = []
+
+
+class Entry(BaseModel):
+    name: str
+    kind: Kind
+    #: Oldest first; the last is current.
+    looks: list[Look]
+    #: The shot in which it left the story.
+    gone_since: int | None = None
+
+    @property
+    def last_shown(self) -> int:
+        return max((shot for look in self.looks for shot in look.shots), default=-1)
+
+
+class Mention(BaseModel):
+    """What one prompt says of one entity."""
+
+    name: str
+    kind: Kind
+    #: False where it is merely spoken of.
+    shown: bool = True
+    #: A first or a changed look.
+    description: str | None = None
+    #: The position of the earlier look that a flashback shows.
+    flashback: int | None = None
+    #: It leaves the story with this shot.
+    leaves: bool = False
+    #: Several alike, such as five keys.
+    group: bool = False
+
+
+class Record(BaseModel):
+    ledger: list[Entry] = []
+    prompts: list[str] = []
+    #: Who was on screen in the latest shot, in the order of its prompt.
+    on_screen: list[str] = []
+
+    def entry(self, name: str) -> Entry | None:
+        return next((e for e in self.ledger if e.name.casefold() == name.casefold()), None)
+
+
+class Reader(Protocol):
+    def read(self, prompt: str, record: Record) -> list[Mention]:
+        """Each entity once, in the order of the prompt. The record is not changed."""

@@ -1,0 +1,83 @@
+"""Read English prompts with a dictionary and rules, on the CPU."""
+
+from collections.abc import Sequence
+
+from memories.ledger import words
+from memories.ledger.allusions import alluded_spans
+from memories.ledger.naming import Span, named_spans
+from memories.ledger.record import Entry, Mention, Record
+from memories.ledger.words import Token, cues
+
+
+class RuleReader:
+    def read(self, prompt: str, record: Record) -> list[Mention]:
+        sentence = words.tokens(prompt)
+        spans = named_spans(sentence, record)
+        spans += alluded_spans(sentence, spans, record)
+        mentions: dict[str, Mention] = {}
+        for span in sorted(spans, key=lambda span: span.start):
+            mention = _mention(sentence, span, record.entry(span.name))
+            earlier = mentions.get(span.name, mention)
+            fullest = max(earlier, mention, key=lambda m: (bool(m.description), m.shown))
+            mentions[span.name] = fullest.model_copy(
+                update={"leaves": earlier.leaves or mention.leaves}
+            )
+        return list(mentions.values())
+
+
+def _text(part: Sequence[Token]) -> str:
+    return " ".join(token.lower for token in part)
+
+
+def _mention(sentence: Sequence[Token], span: Span, entry: Entry | None) -> Mention:
+    before, after = list(sentence[: span.start]), sentence[span.end :]
+    while before and before[-1].lower in (cues("determiners") | cues("numbers")) - {"that"}:
+        before.pop()
+    flashback = span.flashback
+    is_flashback = words.says("flashback", _text(sentence)) and not span.description
+    if entry and is_flashback and flashback is None:
+        flashback = _look_recalled(sentence, entry)
+    shown = bool(span.description) or flashback is not None or not _is_spoken_of(before, after)
+    subject = words.tokens(span.name)[-1].lower
+    return Mention(
+        name=span.name,
+        kind=span.kind,
+        shown=shown,
+        description=span.description,
+        flashback=flashback,
+        leaves=shown and not is_flashback and _leaves(span, entry, _text(before), _text(after)),
+        group=span.kind == "thing" and words.is_plural(subject),
+    )
+
+
+def _look_recalled(sentence: Sequence[Token], entry: Entry) -> int:
+    """The earlier look that shares most words with the prompt; on a tie, the oldest."""
+    said = words.stems(_text(sentence))
+    overlaps = [len(said & words.stems(look.description)) for look in entry.looks[:-1]]
+    return overlaps.index(max(overlaps)) if overlaps else 0
+
+
+def _is_spoken_of(before: Sequence[Token], after: Sequence[Token]) -> bool:
+    if words.says("is_spoken_of", _text(before), after="$"):
+        return True
+    if after and after[0].is_possessive:
+        return not cues("body") & {token.lower for token in after[1:4]}
+    # Prompts are in the present tense, so "the note that Ada wrote" is a report.
+    is_present = any(words.is_present_verb(token.lower) for token in before)
+    return (
+        is_present
+        and bool(after)
+        and words.is_past_verb(after[0].lower)
+        and (before[-1].lower in cues("subordinators"))
+    )
+
+
+def _leaves(span: Span, entry: Entry | None, before: str, after: str) -> bool:
+    if words.says("ends", after, before="^") or words.says("is_ended", before, after="$"):
+        return True
+    # What enters the story as a wreck is there to stay.
+    if not (entry and span.description) or words.says("restored", span.description):
+        return False
+    fates = ("dead",) if span.kind == "person" else ("dead", "destroyed")
+    first = entry.looks[0].description
+    return any(words.says(f, span.description) and not words.says(f, first) for f in fates)

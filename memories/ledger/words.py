@@ -1,0 +1,126 @@
+"""English words, and the cues in `cues.yaml`."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+_TOKEN = re.compile(r"（([^）]*)）|\(([^)]*)\)|('s\b|(?<=s)'(?!\w)|\w+(?:-\w+)*|[^\s\w'\"“”])")
+_SENTENCE_ENDS = ".!?"
+
+
+@dataclass
+class Token:
+    text: str
+    opens_sentence: bool
+    #: The bracketed text that follows it.
+    description: str | None = None
+
+    @property
+    def lower(self) -> str:
+        return self.text.lower()
+
+    @property
+    def is_word(self) -> bool:
+        return self.text[0].isalnum()
+
+    @property
+    def is_possessive(self) -> bool:
+        return self.text in ("'s", "'")
+
+
+def tokens(text: str) -> list[Token]:
+    found: list[Token] = []
+    for match in _TOKEN.finditer(text.replace("’", "'")):
+        if match[3]:
+            found.append(Token(match[3], not found or found[-1].text in _SENTENCE_ENDS))
+        elif found:
+            found[-1].description = (match[1] or match[2] or "").strip() or None
+    return found
+
+
+@cache
+def cues(name: str) -> frozenset[str]:
+    return frozenset(_cue_file()[name].split())
+
+
+@cache
+def _pattern(name: str) -> str:
+    return "|".join(f"(?:{phrase})" for phrase in _cue_file()[name].strip().split(", "))
+
+
+def says(name: str, text: str, before: str = r"\b", after: str = r"\b") -> bool:
+    """Whether the text holds one of the named phrases."""
+    return bool(re.search(f"{before}(?:{_pattern(name)}){after}", text.lower()))
+
+
+@cache
+def _cue_file() -> dict[str, str]:
+    document: dict[str, str] = yaml.safe_load(Path(__file__).with_name("cues.yaml").read_bytes())
+    return document
+
+
+@cache
+def _analyses(word: str) -> dict[str, tuple[str, ...]]:
+    from lemminflect import getAllLemmas
+
+    return dict(getAllLemmas(word))
+
+
+def noun_of(word: str) -> str:
+    return _analyses(word).get("NOUN", (word,))[0]
+
+
+def is_plural(word: str) -> bool:
+    return noun_of(word) != word or (not _analyses(word) and word.endswith("s"))
+
+
+def is_in_dictionary(word: str) -> bool:
+    return bool(_analyses(word.split("-")[0]))
+
+
+def can_be_noun(word: str) -> bool:
+    return "NOUN" in _analyses(word) or not _analyses(word)
+
+
+def is_present_verb(word: str) -> bool:
+    return word.endswith("s") and _analyses(word).get("VERB", (word,))[0] != word
+
+
+def is_past_verb(word: str) -> bool:
+    inflected = _analyses(word).get("VERB", (word,))[0] != word
+    return word in cues("past_helpers") or (inflected and not word.endswith(("s", "ing", "are")))
+
+
+def is_function_word(word: str) -> bool:
+    return word in cues("determiners") | cues("numbers") | cues("links") or word.isdigit()
+
+
+def stems(text: str) -> set[str]:
+    """The content words, without their endings."""
+    words = (w for w in re.findall(r"[^\W\d_]+", text.lower()) if not is_function_word(w))
+    return {_analyses(word).get("VERB", (noun_of(word),))[0] for word in words} - {"s"}
+
+
+def subject_of(description: str) -> str:
+    """The noun that a description starts out from: `woman`, in "A tall woman in red"."""
+    words: list[str] = []
+    for token in tokens(description):
+        if token.is_word and not is_function_word(token.lower):
+            if words and token.lower.endswith(("ing", "ed")) and words[-1] in cues("people"):
+                break
+            words.append(token.lower)
+        elif words and can_be_noun(words[-1]) and (token.is_word or words[-1] in cues("people")):
+            break
+    return noun_of(words[-1]) if words else ""
+
+
+def sex_of(text: str) -> str | None:
+    for word in re.findall(r"[a-z]+", text.lower()):
+        if word in cues("female") or word.endswith("woman"):
+            return "female"
+        if word in cues("male"):
+            return "male"
+    return None
