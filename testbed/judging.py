@@ -64,10 +64,11 @@ class Verdict(_Value):
 
 
 class Subject(_Value):
-    """What is being judged: a shot's clip, or one of its references."""
+    """What is being judged: a shot's clip, its keyframe, or one of its references."""
 
     shot: int
     reference: int | None = None
+    keyframe: bool = False
 
 
 @runtime_checkable

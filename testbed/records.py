@@ -55,6 +55,16 @@ class ShotRecord(_Stored):
     timings: dict[str, float] = {}
 
 
+class BranchPoint(_Stored):
+    """Where a branch leaves its parent. Its records before `shot` point to the parent's files."""
+
+    shot: int
+    #: How the references were changed, such as `none` or `without-0`.
+    variant: str
+    #: A digest of the parent's clips up to and including that shot.
+    parent_clips: str
+
+
 class Manifest(_Stored):
     format: int = FORMAT
     condition: str
@@ -77,3 +87,4 @@ class Manifest(_Stored):
     models: dict[str, Any] = {}
     libraries: dict[str, str] = {}
     device: str = "cpu"
+    branch: BranchPoint | None = None

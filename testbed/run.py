@@ -31,11 +31,18 @@ class Run:
         self.manifest = read_manifest(self.folder)
 
     def __repr__(self) -> str:
-        return f"{self.manifest.condition}/{self.manifest.story}/seed_{self.manifest.seed}"
+        name = f"{self.manifest.condition}/{self.manifest.story}/seed_{self.manifest.seed}"
+        branch = self.manifest.branch
+        return f"{name}/shot_{branch.shot}/{branch.variant}" if branch else name
 
     @cached_property
     def records(self) -> list[ShotRecord]:
         return read_records(self.folder)
+
+    @property
+    def own_records(self) -> list[ShotRecord]:
+        """Without those that a branch shares with its parent."""
+        return self.records[self.manifest.branch.shot if self.manifest.branch else 0 :]
 
     @cached_property
     def story(self) -> Story:

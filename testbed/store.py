@@ -39,7 +39,7 @@ class RunStore:
         self.records = read_records(folder)
         if len(files.read_lines(folder / SHOTS)) > len(self.records):
             self._set_aside_from(len(self.records))
-            self._rewrite_records()
+            self.rewrite_records()
 
     def shot_folder(self, index: int) -> Path:
         return self.folder / "shots" / f"{index:04d}"
@@ -67,7 +67,7 @@ class RunStore:
         if previous.sha256[previous.clip] != record.sha256[record.clip]:
             self._set_aside_from(record.shot + 1)
             later = []
-        self._rewrite_records([*self.records[: record.shot], record, *later])
+        self.rewrite_records([*self.records[: record.shot], record, *later])
 
     def note_failure(self, shot: int, error: BaseException) -> None:
         failure = {
@@ -85,10 +85,10 @@ class RunStore:
     def join_film(self) -> None:
         """Clips of one size and length make a film. Footage from elsewhere is not copied again."""
         alike = len({(record.size, record.frame_count) for record in self.records}) == 1
-        if alike and not (self.story.is_film or self.manifest.imported):
+        if alike and not (self.story.is_film or self.manifest.imported or self.manifest.branch):
             join_clips(self.folder / FILM, [clip_of(self.folder, r).path for r in self.records])
 
-    def _rewrite_records(self, records: list[ShotRecord] | None = None) -> None:
+    def rewrite_records(self, records: list[ShotRecord] | None = None) -> None:
         records = self.records if records is None else records
         lines = "".join(files.json_line(record.model_dump()) for record in records)
         files.write_text(self.folder / SHOTS, lines)

@@ -72,7 +72,7 @@ class AnswersJudge:
 
     def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
         given = self._answers.get((str(run.folder), subject.shot))
-        if not given or subject.reference is not None:
+        if not given or subject != Subject(shot=subject.shot):
             return None
         listed = (candidate.entity_id for candidate in question.roster)
         return Verdict(answers={e: given[e] for e in listed if e in given}, unasked=self._unasked)

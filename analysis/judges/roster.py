@@ -51,7 +51,9 @@ def roles(gold: Gold, segment: Segment) -> Roles:
     return Roles(required, forbidden, targets, frozenset(decoys))
 
 
-def shot_question(gold: Gold, segment: Segment, prompt: str, questioning: Questioning) -> Question:
+def shot_question(
+    gold: Gold, segment: Segment, prompt: str | None, questioning: Questioning
+) -> Question:
     key = f"{gold.story_id}:{segment.segment_id}:roster"
     order = _shuffled(sorted(roles(gold, segment).everyone), key, 8)
     if questioning == "strict":

@@ -1,9 +1,10 @@
 """Have a judge give every verdict that is still missing. Each is saved as it arrives."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from PIL import Image
 
@@ -11,8 +12,10 @@ from analysis.journal import Journal
 from analysis.judges.roster import reference_question, shot_question
 from analysis.judges.verdicts import (
     JudgeInfo,
+    file_of,
     pixels_of,
     shot_subjects,
+    stage_subjects,
     verdict_entry,
     verdict_path,
 )
@@ -71,31 +74,44 @@ class Scorer:
                 self._learn(Journal(verdict_path(run, self._info.label)))
 
     def score(self, run: Run) -> None:
-        path = verdict_path(run, self._info.label)
+        cases = self._cases(run, (record.shot for record in run.own_records), of_stages=False)
+        self._decide(run, cases, verdict_path(run, self._info.label))
+
+    def score_stages(self, run: Run, shots: Iterable[int]) -> None:
+        """Put these shots' questions to their references and keyframes as well."""
+        cases = self._cases(run, shots, of_stages=True)
+        self._decide(run, cases, verdict_path(run, self._info.label, of_stages=True))
+
+    def _decide(self, run: Run, cases: Iterable[_Case], path: Path) -> None:
         with FolderLock(path.parent, f".{path.stem}.lock"):
             if isinstance(self._judge, RecordJudge):
-                self._look_up(self._judge, run, Journal(path))
+                self._look_up(self._judge, run, cases, Journal(path))
             else:
-                self._ask(self._judge, run, Journal(path))
+                self._ask(self._judge, run, cases, Journal(path))
 
-    def _cases(self, run: Run) -> Iterator[_Case]:
+    def _cases(self, run: Run, shots: Iterable[int], of_stages: bool) -> Iterator[_Case]:
         gold, of_references = run.story.gold, self._info.of_references
         if gold is None:
             return
-        for record, segment in zip(run.records, gold.segments, strict=False):
+        for shot in shots:
+            # A reference was not made from this prompt, so the prompt is no hint there.
+            hint = None if of_stages else run.records[shot].prompt
             question = (
                 reference_question(gold)
                 if of_references
-                else shot_question(gold, segment, record.prompt, self._info.questions)
+                else shot_question(gold, gold.segments[shot], hint, self._info.questions)
             )
             digest = json_digest(question.model_dump(exclude_defaults=True))[:16]
-            for subject in shot_subjects(run, record.shot, of_references):
+            stages = stage_subjects(run, shot)
+            for subject in stages if of_stages else shot_subjects(run, shot, of_references):
                 yield _Case(subject, question, (pixels_of(run, subject), digest))
 
-    def _look_up(self, judge: RecordJudge, run: Run, journal: Journal) -> None:
+    def _look_up(
+        self, judge: RecordJudge, run: Run, cases: Iterable[_Case], journal: Journal
+    ) -> None:
         """Records are cheap to read and may have been edited, so nothing is cached."""
         entries = []
-        for case in self._cases(run):
+        for case in cases:
             verdict = judge.look_up(case.question, run, case.subject)
             if verdict is None:
                 self.tally.unscored.append(f"{run}, shot {case.subject.shot}: no answer was given")
@@ -114,25 +130,28 @@ class Scorer:
             if not (verdict.parse_error and self._ask_again):
                 self._known[key] = verdict
 
-    def _ask(self, judge: PixelJudge, run: Run, journal: Journal) -> None:
+    def _ask(self, judge: PixelJudge, run: Run, cases: Iterable[_Case], journal: Journal) -> None:
         self._learn(journal)
-        saved = {(e.get("shot"), e.get("reference")): e for e in journal.entries}
+        saved = {(e.get("shot"), e.get("reference"), "keyframe" in e): e for e in journal.entries}
 
         def keep(case: _Case, verdict: Verdict) -> None:
             entry = verdict_entry(run, case.subject, case.key[1], verdict)
-            if saved.get((case.subject.shot, case.subject.reference)) != entry:
+            if (
+                saved.get((case.subject.shot, case.subject.reference, case.subject.keyframe))
+                != entry
+            ):
                 journal.append(self._info.model_dump(), entry)
             self.tally.unparsable += verdict.parse_error
             self._on_verdict()
 
         alike: dict[CacheKey, list[_Case]] = {}
-        for case in self._cases(run):
+        for case in cases:
             if case.key in self._known:
                 self.tally.reused += 1
                 keep(case, self._known[case.key])
             else:
                 alike.setdefault(case.key, []).append(case)
-        for case, verdict in self._verdicts(judge, run, [cases[0] for cases in alike.values()]):
+        for case, verdict in self._verdicts(judge, run, [twins[0] for twins in alike.values()]):
             self._known[case.key] = verdict
             self.tally.judged += 1
             self.tally.reused += len(alike[case.key]) - 1
@@ -185,14 +204,11 @@ class _DamagedError(MemreelError):
 
 
 def _judge_pixels(judge: PixelJudge, run: Run, case: _Case) -> Verdict:
-    shot, reference = case.subject.shot, case.subject.reference
-    clip = run.clip(shot)
-    path = clip.path
-    if reference is not None:
-        path = run.folder / run.records[shot].references[reference].image
+    clip, is_clip = run.clip(case.subject.shot), case.subject == Subject(shot=case.subject.shot)
+    path = clip.path if is_clip else run.folder / file_of(run, case.subject)
     if not path.is_file() or file_digest(path) != case.key[0]:
         raise _DamagedError(f"{path} is missing or damaged. Repeat the rollout to repair it.")
-    if reference is not None:
+    if not is_clip:
         return judge.judge(case.question, [Image.open(path).convert("RGB")])
     numbers = tuple(judge.frames_to_see(clip))
     verdict = judge.judge(case.question, clip.numbered_frames(numbers))

@@ -47,20 +47,34 @@ def shot_subjects(run: Run, shot: int, of_references: bool) -> list[Subject]:
     return [Subject(shot=shot, reference=i) for i in range(len(run.records[shot].references))]
 
 
-def pixels_of(run: Run, subject: Subject) -> str:
+def stage_subjects(run: Run, shot: int) -> list[Subject]:
+    """What went into a clip: its references, and its keyframe if it had one."""
+    keyframes = [Subject(shot=shot, keyframe=True)] if run.records[shot].keyframe else []
+    return shot_subjects(run, shot, of_references=True) + keyframes
+
+
+def file_of(run: Run, subject: Subject) -> str:
     record = run.records[subject.shot]
-    if subject.reference is None:
-        return record.sha256[record.clip]
-    return record.sha256[record.references[subject.reference].image]
+    if subject.reference is not None:
+        return record.references[subject.reference].image
+    return (record.keyframe or "") if subject.keyframe else record.clip
 
 
-def verdict_path(run: Run, label: str) -> Path:
-    return run.folder / "verdicts" / f"{label}.jsonl"
+def pixels_of(run: Run, subject: Subject) -> str:
+    return run.records[subject.shot].sha256[file_of(run, subject)]
+
+
+def verdict_path(run: Run, label: str, of_stages: bool = False) -> Path:
+    return run.folder / ("stages" if of_stages else "verdicts") / f"{label}.jsonl"
+
+
+def subject_in(entry: Entry) -> Subject:
+    return Subject(**{key: entry[key] for key in Subject.model_fields if key in entry})
 
 
 def verdict_entry(run: Run, subject: Subject, question: str, verdict: Verdict) -> Entry:
     return {
-        **subject.model_dump(exclude_none=True),
+        **subject.model_dump(exclude_defaults=True),
         "segment_id": run.records[subject.shot].segment_id,
         "pixels": pixels_of(run, subject),
         "gold": run.story.gold_hash,
@@ -69,14 +83,14 @@ def verdict_entry(run: Run, subject: Subject, question: str, verdict: Verdict) -
     }
 
 
-def read_verdicts(run: Run, label: str) -> Verdicts | None:
-    journal = Journal(verdict_path(run, label))
+def read_verdicts(run: Run, label: str, of_stages: bool = False) -> Verdicts | None:
+    journal = Journal(verdict_path(run, label, of_stages))
     if not journal.header:
         return None
     found = {}
     for entry in journal.entries:
         try:
-            subject = Subject(shot=entry["shot"], reference=entry.get("reference"))
+            subject = subject_in(entry)
             if (entry["pixels"], entry["gold"]) == (pixels_of(run, subject), run.story.gold_hash):
                 found[subject] = Verdict.model_validate(entry["verdict"])
         except (LookupError, ValidationError):

@@ -1,9 +1,10 @@
 """A run's shots, each with its verdict and what it adds to every rate."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from analysis.judges.roster import Questioning, Roles, roles, shot_question
-from analysis.judges.verdicts import Verdicts
+from analysis.judges.verdicts import Verdicts, read_verdicts
 from analysis.measures.store import measured
 from analysis.rates.counts import Counts
 from analysis.rates.evidence import Evidence, EvidenceScorer, evidence_against_outcome
@@ -27,6 +28,13 @@ class ScoredShot:
 
 
 Rosters = dict[tuple[str | None, str, Questioning], list[tuple[Roles, Question]]]
+
+
+def scored_runs(runs: Iterable[Run], label: str) -> dict[Run, dict[int, ScoredShot]]:
+    """Those that this judge has scored."""
+    rosters: Rosters = {}
+    verdicts = {run: read_verdicts(run, label) for run in runs}
+    return {run: scored_shots(run, found, rosters) for run, found in verdicts.items() if found}
 
 
 def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, ScoredShot]:

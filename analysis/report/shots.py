@@ -1,11 +1,14 @@
 """What the story viewer shows of each shot."""
 
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from analysis.causes.attribution import Cause
 from analysis.rates.outcomes import seen_in, shows_expected_look
 from analysis.rates.scored import ScoredShot
 from testbed import Run
@@ -13,19 +16,37 @@ from testbed.records import ShotRecord
 
 _REPLY_CHARACTERS = 600
 
-Scored = Mapping[Run, Mapping[int, ScoredShot]]
+
+@dataclass(frozen=True)
+class Judged:
+    """What is known of each run beyond its records."""
+
+    scored: Mapping[Run, Mapping[int, ScoredShot]]
+    causes: Mapping[Run, Sequence[Cause]]
+    branches: Mapping[Run, Sequence[Run]]
 
 
-def story_page(runs: Mapping[str, Run], scored: Scored, site: Path) -> dict[str, Any]:
+def story_page(runs: Mapping[str, Run], judged: Judged, site: Path) -> dict[str, Any]:
     """One story and seed, with the conditions side by side."""
     longest = max(runs.values(), key=lambda run: len(run.records))
-    homes = {
-        run: Path(os.path.relpath(run.folder.resolve(), site.resolve())) for run in runs.values()
-    }
+
+    def home(run: Run) -> str:
+        return quote(Path(os.path.relpath(run.folder.resolve(), site.resolve())).as_posix())
+
+    branched = defaultdict(list)
+    for condition, run in runs.items():
+        for branch in judged.branches.get(run, ()):
+            for record in branch.own_records:
+                point = branch.manifest.branch
+                origin = point.model_dump(include={"shot", "variant"}) if point else {}
+                take = _take(branch, record, judged)
+                branched[record.shot].append(
+                    {"condition": condition, "home": home(branch), "take": take, **origin}
+                )
     shots = []
     for record in longest.records:
         takes = {
-            condition: _take(run, record, scored.get(run, {}).get(record.shot))
+            condition: _take(run, record, judged)
             for condition, run in runs.items()
             if record.shot < len(run.records)
         }
@@ -37,16 +58,17 @@ def story_page(runs: Mapping[str, Run], scored: Scored, site: Path) -> dict[str,
                 "prompt": record.prompt,
                 "stresses": gold.segments[record.shot].memory_probes if gold else [],
                 "takes": takes,
+                "branches": branched[record.shot],
             }
         )
     return {
-        "homes": {name: quote(homes[run].as_posix()) for name, run in runs.items()},
+        "homes": {name: home(run) for name, run in runs.items()},
         "shots": shots,
     }
 
 
-def _take(run: Run, heading: ShotRecord, scored: ScoredShot | None) -> dict[str, Any]:
-    record = run.records[heading.shot]
+def _take(run: Run, heading: ShotRecord, judged: Judged) -> dict[str, Any]:
+    record, scored = run.records[heading.shot], judged.scored.get(run, {}).get(heading.shot)
     references = [
         reference.model_dump(exclude_defaults=True, exclude={"box"})
         | {"image": quote(reference.image)}
@@ -58,7 +80,13 @@ def _take(run: Run, heading: ShotRecord, scored: ScoredShot | None) -> dict[str,
         "poster": record.keyframe,
         "references": references,
         "flags": record.flags,
-        "state": record.memory_state,
+        **_memory_state(record.memory_state),
+        "causes": [
+            (cause.name, cause.stage, cause.references)
+            for cause in judged.causes.get(run, ())
+            if cause.shot == record.shot
+        ]
+        or None,
     }
     if scored is not None:
         take["verdicts"] = _verdicts(run, record, scored)
@@ -68,6 +96,25 @@ def _take(run: Run, heading: ShotRecord, scored: ScoredShot | None) -> dict[str,
             for reference, shown in zip(references, scored.evidence.shown, strict=True):
                 reference["shows"] = [run.story.gold.entities[eid].name for eid in sorted(shown)]
     return {key: value for key, value in take.items() if value is not None}
+
+
+def _memory_state(state: Any) -> dict[str, Any]:
+    """The ledger's record as rows of a table. Any other state is shown as its JSON."""
+    try:
+        rows = [
+            {
+                "name": entry["name"],
+                "gone": entry.get("gone_since"),
+                "looks": [
+                    (look["description"], look["views"][0]["shot"] if "views" in look else None)
+                    for look in entry["looks"]
+                ],
+            }
+            for entry in state["ledger"]
+        ]
+    except (LookupError, TypeError):
+        return {"state": state}
+    return {"ledger": rows}
 
 
 def _verdicts(run: Run, record: ShotRecord, scored: ScoredShot) -> list[tuple[str, str]]:
@@ -107,5 +154,7 @@ def findings(shot: Mapping[str, Any]) -> list[str]:
         "disagree": len(compared) > 1,
         "stale": "stale" in outcomes,
         "unparsable": any("unparsable" in take for take in takes),
+        "branched": bool(shot["branches"]),
     }
-    return [name for name, applies in found.items() if applies]
+    stages = {stage for take in takes for _, stage, _ in take.get("causes", ())}
+    return [name for name, applies in found.items() if applies] + sorted(stages)

@@ -1,5 +1,6 @@
 """Write the report: one page, its plots, and a data file per story that loads on demand."""
 
+import itertools
 import json
 import shutil
 import uuid
@@ -10,17 +11,21 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from analysis.judges.verdicts import read_verdicts
-from analysis.rates.scored import Rosters, scored_shots
-from analysis.report.shots import Scored, findings, story_page
+from analysis.causes.attribution import attribute
+from analysis.causes.effects import effect_tables, effects
+from analysis.causes.shares import share_tables, shares
+from analysis.judges.verdicts import verdict_path
+from analysis.rates.scored import scored_runs
+from analysis.report.shots import Judged, findings, story_page
 from analysis.study import Cell, by_condition
 from analysis.tables.figures import write_figures
 from analysis.tables.formats import cell_text
 from analysis.tables.frozen import Results
-from analysis.tables.layout import Choice, lay_out
+from analysis.tables.layout import Choice, Table, lay_out
 from analysis.tables.side_tables import side_tables
 from stories.errors import MemreelError
 from testbed import Run
+from testbed.branches import find_branches
 from testbed.files import FORMAT
 
 _ASSETS = Path(__file__).parent
@@ -35,7 +40,11 @@ _CAPTIONS = {
 
 
 def write_report(
-    runs: Sequence[Run], label: str | None, analysis: Mapping[str, Any] | str, site: Path
+    runs: Sequence[Run],
+    label: str | None,
+    analysis: Mapping[str, Any] | str,
+    site: Path,
+    second_label: str | None = None,
 ) -> Path:
     """`analysis` is the frozen document, or the reason why there is none."""
     if site.exists() and any(site.iterdir()) and not (site / _OWN_FILE).exists():
@@ -44,7 +53,8 @@ def write_report(
     staging = site.with_name(f".{site.name}-{uuid.uuid4().hex[:8]}")
     (staging / "data").mkdir(parents=True)
     try:
-        _write_stories(runs, _scored(runs, label), staging)
+        judged = _judged(runs, label, second_label)
+        _write_stories(runs, judged, staging)
         for asset in ("style.css", _OWN_FILE):
             shutil.copyfile(_ASSETS / asset, staging / asset)
         environment = Environment(
@@ -53,6 +63,7 @@ def write_report(
         page = environment.get_template("page.html").render(
             title=site.resolve().parent.name,
             cell_text=cell_text,
+            causes=_cause_tables(judged, label),
             **_results(runs, analysis, staging),
         )
         (staging / "index.html").write_text(page, "utf-8")
@@ -66,10 +77,22 @@ def write_report(
     return site / "index.html"
 
 
-def _scored(runs: Sequence[Run], label: str | None) -> Scored:
-    rosters: Rosters = {}
-    verdicts = {run: read_verdicts(run, label) for run in runs} if label else {}
-    return {run: scored_shots(run, found, rosters) for run, found in verdicts.items() if found}
+def _judged(runs: Sequence[Run], label: str | None, second_label: str | None) -> Judged:
+    branches = {run: found for run in runs if (found := find_branches(run))}
+    if label is None:
+        return Judged({}, {}, branches)
+    scored = scored_runs([*runs, *itertools.chain(*branches.values())], label)
+    causes = {
+        run: attribute(run, scored[run], label, second_label)
+        for run in runs
+        if run in scored and verdict_path(run, label, of_stages=True).exists()
+    }
+    return Judged(scored, causes, branches)
+
+
+def _cause_tables(judged: Judged, label: str | None) -> dict[str, Table]:
+    tables = share_tables(shares(judged.causes, str(label))) if judged.causes else {}
+    return tables | effect_tables(effects(judged.branches, judged.scored, str(label)))
 
 
 def _write_script(path: Path, call: str, *arguments: object) -> None:
@@ -78,7 +101,7 @@ def _write_script(path: Path, call: str, *arguments: object) -> None:
     path.write_text(f"memreel.{call}({listed});\n", "ascii")
 
 
-def _write_stories(runs: Sequence[Run], scored: Scored, site: Path) -> None:
+def _write_stories(runs: Sequence[Run], judged: Judged, site: Path) -> None:
     conditions = by_condition(runs)
     cells: dict[Cell, dict[str, Run]] = defaultdict(dict)
     for condition, by_cell in conditions.items():
@@ -86,7 +109,7 @@ def _write_stories(runs: Sequence[Run], scored: Scored, site: Path) -> None:
             cells[cell][condition] = run
     stories = []
     for number, (cell, side_by_side) in enumerate(sorted(cells.items())):
-        page = story_page(side_by_side, scored, site)
+        page = story_page(side_by_side, judged, site)
         _write_script(site / "data" / f"{number}.js", "addStory", number, page)
         found = [findings(shot) for shot in page["shots"]]
         stories.append({"id": cell[0], "seed": cell[1], "findings": found})

@@ -8,6 +8,17 @@ const memreel = (() => {
     disagree: "Conditions disagree",
     stale: "Stale look",
     unparsable: "Unparsable reply",
+    branched: "Branched",
+  };
+  const STAGES = {
+    history: "no earlier clip showed it",
+    selection: "an earlier clip showed it, but no reference did",
+    keyframe: "the keyframe left it out",
+    video: "the video lost it",
+    references: "a reference showed it",
+    generator: "no reference showed it",
+    judge: "the second judge disagrees",
+    unresolved: "the judge was unsure",
   };
   const OUTCOMES = {
     shown: "shown",
@@ -64,6 +75,8 @@ const memreel = (() => {
   function passes(shot) {
     const takes = Object.entries(shot.takes)
       .filter(([name, take]) => !view.hidden.has(name) && take.verdicts).map(([, take]) => take);
+    if (view.filter === "branched") return shot.branches.some((branch) => !view.hidden.has(branch.condition));
+    if (view.filter in STAGES) return takes.some((take) => take.causes?.some((cause) => cause[1] === view.filter));
     if (view.filter === "unparsable") return takes.some((take) => "unparsable" in take);
     if (view.filter !== "disagree") return takes.some((take) => has(take, view.filter));
     const summary = (take) => JSON.stringify(take.verdicts.filter((v) => v[1] !== "uninvited"));
@@ -84,6 +97,7 @@ const memreel = (() => {
     for (const button of document.querySelectorAll("#filters button")) {
       button.setAttribute("aria-pressed", button.value === (view.filter || ""));
     }
+    for (const box of document.querySelectorAll("#conditions input")) box.checked = !view.hidden.has(box.value);
     for (const pager of document.querySelectorAll(".pager")) {
       pager.replaceChildren(...pageControls(found.length));
     }
@@ -117,17 +131,22 @@ const memreel = (() => {
     const shot = story.shots[position];
     const takes = index.conditions
       .filter(({ name }) => !view.hidden.has(name) && Object.hasOwn(shot.takes, name))
-      .map((condition) => takeCard(number, condition, story.homes[condition.name], shot));
+      .map((condition) => takeCard(number, condition, story.homes[condition.name], shot.takes[condition.name]));
+    const branches = shot.branches.filter(({ condition }) => !view.hidden.has(condition)).map((branch) => {
+      const name = `${branch.condition}, branch ${branch.variant}${branch.shot < shot.shot ? ` at shot ${branch.shot}` : ""}`;
+      const card = takeCard(number, { name }, branch.home, branch.take);
+      card.classList.add("branch");
+      return card;
+    });
     const link = element("a", { href: `#shot=${number}.${shot.shot}` }, `Shot ${shot.shot}`);
     const facts = [storyName(index.stories[number]), shot.segment, ...shot.stresses];
     return element("article", { className: shot.shot === view.target ? "shot target" : "shot" },
       element("div", { className: "meta" }, link, ` · ${facts.join(" · ")}`),
       promptText(shot.prompt),
-      element("div", { className: "takes" }, ...takes));
+      element("div", { className: "takes" }, ...takes, ...branches));
   }
 
-  function takeCard(number, condition, home, shot) {
-    const take = shot.takes[condition.name];
+  function takeCard(number, condition, home, take) {
     const flags = [condition.privileged && "privileged", condition.imported && "whole system", ...take.flags];
     const video = element("video", {
       src: `${home}/${take.clip}`, controls: !take.poster, muted: true, loop: true,
@@ -144,10 +163,26 @@ const memreel = (() => {
       video,
       element("div", { className: "verdicts" }, ...verdicts,
         !take.verdicts && element("span", { className: "verdict" }, "not scored")),
+      ...(take.causes || []).map(causeLine),
       element("div", { className: take.references.length > 6 ? "references many" : "references" },
         ...take.references.map((reference) => referenceLink(number, home, reference))),
       "unparsable" in take && foldout("Unparsable reply", take.unparsable),
+      "ledger" in take && ledgerTable(number, take.ledger),
       "state" in take && foldout("Memory state", JSON.stringify(take.state, null, 1)));
+  }
+
+  function causeLine([name, stage, references]) {
+    const which = references.length ? ` (reference ${references.join(", ")})` : "";
+    return element("p", { className: "cause" }, `${name}: `, element("b", {}, stage), `, ${STAGES[stage]}${which}`);
+  }
+
+  function ledgerTable(number, entries) {
+    const look = ([description, shot], at, all) => element("div", { className: at + 1 < all.length ? "earlier" : "" },
+      `${description} `, shot === null ? "(no trusted view)" : element("a", { href: `#shot=${number}.${shot}` }, `shot ${shot}`));
+    const rows = entries.map(({ name, gone, looks }) => element("tr", { className: gone === null ? "" : "gone" },
+      element("th", {}, name, gone !== null && ` (gone since shot ${gone})`), element("td", {}, ...looks.map(look))));
+    return element("details", {}, element("summary", {}, "Ledger after this shot"),
+      element("table", { className: "ledger" }, ...rows));
   }
 
   function referenceLink(number, home, reference) {
@@ -167,6 +202,13 @@ const memreel = (() => {
   }
 
   function followLink() {
+    const [, stage, condition] = location.hash.match(/^#stage=(\w+)\/(.+)$/) || [];
+    if (stage) {
+      const only = decodeURIComponent(condition);
+      view.hidden = new Set(index.conditions.map(({ name }) => name).filter((name) => name !== only));
+      show({ filter: stage }).then(() => document.getElementById("viewer").scrollIntoView());
+      return true;
+    }
     const [, story, shot] = (location.hash.match(/^#shot=(\d+)\.(\d+)$/) || []).map(Number);
     if (!index.stories[story]) return false;
     show({ story, filter: null, page: Math.floor(shot / PAGE_SIZE), target: shot });
@@ -179,7 +221,8 @@ const memreel = (() => {
     picker.append(...index.stories.map((story, value) => element("option", { value }, storyName(story))));
     picker.onchange = () => show({ story: Number(picker.value), filter: null });
 
-    const filters = Object.entries(FILTERS)
+    const stages = Object.keys(STAGES).map((stage) => [stage, `Cause: ${stage}`]);
+    const filters = [...Object.entries(FILTERS), ...stages]
       .map(([value, label]) => [value, label, candidates(value).length])
       .filter(([value, , count]) => count || ["returned", "disagree"].includes(value))
       .map(([value, label, count]) =>
@@ -192,7 +235,7 @@ const memreel = (() => {
         view.hidden[target.checked ? "delete" : "add"](name);
         show({ page: view.filter ? 0 : view.page });
       };
-      return element("label", {}, element("input", { type: "checkbox", checked: true, onchange }), name);
+      return element("label", {}, element("input", { type: "checkbox", checked: true, value: name, onchange }), name);
     }));
     addEventListener("hashchange", followLink);
     if (!followLink()) render();

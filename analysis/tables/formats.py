@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from analysis.tables.frozen import Difference
+from analysis.tables.frozen import Difference, Estimate
 from analysis.tables.layout import Cell, Table
 from stories.sheets import sheet_text
 
@@ -28,6 +28,10 @@ def number_text(cell: Cell, digits: int) -> str:
     value = cell.value
     if value is None:
         return MISSING
+    if isinstance(value, Estimate):
+        unbounded = value.lo is None or value.hi is None
+        bounds = "" if unbounded else f" [{value.lo:.{digits}f}, {value.hi:.{digits}f}]"
+        return f"{value.value:.{digits}f}{bounds}"
     if not isinstance(value, Difference):
         return str(value) if isinstance(value, int) else f"{value:.{digits}f}"
     if value.diff is None:

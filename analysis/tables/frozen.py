@@ -31,6 +31,10 @@ class Difference(Interval):
     diff: float | None
 
 
+class Estimate(Interval):
+    value: float
+
+
 class Mark(BaseModel):
     paper: str = ""
     holm: str = ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from analysis.rates.metrics import MAIN_TABLE, REFERENCE_TABLE, title
 from analysis.stats.marks import FEWEST_STORIES
 from analysis.stats.summary import headline_of
-from analysis.tables.frozen import Difference, Mark, Results
+from analysis.tables.frozen import Difference, Estimate, Mark, Results
 from stories.errors import MemreelError, some
 
 KINDS = ("main", "paired", "references", "all")
@@ -14,10 +14,12 @@ KINDS = ("main", "paired", "references", "all")
 
 @dataclass(frozen=True)
 class Cell:
-    #: A rate, or a difference with its bounds. None is a missing measurement.
-    value: float | Difference | None
+    #: None is a missing measurement.
+    value: float | Estimate | Difference | None
     mark: str = ""
     survives_holm: bool = False
+    #: Where the report shows the shots behind it.
+    link: str = ""
 
 
 @dataclass(frozen=True)

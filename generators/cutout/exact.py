@@ -6,10 +6,13 @@ from functools import cache
 
 from generators.cutout.looks import Figure, Look, fits
 from generators.cutout.mentions import described_look
+from generators.cutout.staging import centres
 from stories.errors import MemreelError
 from stories.gold import Entity, Gold
 from testbed import Run
+from testbed.contracts import Box
 from testbed.judging import Answer, Candidate, Question, Subject, Verdict
+from testbed.records import ShotRecord
 
 _PAN = "generators.Pan"
 
@@ -31,11 +34,16 @@ class ExactJudge:
 
     def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
         gold, record = run.story.gold, run.records[subject.shot]
-        if gold is None or subject.reference is not None:
+        if gold is None:
             return None
-        report = record.report["cutout"]
-        figures = [Figure(figure["look"], figure["count"]) for figure in report["figures"]]
-        shown = [(f, _entities_of(f.look, gold)) for f in [*figures, Figure(report["place"])]]
+        figures = _painted(record, None)
+        if subject.reference is not None:
+            reference = record.references[subject.reference]
+            if reference.derived:
+                # Nothing is on record about a picture that a memory made.
+                return Verdict()
+            figures = _painted(run.records[reference.shot], reference.box)
+        shown = [(figure, _entities_of(figure.look, gold)) for figure in figures]
         answers = {
             candidate.entity_id: _answer(
                 candidate,
@@ -45,6 +53,16 @@ class ExactJudge:
             for candidate in question.roster
         }
         return Verdict(answers=answers)
+
+
+def _painted(record: ShotRecord, box: Box | None) -> list[Figure]:
+    """The figures and the place of a shot, or the figures whose middle lies in a crop of it."""
+    report = record.report["cutout"]
+    figures = [Figure(figure["look"], figure["count"]) for figure in report["figures"]]
+    if box is None:
+        return [*figures, Figure(report["place"])]
+    left, top, right, bottom = box
+    return [Figure(f.look) for f, x, y in centres(figures) if left < x < right and top < y < bottom]
 
 
 @cache

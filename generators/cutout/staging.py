@@ -98,6 +98,14 @@ def _placements(figures: Sequence[Figure]) -> Iterator[tuple[_Block, float, floa
         left += width + spare
 
 
+def centres(figures: Sequence[Figure]) -> list[tuple[Figure, float, float]]:
+    """The middle of each copy of each figure, as fractions of the picture."""
+    return [
+        (block.figure, centre / SIZE[0], (base - scale * block.cell[1] / 2) / SIZE[1])
+        for block, centre, base, scale in (_placements(figures) if figures else ())
+    ]
+
+
 def paint(figures: Sequence[Figure], place: Look) -> Image.Image:
     picture = backdrop(place["setting"], place["colour"], SIZE).copy()
     if not figures:

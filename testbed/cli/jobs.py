@@ -1,6 +1,7 @@
 """Running one job: assemble its parts, open its run, and play it."""
 
 import platform
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -8,6 +9,7 @@ from typing import Any
 
 from adapters.devices import resolve_device
 from adapters.outside import locate
+from stories import Story
 from stories.errors import MemreelError
 from stories.last_seen import last_seen_plan
 from testbed.cli.assembly import Assembly
@@ -46,10 +48,7 @@ class PreparedJob:
         self.job = job
         self._device = resolve_device(str(job.config["device"]))
         self._assembly = Assembly()
-        self._privileged = bool(
-            getattr(locate(job.config["memory"]["_target_"]), "privileged", False)
-        )
-        self._plan = self._gold_plan() if self._privileged else {}
+        self._plan = gold_plan(job.config["memory"], job.memory, job.story)
         if not isinstance(self._new_memory(self._assembly), Memory):
             raise MemreelError(f"{job.memory} is not a memory: it needs select() and observe().")
         # Only real footage may know which story it is playing.
@@ -96,15 +95,6 @@ class PreparedJob:
     def _new_memory(self, assembly: Assembly | None = None) -> Any:
         return (assembly or Assembly()).build("memory", self.job.config["memory"], **self._plan)
 
-    def _gold_plan(self) -> dict[str, Any]:
-        story = self.job.story
-        if story.gold is None:
-            raise MemreelError(
-                f"memory={self.job.memory} is planned from gold, and story {story.id} has none. "
-                "Choose another memory, or a story with gold."
-            )
-        return {"plan": last_seen_plan(story.gold)}
-
     def _manifest(self) -> Manifest:
         job = self.job
         return Manifest(
@@ -113,7 +103,7 @@ class PreparedJob:
             seed=job.config["seed"],
             memory=job.memory,
             budget=job.budget,
-            privileged=self._privileged,
+            privileged=bool(self._plan),
             generator=job.generator,
             story_hash=job.story.text_hash,
             shots_planned=job.shots,
@@ -123,6 +113,18 @@ class PreparedJob:
             libraries=library_versions(),
             device=self._device,
         )
+
+
+def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, Any]:
+    """The extra argument of a privileged memory. Any other gets none."""
+    if not getattr(locate(memory["_target_"]), "privileged", False):
+        return {}
+    if story.gold is None:
+        raise MemreelError(
+            f"memory={name} is planned from gold, and story {story.id} has none. "
+            "Choose another memory, or a story with gold."
+        )
+    return {"plan": last_seen_plan(story.gold)}
 
 
 def run_job(job: Job) -> Outcome:

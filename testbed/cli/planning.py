@@ -154,6 +154,7 @@ def check_name(name: str) -> None:
     if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]*", name) or name in (
         "report",
         "_segments",
+        "_branches",
     ):
         raise MemreelError(f"The name {name!r} cannot name a condition's folder. Choose another.")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from analysis.causes.shares import ATTRIBUTION
 from analysis.freezing import ANALYSIS, Options, analyse_runs
 from analysis.judges.verdicts import choose_judge, judge_labels
 from analysis.report.site import write_report
@@ -28,7 +29,7 @@ def main(arguments: Sequence[str]) -> int:
 
     runs = find_runs(parsed.folder)
     given = given_options(parsed)
-    options = Options(**(_last_options(parsed.folder) | given))
+    options = Options(**(_frozen(parsed.folder / ANALYSIS).get("options", {}) | given))
     label = choose_judge(runs, options.judge) if judge_labels(runs) or "judge" in given else None
     # Worked out afresh, so that the table can never be older than the shots below it.
     analysis: dict[str, Any] | str
@@ -39,15 +40,17 @@ def main(arguments: Sequence[str]) -> int:
         note(f"warning: the report has shots but no results. {error}")
     if options.conditions and not isinstance(analysis, str):
         runs = [run for run in runs if run.manifest.condition in options.conditions]
-    page = write_report(runs, label, analysis, parsed.out or parsed.folder / "report")
+    second = options.second_judge or _frozen(parsed.folder / ATTRIBUTION).get("second_judge")
+    second = choose_judge(runs, second, "--second-judge") if second else None
+    page = write_report(runs, label, analysis, parsed.out or parsed.folder / "report", second)
     note(f"Wrote {page}\nNext: open {page.absolute().as_uri()} in a browser")
     return 0
 
 
-def _last_options(folder: Path) -> dict[str, Any]:
+def _frozen(path: Path) -> dict[str, Any]:
     try:
-        frozen = json.loads((folder / ANALYSIS).read_bytes())
+        frozen = json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):
         return {}
-    check_format(frozen, folder / ANALYSIS)
-    return dict(frozen.get("options", {}))
+    check_format(frozen, path)
+    return dict(frozen)

@@ -1,6 +1,6 @@
 """Assemble a judge and the measures, and apply them to runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +8,12 @@ from typing import Any
 
 from analysis.journal import label_for
 from analysis.judges.scoring import Scorer, Tally
-from analysis.judges.verdicts import JudgeInfo, shot_subjects
+from analysis.judges.verdicts import JudgeInfo, shot_subjects, stage_subjects
 from analysis.measures.store import Measure, take_measure
 from stories.errors import MemreelError
 from testbed.cli.assembly import Assembly
-from testbed.cli.config import Setting, one_of
-from testbed.cli.console import progress
+from testbed.cli.config import Setting, compose_settings, one_of
+from testbed.cli.console import counted, note, progress
 from testbed.judging import PixelJudge, RecordJudge
 from testbed.lock import BusyError
 from testbed.run import Run
@@ -62,7 +62,9 @@ class Scoring:
 
     def score(self, runs: Sequence[Run], skip_busy: bool = False) -> Scored:
         of_references = self.info.of_references
-        total = sum(len(shot_subjects(r, s.shot, of_references)) for r in runs for s in r.records)
+        total = sum(
+            len(shot_subjects(r, s.shot, of_references)) for r in runs for s in r.own_records
+        )
         with progress(total, self.info.name, "verdict") as bar:
             again = bool(self._config["retry_unparsable"])
             scorer = Scorer(
@@ -79,6 +81,14 @@ class Scoring:
                         take_measure(run, name, measure, settings, bar.update)
         return Scored(self.info.label, scorer.tally, getattr(self._judge, "notes", ()))
 
+    def score_stages(self, shots: Mapping[Run, Sequence[int]]) -> Tally:
+        total = sum(len(stage_subjects(run, shot)) for run in shots for shot in shots[run])
+        with progress(total, self.info.name, "verdict") as bar:
+            scorer = Scorer(self._judge, self.info, on_verdict=bar.update)
+            for run, chosen in shots.items():
+                scorer.score_stages(run, chosen)
+        return scorer.tally
+
     def _measure_names(self, films: set[bool]) -> list[str]:
         names = self._config["measures"]
         if names is None:
@@ -93,6 +103,45 @@ class Scoring:
         measure = assembly.build(name, self._config["measure"][name])
         assembly.load()
         return measure, assembly.stable_identity()
+
+
+def with_gold(runs: Sequence[Run]) -> list[Run]:
+    scorable = [run for run in runs if run.story.gold]
+    if not scorable:
+        raise MemreelError(
+            "These stories have no gold to score against. `memreel report` shows them."
+        )
+    if len(scorable) < len(runs):
+        note(f"Skipping {counted(len(runs) - len(scorable), 'run')} without gold.")
+    return scorable
+
+
+def _fitting_judge(runs: Sequence[Run]) -> str:
+    """The judge of the stack that made the runs. Films default to the one that needs no model."""
+    chosen = {run.manifest.config.get("judge", "exact") for run in runs}
+    if chosen == {"exact"} and all(run.story.is_film for run in runs):
+        return "timeline"
+    if len(chosen) > 1:
+        raise MemreelError(
+            f"These runs expect different judges. Choose: judge={'|'.join(sorted(chosen))}."
+        )
+    return str(chosen.pop())
+
+
+def scoring_setting(words: Sequence[str], runs: Sequence[Run], config_dir: str | None) -> Setting:
+    (setting,) = compose_settings(words, config_dir=config_dir)
+    if not (setting.overrides_key("judge") or setting.overrides_key("stack")):
+        words = [f"judge={_fitting_judge(runs)}", *words]
+        (setting,) = compose_settings(words, config_dir=config_dir)
+    return setting
+
+
+def require_all(tallies: Sequence[Tally]) -> None:
+    if unscored := [problem for tally in tallies for problem in tally.unscored]:
+        raise MemreelError(
+            f"{len(unscored):,} left unscored, the first: {unscored[0].rstrip('.')}. "
+            "Repeat the command once that is fixed."
+        )
 
 
 def score_folder(setting: Setting, folder: Path) -> Scored:

@@ -1,0 +1,101 @@
+"""What a change of references caused: each branch against the same shots without the change."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from analysis.causes.notes import provenance, sample_note
+from analysis.rates.counts import Counts
+from analysis.rates.metrics import HEADLINE, title
+from analysis.rates.scored import ScoredShot
+from analysis.stats import bootstrap
+from analysis.tables.frozen import Difference
+from analysis.tables.layout import Cell, Table
+from testbed import Run
+from testbed.branches import SAME
+from testbed.files import FORMAT
+
+EFFECTS = "branches.json"
+_METRICS = (*HEADLINE, "stale_look")
+_HEADINGS = {"at_shot": "Effect on the branched shot", "onward": "Effect on the shots after it"}
+
+Scored = Mapping[Run, Mapping[int, ScoredShot]]
+#: A parent, with one shot's counts in a branch and in its control.
+Pair = tuple[Run, Counts, Counts]
+
+
+def effects(branches: Mapping[Run, Sequence[Run]], scored: Scored, judge: str) -> dict[str, Any]:
+    groups: dict[tuple[str, str, str], list[Pair]] = defaultdict(list)
+    unpaired = 0
+    for parent, grown in branches.items():
+        for when, variant, ours, control in _pairs(parent, grown, scored):
+            if ours and control:
+                group = groups[when, parent.manifest.condition, variant]
+                group.append((parent, ours.counts, control.counts))
+            else:
+                unpaired += 1
+    return {
+        "format": FORMAT,
+        "provenance": provenance(branches, judge),
+        "n_stories": len({parent.manifest.story for parent in branches}),
+        "unscored": unpaired,
+        "effects": [
+            {"when": when, "condition": condition, "variant": variant, **_contrast(pairs)}
+            for (when, condition, variant), pairs in sorted(groups.items())
+        ],
+    }
+
+
+def _pairs(
+    parent: Run, grown: Sequence[Run], scored: Scored
+) -> Iterator[tuple[str, str, ScoredShot | None, ScoredShot | None]]:
+    points = [(branch, branch.manifest.branch) for branch in grown if branch.manifest.branch]
+    # An unchanged branch is the better control, where a generator does not repeat exactly.
+    unchanged = {point.shot: branch for branch, point in points if point.variant == SAME}
+    for branch, point in points:
+        for shot in (record.shot for record in branch.own_records if point.variant != SAME):
+            control = unchanged.get(point.shot, parent)
+            control = control if shot < len(control.records) else parent
+            ours, theirs = (scored.get(run, {}).get(shot) for run in (branch, control))
+            yield "at_shot" if shot == point.shot else "onward", point.variant, ours, theirs
+
+
+def _contrast(pairs: Sequence[Pair]) -> dict[str, Any]:
+    arms: list[dict[str, dict[str, Counts]]] = [defaultdict(dict), defaultdict(dict)]
+    for parent, *both in pairs:
+        story, seed = parent.manifest.story, str(parent.manifest.seed)
+        for arm, counts in zip(arms, both, strict=True):
+            kept = {metric: counts[metric] for metric in _METRICS if metric in counts}
+            arm[story][seed] = Counts.pooled([arm[story].get(seed, {}), kept])
+    return {
+        "shots": len(pairs),
+        "stories": len(arms[0]),
+        "diff": bootstrap.contrast(arms[0], arms[1], _METRICS, bootstrap.DRAWS),
+        "counts": dict(zip(("branch", "control"), arms, strict=True)),
+    }
+
+
+def effect_tables(document: Mapping[str, Any]) -> dict[str, Table]:
+    header = ["Condition: branch", "Shots", *(f"Δ {title(metric)}" for metric in _METRICS)]
+    notes = [
+        f"{document['provenance']} {sample_note(document['n_stories'])}",
+        "Branch minus unchanged. An effect holds for the shots chosen, not for the whole run.",
+        *([f"{document['unscored']} unscored shots are left out."] if document["unscored"] else []),
+    ]
+    tables = {}
+    for when, heading in _HEADINGS.items():
+        rows = [
+            (
+                f"{effect['condition']}: {effect['variant']}",
+                [Cell(effect["shots"])]
+                + [
+                    Cell(None if d["diff"] is None else Difference(**d))
+                    for d in effect["diff"].values()
+                ],
+            )
+            for effect in document["effects"]
+            if effect["when"] == when
+        ]
+        if rows:
+            tables[heading] = Table(header, [rows], notes, document["provenance"])
+    return tables

@@ -1,0 +1,19 @@
+"""What every table of causes says about where it comes from."""
+
+from collections.abc import Iterable
+
+from analysis.stats.marks import FEWEST_STORIES
+from testbed import Run
+
+
+def provenance(runs: Iterable[Run], judge: str) -> str:
+    generators = ", ".join(dict.fromkeys(run.manifest.generator for run in runs))
+    simulator = " (a simulator)" if "cutout" in generators else ""
+    return f"Generator: {generators}{simulator}. Judge: {judge}."
+
+
+def sample_note(stories: int) -> str:
+    if stories == 1:
+        return "One story gives no interval."
+    narrow = f" Below {FEWEST_STORIES} they are too narrow." if stories < FEWEST_STORIES else ""
+    return f"95% intervals over {stories} stories.{narrow}"

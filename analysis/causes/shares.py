@@ -1,0 +1,82 @@
+"""Each stage's share of a condition's failures, with an interval over stories."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+from urllib.parse import quote
+
+from analysis.causes.attribution import STAGES, UNRESOLVED, Cause
+from analysis.causes.notes import provenance, sample_note
+from analysis.rates.counts import Counts
+from analysis.stats import bootstrap
+from analysis.study import by_condition
+from analysis.tables.frozen import Estimate
+from analysis.tables.layout import Cell, Table
+from testbed import Run
+from testbed.files import FORMAT
+
+ATTRIBUTION = "attribution.json"
+_HEADINGS = {
+    "missed": "Why a required entity was missed",
+    "returned": "Why a forbidden one appeared",
+}
+
+
+def shares(causes: Mapping[Run, Sequence[Cause]], judge: str) -> dict[str, Any]:
+    conditions = by_condition(list(causes))
+    return {
+        "format": FORMAT,
+        "provenance": provenance(causes, judge),
+        "n_stories": len({run.manifest.story for run in causes}),
+        "shares": {
+            failure: {
+                name: _of_condition({run: causes[run] for run in runs.values()}, failure)
+                for name, runs in conditions.items()
+            }
+            for failure in STAGES
+        },
+        "failures": {
+            repr(run): [asdict(cause) for cause in found] for run, found in causes.items()
+        },
+    }
+
+
+def _of_condition(causes: Mapping[Run, Sequence[Cause]], failure: str) -> dict[str, Any]:
+    cells: dict[str, dict[str, Counts]] = defaultdict(dict)
+    every = []
+    for run, found in causes.items():
+        stages = [cause.stage for cause in found if cause.failure == failure]
+        resolved = len(stages) - stages.count(UNRESOLVED)
+        counts = Counts({stage: (stages.count(stage), resolved) for stage in STAGES[failure]})
+        cells[run.manifest.story][str(run.manifest.seed)] = counts
+        every += stages
+    estimates = {}
+    for stage, draws in bootstrap.rates(cells, STAGES[failure], bootstrap.DRAWS).items():
+        bounded = bootstrap.difference(draws, bootstrap.stories_with(cells, stage))
+        estimates[stage] = {"count": every.count(stage), "value": bounded.pop("diff"), **bounded}
+    return {"failures": len(every), UNRESOLVED: every.count(UNRESOLVED), "stages": estimates}
+
+
+def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
+    def share(condition: str, stage: str, found: Mapping[str, Any]) -> Cell:
+        link = f"#stage={stage}/{quote(condition)}" if found["count"] else ""
+        return Cell(None if found["value"] is None else Estimate(**found), link=link)
+
+    notes = [
+        f"{document['provenance']} {sample_note(document['n_stories'])}",
+        "Shares leave out the unresolved. Only a second judge can put a failure down to the judge.",
+    ]
+    tables = {}
+    for failure, conditions in document["shares"].items():
+        rows = [
+            (
+                name,
+                [Cell(found["failures"]), Cell(found[UNRESOLVED])]
+                + [share(name, stage, by) for stage, by in found["stages"].items()],
+            )
+            for name, found in conditions.items()
+        ]
+        header = ["Condition", "Failures", "Unresolved", *map(str.title, STAGES[failure])]
+        tables[_HEADINGS[failure]] = Table(header, [rows], notes, document["provenance"])
+    return tables
