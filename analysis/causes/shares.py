@@ -23,15 +23,18 @@ _HEADINGS = {
 }
 
 
-def shares(causes: Mapping[Run, Sequence[Cause]], judge: str) -> dict[str, Any]:
+def shares(causes: Mapping[Run, Sequence[Cause]], judge: str, second: str | None) -> dict[str, Any]:
     conditions = by_condition(list(causes))
     return {
         "format": FORMAT,
         "provenance": provenance(causes, judge),
+        "second_judge": second,
         "n_stories": len({run.manifest.story for run in causes}),
         "shares": {
             failure: {
-                name: _of_condition({run: causes[run] for run in runs.values()}, failure)
+                name: _of_condition(
+                    {run: causes[run] for run in runs.values()}, failure, bool(second)
+                )
                 for name, runs in conditions.items()
             }
             for failure in STAGES
@@ -42,13 +45,17 @@ def shares(causes: Mapping[Run, Sequence[Cause]], judge: str) -> dict[str, Any]:
     }
 
 
-def _of_condition(causes: Mapping[Run, Sequence[Cause]], failure: str) -> dict[str, Any]:
+def _of_condition(
+    causes: Mapping[Run, Sequence[Cause]], failure: str, has_second: bool
+) -> dict[str, Any]:
     cells: dict[str, dict[str, Counts]] = defaultdict(dict)
     every = []
     for run, found in causes.items():
         stages = [cause.stage for cause in found if cause.failure == failure]
         resolved = len(stages) - stages.count(UNRESOLVED)
         counts = Counts({stage: (stages.count(stage), resolved) for stage in STAGES[failure]})
+        if not has_second:
+            del counts["judge"]
         cells[run.manifest.story][str(run.manifest.seed)] = counts
         every += stages
     estimates = {}

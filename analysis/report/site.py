@@ -63,7 +63,7 @@ def write_report(
         page = environment.get_template("page.html").render(
             title=site.resolve().parent.name,
             cell_text=cell_text,
-            causes=_cause_tables(judged, label),
+            causes=_cause_tables(judged, label, second_label),
             **_results(runs, analysis, staging),
         )
         (staging / "index.html").write_text(page, "utf-8")
@@ -90,8 +90,8 @@ def _judged(runs: Sequence[Run], label: str | None, second_label: str | None) ->
     return Judged(scored, causes, branches)
 
 
-def _cause_tables(judged: Judged, label: str | None) -> dict[str, Table]:
-    tables = share_tables(shares(judged.causes, str(label))) if judged.causes else {}
+def _cause_tables(judged: Judged, label: str | None, second: str | None) -> dict[str, Table]:
+    tables = share_tables(shares(judged.causes, str(label), second)) if judged.causes else {}
     return tables | effect_tables(effects(judged.branches, judged.scored, str(label)))
 
 

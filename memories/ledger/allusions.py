@@ -17,16 +17,23 @@ _DEFINITE = {"the", "that", "those", "his", "her", "their"}
 def alluded_spans(sentence: Sequence[Token], named: Sequence[Span], record: Record) -> list[Span]:
     spans = list(named)
     for start, end in _definite_phrases(sentence):
-        if is_free(start, end, spans) and (span := _by_phrase(sentence, start, end, record)):
+        noun = sentence[end - 1].lower
+        if words.is_plural(noun) and words.noun_of(noun) in cues("people"):
+            # "The sisters" are whoever was there a moment ago, unless the prompt names them.
+            spans += _by_pronoun("they", end - 1, spans, record) * is_free(start, end, spans)
+        elif is_free(start, end, spans) and (span := _by_phrase(sentence, start, end, record)):
             spans.append(span)
-    for position in range(len(sentence)):
-        spans += _by_pronoun(sentence, position, spans, record)
+    for position, token in enumerate(sentence):
+        if token.lower in (*_PRONOUNS, "they") or token.text == "it":
+            spans += _by_pronoun(token.lower, position, spans, record)
     return spans[len(named) :]
 
 
 def _definite_phrases(sentence: Sequence[Token]) -> Iterator[tuple[int, int]]:
+    # In a flashback, "a girl" is someone whom the story has shown.
+    openers = _DEFINITE | ({"a", "an"} if _says("flashback", sentence) else set())
     for before, token in enumerate(sentence):
-        if token.lower not in _DEFINITE and not token.is_possessive:
+        if token.lower not in openers and not token.is_possessive:
             continue
         start = end = before + 1
         for word in (t.lower for t in sentence[start : start + _LONGEST_PHRASE]):
@@ -44,6 +51,10 @@ def _definite_phrases(sentence: Sequence[Token]) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
+def _says(cue: str, sentence: Sequence[Token]) -> bool:
+    return words.says(cue, " ".join(token.lower for token in sentence))
+
+
 def _sex(entry: Entry) -> str | None:
     return words.sex_of(" ".join([entry.name, *(look.description for look in entry.looks)]))
 
@@ -52,10 +63,12 @@ def _by_phrase(sentence: Sequence[Token], start: int, end: int, record: Record) 
     *modifiers, written = (token.lower for token in sentence[start:end])
     head, rest = words.noun_of(written), [token.lower for token in sentence[end:]]
     clause = " ".join(rest[: next((i for i, w in enumerate(rest) if w in ".;!?"), len(rest))])
-    has_clause = bool(rest) and rest[0] in cues("relatives")
+    has_clause = bool(rest) and (rest[0] in cues("relatives") or rest[0].endswith("ing"))
     is_person = head in cues("people") or rest[:1] == ["who"]
     qualities, count = words.stems(" ".join(modifiers)), cues("numbers") & set(modifiers)
     echoes = _echoes(words.stems(clause), record)
+    # "In a red shawl" tells people apart as well as "who fled" does.
+    is_told_apart = has_clause or rest[:1] in (["in"], ["with"])
 
     def fit(entry: Entry, look: Look) -> float:
         """Above 0 where the phrase can mean this look."""
@@ -65,18 +78,17 @@ def _by_phrase(sentence: Sequence[Token], start: int, end: int, record: Record) 
         same_count = bool(count & set(look.description.lower().split()))
         if entry.kind == "person" and is_person:
             sexes = {words.sex_of(head), _sex(entry)} - {None}
-            possible = len(sexes) < 2 and (same_noun or (has_clause and echo > 0))
+            possible = len(sexes) < 2 and (same_noun or (is_told_apart and echo > 0))
         else:
             possible = same_noun or (same_count and words.is_plural(written))
         if not possible or (qualities - own and not (has_clause or same_count)):
             return 0
-        return 1 + same_noun + same_count + len(qualities & own) + echo * (1 if has_clause else 0.2)
+        return (
+            1 + same_noun + same_count + len(qualities & own) + echo * (1 if is_told_apart else 0.2)
+        )
 
-    prompt = " ".join(token.lower for token in sentence)
     in_the_past = has_clause and any(map(words.is_past_verb, rest[1:4]))
-    looks_back = (
-        in_the_past or words.says("reminiscence", prompt) or words.says("flashback", prompt)
-    )
+    looks_back = in_the_past or _says("reminiscence", sentence) or _says("flashback", sentence)
     # On a tie, the present favours whoever was seen last, and the past favours the oldest look.
     options = [
         (fit(entry, look), -look.shots[0] if looks_back else entry.last_shown, position, entry)
@@ -97,13 +109,7 @@ def _echoes(clause: set[str], record: Record) -> list[float]:
     return [sum(math.log1p(len(shared) / uses[w]) for w in sorted(found)) for found in shared]
 
 
-def _by_pronoun(
-    sentence: Sequence[Token], position: int, spans: Sequence[Span], record: Record
-) -> list[Span]:
-    word, token = sentence[position].lower, sentence[position]
-    if word not in (*_PRONOUNS, "they", "it") or (word == "it" and token.opens_sentence):
-        return []
-
+def _by_pronoun(word: str, position: int, spans: Sequence[Span], record: Record) -> list[Span]:
     def can_be_meant(entry: Entry) -> bool:
         if word == "it":
             return entry.kind == "thing"

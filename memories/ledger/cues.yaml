@@ -29,10 +29,11 @@ male: >
   king prince monk mr sir male beard bearded moustache mustache
 worn: >
   hair haired beard face eyes wear wearing dress coat jacket shirt robe gown uniform suit cloak apron
-body: >
-  hand hands arm arms face eye eyes shoulder shoulders head hair finger fingers palm wrist cheek brow
-  forehead chest back knee knees foot feet leg legs lip lips ear ears sleeve gaze side lap voice smile
-  breath deck bow prow mast hull wheel lid rim edge surface handle blade
+# "Ada's grave" and "Ada's sister" speak of Ada; "Ada's hand" shows her.
+keepsakes: >
+  name memory story tale word portrait photo photograph picture ghost grave tomb funeral death loss
+  wish letter note message diary journal legacy absence departure friend teacher master heir wreck
+  wreckage remains ash house home room
 places: >
   abbey airport alley apartment archive arena attic auditorium avenue backstage bakery balcony bank
   bar barn basement bay bazaar beach bedroom bridge cabin cafe café camp campus canal canyon castle
@@ -84,8 +85,8 @@ is_spoken_of: >
 
 # Anywhere in a prompt.
 flashback: >
-  flashback, flashes back, in (?:a|the|his|her|their) (?:memory|dream|recollection),
-  (?:years|months|days|decades) (?:earlier|before|ago), long ago, back then
+  flashbacks?, flash(?:es)? back, (?:returns?|back) to (?:that|the|those) (?:day|night|year|time|moment)s?, in (?:a|the|his|her|their) (?:memory|dream|recollection),
+  (?:years|months|days|decades) (?:earlier|ago), long ago, back then
 reminiscence: >
   recalls?, remembers?, dreams?, as (?:it|he|she|they) (?:was|were), before (?:its|his|her|their),
-  (?:its|his|her|their) (?:first|best), once, used to
+  (?:its|his|her|their) (?:first|best), once, used to, for the first time, the opening

@@ -13,13 +13,13 @@ from testbed import MemreelError
 _WORDING = 1
 _INSTRUCTIONS = """\
 You keep the continuity record of a film. List the people, things and places that the NEXT SHOT \
-refers to, by name, pronoun or allusion, in the order in which it does. Leave out incidental objects.
+refers to, by name, pronoun or allusion, in that order. Leave out incidental objects.
 For each give:
 - name: as in the record if it is there, else as in the shot.
 - kind: person, thing or place.
 - shown: false if it is only spoken of, remembered or missed, and not on screen.
 - description: its look, copied from the shot, if the shot gives a first or changed one; else null.
-- flashback: if the shot shows it as it used to be, the number of that look in the record; else null.
+- flashback: if the shot shows it as it used to be, that look's number in the record; else null.
 - leaves: true if it dies, is destroyed or departs for good in this shot.
 - group: true for several alike, such as five keys.
 Reply with JSON alone: {"mentions": [...]}"""

@@ -26,15 +26,13 @@ class Ledger:
         locator: Locator,
         text_frame_encoder: TextFrameEncoder,
         *,
-        threshold: float = 0.06,
         without: str | Sequence[str] | None = None,
     ) -> None:
         self._without = {without} if isinstance(without, str) else set(without or ())
         if unknown := self._without - set(IDEAS):
             raise MemreelError(f"memory.without={min(unknown)} is unknown. Use {', '.join(IDEAS)}.")
         self._books = Bookkeeper(reader, self._without)
-        least = None if "checks" in self._without else threshold
-        self._sighter = Sighter(locator, text_frame_encoder, least)
+        self._sighter = Sighter(locator, text_frame_encoder, "checks" not in self._without)
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         # A description in the prompt is newer than any picture.

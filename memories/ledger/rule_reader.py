@@ -1,5 +1,6 @@
 """Read English prompts with a dictionary and rules, on the CPU."""
 
+import itertools
 from collections.abc import Sequence
 
 from memories.ledger import words
@@ -33,6 +34,9 @@ def _mention(sentence: Sequence[Token], span: Span, entry: Entry | None) -> Ment
     before, after = list(sentence[: span.start]), sentence[span.end :]
     while before and before[-1].lower in (cues("determiners") | cues("numbers")) - {"that"}:
         before.pop()
+    if before and before[-1].is_possessive and span.kind != "person":
+        # What holds for the owner in "not Ada's boat" holds for the boat.
+        before = before[:-2]
     flashback = span.flashback
     is_flashback = words.says("flashback", _text(sentence)) and not span.description
     if entry and is_flashback and flashback is None:
@@ -61,7 +65,8 @@ def _is_spoken_of(before: Sequence[Token], after: Sequence[Token]) -> bool:
     if words.says("is_spoken_of", _text(before), after="$"):
         return True
     if after and after[0].is_possessive:
-        return not cues("body") & {token.lower for token in after[1:4]}
+        owned = itertools.takewhile(lambda t: not words.is_function_word(t.lower), after[1:3])
+        return any(words.noun_of(t.lower) in cues("keepsakes") | cues("people") for t in owned)
     # Prompts are in the present tense, so "the note that Ada wrote" is a report.
     is_present = any(words.is_present_verb(token.lower) for token in before)
     return (

@@ -10,26 +10,24 @@ from adapters.embedding_cache import Vectors
 from adapters.locators import Locator, box_matches
 from adapters.regions import area, enclosing, padded
 from memories.ledger.bookkeeping import Appearance
-from memories.ledger.record import Entry, View
+from memories.ledger.record import Entry, Look, View
 from testbed import Clip
 from testbed.contracts import Box
 
 _MARGIN_AROUND = 0.04
 _MOMENTS = (0.5, 0.15, 0.85)
-# How far a crop may trail a rival description. Where the prompt gave the description, the
-# generator most likely followed it; where it did not, a stranger is likelier than the entity.
-_SLACK_IF_DESCRIBED = 0.02
-_DOUBT_IF_UNDESCRIBED = 0.04
 _ALIKE_IN_SIZE = 1.5
+# In SigLIP cosines. Their level varies with the wording, so most checks are comparisons.
+_NOISE = 0.02
+_FAR_BEHIND = 0.05
+_CONVINCING = 0.1
+
+Described = tuple[Entry, Look]
 
 
 class Sighter:
-    """With `threshold=None`, the best match is trusted unchecked."""
-
-    def __init__(
-        self, locator: Locator, encoder: TextFrameEncoder, threshold: float | None
-    ) -> None:
-        self._locator, self._encoder, self._threshold = locator, encoder, threshold
+    def __init__(self, locator: Locator, encoder: TextFrameEncoder, checks: bool) -> None:
+        self._locator, self._encoder, self._checks = locator, encoder, checks
 
     def find(
         self, cast: Sequence[Appearance], known: Sequence[Entry], shot: int, clip: Clip
@@ -37,7 +35,7 @@ class Sighter:
         """Give a view to each look that has none. A copy of a trusted crop could only drift."""
         for attempt, moment in enumerate(_MOMENTS):
             # Further frames are worth their cost only while a description holds the look in place.
-            if not any(not s.look.views and (s.mention.description or not attempt) for s in cast):
+            if not any(not a.look.views and (a.mention.description or not attempt) for a in cast):
                 return
             seconds = round(moment * clip.duration, 3)
             for sought, box, score in self._sightings(cast, known, clip.frames([seconds])[0]):
@@ -49,38 +47,54 @@ class Sighter:
     ) -> list[tuple[Appearance, Box, float]]:
         from scipy.optimize import linear_sum_assignment
 
-        queries = [sought.query for sought in cast]
-        boxes = self._locator.candidates(frame, queries)
+        boxes = self._locator.candidates(frame, [appearance.query for appearance in cast])
         if not boxes:
             return []
-        others = [look.description for e in known if e.kind != "place" for look in e.looks]
-        texts = queries + [text for text in others if text and text not in queries]
-        cosines = box_matches(self._encoder, frame, boxes, texts)
+        looks = [(appearance.entry, appearance.look) for appearance in cast]
+        others = [(entry, look) for entry in known if entry.kind != "place" for look in entry.looks]
+        looks += [pair for pair in others if all(pair[1] is not a.look for a in cast)]
+        fits = self._fits(frame, boxes, looks)
         # The whole cast is matched at once, so that look-alikes cannot both claim one figure.
-        rows, columns = linear_sum_assignment(cosines[:, : len(cast)], maximize=True)
+        rows, columns = linear_sum_assignment(fits[:, : len(cast)], maximize=True)
         spare = [row for row in range(len(boxes)) if row not in rows]
         found = []
         for row, column in zip(rows, columns, strict=True):
-            sought = cast[column]
-            if not sought.look.views and self._is_trusted(sought, cosines[row], column):
-                fellows = [
-                    boxes[other]
-                    for other in spare
-                    if sought.mention.group
-                    and cosines[other, : len(cast)].argmax() == column
-                    and abs(np.log(area(boxes[other]) / area(boxes[row]))) < np.log(_ALIKE_IN_SIZE)
-                ]
-                box = padded(enclosing([boxes[row], *fellows]), _MARGIN_AROUND)
-                found.append((sought, _rounded(box), float(cosines[row, column])))
+            sought, own = cast[column], float(fits[row, column])
+            if sought.look.views or (
+                self._checks and not _is_trusted(sought, own, fits[row], looks)
+            ):
+                continue
+            fellows = [
+                boxes[other]
+                for other in (spare if sought.mention.group else ())
+                if abs(fits[other, column] - own) < _NOISE
+                and abs(np.log(area(boxes[other]) / area(boxes[row]))) < np.log(_ALIKE_IN_SIZE)
+            ]
+            box = padded(enclosing([boxes[row], *fellows]), _MARGIN_AROUND)
+            found.append((sought, _rounded(box), own))
         return found
 
-    def _is_trusted(self, sought: Appearance, cosines: Vectors, own: int) -> bool:
-        """The crop must fit its description, and no other known one clearly better."""
-        if self._threshold is None:
-            return True
-        if sought.mention.description:
-            return bool(cosines[own] >= max(self._threshold, cosines.max() - _SLACK_IF_DESCRIBED))
-        return bool(cosines[own] >= max(self._threshold + _DOUBT_IF_UNDESCRIBED, cosines.max()))
+    def _fits(self, frame: Image, boxes: Sequence[Box], looks: Sequence[Described]) -> Vectors:
+        """How well each box fits each look. A thing's name says what it is; a person's does not."""
+        descriptions = [look.description or entry.name for entry, look in looks]
+        names = [
+            entry.name if entry.kind == "thing" else description
+            for (entry, _), description in zip(looks, descriptions, strict=True)
+        ]
+        cosines = box_matches(self._encoder, frame, boxes, descriptions + names)
+        return (cosines[:, : len(looks)] + cosines[:, len(looks) :]) / 2
+
+
+def _is_trusted(sought: Appearance, own: float, fits: Vectors, looks: Sequence[Described]) -> bool:
+    if not sought.mention.description:
+        # Without a description or a reference, the generator most likely painted a stranger.
+        return own >= max(_CONVINCING, float(fits.max()))
+    # A crop that fits another look as well as that look's own view does is a copy of it.
+    is_copy = any(
+        look.views and fit > max(own + _NOISE, (look.views[0].score or 0) - _NOISE)
+        for (_, look), fit in zip(looks, fits.tolist(), strict=True)
+    )
+    return own > max(0, float(fits.max()) - _FAR_BEHIND) and not is_copy
 
 
 def _rounded(box: Box) -> Box:

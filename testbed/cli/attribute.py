@@ -44,7 +44,7 @@ def main(arguments: Sequence[str]) -> int:
     require_all([scoring.score_stages(failed)])
 
     causes = {run: attribute(run, scored[run], scoring.info.label, second) for run in runs}
-    document = shares(causes, scoring.info.label) | {"second_judge": second}
+    document = shares(causes, scoring.info.label, second)
     write_json(options.folder / ATTRIBUTION, document)
     for heading, table in share_tables(document).items():
         print(f"{heading}\n\n{markdown(table, 3)}")
