@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := runs/demo
+OUT ?= runs/ledger
 
-.PHONY: setup demo test lint browser
+.PHONY: setup demo compare test lint browser
 
 setup: .venv/.dev
 
@@ -20,6 +21,12 @@ demo: .venv/.base
 	$(BIN)/memreel score out=$(DEMO)
 	$(BIN)/memreel analyze $(DEMO) --judge exact
 	$(BIN)/memreel report $(DEMO)
+
+# The ledger against the paper's memories. WITH takes further settings, such as stories=PATH.
+compare: .venv/.base
+	$(BIN)/python rollout.py sweep=ledger "out=$(OUT)" $(WITH)
+	$(BIN)/memreel score "out=$(OUT)"
+	$(BIN)/memreel analyze "$(OUT)"
 
 lint: setup
 	$(BIN)/ruff check .

@@ -168,6 +168,21 @@ class FrameEncoder(_Encoder):
         return self._network()(**inputs).last_hidden_state[:, 0]
 
 
+class PatchEncoder(FrameEncoder):
+    """Also compares pictures position by position, by a DINOv2 model's patch tokens."""
+
+    def embed_patches(self, images: Sequence[Image]) -> Vectors:
+        """Unit vectors, by picture and patch."""
+
+        def forward() -> Any:
+            inputs = _image_processor(self._checkpoint)(images=list(images), return_tensors="pt")
+            tokens = self._network()(**inputs.to(self._device, torch_dtype(self._dtype)))
+            return tokens.last_hidden_state[:, 1:].flatten(0, 1)
+
+        vectors = self._cached(["patches", [_pixel_digest(image) for image in images]], forward)
+        return vectors.reshape(len(images), -1, vectors.shape[-1])
+
+
 class TextFrameEncoder(FrameEncoder):
     """Compares text with pictures: a SigLIP model."""
 

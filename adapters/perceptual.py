@@ -15,13 +15,14 @@ from testbed import MemreelError
 
 
 @contextmanager
-def _loading(package: str, weights: str) -> Iterator[Any]:
+def loading(
+    package: str, weights: str, remedy: str = "Install Memreel's `quality` extra"
+) -> Iterator[Any]:
+    """Import an optional package, and explain a failure to fetch weights inside the block."""
     try:
         module = import_module(package)
     except (ImportError, RuntimeError) as error:
-        raise MemreelError(
-            f"{package} cannot be imported ({error}). Install Memreel's `quality` extra."
-        ) from error
+        raise MemreelError(f"{package} cannot be imported ({error}). {remedy}.") from error
     try:
         with redirect_stdout(StringIO()):
             yield module
@@ -45,7 +46,7 @@ class Lpips:
 
     @cached_property
     def _network(self) -> Any:
-        with _loading("lpips", f"the {self._net} weights behind LPIPS") as lpips:
+        with loading("lpips", f"the {self._net} weights behind LPIPS") as lpips:
             return lpips.LPIPS(net=self._net, verbose=False).to(self._device).eval()
 
     def load(self) -> Any:
@@ -68,7 +69,7 @@ class ImageScorer:
 
     @cached_property
     def _network(self) -> Any:
-        with _loading("pyiqa", f"the weights of {self._metric}") as pyiqa:
+        with loading("pyiqa", f"the weights of {self._metric}") as pyiqa:
             return pyiqa.create_metric(self._metric, device=self._device)
 
     def load(self) -> Any:

@@ -23,6 +23,10 @@ GOLD = "gold.json"
 FILM = "film.mp4"
 
 
+class NoRunsError(MemreelError):
+    pass
+
+
 class Run:
     """One condition, story and seed, as saved in `folder`. Reading never changes it."""
 
@@ -80,7 +84,7 @@ def find_runs(folder: str | Path) -> list[Run]:
             children.clear()
         children[:] = sorted(child for child in children if not child.startswith("."))
     if not runs:
-        raise MemreelError(
+        raise NoRunsError(
             f"{folder} holds no runs. Give the folder that out= named in the rollout."
         )
     return runs

@@ -16,6 +16,7 @@ from analysis.causes.effects import effect_tables, effects
 from analysis.causes.shares import share_tables, shares
 from analysis.judges.verdicts import verdict_path
 from analysis.rates.scored import scored_runs
+from analysis.report.revisits import revisit_sections
 from analysis.report.shots import Judged, findings, story_page
 from analysis.study import Cell, by_condition
 from analysis.tables.figures import write_figures
@@ -45,6 +46,7 @@ def write_report(
     analysis: Mapping[str, Any] | str,
     site: Path,
     second_label: str | None = None,
+    revisits: Sequence[Path] = (),
 ) -> Path:
     """`analysis` is the frozen document, or the reason why there is none."""
     if site.exists() and any(site.iterdir()) and not (site / _OWN_FILE).exists():
@@ -63,6 +65,8 @@ def write_report(
         page = environment.get_template("page.html").render(
             title=site.resolve().parent.name,
             cell_text=cell_text,
+            has_runs=bool(runs),
+            revisits=revisit_sections(revisits, staging),
             causes=_cause_tables(judged, label, second_label),
             **_results(runs, analysis, staging),
         )

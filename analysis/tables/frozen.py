@@ -65,6 +65,10 @@ class Results(BaseModel):
     marks: dict[str, dict[str, Mark]] = {}
     holm: dict[str, Any] = {}
     left_out: list[str] = []
+    #: Set in a revisit leaderboard, whose conditions are models and whose stories are scenes.
+    suite: str | None = None
+    n_clips: int | None = None
+    coverage: dict[str, dict[str, int]] = {}
 
     @property
     def metrics(self) -> list[str]:
@@ -77,6 +81,8 @@ class Results(BaseModel):
     @property
     def provenance(self) -> str:
         """Who made and who judged the clips. Every table and figure carries this."""
+        if self.suite:
+            return f"{self.suite}."
         generator = f"Generator: {self.generator or 'not recorded'}"
         judge = f"Judge: {self.judge or 'not recorded'}"
         generator += " (a simulator)" if self.is_simulated else ""

@@ -95,7 +95,23 @@ def _picked(
     return wanted or dict.fromkeys(known)
 
 
+def _suite_notes(results: Results, shown: Sequence[str]) -> list[str]:
+    gaps = [
+        f"{name}: {metric} {count}"
+        for name in shown
+        for metric, count in results.coverage[name].items()
+        if count and count != results.n_clips
+    ]
+    return [
+        f"{results.provenance} {results.n_clips} clips of {results.n_stories} scenes.",
+        *([f"Means over fewer clips: {'; '.join(gaps)}."] if gaps else []),
+        f"+ or -: the 95% interval of the paired difference from {results.baseline} excludes 0.",
+    ]
+
+
 def notes(results: Results, shown: Sequence[str]) -> list[str]:
+    if results.suite:
+        return _suite_notes(results, shown)
     stories = f"{results.n_stories} {'story' if results.n_stories == 1 else 'stories'}."
     found = [f"{results.provenance} {stories}"]
     if results.is_simulated:

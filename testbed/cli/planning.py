@@ -187,6 +187,8 @@ def _tells_apart(override: Override, setting: Setting, memory: str) -> bool:
         return False
     if group in _MEMORY_PARTS and group not in setting.config["memory"]:
         return False
+    if override.key == "memory.without" and setting.config["memory"].get("without") is None:
+        return False
     on_the_memory = override.key.startswith("memory.") or override.key == "strip_looks"
     if override.key == "strip_looks" and setting.config["strip_looks"] is None:
         return False

@@ -9,11 +9,12 @@ from analysis.causes.shares import ATTRIBUTION
 from analysis.freezing import ANALYSIS, Options, analyse_runs
 from analysis.judges.verdicts import choose_judge, judge_labels
 from analysis.report.site import write_report
+from analysis.revisit.results import find_results
 from stories.errors import MemreelError
 from testbed.cli.analyze import add_options, given_options
 from testbed.cli.console import Parser, note
 from testbed.files import check_format
-from testbed.run import find_runs
+from testbed.run import NoRunsError, find_runs
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -27,7 +28,13 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--out", type=Path, help="instead of DIR/report")
     parsed = parser.parse_args(arguments)
 
-    runs = find_runs(parsed.folder)
+    site, revisits = parsed.out or parsed.folder / "report", find_results(parsed.folder)
+    try:
+        runs = find_runs(parsed.folder)
+    except NoRunsError:
+        if not revisits:
+            raise
+        return _announce(write_report([], None, "", site, revisits=revisits))
     given = given_options(parsed)
     options = Options(**(_frozen(parsed.folder / ANALYSIS).get("options", {}) | given))
     label = choose_judge(runs, options.judge) if judge_labels(runs) or "judge" in given else None
@@ -42,7 +49,10 @@ def main(arguments: Sequence[str]) -> int:
         runs = [run for run in runs if run.manifest.condition in options.conditions]
     second = options.second_judge or _frozen(parsed.folder / ATTRIBUTION).get("second_judge")
     second = choose_judge(runs, second, "--second-judge") if second else None
-    page = write_report(runs, label, analysis, parsed.out or parsed.folder / "report", second)
+    return _announce(write_report(runs, label, analysis, site, second, revisits))
+
+
+def _announce(page: Path) -> int:
     note(f"Wrote {page}\nNext: open {page.absolute().as_uri()} in a browser")
     return 0
 

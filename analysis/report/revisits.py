@@ -1,0 +1,51 @@
+"""The report's revisit sections: a leaderboard, then each clip's first view beside its revisit."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from analysis.revisit.leaderboard import SUITE_TITLES, leaderboard, leaderboard_tables
+from analysis.revisit.results import ClipResult, ModelResults, read_results
+from stories.errors import MemreelError
+
+_GATES = ("memory_return_gate", "memory_return_gate_strict")
+
+
+def revisit_sections(paths: Sequence[Path], site: Path) -> list[dict[str, Any]]:
+    """One per suite, since they are never mixed."""
+    found = {path.parent: read_results(path) for path in paths}
+    suites = ({home: r for home, r in found.items() if r.suite == name} for name in SUITE_TITLES)
+    return [_section(models, site) for models in suites if models]
+
+
+def _section(models: Mapping[Path, ModelResults], site: Path) -> dict[str, Any]:
+    clips: dict[str, list[dict[str, Any]]] = {}
+    for folder, results in models.items():
+        home = Path(os.path.relpath(folder.resolve(), site.resolve()))
+        for clip in results.clips:
+            clips.setdefault(clip.id, []).append(_card(results, clip, home))
+    try:
+        tables, problem = leaderboard_tables(leaderboard(list(models.values()))), None
+    except MemreelError as error:
+        tables, problem = {}, str(error)
+    reasons = {(metric, why) for r in models.values() for metric, why, _ in r.reasons()}
+    return {
+        "title": SUITE_TITLES[next(iter(models.values())).suite],
+        "tables": tables,
+        "problem": problem,
+        "reasons": sorted(reasons),
+        "clips": clips,
+    }
+
+
+def _card(results: ModelResults, clip: ClipResult, home: Path) -> dict[str, Any]:
+    never_returns = 0 in map(clip.values.get, _GATES)
+    return {
+        "model": results.model,
+        "warning": clip.error
+        or ("The camera does not leave and return." if never_returns else None),
+        "pictures": {caption: quote((home / p).as_posix()) for caption, p in clip.pictures.items()},
+        "values": {c: v for c in results.ranked if (v := clip.values.get(c)) is not None},
+    }

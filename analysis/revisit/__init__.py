@@ -1,0 +1,1 @@
+"""Whether a model remembers a place or an object after the camera leaves and returns."""

@@ -1,0 +1,123 @@
+"""Means per model with their coverage, and paired intervals between models."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from analysis.rates.counts import Counts
+from analysis.revisit.results import ModelResults
+from analysis.stats import bootstrap, marks
+from analysis.tables.frozen import Results
+from analysis.tables.layout import Cell, Table
+from stories.errors import MemreelError, some
+from testbed.files import FORMAT
+
+SUITE_TITLES = {"memobench": "MemoBench", "loop": "WorldAtlas memory loop"}
+
+
+def leaderboard(models: Sequence[ModelResults], baseline: str | None = None) -> dict[str, Any]:
+    """A frozen document, which `memreel tables` also reads."""
+    _check_comparable(models)
+    by_name = {model.model: model for model in models}
+    if baseline is not None and baseline not in by_name:
+        raise MemreelError(f"There is no model {baseline}. Use {some(by_name, 12)}.")
+    base = by_name[baseline or models[0].model]
+    columns = list(dict.fromkeys(column for model in models for column in model.ranked))
+    groups = {clip.id: clip.group for model in models for clip in model.clips}
+    numbers = {name: {c: model.numbers(c) for c in columns} for name, model in by_name.items()}
+    diff = {
+        name: {c: _paired(numbers[name][c], numbers[base.model][c], groups) for c in columns}
+        for name in by_name
+        if name != base.model
+    }
+    return {
+        "format": FORMAT,
+        "suite": SUITE_TITLES[base.suite],
+        "baseline": base.model,
+        "n_stories": len(set(groups.values())),
+        "n_boot": bootstrap.DRAWS,
+        "conditions": {name: {} for name in by_name},
+        "point": {
+            name: {c: round(fmean(found.values()), 4) if found else None for c, found in by.items()}
+            for name, by in numbers.items()
+        },
+        "n_clips": len(groups),
+        "coverage": {n: {c: len(found) for c, found in by.items()} for n, by in numbers.items()},
+        "diff": diff,
+        "marks": {n: {c: {"paper": _mark(d)} for c, d in by.items()} for n, by in diff.items()},
+    }
+
+
+def _check_comparable(models: Sequence[ModelResults]) -> None:
+    if len({model.suite for model in models}) > 1:
+        raise MemreelError("These results come from both suites. Make a leaderboard for each.")
+    if len({model.revision for model in models} - {None}) > 1:
+        raise MemreelError("These results follow different revisions of the metrics. Repeat them.")
+    names = [model.model for model in models]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise MemreelError(f"Two results are called {twice[0]}. Repeat one with --name.")
+    seen: dict[tuple[str, Any], tuple[str, Mapping[str, Any]]] = {}
+    for model in models:
+        for role, identity in model.backbones.items():
+            other, known = seen.setdefault((role, identity.get("model")), (model.model, identity))
+            if known != identity:
+                raise MemreelError(
+                    f"{other} and {model.model} were measured with different settings or revisions "
+                    f"of models.{role}. Repeat one of them."
+                )
+
+
+def _paired(
+    ours: Mapping[str, float], theirs: Mapping[str, float], groups: Mapping[str, str]
+) -> dict[str, Any]:
+    """On the clips that both have. A group takes the place of a story."""
+    gaps: dict[str, dict[str, Counts]] = defaultdict(lambda: {"": Counts()})
+    shared = sorted(ours.keys() & theirs.keys())
+    for clip in shared:
+        gaps[groups[clip]][""].add("gap", ours[clip] - theirs[clip])
+    if not shared:
+        return {"diff": None, "lo": None, "hi": None, "clips": 0, "groups": 0}
+    draws = bootstrap.rates(gaps, ["gap"], bootstrap.DRAWS)["gap"]
+    return bootstrap.difference(draws, len(gaps)) | {"clips": len(shared), "groups": len(gaps)}
+
+
+def _mark(diff: Mapping[str, Any]) -> str:
+    return marks.paper_mark(diff["lo"], diff["hi"]) * (diff["groups"] >= marks.FEWEST_STORIES)
+
+
+def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
+    """With a row per metric, since there are many more metrics than models."""
+    results = Results.model_validate(document)
+
+    def means(column: str) -> list[Cell]:
+        pairs = ((results.point[n][column], results.coverage[n][column]) for n in results.point)
+        return [Cell(value) for pair in pairs for value in pair]
+
+    def differences(column: str) -> list[Cell]:
+        cells = []
+        for name, by_column in results.diff.items():
+            found, mark = by_column[column], results.marks[name][column].paper
+            clips = document["diff"][name][column]["clips"]
+            cells += [Cell(found if clips else None, mark), Cell(clips)]
+        return cells
+
+    def table(header: Sequence[str], cells: Any, note: str) -> Table:
+        rows = [(column, cells(column)) for column in results.metrics]
+        return Table(["Metric", *header], [rows], [note], results.provenance)
+
+    covered = f"Clips of {results.n_clips}"
+    tables = {
+        results.provenance.rstrip("."): table(
+            [title for name in results.point for title in (name, covered)],
+            means,
+            "Means over the clips that have a value. Only LPIPS is better when lower.",
+        )
+    }
+    if results.diff:
+        tables[f"Paired differences from {results.baseline}"] = table(
+            [title for name in results.diff for title in (f"Δ {name}", "Clips in both")],
+            differences,
+            f"95% intervals over {results.n_stories} scenes. A mark needs {marks.FEWEST_STORIES}.",
+        )
+    return tables

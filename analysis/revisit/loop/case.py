@@ -1,0 +1,82 @@
+"""One video of a closed path."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from analysis.revisit.frames import Frames, Pixels, content_digest
+from analysis.revisit.loop.pairing import Pair, Pairing, pair_up
+from analysis.revisit.loop.track import Track
+from analysis.revisit.measuring import NotApplicableError, Values
+from analysis.revisit.poses import Floats
+from stories.errors import MemreelError
+
+_VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi")
+
+
+def find_videos(source: Path) -> dict[str, Path]:
+    """By id, which is the path below `source` without its suffix."""
+    if source.is_file():
+        return {source.stem: source}
+    videos: dict[str, Path] = {}
+    for path in sorted(source.rglob("*")):
+        parts = path.relative_to(source).parts
+        is_annotation = any(p[0] == "." or p.endswith(("_vipe", "_vipe_ann")) for p in parts)
+        if path.suffix.lower() in _VIDEO_SUFFIXES and not is_annotation:
+            name = path.relative_to(source).with_suffix("").as_posix()
+            if videos.setdefault(name, path) != path:
+                raise MemreelError(f"{videos[name]} and {path} are one video twice. Keep one.")
+    if not videos:
+        raise MemreelError(f"{source} holds no videos. Give a video, or a folder of them.")
+    return videos
+
+
+class LoopCase:
+    def __init__(self, name: str, video: Path) -> None:
+        self.id = self.group = name
+        self.frames, self.track = Frames(video), Track(video)
+        self.clouds = video.with_name(f"{video.stem}_scene_memory.npz")
+        self.actions = video.with_name(f"{video.stem}_actions.json")
+        #: Work that several metrics need.
+        self.shared: dict[str, Any] = {}
+
+    @cached_property
+    def seconds(self) -> Floats:
+        return self.track.frame_numbers / self.frames.fps
+
+    @cached_property
+    def pairing(self) -> Pairing:
+        return pair_up(self.track.poses, self.seconds)
+
+    def scored_pairs(self) -> list[Pair]:
+        numbers = self.track.frame_numbers
+        pairs = [pair for pair in self.pairing.scored if numbers[pair.second] < len(self.frames)]
+        if not pairs:
+            raise NotApplicableError("No two poses of the video lie a second apart.")
+        return pairs
+
+    def views(self, pair: Pair) -> tuple[Pixels, Pixels]:
+        numbers = self.track.frame_numbers
+        return self.frames[numbers[pair.first]], self.frames[numbers[pair.second]]
+
+    def digest(self) -> str:
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
+        return content_digest(self.frames.source, *self.track.files, self.clouds, self.actions)
+
+    def overview(self) -> tuple[Values, dict[str, Pixels]]:
+        facts: Values = {"frames": len(self.frames), "fps": self.frames.fps}
+        pictures = {"First frame": self.frames[0], "Last frame": self.frames[-1]}
+        # Each metric that needs poses reports their absence or their damage itself.
+        with suppress(MemreelError):
+            pairs = self.scored_pairs()
+            facts["pairs"] = len(pairs)
+            facts["pair_source"] = "genuine" if self.pairing.genuine else "nearest_pose_fallback"
+            if self.pairing.genuine:
+                first, second = (self.seconds[i] for i in (pairs[-1].first, pairs[-1].second))
+                captions = (f"First view, {first:.1f} s", f"Revisit, {second:.1f} s")
+                pictures = dict(zip(captions, self.views(pairs[-1]), strict=True))
+        return facts, pictures

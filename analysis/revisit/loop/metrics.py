@@ -1,0 +1,43 @@
+"""WorldAtlas's metrics, with the corrected ones beside them."""
+
+from collections.abc import Callable
+
+from analysis.revisit.loop import closure, likeness, long_sequence, older, scene
+from analysis.revisit.loop.case import LoopCase
+from analysis.revisit.loop.pairing import returns_strictly
+from analysis.revisit.measuring import Metric, Values
+
+
+def _gate(case: LoopCase) -> Values:
+    return {"memory_return_gate": float(case.pairing.passed)}
+
+
+def _strict_gate(case: LoopCase) -> Values:
+    passed = returns_strictly(case.track.poses, case.seconds, case.track.typical_depth())
+    return {"memory_return_gate_strict": float(passed)}
+
+
+def _of(prefix: str, compute: Callable[..., Values], *models: str) -> Metric[LoopCase]:
+    return Metric(compute.__name__, (prefix + compute.__name__,), compute, models)
+
+
+METRICS: list[Metric[LoopCase]] = [
+    Metric("gate", ("memory_return_gate",), _gate),
+    Metric("strict_gate", ("memory_return_gate_strict",), _strict_gate),
+    Metric("scene_f1", ("memory_scene_f1", "memory_scene_f1_ungated"), scene.scene_f1),
+    _of("memory_", likeness.revisit_fidelity, "dino"),
+    Metric(
+        "geometric_closure",
+        ("memory_geometric_closure", "memory_geometric_closure_all"),
+        closure.geometric_closure,
+    ),
+    _of("memory_", likeness.rendering_recovery, "vgg"),
+    _of("memory_", likeness.colour_recovery),
+    _of("memory_", likeness.half_life, "dino"),
+    _of("", older.scene_memory_f1),
+    _of("memory_", older.revisit_consistency, "dino"),
+    _of("long_sequence_", long_sequence.aesthetic_quality, "aesthetic"),
+    _of("long_sequence_", long_sequence.imaging_quality, "musiq"),
+    _of("long_sequence_", long_sequence.motion_smoothness, "amt"),
+    _of("long_sequence_", long_sequence.dynamic_degree, "raft_things"),
+]

@@ -1,0 +1,74 @@
+"""Scene F1: how much of the geometry seen on the way out is there on the way back."""
+
+import math
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from analysis.revisit.loop.case import LoopCase
+from analysis.revisit.measuring import NotApplicableError, Values
+from analysis.revisit.poses import Floats, angle
+
+_ROUNDS = 20
+_KEPT_SHARE = 0.8
+_MOST_DEGREES, _MOST_SHIFT = 10, 0.1
+_TOLERANCE = 0.02
+
+
+def scene_f1(case: LoopCase) -> Values:
+    """A camera that does not return scores 0. The midpoint score is what ordinary runs give it."""
+    count, pairing = len(case.track.poses), case.pairing
+    longest_first = sorted(pairing.genuine, key=lambda pair: (-pair.gap, pair.first, pair.second))
+    splits = [
+        (pair.first, pair.peak, pair.second)
+        for pair in longest_first
+        if pair.peak and pair.peak - pair.first >= 2 and pair.second > pair.peak
+    ]
+    if not splits and (pairing.passed or count < 4):
+        raise NotApplicableError("Too few poses lie on each side of the turning point.")
+    first, peak, last = splits[0] if splits else (0, count // 2, count - 1)
+    found = compare(case.track.cloud(first, peak - 1), case.track.cloud(peak, last))
+    score = found.pop("f1")
+    return {"memory_scene_f1": score * pairing.passed, "memory_scene_f1_ungated": score, **found}
+
+
+def compare(observed: Floats, revisited: Floats) -> dict[str, float]:
+    if min(len(observed), len(revisited)) < 3:
+        raise NotApplicableError("The depth maps hold too few valid points.")
+    tree = KDTree(observed)
+    revisited = _aligned(revisited, observed, tree)
+    tolerance = max(_TOLERANCE * _diagonal(np.concatenate([observed, revisited])), 1e-6)
+    retention = float(np.mean(KDTree(revisited).query(observed)[0] < tolerance))
+    precision = float(np.mean(tree.query(revisited)[0] < tolerance))
+    f1 = 2 * retention * precision / (retention + precision or 1)
+    return {"f1": f1, "retention": retention, "hallucination": 1 - precision}
+
+
+def _diagonal(points: Floats) -> float:
+    return float(np.linalg.norm(np.ptp(points, axis=0)))
+
+
+def _aligned(points: Floats, target: Floats, tree: KDTree) -> Floats:
+    """By trimmed ICP. A large correction would hide forgetting, and is discarded."""
+    rotation, shift, before = np.eye(3), np.zeros(3), math.inf
+    kept_count = max(3, math.ceil(_KEPT_SHARE * len(points)))
+    for _ in range(_ROUNDS):
+        moved = points @ rotation.T + shift
+        distances, nearest = tree.query(moved)
+        kept = np.argsort(distances, kind="stable")[:kept_count]
+        turn, step = _rigid_fit(moved[kept], target[nearest[kept]])
+        rotation, shift = turn @ rotation, turn @ shift + step
+        if abs(before - distances[kept].mean()) <= 1e-5:
+            break
+        before = distances[kept].mean()
+    too_far = np.linalg.norm(shift) > _MOST_SHIFT * _diagonal(target)
+    if too_far or angle(np.eye(3), rotation) > _MOST_DEGREES:
+        return points
+    return points @ rotation.T + shift
+
+
+def _rigid_fit(source: Floats, target: Floats) -> tuple[Floats, Floats]:
+    source_centre, target_centre = source.mean(axis=0), target.mean(axis=0)
+    u, _, vt = np.linalg.svd((target - target_centre).T @ (source - source_centre))
+    rotation = u @ np.diag([1, 1, np.sign(np.linalg.det(u @ vt))]) @ vt
+    return rotation, target_centre - rotation @ source_centre

@@ -1,0 +1,168 @@
+"""Apply a suite's metrics to its clips. Each result is saved as it arrives, so work resumes."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from PIL import Image
+
+from analysis.journal import Journal
+from analysis.revisit.frames import Pixels
+from analysis.revisit.results import ClipResult
+from stories.errors import MemreelError
+from testbed.files import json_digest, replacing
+from testbed.lock import FolderLock
+
+#: Raise with any change of a definition, so that old and new results are never averaged.
+REVISION = 1
+_PICTURE_SIDE = 480
+
+Values = dict[str, Any]
+
+
+class NotApplicableError(MemreelError):
+    """The clip is fine, but this metric is not defined for it."""
+
+
+class Case(Protocol):
+    """One clip, with whatever the suite knows about it. Pixels are decoded on first use."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def group(self) -> str:
+        """Clips of one group depend on one another, so they are resampled together."""
+
+    def digest(self) -> str: ...
+
+    def overview(self) -> tuple[Values, dict[str, Pixels]]:
+        """Facts about the clip, and pictures by their captions."""
+
+
+AnyCase = TypeVar("AnyCase", bound=Case)
+
+
+class Models(Protocol):
+    def get(self, name: str) -> Any:
+        """Loaded once. Raises the same reason and remedy each time if it cannot be had."""
+
+    def identity(self, name: str) -> Mapping[str, Any]: ...
+
+    def substitute(self, name: str) -> str | None:
+        """The model's name, where it is not the published one."""
+
+
+@dataclass(frozen=True)
+class Metric(Generic[AnyCase]):
+    name: str
+    columns: tuple[str, ...]
+    #: Gets the case, then each of `models`. What it returns beyond `columns` is kept as detail.
+    compute: Callable[..., Values]
+    models: tuple[str, ...] = ()
+
+    def suffix(self, models: Models) -> str:
+        """Another model never stands under a published column's name."""
+        return "".join(f"@{other}" for name in self.models if (other := models.substitute(name)))
+
+
+def chosen(metrics: Sequence[Metric[AnyCase]], names: Sequence[str]) -> list[Metric[AnyCase]]:
+    """By a metric's name or one of its columns, in any letter case. No names means all."""
+
+    def spellings(metric: Metric[AnyCase]) -> set[str]:
+        return {word.lower() for word in (metric.name, *metric.columns)}
+
+    wanted = {name.lower() for name in names}
+    for name in sorted(wanted - set().union(*map(spellings, metrics))):
+        raise MemreelError(f"There is no metric {name}. Use {', '.join(m.name for m in metrics)}.")
+    return [metric for metric in metrics if not wanted or wanted & spellings(metric)]
+
+
+def measure(
+    cases: Iterable[AnyCase],
+    metrics: Sequence[Metric[AnyCase]],
+    asked: Sequence[Metric[AnyCase]],
+    models: Models,
+    folder: Path,
+    on_clip: Callable[[], None] = lambda: None,
+) -> list[ClipResult]:
+    """Work out what is `asked` and not yet saved. Saved results of other metrics are kept too."""
+    results = []
+    with FolderLock(folder):
+        bench = _Bench(Journal(folder / "measurements.jsonl"), models, folder)
+        for case in cases:
+            results.append(bench.result(case, metrics, asked))
+            on_clip()
+    return results
+
+
+class _Bench:
+    def __init__(self, journal: Journal, models: Models, folder: Path) -> None:
+        self._journal, self._models, self._folder = journal, models, folder
+        self._saved = {entry.get("key"): entry for entry in journal.entries}
+        self._ever_measured = {entry.get("metric") for entry in journal.entries}
+
+    def result(
+        self, case: AnyCase, metrics: Sequence[Metric[AnyCase]], asked: Sequence[Metric[AnyCase]]
+    ) -> ClipResult:
+        result = ClipResult(id=case.id, group=case.group)
+        wanted = [m for m in metrics if m in asked or m.name in self._ever_measured]
+        result.values = {c + m.suffix(self._models): None for m in wanted for c in m.columns}
+        try:
+            inputs = [REVISION, case.id, case.digest()]
+            overview = self._once(inputs, "overview", lambda: self._overview(case))
+        except MemreelError as error:
+            result.error = str(error)
+            return result
+        result.facts, result.pictures = overview["facts"], overview["pictures"]
+        for metric in wanted:
+            try:
+                values = self._values(case, inputs, metric, metric in asked)
+            except MemreelError as error:
+                kind = result.missing if isinstance(error, NotApplicableError) else result.failed
+                kind[metric.name] = str(error)
+                continue
+            suffix = metric.suffix(self._models)
+            result.values |= {column + suffix: values.get(column) for column in metric.columns}
+            if details := {k: v for k, v in values.items() if k not in metric.columns}:
+                result.details[metric.name] = details
+        return result
+
+    def _values(self, case: Case, inputs: Any, metric: Metric[Any], is_asked: bool) -> Values:
+        def compute() -> Values:
+            if not is_asked:
+                raise NotApplicableError("It is not among --metrics.")
+            loaded = [self._models.get(name) for name in metric.models]
+            try:
+                values = metric.compute(case, *loaded)
+            except MemreelError:
+                raise
+            except Exception as error:
+                # One clip's trouble, such as running out of memory, must not cost the others.
+                raise MemreelError(f"{type(error).__name__}: {error}".splitlines()[0]) from error
+            if any(isinstance(v, float) and not math.isfinite(v) for v in values.values()):
+                raise MemreelError("The result is not a finite number.")
+            return values
+
+        identities = [self._models.identity(name) for name in metric.models]
+        return self._once([inputs, identities], metric.name, compute)
+
+    def _once(self, inputs: Any, name: str, compute: Callable[[], Values]) -> Values:
+        key = json_digest([inputs, name])[:24]
+        if key not in self._saved:
+            self._saved[key] = {"key": key, "metric": name, "values": compute()}
+            self._journal.append({}, self._saved[key])
+        return dict(self._saved[key]["values"])
+
+    def _overview(self, case: Case) -> Values:
+        facts, pictures = case.overview()
+        paths = {}
+        for number, (caption, pixels) in enumerate(pictures.items()):
+            paths[caption] = f"pictures/{json_digest([case.id, case.digest()])[:12]}_{number}.jpg"
+            image = Image.fromarray(pixels)
+            image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
+            with replacing(self._folder / paths[caption]) as scratch:
+                image.save(scratch, quality=88)
+        return {"facts": facts, "pictures": paths}

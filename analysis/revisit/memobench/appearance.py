@@ -1,0 +1,97 @@
+"""The metrics of how the frames look: quality, identity, geometry and fidelity."""
+
+import itertools
+from collections.abc import Callable
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from scipy.special import expit
+
+from analysis.revisit import pixels
+from analysis.revisit.frames import Pixels
+from analysis.revisit.measuring import NotApplicableError, Values
+from analysis.revisit.memobench.case import ClipCase
+from analysis.revisit.memobench.phases import pick
+
+SAMPLE_STEP = 4
+_BEST_PATCHES = 0.4
+
+
+def _sampled(case: ClipCase) -> range:
+    return range(0, case.phases.frames, SAMPLE_STEP)
+
+
+def aesthetic(case: ClipCase, scorer: Any) -> Values:
+    return {"AestheticScore": 10 * scorer.mean_score([case.image(i) for i in _sampled(case)])}
+
+
+def image_quality(case: ClipCase, scorer: Any) -> Values:
+    return {"ImageQuality": scorer.mean_score([case.image(i) for i in _sampled(case)])}
+
+
+def sharpness(case: ClipCase) -> Values:
+    return {"ImageQualityLaplacian": fmean(pixels.sharpness(case.frame(i)) for i in _sampled(case))}
+
+
+def identity(case: ClipCase, dino: Any) -> Values:
+    indices = [0, *pick(*case.phases.spans["R"], 9)]
+    first, *later = dino.embed_patches([case.image(index) for index in indices])
+    cosines = np.sort(np.clip((first * np.stack(later)).sum(axis=-1), 0, 1))
+    kept = cosines[:, -int(_BEST_PATCHES * len(first)) :]
+    return {"ObjIdentityMean": float(kept.mean()), "ObjIdentityMin": float(kept.min())}
+
+
+def geometry(case: ClipCase, depth: Any) -> Values:
+    def unit_map(index: int) -> Any:
+        values = depth.relative_depth(case.image(index)).ravel()
+        scaled = (values - values.min()) / (np.ptp(values) + 1e-8)
+        return scaled / (np.linalg.norm(scaled) + 1e-8)
+
+    def cosines(first: int, last: int) -> list[float]:
+        maps = itertools.pairwise(map(unit_map, pick(first, last, 3)))
+        return [pixels.clamp(a @ b) for a, b in maps] if first < last else [0.0]
+
+    phases = [cosines(*case.phases.spans[phase]) for phase in "OR"]
+    return {
+        "GeoConsistencyMean": fmean(map(fmean, phases)),
+        "GeoConsistencyMin": min(map(min, phases)),
+    }
+
+
+def image_reward(case: ClipCase, model: Any) -> Values:
+    if not case.files.prompt:
+        raise NotApplicableError("The clip has no prompt. --prompts supplies them.")
+    images = (case.image(index) for index in pick(*case.phases.spans["ALL"], 5))
+    return {"ImageRewardScore": fmean(expit(model.reward(case.files.prompt, i)) for i in images)}
+
+
+def revisit_similarity(case: ClipCase, clip: Any) -> Values:
+    phases, last = case.phases, case.phases.reference_frames - 1
+    ours = clip.embed_images([case.image(index) for index in pick(*phases.spans["R"], 3)])
+    references = (case.reference(i) for i in pick(min(phases.reenter, last), last, 3))
+    theirs = clip.embed_images([Image.fromarray(frame) for frame in references])
+    return {"GTRevisitSim": fmean(map(pixels.clamp, (ours * theirs).sum(axis=1)))}
+
+
+def _fidelity(case: ClipCase, name: str, score: Callable[[Pixels, Pixels], float]) -> Values:
+    matched = {phase: case.phases.matched(phase) for phase in case.phases.spans}
+    scores = {pair: score(*case.pair(*pair)) for pair in set().union(*matched.values())}
+    return {f"GT_{phase}_{name}": fmean(map(scores.__getitem__, p)) for phase, p in matched.items()}
+
+
+def psnr(case: ClipCase) -> Values:
+    return _fidelity(case, "PSNR", pixels.psnr)
+
+
+def grey_ssim(first: Pixels, second: Pixels) -> float:
+    return pixels.ssim(pixels.grey(first), pixels.grey(second), 1e-8)
+
+
+def ssim(case: ClipCase) -> Values:
+    return _fidelity(case, "SSIM", grey_ssim)
+
+
+def lpips(case: ClipCase, model: Any) -> Values:
+    return _fidelity(case, "LPIPS", lambda *pair: model.distance(*map(Image.fromarray, pair)))

@@ -1,0 +1,157 @@
+"""MemoBench's own result files: writing them, and reading them for a leaderboard."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.revisit.memobench import columns
+from analysis.revisit.memobench.layout import Files, clip_id
+from analysis.revisit.memobench.vqa import DIMENSIONS
+from analysis.revisit.results import ClipResult, ModelResults
+from stories.errors import MemreelError
+from stories.sheets import Row, read_sheet, sheet_text
+from stories.textfiles import read_text
+from testbed.files import write_text
+
+_ORS_DETAILS = (
+    "n_gen", "r_start", "ors", "detection_rate", "mean_confidence", "n_r_frames", "n_detected"
+)  # fmt: skip
+_SAME_MODEL = {
+    "fantasyworld": "fantasy-world",
+    "stablevirtualcamera": "stable-virtual-camera",
+    "cogvideox": "cogvideo",
+    "lingbot": "lingbot-world",
+}
+_BLANKS = ("", "nan", "none", "null", "n/a")
+
+
+def eval_text(results: ModelResults, files: Mapping[str, Files]) -> str:
+    """Its columns in its order, then ours. Every listed clip has a row."""
+    ours = dict.fromkeys(
+        c for clip in results.clips for c in clip.values if c not in columns.PUBLISHED
+    )
+    header = [*columns.PUBLISHED, *ours, "missing"]
+    rows: list[Sequence[object]] = [header]
+    for clip in results.clips:
+        reasons = (f"{metric}: {why}" for metric, why in (clip.failed | clip.missing).items())
+        about = {"id": clip.id, "scene": files[clip.id].scene, "data_type": files[clip.id].split}
+        cells = {
+            **about,
+            **clip.facts,
+            **clip.values,
+            "error": clip.error,
+            "missing": " ".join(reasons),
+        }
+        rows.append([cells.get(column) for column in header])
+    return sheet_text(rows)
+
+
+def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], folder: Path) -> None:
+    """A model's folder as its leaderboard wants it, for any of its three inputs."""
+    texts = {"eval_memreel.csv": eval_text(results, files)}
+    found = [
+        [
+            c.id,
+            files[c.id].split,
+            files[c.id].scene,
+            *(round(c.details["ors"][k], 4) for k in _ORS_DETAILS),
+        ]
+        for c in results.clips
+        if c.values.get("ORS") is not None
+    ]
+    if found:
+        texts["ors_scores.csv"] = sheet_text(
+            [["clip_id", "data_type", "scene", *_ORS_DETAILS], *found]
+        )
+    for clip in results.clips:
+        values = {name: clip.values.get(column) for name, column in DIMENSIONS.items()}
+        if scores := {name: round(v / 100, 4) for name, v in values.items() if v is not None}:
+            about, replies = files[clip.id], json.dumps(clip.details["vqa"]["evaluation"])
+            row = [about.scene, about.number, clip.id, replies, json.dumps(scores)]
+            header = ["scene", "video_id", "folder", "Evaluation", "score"]
+            texts[f"{about.scene}-{about.number}.csv"] = sheet_text([header, row])
+    for name, text in texts.items():
+        write_text(folder / name, text)
+    for outdated in {path.name for path in folder.glob("*.csv")} - texts.keys():
+        (folder / outdated).unlink()
+
+
+def read_eval(path: Path, model: str) -> ModelResults:
+    return _results(model, list(_eval_rows(path)))
+
+
+def read_folders(evals: Path | None, ors: Path | None, vqa: Path | None) -> list[ModelResults]:
+    """Three folders with a subfolder per model, joined on its name."""
+    clips: dict[str, list[tuple[str, columns.Numbers]]] = {}
+    for root, read in ((evals, _latest_eval), (ors, _ors_rows), (vqa, _vqa_rows)):
+        if root and not root.is_dir():
+            raise MemreelError(f"{root} is not a folder. Give one with a subfolder per model.")
+        for folder in sorted(root.glob("*/")) if root else ():
+            is_retired = folder.name.endswith("_old") or folder.name == "Lingbot"
+            if not (read is _vqa_rows and is_retired) and (rows := list(read(folder))):
+                name = folder.name.lower()
+                clips.setdefault(_SAME_MODEL.get(name, name), []).extend(rows)
+    return [_results(model, rows) for model, rows in sorted(clips.items())]
+
+
+def _results(model: str, rows: Sequence[tuple[str, columns.Numbers]]) -> ModelResults:
+    clips: dict[str, ClipResult] = {}
+    spelling: dict[str, str] = {}
+    for name, values in rows:
+        # The VQA files spell some scenes their own way.
+        name = spelling.setdefault(name.replace("_", "").lower(), name)
+        clip = clips.setdefault(name, ClipResult(id=name, group=name.rpartition("_")[0] or name))
+        if any(clip.values.get(column) is not None for column in values):
+            raise MemreelError(f"The files of {model} give clip {name} twice. Keep one row.")
+        clip.values |= values
+    found = {column for _, values in rows for column in values}
+    ranked = columns.ranked({*columns.LEADERBOARD, *found})
+    return ModelResults(suite="memobench", model=model, ranked=ranked, clips=[*clips.values()])
+
+
+def _number(row: Row, column: str, scale: float = 1) -> float | None:
+    return None if row.get(column).lower() in _BLANKS else scale * row.number(column)
+
+
+def _eval_rows(path: Path) -> Iterator[tuple[str, columns.Numbers]]:
+    known = {column.lower(): column for column in (*columns.LEADERBOARD, *columns.CORRECTED)}
+    for row in read_sheet(path, ("id",)):
+        values = {}
+        for column in row.cells:
+            name, suffix = columns.split(column)
+            if name in known:
+                values[known[name] + suffix] = _number(row, column)
+        yield clip_id(row.text("id")), values
+
+
+def _latest_eval(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
+    for path in sorted(folder.glob("eval_*.csv"), key=lambda p: p.stat().st_mtime)[-1:]:
+        # Its leaderboard takes these from their own files.
+        elsewhere = ("ORS", *DIMENSIONS.values())
+        for name, values in _eval_rows(path):
+            yield name, {column: v for column, v in values.items() if column not in elsewhere}
+
+
+def _ors_rows(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
+    path = folder / "ors_scores.csv"
+    for row in read_sheet(path, ("clip_id", "ors")) if path.is_file() else ():
+        yield clip_id(row.text("clip_id").removeprefix("real_")), {"ORS": _number(row, "ors", 100)}
+
+
+def _vqa_rows(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
+    for path in sorted(folder.glob("*.csv")):
+        if "video_id" not in read_text(path)[:2000].lower():
+            continue
+        for row in read_sheet(path, ("video_id",)):
+            if not row.get("score"):
+                continue
+            try:
+                scores: dict[str, Any] = json.loads(row.get("score"))
+                values = {DIMENSIONS[d]: 100 * float(scores[d]) for d in DIMENSIONS if d in scores}
+            except (ValueError, TypeError) as error:
+                raise row.mistake("score must be a JSON object of numbers") from error
+            yield (
+                row.get("folder") or f"{row.get('scene')}_{clip_id(row.text('video_id'))}",
+                {**values},
+            )

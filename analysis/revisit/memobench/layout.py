@@ -1,0 +1,203 @@
+"""Find each clip's files in MemoBench's data and output folders."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from analysis.revisit.frames import images_in
+from analysis.revisit.memobench.workbooks import read_table
+from stories.errors import MemreelError, some
+from stories.sheets import Row
+
+SPLITS = ("synthetic", "real")
+_FOLDERS = {"synthetic": "Synthetic_processed", "real": "Real_Raw"}
+_WORKBOOK_COLUMNS = {
+    "synthetic": ("video_folder", "exits", "re_enter"),
+    "real": ("id", "exit", "reenter"),
+}
+
+
+@dataclass(frozen=True)
+class Files:
+    """One clip. Any path may be missing; whatever needs it says so."""
+
+    id: str
+    split: str
+    scene: str
+    #: Its id in the metadata and the question banks.
+    number: str
+    #: The frames of the reference in which the object leaves and comes back, or the row's mistake.
+    boundaries: tuple[int, int] | str
+    reference: Path
+    reference_poses: Path
+    #: Its length is the reference's frame count for ORS alone.
+    ors_length: Path
+    generated: Path | None
+    #: ORS prefers images to a video.
+    generated_images: Path | None
+    poses: Path | None
+    #: For ImageReward, and from the metadata for ORS.
+    prompt: str
+    subject: str
+    story: str
+    questions: Path | None
+    answers: Path | None
+
+
+@dataclass
+class Layout:
+    data: Path
+    generated: Path
+    poses: Path | None = None
+    prompts: Path | None = None
+    answers: Path | None = None
+    #: What a user should know about rows and clips that are left out.
+    notes: list[str] = field(default_factory=list)
+
+    def clips(self, splits: Sequence[str] = ()) -> list[Files]:
+        """Every listed clip, generated or not. By default, of each split that has output."""
+        for folder in (self.data, self.generated, self.poses, self.answers):
+            if folder and not folder.is_dir():
+                raise MemreelError(f"{folder} is not a folder. Check the path.")
+        splits = splits or [split for split in SPLITS if child(self.generated, split).is_dir()]
+        if not splits:
+            raise MemreelError(f"{self.generated} has no Synthetic or Real folder. Give a model's.")
+        clips = [clip for split in splits for clip in self._split(split)]
+        ids = [clip.id for clip in clips]
+        if twice := {name for name in ids if ids.count(name) > 1}:
+            raise MemreelError(f"The workbook lists {some(sorted(twice))} twice. Keep one row.")
+        if not any(clip.generated for clip in clips):
+            raise MemreelError(
+                f"{self.generated} holds none of the listed clips. Check the layout."
+            )
+        return clips
+
+    def _split(self, split: str) -> Iterator[Files]:
+        root = child(self.data, _FOLDERS[split])
+        workbook = child(root, f"{split.title()}_ExitReenter.xlsx", f"{split}_ExitReenter.csv")
+        if not workbook.is_file():
+            raise MemreelError(f"{workbook} is missing. Give MemoBench's data folder as --data.")
+        metadata = self._by_id(child(self.data / "sam3_metadata", f"{split}_metadata.csv"), split)
+        prompts, selected, banks = self._given_prompts(), self._selected(split), self._banks()
+        columns, listed = _WORKBOOK_COLUMNS[split], set()
+        for row in read_table(workbook, columns):
+            name = clip_id(row.get(columns[0]))
+            listed.add(name)
+            if not name or row.get("skip").lower() == "yes" or (selected and name not in selected):
+                continue
+            if not re.fullmatch(r"[^/\\]+_\d+" if split == "synthetic" else r"\d+", name):
+                self.notes.append(f"{workbook}, row {row.line}: {name!r} is not a clip's id.")
+                continue
+            scene, _, digits = name.rpartition("_")
+            number, about = str(int(digits)), metadata.get(_key(name))
+            home = root / scene / name
+            sources = self._sources(split, scene, name)
+            yield Files(
+                id=name,
+                split=split,
+                scene=scene or "real",
+                number=number,
+                boundaries=_boundaries(row, columns[1:]),
+                reference=home / (f"RGB{number}" if scene else f"{name}.mp4"),
+                reference_poses=child(home, *_pose_files(name, number)),
+                ors_length=home / (f"{number}/intrinsics.npy" if scene else "FRAMES"),
+                generated=next(iter(sources), None),
+                generated_images=next((path for path in sources if path.is_dir()), None),
+                poses=self._estimated_poses(name, sources),
+                prompt=prompts.get(name) or row.get("prompt"),
+                subject=about.get("subject") if about else "",
+                story=about.get("prompt") if about else "",
+                questions=banks.get(_key(name)),
+                answers=self.answers and self.answers / f"{name}.json",
+            )
+        output = child(self.generated, split)
+        made = {p.stem.removeprefix("real_") for p in [*output.glob("*"), *output.glob("*/*_*")]}
+        pattern = r"[A-Z].*_\d{3}" if split == "synthetic" else r"\d{3}"
+        if strays := sorted(name for name in made - listed if re.fullmatch(pattern, name)):
+            self.notes.append(
+                f"{workbook.name} does not list {some(strays)}, so they are left out."
+            )
+
+    def _sources(self, split: str, scene: str, name: str) -> list[Path]:
+        """In order of precedence."""
+        output = child(self.generated, split)
+        homes = (
+            [output / scene / name, output / name]
+            if scene
+            else [output / name, output / f"real_{name}"]
+        )
+        videos = [path for h in homes for path in (h.with_name(f"{h.name}.mp4"), h / f"{name}.mp4")]
+        videos += [home / "video.mp4" for home in homes]
+        folders = [home / inner for home in homes for inner in ("frames", "samples-rgb", "")]
+        return [path for path in videos if path.is_file()] + [f for f in folders if images_in(f)]
+
+    def _estimated_poses(self, name: str, sources: Sequence[Path]) -> Path | None:
+        given = [self.poses / f"{name}{end}" for end in (".npy", ".npz") if self.poses]
+        homes = (home for source in sources for home in (source, source.parent))
+        beside = [home / "poses.npy" for home in homes if home.name.endswith(name)]
+        return next((path for path in given + beside if path.is_file()), None)
+
+    def _by_id(self, path: Path, split: str) -> dict[str, Row]:
+        rows = read_table(path, ("video_id", "subject")) if path.is_file() else []
+        return {_key(f"{row.get('scene')}_{row.get('video_id')}"): row for row in rows}
+
+    def _given_prompts(self) -> dict[str, str]:
+        rows = read_table(self.prompts, ("prompt",)) if self.prompts else []
+        if rows and not any(row.get("video_folder") or row.get("id") for row in rows):
+            raise MemreelError(f"{self.prompts} needs a video_folder or an id column.")
+        return {clip_id(r.get("video_folder") or r.get("id")): r.get("prompt") for r in rows}
+
+    def _selected(self, split: str) -> set[str] | None:
+        path = child(self.data, "Real_Selected.xls")
+        if split != "real" or not path.is_file():
+            return None
+        rows = read_table(path, ("id", "availability"))
+        # The empty id keeps a selection of nothing from reading as no selection.
+        return {"", *(clip_id(r.get("id")) for r in rows if r.get("availability").lower() == "yes")}
+
+    def _banks(self) -> dict[str, Path]:
+        """Only the listed failure cases have questions. The list spells some scenes its own way."""
+        folder = self.data / "vqa_questions"
+        listing = child(folder, "failure-cases.csv")
+        rows = read_table(listing, ("scene", "video_id", "folder")) if listing.is_file() else []
+        found = {_key(p.stem.lower().removesuffix("-questions")): p for p in folder.rglob("*.csv")}
+        keys = {_key(r.get("folder")): _key(f"{r.get('scene')}_{r.get('video_id')}") for r in rows}
+        return {
+            clip: found.get(bank, folder / f"{bank}-questions.csv") for clip, bank in keys.items()
+        }
+
+
+def child(folder: Path, *names: str) -> Path:
+    """The first of these that exists, in any letter case; else the first."""
+    present = {path.name.lower(): path for path in folder.glob("*")}
+    options = (present.get(name.lower(), folder / name) for name in names)
+    return next((path for path in options if path.exists()), folder / names[0])
+
+
+def clip_id(text: str) -> str:
+    """Spreadsheets turn `007` into 7 or 7.0."""
+    number = re.fullmatch(r"(\d+)(?:[.,]0*)?", text)
+    return f"{int(number[1]):03d}" if number else text
+
+
+def _key(name: str) -> str:
+    """The same for `Zen_Garden-10` and `ZenGarden_010`."""
+    scene, number = re.split(r"[_-](?=[^_-]*$)", f"_{name}")
+    return re.sub(r"[\W_]", "", scene).lower() + f"-{clip_id(number).lstrip('0')}"
+
+
+def _pose_files(name: str, number: str) -> list[str]:
+    if name.isdigit():
+        return [f"raw/{name}_mapanything.npz"]
+    return [f"{number}/poses.npy", f"camera_full{number}.csv"]
+
+
+def _boundaries(row: Row, columns: Sequence[str]) -> tuple[int, int] | str:
+    try:
+        leaves, returns = (int(row.number(column)) for column in columns)
+        if min(leaves, returns) < 0:
+            raise row.mistake("a frame number cannot be negative")
+    except MemreelError as error:
+        return str(error)
+    return leaves, returns

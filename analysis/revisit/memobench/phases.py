@@ -1,0 +1,52 @@
+"""The visible, disappeared and reappeared phases, which the columns call O, H and R."""
+
+from dataclasses import dataclass
+
+from stories.errors import MemreelError
+
+FEWEST_FRAMES = 5
+
+
+def pick(first: int, last: int, count: int) -> list[int]:
+    return [first + step * (last - first) // (count - 1) for step in range(count)]
+
+
+@dataclass(frozen=True)
+class Phases:
+    #: Where the object leaves and comes back, in frames of the reference video.
+    exit: int
+    reenter: int
+    reference_frames: int
+    frames: int
+
+    def __post_init__(self) -> None:
+        if self.frames < FEWEST_FRAMES:
+            raise MemreelError(f"Three phases need {FEWEST_FRAMES} frames, not {self.frames}.")
+
+    @property
+    def hidden_from(self) -> int:
+        return max(2, min(round(self.exit / self.reference_frames * self.frames), self.frames - 4))
+
+    @property
+    def back_from(self) -> int:
+        scaled = round(self.reenter / self.reference_frames * self.frames)
+        return max(self.hidden_from + 2, min(scaled, self.frames - 1))
+
+    @property
+    def spans(self) -> dict[str, tuple[int, int]]:
+        """First and last frames. Neighbouring phases share one."""
+        return _spans(self.hidden_from, self.back_from, self.frames - 1)
+
+    def matched(self, phase: str) -> list[tuple[int, int]]:
+        """Each generated frame of a phase, with the reference frame that it meets."""
+        (first, last), end_of_reference = self.spans[phase], self.reference_frames - 1
+        start, end = _spans(self.exit, self.reenter, end_of_reference)[phase]
+        steps = max(1, last - first)
+        return [
+            (first + k, min(end_of_reference, round(start + k * (end - start) / steps)))
+            for k in range(last - first + 1)
+        ]
+
+
+def _spans(hidden: int, back: int, last: int) -> dict[str, tuple[int, int]]:
+    return {"O": (0, hidden), "H": (hidden, back), "R": (back, last), "ALL": (0, last)}
