@@ -10,6 +10,8 @@ from tests.support import miniatures
 from tests.support.data import ROOT
 from tests.support.runs import Result
 
+pytest_plugins = ["tests.support.browser"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

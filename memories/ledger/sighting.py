@@ -38,11 +38,11 @@ class Sighter:
             if not any(not a.look.views and (a.mention.description or not attempt) for a in cast):
                 return
             seconds = round(moment * clip.duration, 3)
-            for sought, box, score in self._sightings(cast, known, clip.frames([seconds])[0]):
+            for sought, box, score in self.sightings(cast, known, clip.frames([seconds])[0]):
                 view = View(shot=shot, seconds=seconds, box=box, score=round(score, 4))
                 sought.look.views.append(view)
 
-    def _sightings(
+    def sightings(
         self, cast: Sequence[Appearance], known: Sequence[Entry], frame: Image
     ) -> list[tuple[Appearance, Box, float]]:
         from scipy.optimize import linear_sum_assignment

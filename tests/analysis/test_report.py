@@ -1,43 +1,11 @@
 """The report, in a real browser, opened from disk."""
 
-import os
-import shutil
-
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.data import skeleton, write_json
 from tests.support.runs import NOISE, analysis
 
 MARKUP = "</script><img src=x onerror='document.title=1'><b>bold</b> &amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if found is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=found, args=quiet)
-
-
-@pytest.fixture
-def visit(browser):
-    page, problems = browser.new_page(), []
-    expect.set_options(timeout=30_000)
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
-
-    def go(folder):
-        page.goto((folder / "report/index.html").as_uri())
-        return page
-
-    yield go
-    page.close()
-    assert not problems
 
 
 def test_results_filters_and_links(memreel, visit, tmp_path):

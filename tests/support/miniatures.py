@@ -87,6 +87,54 @@ class Miniatures:
         return folder
 
     @cached_property
+    def dinov2(self):
+        _, t = self._libraries()
+        config = t.Dinov2Config(**_SMALL, image_size=56)
+        sizes = {"size": {"shortest_edge": 56}, "crop_size": {"height": 56, "width": 56}}
+        return self._saved("dinov2", t.Dinov2Model(config), t.BitImageProcessorPil(**sizes))
+
+    @cached_property
+    def clip(self):
+        _, t = self._libraries()
+        text = {**_SMALL, "vocab_size": 128, "bos_token_id": 0, "eos_token_id": 0}
+        config = t.CLIPConfig(text_config=text, vision_config={**_SMALL, "image_size": 224})
+        return self._saved("clip", t.CLIPModel(config), t.CLIPImageProcessorPil(), _tokenizer())
+
+    @cached_property
+    def depth_anything(self):
+        _, t = self._libraries()
+        layers = {**_SMALL, "num_hidden_layers": 4, "out_indices": [1, 2, 3, 4]}
+        config = t.DepthAnythingConfig(
+            backbone_config=t.Dinov2Config(**layers, image_size=56, reshape_hidden_states=False),
+            reassemble_hidden_size=16,
+            neck_hidden_sizes=[8] * 4,
+            fusion_hidden_size=8,
+            head_hidden_size=8,
+            initializer_range=0.2,
+        )
+        processor = t.DPTImageProcessorPil(size={"height": 56, "width": 56})
+        return self._saved("depth", t.DepthAnythingForDepthEstimation(config), processor)
+
+    @cached_property
+    def sam3(self):
+        _, t = self._libraries()
+        block = {"hidden_size": 32, "num_attention_heads": 2}
+        stack = {**block, "num_layers": 1, "intermediate_size": 16}
+        window = {"window_size": 2, "global_attn_indexes": [0], "pretrain_image_size": 56}
+        config = t.Sam3Config(
+            vision_config={
+                "backbone_config": {**_SMALL, **window, "image_size": 56},
+                "fpn_hidden_size": 32,
+            },
+            text_config={**_SMALL, "vocab_size": 128, "max_position_embeddings": 32},
+            geometry_encoder_config=stack,
+            detr_encoder_config=stack,
+            detr_decoder_config={**stack, "num_queries": 6},
+            mask_decoder_config=block,
+        )
+        return self._saved("sam3", t.Sam3Model(config), _tokenizer())
+
+    @cached_property
     def grounding_dino(self):
         _, t = self._libraries()
         backbone = t.SwinConfig(

@@ -10,6 +10,9 @@ from PIL import Image
 
 from memories import Recency
 from testbed import Reference, Rendering
+from testbed.judging import Answer, Verdict
+
+LAMPS = {"Red": 0, "Blue": 2}
 
 
 class Noise:
@@ -76,3 +79,49 @@ class Counting:
 
     def restore(self, state):
         self.asked = state["asked"]
+
+
+class Lamps:
+    """A world of one red and one blue lamp, with a fault to plant at each stage.
+
+    A lamp is lit where the prompt describes it, or names it while a reference shows it.
+    """
+
+    def generate(self, prompt, references, seed):
+        keyframe = np.zeros((32, 32, 3), np.uint8)
+        for name, channel in LAMPS.items():
+            referenced = any(np.asarray(r.image)[..., channel].mean() > 100 for r in references)
+            named = name in prompt
+            lit = (
+                f"{name}（" in prompt or (named and referenced) or (named and "unbidden" in prompt)
+            )
+            keyframe[..., channel] = 220 * (lit and "unpainted" not in prompt)
+        frames = np.stack([keyframe * ("fading" not in prompt)] * 2)
+        return Rendering(frames, 2, Image.fromarray(keyframe))
+
+
+class LampJudge:
+    def __init__(self, blind_to=None):
+        self.name, self.blind_to = f"lamps{bool(blind_to):d}", blind_to
+
+    def frames_to_see(self, clip):
+        return [clip.frame_count - 1]
+
+    def judge(self, question, frames):
+        lit = {n: np.asarray(frames[0])[..., c].mean() > 100 for n, c in LAMPS.items()}
+        blind = self.blind_to is not None and self.blind_to in (question.prompt or "")
+        return Verdict(
+            answers={
+                c.entity_id: Answer(present=lit[c.name] and not blind) for c in question.roster
+            }
+        )
+
+
+class Told:
+    """Picks the shots that the prompt lists, as in "see 0 2"."""
+
+    def select(self, shot, budget):
+        return [Reference(int(n), 0.25) for n in shot.prompt.partition("see ")[2].split()]
+
+    def observe(self, shot, clip):
+        pass

@@ -1,0 +1,124 @@
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from testbed import Run, find_runs
+from testbed.branches import find_branches
+from tests.support.data import prompts_file
+from tests.support.runs import NOISE, outcome
+
+
+def branches(parent):
+    return {(b.manifest.branch.shot, b.manifest.branch.variant): b for b in find_branches(parent)}
+
+
+def pointers(run, shot):
+    return [(r.shot, r.seconds) for r in run.records[shot].references]
+
+
+@pytest.fixture
+def parent(memreel, tmp_path):
+    memreel("rollout", "memory=recency", NOISE, f"stories={prompts_file(tmp_path, 8)}", "out=out")
+    return Run(tmp_path / "out/recency_b3/plain/seed_2026")
+
+
+def test_only_the_references_change_and_the_parent_is_left_alone(memreel, parent, tmp_path):
+    before = outcome(parent.folder)
+    changes = "none,leave_one_out,each_alone,swap,policy:random,swap:anchor_recent"
+    memreel("branch", "out", "--shots", "5", "--references", changes, "--pick", "1@0.5:0:0:0.5:1")
+    assert outcome(parent.folder) == before
+    assert len(find_runs(tmp_path / "out")) == 1
+
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    parent = Run(moved / "recency_b3/plain/seed_2026")
+    grown, own = {v: b for (_, v), b in branches(parent).items()}, pointers(parent, 5)
+    assert grown.pop("same").clip(5).sha256 == parent.clip(5).sha256
+    assert pointers(grown["none"], 5) == []
+    assert pointers(grown["without-1"], 5) == [own[0], own[2]]
+    assert pointers(grown["only-2"], 5) == [own[2]]
+    for variant in ("swap", "swap-anchor_recent"):
+        assert len(pointers(grown[variant], 5)) == 3 and pointers(grown[variant], 5) != own
+    assert not {shot for shot, _ in pointers(grown["swap"], 5)} & {shot for shot, _ in own}
+    (pick,) = [run for variant, run in grown.items() if variant.startswith("pick")]
+    assert pick.reference_images(5)[0].size == (32, 32)
+    for run in grown.values():
+        assert run.records[5].seed == parent.records[5].seed
+        assert run.clip(5).sha256 != parent.clip(5).sha256
+        assert run.clip(4).path == parent.clip(4).path
+        assert len(list(run.folder.rglob("*.mp4"))) == 1
+
+
+def test_going_onward_resumes_and_an_unchanged_branch_stays_with_its_parent(memreel, parent):
+    words = ["branch", "out", "--shots", "4", "--references", "none"]
+    memreel(*words, "--onward", "1")
+    first = branches(parent)[4, "none"].clip(4).path.stat().st_mtime_ns
+    assert "warning" not in memreel(*words, "--onward", "9").err
+    changed, same = branches(parent)[4, "none"], branches(parent)[4, "same"]
+    assert changed.clip(4).path.stat().st_mtime_ns == first
+    for shot in (5, 6, 7):
+        assert same.clip(shot).sha256 == parent.clip(shot).sha256 != changed.clip(shot).sha256
+
+    digest = changed.clip(4).sha256
+    changed.clip(4).path.write_bytes(b"damaged")
+    memreel(*words, "--onward", "9")
+    assert branches(parent)[4, "none"].clip(4).sha256 == digest
+
+
+def test_a_generator_that_does_not_repeat_gets_a_control_for_every_shot(
+    memreel, parent, monkeypatch
+):
+    monkeypatch.setenv("NOISE_SALT", "other hardware")
+    assert (
+        "does not repeat" in memreel("branch", "out", "--shots", "2,3", "--references", "none").err
+    )
+    assert set(branches(parent)) == {(shot, v) for shot in (2, 3) for v in ("same", "none")}
+
+
+def test_branches_of_a_replaced_parent_are_not_used(memreel, parent, tmp_path):
+    memreel("branch", "out", "--shots", "3", "--references", "none")
+    story = prompts_file(tmp_path, 8)
+    story.write_text(story.read_text().replace("words", "things"))
+    memreel("rollout", "memory=recency", NOISE, f"stories={story}", "out=out", "overwrite=true")
+    assert not branches(Run(parent.folder))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "Choose shots"),
+        (["--shots", "99"], "has a shot 99"),
+        (["--shots", "0"], "No chosen shot"),
+        (["--shots", "3", "--pick", "3@0.5"], "present or the future"),
+        (["--shots", "3", "--pick", "first"], "cannot read"),
+        (["--shots", "3", "--references", "all"], "is unknown"),
+        (["--shots", "3", "--references", "policy:nobody"], "is unknown"),
+        (["--failure", "missed"], "no gold"),
+    ],
+)
+def test_mistakes(memreel, parent, words, message):
+    assert message in memreel("branch", "out", *words, ok=False).error
+
+
+def test_the_reference_that_brought_an_entity_back_is_isolated(memreel, lamps, lamp_judge, visit):
+    words = ["--failure", "returned", "--most", "1", "--references", "leave_one_out"]
+    memreel("branch", lamps, lamp_judge, *words, "--onward", "2")
+    effects = json.loads((lamps / "branches.json").read_text())["effects"]
+    found = {
+        (e["when"], e["variant"]): [e["diff"][m]["diff"] for m in ("recall", "avoid_ok")]
+        for e in effects
+    }
+    assert found["at_shot", "without-0"] == [-1, 0]
+    assert found["at_shot", "without-1"] == [0, 1]
+    # Shot 11 looks at shot 9, so it inherits the mistake; shot 10 does not.
+    assert found["onward", "without-1"] == [0, 0.5]
+
+    memreel("report", lamps)
+    page = visit(lamps)
+    page.get_by_role("button", name="Branched").click()
+    first = page.locator(".shot").first
+    expect(first.locator(".branch")).to_have_count(3)
+    expect(first.locator(".branch", has_text="without-1")).to_contain_text("Red: stayed away")
+    assert (
+        first.locator(".branch video").last.evaluate("v => v.play().then(() => v.videoWidth)") == 32
+    )

@@ -1,0 +1,137 @@
+"""The ledger with the real encoder, on painted clips and on film."""
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from adapters import TextFrameEncoder
+from adapters.detr import Detr
+from adapters.locators import ContrastLocator, DetrLocator
+from adapters.regions import is_flat_artwork, overlap
+from generators import CutoutPainter
+from memories import Ledger
+from memories.ledger.policy import IDEAS
+from memories.ledger.rule_reader import RuleReader
+from testbed import Clip, Shot
+from testbed.encoding import write_clip
+from tests.support.data import write_json
+from tests.support.runs import analysis, outcome
+
+ADA = "Ada（A woman with black hair, in a red coat）"
+OLD_ADA = "Ada（A woman with white hair, in a blue robe and a yellow crown）"
+BO = "Bo（A man with a black beard, in a green jacket and a cap）"
+STORY = [
+    f"On the beach（A yellow beach）, {ADA} waits.",
+    f"{BO} rings a bell（A yellow bell）.",
+    f"{OLD_ADA} returns.",
+    "Cy（A boy in an orange shirt） drowns.",
+]
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return TextFrameEncoder("google/siglip2-base-patch16-224", cache=tmp_path_factory.mktemp("c"))
+
+
+@pytest.fixture
+def ledger_after(encoder, tmp_path):
+    def play(prompts, painted=None, without=None):
+        ledger = Ledger(RuleReader(), ContrastLocator(encoder), encoder, without=without)
+        for index, prompt in enumerate(prompts):
+            keyframe = CutoutPainter().paint((painted or prompts)[index], [], 0).image
+            write_clip(tmp_path / f"{index}.mp4", np.asarray(keyframe)[None], 1)
+            ledger.observe(Shot(index, prompt), Clip.open(tmp_path / f"{index}.mp4"))
+        return ledger
+
+    return play
+
+
+def picks(ledger, prompt, budget=3):
+    return [(r.caption, r.shot, r.box is not None) for r in ledger.select(Shot(9, prompt), budget)]
+
+
+CASES = {
+    "crops": ("Bo nods.", [("Bo", 1, True)], [("Bo", 1, False)]),
+    "departures": ("Cy waves.", [], [("Cy", 3, True)]),
+    "hearsay": ("Nobody thinks of Bo.", [], [("Bo", 1, True)]),
+    "current_looks": ("Ada nods.", [("Ada", 2, True)], [("Ada", 0, True)]),
+    "flashbacks": ("Flashback: Ada nods.", [("Ada", 0, True)], [("Ada", 2, True)]),
+    "deference": ("Bo（A bald man in a robe） nods.", [], [("Bo", 1, True)]),
+    "places": (
+        "Flashback: on the beach, Ada nods.",
+        [("Ada", 0, True), ("beach", 0, False)],
+        [("Ada", 0, True)],
+    ),
+}
+
+
+@pytest.mark.parametrize("idea", [idea for idea in IDEAS if idea != "checks"])
+def test_each_idea_and_its_ablation(ledger_after, idea):
+    prompt, with_it, without_it = CASES[idea]
+    assert picks(ledger_after(STORY), prompt) == with_it
+    assert picks(ledger_after(STORY, without=idea), prompt) == without_it
+
+
+def test_a_bad_rendering_does_not_become_the_look(ledger_after):
+    asked, painted = [STORY[0], STORY[2]], [STORY[0], STORY[0]]
+    assert picks(ledger_after(asked, painted), "Ada nods.") == []
+    assert picks(ledger_after(asked, painted, "checks"), "Ada nods.") == [("Ada", 1, True)]
+    redone = ledger_after([*asked, "Ada sits."], [*painted, STORY[2]])
+    assert picks(redone, "Ada nods.") == [("Ada", 2, True)]
+
+
+def test_people_win_a_short_budget_and_a_place_brings_nobody_along(ledger_after):
+    ledger = ledger_after(STORY)
+    prompt = "On the beach, the bell wakes Bo and Ada."
+    assert [name for name, _, _ in picks(ledger, prompt)] == ["bell", "Bo", "Ada"]
+    assert [name for name, _, _ in picks(ledger, prompt, 2)] == ["Bo", "Ada"]
+    assert picks(ledger, "The beach lies empty.") == []
+
+
+def test_it_recalls_without_raising_the_dead_and_resumes(memreel, tmp_path, visit):
+    looks = {"A": ADA, "B": BO}
+    entities = {
+        e: {
+            "name": text.split("（")[0],
+            "kind": "character",
+            "appearance": text.split("（")[1][:-1],
+        }
+        for e, text in looks.items()
+    }
+    death = [{"type": "remove", "eid": "B", "reason": "deceased"}]
+    actions = [
+        "Ada meets Bo.",
+        {"action": "Bo dies beside Ada.", "events": death},
+        {"action": "Ada weeps over Bo.", "present": ["A"]},
+    ]
+    scenes = [{"id": "S", "present": ["A", "B"], "actions": actions}]
+    write_json(tmp_path / "s.json", {"story_id": "s", "entities": entities, "scenes": scenes})
+    words = ["stories=s.json", "video.frames=2", "video.fps=1", "locator=contrast"]
+    memreel("rollout", "-m", "memory=none,recency,ledger", *words, "out=study")
+    memreel("score", "out=study")
+    memreel("analyze", "study")
+    point = analysis(tmp_path / "study")["point"]
+    found = {name: (rates["recall"], rates["avoid_ok"]) for name, rates in point.items()}
+    assert found == {"none": (0.4, 1), "recency_b3": (1, 0), "ledger_b3": (1, 1)}
+
+    for shots in (2, 3):
+        memreel("rollout", "memory=ledger", *words, f"shots={shots}", "out=resumed")
+    assert outcome(tmp_path / "resumed/ledger_b3") == outcome(tmp_path / "study/ledger_b3")
+    memreel("report", "study")
+    expect(visit(tmp_path / "study").locator(".ledger").last).to_contain_text("gone since shot 1")
+
+
+def test_it_keeps_the_contract(memreel, tiny):
+    memreel("check-memory", "memory=ledger", "locator=contrast", tiny.encoders[1])
+    assert "Use crops" in memreel("rollout", "memory=ledger", "memory.without=x", ok=False).error
+
+
+def test_the_default_locator_tells_characters_apart_on_film(shared, encoder):
+    film = Clip(shared / "footage/big_buck_bunny.mp4", 596, 0, (512, 288), "")
+    (frame,) = film.frames([110])
+    assert not is_flat_artwork(frame)
+    assert is_flat_artwork(CutoutPainter().paint(STORY[0], [], 0).image)
+    locator = DetrLocator(encoder, Detr("facebook/detr-resnet-50"))
+    rabbit, butterfly = locator.locate(frame, ["a big white rabbit", "a purple butterfly"])
+    assert overlap(rabbit, (0.18, 0.08, 0.88, 1)) > 0.7
+    assert overlap(butterfly, (0.12, 0.13, 0.33, 0.44)) > 0.7

@@ -1,0 +1,142 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memories.ledger.bookkeeping import Bookkeeper
+from memories.ledger.llm_reader import LlmReader
+from memories.ledger.rule_reader import RuleReader
+from testbed import MemreelError, Shot
+from tests.support.chat_server import completion, serving, words_of
+
+OPENING = [
+    "In the old mill（A mill）, Doctor Ines（A girl in red） winds a brass clock（A clock）.",
+    "Tom（A man with a beard） sorts three silver spoons (Three spoons) for Ines.",
+    "Years later, Doctor Ines（A woman in a grey cape） boards the Heron（A white boat）.",
+]
+
+
+def books_after(prompts, reader=None, **options):
+    books = Bookkeeper(reader or RuleReader(), **options)
+    for index, prompt in enumerate(prompts):
+        books.enter(Shot(index, prompt))
+    return books
+
+
+def cast(*prompts):
+    books = books_after([*OPENING, *prompts[:-1]])
+    return [(a.entry.name, a.position) for a in books.returning(Shot(99, prompts[-1]))]
+
+
+def test_names_kinds_and_looks():
+    ledger = books_after(OPENING).record.ledger
+    assert [(e.name, e.kind, len(e.looks)) for e in ledger] == [
+        ("old mill", "place", 1),
+        ("Doctor Ines", "person", 2),
+        ("brass clock", "thing", 1),
+        ("Tom", "person", 1),
+        ("silver spoons", "thing", 1),
+        ("Heron", "thing", 1),
+    ]
+
+
+INES, YOUNG_INES, TOM = ("Doctor Ines", 1), ("Doctor Ines", 0), ("Tom", 0)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("Tom hands Ines the clock.", [TOM, INES, ("brass clock", 0)]),
+        ("She waves.", [INES]),
+        ("He waves.", [TOM]),
+        ("Tom's hand trembles.", [TOM]),
+        ("Ines thinks of Tom.", [INES]),
+        ("Ines reads the note that Tom wrote.", [INES]),
+        ("Ines meets Tom's brother.", [INES]),
+        ("A heron lands beside a wooden clock.", []),
+        ("We see the girl who wound the clock.", [YOUNG_INES, ("brass clock", 0)]),
+        ("Flashback: Ines runs.", [YOUNG_INES]),
+        ("A tin clock（A dented clock） ticks.", []),
+    ],
+)
+def test_who_is_on_screen(prompt, expected):
+    assert cast(prompt) == expected
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "Tom（The man, lying dead） is found.",
+        "At dawn Tom passes away.",
+        "The fever kills Tom.",
+        "Tom leaves the valley for good.",
+    ],
+)
+def test_the_departed_return_only_in_a_flashback(ending):
+    assert cast(ending, "Ines stands beside Tom.") == [INES]
+    assert cast(ending, "Flashback: Tom laughs.") == [TOM]
+
+
+def test_damage_is_not_departure_and_a_repair_brings_back():
+    assert cast("The Heron（The boat, scratched） docks.", "The Heron sails.") == [("Heron", 1)]
+    wreck = "The Heron（The boat, wrecked） runs aground."
+    assert cast(wreck, "The Heron creaks.") == []
+    assert cast(wreck, "The Heron（The wreck, rebuilt） floats.", "It is the Heron.") == [
+        ("Heron", 2)
+    ]
+
+
+def test_a_person_introduced_without_brackets():
+    (entry,) = books_after(["Ada, a woman in a red coat, opens the shop."]).record.ledger
+    assert (entry.name, entry.looks[0].description) == ("Ada", "a woman in a red coat")
+
+
+WORDS = st.sampled_from(
+    [
+        *" ".join(OPENING).split(),
+        *[
+            "she",
+            "they",
+            "it",
+            "'s",
+            "of",
+            "（",
+            "）",
+            "()",
+            ".",
+            ",",
+            "who",
+            "dies",
+            "flashback",
+            "海",
+            "a",
+            "an",
+        ],
+    ]
+)
+
+
+@given(st.lists(st.lists(WORDS, min_size=1, max_size=14).map(" ".join), max_size=5))
+def test_any_words_leave_a_sound_record(prompts):
+    ledger = books_after([*OPENING, *prompts]).record.ledger
+    assert len({entry.name.casefold() for entry in ledger}) == len(ledger)
+    assert all(look.shots for entry in ledger for look in entry.looks)
+
+
+def test_a_language_model_reads_once_per_shot_and_its_slips_are_caught():
+    replies = [
+        [{"name": "Ada", "kind": "person", "description": "a woman in red"}],
+        [{"name": " ADA ", "kind": "thing", "flashback": 7, "leaves": True}],
+    ]
+    script = iter([*(json.dumps({"mentions": reply}) for reply in replies), "No idea."])
+    with serving(lambda _: completion(next(script))) as server:
+        books = books_after(["First."], LlmReader(url=server.url, model="m"))
+        assert [a.position for a in books.returning(Shot(1, "Second."))] == [0]
+        books.enter(Shot(1, "Second."))
+        assert len(server.requests) == 2 and "a woman in red" in words_of(server.requests[1])
+        assert [(e.name, e.kind, e.gone_since) for e in books.record.ledger] == [
+            ("Ada", "person", 1)
+        ]
+        with pytest.raises(MemreelError, match="not the JSON asked for"):
+            books.enter(Shot(2, "Third."))
