@@ -83,7 +83,8 @@ def _paired(
 
 
 def _mark(diff: Mapping[str, Any]) -> str:
-    return marks.paper_mark(diff["lo"], diff["hi"]) * (diff["groups"] >= marks.FEWEST_STORIES)
+    is_enough = diff["groups"] >= marks.FEWEST_STORIES
+    return marks.paper_mark(diff["lo"], diff["hi"]) if is_enough else ""
 
 
 def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.revisit import measuring
-from analysis.revisit.leaderboard import leaderboard, leaderboard_tables
+from analysis.revisit.leaderboard import leaderboard
 from analysis.revisit.loop.case import LoopCase, find_videos
 from analysis.revisit.loop.metrics import METRICS as LOOP_METRICS
 from analysis.revisit.loop.summaries import write_summaries
@@ -14,10 +14,9 @@ from analysis.revisit.memobench import columns, files
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.layout import SPLITS, Layout
 from analysis.revisit.memobench.metrics import ALIASES, METRICS
-from analysis.revisit.results import RESULTS, ModelResults, find_results, read_results
-from analysis.tables.formats import markdown
+from analysis.revisit.results import RESULTS, ModelResults, read_results
 from stories.errors import MemreelError, some
-from stories.sheets import sheet_text
+from testbed.cli import revisit_leaderboard
 from testbed.cli.console import Parser, counted, listed, note, progress, suggest
 from testbed.cli.revisit_models import RevisitModels
 from testbed.files import write_json, write_text
@@ -34,7 +33,7 @@ def _measuring_parser(suite: str, description: str, metrics: Iterable[Any]) -> P
 
 
 def main(arguments: Sequence[str]) -> int:
-    commands = {"memobench": _memobench, "loop": _loop, "leaderboard": _leaderboard}
+    commands = {"memobench": _memobench, "loop": _loop, "leaderboard": revisit_leaderboard.main}
     parser = Parser("memreel revisit", "Does a model remember what the camera comes back to?")
     parser.add_argument("suite", choices=list(commands), help="each has its own --help")
     return commands[parser.parse_args(arguments[:1]).suite](arguments[1:])
@@ -119,7 +118,7 @@ def _measure(
     metrics: Any = METRICS if suite == "memobench" else LOOP_METRICS
     with progress(count, name, "clip") as bar:
         clips = measuring.measure(cases, metrics, asked, models, folder, bar.update)
-    facts = {"revision": measuring.REVISION, "backbones": models.used}
+    facts: dict[str, Any] = {"revision": measuring.REVISION, "backbones": models.used}
     return ModelResults(suite=suite, model=name, ranked=[], clips=clips, **facts)
 
 
@@ -128,7 +127,7 @@ def _conclude(
 ) -> int:
     """Models that cannot be had fail the command only if their metrics were asked for by name."""
     write_json(folder / RESULTS, results.model_dump())
-    _print(leaderboard([results]))
+    revisit_leaderboard.show(leaderboard([results]))
     reasons = results.reasons()
     for metric in dict.fromkeys(metric for metric, _, _ in reasons):
         for _, why, clips in [reason for reason in reasons if reason[0] == metric][:_REASONS_SHOWN]:
@@ -142,58 +141,3 @@ def _conclude(
     suggest("report", out.parent)
     lacking = any(metric.name in clip.failed for clip in results.clips for metric in named)
     return int(bool(broken) or lacking)
-
-
-def _leaderboard(arguments: Sequence[str]) -> int:
-    parser = Parser("memreel revisit leaderboard", "Compare models, with coverage and intervals.")
-    add = parser.add_argument
-    add("results", nargs="*", type=Path, metavar="FILE.csv|DIR", help="or a folder above them")
-    for flag in ("eval", "ors", "vqa"):
-        add(
-            f"--{flag}", f"--{flag}-dir", type=Path, metavar="DIR", help="in MemoBench's own layout"
-        )
-    add("--baseline", help="the model to compare with (default: the first)")
-    add("--out", type=Path, metavar="FILE.csv", help="the means, with a row per model")
-    add("--json", type=Path, metavar="FILE", help="frozen results, for `memreel tables`")
-    options = parser.parse_intermixed_args(arguments)
-    models = [model for path in dict.fromkeys(options.results) for model in _read(path)]
-    models += files.read_folders(options.eval, options.ors, options.vqa)
-    if not models:
-        raise MemreelError(
-            "No results were found. Give what `memreel revisit` wrote, or --eval DIR."
-        )
-    for target in (options.out, options.json):
-        if target and target.resolve() in (path.resolve() for path in options.results):
-            raise MemreelError(f"{target} is one of the inputs. Choose another file to write.")
-    document = leaderboard(models, options.baseline)
-    _print(document)
-    if options.out:
-        point, coverage = document["point"], document["coverage"]
-        names = list(next(iter(point.values())))
-        header = ["Model", *names, "Clips", *(f"{name} clips" for name in names)]
-        rows = [[m, *point[m].values(), document["n_clips"], *coverage[m].values()] for m in point]
-        write_text(options.out, sheet_text([header, *rows]))
-        note(f"Wrote {options.out}")
-    if options.json:
-        write_json(options.json, document)
-        note(f"Wrote {options.json}")
-        suggest("tables", options.json)
-    return 0
-
-
-def _read(path: Path) -> list[ModelResults]:
-    if path.is_dir():
-        ours = [read_results(found) for found in find_results(path)]
-        return ours or files.read_folders(path, path, path)
-    if path.suffix.lower() != ".csv":
-        return [read_results(path)]
-    # The CSV is what counts, since it may have been edited; only the name comes from beside it.
-    beside = path.with_name(f"{path.stem}_files") / RESULTS
-    is_published = path.name.startswith("eval_")
-    name = path.resolve().parent.name if is_published else path.stem
-    return [files.read_eval(path, read_results(beside).model if beside.exists() else name)]
-
-
-def _print(document: dict[str, Any]) -> None:
-    for heading, table in leaderboard_tables(document).items():
-        print(f"{heading}\n\n{markdown(table, 3)}")

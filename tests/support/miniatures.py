@@ -123,7 +123,7 @@ class Miniatures:
         window = {"window_size": 2, "global_attn_indexes": [0], "pretrain_image_size": 56}
         config = t.Sam3Config(
             vision_config={
-                "backbone_config": {**_SMALL, **window, "image_size": 56},
+                "backbone_config": t.Sam3ViTConfig(**_SMALL, **window, image_size=56),
                 "fpn_hidden_size": 32,
             },
             text_config={**_SMALL, "vocab_size": 128, "max_position_embeddings": 32},

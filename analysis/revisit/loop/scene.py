@@ -35,13 +35,18 @@ def scene_f1(case: LoopCase) -> Values:
 def compare(observed: Floats, revisited: Floats) -> dict[str, float]:
     if min(len(observed), len(revisited)) < 3:
         raise NotApplicableError("The depth maps hold too few valid points.")
-    tree = KDTree(observed)
+    tree = _tree(observed)
     revisited = _aligned(revisited, observed, tree)
     tolerance = max(_TOLERANCE * _diagonal(np.concatenate([observed, revisited])), 1e-6)
-    retention = float(np.mean(KDTree(revisited).query(observed)[0] < tolerance))
+    retention = float(np.mean(_tree(revisited).query(observed)[0] < tolerance))
     precision = float(np.mean(tree.query(revisited)[0] < tolerance))
     f1 = 2 * retention * precision / (retention + precision or 1)
     return {"f1": f1, "retention": retention, "hallucination": 1 - precision}
+
+
+def _tree(points: Floats) -> KDTree:
+    # The default tree is ten times slower on flat walls.
+    return KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def _diagonal(points: Floats) -> float:
