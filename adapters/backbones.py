@@ -9,21 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from adapters.devices import resolve_device
-from adapters.hub import Checkpoint
+from adapters.hub import Pretrained
 from testbed.contracts import Box
 
 
-class _Backbone:
-    runtime_settings = ("model", "revision")
-
-    def __init__(self, model: str, *, revision: str | None = None, device: str = "cpu") -> None:
-        self._checkpoint = Checkpoint(str(model), revision)
-        self._device = resolve_device(device)
-
-    def fingerprint(self) -> dict[str, str]:
-        return self._checkpoint.fingerprint()
-
+class _Backbone(Pretrained):
     def load(self) -> Sequence[Any]:
         return self._parts
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from PIL.Image import Image
 
-from adapters.devices import resolve_device
-from adapters.hub import Checkpoint
+from adapters.hub import Checkpoint, Pretrained
 from adapters.regions import ranked_boxes
 from testbed.contracts import Box
 
@@ -40,22 +39,10 @@ def _network(checkpoint: Checkpoint, device: str) -> tuple[Any, Any]:
     return model.to(device).eval(), checkpoint.load(AutoImageProcessor, backend="pil")
 
 
-class Detr:
-    runtime_settings = ("model", "revision")
-
-    def __init__(
-        self,
-        model: str,
-        *,
-        revision: str | None = None,
-        threshold: float = 0.3,
-        device: str = "cpu",
-    ) -> None:
-        self._checkpoint = Checkpoint(str(model), revision)
-        self._threshold, self._device = threshold, resolve_device(device)
-
-    def fingerprint(self) -> dict[str, str]:
-        return self._checkpoint.fingerprint()
+class Detr(Pretrained):
+    def __init__(self, model: str, *, threshold: float = 0.3, **settings: Any) -> None:
+        super().__init__(model, **settings)
+        self._threshold = threshold
 
     def load(self) -> None:
         _network(self._checkpoint, self._device)

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from adapters.devices import resolve_device
 from testbed import MemreelError
 from testbed.files import json_digest, sampled_digest
 
@@ -66,6 +67,19 @@ class Checkpoint:
             if isinstance(cached, str):
                 return Path(cached)
             return Path(hf_hub_download(self.name, filename, revision=revision))
+
+
+class Pretrained:
+    """A base for components that run one checkpoint on one device."""
+
+    runtime_settings = ("model", "revision")
+
+    def __init__(self, model: str, *, revision: str | None = None, device: str = "cpu") -> None:
+        self._checkpoint = Checkpoint(str(model), revision)
+        self._device = resolve_device(device)
+
+    def fingerprint(self) -> dict[str, str]:
+        return self._checkpoint.fingerprint()
 
 
 @cache

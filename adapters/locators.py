@@ -8,10 +8,9 @@ import numpy as np
 from PIL.Image import Image
 
 from adapters.detr import Detr
-from adapters.devices import resolve_device
 from adapters.embedding_cache import Vectors
 from adapters.encoders import TextFrameEncoder
-from adapters.hub import Checkpoint
+from adapters.hub import Checkpoint, Pretrained
 from adapters.regions import distinct, is_flat_artwork, padded, ranked_boxes, regions, squared
 from testbed.contracts import Box
 from testbed.references import crop
@@ -79,24 +78,12 @@ def _detector(checkpoint: Checkpoint, device: str) -> tuple[Any, Any, Any]:
     return model, checkpoint.load(AutoImageProcessor, backend="pil"), checkpoint.load(AutoTokenizer)
 
 
-class GroundingDinoLocator:
+class GroundingDinoLocator(Pretrained):
     """The paper's detector, asked one query at a time."""
 
-    runtime_settings = ("model", "revision")
-
-    def __init__(
-        self,
-        model: str,
-        *,
-        revision: str | None = None,
-        threshold: float = 0.35,
-        device: str = "cpu",
-    ) -> None:
-        self._checkpoint = Checkpoint(str(model), revision)
-        self._threshold, self._device = threshold, resolve_device(device)
-
-    def fingerprint(self) -> dict[str, str]:
-        return self._checkpoint.fingerprint()
+    def __init__(self, model: str, *, threshold: float = 0.35, **settings: Any) -> None:
+        super().__init__(model, **settings)
+        self._threshold = threshold
 
     def load(self) -> None:
         _detector(self._checkpoint, self._device)

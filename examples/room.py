@@ -82,6 +82,13 @@ def shoot(model, before, after):
     return frames, poses, depths
 
 
+def out_of_view(poses, point):
+    """The frames in which a point leaves the picture, and comes back."""
+    x, _, z, _ = (np.linalg.inv(poses) @ point).T
+    hidden = np.flatnonzero(CAMERA[0, 0] * np.abs(x) > z * WIDTH / 2)
+    return int(hidden[0]), int(hidden[-1]) + 1
+
+
 def save(path, array):
     path.parent.mkdir(parents=True, exist_ok=True)
     np.save(path, array)
@@ -93,7 +100,6 @@ def render(out, film=None, rooms=3):
     for number in range(1, rooms + 1):
         name, random = f"Room{number}_{number:03d}", np.random.default_rng(number)
         before, after = furnished(random, film, 3.5, -1.5), furnished(random, film, 2.3, 0.4)
-        workbook.active.append([name, 8, FRAMES - 9])
         for model in MODELS:
             frames, poses, depths = shoot(model, before, after)
             video = out / "loop" / model / f"{name}.mp4"
@@ -107,6 +113,7 @@ def render(out, film=None, rooms=3):
             save(out / "output" / model / "Synthetic" / name / "poses.npy", poses)
             shutil.copyfile(video, out / "output" / model / "Synthetic" / name / "video.mp4")
             if model == "remembers":
+                workbook.active.append([name, *out_of_view(poses, (0, 0, 3.5, 1))])
                 reference = out / "data" / "Synthetic_processed" / f"Room{number}" / name
                 save(reference / str(number) / "poses.npy", poses)
                 (reference / f"RGB{number}").mkdir(exist_ok=True)

@@ -24,7 +24,7 @@ _COLUMN_ALIASES = {
 
 def read_lines(path: Path) -> Story:
     """One prompt per line. Lines that start with `#` are comments."""
-    lines = [line.strip() for line in read_text(path).split("\n")]
+    lines = [line.replace("\xa0", " ").strip() for line in read_text(path).split("\n")]
     return from_list(path, [line for line in lines if line and not line.startswith("#")])
 
 

@@ -13,6 +13,7 @@ from stories.textfiles import read_text
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 20
+_SUMMARY_ROW = re.compile(r"\s*(totals?|sum|mean|average):?[\d\s.,+-]*", re.IGNORECASE)
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -68,11 +69,10 @@ def read_sheet(
             header = [column(cell) for cell in cells]
             if set(required) <= set(header):
                 body = _cells_by_line(path, lines, skipped + 1, delimiter)
-                return [
-                    _row(path, number, header, cells)
-                    for number, cells in body
-                    if any(cells) and [column(cell) for cell in cells] != header
-                ]
+                body = [(n, c) for n, c in body if any(c) and [*map(column, c)] != header]
+                if body and _SUMMARY_ROW.fullmatch(" ".join(body[-1][1])):
+                    body.pop()
+                return [_row(path, number, header, cells) for number, cells in body]
     raise MemreelError(f"{path} has no header row with the columns {', '.join(required)}. Add one.")
 
 
@@ -101,7 +101,7 @@ def _row(path: Path, line: int, header: Sequence[str], cells: Sequence[str]) -> 
 
 
 def _unguarded(cell: str) -> str:
-    cell = cell.strip()
+    cell = cell.replace("\xa0", " ").strip()
     return cell[1:] if cell.startswith("'") and _FORMULA_START.match(cell) else cell
 
 

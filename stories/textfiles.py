@@ -30,7 +30,10 @@ def read_text(path: Path, max_mib: int = MAX_FILE_MIB) -> str:
     text = _decode(data)
     if text is None or "\0" in text:
         raise MemreelError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    return re.sub(r"\r+\n|\r", "\n", text).lstrip("\ufeff").rstrip("\x1a")
+    text = re.sub(r"\r+\n|\r", "\n", text).lstrip("\ufeff").rstrip("\x1a")
+    # Pasted from a chat. The opening fence's line stays, so that line numbers hold.
+    fenced = re.fullmatch(r"```\w*(\n.*)\n```\s*", text, re.DOTALL)
+    return fenced[1] if fenced else text
 
 
 def _decode(data: bytes) -> str | None:

@@ -1,5 +1,6 @@
 """Counts: for each metric a sum and the number of cases behind it."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -37,7 +38,8 @@ def read_counts(path: Path, rates: Iterable[str]) -> StudyCounts:
             spelling.setdefault((column, row.text(column).casefold()), row.text(column))
             for column in _COLUMNS[:2]
         )
-        metric = "_".join(row.text("metric").lower().replace("-", " ").split())
+        typed = unicodedata.normalize("NFKC", row.text("metric")).lower().rstrip(".")
+        metric = "_".join(typed.replace("-", " ").split())
         hits, total = row.number("hits"), row.number("total")
         if total < 0 or not total.is_integer() or (total == 0 and hits):
             raise row.mistake(

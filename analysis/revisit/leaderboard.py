@@ -119,6 +119,6 @@ def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
         tables[f"Paired differences from {results.baseline}"] = table(
             [title for name in results.diff for title in (f"Δ {name}", "Clips in both")],
             differences,
-            f"95% intervals over {results.n_stories} scenes. A mark needs {marks.FEWEST_STORIES}.",
+            f"95% intervals over scenes: {results.n_stories}. A mark needs {marks.FEWEST_STORIES}.",
         )
     return tables

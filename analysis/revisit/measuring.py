@@ -62,6 +62,8 @@ class Metric(Generic[AnyCase]):
     #: Gets the case, then each of `models`. What it returns beyond `columns` is kept as detail.
     compute: Callable[..., Values]
     models: tuple[str, ...] = ()
+    #: JSON for whatever it reads that the case's digest leaves out.
+    own_inputs: Callable[[AnyCase], object] = lambda case: None
 
     def suffix(self, models: Models) -> str:
         """Another model never stands under a published column's name."""
@@ -147,7 +149,7 @@ class _Bench:
             return values
 
         identities = [self._models.identity(name) for name in metric.models]
-        return self._once([inputs, identities], metric.name, compute)
+        return self._once([inputs, metric.own_inputs(case), identities], metric.name, compute)
 
     def _once(self, inputs: Any, name: str, compute: Callable[[], Values]) -> Values:
         key = json_digest([inputs, name])[:24]

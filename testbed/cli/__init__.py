@@ -1,5 +1,6 @@
 """The `memreel` command. A command's module is imported only when it runs, so help is instant."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -30,6 +31,9 @@ _MODULES = {"import": "import_clips", "check-memory": "check_memory"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that cannot show a name is no reason to fail.
+        sys.stdout.reconfigure(errors="replace")
     command, *rest = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help", "help"):
         print(_help())

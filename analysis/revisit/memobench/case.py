@@ -1,8 +1,6 @@
 """One MemoBench clip, with its reference."""
 
-from dataclasses import astuple
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -59,8 +57,8 @@ class ClipCase:
 
     @cached_property
     def _digest(self) -> str:
-        parts = astuple(self.files)
-        return json_digest([content_digest(p) if isinstance(p, Path) else p for p in parts])
+        files = self.files
+        return json_digest([content_digest(files.generated, files.reference), files.boundaries])
 
     def overview(self) -> tuple[Values, dict[str, Pixels]]:
         phases = self.phases

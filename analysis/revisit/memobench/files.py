@@ -115,13 +115,13 @@ def _number(row: Row, column: str, scale: float = 1) -> float | None:
 
 
 def _eval_rows(path: Path) -> Iterator[tuple[str, columns.Numbers]]:
-    known = {column.lower(): column for column in (*columns.LEADERBOARD, *columns.CORRECTED)}
+    known = {c.lower().replace("_", ""): c for c in (*columns.LEADERBOARD, *columns.CORRECTED)}
     for row in read_sheet(path, ("id",)):
         values = {}
         for column in row.cells:
             name, suffix = columns.split(column)
-            if name in known:
-                values[known[name] + suffix] = _number(row, column)
+            if published := known.get(name.replace("_", "")):
+                values[published + suffix] = _number(row, column)
         yield clip_id(row.text("id")), values
 
 

@@ -1,5 +1,6 @@
 """MemoBench's metrics, with the corrected ones beside them."""
 
+from analysis.revisit.frames import content_digest
 from analysis.revisit.measuring import Metric
 from analysis.revisit.memobench import appearance, camera, motion, reappearance, vqa
 from analysis.revisit.memobench.case import ClipCase
@@ -12,6 +13,23 @@ def _by_phase(name: str) -> tuple[str, ...]:
     return tuple(f"GT_{phase}_{name}" for phase in PHASES)
 
 
+def _pose_files(case: ClipCase) -> object:
+    return content_digest(case.files.reference_poses, case.files.poses)
+
+
+def _prompt(case: ClipCase) -> object:
+    return case.files.prompt
+
+
+def _sought(case: ClipCase) -> object:
+    files = case.files
+    return files.subject, files.story, content_digest(files.generated_images, files.ors_length)
+
+
+def _question_files(case: ClipCase) -> object:
+    return content_digest(case.files.questions, case.files.answers)
+
+
 METRICS: list[Metric[ClipCase]] = [
     Metric("aesthetic", ("AestheticScore",), appearance.aesthetic, ("aesthetic",)),
     Metric("image_quality", ("ImageQuality",), appearance.image_quality, ("clipiqa",)),
@@ -22,15 +40,17 @@ METRICS: list[Metric[ClipCase]] = [
     Metric(
         "geometry", ("GeoConsistencyMean", "GeoConsistencyMin"), appearance.geometry, ("depth",)
     ),
-    Metric("camera", (*CAMERA, "CameraTracking"), camera.camera, ("poses",)),
-    Metric("image_reward", ("ImageRewardScore",), appearance.image_reward, ("reward",)),
+    Metric("camera", (*CAMERA, "CameraTracking"), camera.camera, ("poses",), _pose_files),
+    Metric("image_reward", ("ImageRewardScore",), appearance.image_reward, ("reward",), _prompt),
     Metric("revisit_sim", ("GTRevisitSim",), appearance.revisit_similarity, ("clip",)),
     Metric("psnr", _by_phase("PSNR"), appearance.psnr),
     Metric("ssim", _by_phase("SSIM"), appearance.ssim),
     Metric("lpips", _by_phase("LPIPS"), appearance.lpips, ("lpips",)),
-    Metric("ors", ("ORS",), reappearance.ors, ("sam",)),
-    Metric("ors_same_object", ("ORS_SameObject",), reappearance.same_object, ("sam", "dino")),
-    Metric("vqa", tuple(vqa.DIMENSIONS.values()), vqa.vqa, ("vlm",)),
+    Metric("ors", ("ORS",), reappearance.ors, ("sam",), _sought),
+    Metric(
+        "ors_same_object", ("ORS_SameObject",), reappearance.same_object, ("sam", "dino"), _sought
+    ),
+    Metric("vqa", tuple(vqa.DIMENSIONS.values()), vqa.vqa, ("vlm",), _question_files),
 ]
 #: The leaderboard's names for the metrics behind its composite columns.
 ALIASES = {

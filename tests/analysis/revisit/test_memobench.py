@@ -18,6 +18,7 @@ from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.memobench.phases import Phases
 from testbed.encoding import write_clip
 from tests.support.chat_server import completion, serving, words_of
+from tests.support.data import write_json
 
 TEXTURE = np.random.default_rng(0).integers(0, 255, (8, 40, 3), np.uint8).repeat(4, 0).repeat(4, 1)
 PAN = np.stack([TEXTURE[:, step : step + 64] for step in range(24)])
@@ -155,6 +156,15 @@ def test_vqa_goes_through_a_server_into_the_leaderboard(memreel, bench, tmp_path
     for source in (["r/eval.csv"], ["r"], ["--eval", theirs, "--ors", theirs, "--vqa", theirs]):
         table = memreel("revisit", "leaderboard", *source).out
         assert re.search(r"ContinuityOfMemory +\| 50.000 +\| 1 ", table), table
+
+
+def test_answers_given_later_cost_no_earlier_result(memreel, bench, tmp_path):
+    memreel(*bench.words, "--metrics", "psnr")
+    answers = [{"ID": 1, "Answer": "yes"}, {"ID": 4, "Answer": "no"}]
+    write_json(tmp_path / "answers/ZenGarden_010.json", answers)
+    memreel(*bench.words, "--metrics", "vqa", "--answers", "answers")
+    row = read_rows(bench.csv)["ZenGarden_010"]
+    assert (row["GT_ALL_PSNR"], row["ContinuityOfMemory"]) == ("99.0", "100.0")
 
 
 def test_the_leaderboard_pairs_clips_and_shows_coverage(memreel, tmp_path):
