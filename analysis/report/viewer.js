@@ -37,6 +37,11 @@ const memreel = (() => {
   const stories = new Map();
   const arrivals = new Map();
 
+  // A clip without a keyframe shows its first frame, but a page holds too many to open them all.
+  const firstFrames = new IntersectionObserver((entries) => {
+    for (const { target } of entries.filter((entry) => entry.isIntersecting)) target.preload = "metadata";
+  });
+
   function element(tag, properties = {}, ...children) {
     const node = Object.assign(document.createElement(tag), properties);
     node.append(...children.filter(Boolean));
@@ -91,6 +96,7 @@ const memreel = (() => {
     const visible = found.slice(view.page * PAGE_SIZE, (view.page + 1) * PAGE_SIZE);
     const pages = await Promise.all(visible.map(([number]) => load(number)));
     if (ticket !== renders) return;
+    firstFrames.disconnect();
     const cards = visible.map(([number, shot], at) => shotCard(number, pages[at], shot));
     document.getElementById("shots").replaceChildren(...cards);
     document.getElementById("story").value = view.story;
@@ -150,11 +156,12 @@ const memreel = (() => {
     const flags = [condition.privileged && "privileged", condition.imported && "whole system", ...take.flags];
     const video = element("video", {
       src: `${home}/${take.clip}`, controls: !take.poster, muted: true, loop: true,
-      preload: take.poster ? "none" : "metadata", tabIndex: 0,
+      preload: "none", tabIndex: 0,
       onmouseenter: () => { video.controls = true; },
       onfocus: () => { video.controls = true; },
     });
     if (take.poster) video.poster = `${home}/${take.poster}`;
+    else firstFrames.observe(video);
     const verdicts = (take.verdicts || []).map(([name, outcome]) =>
       element("span", { className: `verdict ${outcome}` }, `${name}: ${OUTCOMES[outcome]}`));
     return element("div", { className: has(take, "returned") ? "take violation" : "take" },
