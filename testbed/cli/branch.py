@@ -11,7 +11,7 @@ from analysis.rates.scored import scored_runs
 from analysis.tables.formats import markdown
 from stories.errors import MemreelError, some
 from testbed import Run, find_runs
-from testbed.branches import find_branches, study_of
+from testbed.branches import BRANCHES, find_branches, study_of
 from testbed.cli.branch_jobs import Brancher, Request, check_changes, plan_branches
 from testbed.cli.console import Parser, counted, listed, note, progress, suggest
 from testbed.cli.score_jobs import Scoring, require_all, scoring_setting
@@ -58,11 +58,13 @@ def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
     _check(options)
     parents = _parents(options)
-    setting = scoring_setting(["measures=[]", *options.settings], parents, options.config_dir)
+    policy_words = [word for word in options.settings if word.lstrip("+").startswith("memory.")]
+    words = [word for word in options.settings if word not in policy_words]
+    setting = scoring_setting(["measures=[]", *words], parents, options.config_dir)
     changes = options.references or ([] if options.pick else ["none", "leave_one_out"])
     check_changes(changes)
     pick = parsed_pick(options.pick) if options.pick else []
-    request = Request(changes, pick, options.onward, setting, options.config_dir)
+    request = Request(changes, pick, options.onward, setting, policy_words, options.config_dir)
 
     judged = [parent for parent in parents if parent.story.gold]
     scoring = Scoring(setting, judged) if judged else None
@@ -85,7 +87,7 @@ def main(arguments: Sequence[str]) -> int:
     study = study_of(parents[0])
     if scoring:
         _compare(scoring, [parent for parent in plans if parent.story.gold])
-    note(f"Wrote the branches under {study / '_branches'}")
+    note(f"Wrote the branches under {study / BRANCHES}")
     suggest("report", study)
     return 0
 

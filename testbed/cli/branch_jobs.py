@@ -28,6 +28,8 @@ class Request:
     pick: Sequence[Reference]
     onward: int
     setting: Setting
+    #: Such as `memory.spread=true`, for the policies among the changes.
+    policy_words: Sequence[str]
     config_dir: str | None
 
 
@@ -81,7 +83,7 @@ def _by_rule(parent: Run, shot: int, change: str) -> Iterator[Planned]:
 
 def _by_policy(parent: Run, shots: Sequence[int], change: str, request: Request) -> list[Planned]:
     kind, _, policy = change.partition(":")
-    words = [f"memory={policy}", *map(str, request.setting.overrides)]
+    words = [f"memory={policy}", *map(str, request.setting.overrides), *request.policy_words]
     (setting,) = compose_settings(words, config_dir=request.config_dir)
     name, node = component_name(setting, "memory"), dict(setting.config["memory"])
     for part in node.keys() & parent.manifest.config.keys():

@@ -49,6 +49,16 @@ def test_only_the_references_change_and_the_parent_is_left_alone(memreel, parent
         assert len(list(run.folder.rglob("*.mp4"))) == 1
 
 
+def test_a_policy_takes_settings_and_never_replaces_another_pick_silently(memreel, parent):
+    words = ["branch", "out", "--shots", "5", "--references", "policy:anchor_recent", "budget=4"]
+    memreel(*words)
+    assert "name=NEW" in memreel(*words, "memory.anchors=1", ok=False).error
+    memreel(*words, "memory.anchors=1", "name=one")
+    grown = branches(parent)
+    assert [shot for shot, _ in pointers(grown[5, "policy-anchor_recent"], 5)].count(0) == 2
+    assert [shot for shot, _ in pointers(grown[5, "policy-anchor_recent_one"], 5)].count(0) == 1
+
+
 def test_going_onward_resumes_and_an_unchanged_branch_stays_with_its_parent(memreel, parent):
     words = ["branch", "out", "--shots", "4", "--references", "none"]
     memreel(*words, "--onward", "1")
