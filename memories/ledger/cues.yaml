@@ -20,22 +20,22 @@ people: >
   man woman boy girl child person lady gentleman youth teenager elder baby toddler adult youngster
   lad lass mother father son daughter brother sister twin wife husband widow widower grandmother
   grandfather granddaughter grandson uncle aunt bride groom king queen prince princess stranger
-  figure male female
+  figure male female master keeper apprentice
 female: >
   she her woman girl lady lass mother daughter sister wife widow grandmother granddaughter aunt bride
   queen princess maid nun mrs miss ms madam female
 male: >
   he him his man boy gentleman lad father son brother husband widower grandfather grandson uncle groom
   king prince monk mr sir male beard bearded moustache mustache
-worn: >
-  hair haired beard face eyes wear wearing dress coat jacket shirt robe gown uniform suit cloak apron
+# Masks, dolls and clocks have faces too, so only clothes make a person of an unknown noun.
+worn: wears wearing dress coat jacket shirt robe gown uniform suit cloak apron trousers skirt
 # "Ada's grave" and "Ada's sister" speak of Ada; "Ada's hand" shows her.
 keepsakes: >
   name memory story tale word portrait photo photograph picture ghost grave tomb funeral death loss
   wish letter note message diary journal legacy absence departure friend teacher master heir wreck
   wreckage remains ash house home room
 places: >
-  abbey airport alley apartment archive arena attic auditorium avenue backstage bakery balcony bank
+  abbey airport alley apartment archive arena atelier attic auditorium avenue backstage bakery balcony bank
   bar barn basement bay bazaar beach bedroom bridge cabin cafe café camp campus canal canyon castle
   cathedral cave cavern cellar cemetery chamber chapel church churchyard city classroom clearing cliff
   clinic coast corridor cottage court courtroom courtyard cove crater crossroads deck depot desert

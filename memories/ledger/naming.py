@@ -110,7 +110,14 @@ def _described(sentence: Sequence[Token], last: int, record: Record) -> Span:
         known = None if is_new else max(fitting, key=lambda p: p[0], default=(0, None))[1]
     if known:
         return Span(start, last + 1, known.name, known.kind, description)
-    return Span(start, last + 1, name, _kind(name, description, determiner), description)
+    kind = _kind(name, description, determiner)
+    # "In the atelier（…）, Ada works" sets a scene, whatever the noun.
+    opener = sentence[max(0, start - 2)]
+    sets_scene = opener.opens_sentence and opener.lower in ("in", "inside", "at")
+    sets_scene = sets_scene and [token.text for token in sentence[last + 1 : last + 2]] == [","]
+    return Span(
+        start, last + 1, name, "place" if sets_scene and kind == "thing" else kind, description
+    )
 
 
 def head_of(name: str) -> str:
