@@ -112,6 +112,9 @@ def subject_of(description: str) -> str:
             if words and token.lower.endswith(("ing", "ed")) and words[-1] in cues("people"):
                 break
             words.append(token.lower)
+        elif len(words) > 1 and token.is_word and is_past_verb(words[-1]):
+            # "A plaque nailed to the keeper's door" is about the plaque.
+            return noun_of(words[-2])
         elif words and can_be_noun(words[-1]) and (token.is_word or words[-1] in cues("people")):
             break
     return noun_of(words[-1]) if words else ""
