@@ -22,8 +22,8 @@ class SiglipJudge:
         self,
         text_frame_encoder: TextFrameEncoder,
         *,
-        threshold: float = 0.088,
-        place_threshold: float = 0.022,
+        threshold: float = 0.087,
+        place_threshold: float = 0.037,
         frames: int = 1,
         regions: int = 8,
     ) -> None:

@@ -55,7 +55,10 @@ class Sighter:
         looks += [pair for pair in others if all(pair[1] is not a.look for a in cast)]
         fits = self._fits(frame, boxes, looks)
         # The whole cast is matched at once, so that look-alikes cannot both claim one figure.
-        rows, columns = linear_sum_assignment(fits[:, : len(cast)], maximize=True)
+        # Kinds count too, or "a mask maker" would be matched with the masks.
+        person, thing = box_matches(self._encoder, frame, boxes, ["a person", "an object"]).T
+        kinds = np.outer(person - thing, [a.entry.kind == "person" for a in cast])
+        rows, columns = linear_sum_assignment(fits[:, : len(cast)] + kinds, maximize=True)
         spare = [row for row in range(len(boxes)) if row not in rows]
         found = []
         for row, column in zip(rows, columns, strict=True):
