@@ -32,6 +32,7 @@ _SHORTLIST = 6
 # Root mean square errors, in 8-bit levels, past which nothing is recognised.
 _FIGURE_TOLERANCE, _PLACE_TOLERANCE = 30.0, 19.0
 _CERTAIN = 12.0
+_FEATURELESS = 5.0
 _ASPECT_COST = 40.0
 # How much of a figure may lie beyond each edge of a crop that it touches.
 _OVERHANGS = (0.0, 0.03, 0.06, 0.1, 0.15)
@@ -255,6 +256,8 @@ def _place(rgb: Pixels, covered: NDArray[np.bool_]) -> Look | None:
     visible = (cells[:, 3] < 0.02).astype(np.float32)
     # A crop shows too little of a place to tell it.
     if visible.mean() < 0.15 or not 1.5 < rgb.shape[1] / rgb.shape[0] < 2:
+        return None
+    if cells[visible > 0, :3].std(axis=0).max() < _FEATURELESS:
         return None
     fits = {name: _solve(cells[:, :3], visible, s) for name, s in _place_templates().items()}
     setting = min(fits, key=lambda name: fits[name][0])
