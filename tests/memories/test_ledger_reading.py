@@ -42,7 +42,7 @@ def test_names_kinds_and_looks():
 
 
 def test_a_face_makes_no_person_and_an_unknown_noun_can_be_a_place():
-    prompt = "In the souk（A loud souk）, a smith（A smith in an apron） lifts a mask（A face, a beard）."
+    prompt = "In the souk（A souk）, a smith（One in an apron） lifts a mask（A face, a beard）."
     assert [entry.kind for entry in books_after([prompt]).record.ledger] == [
         "place",
         "person",
