@@ -1,7 +1,7 @@
 """Which saved shots may be compared with which. Anything unpaired is named, never averaged over."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +61,12 @@ def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
         if twin is not run:
             raise MemreelError(f"{twin.folder} and {run.folder} are both {run}. Name one study.")
     return dict(grouped)
+
+
+def generator_note(runs: Iterable[Run]) -> str:
+    generators = ", ".join(dict.fromkeys(run.manifest.generator for run in runs))
+    simulator = " (a simulator)" if "cutout" in generators else ""
+    return f"Generator: {generators}{simulator}."
 
 
 def pair_up(runs: Sequence[Run], label: str, pairing: Pairing) -> Study:

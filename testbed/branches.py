@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stories.errors import MemreelError
-from testbed.contracts import Generator, Reference, Shot
+from testbed.contracts import Generator, Reference
 from testbed.files import json_digest
 from testbed.identity import Identity
 from testbed.records import BranchPoint, ShotRecord
 from testbed.references import checked
 from testbed.run import MANIFEST, Run, is_intact
 from testbed.store import RunStore, open_run
-from testbed.takes import Stopwatch, take_shot
+from testbed.takes import Stopwatch, shot_of, take_shot
 
 BRANCHES = "_branches"
 #: The variant that leaves the references as they were.
@@ -74,8 +74,7 @@ def open_branch(
         if len(store.records) < shot:
             store.rewrite_records([_shared(parent, index, shot, folder) for index in range(shot)])
         if len(store.records) == shot or not is_intact(folder, store.records[shot]):
-            prompt, watch = parent.story.prompts[shot], Stopwatch()
-            asked = Shot(shot, prompt.text, prompt.duration)
+            asked, watch = shot_of(parent.story, shot), Stopwatch()
             record = take_shot(store, source, asked, references, past, watch)
             store.commit(record.model_copy(update={"timings": watch.seconds}))
         yield store

@@ -15,7 +15,7 @@ from testbed.records import ShotRecord
 from testbed.references import checked
 from testbed.run import FAILURES, clip_of, is_intact
 from testbed.store import RunStore
-from testbed.takes import Stopwatch, as_json, take_shot
+from testbed.takes import Stopwatch, as_json, shot_of, take_shot
 from testbed.video import Clip
 
 
@@ -115,8 +115,7 @@ class Rollout:
         return as_json(memory.state(), f"The state of memory {self.store.manifest.memory}")
 
     def _shot(self, index: int) -> Shot:
-        prompt = self.store.story.prompts[index]
-        return Shot(index, prompt.text, prompt.duration)
+        return shot_of(self.store.story, index)
 
     def _gave_up(self, error: Exception, attempts: int) -> MemreelError:
         cause = str(error).strip().split("\n")[0].rstrip(".")

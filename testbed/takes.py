@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from stories.errors import MemreelError
+from stories.story import Story
 from testbed.contracts import ContractError, Footage, Generator, Reference, Rendering, Shot
 from testbed.encoding import as_uint8, write_clip
 from testbed.files import file_digest, replacing
@@ -40,6 +41,11 @@ class Stopwatch:
 def shot_seed(run_seed: int, index: int) -> int:
     """The paper's rule. The memory plays no part, so conditions stay paired."""
     return run_seed + index
+
+
+def shot_of(story: Story, index: int) -> Shot:
+    prompt = story.prompts[index]
+    return Shot(index, prompt.text, prompt.duration)
 
 
 def take_shot(

@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 
 from stories.errors import MemreelError
-from testbed.contracts import Memory, Reference, Shot, StatefulMemory
+from testbed.contracts import Memory, Reference, StatefulMemory
 from testbed.loop import closing_memory
 from testbed.references import checked, without_repeats
 from testbed.run import Run
+from testbed.takes import shot_of
 
 _PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
 
@@ -40,7 +41,7 @@ def picks_of(
     past = [run.clip(index) for index in range(max(budgets, default=-1) + 1)]
     with closing_memory(new_memory()) as memory:
         for index, clip in enumerate(past):
-            shot = Shot(index, run.story.prompts[index].text, run.story.prompts[index].duration)
+            shot = shot_of(run.story, index)
             if index in budgets:
                 selection = memory.select(shot, budgets[index])
                 yield index, without_repeats(checked(selection, past[:index], budgets[index], name))

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 
 from analysis.stats.marks import FEWEST_STORIES
+from analysis.study import generator_note
 from testbed import Run
 
 
 def provenance(runs: Iterable[Run], judge: str) -> str:
-    generators = ", ".join(dict.fromkeys(run.manifest.generator for run in runs))
-    simulator = " (a simulator)" if "cutout" in generators else ""
-    return f"Generator: {generators}{simulator}. Judge: {judge}."
+    return f"{generator_note(runs)} Judge: {judge}."
 
 
 def sample_note(stories: int) -> str:

@@ -102,8 +102,10 @@ class Scorer:
                 else shot_question(gold, gold.segments[shot], hint, self._info.questions)
             )
             digest = json_digest(question.model_dump(exclude_defaults=True))[:16]
-            stages = stage_subjects(run, shot)
-            for subject in stages if of_stages else shot_subjects(run, shot, of_references):
+            subjects = (
+                stage_subjects(run, shot) if of_stages else shot_subjects(run, shot, of_references)
+            )
+            for subject in subjects:
                 yield _Case(subject, question, (pixels_of(run, subject), digest))
 
     def _look_up(

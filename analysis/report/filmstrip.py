@@ -6,6 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from analysis.study import generator_note
 from analysis.tables.figures import house_style, save
 from testbed import Run
 
@@ -34,7 +35,5 @@ def write_filmstrip(runs: Sequence[Run], shots: Sequence[int], path: Path) -> Pa
             caption = f"{shot}. {action or story.prompts[shot].text}"
             lines = textwrap.fill(caption, max(12, int(cell * 24)), max_lines=_CAPTION_LINES)
             axes.set_title(lines, fontsize=5, loc="left")
-        generators = ", ".join(dict.fromkeys(run.manifest.generator for run in runs))
-        simulator = " (a simulator)" if "cutout" in generators else ""
-        figure.supxlabel(f"Generator: {generators}{simulator}.", fontsize=5.5)
+        figure.supxlabel(generator_note(runs), fontsize=5.5)
         return save(figure, path)

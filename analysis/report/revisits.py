@@ -10,8 +10,6 @@ from analysis.revisit.leaderboard import SUITE_TITLES, leaderboard, leaderboard_
 from analysis.revisit.results import ClipResult, ModelResults, read_results
 from stories.errors import MemreelError
 
-_GATES = ("memory_return_gate", "memory_return_gate_strict")
-
 
 def revisit_sections(paths: Sequence[Path], site: Path) -> list[dict[str, Any]]:
     """One per suite, since they are never mixed."""
@@ -41,11 +39,10 @@ def _section(models: Mapping[Path, ModelResults], site: Path) -> dict[str, Any]:
 
 
 def _card(results: ModelResults, clip: ClipResult, home: Path) -> dict[str, Any]:
-    never_returns = 0 in map(clip.values.get, _GATES)
     return {
         "model": results.model,
         "warning": clip.error
-        or ("The camera does not leave and return." if never_returns else None),
+        or ("The camera does not leave and return." if clip.never_returns else None),
         "pictures": {caption: quote((home / p).as_posix()) for caption, p in clip.pictures.items()},
         "values": {c: v for c in results.ranked if (v := clip.values.get(c)) is not None},
     }

@@ -18,7 +18,7 @@ from analysis.judges.verdicts import verdict_path
 from analysis.rates.scored import scored_runs
 from analysis.report.revisits import revisit_sections
 from analysis.report.shots import Judged, findings, story_page
-from analysis.study import Cell, by_condition
+from analysis.study import Cell, by_condition, generator_note
 from analysis.tables.figures import write_figures
 from analysis.tables.formats import cell_text
 from analysis.tables.frozen import Results
@@ -128,9 +128,7 @@ def _write_stories(runs: Sequence[Run], judged: Judged, site: Path) -> None:
 
 def _results(runs: Sequence[Run], analysis: Mapping[str, Any] | str, site: Path) -> dict[str, Any]:
     if isinstance(analysis, str):
-        generators = ", ".join(dict.fromkeys(run.manifest.generator for run in runs))
-        simulator = " (a simulator)" if "cutout" in generators else ""
-        return {"provenance": f"Generator: {generators}{simulator}.", "no_results": analysis}
+        return {"provenance": generator_note(runs), "no_results": analysis}
     results = Results.model_validate(analysis)
     kinds = {"main": "By stress"} if "recall" in results.metrics else {}
     kinds |= {"references": "The references"} if "ref_empty" in results.metrics else {}

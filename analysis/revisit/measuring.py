@@ -36,6 +36,7 @@ class Case(Protocol):
     def group(self) -> str:
         """Clips of one group depend on one another, so they are resampled together."""
 
+    @property
     def digest(self) -> str: ...
 
     def overview(self) -> tuple[Values, dict[str, Pixels]]:
@@ -113,7 +114,7 @@ class _Bench:
         wanted = [m for m in metrics if m in asked or m.name in self._ever_measured]
         result.values = {c + m.suffix(self._models): None for m in wanted for c in m.columns}
         try:
-            inputs = [REVISION, case.id, case.digest()]
+            inputs = [REVISION, case.id, case.digest]
             overview = self._once(inputs, "overview", lambda: self._overview(case))
         except MemreelError as error:
             result.error = str(error)
@@ -162,7 +163,7 @@ class _Bench:
         facts, pictures = case.overview()
         paths = {}
         for number, (caption, pixels) in enumerate(pictures.items()):
-            paths[caption] = f"pictures/{json_digest([case.id, case.digest()])[:12]}_{number}.jpg"
+            paths[caption] = f"pictures/{json_digest([case.id, case.digest])[:12]}_{number}.jpg"
             image = Image.fromarray(pixels)
             image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
             with replacing(self._folder / paths[caption]) as scratch:

@@ -69,8 +69,3 @@ def warped(frame: Pixels, flow: NDArray[Any]) -> NDArray[Any]:
     return np.dstack(
         [map_coordinates(channel, at, order=1, mode="nearest") for channel in channels]
     )
-
-
-def spread(count: int, wanted: int) -> list[int]:
-    """Up to `wanted` positions below `count`, by a rounded linspace."""
-    return [round(position) for position in np.linspace(0, count - 1, min(count, wanted)).tolist()]

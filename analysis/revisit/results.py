@@ -28,6 +28,10 @@ class ClipResult(BaseModel):
     #: Why nothing at all could be measured.
     error: str | None = None
 
+    @property
+    def never_returns(self) -> bool:
+        return 0 in map(self.values.get, ("memory_return_gate", "memory_return_gate_strict"))
+
 
 class ModelResults(BaseModel):
     format: int = FORMAT

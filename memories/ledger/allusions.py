@@ -102,7 +102,7 @@ def _by_phrase(sentence: Sequence[Token], start: int, end: int, record: Record) 
     return Span(start, end, entry.name, entry.kind, flashback=position if is_old else None)
 
 
-def _echoes(clause: set[str], record: Record) -> list[float]:
+def _echoes(clause: frozenset[str], record: Record) -> list[float]:
     """How strongly each earlier prompt echoes the clause. Rare words count for more."""
     shared = [clause & words.stems(prompt) for prompt in record.prompts]
     uses = Counter(word for found in shared for word in found)

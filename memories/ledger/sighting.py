@@ -53,11 +53,10 @@ class Sighter:
         looks = [(appearance.entry, appearance.look) for appearance in cast]
         others = [(entry, look) for entry in known if entry.kind != "place" for look in entry.looks]
         looks += [pair for pair in others if all(pair[1] is not a.look for a in cast)]
-        fits = self._fits(frame, boxes, looks)
+        fits, personhood = self._fits(frame, boxes, looks)
         # The whole cast is matched at once, so that look-alikes cannot both claim one figure.
         # Kinds count too, or "a mask maker" would be matched with the masks.
-        person, thing = box_matches(self._encoder, frame, boxes, ["a person", "an object"]).T
-        kinds = np.outer(person - thing, [a.entry.kind == "person" for a in cast])
+        kinds = np.outer(personhood, [a.entry.kind == "person" for a in cast])
         rows, columns = linear_sum_assignment(fits[:, : len(cast)] + kinds, maximize=True)
         spare = [row for row in range(len(boxes)) if row not in rows]
         found = []
@@ -77,15 +76,20 @@ class Sighter:
             found.append((sought, _rounded(box), own))
         return found
 
-    def _fits(self, frame: Image, boxes: Sequence[Box], looks: Sequence[Described]) -> Vectors:
-        """How well each box fits each look. A thing's name says what it is; a person's does not."""
+    def _fits(
+        self, frame: Image, boxes: Sequence[Box], looks: Sequence[Described]
+    ) -> tuple[Vectors, Vectors]:
+        """How well each box fits each look, and how much more it is a person than an object."""
+        # A thing's name says what it is; a person's does not.
         descriptions = [look.description or entry.name for entry, look in looks]
         names = [
             entry.name if entry.kind == "thing" else description
             for (entry, _), description in zip(looks, descriptions, strict=True)
         ]
-        cosines = box_matches(self._encoder, frame, boxes, descriptions + names)
-        return (cosines[:, : len(looks)] + cosines[:, len(looks) :]) / 2
+        texts = [*descriptions, *names, "a person", "an object"]
+        cosines = box_matches(self._encoder, frame, boxes, texts)
+        by_description, by_name = np.hsplit(cosines[:, :-2], 2)
+        return (by_description + by_name) / 2, cosines[:, -2] - cosines[:, -1]
 
 
 def _is_trusted(sought: Appearance, own: float, fits: Vectors, looks: Sequence[Described]) -> bool:

@@ -95,13 +95,15 @@ def is_past_verb(word: str) -> bool:
 
 
 def is_function_word(word: str) -> bool:
-    return word in cues("determiners") | cues("numbers") | cues("links") or word.isdigit()
+    return word.isdigit() or any(word in cues(kind) for kind in ("determiners", "numbers", "links"))
 
 
-def stems(text: str) -> set[str]:
+# Every earlier prompt is consulted again for each phrase of a new one.
+@cache
+def stems(text: str) -> frozenset[str]:
     """The content words, without their endings."""
     words = (w for w in re.findall(r"[^\W\d_]+", text.lower()) if not is_function_word(w))
-    return {_analyses(word).get("VERB", (noun_of(word),))[0] for word in words} - {"s"}
+    return frozenset(_analyses(w).get("VERB", (noun_of(w),))[0] for w in words) - {"s"}
 
 
 def subject_of(description: str) -> str:

@@ -90,8 +90,7 @@ def _loop(arguments: Sequence[str]) -> int:
     results = _measure("loop", options, options.videos, cases, len(videos), asked, options.out)
     results.ranked = list(results.clips[0].values)
     write_summaries(results, options.out)
-    gates = ("memory_return_gate", "memory_return_gate_strict")
-    if away := [clip.id for clip in results.clips if 0 in map(clip.values.get, gates)]:
+    if away := [clip.id for clip in results.clips if clip.never_returns]:
         note(f"warning: the camera does not leave and return in {some(away)}")
     return _conclude(results, options.out, options.out, asked if options.metrics else [])
 

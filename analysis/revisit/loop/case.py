@@ -60,11 +60,8 @@ class LoopCase:
         numbers = self.track.frame_numbers
         return self.frames[numbers[pair.first]], self.frames[numbers[pair.second]]
 
-    def digest(self) -> str:
-        return self._digest
-
     @cached_property
-    def _digest(self) -> str:
+    def digest(self) -> str:
         return content_digest(self.frames.source, *self.track.files, self.clouds, self.actions)
 
     def overview(self) -> tuple[Values, dict[str, Pixels]]:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.revisit.measuring import NotApplicableError
-from analysis.revisit.pixels import spread
 from analysis.revisit.poses import Floats, read_array, read_poses
 from stories.errors import MemreelError
+from testbed.video import evenly_spaced
 
 _FRAMES_PER_CLOUD = 8
 _POINTS_PER_FRAME = 4096
@@ -88,19 +88,19 @@ class Track:
         """The rows, columns and depths of a thinned sample of one frame's valid pixels."""
         depth, valid = (part[index] for part in self._depth)
         rows, columns = np.nonzero(valid.astype(bool) & np.isfinite(depth) & (depth > 0))
-        kept = spread(len(rows), _POINTS_PER_FRAME)
+        kept = evenly_spaced(len(rows), _POINTS_PER_FRAME) if len(rows) else []
         return rows[kept], columns[kept], depth[rows[kept], columns[kept]].astype(np.float64)
 
     def typical_depth(self) -> float | None:
         if not self.has_depth:
             return None
-        samples = [self._seen(i)[2] for i in spread(len(self.poses), _FRAMES_PER_CLOUD)]
+        samples = [self._seen(i)[2] for i in evenly_spaced(len(self.poses), _FRAMES_PER_CLOUD)]
         return float(np.median(depths)) if len(depths := np.concatenate(samples)) else None
 
     def cloud(self, first: int, last: int) -> Floats:
         """What the poses from `first` to `last` saw, as points in the world."""
         points = []
-        for index in (first + step for step in spread(last - first + 1, _FRAMES_PER_CLOUD)):
+        for index in (first + step for step in evenly_spaced(last - first + 1, _FRAMES_PER_CLOUD)):
             rows, columns, depths = self._seen(index)
             (fx, _, cx), (_, fy, cy), _ = self.intrinsics[index]
             local = np.stack([(columns - cx) * depths / fx, (rows - cy) * depths / fy, depths], 1)

@@ -52,11 +52,8 @@ class ClipCase:
         frame = self.frame(index)
         return frame, resized(self.reference(reference_index), frame.shape[1], frame.shape[0])
 
-    def digest(self) -> str:
-        return self._digest
-
     @cached_property
-    def _digest(self) -> str:
+    def digest(self) -> str:
         files = self.files
         return json_digest([content_digest(files.generated, files.reference), files.boundaries])
 

@@ -78,7 +78,7 @@ class Layout:
         workbook = child(root, f"{split.title()}_ExitReenter.xlsx", f"{split}_ExitReenter.csv")
         if not workbook.is_file():
             raise MemreelError(f"{workbook} is missing. Give MemoBench's data folder as --data.")
-        metadata = self._by_id(child(self.data / "sam3_metadata", f"{split}_metadata.csv"), split)
+        metadata = self._by_id(child(self.data / "sam3_metadata", f"{split}_metadata.csv"))
         prompts, selected, banks = self._given_prompts(), self._selected(split), self._banks()
         columns, listed = _WORKBOOK_COLUMNS[split], set()
         for row in read_table(workbook, columns):
@@ -138,7 +138,7 @@ class Layout:
         beside = [home / "poses.npy" for home in homes if home.name.endswith(name)]
         return next((path for path in given + beside if path.is_file()), None)
 
-    def _by_id(self, path: Path, split: str) -> dict[str, Row]:
+    def _by_id(self, path: Path) -> dict[str, Row]:
         rows = read_table(path, ("video_id", "subject")) if path.is_file() else []
         return {_key(f"{row.get('scene')}_{row.get('video_id')}"): row for row in rows}
 
