@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := runs/demo
 OUT ?= runs/ledger
 
-.PHONY: setup demo compare test lint browser
+.PHONY: setup demo compare test lint browser integration
 
 setup: .venv/.dev
 
@@ -43,3 +43,10 @@ browser:
 
 test: lint browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Real servers, which the tests start on loopback and end again.
+integration: setup
+	PATH="$$PATH:/usr/sbin" command -v slurmctld >/dev/null || { apt-get update -qq \
+	&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+	slurmctld slurmd slurm-client munge >/dev/null; }
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/integration

@@ -17,6 +17,7 @@ Message = dict[str, Any]
 
 _WORTH_RETRYING = (408, 409, 425, 429)
 _LONGEST_WAIT = 300.0
+_PROBE_SECONDS = 15
 
 
 class TransportError(MemreelError):
@@ -64,6 +65,16 @@ class ChatClient:
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         limits = httpx.Limits(max_connections=None)
         self._http = httpx.Client(headers=headers, timeout=timeout, limits=limits)
+
+    def check(self) -> None:
+        """Whether a server is there, and takes the key. Not every server lists its models."""
+        try:
+            response = self._http.get(self._endpoint.join("../models"), timeout=_PROBE_SECONDS)
+        except httpx.HTTPError as error:
+            cause = type(error).__name__
+            raise TransportError(f"{self._shown} does not answer ({cause}). Start it.") from error
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            raise TransportError(f"{self._shown} refuses the key. Set {self._key_env}.")
 
     def ask(self, content: list[Message], max_tokens: int, schema: Message | None = None) -> str:
         """The reply's text, at temperature 0. It may be empty or anything but what was asked."""

@@ -26,16 +26,23 @@ def _backbone_names() -> dict[str, str]:
     return names
 
 
+def _architecture(checkpoint: Checkpoint) -> tuple[Any, dict[str, Any]]:
+    from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+
+    options = {"config": checkpoint.load(DetrConfig)}
+    if not isinstance(options["config"].backbone_config, ResNetConfig):
+        # The published checkpoint asks for timm, which would bring in torchvision.
+        options["config"].backbone_config = ResNetConfig(out_features=["stage4"])
+        options["key_mapping"] = _backbone_names()
+    return DetrForObjectDetection, options
+
+
 @cache
 def _network(checkpoint: Checkpoint, device: str) -> tuple[Any, Any]:
-    from transformers import AutoImageProcessor, DetrConfig, DetrForObjectDetection, ResNetConfig
+    from transformers import AutoImageProcessor
 
-    config, options = checkpoint.load(DetrConfig), {}
-    if not isinstance(config.backbone_config, ResNetConfig):
-        # The published checkpoint asks for timm, which would bring in torchvision.
-        config.backbone_config = ResNetConfig(out_features=["stage4"])
-        options = {"key_mapping": _backbone_names()}
-    model = checkpoint.load_weights(DetrForObjectDetection, config=config, **options)
+    kind, options = _architecture(checkpoint)
+    model = checkpoint.load_weights(kind, **options)
     return model.to(device).eval(), checkpoint.load(AutoImageProcessor, backend="pil")
 
 
@@ -46,6 +53,10 @@ class Detr(Pretrained):
 
     def load(self) -> None:
         _network(self._checkpoint, self._device)
+
+    def _skeleton(self) -> Any:
+        kind, options = _architecture(self._checkpoint)
+        return self._checkpoint.skeleton(kind, **options)
 
     def objects(self, image: Image) -> list[Box]:
         """Likeliest first."""

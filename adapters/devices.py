@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from testbed import MemreelError
@@ -15,6 +16,9 @@ def resolve_device(name: str) -> str:
         return name
     if not re.fullmatch(r"cuda(:\d+)?|mps", name):
         raise MemreelError(f"device={name} is unknown. Use cpu, cuda, cuda:N or mps.")
+    if "PYTORCH_ALLOC_CONF" not in os.environ:
+        # Two pipelines with tensors of very different sizes would otherwise fragment the memory.
+        os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
     import torch
 
     if name == "mps":
@@ -25,12 +29,33 @@ def resolve_device(name: str) -> str:
     if not count:
         raise MemreelError(
             "This needs a CUDA GPU, and PyTorch finds none. "
-            "Use stack=laptop here; `memreel doctor` says what this machine can run."
+            + (driver_advice() or "Use stack=laptop here; `memreel doctor` says what fits.")
         )
-    index = int(name.partition(":")[2] or (os.environ.get("LOCAL_RANK", "0") if count > 1 else 0))
+    index = int(name.partition(":")[2] or own_gpu(count))
     if index >= count:
         raise MemreelError(f"GPU {index} was asked for, and this machine has {count}.")
     return f"cuda:{index}"
+
+
+def own_gpu(count: int) -> int:
+    return int(os.environ.get("LOCAL_RANK", "0")) if count > 1 else 0
+
+
+def has_nvidia_driver() -> bool:
+    return Path("/dev/nvidiactl").exists()
+
+
+def driver_advice() -> str | None:
+    """Why PyTorch may see no GPU on a machine that has one."""
+    import torch
+
+    if not has_nvidia_driver() or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return None
+    built_for = f"CUDA {torch.version.cuda}" if torch.version.cuda else "the CPU alone"
+    return (
+        f"An NVIDIA driver is installed, and this PyTorch is built for {built_for}. Install the "
+        "build for the CUDA version that `nvidia-smi` shows: see docs/gpu.md."
+    )
 
 
 def check_dtype(name: str) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from time import time
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,20 +29,32 @@ class EmbeddingCache:
     A cache can only save time: one that is damaged, full or read-only changes no result.
     """
 
-    def __init__(self, folder: Path, limit_bytes: int) -> None:
-        self._folder = folder / f"embeddings-{FORMAT}"
-        self._limit = limit_bytes
+    def __init__(
+        self, folder: Path, limit_bytes: int, kind: str = "embeddings", kept_seconds: float = 0
+    ) -> None:
+        """An entry used within `kept_seconds` stays, even past the limit."""
+        self._folder = folder / f"{kind}-{FORMAT}"
+        self._limit, self._kept_seconds = limit_bytes, kept_seconds
         self._written_since_measuring = limit_bytes
 
-    def get(self, key: object, compute: Callable[[], Vectors]) -> Vectors:
-        name = json_digest(key)
-        path = self._folder / name[:2] / name
+    def holds(self, key: object) -> bool:
+        """Asking counts as a use."""
+        with suppress(OSError):
+            os.utime(self._path(key))
+        return self._path(key).is_file()
+
+    def get(self, key: object, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+        path = self._path(key)
         vectors = self._read(path)
         if vectors is None:
             vectors = compute()
             with suppress(OSError):
                 self._write(path, vectors)
         return vectors
+
+    def _path(self, key: object) -> Path:
+        name = json_digest(key)
+        return self._folder / name[:2] / name
 
     def _read(self, path: Path) -> Vectors | None:
         try:
@@ -80,8 +94,9 @@ class EmbeddingCache:
         total = sum(size for _, size, _ in entries)
         if total <= self._limit * (1 - _MEASURE_EVERY):
             return
-        for _, size, path in sorted(entries):
-            if total <= self._limit * _SHRINK_TO:
+        for used, size, path in sorted(entries):
+            is_in_use = self._kept_seconds and used / 1e9 > time() - self._kept_seconds
+            if total <= self._limit * _SHRINK_TO or is_in_use:
                 break
             path.unlink(missing_ok=True)
             total -= size

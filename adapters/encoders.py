@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from adapters.devices import check_dtype, resolve_device, torch_dtype
+from adapters.devices import check_dtype, torch_dtype
 from adapters.embedding_cache import Vectors, cache_at
-from adapters.hub import Checkpoint
+from adapters.hub import Checkpoint, Pretrained
 from testbed import Clip, MemreelError
 
 _BATCH = 32
@@ -48,7 +48,7 @@ def _image_processor(checkpoint: Checkpoint) -> Any:
     return checkpoint.load(AutoImageProcessor, backend="pil")
 
 
-class _Encoder:
+class _Encoder(Pretrained):
     runtime_settings = ("model", "revision", "cache", "cache_gib")
     _preprocessors: tuple[Callable[[Checkpoint], Any], ...] = ()
 
@@ -62,19 +62,20 @@ class _Encoder:
         cache: str | None = None,
         cache_gib: float = 4.0,
     ) -> None:
-        self._checkpoint = Checkpoint(str(model), revision)
-        self._device = resolve_device(device)
+        super().__init__(model, revision=revision, device=device)
         self._dtype = check_dtype(dtype)
         self._cache = cache_at(str(cache), cache_gib) if cache else None
-
-    def fingerprint(self) -> dict[str, str]:
-        return self._checkpoint.fingerprint()
 
     def load(self) -> None:
         """Fetch and load the weights now rather than at first use. They are kept per process."""
         self._network()
         for load in self._preprocessors:
             load(self._checkpoint)
+
+    def _skeleton(self) -> Any:
+        from transformers import AutoModel
+
+        return self._checkpoint.skeleton(AutoModel, dtype=torch_dtype(self._dtype))
 
     def _network(self) -> Any:
         return _model(self._checkpoint, self._device, self._dtype)

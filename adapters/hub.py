@@ -1,16 +1,19 @@
-"""Finding a model's files, on the Hugging Face Hub or in a local folder."""
+"""Loading a model: from the Hugging Face Hub, from a local folder, or with random weights."""
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from adapters.devices import resolve_device
+from adapters import hub_files, random_weights
+from adapters.devices import resolve_device, torch_dtype
+from adapters.skeletons import bytes_of, skeleton, stored_shapes
 from testbed import MemreelError
 from testbed.files import json_digest, sampled_digest
+from testbed.parts import Footprint, Part
+from testbed.records import RANDOM_WEIGHTS
 
 
 @dataclass(frozen=True)
@@ -21,58 +24,113 @@ class Checkpoint:
     revision: str | None = None
     marker: str = "config.json"
 
-    @property
-    def is_local(self) -> bool:
-        return Path(self.name).expanduser().is_dir()
-
     def fingerprint(self) -> dict[str, str]:
         """The id and commit; for a folder its content, since paths are no part of an identity."""
         return dict(_fingerprint(self))
 
+    def folder(self, subfolder: str = "", weights: bool = False) -> Path:
+        """Where one of the model's parts lies, once it has been fetched."""
+        if self._is_random:
+            if random_weights.has_shape(self._real.name):
+                return random_weights.shape_folder(self._real.name) / subfolder
+            return self._real.folder(subfolder)
+        if self._is_local:
+            return Path(self.name).expanduser() / subfolder
+        root = hub_files.snapshot(self.name, self.marker, self.revision)
+        hub_files.fetch(self.name, root, subfolder, weights)
+        return root / subfolder
+
     def config(self, filename: str) -> dict[str, Any]:
         """One of the model's small JSON files, without fetching weights."""
-        document: dict[str, Any] = json.loads(self._file(filename, self._commit()).read_text())
+        subfolder, _, name = filename.rpartition("/")
+        path = self.folder(subfolder) / name
+        if not path.is_file():
+            raise MemreelError(f"{self.name} has no {filename}. Give the model's own folder.")
+        document: dict[str, Any] = json.loads(path.read_bytes())
         return document
 
-    def load(self, kind: Any, **options: Any) -> Any:
-        """Call `kind.from_pretrained`. Pickled weights are never accepted by default."""
+    def load(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
+        """Something without weights, such as a tokenizer or a scheduler."""
         quieten_libraries()
-        source = str(Path(self.name).expanduser()) if self.is_local else self.name
-        with _explained(self.name):
-            return kind.from_pretrained(source, revision=self._commit(), **options)
+        with hub_files.explained(self.name):
+            return kind.from_pretrained(self.folder(subfolder), **options)
 
-    def load_weights(self, kind: Any, **options: Any) -> Any:
-        """`load`, refusing a checkpoint that would leave layers at random values."""
-        model, loading = self.load(kind, output_loading_info=True, **options)
+    def load_weights(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
+        """A network, refusing a checkpoint that would leave layers at random values."""
+        if self._is_random:
+            return random_weights.fill(self.skeleton(kind, subfolder, **options))
+        self.check_files(subfolder)
+        model, loading = self.load(kind, subfolder, output_loading_info=True, **options)
         # Poolers are left out of some encoders' checkpoints, and no encoder here reads them.
         missing = sorted(key for key in loading["missing_keys"] if not key.startswith("pooler."))
         if missing:
-            raise MemreelError(f"{self.name} lacks weights such as {missing[0]}. Check the model.")
+            raise self._lacks(subfolder, missing[0])
         return model
 
-    def _commit(self) -> str | None:
-        return None if self.is_local else self.fingerprint()["revision"]
+    def skeleton(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
+        quieten_libraries()
+        return skeleton(kind, self.folder(subfolder), options.get("dtype"), options.get("config"))
 
-    def _file(self, filename: str, revision: str | None) -> Path:
-        if self.is_local:
-            path = Path(self.name).expanduser() / filename
-            if not path.is_file():
-                raise MemreelError(f"{self.name} has no {filename}. Give the model's own folder.")
-            return path
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    def check_files(self, subfolder: str = "") -> None:
+        """Fetch the weights. A pipeline's parts must be safetensors, which cannot hold code."""
+        folder = self.folder(subfolder, weights=True)
+        if subfolder and not self._is_random and not any(folder.glob("*.safetensors")):
+            raise MemreelError(
+                f"{self.name} has no safetensors file in {subfolder}/, and pickled weights are "
+                "not loaded. Finish its download, or save it again with save_pretrained."
+            )
 
-        with _explained(self.name):
-            # The cached revision comes first, so a study is not split by an upload half-way.
-            cached = try_to_load_from_cache(self.name, filename, revision=revision)
-            if isinstance(cached, str):
-                return Path(cached)
-            return Path(hf_hub_download(self.name, filename, revision=revision))
+    def check_tensors(self, kind: Any, subfolder: str) -> None:
+        """Compare the files' headers with the network that a diffusers config describes."""
+        self.check_files(subfolder)
+        if not self._is_random:
+            with hub_files.explained(self.name):
+                stored = stored_shapes(self.folder(subfolder))
+            for key, tensor in self.skeleton(kind, subfolder).state_dict().items():
+                if stored.get(key) != tuple(tensor.shape):
+                    raise self._lacks(subfolder, key)
+
+    def footprint(self, network: Any, subfolder: str = "", **facts: Any) -> Footprint:
+        """`network` is the skeleton of everything that is stored in that folder."""
+        config = self.config(f"{subfolder}/config.json".lstrip("/"))
+        named = (config[key] for key in ("dtype", "_dtype", "torch_dtype") if config.get(key))
+        stored = torch_dtype(next(named, "float32"))
+        download = sum(tensor.numel() for tensor in network.parameters()) * stored.itemsize
+        whole = Footprint(
+            f"{Path(self._real.name).name} {subfolder}".strip(),
+            bytes_of(network.parameters()),
+            0 if self._real._has_weights(subfolder) else download,
+        )
+        return replace(whole, **facts)
+
+    @property
+    def _is_random(self) -> bool:
+        return self.name.startswith(random_weights.PREFIX)
+
+    @property
+    def _real(self) -> "Checkpoint":
+        return replace(self, name=self.name.removeprefix(random_weights.PREFIX))
+
+    @property
+    def _is_local(self) -> bool:
+        return Path(self.name).expanduser().is_dir()
+
+    def _has_weights(self, subfolder: str) -> bool:
+        if self._is_local:
+            return True
+        root = hub_files.cached_snapshot(self.name, self.marker, self.revision)
+        return root is not None and any((root / subfolder).glob("*.safetensors"))
+
+    def _lacks(self, subfolder: str, key: str) -> MemreelError:
+        place = f" in {subfolder}/" if subfolder else ""
+        return MemreelError(f"{self.name} lacks weights such as {key}{place}. Check the model.")
 
 
-class Pretrained:
+class Pretrained(Part):
     """A base for components that run one checkpoint on one device."""
 
-    runtime_settings = ("model", "revision")
+    runtime_settings: tuple[str, ...] = ("model", "revision")
+    checkpoint_settings = ("model",)
 
     def __init__(self, model: str, *, revision: str | None = None, device: str = "cpu") -> None:
         self._checkpoint = Checkpoint(str(model), revision)
@@ -81,13 +139,28 @@ class Pretrained:
     def fingerprint(self) -> dict[str, str]:
         return self._checkpoint.fingerprint()
 
+    def fetch(self) -> None:
+        self._checkpoint.check_files()
+
+    def footprints(self, budget: int) -> Iterator[Footprint]:
+        yield self._checkpoint.footprint(self._skeleton())
+
+    def _skeleton(self) -> Any:
+        from transformers import AutoModel
+
+        return self._checkpoint.skeleton(AutoModel)
+
 
 @cache
 def _fingerprint(checkpoint: Checkpoint) -> tuple[tuple[str, str], ...]:
-    marker = checkpoint._file(checkpoint.marker, checkpoint.revision)
-    root = marker.parents[checkpoint.marker.count("/")]
-    if not checkpoint.is_local:
+    if checkpoint._is_random:
+        name = "local folder" if checkpoint._real._is_local else checkpoint._real.name
+        return ("model", name), ("revision", RANDOM_WEIGHTS)
+    if not checkpoint._is_local:
+        root = hub_files.snapshot(checkpoint.name, checkpoint.marker, checkpoint.revision)
         return ("model", checkpoint.name), ("revision", root.name)
+    checkpoint.config(checkpoint.marker)
+    root = checkpoint.folder()
     files = {path.relative_to(root): path for path in root.rglob("*") if path.is_file()}
     content = {
         name.as_posix(): sampled_digest(path)
@@ -95,30 +168,6 @@ def _fingerprint(checkpoint: Checkpoint) -> tuple[tuple[str, str], ...]:
         if not any(part.startswith(".") for part in name.parts)
     }
     return ("model", "local folder"), ("revision", json_digest(content)[:40])
-
-
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    from huggingface_hub import errors
-
-    try:
-        yield
-    except errors.GatedRepoError as error:
-        raise MemreelError(
-            f"{name} is gated. Accept its terms at https://huggingface.co/{name}, "
-            "then run `hf auth login`."
-        ) from error
-    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-        raise MemreelError(
-            f"{name} is neither a folder nor a model on Hugging Face. "
-            "Check the name; a private model needs `hf auth login`."
-        ) from error
-    except (OSError, errors.EntryNotFoundError, errors.HfHubHTTPError) as error:
-        cause = str(error).strip().split("\n")[0].split(". ")[0][:160]
-        raise MemreelError(
-            f"Cannot get the model {name} ({cause}). "
-            "Check the name, your access and the network, or give a local folder as its model=."
-        ) from error
 
 
 @cache

@@ -88,6 +88,11 @@ class GroundingDinoLocator(Pretrained):
     def load(self) -> None:
         _detector(self._checkpoint, self._device)
 
+    def _skeleton(self) -> Any:
+        from transformers import AutoModelForZeroShotObjectDetection
+
+        return self._checkpoint.skeleton(AutoModelForZeroShotObjectDetection)
+
     def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
         found = self._detect(image, queries)
         return distinct(box for boxes in found for box in distinct(boxes)[:_BOXES_PER_QUERY])

@@ -13,7 +13,7 @@ from hydra.utils import get_object
 from stories.errors import MemreelError
 from testbed.files import file_digest, json_digest
 
-_OURS = ("adapters", "analysis", "generators", "memories", "stories", "testbed")
+_OURS = ("adapters", "analysis", "generators", "memories", "memreel", "stories", "testbed")
 _ENCODERS = ("prompt_encoder", "text_frame_encoder", "frame_encoder")
 _CONTRACT_METHODS = ("select", "generate", "compose")
 

@@ -12,6 +12,7 @@ from PIL.Image import Image
 
 from adapters.devices import resolve_device
 from testbed import MemreelError
+from testbed.parts import Part
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def _unit_tensor(image: Image, device: str) -> Any:
     return pixels.permute(2, 0, 1)[None].to(device) / 255
 
 
-class Lpips:
+class Lpips(Part):
     def __init__(self, *, net: str = "alex", device: str = "cpu") -> None:
         self._net, self._device = net, resolve_device(device)
 
@@ -61,7 +62,7 @@ class Lpips:
             return float(self._network(*pair))
 
 
-class ImageScorer:
+class ImageScorer(Part):
     """A no-reference pyiqa metric, divided by the top of its scale."""
 
     def __init__(self, metric: str, *, scale: float, device: str = "cpu") -> None:

@@ -15,9 +15,10 @@ from adapters.devices import resolve_device
 from adapters.perceptual import loading
 from testbed import MemreelError
 from testbed.files import sampled_digest
+from testbed.parts import Part
 
 
-class ImageReward:
+class ImageReward(Part):
     def __init__(self, model: str, *, device: str = "cpu") -> None:
         self._name, self._device = model, resolve_device(device)
 
@@ -69,7 +70,7 @@ class MapAnything:
         return poses, intrinsics.mean(axis=0).diagonal()[:2].tolist()
 
 
-class FrameInterpolator:
+class FrameInterpolator(Part):
     """AMT-S, through VBench, whose motion smoothness WorldAtlas applies to each chunk."""
 
     runtime_settings = ("path",)

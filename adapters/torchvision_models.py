@@ -9,6 +9,7 @@ from PIL import Image
 
 from adapters.devices import resolve_device
 from adapters.perceptual import loading
+from testbed.parts import Part
 
 _CONVOLUTIONS = 5
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -21,7 +22,7 @@ def _batch(pixels: NDArray[Any], device: str) -> Any:
     return torch.from_numpy(pixels.astype(np.float32)).permute(2, 0, 1)[None].to(device)
 
 
-class Raft:
+class Raft(Part):
     def __init__(self, model: str, *, iterations: int = 12, device: str = "cpu") -> None:
         self._weights, self._iterations, self._device = model, iterations, resolve_device(device)
 
@@ -47,7 +48,7 @@ class Raft:
         return np.asarray(flow[0, :, :height, :width].permute(1, 2, 0).cpu())
 
 
-class VggStyle:
+class VggStyle(Part):
     """The published size depends on the device, and so would the score. Here it is a setting."""
 
     def __init__(self, *, short_side: int = 512, device: str = "cpu") -> None:

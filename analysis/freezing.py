@@ -130,7 +130,8 @@ def _facts(study: Study, condition: str) -> dict[str, Any]:
     manifest = next(iter(study.runs[condition].values())).manifest
     shots = [shot for cell in study.shots[condition].values() for shot in cell.values()]
     return {
-        **manifest.model_dump(include={"memory", "budget", "generator", "privileged", "imported"}),
+        **manifest.model_dump(include={"memory", "budget", "privileged", "imported"}),
+        "generator": manifest.generator_title,
         "shots": len(shots),
         "unparsable": sum(shot.unparsable for shot in shots),
     }

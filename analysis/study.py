@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from analysis.judges.verdicts import JudgeInfo, read_verdicts
 from analysis.rates.counts import Counts, StudyCounts
 from analysis.rates.scored import Rosters, ScoredShot, scored_shots
 from stories.errors import MemreelError, some
 from testbed import Run
-from testbed.identity import differing
+from testbed.identity import Identity, differing_settings
 
 #: A story and a seed: the unit that conditions are paired on.
 Cell = tuple[str, str]
@@ -64,7 +63,7 @@ def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
 
 
 def generator_note(runs: Iterable[Run]) -> str:
-    generators = ", ".join(dict.fromkeys(run.manifest.generator for run in runs))
+    generators = ", ".join(dict.fromkeys(run.manifest.generator_title for run in runs))
     simulator = " (a simulator)" if "cutout" in generators else ""
     return f"Generator: {generators}{simulator}."
 
@@ -115,14 +114,13 @@ def _listed(problems: Sequence[str]) -> str:
     return "; ".join(problems[:3]) + more
 
 
-def _settings(run: Run, prefix: str = "") -> dict[str, Any]:
-    identity = run.manifest.identity.items()
-    return {key: value for key, value in identity if key.startswith(prefix)}
+def _identity(run: Run) -> Identity:
+    return Identity(run.manifest.identity, frozenset(run.manifest.at_default))
 
 
 def _check_uniform(runs: Sequence[Run]) -> None:
     for run in runs[1:]:
-        for key, first, other in differing(_settings(runs[0]), _settings(run)):
+        for key, first, other in differing_settings(_identity(runs[0]), _identity(run)):
             if key not in _PER_STORY:
                 raise MemreelError(
                     f"One condition mixes settings: {key} is {first} in {runs[0]} and {other} in "
@@ -139,8 +137,8 @@ def _mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:
             yield f"{run} has another story text than {first} (--compare prompts allows it)"
         # A whole system brings its own generator, and tables set it apart.
         if "generator" not in pairing.compare and not run.manifest.imported:
-            ours, theirs = _settings(run, "generator."), _settings(first, "generator.")
-            for key, value, other in differing(ours, theirs)[:1]:
+            found = differing_settings(_identity(run), _identity(first), "generator.")
+            for key, value, other in found[:1]:
                 yield (
                     f"{run} has another generator than {first}: {key} is {value}, not {other} "
                     "(--compare generator allows it)"

@@ -61,7 +61,7 @@ def sweep(inputs: Inputs) -> Iterator[Ratio]:
         film = [f"stories={inputs.gold}", "generator=film", f"generator.source={inputs.film}"]
         places = [f"out={inputs.scratch / name}", f"cache={inputs.scratch / name / '_cache'}"]
         command = ["rollout", "-m", "memory=frame_text", f"budget={budgets}", *film, *places]
-        module = [sys.executable, "-m", "testbed.cli"]
+        module = [sys.executable, "-m", "memreel.cli"]
         return seconds(lambda: subprocess.run([*module, *command], check=True, capture_output=True))
 
     yield Ratio("five budgets against one", cold("five", "1,2,4,8,16"), cold("one", "16"), 1.3)

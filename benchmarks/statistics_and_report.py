@@ -66,7 +66,7 @@ def _python(*arguments: object) -> None:
 
 
 def _memreel(*words: object) -> None:
-    _python("-m", "testbed.cli", *words)
+    _python("-m", "memreel.cli", *words)
 
 
 def start_up(inputs: Inputs) -> Iterator[Ratio]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from testbed.cli import main
+from memreel.cli import main
 
 
 @dataclass(frozen=True)

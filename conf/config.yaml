@@ -27,10 +27,12 @@ out: runs/default
 name: null # the condition's name, instead of <memory>_b<budget>
 overwrite: false # replace saved runs whose identity differs
 retries: 2 # further attempts at a failed shot
+runs_per_job: 1 # with a launcher: how many runs share one job, and so one load of the weights
 
+random_weights: false # true or generator: rehearse with models at full size, without downloads
 device: cpu
 offload: none # of the diffusion pipelines: none, model or sequential
 vae_tiling: false # decode video in tiles, to save GPU memory
 index_device: cpu # cuda keeps the history in faiss-gpu
-cache: ${oc.env:MEMREEL_CACHE,'~/.cache/memreel'} # embeddings; null turns it off
+cache: ${oc.env:MEMREEL_CACHE,'~/.cache/memreel'} # embeddings and encoded prompts; null turns it off
 cache_gib: 4

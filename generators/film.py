@@ -11,10 +11,11 @@ from stories.errors import MemreelError, some
 from testbed import Clip
 from testbed.cutting import OVERRUN_SECONDS, VIDEO_SUFFIXES, cut_video
 from testbed.files import FORMAT, check_format, file_digest, sampled_digest, write_json
+from testbed.parts import Part
 from testbed.video import decode_from
 
 
-class Film:
+class Film(Part):
     """Segments are cut once into `<out>/_segments`, and shared by every condition."""
 
     runtime_settings = ("source",)

@@ -3,25 +3,33 @@
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from PIL import Image, ImageOps
 
 from adapters.devices import torch_dtype
 from adapters.hub import Checkpoint
-from generators.diffusion import Runtime, check_size, diffusers_class, seeded
+from generators.diffusion import INDEX, DiffusionModel, Source, check_size, seeded
 from generators.keyframe_first import Keyframe
+from generators.prompt_cache import TOKENS
+from generators.runtime import Runtime, library_class
 from testbed import ReferenceImage
 from testbed.encoding import as_uint8
+from testbed.video import STILL_WIDTH
 
 # The pipeline's own limits for a reference.
 _MIN_SIDE, _MAX_ASPECT, _MAX_AREA = 64, 8, 1024 * 1024
+# The pipeline joins these hidden states of its text encoder, and reads nothing after them.
+_TEXT_LAYERS = (9, 18, 27)
 
 
-class FluxKlein:
+class FluxKlein(DiffusionModel):
     """References go in as images, in rank order. The prompt never mentions them."""
 
-    runtime_settings = ("model", "revision", "offload")
+    _role = "keyframe"
+    _encoding_class = "Flux2KleinPipeline"
+    _lengths_vary = True
 
     def __init__(
         self,
@@ -38,35 +46,29 @@ class FluxKlein:
         dtype: str = "bfloat16",
         offload: str = "none",
         attention: str = "sdpa",
+        compile: bool = False,
+        cache: str | None = None,
+        cache_gib: float = 4.0,
     ) -> None:
-        self._runtime = Runtime.checked(device, dtype, offload, attention)
-        self._checkpoint = Checkpoint(str(model), revision, "model_index.json")
+        runtime = Runtime.checked(device, dtype, offload, attention, compile)
+        super().__init__(Checkpoint(str(model), revision, INDEX), runtime, cache, cache_gib)
         # Latents are packed in 2x2 patches.
         self._multiple = 2 ** len(self._checkpoint.config("vae/config.json")["block_out_channels"])
         check_size("keyframe", width, height, self._multiple)
         self.size = width, height
-        self._class_name = "Flux2KleinKVPipeline" if kv else "Flux2KleinPipeline"
-        self._style = style
+        self._pipeline_class = "Flux2KleinKVPipeline" if kv else "Flux2KleinPipeline"
+        self._kv, self._style = kv, style
         # The KV pipeline is distilled for guidance and takes no scale.
-        self._sampling = {"num_inference_steps": steps} | (
+        self._sampling: dict[str, Any] = {"num_inference_steps": steps} | (
             {} if kv else {"guidance_scale": guidance}
         )
-
-    def fingerprint(self) -> dict[str, str]:
-        return self._checkpoint.fingerprint()
-
-    def load(self) -> Any:
-        def from_disk() -> Any:
-            dtype = torch_dtype(self._runtime.dtype)
-            return self._checkpoint.load(diffusers_class(self._class_name), dtype=dtype)
-
-        return self._runtime.pipeline("keyframe", (self._class_name, self._checkpoint), from_disk)
+        is_distilled = kv or self._checkpoint.config(INDEX).get("is_distilled")
+        self._is_guided = guidance > 1 and not is_distilled
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
         images = [self._fitted(reference.image) for reference in references]
-        scene = {"scene": prompt, "subjects": [], "style": self._style}
-        output = self.load()(
-            prompt=json.dumps(scene, ensure_ascii=False),
+        output = self._call(
+            prompt,
             image=images or None,
             # Left out, the size would be taken from the first reference.
             width=self.size[0],
@@ -77,6 +79,55 @@ class FluxKlein:
         )
         report = {"reference_sizes": [list(image.size) for image in images]}
         return Keyframe(Image.fromarray(as_uint8(output.images)[0]), {"flux": report})
+
+    def _texts(self, prompt: str) -> dict[str, str]:
+        scene = {"scene": prompt, "subjects": [], "style": self._style}
+        guided = {"negative_prompt_embeds": ""} if self._is_guided else {}
+        return {"prompt_embeds": json.dumps(scene, ensure_ascii=False), **guided}
+
+    def _text_encoder(self, stored: Source) -> Source:
+        config = self._checkpoint.load(
+            library_class("transformers", "AutoConfig"), stored.subfolder
+        )
+        # One layer more than is read, because the last layer's state is normalised.
+        config.layer_types = config.layer_types[: _TEXT_LAYERS[-1] + 1]
+        config.num_hidden_layers = len(config.layer_types)
+        without_head = library_class("transformers", "AutoModel")
+        return replace(stored, kind=without_head, options={"config": config})
+
+    def _embed(self, encoding_pipeline: Any, text: str) -> Any:
+        return encoding_pipeline.encode_prompt(
+            text, max_sequence_length=TOKENS, text_encoder_out_layers=_TEXT_LAYERS
+        )[0]
+
+    def _embedding_width(self, text_config: Any) -> int:
+        return len(_TEXT_LAYERS) * int(text_config.hidden_size)
+
+    def _transform_once(self, transformer: Any, budget: int) -> object:
+        import torch
+
+        width, height = self.size
+        own = width * height // self._multiple**2
+        of_references = int(budget * own * (STILL_WIDTH / width) ** 2)
+        config, dtype = transformer.config, torch_dtype(self._runtime.dtype)
+        keeping = {"kv_cache_mode": "extract", "num_ref_tokens": of_references}
+        if self._kv:
+            # The pipeline's constructor is what gives the transformer its KV processors.
+            library_class("diffusers", self._pipeline_class)(None, None, None, None, transformer)
+        return transformer(
+            hidden_states=torch.empty(1, own + of_references, config.in_channels, dtype=dtype),
+            encoder_hidden_states=torch.empty(1, TOKENS, config.joint_attention_dim, dtype=dtype),
+            timestep=torch.empty(1, dtype=dtype),
+            img_ids=torch.empty(1, own + of_references, 4),
+            txt_ids=torch.empty(1, TOKENS, 4),
+            **(keeping if self._kv and budget else {}),
+        )
+
+    def _decode_once(self, vae: Any) -> object:
+        import torch
+
+        sides = (2 * side // self._multiple for side in self.size)
+        return vae.decode(torch.empty(1, vae.config.latent_channels, *sides, dtype=vae.dtype))
 
     def _fitted(self, image: Image.Image) -> Image.Image:
         """Bring a reference within the limits here, where the result can be recorded.

@@ -1,6 +1,7 @@
 """Wan VACE: references go straight to the video model, and there is no keyframe."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from generators.diffusion import seeded
 from generators.wan import WanModel
@@ -9,8 +10,16 @@ from testbed import ReferenceImage, Rendering
 
 class WanVace(WanModel):
     _pipeline_class = "WanVACEPipeline"
+    _lengths_vary = True
 
     def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
         images = [reference.image for reference in references]
         frames = self._sample(prompt, seeded(seed), reference_images=images or None)
         return Rendering(frames, self._fps, report=self._report())
+
+    def _transform_once(self, transformer: Any, budget: int) -> object:
+        # Each reference is one more latent frame.
+        latent = (self._latent[0] + budget, *self._latent[1:])
+        inputs = self._empty_inputs(transformer.config, latent)
+        control = inputs["hidden_states"].new_empty(1, transformer.config.vace_in_channels, *latent)
+        return transformer(**inputs, control_hidden_states=control)

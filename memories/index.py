@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adapters.devices import own_gpu
 from adapters.embedding_cache import Vectors
 from testbed import MemreelError
 
@@ -13,6 +14,7 @@ from testbed import MemreelError
 _ROUNDING_ERROR = 1e-5
 _SPARE_CANDIDATES = 16
 _GPU_MAX_K = 2048
+_GPU_SCRATCH_BYTES = 64 * 2**20
 
 
 def cosines(vectors: Vectors, query: Vectors) -> NDArray[np.float64]:
@@ -38,7 +40,10 @@ def check_index_device(device: str) -> None:
 def _gpu_resources() -> Any:
     import faiss
 
-    return faiss.StandardGpuResources()
+    resources = faiss.StandardGpuResources()
+    # By default it would set aside up to 1.5 GiB beside the generator.
+    resources.setTempMemory(_GPU_SCRATCH_BYTES)
+    return resources
 
 
 class VectorIndex:
@@ -59,7 +64,8 @@ class VectorIndex:
         if self._cpu is None:
             self._cpu = faiss.IndexFlatIP(rows.shape[1])
             if self._device == "cuda":
-                self._gpu = faiss.index_cpu_to_gpu(_gpu_resources(), 0, self._cpu)
+                gpu = own_gpu(faiss.get_num_gpus())
+                self._gpu = faiss.index_cpu_to_gpu(_gpu_resources(), gpu, self._cpu)
         self._cpu.add(rows)
         if self._gpu is not None:
             self._gpu.add(rows)

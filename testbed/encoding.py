@@ -17,21 +17,30 @@ _TICKS_PER_SECOND = 120_000
 _BT601 = 6
 
 
-def as_uint8(frames: NDArray[Any]) -> NDArray[np.uint8]:
-    """Check a generator's pixels before anything can hide a NaN."""
-    frames = np.asarray(frames)
-    if frames.ndim != 4 or frames.shape[-1] != 3 or not frames.size:
-        raise MemreelError(f"Frames must have shape (time, height, width, 3), not {frames.shape}.")
-    if frames.dtype == np.uint8:
-        return frames
-    low, high = frames.min(), frames.max()
+def as_uint8(frames: Any) -> NDArray[np.uint8]:
+    """Check a generator's pixels before anything can hide a NaN.
+
+    A torch tensor is converted where it lies, so that only bytes leave a GPU.
+    """
+    is_tensor = hasattr(frames, "detach")
+    frames = frames.detach() if is_tensor else np.asarray(frames)
+    shape, dtype = tuple(frames.shape), str(frames.dtype).removeprefix("torch.")
+    if len(shape) != 4 or shape[-1] != 3 or 0 in shape:
+        raise MemreelError(f"Frames must have shape (time, height, width, 3), not {shape}.")
+    if dtype == "uint8":
+        return np.asarray(frames.cpu() if is_tensor else frames)
+    low, high = float(frames.min()), float(frames.max())
     if not np.isfinite([low, high]).all():
         raise MemreelError("The generator returned NaN or infinite pixels. Try dtype=float32.")
-    if frames.dtype.kind != "f" or low < -0.1 or high > 1.1:
+    if "float" not in dtype or low < -0.1 or high > 1.1:
         raise MemreelError(
-            f"Frames must be uint8 or floats in 0..1, not {frames.dtype} in {low:g}..{high:g}."
+            f"Frames must be uint8 or floats in 0..1, not {dtype} in {low:g}..{high:g}."
         )
-    return np.stack([np.rint(frame.clip(0, 1) * 255).astype(np.uint8) for frame in frames])
+    pixels = np.empty(shape, np.uint8)
+    for index, frame in enumerate(frames):
+        scaled = ((frame.float() if is_tensor else frame).clip(0, 1) * 255).round()
+        pixels[index] = scaled.byte().cpu().numpy() if is_tensor else scaled
+    return pixels
 
 
 def check_even(width: int, height: int) -> None:

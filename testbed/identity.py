@@ -21,6 +21,21 @@ class Identity:
         ]
 
 
+def differing_settings(
+    first: Identity, second: Identity, prefix: str = ""
+) -> list[tuple[str, Any, Any]]:
+    """A setting that one of them predates is no difference while it is at its default."""
+    ours, theirs = (
+        {
+            key: value
+            for key, value in one.values.items()
+            if key.startswith(prefix) and (key in other.values or key not in one.at_default)
+        }
+        for one, other in ((first, second), (second, first))
+    )
+    return differing(ours, theirs)
+
+
 def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[tuple[str, Any, Any]]:
     """Each field that differs, with both values; a component's class comes before its settings."""
     keys = sorted({*first, *second}, key=lambda key: (not key.endswith("._target_"), key))

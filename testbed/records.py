@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict
 from testbed.contracts import Box
 from testbed.files import FORMAT
 
+#: Stands for the revision of a model that was built without its weights.
+RANDOM_WEIGHTS = "random weights"
+
 
 class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
@@ -88,3 +91,14 @@ class Manifest(_Stored):
     libraries: dict[str, str] = {}
     device: str = "cpu"
     branch: BranchPoint | None = None
+    #: The keys of `identity` whose settings were at their default.
+    at_default: list[str] = []
+
+    @property
+    def generator_title(self) -> str:
+        return generator_title(self.generator, RANDOM_WEIGHTS in self.identity.values())
+
+
+def generator_title(name: str, has_random_weights: bool) -> str:
+    """A generator's name, as every table and page shows it."""
+    return f"{name} ({RANDOM_WEIGHTS})" if has_random_weights else name

@@ -119,7 +119,8 @@ def _write_stories(runs: Sequence[Run], judged: Judged, site: Path) -> None:
         stories.append({"id": cell[0], "seed": cell[1], "findings": found})
     firsts = {name: next(iter(by_cell.values())).manifest for name, by_cell in conditions.items()}
     described = [
-        {"name": name, **manifest.model_dump(include={"privileged", "imported", "generator"})}
+        {"name": name, "generator": manifest.generator_title}
+        | manifest.model_dump(include={"privileged", "imported"})
         for name, manifest in firsts.items()
     ]
     index = {"format": FORMAT, "conditions": described, "stories": stories}

@@ -8,9 +8,14 @@ fps: 16
 steps: 30
 guidance: 5.0
 negative_prompt: ""
+shift: null
 device: cuda
 dtype: bfloat16
 offload: ${offload}
-attention: sdpa
+attention: sdpa # or one of diffusers' backends: see docs/gpu.md
+compile: false # the transformer's repeated blocks
+cache: ${cache} # encoded prompts
+cache_gib: ${cache_gib}
 vae_dtype: float32
+decode_dtype: null # bfloat16 decodes faster, in half the memory
 vae_tiling: ${vae_tiling}

@@ -10,4 +10,7 @@ style: cinematic film still
 device: ${device}
 dtype: bfloat16
 offload: ${offload}
-attention: sdpa # or xformers
+attention: sdpa # or one of diffusers' backends: see docs/gpu.md
+compile: false # the transformer's repeated blocks
+cache: ${cache} # encoded prompts
+cache_gib: ${cache_gib}

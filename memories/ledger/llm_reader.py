@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from adapters.chat import ChatClient, text
 from memories.ledger.record import Mention, Record
 from testbed import MemreelError
+from testbed.parts import Part
 
 # Raise when the instructions change, so that runs made with the older ones are told apart.
 _WORDING = 1
@@ -30,7 +31,7 @@ class _Reply(BaseModel):
     mentions: list[Mention]
 
 
-class LlmReader:
+class LlmReader(Part):
     runtime_settings = ("url", "key_env", "timeout", "retries", "backoff")
 
     def __init__(self, *, max_tokens: int = 1024, **server: Any) -> None:
@@ -38,6 +39,12 @@ class LlmReader:
 
     def fingerprint(self) -> dict[str, int]:
         return {"wording": _WORDING}
+
+    def check(self) -> None:
+        try:
+            self._client.check()
+        except MemreelError as error:
+            raise MemreelError(f"The ledger's reader: {error} Or use reader=rules.") from error
 
     def read(self, prompt: str, record: Record) -> list[Mention]:
         request = [text(_request(prompt, record))]

@@ -7,8 +7,8 @@ import textwrap
 
 import pytest
 
+from memreel.engine.config import options_of
 from testbed import Run
-from testbed.cli.config import options_of
 from tests.support.data import ROOT, prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, outcome, records
 

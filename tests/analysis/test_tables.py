@@ -38,7 +38,7 @@ def test_the_published_main_table_is_rebuilt(memreel, paper, shared):
 
 
 def test_tables_are_the_same_bytes_every_time_without_torch(frozen):
-    code = "import sys, testbed.cli as cli; cli.main(); assert 'torch' not in sys.modules"
+    code = "import sys, memreel.cli as cli; cli.main(); assert 'torch' not in sys.modules"
     command = [sys.executable, "-c", code, "tables", frozen, "--format", "latex"]
     first, second = (
         subprocess.check_output(command, env={"PYTHONHASHSEED": seed}) for seed in "12"

@@ -1,6 +1,5 @@
 """FLUX and Wan through the real diffusers pipelines, with miniature random weights."""
 
-import json
 from unittest.mock import Mock
 
 import numpy as np
@@ -9,8 +8,7 @@ import torch
 from PIL import Image
 
 from generators import FluxKlein, WanImageToVideo, WanVace
-from generators.diffusion import Runtime
-from generators.wan import turbo_scheduler
+from generators.turbo import turbo_scheduler
 from testbed import MemreelError, ReferenceImage, Run
 from tests.support.data import prompts_file
 from tests.support.runs import outcome
@@ -60,9 +58,7 @@ def test_flux_gets_its_size_and_its_references_in_order(tiny, monkeypatch):
         assert [np.argmax(c) for c in centres] == [
             np.argmax(r.image.getpixel((0, 0))) for r in references
         ]
-    assert (
-        calls[0]["image"] is None and json.loads(calls[0]["prompt"])["scene"] in calls[0]["prompt"]
-    )
+    assert calls[0]["image"] is None and '"scene": "灯塔"' in flux._texts("灯塔")["prompt_embeds"]
 
 
 def test_turbo_has_four_noise_levels_and_adds_fresh_noise():
@@ -95,8 +91,7 @@ def test_wan_enlarges_with_lanczos_and_reduces_with_antialiasing(tiny, monkeypat
     assert (
         calls[0]["image"].tobytes() == KEYFRAME.resize((64, 32), Image.Resampling.LANCZOS).tobytes()
     )
-    wan.animate(KEYFRAME, "Slow MOTION", 0)
-    assert [call["prompt"] for call in calls] == [
+    assert [wan._texts(prompt)["prompt_embeds"] for prompt in ("a boat", "Slow MOTION")] == [
         "A beautiful cinematic video of a boat",
         "Slow MOTION",
     ]
@@ -127,8 +122,8 @@ def test_geometry_is_checked_without_weights(tiny, tmp_path, geometry, message):
 @pytest.mark.parametrize(
     ("frames", "message"),
     [
-        (np.zeros((1, 1, 32, 64, 3)), "1 frames instead of 5"),
-        (np.full((1, 5, 32, 64, 3), np.nan), "NaN"),
+        (torch.zeros(1, 1, 3, 32, 64), "1 frames instead of 5"),
+        (torch.full((1, 5, 3, 32, 64), np.nan), "NaN"),
     ],
 )
 def test_a_short_or_nan_clip_fails_the_shot(tiny, monkeypatch, frames, message):
@@ -144,16 +139,6 @@ def test_the_vae_stays_in_float32_beside_a_bfloat16_transformer(tiny):
     assert (report["dtype"], report["vae_dtype"]) == ("bfloat16", "float32")
     assert wan.load().vae.dtype == torch.float32
     assert wan.load().transformer.proj_out.weight.dtype == torch.bfloat16
-
-
-@pytest.mark.parametrize("offload", ["none", "model", "sequential"])
-def test_an_offloaded_pipeline_is_never_moved_whole(offload):
-    runtime, load = Runtime("cuda:0", "bfloat16", offload, "xformers"), Mock()
-    pipeline = runtime.pipeline("test", "key", load)
-    assert runtime.pipeline("test", "key", load) is pipeline and load.call_count == 1
-    assert pipeline.to.called == (offload == "none")
-    assert pipeline.enable_model_cpu_offload.called == (offload == "model")
-    pipeline.transformer.set_attention_backend.assert_called_once_with("xformers")
 
 
 @pytest.mark.parametrize("stack", ["paper", "gpu24"])

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import faiss
 import numpy as np
 import pytest
@@ -37,14 +39,17 @@ def test_a_gpu_index_is_used_up_to_its_limit(monkeypatch):
             asked.append(k)
             return super().search(query, k)
 
-    monkeypatch.setattr(faiss, "StandardGpuResources", object, raising=False)
-    monkeypatch.setattr(faiss, "index_cpu_to_gpu", lambda _, __, cpu: Gpu(cpu.d), raising=False)
+    monkeypatch.setattr(faiss, "StandardGpuResources", Mock, raising=False)
+    monkeypatch.setattr(faiss, "get_num_gpus", lambda: 4)
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    to_gpu = Mock(side_effect=lambda _, __, cpu: Gpu(cpu.d))
+    monkeypatch.setattr(faiss, "index_cpu_to_gpu", to_gpu, raising=False)
     vectors, index = unit(np.random.default_rng(1).normal(size=(5000, 16))), VectorIndex("cuda")
     index.add(vectors)
     exact = np.argsort(-(vectors.astype(float) @ vectors[0]), kind="stable").tolist()
     for count in (10, 3000):
         assert [i for i, _ in index.search(vectors[0], count)] == exact[:count]
-    assert len(asked) == 1
+    assert len(asked) == 1 and to_gpu.call_args.args[1] == 2
 
 
 def test_a_gpu_index_is_not_silently_replaced(monkeypatch):

@@ -244,3 +244,13 @@ class Miniatures:
             f"text_frame_encoder.model={self.siglip}",
             f"frame_encoder.model={self.dinov3}",
         ]
+
+    @property
+    def diffusion(self):
+        """Overrides for FLUX and Wan Turbo on the CPU."""
+        return [
+            "keyframe=flux_klein_4b", f"keyframe.model={self.flux}", "keyframe.steps=1",
+            "keyframe.width=48", "keyframe.height=16",
+            "video=wan_turbo", f"video.model={self.wan}", f"video.turbo={self.wan_turbo}",
+            "video.width=64", "video.height=32", "video.frames=5", "video.fps=2", "video.steps=1",
+        ]  # fmt: skip

@@ -4,6 +4,8 @@ defaults: [ray]
 ray:
   init:
     address: auto
+    # The plugin would otherwise set it, which Ray refuses when it joins a cluster.
+    object_store_memory: null
   remote:
     num_gpus: 1
     max_retries: 20

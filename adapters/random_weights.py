@@ -1,0 +1,87 @@
+"""Models at their published size, with random weights, to rehearse a run before any download."""
+
+import json
+import zlib
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import yaml
+
+#: Before a model's name, this asks for its shape without its weights.
+PREFIX = "random:"
+# A prime, so that no two rows of a matrix start at the same place in the pool.
+_POOL = 1_048_573
+
+
+@cache
+def _shapes() -> dict[str, dict[str, Any]]:
+    shapes: dict[str, dict[str, Any]]
+    shapes = dict(yaml.safe_load(Path(__file__).with_name("shapes.yaml").read_bytes()))
+    return shapes
+
+
+def has_shape(name: str) -> bool:
+    return name in _shapes()
+
+
+def shape_folder(name: str) -> Path:
+    """The model's folder as the Hub has it, without weights, and with a tokenizer of bytes."""
+    return Path(_written(name).name)
+
+
+@cache
+def _written(name: str) -> TemporaryDirectory[str]:
+    folder = TemporaryDirectory(prefix="memreel-")
+    for filename, document in _shapes()[name].items():
+        path = Path(folder.name, filename)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(document))
+    for place in ("", "tokenizer"):
+        _byte_tokenizer().save_pretrained(Path(folder.name, place))
+    return folder
+
+
+@cache
+def _byte_tokenizer() -> Any:
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
+    tokens = ["<pad>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    backend = Tokenizer(models.BPE({token: number for number, token in enumerate(tokens)}, []))
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel()
+    return PreTrainedTokenizerFast(
+        tokenizer_object=backend, pad_token="<pad>", chat_template="{{ messages[0].content }}"
+    )
+
+
+def fill(skeleton: Any) -> Any:
+    """Give a model's empty parameters values, the same in every process."""
+    import torch
+
+    for name, empty in skeleton.named_parameters():
+        values = random_tensor(name, empty.shape, empty.dtype)
+        torch.utils.swap_tensors(empty, torch.nn.Parameter(values, requires_grad=False))
+    return skeleton
+
+
+def random_tensor(name: str, shape: Any, dtype: Any) -> Any:
+    """Scaled so that activations stay finite. Copying from a pool is much faster than drawing."""
+    import torch
+
+    if name.endswith("gamma") or len(shape) < 2:
+        return torch.full(shape, float(not name.endswith("bias")), dtype=dtype)
+    pool = _pool().roll(zlib.crc32(name.encode()) % _POOL)[: shape.numel()]
+    pool = (pool * shape[1:].numel() ** -0.5).to(dtype)
+    values = torch.empty(shape, dtype=dtype)
+    for stretch in values.view(-1).split(_POOL):
+        stretch.copy_(pool[: len(stretch)])
+    return values
+
+
+@cache
+def _pool() -> Any:
+    import torch
+
+    return torch.randn(_POOL, generator=torch.Generator().manual_seed(0))

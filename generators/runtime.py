@@ -1,0 +1,149 @@
+"""Where and how a diffusers pipeline runs, and how it recovers when the GPU is full."""
+
+import gc
+import traceback
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from adapters.devices import check_dtype, resolve_device, torch_dtype
+from adapters.hub import quieten_libraries
+from adapters.offloading import Offloader
+from testbed import MemreelError
+
+OFFLOADS = ("none", "model", "sequential")
+_pipelines: dict[str, tuple[Hashable, Any]] = {}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: str
+    dtype: str
+    offload: str
+    attention: str
+    compile: bool = False
+
+    @classmethod
+    def checked(
+        cls, device: str, dtype: str, offload: str, attention: str, compile: bool
+    ) -> "Runtime":
+        if offload not in OFFLOADS:
+            raise MemreelError(f"offload={offload} is unknown. Use {', '.join(OFFLOADS)}.")
+        if offload != "none" and device == "cpu":
+            raise MemreelError(f"offload={offload} needs a GPU. On the CPU use offload=none.")
+        if not isinstance(compile, bool):
+            raise MemreelError(f"compile={compile} is unknown. Use true or false.")
+        if compile and offload == "sequential":
+            raise MemreelError("compile=true needs whole models on the GPU. Use offload=model.")
+        return cls(resolve_device(device), check_dtype(dtype), offload, attention, compile)
+
+    def check_attention(self) -> None:
+        """Try the backend on a few tokens. Some import well and fail at their first call."""
+        if self.attention == "sdpa":
+            return
+        import torch
+
+        known = [backend.value for backend in library_class("diffusers", "AttentionBackendName")]
+        if self.attention not in known:
+            raise MemreelError(
+                f"attention={self.attention} is unknown. Use sdpa, or one of diffusers' backends: "
+                f"{', '.join(known)}."
+            )
+        dispatch = import_module("diffusers.models.attention_dispatch")
+        tokens = torch.ones(1, 128, 2, 128, device=self.device, dtype=torch_dtype(self.dtype))
+        try:
+            with dispatch.attention_backend(self.attention):
+                dispatch.dispatch_attention_fn(tokens, tokens, tokens)
+        except Exception as error:
+            cause = str(error).strip().split("\n")[0].rstrip(".")
+            raise MemreelError(
+                f"attention={self.attention} does not work on {self.device} ({cause}). "
+                "Use attention=sdpa, or install it as docs/gpu.md says."
+            ) from error
+
+    def pipeline(self, role: str, key: Hashable, load: Callable[[], Any]) -> Any:
+        """The process's pipeline for a role. Asking for another one frees the last."""
+        if role not in _pipelines or _pipelines[role][0] != (key, self):
+            free_pipelines([role])
+            with self.recovering():
+                _pipelines[role] = (key, self), load()
+        return _pipelines[role][1]
+
+    def place(self, network: Any) -> Any:
+        if self.offload == "none":
+            return network.to(self.device)
+        _offloader(self.device).manage(network, by_block=self.offload == "sequential")
+        return network
+
+    def tune(self, transformer: Any, lengths_vary: bool) -> None:
+        if self.attention != "sdpa":
+            transformer.set_attention_backend(self.attention)
+        if self.compile:
+            transformer.compile_repeated_blocks(dynamic=lengths_vary)
+
+    @contextmanager
+    def recovering(self, for_the_vae: Sequence[str] = ()) -> Iterator[None]:
+        """Afterwards no borrowed weights are on the GPU, whatever happened.
+
+        `for_the_vae` are settings that would help if memory ran out in the VAE.
+        """
+        import torch
+
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            in_vae = any("autoencoders" in frame.filename for frame in frames)
+            # The failed call's activations live on in its traceback.
+            traceback.clear_frames(error.__traceback__)
+            raise MemreelError(self._advice(for_the_vae if in_vae else ())) from error
+        finally:
+            _offloader(self.device).clear()
+
+    def _advice(self, changing_pixels: Sequence[str]) -> str:
+        further = OFFLOADS[OFFLOADS.index(self.offload) + 1 :]
+        # Block by block, a VAE is still on the GPU whole.
+        further = () if changing_pixels and self.offload == "model" else further
+        options = [f"offload={mode}, which keeps the pixels" for mode in further[:1]]
+        options += [f"{setting} in a new run" for setting in changing_pixels]
+        return (
+            f"{self.device} ran out of memory. Free it of other programs, or use "
+            f"{', or '.join(options) or 'smaller frames or a lower budget in a new run'}."
+        )
+
+
+@cache
+def _offloader(device: str) -> Offloader:
+    return Offloader(device)
+
+
+def free_pipelines(roles: Sequence[str] | None = None) -> None:
+    import torch
+
+    for role in list(_pipelines) if roles is None else roles:
+        _pipelines.pop(role, None)
+    # Hooks tie networks into cycles, which counting references never frees.
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def library_class(library: str, name: str) -> Any:
+    """A class that a `model_index.json` names."""
+    if library not in ("diffusers", "transformers"):
+        raise MemreelError(f"This model needs {library}.{name}, which Memreel does not load.")
+    try:
+        quieten_libraries()
+        import diffusers
+
+        diffusers.utils.logging.set_verbosity_error()
+        diffusers.utils.logging.disable_progress_bar()
+        return getattr(import_module(library), name)
+    except (ImportError, RuntimeError, OSError) as error:
+        lines = str(error).strip().splitlines()
+        raise MemreelError(
+            f"{library} cannot import {name} ({lines[-1] if lines else type(error).__name__}). "
+            "If xformers is installed, it may not match PyTorch: reinstall or remove it."
+        ) from error

@@ -1,0 +1,1 @@
+"""Memreel: a closed-loop testbed for visual memory in long-video generation."""

@@ -1,0 +1,5 @@
+import sys
+
+from memreel.cli import main
+
+sys.exit(main())

@@ -1,0 +1,121 @@
+"""`memreel doctor`"""
+
+import math
+import os
+import shutil
+from collections.abc import Sequence
+
+from adapters.devices import driver_advice, gpus
+from memreel.cli.console import Console, Parser, note, suggest
+from memreel.engine.config import options_of
+from memreel.engine.jobs import library_versions
+from memreel.engine.prediction import GIB, Prediction, predict
+from memreel.engine.trial import trial_job, try_out
+from memreel.engine.worker import Worker
+from stories.errors import MemreelError
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "memreel doctor",
+        "Say what this machine can run. With settings, predict their memory and downloads.",
+    )
+    add = parser.add_argument
+    add("settings", nargs="*", metavar="KEY=VALUE", help="as for rollout; memory=seg_dino if none")
+    add("--trial", action="store_true", help="fetch the weights, render two shots, measure them")
+    add("--random-weights", action="store_true", help="a trial at full size, without downloads")
+    add("--download", action="store_true", help="only fetch and check the weights; needs no GPU")
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = _parser().parse_intermixed_args(arguments)
+    if options.random_weights and not options.trial:
+        raise MemreelError("--random-weights applies to a trial. Add --trial.")
+    if not (options.settings or options.trial or options.download):
+        return _survey()
+    has_memory = any(word.startswith("memory=") for word in options.settings)
+    words = [*([] if has_memory else ["memory=seg_dino"]), *options.settings]
+    if options.download:
+        _download(words)
+    if options.trial:
+        _trial([*words, *(["random_weights=true"] if options.random_weights else [])])
+        suggest(*(["doctor", "--download"] if options.random_weights else ["rollout"]), *words)
+    elif not options.download:
+        _prediction(words)
+        suggest("doctor", "--trial", "--random-weights", *words)
+    return 0
+
+
+def _survey() -> int:
+    cards = ", ".join(f"{name} ({gib:.0f} GiB)" for name, gib in gpus())
+    print(f"CPU      {os.cpu_count()} cores, {_host_bytes() / GIB:.0f} GiB of memory")
+    print(f"GPU      {cards or driver_advice() or 'none'}")
+    print(f"Disk     {shutil.disk_usage('.').free / GIB:.0f} GiB free here")
+    print(f"Software {', '.join(f'{name} {v}' for name, v in library_versions().items())}\n")
+    needs = {stack: _predicted([f"stack={stack}", "memory=seg_dino"]) for stack in _gpu_stacks()}
+    best = "laptop"
+    print(f"stack={best:<8}yes")
+    for stack, prediction in sorted(needs.items(), key=lambda item: item[1].gpu):
+        print(f"stack={stack:<8}{_verdict(prediction)}")
+        best = stack if _verdict(prediction) == "yes" else best
+    suggest("doctor", "--trial", f"stack={best}")
+    return 0
+
+
+def _gpu_stacks() -> list[str]:
+    return [stack for stack in options_of("stack") if stack != "laptop"]
+
+
+def _predicted(words: Sequence[str]) -> Prediction:
+    with trial_job(words) as job:
+        return predict(job)
+
+
+def _prediction(words: Sequence[str]) -> None:
+    prediction = _predicted(words)
+    print(f"{'Predicted from shapes, in GiB':<50}{'weights':>8}{'working':>9}{'download':>10}")
+    for network in prediction.networks:
+        cost = network.footprint
+        place = "before the shots" if cost.before_shots else network.device
+        place += ", offloaded" if network.is_offloaded and not cost.before_shots else ""
+        sizes = f"{cost.weights / GIB:8.1f}{cost.working / GIB:9.1f}{cost.download / GIB:10.1f}"
+        print(f"{cost.name:<50}{sizes}  {place}")
+    print(f"\nGPU memory   {prediction.gpu / GIB:.1f} GiB")
+    print(f"Host memory  {prediction.host / GIB:.1f} GiB")
+    print(f"Download     {prediction.download / GIB:.1f} GiB, beside what is cached")
+    if prediction.cached_per_prompt:
+        print(f"Cache        up to {prediction.cached_per_prompt / 2**20:.0f} MiB for each prompt")
+    print(f"Fits here    {_verdict(prediction)}")
+    note("Your own classes, and a judge's or reader's server, are not counted.")
+
+
+def _verdict(prediction: Prediction) -> str:
+    if prediction.gpu > max((gib * GIB for _, gib in gpus()), default=0):
+        return f"no: needs a CUDA GPU with {math.ceil(prediction.gpu / GIB)} GiB"
+    if prediction.host > _host_bytes():
+        return f"no: needs {math.ceil(prediction.host / GIB)} GiB of host memory"
+    return "yes"
+
+
+def _host_bytes() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def _download(words: Sequence[str]) -> None:
+    with trial_job(words) as job:
+        Worker([job], Console(), inspecting=True).fetch()
+    note("Every model is in the cache, and complete.")
+
+
+def _trial(words: Sequence[str]) -> None:
+    with trial_job(words) as job:
+        note(f"Rendering two shots with {job.generator_title} and {job.memory}.")
+        trial = try_out(job, Console())
+    print(f"Generator: {trial.generator}")
+    for record in trial.records:
+        stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in record.timings.items())
+        print(f"Shot {record.shot}: {sum(record.timings.values()):.1f} seconds ({stages})")
+    print(f"Peak memory: {trial.host / GIB:.1f} GiB")
+    if trial.gpu is not None:
+        print(f"Peak GPU memory: {trial.gpu / GIB:.1f} GiB")

@@ -1,0 +1,31 @@
+"""`memreel figures`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from analysis.tables.figures import write_figures
+from analysis.tables.frozen import read_frozen
+from memreel.cli.console import Parser, listed, note, suggest
+from stories.errors import MemreelError
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("memreel figures", "Draw column-width figures from frozen JSON.")
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FROZEN.json")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--format", choices=("pdf", "svg", "png"), default="pdf")
+    add("--metrics", type=listed, default=[], metavar="A,B", help="to draw against the budget")
+    options = parser.parse_args(arguments)
+
+    studies, written = read_frozen(options.files), []
+    for number, results in enumerate(studies, start=1):
+        if unknown := [metric for metric in options.metrics if metric not in results.metrics]:
+            raise MemreelError(f"There is no metric {unknown[0]}. docs/metrics.md lists the keys.")
+        prefix = f"{number}-" if len(studies) > 1 else ""
+        written += write_figures(results, options.out, options.format, prefix, options.metrics)
+    if not written:
+        raise MemreelError("These results hold nothing to draw. Analyse two or more conditions.")
+    note(f"Wrote {', '.join(map(str, written))}")
+    suggest("tables", *options.files, "--format", "latex")
+    return 0

@@ -1,0 +1,45 @@
+"""`memreel filmstrip`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from analysis.report.filmstrip import write_filmstrip
+from analysis.study import by_condition
+from memreel.cli.console import Parser, listed, note
+from stories.errors import MemreelError, some
+from testbed.run import find_runs
+
+_MOST_SHOTS = 12
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("memreel filmstrip", "Export chosen shots by conditions, for a paper.")
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("--shots", type=listed, required=True, metavar="0,5,9", help="counted from 0")
+    add("--story", help="needed where DIR holds several")
+    add("--seed", type=int, help="likewise")
+    add("--conditions", type=listed, metavar="A,B", help="the rows (default: all)")
+    add("--out", type=Path, required=True, metavar="FILE.pdf", help="or .png, .svg")
+    options = parser.parse_args(arguments)
+    if options.out.suffix.lower() not in (".pdf", ".png", ".svg"):
+        raise MemreelError("--out must end in .pdf, .png or .svg.")
+    if not all(map(str.isdigit, options.shots)) or not 0 < len(options.shots) <= _MOST_SHOTS:
+        raise MemreelError(f"--shots takes 1 to {_MOST_SHOTS} shot numbers, such as 0,5,9.")
+
+    conditions = by_condition(find_runs(options.folder))
+    cells = sorted({cell for runs in conditions.values() for cell in runs})
+    wanted = [
+        c for c in cells if options.story in (None, c[0]) and options.seed in (None, int(c[1]))
+    ]
+    if len(wanted) != 1:
+        choices = some(f"{story} (seed {seed})" for story, seed in wanted or cells)
+        raise MemreelError(f"Choose one story with --story and --seed: {choices}.")
+    available = {name: runs[wanted[0]] for name, runs in conditions.items() if wanted[0] in runs}
+    shots = [int(shot) for shot in options.shots]
+    for name in options.conditions or available:
+        if name not in available or max(shots) >= len(available[name].records):
+            raise MemreelError(f"Condition {name} has no shot {max(shots)} of this story.")
+    rows = [available[name] for name in options.conditions or available]
+    note(f"Wrote {write_filmstrip(rows, shots, options.out)}")
+    return 0

@@ -1,0 +1,69 @@
+"""`memreel revisit leaderboard`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.revisit.leaderboard import leaderboard, leaderboard_tables
+from analysis.revisit.memobench import files
+from analysis.revisit.results import RESULTS, ModelResults, find_results, read_results
+from analysis.tables.formats import markdown
+from memreel.cli.console import Parser, note, suggest
+from stories.errors import MemreelError
+from stories.sheets import sheet_text
+from testbed.files import write_json, write_text
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("memreel revisit leaderboard", "Compare models, with coverage and intervals.")
+    add = parser.add_argument
+    add("results", nargs="*", type=Path, metavar="FILE.csv|DIR", help="or a folder above them")
+    for flag in ("eval", "ors", "vqa"):
+        add(
+            f"--{flag}", f"--{flag}-dir", type=Path, metavar="DIR", help="in MemoBench's own layout"
+        )
+    add("--baseline", help="the model to compare with (default: the first)")
+    add("--out", type=Path, metavar="FILE.csv", help="the means, with a row per model")
+    add("--json", type=Path, metavar="FILE", help="frozen results, for `memreel tables`")
+    options = parser.parse_intermixed_args(arguments)
+    models = [model for path in dict.fromkeys(options.results) for model in _read(path)]
+    models += files.read_folders(options.eval, options.ors, options.vqa)
+    if not models:
+        raise MemreelError(
+            "No results were found. Give what `memreel revisit` wrote, or --eval DIR."
+        )
+    for target in (options.out, options.json):
+        if target and target.resolve() in (path.resolve() for path in options.results):
+            raise MemreelError(f"{target} is one of the inputs. Choose another file to write.")
+    document = leaderboard(models, options.baseline)
+    show(document)
+    if options.out:
+        point, coverage = document["point"], document["coverage"]
+        names = list(next(iter(point.values())))
+        header = ["Model", *names, "Clips", *(f"{name} clips" for name in names)]
+        rows = [[m, *point[m].values(), document["n_clips"], *coverage[m].values()] for m in point]
+        write_text(options.out, sheet_text([header, *rows]))
+        note(f"Wrote {options.out}")
+    if options.json:
+        write_json(options.json, document)
+        note(f"Wrote {options.json}")
+        suggest("tables", options.json)
+    return 0
+
+
+def _read(path: Path) -> list[ModelResults]:
+    if path.is_dir():
+        ours = [read_results(found) for found in find_results(path)]
+        return ours or files.read_folders(path, path, path)
+    if path.suffix.lower() != ".csv":
+        return [read_results(path)]
+    # The CSV is what counts, since it may have been edited; only the name comes from beside it.
+    beside = path.with_name(f"{path.stem}_files") / RESULTS
+    is_published = path.name.startswith("eval_")
+    name = path.resolve().parent.name if is_published else path.stem
+    return [files.read_eval(path, read_results(beside).model if beside.exists() else name)]
+
+
+def show(document: dict[str, Any]) -> None:
+    for heading, table in leaderboard_tables(document).items():
+        print(f"{heading}\n\n{markdown(table, 3)}")

@@ -1,0 +1,124 @@
+"""`memreel rollout`"""
+
+import sys
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from memreel.cli.console import Console, Parser, note, suggest
+from memreel.engine.config import compose_settings, options_of
+from memreel.engine.dry_run import describe
+from memreel.engine.jobs import Outcome
+from memreel.engine.launchers import is_one_of_several_ranks, launch, split_launcher_words
+from memreel.engine.planning import Job, plan
+from memreel.engine.worker import Worker, finished, play_batch
+from stories.errors import counted
+
+_GROUPS = ("memory", "stack", "generator", "keyframe", "video", "sweep")
+
+
+def _parser() -> Parser:
+    groups = "\n".join(f"  {group + '=':<12}{', '.join(options_of(group))}" for group in _GROUPS)
+    parser = Parser(
+        "memreel rollout",
+        "Generate stories shot by shot. Repeating a command resumes it.",
+        epilog=f"""choices:
+{groups}
+
+common settings:
+  budget=3  stories=NAME|PATH|[a,b]  cohort=paper  shots=N  seed=2026  out=runs/default
+  name=CONDITION  overwrite=true  cache=DIR  device=cuda
+
+examples:
+  memreel rollout memory=seg_dino shots=12
+  memreel rollout -m memory=frame_text,seg_dino budget=1,2,4,8,16
+  memreel rollout memory=my_memory.py:MyMemory""",
+    )
+    parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
+    parser.add_argument("--dry-run", action="store_true", help="list jobs, shots, disk and hours")
+    parser.add_argument("--cfg", nargs="?", const="job", choices=["job"], help="print the config")
+    parser.add_argument("--config-dir", "-cd", metavar="DIR", help="more Hydra config groups")
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = _parser().parse_intermixed_args(arguments)
+    words, launcher = split_launcher_words(options.settings)
+    settings = compose_settings(words, options.multirun, options.config_dir)
+    if options.cfg:
+        print(yaml.safe_dump_all([s.config for s in settings], sort_keys=False, allow_unicode=True))
+        return 0
+    jobs = plan(settings)
+    if options.dry_run:
+        print(describe(jobs))
+        return 0
+    if launcher:
+        _announce(jobs)
+        done = finished(jobs)
+        folders = {job.folder for job in done}
+        results: Iterable[Outcome] = [
+            *Worker(done, Console(), inspecting=True).play(),
+            *launch(
+                partial(play_batch, Console()),
+                [job for job in jobs if job.folder not in folders],
+                launcher,
+                jobs[0].out,
+                jobs[0].config["runs_per_job"],
+                options.config_dir,
+            ),
+        ]
+    else:
+        worker = Worker(jobs, Console())
+        worker.check()
+        _announce(jobs)
+        results = worker.play()
+    outcomes = []
+    for number, outcome in enumerate(results, start=1):
+        if not (outcome.busy and is_one_of_several_ranks()):
+            outcomes.append(outcome)
+            note(f"[{number}/{len(jobs)}] {_summary(outcome)}")
+    return _conclude(jobs, outcomes)
+
+
+def _announce(jobs: Sequence[Job]) -> None:
+    generators = ", ".join(dict.fromkeys(job.generator_title for job in jobs))
+    shots = counted(sum(job.shots for job in jobs), "shot")
+    note(f"{counted(len(jobs), 'run')}, {shots}, generator {generators}")
+    if any(job.generator.startswith("cutout+") for job in jobs):
+        note("The cut-out world is a simulator: its results are no evidence about real models.")
+        if _has_cuda():
+            note("This machine has a CUDA GPU: stack=gpu24 or stack=paper runs FLUX and Wan.")
+
+
+def _has_cuda() -> bool:
+    # Importing torch just for a hint would cost every model-free run seconds.
+    torch = sys.modules.get("torch")
+    return bool(torch.cuda.is_available()) if torch else Path("/dev/nvidiactl").exists()
+
+
+def _summary(outcome: Outcome) -> str:
+    kept = f", {outcome.kept} kept" if outcome.kept else ""
+    flags = f" (warning: {'; '.join(outcome.flagged[:3])})" if outcome.flagged else ""
+    failure = f"\nerror: {outcome.error}" if outcome.error else ""
+    return f"{outcome.job}: {counted(outcome.made, 'shot')} made{kept}{flags}{failure}"
+
+
+def _conclude(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> int:
+    failed = [outcome.job for outcome in outcomes if outcome.error]
+    if failed:
+        note(
+            f"{len(failed)} of {counted(len(jobs), 'run')} stopped early. Finished shots are saved."
+        )
+        return 1
+    for out in dict.fromkeys(job.out for job in jobs):
+        here = [job for job in jobs if job.out == out]
+        note(f"Wrote {here[0].folder if len(here) == 1 else out}")
+        if any(job.story.gold for job in here):
+            suggest("score", f"out={out}")
+        else:
+            note("These stories have no gold, so they cannot be scored.")
+            suggest("report", out)
+    return 0

@@ -1,0 +1,80 @@
+"""`memreel story compile` and `memreel story check`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from generators.cutout.exact import confusions
+from memreel.cli.console import Parser, note, suggest
+from stories.checks import StoryCheck, check_story
+from stories.compiler import compile_skeleton
+from stories.errors import counted, some
+from stories.loading import story_files
+from stories.prompting import prompt_stream
+from stories.skeleton import read_skeleton
+from stories.stresses import coverage
+from stories.trackb import write_layout
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("memreel story", "Compile or check stories.")
+    actions = parser.add_subparsers(dest="action", required=True)
+    compile_ = actions.add_parser("compile", help="derive gold and prompts from a skeleton")
+    compile_.add_argument("skeleton", help="a JSON or YAML skeleton, or a folder of them")
+    compile_.add_argument("--out", type=Path, required=True, help="gets gt/ and sut_prompts/")
+    check = actions.add_parser("check", help="show each stress's coverage, and any mistakes")
+    check.add_argument("paths", nargs="+", metavar="PATH", help="a file, folder or bundled name")
+    check.add_argument("--strict", action="store_true", help="fail on warnings too")
+    options = parser.parse_args(arguments)
+    if options.action == "compile":
+        return _compile(options.skeleton, options.out)
+    return _check(options.paths, options.strict)
+
+
+def _written_forms(source: str) -> list[Path]:
+    """A benchmark folder's skeletons show more mistakes than what was compiled from them."""
+    files = story_files(source)
+    if not Path(source).is_dir():
+        return files
+    stems = [(path, path.stem.removesuffix("_name_anchored")) for path in files]
+    skeletons = [(path, path.parent.parent / "gt_source" / f"{stem}.json") for path, stem in stems]
+    return [skeleton if skeleton.is_file() else path for path, skeleton in skeletons]
+
+
+def _compile(source: str, out: Path) -> int:
+    for gold in [compile_skeleton(read_skeleton(path), path) for path in _written_forms(source)]:
+        for warning in [*gold.warnings, *prompt_stream(gold)["warnings"]]:
+            note(f"warning: {gold.story_id}: {warning}")
+        note(f"Wrote {' and '.join(map(str, write_layout(gold, out)))}")
+    suggest("rollout", "memory=seg_dino", f"stories={out}")
+    return 0
+
+
+def _check(sources: Sequence[str], strict: bool) -> int:
+    checks = [check_story(path) for source in sources for path in _written_forms(source)]
+    for check in checks:
+        _show(check)
+    severities = [finding.severity for check in checks for finding in check.findings]
+    errors, warnings = severities.count("error"), severities.count("warning")
+    found = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
+    print(f"{counted(len(checks), 'story')}: {found}")
+    if errors or (strict and warnings):
+        return 1
+    is_film = any(check.story and check.story.is_film for check in checks)
+    footage = ["generator=film", "generator.source=FILM"] if is_film else []
+    suggest("rollout", "memory=seg_dino", f"stories={sources[0]}", *footage)
+    return 0
+
+
+def _show(check: StoryCheck) -> None:
+    story = check.story
+    if story:
+        print(f"{story.id}: {counted(len(story.prompts), 'shot')}")
+        if story.gold is None:
+            print("  no gold: it rolls out, and cannot be scored")
+        elif not story.is_film:
+            for stress, segments in coverage(story.gold).items():
+                print(f"  {stress:<26}{segments:>4}{'' if segments else '  not covered'}")
+            if alike := list(confusions(story.gold)):
+                print(f"  note: the cut-out world cannot tell apart {some(alike)}")
+    for finding in check.findings:
+        print(f"{finding.severity}: {finding.message}")

@@ -1,0 +1,1 @@
+"""From settings to finished work. Private: programs use the names in `memreel`."""

@@ -1,0 +1,93 @@
+"""Playing many jobs in one process, with each generator built and each prompt encoded once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from memreel.engine.jobs import BuiltGenerator, Outcome, PreparedJob
+from memreel.engine.listener import Listener
+from memreel.engine.planning import Job
+from stories.errors import MemreelError
+from testbed.files import json_digest
+from testbed.lock import BusyError
+from testbed.parts import Part
+
+
+class Worker:
+    def __init__(self, jobs: Sequence[Job], listener: Listener, inspecting: bool = False) -> None:
+        self._jobs, self._listener, self._inspecting = jobs, listener, inspecting
+        self._generator: BuiltGenerator | None = None
+        #: By generator: the prompts of the shots that are still to be made.
+        self._prompts: dict[str, list[str]] = {}
+
+    def prepared(self, job: Job) -> PreparedJob:
+        if self._generator is None or self._generator.key != BuiltGenerator.key_of(job):
+            # Two generators may not fit at once.
+            self._generator = None
+            self._generator = BuiltGenerator(job, self._inspecting)
+        return PreparedJob(job, self._generator)
+
+    def check(self) -> None:
+        """Refuse every mistake that can be known before weights load, the cheapest first."""
+        parts = self._parts_needed()
+        for part in parts:
+            part.check()
+        for part in parts:
+            part.fetch()
+
+    def fetch(self) -> None:
+        for part in self._parts_needed():
+            part.fetch()
+
+    def _parts_needed(self) -> list[Part]:
+        needed = {}
+        for job in self._jobs:
+            prepared = self.prepared(job)
+            prepared.check_folder()
+            if shots := prepared.shots_to_make():
+                needed[json_digest(job.config["memory"])] = prepared.memory.parts
+                needed[prepared.generator.key] = prepared.generator.assembly.parts
+                prompts = self._prompts.setdefault(prepared.generator.key, [])
+                prompts += [job.story.prompts[shot].text for shot in shots]
+        return [part for parts in needed.values() for part, _ in parts]
+
+    def play(self) -> Iterator[Outcome]:
+        """A job's own failure is returned, so that the other jobs go on."""
+        for job in self._jobs:
+            outcome = Outcome(str(job))
+            try:
+                self._run(job, outcome)
+            except (MemreelError, OSError) as error:
+                outcome.error, outcome.busy = str(error), isinstance(error, BusyError)
+            except Exception as error:
+                outcome.error = f"{type(error).__name__}: {error}".splitlines()[0]
+            yield outcome
+
+    def _run(self, job: Job, outcome: Outcome) -> None:
+        prepared = self.prepared(job)
+        # Before the folder is touched, so that missing weights cannot cost an overwritten run.
+        if prepared.shots_to_make():
+            generator = prepared.generator
+            generator.assembly.encode_ahead(self._prompts.get(generator.key, []))
+            self._prompts.pop(generator.key, None)
+            prepared.memory.load()
+            generator.assembly.load()
+        prepared.run(outcome, self._listener)
+
+
+def play_batch(listener: Listener, jobs: Sequence[Job]) -> list[Outcome]:
+    """A launcher's unit of work. It checks for itself: the submitting machine may have no GPU."""
+    worker = Worker(jobs, listener)
+    try:
+        worker.check()
+    except MemreelError as error:
+        return [Outcome(str(job), error=str(error)) for job in jobs]
+    return list(worker.play())
+
+
+def finished(jobs: Sequence[Job]) -> list[Job]:
+    """Those that need no GPU any more. Where this machine cannot tell, a job is not finished."""
+    worker, found = Worker(jobs, Listener(), inspecting=True), []
+    for job in (job for job in jobs if job.folder.is_dir()):
+        with suppress(MemreelError):
+            found += [job] if worker.prepared(job).is_finished() else []
+    return found
