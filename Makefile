@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := runs/demo
 OUT ?= runs/ledger
 
-.PHONY: setup demo compare test lint browser integration
+.PHONY: setup demo compare test lint browser integration stamp
 
 setup: .venv/.dev
 
@@ -27,6 +27,10 @@ compare: .venv/.base
 	$(BIN)/python rollout.py sweep=ledger "out=$(OUT)" $(WITH)
 	$(BIN)/memreel score "out=$(OUT)"
 	$(BIN)/memreel analyze "$(OUT)"
+
+# Declares the code as it stands to be Memreel's own, and no user's edit of it.
+stamp: setup
+	$(BIN)/python -c 'from adapters.sources import STAMP, stamp; STAMP.write_text(stamp())'
 
 lint: setup
 	$(BIN)/ruff check .

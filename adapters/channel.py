@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from adapters import worker
-from adapters.outside import file_and_class
+from adapters.outside import located_elsewhere
 from testbed import MemreelError
-from testbed.files import file_digest
+from testbed.blame import LASTING
+from testbed.contracts import ContractError
 
 _EXIT_SECONDS = 3
 
@@ -27,13 +28,14 @@ class Channel:
         found = shutil.which(str(Path(python).expanduser()) if "/" in python else python)
         if found is None:
             raise MemreelError(f"{python} is not a program. Give the other environment's python.")
-        self._python, (self._file, self._name) = found, file_and_class(target)
+        self._python = found
+        self._file, self._name, self.hosted = located_elsewhere(target)
         self._settings, self._timeout = settings, timeout
         self._process: subprocess.Popen[bytes] | None = None
         self._replies: queue.Queue[bytes | None] = queue.Queue()
 
     def fingerprint(self) -> dict[str, str]:
-        return {"class": self._name, "source": file_digest(self._file)[:16]}
+        return {"class": self._name}
 
     def call(self, method: str, **params: Any) -> Any:
         if self._process is None:
@@ -70,7 +72,7 @@ class Channel:
         threading.Thread(
             target=_listen, args=(self._process.stdout, self._replies), daemon=True
         ).start()
-        file = str(self._file.resolve())
+        file = str(self._file)
         self.call(
             "start", protocol=worker.PROTOCOL, file=file, name=self._name, settings=self._settings
         )
@@ -92,7 +94,10 @@ class Channel:
             raise MemreelError(f"The process of {self._name} died during {method}.")
         reply = json.loads(line)
         if "error" in reply:
-            error = MemreelError(f"{self._name}.{method} raised {reply['error']}")
+            lasts = {kind.__name__ for kind in LASTING} & {*reply.get("kinds", ())}
+            error = (ContractError if lasts else MemreelError)(
+                f"{self._name}.{method} raised {reply['error']}"
+            )
             error.add_note(reply.get("traceback", ""))
             raise error
         return reply["result"]

@@ -2,26 +2,51 @@
 
 import base64
 import io
+import ipaddress
+import json
 import os
-import random
 import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
+import tenacity
 from PIL import Image
 
+from adapters.completions import Completion, completion_in
+from stories.notices import warn
 from testbed import MemreelError
+from testbed.background import in_background
 
 Message = dict[str, Any]
 
 _WORTH_RETRYING = (408, 409, 425, 429)
 _LONGEST_WAIT = 300.0
 _PROBE_SECONDS = 15
+_PROBABILITIES = {"logprobs": True, "top_logprobs": 5}
+_OPTIONAL_FIELDS = ("max_tokens", "temperature")
 
 
 class TransportError(MemreelError):
     """The server gave no reply. That is never a verdict."""
+
+
+class CutOffError(MemreelError):
+    """The reply ran out of tokens. What there is of it may be a draft."""
+
+
+class _AttemptError(Exception):
+    def __init__(self, cause: str, response: httpx.Response | None = None) -> None:
+        super().__init__(cause)
+        self.status = response.status_code if response else 0
+        self.retry_after = _retry_after(response) if response else 0.0
+
+    @property
+    def could_pass(self) -> bool:
+        return not 300 <= self.status < 500 or self.status in _WORTH_RETRYING
 
 
 def text(words: str) -> Message:
@@ -49,6 +74,8 @@ class ChatClient:
         timeout: float = 300,
         retries: int = 4,
         backoff: float = 1.0,
+        temperature: float | None = 0,
+        extra: Mapping[str, Any] | None = None,
     ) -> None:
         try:
             address = httpx.URL(url.rstrip("/").removesuffix("/chat/completions"))
@@ -64,7 +91,19 @@ class ChatClient:
             raise MemreelError(f"{key_env} holds characters that no key has. Set it again.")
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         limits = httpx.Limits(max_connections=None)
-        self._http = httpx.Client(headers=headers, timeout=timeout, limits=limits)
+        # With a transport of its own, a client ignores the environment's proxies.
+        direct = httpx.HTTPTransport(limits=limits) if _is_loopback(address.host) else None
+        try:
+            self._http = httpx.Client(
+                headers=headers, timeout=timeout, limits=limits, transport=direct
+            )
+        except (ImportError, ValueError) as error:
+            raise MemreelError(
+                f"The proxy that the environment names cannot be used for {self._shown}. "
+                "Install httpx[socks], or unset all_proxy."
+            ) from error
+        self._timeout, self._offers_probabilities = timeout, True
+        self._temperature, self._extra = temperature, dict(extra or {})
 
     def check(self) -> None:
         """Whether a server is there, and takes the key. Not every server lists its models."""
@@ -76,54 +115,129 @@ class ChatClient:
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise TransportError(f"{self._shown} refuses the key. Set {self._key_env}.")
 
-    def ask(self, content: list[Message], max_tokens: int, schema: Message | None = None) -> str:
-        """The reply's text, at temperature 0. It may be empty or anything but what was asked."""
+    def ask(
+        self, content: list[Message], max_tokens: int | None, schema: Message | None = None
+    ) -> str:
+        """The whole reply's text. It may be empty, or anything but what was asked."""
+        return whole(self.complete(content, max_tokens, schema), max_tokens).text
+
+    def complete(
+        self,
+        content: list[Message],
+        max_tokens: int | None,
+        schema: Message | None = None,
+        with_probabilities: bool = False,
+    ) -> Completion:
         request: Message = {
             "model": self._model,
             "messages": [{"role": "user", "content": content}],
-            "temperature": 0,
+            "temperature": self._temperature,
             "max_tokens": max_tokens,
         }
         if schema:
-            constraint = {"name": "reply", "schema": schema}
+            constraint = {"name": "reply", "strict": True, "schema": _strict(schema)}
             request["response_format"] = {"type": "json_schema", "json_schema": constraint}
-        for attempt in range(self._retries + 1):
-            pause = self._backoff * 2**attempt * random.SystemRandom().uniform(1, 1.25)
-            try:
-                response = self._http.post(self._endpoint, json=request)
-            except httpx.HTTPError as error:
-                cause = f"{type(error).__name__}: {error}"
-            else:
-                if (reply := _reply_in(response)) is not None:
-                    return self._redacted(reply)
-                said = " ".join(self._redacted(response.text).split())[:200]
-                cause = f"HTTP {response.status_code}: {said}"
-                if response.is_redirect or (
-                    response.is_client_error and response.status_code not in _WORTH_RETRYING
-                ):
-                    break
-                pause = max(pause, _retry_after(response))
-            if attempt < self._retries:
-                time.sleep(min(pause, _LONGEST_WAIT))
-        raise TransportError(
-            f"{self._shown} gave no reply ({self._redacted(cause)}). "
-            f"Check the server, its model name and image limit, and the key in {self._key_env}."
+        try:
+            if with_probabilities and self._offers_probabilities:
+                return self._with_probabilities(request)
+            return self._retried(request)
+        except _AttemptError as error:
+            remedy = f"Check the server, its model name and image limit, and {self._key_env}."
+            if refused := [field for field in _OPTIONAL_FIELDS if field in str(error)]:
+                remedy = f"The setting {refused[0]}=null leaves that field out."
+            raise TransportError(f"{self._shown} gave no reply ({error}). {remedy}") from error
+
+    def _with_probabilities(self, request: Message) -> Completion:
+        try:
+            return self._retried(_PROBABILITIES | request)
+        except _AttemptError as error:
+            if error.could_pass or error.status == httpx.codes.UNAUTHORIZED:
+                raise
+        completion = self._retried(request)
+        self._offers_probabilities = False
+        warn(f"{self._shown} gives no log-probabilities, so verdicts have no score.")
+        return completion
+
+    def _retried(self, request: Message) -> Completion:
+        backoff = tenacity.wait_exponential(self._backoff) + tenacity.wait_random(0, self._backoff)
+
+        def pause(state: tenacity.RetryCallState) -> float:
+            error = state.outcome.exception() if state.outcome else None
+            return min(max(backoff(state), getattr(error, "retry_after", 0.0)), _LONGEST_WAIT)
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: getattr(error, "could_pass", False)),
+            stop=tenacity.stop_after_attempt(self._retries + 1),
+            wait=pause,
+            sleep=time.sleep,
+            reraise=True,
         )
+        sent = {key: value for key, value in (request | self._extra).items() if value is not None}
+        return retrying(self._attempt, sent)
+
+    def _attempt(self, request: Message) -> Completion:
+        try:
+            # httpx limits each wait for a byte, and not their sum.
+            response, body = in_background(lambda: self._post(request)).result(self._timeout)
+        except TimeoutError as error:
+            raise _AttemptError(f"no whole reply within timeout={self._timeout:g} s") from error
+        except httpx.HTTPError as error:
+            raise _AttemptError(self._redacted(f"{type(error).__name__}: {error}")) from error
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            completion = completion_in(json.loads(body)["choices"][0])
+            if completion.ending in ("abort", "error", "content_filter"):
+                raise _AttemptError(f"it ended the reply with finish_reason {completion.ending}")
+            if response.is_success:
+                return replace(completion, text=self._redacted(completion.text))
+        said = " ".join(self._redacted(body.decode(errors="replace")).split())[:200]
+        raise _AttemptError(f"HTTP {response.status_code}: {said}", response)
+
+    def _post(self, request: Message) -> tuple[httpx.Response, bytes]:
+        deadline, body = time.monotonic() + self._timeout, bytearray()
+        with self._http.stream("POST", self._endpoint, json=request) as response:
+            for chunk in response.iter_bytes():
+                body += chunk
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+        return response, bytes(body)
 
     def _redacted(self, words: str) -> str:
         # Placeholder keys such as "none" or "1" would garble honest replies.
         return words.replace(self._key, "[key]") if len(self._key) >= 8 else words
 
 
-def _reply_in(response: httpx.Response) -> str | None:
+def whole(completion: Completion, max_tokens: int | None) -> Completion:
+    if completion.is_cut_off:
+        raise CutOffError(
+            f"The reply was cut off at max_tokens={max_tokens or 'null'}. Raise max_tokens, or "
+            "the server's own limit."
+        )
+    return completion
+
+
+def object_schema(fields: Mapping[str, Any]) -> Message:
+    return {"type": "object", "properties": dict(fields)}
+
+
+def _strict(schema: Any) -> Any:
+    """Every field is required and no other allowed, so that only a complete answer fits."""
+    if isinstance(schema, list):
+        return [_strict(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    strict = {key: _strict(part) for key, part in schema.items() if key != "default"}
+    if "properties" in schema:
+        fields = {name: _strict(part) for name, part in schema["properties"].items()}
+        strict |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+    return strict
+
+
+def _is_loopback(host: str) -> bool:
     try:
-        content = response.raise_for_status().json()["choices"][0]["message"].get("content")
-    except (httpx.HTTPStatusError, ValueError, LookupError, TypeError, AttributeError):
-        return None
-    if isinstance(content, list):
-        content = "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
-    # A lone surrogate could not be saved.
-    return str(content or "").encode(errors="replace").decode()
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 def _retry_after(response: httpx.Response) -> float:

@@ -9,8 +9,8 @@ from pathlib import Path
 from stories import Story
 from stories.errors import MemreelError, some
 from stories.textfiles import read_document
-from testbed.cutting import VIDEO_SUFFIXES
 from testbed.video import decode
+from testbed.video_splitting import VIDEO_SUFFIXES
 
 _PROGRESS = "progress.json"
 

@@ -2,54 +2,123 @@
 
 import importlib.util
 import inspect
+import os
 import re
 import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from hydra.utils import get_object
 
+from adapters import plugin_homes
+from adapters.live_classes import Given, given_as
+from adapters.sources import Sources, sources_of
 from stories.errors import MemreelError
+from testbed.blame import PACKAGES, is_users, reworded
 from testbed.files import file_digest, json_digest
 
-_OURS = ("adapters", "analysis", "generators", "memories", "memreel", "stories", "testbed")
 _ENCODERS = ("prompt_encoder", "text_frame_encoder", "frame_encoder")
-_CONTRACT_METHODS = ("select", "generate", "compose")
+_CONTRACT_METHODS = ("select", "generate", "compose", "judge", "look_up", "measure")
+
+
+@dataclass(frozen=True)
+class Located:
+    component: Any
+    sources: Sources
+    #: The digest of its source that the first release stored.
+    first_digest: str = ""
+
+
+_located: dict[tuple[str, Path], Located] = {}
+
+
+def start_afresh() -> None:
+    """Let the next command see the plug-ins as they are by then."""
+    _located.clear()
+    plugin_homes.forget_edited()
 
 
 def locate(target: str) -> Any:
+    return located(target).component
+
+
+def located(target: str) -> Located:
+    key = target, Path.cwd()
+    if key not in _located:
+        try:
+            _located[key] = _load(target)
+        except MemreelError:
+            raise
+        except (Exception, SystemExit) as error:
+            cause = error.__cause__ or error
+            remedy = _clash(target, cause) or "Fix it, or give FILE.py:Class."
+            raise reworded(f"Cannot load {target} ({{}}). {remedy}", cause) from error
+    return _located[key]
+
+
+def _clash(target: str, error: BaseException) -> str | None:
+    folder = Path(target.rpartition(":")[0] or "here").parent
+    for name in PACKAGES:
+        theirs = [
+            p
+            for p in (folder / f"{name}.py", folder / name)
+            if p.exists() and is_users(p.resolve())
+        ]
+        if theirs and re.search(rf"\b{name}\b", str(error)):
+            return f"{theirs[0]} has the name of one of Memreel's packages. Rename it."
+    return None
+
+
+def _load(target: str) -> Located:
+    if given := given_as(target):
+        return _handed_over(given)
     file, _, name = target.rpartition(":") if ".py:" in target else (target, "", "")
-    try:
-        if file.endswith(".py"):
-            return _class_in(_import_file(Path(file).expanduser()), name)
-        # Last, so that the user's files cannot shadow a library.
-        if str(Path.cwd()) not in sys.path:
-            sys.path.append(str(Path.cwd()))
-        return get_object(target)
-    except MemreelError:
-        raise
-    except Exception as error:
-        cause = error.__cause__ or error
-        raise MemreelError(
-            f"Cannot load {target} ({type(cause).__name__}: {str(cause).splitlines()[0]}). "
-            "Fix it, or give FILE.py:Class."
-        ) from error
+    if not file.endswith(".py") and target.partition(".")[0] in PACKAGES:
+        return Located(component := get_object(target), _sources(component, []))
+    path = Path(file).expanduser().resolve()
+    if file.endswith(".py") and not path.is_file():
+        raise MemreelError(f"{file} does not exist. Give the file that defines the class.")
+    home = plugin_homes.home_at(path.parent if file.endswith(".py") else Path.cwd().resolve())
+    with home.entered():
+        module = _import_file(path) if file.endswith(".py") else None
+        component = _class_in(module, name) if module else get_object(target)
+    if component.__module__ in home.modules:
+        home.host(component)
+    roots = [*home.paths, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    sources = _sources(component, [Path(root).resolve() for root in roots])
+    return Located(component, sources, "" if is_ours(component) else _first_digest(component))
+
+
+def _handed_over(given: Given) -> Located:
+    if given.digest:
+        return Located(given.kind, Sources({"defined_here.txt": given.source}, {}, given.digest))
+    roots = [Path(entry).resolve() for entry in sys.path]
+    first_digest = "" if is_ours(given.kind) else _first_digest(given.kind)
+    return Located(given.kind, _sources(given.kind, roots), first_digest)
+
+
+def _sources(component: Any, roots: Sequence[Path]) -> Sources:
+    module = sys.modules[component.__module__]
+    path, package = Path(module.__file__ or "").resolve(), module.__package__ or ""
+    top = path.parents[package.count(".") + 1 if package else 0]
+    if is_users(path):
+        roots = [top, *roots]
+    elif package and not is_ours(component):
+        # An installed package counts, and the libraries beside it do not.
+        return sources_of(path, [top], package, only=package.partition(".")[0])
+    return sources_of(path, [root for root in roots if is_users(root / "any.py")], package)
 
 
 def _import_file(path: Path) -> ModuleType:
-    if not path.is_file():
-        raise MemreelError(f"{path} does not exist. Give the file that defines the class.")
-    path = path.resolve()
-    name = f"_memreel_outside_{json_digest([str(path), file_digest(path)])[:12]}"
+    name = f"_memreel_outside_{json_digest(str(path))[:12]}"
     if name not in sys.modules:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            # From source: bytecode cached within the same second could be of an older text.
             exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
         except BaseException:
             del sys.modules[name]
@@ -74,16 +143,21 @@ def encoders_wanted(target: str) -> list[str]:
     return [name for name in _ENCODERS if name in inspect.signature(locate(target)).parameters]
 
 
+def takes_setting(component: Any, name: str) -> bool:
+    parameters = inspect.signature(component).parameters
+    return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
+
 def is_ours(component: Any) -> bool:
-    return str(component.__module__).partition(".")[0] in _OURS
+    return str(component.__module__).partition(".")[0] in PACKAGES
 
 
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
-def source_digest(component: Any) -> str:
-    """Covers the component's file, and the files beside it that it imports from."""
+def _first_digest(component: Any) -> str:
+    """The bytes of its file, and of those beside it from which it holds any object."""
     first = sys.modules[component.__module__]
     home = Path(first.__file__ or "").parent
     seen: dict[Path, ModuleType] = {}
@@ -92,15 +166,16 @@ def source_digest(component: Any) -> str:
         module = pending.pop()
         path = Path(getattr(module, "__file__", None) or "/")
         nearby = path.is_relative_to(home) and "site-packages" not in path.relative_to(home).parts
-        if module and nearby and path not in seen and module.__name__.split(".")[0] not in _OURS:
+        if module and nearby and path not in seen and module.__name__.split(".")[0] not in PACKAGES:
             seen[path] = module
             pending += [inspect.getmodule(value) for value in vars(module).values()]
     return json_digest(sorted(file_digest(path) for path in seen))[:16]
 
 
-def file_and_class(target: str) -> tuple[Path, str]:
+def located_elsewhere(target: str) -> tuple[Path, str, Located]:
     """Split `FILE.py:Class` without importing a file that may need another environment."""
     file, _, name = target.rpartition(":")
-    if not name.isidentifier() or not Path(file).expanduser().is_file():
+    path = Path(file).expanduser().resolve()
+    if not name.isidentifier() or not path.is_file():
         raise MemreelError(f"{target} does not name a class in a file. Give FILE.py:Class.")
-    return Path(file).expanduser(), name
+    return path, name, Located(None, sources_of(path, [path.parent]), file_digest(path)[:16])

@@ -13,6 +13,8 @@ import numpy as np
 from PIL import Image
 
 from adapters.channel import Channel
+from adapters.outside import located_elsewhere
+from adapters.worker import CANNOT_RESTORE
 from testbed import Clip, Reference, ReferenceImage, Rendering, Shot
 from testbed.contracts import ContractError
 from testbed.video import decode
@@ -32,6 +34,7 @@ class ProcessMemory:
         timeout: float = 1800,
     ) -> None:
         self._channel = Channel(python, target, dict(settings or {}), timeout)
+        self.hosted = self._channel.hosted
 
     def fingerprint(self) -> dict[str, str]:
         return self._channel.fingerprint()
@@ -53,15 +56,17 @@ class ProcessMemory:
     def state(self) -> Any:
         return self._channel.call("state")
 
-    def restore(self, state: Any) -> None:
-        self._channel.call("restore", state=state)
+    def restore(self, state: Any) -> Any:
+        answer = self._channel.call("restore", state=state)
+        return NotImplemented if answer == CANNOT_RESTORE else None
 
     def close(self) -> None:
         self._channel.close()
 
 
 @cache
-def _lasting_channel(python: str, target: str, settings: str, timeout: float) -> Channel:
+def _lasting_channel(python: str, target: str, settings: str, timeout: float, code: str) -> Channel:
+    """`code` tells the versions of one file apart."""
     channel = Channel(python, target, json.loads(settings), timeout)
     atexit.register(channel.close)
     return channel
@@ -80,7 +85,9 @@ class ProcessGenerator:
         settings: Mapping[str, Any] | None = None,
         timeout: float = 1800,
     ) -> None:
-        self._channel = _lasting_channel(python, target, json.dumps(settings or {}), timeout)
+        path, name, self.hosted = located_elsewhere(target)
+        given, code = json.dumps(settings or {}), self.hosted.sources.digest
+        self._channel = _lasting_channel(python, f"{path}:{name}", given, timeout, code)
 
     def fingerprint(self) -> dict[str, str]:
         return self._channel.fingerprint()

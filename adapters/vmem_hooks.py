@@ -9,7 +9,7 @@ from typing import Any
 
 from PIL import Image
 
-from adapters.outside import locate, source_digest
+from adapters.outside import located
 from testbed import Clip, Reference, Shot
 from testbed.contracts import ContractError
 
@@ -24,14 +24,15 @@ class VmemMemory:
     runtime_settings = ("target",)
 
     def __init__(self, target: str, *, settings: Mapping[str, Any] | None = None) -> None:
-        self._class, self._settings = locate(target), settings or {}
+        self.hosted = located(target)
+        self._class, self._settings = self.hosted.component, settings or {}
         self._hooks: Any = None
         self._work: tempfile.TemporaryDirectory[str] | None = None
         self._spans: dict[int, tuple[float, float]] = {}
         self._played: list[tuple[float, float]] = []
 
     def fingerprint(self) -> dict[str, str]:
-        return {"class": self._class.__name__, "source": source_digest(self._class)}
+        return {"class": self._class.__name__}
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         answer = self._call("compose", **self._request(shot, shot.duration)) or []

@@ -19,6 +19,7 @@ from typing import Any
 
 PROTOCOL = 1
 MARKER = "@memreel "
+CANNOT_RESTORE = "replay"
 
 
 class Host:
@@ -41,10 +42,13 @@ class Host:
         self._instance.observe(SimpleNamespace(**shot), SimpleNamespace(**clip))
 
     def state(self) -> Any:
-        return self._instance.state() if hasattr(self._instance, "restore") else None
+        return self._instance.state() if callable(getattr(self._instance, "state", None)) else None
 
-    def restore(self, state: Any) -> None:
+    def restore(self, state: Any) -> Any:
+        if not hasattr(self._instance, "restore"):
+            return CANNOT_RESTORE
         self._instance.restore(state)
+        return None
 
     def generate(
         self, prompt: str, references: list[dict[str, Any]], seed: int, folder: str
@@ -81,7 +85,13 @@ def serve() -> None:
             reply = json.dumps({"result": result}, default=_plain)
         except Exception as error:
             failure = f"{type(error).__name__}: {error}"
-            reply = json.dumps({"error": failure, "traceback": traceback.format_exc()})
+            frames = traceback.extract_tb(error.__traceback__)
+            theirs = [frame for frame in frames if frame.filename != __file__]
+            if theirs:
+                failure += f" at {theirs[-1].filename}, line {theirs[-1].lineno}"
+            kinds = [kind.__name__ for kind in type(error).__mro__]
+            calls = "".join(traceback.format_list(theirs)).rstrip()
+            reply = json.dumps({"error": failure, "kinds": kinds, "traceback": calls})
         replies.write(f"\n{MARKER}{reply}\n".encode())
         replies.flush()
 

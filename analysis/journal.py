@@ -1,19 +1,12 @@
 """An append-only file of results for one run: a header line, then one entry per line."""
 
-import re
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from testbed import files
+from testbed.set_aside import set_aside
 
 Entry = dict[str, Any]
-
-
-def label_for(parts: Iterable[object], settings: Mapping[str, Any]) -> str:
-    """A readable file name that differs whenever the settings do."""
-    words = (re.sub(r"[^\w.]+", "-", str(part).rpartition("/")[2])[:48] for part in parts if part)
-    return "-".join([*words, files.json_digest(settings)[:6]]).lower()
 
 
 class Journal:
@@ -38,5 +31,12 @@ class Journal:
         self.entries.append(entry)
 
     def rewrite(self, header: Entry, entries: list[Entry]) -> None:
-        self.header, self.entries = {"format": files.FORMAT, **header}, entries
-        files.write_text(self.path, "".join(map(files.json_line, [self.header, *entries])))
+        """What it held is set aside, unless all of that is still there."""
+        header = {"format": files.FORMAT, **header}
+        is_kept = self.header.items() <= header.items() if self.header else not self.path.exists()
+        if not (
+            is_kept and {*map(files.json_line, self.entries)} <= {*map(files.json_line, entries)}
+        ):
+            set_aside(self.path.parent, f"{self.path.name} was written anew", copied=[self.path])
+        self.header, self.entries = header, entries
+        files.write_text(self.path, "".join(map(files.json_line, [header, *entries])))

@@ -12,8 +12,8 @@ from adapters.detr import Detr
 from adapters.locators import ContrastLocator, DetrLocator
 from adapters.regions import overlap
 from memories.ledger.bookkeeping import Appearance
+from memories.ledger.locating import Sighter
 from memories.ledger.record import Entry, Look, Mention
-from memories.ledger.sighting import Sighter
 from testbed import Clip
 from testbed.contracts import Box
 

@@ -21,9 +21,9 @@ from stories.gold import Gold
 from stories.prompting import story_of
 from stories.story import segment_id
 from testbed import Run, files
-from testbed.identity import Identity
 from testbed.judging import Answer, Subject, Verdict
 from testbed.records import Manifest, ReferenceRecord, ShotRecord
+from testbed.resuming import Consent
 from testbed.run import SHOTS
 from testbed.store import open_run
 
@@ -122,18 +122,21 @@ def _write_run(folder: Path, condition: str, story: Story) -> None:
             prompt=prompt.text,
             seed=shot,
             references=[
-                ReferenceRecord(shot=roll.randrange(shot), seconds=1, image="reference.png")
+                ReferenceRecord(shot=roll.randrange(shot), seconds=1, image=f"shots/{shot}/r.png")
                 for _ in range(budget if shot else 0)
             ],
-            clip="clip.mp4",
+            clip=f"shots/{shot}/clip.mp4",
             duration=5,
             frame_count=121,
             size=(832, 480),
-            sha256={"clip.mp4": str(shot)},
+            sha256={
+                f"shots/{shot}/{name}": str(shot)
+                for name in ["clip.mp4", "r.png"][: 1 + bool(budget * shot)]
+            },
         )
         for shot, prompt in enumerate(story.prompts)
     ]
-    with open_run(folder, manifest, Identity({}), story):
+    with open_run(folder, manifest, story, Consent()):
         files.write_text(folder / SHOTS, "".join(files.json_line(r.model_dump()) for r in records))
     run, entries = Run(folder), []
     for shot, segment in enumerate(gold.segments):

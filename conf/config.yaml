@@ -25,7 +25,8 @@ strip_looks: null # delete looks from prompts: returns, changes or all
 
 out: runs/default
 name: null # the condition's name, instead of <memory>_b<budget>
-overwrite: false # replace saved runs whose identity differs
+overwrite: false # set aside saved runs whose identity differs
+adopt: false # go on with saved shots although the code was edited, or their manifest is lost
 retries: 2 # further attempts at a failed shot
 runs_per_job: 1 # with a launcher: how many runs share one job, and so one load of the weights
 

@@ -9,16 +9,17 @@ from pathlib import Path
 from stories import Story
 from stories.errors import MemreelError, some
 from testbed import Clip
-from testbed.cutting import OVERRUN_SECONDS, VIDEO_SUFFIXES, cut_video
 from testbed.files import FORMAT, check_format, file_digest, sampled_digest, write_json
 from testbed.parts import Part
 from testbed.video import decode_from
+from testbed.video_splitting import OVERRUN_SECONDS, VIDEO_SUFFIXES, cut_video
 
 
 class Film(Part):
     """Segments are cut once into `<out>/_segments`, and shared by every condition."""
 
     runtime_settings = ("source",)
+    is_given_the_story = True
 
     def __init__(self, source: str, *, story: Story, out: Path, max_side: int = 832) -> None:
         if not story.is_film:

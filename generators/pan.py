@@ -11,6 +11,8 @@ from testbed import MemreelError, Rendering
 class Pan:
     """Starts on the whole keyframe, and drifts in towards a point near its centre."""
 
+    keeps_keyframe = True
+
     def __init__(self, *, frames: int = 41, fps: float = 8, zoom: float = 1.07) -> None:
         if not isinstance(frames, int) or not 1 <= frames <= 2000:
             raise MemreelError(f"video.frames must be a whole number from 1 to 2000, not {frames}.")

@@ -1,24 +1,32 @@
 """A control: retrieval by words alone."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+
+import regex
 
 from memories.history import best
 from memories.recency import Recency
 from testbed import Clip, Reference, Shot
 
 _K1, _B = 1.5, 0.75
-_TOKEN = re.compile(r"[a-z0-9\u4e00-\u9fff]+")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_TOKEN = regex.compile(rf"(?V1)({_UNSPACED}+)|([[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+)")
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(text.casefold())
+    """Words; and in a script without spaces, each pair of neighbouring characters."""
+    tokens = []
+    for run, word in _TOKEN.findall(text.casefold()):
+        tokens += [word] if word else [run[i : i + 2] for i in range(max(1, len(run) - 1))]
+    return tokens
 
 
 class Bm25(Recency):
     """The first still of each best-scoring segment; the newest stills if no word matches."""
+
+    behaviour_changes = ("it now reads words in every script, which changes nothing in ASCII",)
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,1 +1,84 @@
-"""Memreel: a closed-loop testbed for visual memory in long-video generation."""
+"""A closed-loop testbed for visual memory in long-video generation. See docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from memreel import own_packages
+
+if TYPE_CHECKING:
+    from analysis.measures.base import Measure
+    from analysis.outcome_rows import paired
+    from analysis.rates.metrics import Metric
+    from analysis.results import Analysis
+    from memreel.study import Study, open_study
+    from memreel.sweep import SavedShot, rollout
+    from testbed import (
+        Clip,
+        Generator,
+        Memory,
+        MemreelError,
+        Reference,
+        ReferenceImage,
+        Rendering,
+        Run,
+        Shot,
+    )
+    from testbed.judging import (
+        Answer,
+        Candidate,
+        PixelJudge,
+        Question,
+        RecordJudge,
+        Subject,
+        Verdict,
+    )
+
+__all__ = [
+    "Analysis",
+    "Answer",
+    "Candidate",
+    "Clip",
+    "Generator",
+    "Measure",
+    "Memory",
+    "MemreelError",
+    "Metric",
+    "PixelJudge",
+    "Question",
+    "RecordJudge",
+    "Reference",
+    "ReferenceImage",
+    "Rendering",
+    "Run",
+    "SavedShot",
+    "Shot",
+    "Study",
+    "Subject",
+    "Verdict",
+    "open_study",
+    "paired",
+    "rollout",
+]
+# Each is imported at its first use, so that `memreel --help` is instant.
+_HOMES = (
+    "testbed",
+    "testbed.judging",
+    "analysis.measures.base",
+    "analysis.results",
+    "memreel.study",
+    "memreel.sweep",
+    "analysis.outcome_rows",
+)
+
+own_packages.claim()
+
+
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        if name in vars(module := import_module(home)):
+            return vars(module)[name]
+    raise AttributeError(f"module 'memreel' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

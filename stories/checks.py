@@ -11,11 +11,13 @@ from stories.compiler import compile_skeleton
 from stories.errors import MemreelError
 from stories.gold import LOOKALIKE_ABSENT, Gold, Segment
 from stories.loading import is_skeleton, read_story
+from stories.notices import notices_to
 from stories.prompting import inserted_looks, story_of, write_prompt
 from stories.skeleton import Skeleton, read_skeleton
 from stories.skeleton_rules import errors_in
 from stories.story import Story
 from stories.stresses import thin_stresses
+from stories.trackb import skeleton_beside
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,17 @@ class StoryCheck:
 
 
 def check_story(path: Path) -> StoryCheck:
+    """A benchmark folder's skeleton shows more mistakes than what was compiled from it."""
+    heard: dict[str, bool] = {}
+    with notices_to(heard.__setitem__):
+        check = _checked(path)
+        if check.story and (skeleton := skeleton_beside(path)):
+            check = _checked(skeleton)
+    check.findings += [Finding("warning", message) for message in heard]
+    return check
+
+
+def _checked(path: Path) -> StoryCheck:
     check = StoryCheck(path)
     places: dict[int, str] = {}
     try:

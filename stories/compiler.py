@@ -44,12 +44,11 @@ def _entity(skeleton: Skeleton, eid: str) -> Entity:
     declared = skeleton.entities[eid]
     if not declared.states:
         return Entity(name=declared.name, kind=declared.kind, appearance=declared.appearance)
-    labels = skeleton.state_machines.get(eid) or list(declared.states)
     return Entity(
         name=declared.name,
         kind=declared.kind,
         states=declared.states,
-        initial_state=declared.initial_state or labels[0],
+        initial_state=skeleton.first_state(eid),
     )
 
 

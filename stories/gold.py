@@ -1,8 +1,13 @@
 """Gold: who must and must not appear in each segment, in VMem-Bench's Track B schema."""
 
+import difflib
+import re
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from stories.notices import warn
 
 GOLD_VERSION = "trackB-gt-2.0"
 LOOKALIKE_ABSENT = "lookalike_absent"
@@ -16,7 +21,32 @@ Kind = Annotated[Literal["character", "prop", "location"], BeforeValidator(lower
 Op = Literal["introduce", "recall", "recall_after_gap", "persist", "transform"]
 
 
-class _Part(BaseModel):
+class AnyCase(BaseModel):
+    """Unknown fields pass, so one that is misspelt would silently count as absent."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_spelt_here(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.keys() <= cls.model_fields.keys():
+            return given
+        fields = dict(given)
+        unused = tuple(name for name in cls.model_fields if not given.get(name))
+        for key in given.keys() - cls.model_fields.keys():
+            if (name := re.sub(r"[\s-]+", "_", str(key).strip().lower())) in unused:
+                fields[name] = fields.pop(key)
+            elif name in cls.model_fields:
+                raise ValueError(f"{key!r} and {name!r} are both given; keep one")
+            elif close := _close_match(name, unused):
+                warn(f"The field {key!r} is unknown, and ignored. Did you mean {close!r}?")
+        return fields
+
+
+@lru_cache
+def _close_match(name: str, known: tuple[str, ...]) -> str | None:
+    return next(iter(difflib.get_close_matches(name, known, 1, 0.8)), None)
+
+
+class _Part(AnyCase):
     model_config = ConfigDict(frozen=True, extra="allow")
 
 

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from stories import film, plain, trackb
 from stories.compiler import compile_skeleton
 from stories.errors import MemreelError, some
+from stories.notices import warn
 from stories.prompting import story_of
 from stories.skeleton import Skeleton
 from stories.story import Story
@@ -34,12 +36,15 @@ def load_stories(
     listed = [sources] if isinstance(sources, str | Path) else list(sources)
     paths = dict.fromkeys(path for source in listed for path in story_files(source))
     stories = [read_story(path, language, prompt_mode) for path in paths]
-    repeated = [name for name, uses in Counter(story.id for story in stories).items() if uses > 1]
-    if repeated:
-        raise MemreelError(f"Two stories share the id {some(repeated)}. Rename one, or drop it.")
+    refuse_repeated_ids(story.id for story in stories)
     if not stories:
         raise MemreelError("No stories were named. Try stories=bundled.")
     return _in_cohort(stories, cohort) if cohort else stories
+
+
+def refuse_repeated_ids(ids: Iterable[str]) -> None:
+    if repeated := [name for name, uses in Counter(ids).items() if uses > 1]:
+        raise MemreelError(f"Two stories share the id {some(repeated)}. Rename one, or drop it.")
 
 
 def story_files(source: str | Path) -> list[Path]:
@@ -101,12 +106,25 @@ def read_story(
         return story_of(compile_skeleton(validated(Skeleton, document, path), path))
     if "segments" in fields:
         read = trackb.from_gold if "entities" in fields else trackb.from_stream
-        return read(path, document)
+        story = read(path, document)
+        _compare_with_skeleton(story, path)
+        return story
     if isinstance(prompts := fields.get("prompts"), list):
         return plain.from_list(path, prompts)
     raise MemreelError(
         f"{path} is not a story: it needs `scenes`, `segments` or a list of prompts."
     )
+
+
+def _compare_with_skeleton(story: Story, path: Path) -> None:
+    if skeleton := trackb.skeleton_beside(path):
+        with suppress(MemreelError):
+            if read_story(skeleton).gold_hash == story.gold_hash:
+                return
+        warn(
+            f"{skeleton} does not compile to the gold in gt/, which is what is used. "
+            "If the skeleton is the newer one, run `memreel story compile` again."
+        )
 
 
 def _in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:

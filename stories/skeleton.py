@@ -100,6 +100,11 @@ class Skeleton(_Written):
     lookalike_pairs: list[Pair] = []
     scenes: list[Scene] = Field(min_length=1)
 
+    def first_state(self, eid: str) -> str | None:
+        declared = self.entities[eid]
+        labels = self.state_machines.get(eid) or declared.states or ()
+        return declared.initial_state or next(iter(labels), None)
+
 
 def read_skeleton(path: Path) -> Skeleton:
     return validated(Skeleton, read_document(path), path)

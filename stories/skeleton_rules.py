@@ -11,11 +11,13 @@ def errors_in(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
     """Yield the place and cause of every error."""
     yield from _declaration_errors(skeleton)
     removed: set[str] = set()
+    states = {eid: skeleton.first_state(eid) for eid in skeleton.entities}
     for beat in beats(skeleton):
         causes = [
             *_cast_errors(skeleton, beat, removed),
             *_event_errors(skeleton, beat),
             *_pair_errors(skeleton, beat),
+            *_idle_changes(beat, states),
         ]
         yield from ((beat.place, cause) for cause in causes)
         removed |= {event.eid for event in beat.events if event.type == "remove"}
@@ -69,6 +71,18 @@ def _event_errors(skeleton: Skeleton, beat: Beat) -> Iterator[str]:
             yield f"the state change of {event.eid} needs `to`"
         if event.type == "remove" and event.shown and event.eid not in present:
             yield f"{event.eid} is removed on screen but not present; add it, or `shown: false`"
+
+
+def _idle_changes(beat: Beat, states: dict[str, str | None]) -> Iterator[str]:
+    """Also brings `states` up to date."""
+    on_screen_now = {item.eid for item in beat.present if not item.state}
+    for event in (event for event in beat.events if event.to and event.eid in on_screen_now):
+        if event.type == "state_change" and states.get(event.eid) == event.to:
+            yield (
+                f"{event.eid} changes to {event.to!r}, which is its state already. If it should "
+                "start in another, name that as its `initial_state`"
+            )
+        states[event.eid] = event.to
 
 
 def _pair_errors(skeleton: Skeleton, beat: Beat) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Text, JSON and YAML files as people save them."""
 
-import codecs
 import json
 import re
 from collections import Counter
@@ -8,13 +7,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import charset_normalizer
 import yaml
 from pydantic import BaseModel, ValidationError
 
 from stories.errors import MemreelError
+from stories.notices import warn
 
 MAX_FILE_MIB = 64
 MAX_YAML_MIB = 4
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NO_COMMENT = re.compile(r"(?<=\S)[ \t]+#([^\s#]| \d).*")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -27,8 +30,8 @@ def read_text(path: Path, max_mib: int = MAX_FILE_MIB) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise MemreelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    text = _decode(data)
-    if text is None or "\0" in text:
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    if decoded is None or "\0" in (text := str(decoded)):
         raise MemreelError(f"{path} is not text in a known encoding. Save it as UTF-8.")
     text = re.sub(r"\r+\n|\r", "\n", text).lstrip("\ufeff").rstrip("\x1a")
     # Pasted from a chat. The opening fence's line stays, so that line numbers hold.
@@ -36,27 +39,13 @@ def read_text(path: Path, max_mib: int = MAX_FILE_MIB) -> str:
     return fenced[1] if fenced else text
 
 
-def _decode(data: bytes) -> str | None:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif re.search(rb"[\x80-\xff]{4}", data):
-        # Runs of high bytes mean another script, which Windows-1252 would garble silently.
-        encodings = ["utf-8"]
-    else:
-        encodings = ["utf-8", "cp1252"]
-    for encoding in encodings:
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    return None
-
-
 def read_document(path: Path) -> Any:
     """Parse a YAML or JSON file. A repeated key is refused, since one value would be lost."""
     try:
         if path.suffix.lower() in (".yaml", ".yml"):
-            return yaml.load(read_text(path, MAX_YAML_MIB), _TextLoader)
+            text = read_text(path, MAX_YAML_MIB)
+            _warn_of_cut_text(path, text)
+            return yaml.load(text, _TextLoader)
         return json.loads(read_text(path), object_pairs_hook=_unique_pairs)
     except json.JSONDecodeError as error:
         raise MemreelError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
@@ -65,6 +54,17 @@ def read_document(path: Path) -> Any:
         raise MemreelError(f"{path}, line {line}: not valid YAML ({error.problem}).") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise MemreelError(f"{path}: {str(error).splitlines()[0]}.") from error
+
+
+def _warn_of_cut_text(path: Path, text: str) -> None:
+    """In `boat #2`, YAML takes the number for a comment."""
+    for token in yaml.scan(text) if _NO_COMMENT.search(text) else ():
+        is_bare_text = isinstance(token, yaml.ScalarToken) and token.plain
+        if is_bare_text and (cut := _NO_COMMENT.match(text, token.end_mark.index)):
+            warn(
+                f"{path}, line {token.end_mark.line + 1}: YAML drops {cut[0].strip()[:40]!r} as a "
+                "comment. Put the text in quotes, or a space after the # if it is one."
+            )
 
 
 def _refuse_repeats(keys: Iterable[str]) -> None:

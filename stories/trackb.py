@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from stories.errors import MemreelError
-from stories.gold import GOLD_VERSION, Gold
+from stories.gold import GOLD_VERSION, AnyCase, Gold
 from stories.prompting import prompt_stream, story_of
 from stories.story import Prompt, Story
 from stories.textfiles import read_document, validated
@@ -15,13 +15,13 @@ from stories.textfiles import read_document, validated
 _STREAM_SUFFIX = "_name_anchored.json"
 
 
-class _StreamSegment(BaseModel):
+class _StreamSegment(AnyCase):
     segment_id: str
     prompt: str
     duration_sec: float = Field(5.0, gt=0, allow_inf_nan=False)
 
 
-class _Stream(BaseModel):
+class _Stream(AnyCase):
     story_id: str
     title: str = ""
     n_segments: int | None = None
@@ -70,14 +70,18 @@ def layout_files(folder: Path) -> list[Path]:
     return [files[name] for name in sorted(files)]
 
 
-def write_layout(gold: Gold, folder: Path) -> list[Path]:
-    """Write `gt/` and `sut_prompts/` as the benchmark serialises them."""
+def skeleton_beside(path: Path) -> Path | None:
+    """In a Track B folder, the skeleton that a story's prompts and gold were compiled from."""
+    stem, folder = path.stem.removesuffix("_name_anchored"), path.absolute().parent
+    found = (folder.parent / "gt_source" / f"{stem}{end}" for end in (".json", ".yaml", ".yml"))
+    return next(filter(Path.is_file, found), None) if folder.name in ("gt", "sut_prompts") else None
+
+
+def layout_texts(gold: Gold, folder: Path) -> dict[Path, str]:
+    """`gt/` and `sut_prompts/` as the benchmark serialises them."""
     name = story_of(gold).id
     documents = {
         folder / "gt" / f"{name}.json": gold.document(),
         folder / "sut_prompts" / f"{name}{_STREAM_SUFFIX}": prompt_stream(gold),
     }
-    for path, document in documents.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(document, indent=2, ensure_ascii=False) + "\n", "utf-8")
-    return list(documents)
+    return {p: json.dumps(d, indent=2, ensure_ascii=False) + "\n" for p, d in documents.items()}

@@ -2,7 +2,8 @@
 
 from stories.errors import MemreelError
 from testbed.contracts import Generator, Memory, Reference, ReferenceImage, Rendering, Shot
-from testbed.run import Run, find_runs
+from testbed.finding import find_runs
+from testbed.run import Run
 from testbed.video import Clip
 
 __all__ = [

@@ -1,19 +1,25 @@
 """A branch is a run that shares its first shots with a parent, and then gets other references."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from stories.errors import MemreelError
+from testbed.containment import check_inside
 from testbed.contracts import Generator, Reference
 from testbed.files import json_digest
-from testbed.identity import Identity
-from testbed.records import BranchPoint, ShotRecord
+from testbed.lock import FolderLock
+from testbed.loop import made_on
+from testbed.records import BranchPoint, Manifest, ShotRecord
 from testbed.references import checked
+from testbed.resuming import Consent, contents, resumption
 from testbed.run import MANIFEST, Run, is_intact
+from testbed.set_aside import set_aside
+from testbed.shot_files import Stopwatch, shot_of, take_shot
 from testbed.store import RunStore, open_run
-from testbed.takes import Stopwatch, shot_of, take_shot
 
 BRANCHES = "_branches"
 #: The variant that leaves the references as they were.
@@ -37,9 +43,10 @@ def _clips_until(parent: Run, shot: int) -> str:
 
 def find_branches(parent: Run) -> list[Run]:
     """Those that still start from the parent's clips as they are now, with the control first."""
+    check_inside(study_of(parent), _home(parent))
     found = (Run(path.parent) for path in _home(parent).glob(f"shot_*/*/{MANIFEST}"))
     points = [(run.manifest.branch, run) for run in found if run.manifest.branch]
-    points.sort(key=lambda pair: (pair[0].shot, pair[0].variant != SAME, pair[0].variant))
+    points.sort(key=lambda pair: (pair[0].shot, not is_control(pair[0].variant), pair[0].variant))
     return [run for point, run in points if point.parent_clips == _clips_until(parent, point.shot)]
 
 
@@ -49,35 +56,87 @@ def check_history(parent: Run, until: int) -> None:
             raise MemreelError(f"{parent}, shot {record.shot} is damaged. Repeat its rollout.")
 
 
-@contextmanager
-def open_branch(
-    parent: Run,
-    shot: int,
-    variant: str,
-    references: Sequence[Reference],
-    source: Generator,
-    onward: int = 0,
-    overwrite: bool = False,
-) -> Iterator[RunStore]:
-    """Render the shot again, unless that is done. The store is ready to play `onward` more."""
-    past = [parent.clip(index) for index in range(shot)]
-    references = checked(references, past, len(references), f"pick {variant}")
-    point = BranchPoint(shot=shot, variant=variant, parent_clips=_clips_until(parent, shot))
-    pointers = [(r.shot, r.seconds, r.box, r.caption) for r in references]
-    identity = {"parent": point.parent_clips, "references": json_digest(pointers)[:16]}
-    identity = parent.manifest.identity | identity
-    planned = min(shot + 1 + onward, len(parent.records))
-    changes = {"branch": point, "identity": identity, "shots_planned": planned}
-    manifest = parent.manifest.model_copy(update=changes)
+def is_control(variant: str) -> bool:
+    return bool(re.fullmatch(rf"{SAME}(-\d+)?", variant))
+
+
+def branch_folder(parent: Run, shot: int, variant: str) -> Path:
     folder = _home(parent) / f"shot_{shot:04d}" / variant
-    with open_run(folder, manifest, Identity(identity), parent.story, overwrite) as store:
-        if len(store.records) < shot:
-            store.rewrite_records([_shared(parent, index, shot, folder) for index in range(shot)])
-        if len(store.records) == shot or not is_intact(folder, store.records[shot]):
-            asked, watch = shot_of(parent.story, shot), Stopwatch()
-            record = take_shot(store, source, asked, references, past, watch)
-            store.commit(record.model_copy(update={"timings": watch.seconds}))
-        yield store
+    check_inside(study_of(parent), folder)
+    return folder
+
+
+def repeats(control: Run, parent: Run) -> bool:
+    shots = (record.shot for record in control.own_records)
+    return all(control.clip(shot).sha256 == parent.clip(shot).sha256 for shot in shots)
+
+
+def clear_needless_control(parent: Run, shot: int) -> None:
+    """One that repeated the parent makes way for the next, unless a branch names it."""
+    points = {
+        run: p for run in find_branches(parent) if (p := run.manifest.branch) and p.shot == shot
+    }
+    control = next((run for run, point in points.items() if point.variant == SAME), None)
+    if (
+        control
+        and repeats(control, parent)
+        and not {None, SAME} & {p.control for p in points.values()}
+    ):
+        with FolderLock(control.folder):
+            set_aside(control.folder, "the control was made again", moved=contents(control.folder))
+
+
+@dataclass(frozen=True)
+class Branch:
+    parent: Run
+    shot: int
+    variant: str
+    references: Sequence[Reference]
+    onward: int = 0
+    control: str = ""
+
+    @property
+    def folder(self) -> Path:
+        return branch_folder(self.parent, self.shot, self.variant)
+
+    def is_made(self, overwrite: bool) -> bool:
+        plan = resumption(self.folder, self._manifest(), self.parent.story, Consent(overwrite))
+        own = plan.saved.records[self.shot :]
+        return not plan.shots_to_make() and all(is_intact(self.folder, record) for record in own)
+
+    @contextmanager
+    def opened(self, source: Generator, device: str, overwrite: bool) -> Iterator[RunStore]:
+        """Render the shot again, unless that is done. The store is ready to play onward."""
+        parent, shot, folder, manifest = self.parent, self.shot, self.folder, self._manifest()
+        begun = Run(folder).manifest.branch if (folder / MANIFEST).is_file() else None
+        if begun and (begun.control or "") != self.control:
+            with FolderLock(folder):
+                set_aside(folder, "it was begun beside another control", moved=contents(folder))
+        with open_run(folder, manifest, parent.story, Consent(overwrite)) as store:
+            if len(store.records) < shot:
+                store.begin_with([_shared(parent, index, shot, folder) for index in range(shot)])
+            if len(store.records) == shot or not is_intact(folder, store.records[shot]):
+                past, watch = [parent.clip(index) for index in range(shot)], Stopwatch()
+                asked = shot_of(parent.story, shot)
+                record = take_shot(store, source, asked, self._checked(), past, watch)
+                store.commit(record.model_copy(update={"timings": watch.seconds} | made_on(device)))
+            yield store
+
+    def _checked(self) -> list[Reference]:
+        past = [self.parent.clip(index) for index in range(self.shot)]
+        return checked(self.references, past, len(self.references), f"pick {self.variant}")
+
+    def _manifest(self) -> Manifest:
+        parent, clips = self.parent, _clips_until(self.parent, self.shot)
+        pointers = [(r.shot, r.seconds, r.box, r.caption) for r in self._checked()]
+        identity = {"parent": clips, "references": json_digest(pointers)[:16]}
+        point = {"shot": self.shot, "variant": self.variant, "control": self.control}
+        changes = {
+            "branch": BranchPoint.model_validate(point | {"parent_clips": clips}),
+            "identity": parent.manifest.identity | identity,
+            "shots_planned": min(self.shot + 1 + self.onward, len(parent.records)),
+        }
+        return parent.manifest.model_copy(update=changes)
 
 
 def _shared(parent: Run, index: int, branching_at: int, folder: Path) -> ShotRecord:

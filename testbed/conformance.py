@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from testbed.contracts import ContractError, Memory, Reference, Shot, StatefulMemory
+from testbed.contracts import ContractError, Memory, Reference, Shot
 from testbed.encoding import write_clip
-from testbed.loop import closing_memory
+from testbed.loop import closing_memory, restored, state_of
 from testbed.references import checked, without_repeats
-from testbed.takes import as_json
 from testbed.video import Clip
 
 PROMPTS = (
@@ -82,17 +81,15 @@ class _Checks:
     ) -> list[list[Reference]]:
         (start, saved), selections = resume, []
         with closing_memory(self.new_memory()) as memory:
-            if isinstance(memory, StatefulMemory) and saved is not None:
-                memory.restore(saved)
+            is_restored = saved is not None and restored(memory, saved)
             for index, clip in enumerate(self.clips[:until]):
                 shot = Shot(index, PROMPTS[index], clip.duration)
                 if index >= start:
                     selections.append(list(memory.select(shot, budget)))
-                if index >= start or saved is None:
+                if index >= start or not is_restored:
                     memory.observe(shot, clip)
                 if states is not None:
-                    state = memory.state() if isinstance(memory, StatefulMemory) else None
-                    states.append(as_json(state, "Its state"))
+                    states.append(state_of(memory, "Its state"))
         return selections
 
 

@@ -1,8 +1,8 @@
 """What a memory and a generator are given, and what they return."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from numpy.typing import NDArray
 from PIL.Image import Image
@@ -61,22 +61,13 @@ class Rendering:
 
 @runtime_checkable
 class Memory(Protocol):
-    """Chooses references from the clips that it has observed."""
+    """Chooses references from the clips that it has observed. `MemoryHooks` has more."""
 
     def select(self, shot: Shot, budget: int) -> Sequence[Reference]:
         """Return at most `budget` references to earlier shots, best first."""
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         """Take note of a finished shot. A resumed run replays these calls in order."""
-
-
-@runtime_checkable
-class StatefulMemory(Memory, Protocol):
-    """A memory whose JSON state is saved with each shot, and restored instead of a replay."""
-
-    def state(self) -> Any: ...
-
-    def restore(self, state: Any) -> None: ...
 
 
 @runtime_checkable
@@ -93,3 +84,47 @@ class Footage(Protocol):
     """Stands in for a generator by handing back a clip that already exists."""
 
     def segment(self, index: int) -> Clip: ...
+
+
+class Hooks:
+    """What any memory, generator, judge or measure may add. Where it does not, these hold."""
+
+    #: Settings that change no result, and so are no part of a run's identity.
+    runtime_settings: Sequence[str] = ()
+    #: Of Memreel's own classes: how each upgrade changed what they do, oldest first.
+    behaviour_changes: Sequence[str] = ()
+    #: Returns JSON facts that change results, such as a model's revision.
+    fingerprint: Callable[[], Mapping[str, Any]] | None = None
+
+
+class MemoryHooks(Hooks):
+    #: Its constructor takes a `plan` made from gold, and every table says so.
+    privileged: bool = False
+    #: Returns JSON, which is saved with each shot and shown in the report.
+    state: Callable[[], Any] | None = None
+    #: Takes that JSON back, so that a resume need not replay `observe`.
+    restore: Callable[[Any], object] | None = None
+    #: Called once the run is over.
+    close: Callable[[], None] | None = None
+
+
+class GeneratorHooks(Hooks):
+    """Also for the keyframe and video models inside a generator."""
+
+    #: Its results are no evidence about real models, and every table says so.
+    is_simulator: bool = False
+    #: All that the keyframe shows is in the clip too.
+    keeps_keyframe: bool = False
+    #: It plays existing footage, so its constructor takes the `story` and `out`.
+    is_given_the_story: bool = False
+
+
+AnyHooks = TypeVar("AnyHooks", bound=Hooks)
+
+
+def hooks_of(component: object, contract: type[AnyHooks]) -> AnyHooks:
+    """A class's or an instance's hooks. It need not derive from the contract."""
+    hooks = contract()
+    for name in (name for name in dir(contract) if name[0] != "_" and hasattr(component, name)):
+        setattr(hooks, name, getattr(component, name))
+    return hooks

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stories.errors import MemreelError
+from testbed.contracts import ContractError
 from testbed.files import replacing
 
 # More threads change the pixels, and so does x264's macroblock tree on AVX-512 processors.
@@ -26,14 +27,16 @@ def as_uint8(frames: Any) -> NDArray[np.uint8]:
     frames = frames.detach() if is_tensor else np.asarray(frames)
     shape, dtype = tuple(frames.shape), str(frames.dtype).removeprefix("torch.")
     if len(shape) != 4 or shape[-1] != 3 or 0 in shape:
-        raise MemreelError(f"Frames must have shape (time, height, width, 3), not {shape}.")
+        raise ContractError(f"Frames must have shape (time, height, width, 3), not {shape}.")
+    if dtype != "uint8" and "float" not in dtype:
+        raise ContractError(f"Frames must be uint8 or floats in 0..1, not {dtype}.")
     if dtype == "uint8":
         return np.asarray(frames.cpu() if is_tensor else frames)
     low, high = float(frames.min()), float(frames.max())
     if not np.isfinite([low, high]).all():
         raise MemreelError("The generator returned NaN or infinite pixels. Try dtype=float32.")
-    if "float" not in dtype or low < -0.1 or high > 1.1:
-        raise MemreelError(
+    if low < -0.1 or high > 1.1:
+        raise ContractError(
             f"Frames must be uint8 or floats in 0..1, not {dtype} in {low:g}..{high:g}."
         )
     pixels = np.empty(shape, np.uint8)
@@ -45,7 +48,7 @@ def as_uint8(frames: Any) -> NDArray[np.uint8]:
 
 def check_even(width: int, height: int) -> None:
     if width % 2 or height % 2 or min(width, height) < 2:
-        raise MemreelError(
+        raise ContractError(
             f"H.264 needs even sides, so {width}x{height} cannot be saved. "
             f"Use {max(2, width + width % 2)}x{max(2, height + height % 2)}."
         )

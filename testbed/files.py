@@ -16,12 +16,16 @@ FORMAT = 1
 PARTIAL = ".partial-"
 
 
+class NewerFormatError(MemreelError):
+    pass
+
+
 def check_format(document: Any, source: object) -> None:
     found = document.get("format") if isinstance(document, Mapping) else None
     if not isinstance(found, int):
         raise MemreelError(f"{source} has no format number, so Memreel did not write it.")
     if found > FORMAT:
-        raise MemreelError(
+        raise NewerFormatError(
             f"{source} has format {found}, and this Memreel reads up to {FORMAT}. Upgrade Memreel."
         )
 
@@ -54,7 +58,11 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, document: Any) -> None:
-    write_text(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+    write_text(path, json_text(document))
+
+
+def json_text(document: Any) -> str:
+    return json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def json_line(document: Any) -> str:
@@ -82,7 +90,7 @@ def read_lines(path: Path) -> list[Any]:
     if not path.exists():
         return []
     documents = []
-    for line in path.read_bytes().split(b"\n")[:-1]:
+    for line in filter(bytes.strip, path.read_bytes().split(b"\n")[:-1]):
         try:
             documents.append(json.loads(line))
         except ValueError:

@@ -1,46 +1,62 @@
-"""A run's identity: everything that changes its results."""
+"""A run's identity: everything that changes its results. Only this decides what is the same."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-_ABSENT = "(not set)"
+ABSENT = "(not set)"
+#: Digests of code: a plug-in's, and that of Memreel's own files where they were edited.
+SOURCE, EDITED = ".source", ".edited"
+
+
+class Difference(NamedTuple):
+    key: str
+    before: Any
+    after: Any
+
+    @property
+    def is_of_code(self) -> bool:
+        return self.key.endswith((SOURCE, EDITED))
+
+    def __str__(self) -> str:
+        cause = f"{self.key} was {self.before} and is now {self.after}"
+        part = self.key.rpartition(".")[0]
+        return f"the code of its {part} was edited ({cause})" if self.is_of_code else cause
 
 
 @dataclass(frozen=True)
 class Identity:
     values: Mapping[str, Any]
-    #: Settings at their default. A run stored before such a setting existed still matches.
+    #: Settings at their default. An identity from before such a setting existed still matches.
     at_default: frozenset[str] = field(default_factory=frozenset)
+    #: What the first release would have stored instead, for values that it worked out otherwise.
+    aliases: Mapping[str, Any] = field(default_factory=dict)
 
-    def differences(self, stored: Mapping[str, Any]) -> list[str]:
-        current = {k: v for k, v in self.values.items() if k in stored or k not in self.at_default}
+    def __or__(self, other: "Identity") -> "Identity":
+        return Identity(
+            {**self.values, **other.values},
+            self.at_default | other.at_default,
+            {**self.aliases, **other.aliases},
+        )
+
+    def differences(self, before: "Identity", *prefixes: str) -> list[Difference]:
+        """Among the keys with these prefixes, or all. A class comes before its settings."""
+        keys = (k for k in {*self.values, *before.values} if k.startswith(prefixes or ""))
         return [
-            f"{key} was {before} and is now {after}"
-            for key, before, after in differing(stored, current)
+            Difference(key, before.values.get(key, ABSENT), self.values.get(key, ABSENT))
+            for key in sorted(keys, key=lambda key: (not key.endswith("._target_"), key))
+            if not (self._covers(before, key) or before._covers(self, key))
         ]
 
+    def essentials(self, as_first_released: bool = False) -> dict[str, Any]:
+        """What labels are made from, so that a new setting does not orphan old results."""
+        values = {**self.values, **(self.aliases if as_first_released else {})}
+        return {key: value for key, value in values.items() if key not in self.at_default}
 
-def differing_settings(
-    first: Identity, second: Identity, prefix: str = ""
-) -> list[tuple[str, Any, Any]]:
-    """A setting that one of them predates is no difference while it is at its default."""
-    ours, theirs = (
-        {
-            key: value
-            for key, value in one.values.items()
-            if key.startswith(prefix) and (key in other.values or key not in one.at_default)
-        }
-        for one, other in ((first, second), (second, first))
-    )
-    return differing(ours, theirs)
-
-
-def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[tuple[str, Any, Any]]:
-    """Each field that differs, with both values; a component's class comes before its settings."""
-    keys = sorted({*first, *second}, key=lambda key: (not key.endswith("._target_"), key))
-    pairs = [(key, first.get(key, _ABSENT), second.get(key, _ABSENT)) for key in keys]
-    return [pair for pair in pairs if pair[1] != pair[2]]
+    def _covers(self, other: "Identity", key: str) -> bool:
+        if key not in other.values:
+            return key in self.at_default
+        return other.values[key] in [own[key] for own in (self.values, self.aliases) if key in own]
 
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

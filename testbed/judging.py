@@ -1,11 +1,13 @@
 """What a judge is asked, and what it answers."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
 
 from PIL.Image import Image
 from pydantic import BaseModel, ConfigDict
 
+from testbed.contracts import Hooks
 from testbed.run import Run
 from testbed.video import Clip
 
@@ -50,6 +52,8 @@ class Answer(_Value):
     instance_match: str | None = None
     #: A judge's own measure behind `present`, higher for more likely.
     score: float | None = None
+    #: Follow-up questions that a person left blank. They are missing, not wrong.
+    skipped: tuple[FollowUp, ...] = ()
 
 
 class Verdict(_Value):
@@ -75,9 +79,11 @@ class Subject(_Value):
 class PixelJudge(Protocol):
     """Sees pictures and a blinded roster, and nothing else."""
 
-    def frames_to_see(self, clip: Clip) -> Sequence[int]: ...
+    def frames_to_see(self, clip: Clip) -> Sequence[int]:
+        """Their numbers, from 0."""
 
-    def judge(self, question: Question, frames: Sequence[Image]) -> Verdict: ...
+    def judge(self, question: Question, frames: Sequence[Image]) -> Verdict:
+        """Raising a `MemreelError` leaves the subject unscored."""
 
 
 @runtime_checkable
@@ -89,3 +95,20 @@ class RecordJudge(Protocol):
 
     def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
         """None leaves the subject unscored."""
+
+
+class JudgeHooks(Hooks):
+    #: Starts its label. By default, its option's or its class's name.
+    name: str | None = None
+    #: How many calls of `judge` may run at once, in threads.
+    concurrency: int = 1
+    #: It judges references instead of clips. By default, a pixel judge does so for films.
+    of_references: bool | None = None
+    #: It credits what the gold says, without looking.
+    upper_bound: bool = False
+    #: It can answer for a keyframe or a reference, as `memreel attribute` asks it to.
+    judges_stages: bool = True
+    #: The questioning that its answers are to, where that is fixed.
+    questions: str | None = None
+    #: The file that it answers from. Each file is a judge of its own.
+    origin: Path | None = None

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from stories.errors import MemreelError
+from stories.notices import inform
 
 LOCK = ".lock"
 LEASE_SECONDS = 60.0
@@ -59,14 +60,16 @@ class FolderLock:
             raise BusyError(f"Another process took over {self._path.parent}. Let it finish.")
 
     def _try_to_take(self) -> bool:
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+        if self._path.is_symlink():
+            raise MemreelError(f"{self._path} is a link, which no lock is. Remove it.")
+        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
         try:
             locked = _flock(descriptor)
             host, pid = _owner(descriptor)
             if not self._is_current(descriptor):
                 return False
             elsewhere = host not in (None, socket.gethostname())
-            if elsewhere and not self._sees_heartbeat():
+            if elsewhere and not self._sees_heartbeat(host):
                 if self._is_current(descriptor):
                     self._path.unlink(missing_ok=True)
                 return False
@@ -80,8 +83,9 @@ class FolderLock:
         finally:
             os.close(descriptor)
 
-    def _sees_heartbeat(self) -> bool:
+    def _sees_heartbeat(self, host: str | None) -> bool:
         """Watch for up to one lease. Clocks differ between machines, so only change counts."""
+        inform(f"{self._path.parent} is locked by {host}. Waiting up to {self._lease:g} s for it.")
         first = self._touched()
         deadline = time.monotonic() + self._lease
         while first is not None and time.monotonic() < deadline:

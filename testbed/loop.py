@@ -8,14 +8,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from stories.errors import MemreelError
-from testbed.contracts import ContractError, Footage, Generator, Memory, Shot, StatefulMemory
+from stories.errors import MemreelError, counted
+from stories.notices import warn
+from testbed.blame import could_pass, reworded
+from testbed.contracts import ContractError, Footage, Generator, Memory, MemoryHooks, Shot, hooks_of
 from testbed.lock import BusyError
-from testbed.records import ShotRecord
+from testbed.records import RECOVERED, ShotRecord
 from testbed.references import checked
-from testbed.run import FAILURES, clip_of, is_intact
+from testbed.repair import kept_take, mend
+from testbed.run import FAILURES, clip_of
+from testbed.shot_files import Stopwatch, as_json, shot_of, take_shot
 from testbed.store import RunStore
-from testbed.takes import Stopwatch, as_json, shot_of, take_shot
 from testbed.video import Clip
 
 
@@ -46,7 +49,7 @@ class Rollout:
                 failures[self._at] += 1
                 if isinstance(error, ContractError):
                     raise
-                if failures[self._at] > self.retries:
+                if failures[self._at] > self.retries or not could_pass(error):
                     raise self._gave_up(error, failures[self._at]) from error
 
     def _resume(self) -> None:
@@ -63,10 +66,17 @@ class Rollout:
     def _make_shot(self, memory: Memory, past: list[Clip]) -> None:
         self._at = len(past)
         shot, manifest, watch = self._shot(len(past)), self.store.manifest, Stopwatch()
+        spares = self.store.saved.spares
         with watch.timing("select"):
             selection = memory.select(shot, manifest.budget)
             references = checked(selection, past, manifest.budget, manifest.memory)
-        record = take_shot(self.store, self.source, shot, references, past, watch)
+        kept = kept_take(self.store, shot.index, references, past, self.source)
+        if not kept and (self.store.saved.candidate(shot.index) or shot.index in spares):
+            cause = "its references changed" if shot.index in spares else "its files are damaged"
+            warn(f"{self.store.folder}: shot {shot.index} is made again, since {cause}.")
+        elif kept and RECOVERED in kept.flags:
+            warn(f"{self.store.folder}: shot {shot.index} is kept, but its record was lost.")
+        record = kept or take_shot(self.store, self.source, shot, references, past, watch)
         past.append(clip_of(self.store.folder, record))
         state = None
         try:
@@ -75,22 +85,19 @@ class Rollout:
                 state = self._state(memory)
         finally:
             # The clip is kept even if the memory chokes on it.
-            ending = {
-                "memory_state": state,
-                "timings": watch.seconds,
-                "device": self.device,
-                "worker": f"{socket.gethostname()}:{os.getpid()}",
-            }
-            self.store.commit(record.model_copy(update=ending))
-        self.on_shot(record)
+            timings = {k: v for k, v in record.timings.items() if k != "observe"} | watch.seconds
+            ending = {"memory_state": state, "timings": timings}
+            record = record.model_copy(update=ending if kept else ending | made_on(self.device))
+            self.store.commit(record)
+        if not kept:
+            self.on_shot(record)
 
     def _catch_up(self, memory: Memory, past: list[Clip], until: int) -> None:
         """Bring the memory past saved shots, by restoring its state or by replaying them."""
         records = self.store.records[len(past) : until]
         past += [clip_of(self.store.folder, record) for record in records]
         with_state = [i for i, record in enumerate(records) if record.memory_state is not None]
-        if isinstance(memory, StatefulMemory) and with_state:
-            memory.restore(as_json(records[with_state[-1]].memory_state, "A saved state"))
+        if with_state and restored(memory, records[with_state[-1]].memory_state):
             records = records[with_state[-1] + 1 :]
         for record in records:
             self._at = record.shot
@@ -105,26 +112,43 @@ class Rollout:
 
     def _intact_until(self, start: int) -> int:
         records = self.store.records
-        while start < len(records) and is_intact(self.store.folder, records[start]):
+        while start < len(records) and mend(self.store, start, self.source):
             start += 1
         return start
 
     def _state(self, memory: Memory) -> Any:
-        if not isinstance(memory, StatefulMemory):
-            return None
-        return as_json(memory.state(), f"The state of memory {self.store.manifest.memory}")
+        return state_of(memory, f"The state of memory {self.store.manifest.memory}")
 
     def _shot(self, index: int) -> Shot:
         return shot_of(self.store.story, index)
 
     def _gave_up(self, error: Exception, attempts: int) -> MemreelError:
-        cause = str(error).strip().split("\n")[0].rstrip(".")
-        if not isinstance(error, MemreelError):
-            cause = f"{type(error).__name__}: {cause}"
-        return MemreelError(
-            f"Shot {self._at} failed {attempts} time{'s' * (attempts > 1)}: {cause}. "
-            f"See {self.store.folder / FAILURES}; the same command resumes from there."
+        return reworded(
+            f"Shot {self._at} failed {counted(attempts, 'time')}: {{}}. "
+            f"See {self.store.folder / FAILURES}; the same command resumes from there.",
+            error,
         )
+
+
+def made_on(device: str) -> dict[str, str]:
+    return {"device": device, "worker": f"{socket.gethostname()}:{os.getpid()}"}
+
+
+def state_of(memory: Memory, what: str) -> Any:
+    hooks = hooks_of(memory, MemoryHooks)
+    try:
+        return as_json(hooks.state(), what) if callable(hooks.state) else None
+    except (ContractError, TypeError) as error:
+        if hooks.restore:
+            raise
+        # Without `restore` it only serves the report, which is not worth a run.
+        return {"not saved": str(error)}
+
+
+def restored(memory: Memory, state: Any) -> bool:
+    """False if the memory must be replayed instead."""
+    restore = hooks_of(memory, MemoryHooks).restore
+    return callable(restore) and restore(as_json(state, "A saved state")) is not NotImplemented
 
 
 @contextmanager
@@ -132,4 +156,5 @@ def closing_memory(memory: Memory) -> Iterator[Memory]:
     try:
         yield memory
     finally:
-        getattr(memory, "close", lambda: None)()
+        if close := hooks_of(memory, MemoryHooks).close:
+            close()

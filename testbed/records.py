@@ -1,14 +1,19 @@
 """The stored form of a run: its manifest, and one record per finished shot."""
 
-from typing import Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from testbed.contracts import Box
 from testbed.files import FORMAT
+from testbed.identity import Identity
 
 #: Stands for the revision of a model that was built without its weights.
 RANDOM_WEIGHTS = "random weights"
+#: Flags of a clip that was kept when part of its shot was lost.
+RECOVERED, NO_KEYFRAME = "recovered without its record", "without its keyframe"
+#: These become parts of paths.
+_FolderName = Annotated[str, Field(pattern=r"^[^/\x00]*[^/\x00.][^/\x00]*$")]
 
 
 class _Stored(BaseModel):
@@ -46,7 +51,7 @@ class ShotRecord(_Stored):
     size: tuple[int, int]
     #: The digest of every file above, by path.
     sha256: dict[str, str]
-    #: `black` or `frozen`: finite pixels that still deserve a look.
+    #: Why the shot deserves a look, such as `black` or `frozen`.
     flags: list[str] = []
     #: What the generator said about its work.
     report: dict[str, Any] = {}
@@ -56,6 +61,26 @@ class ShotRecord(_Stored):
     worker: str = ""
     #: Seconds spent on `select`, `generate`, `save` and `observe`.
     timings: dict[str, float] = {}
+    #: What is otherwise from this shot on than it was before.
+    changes: list[str] = []
+
+    @property
+    def files(self) -> list[str]:
+        pictures = [self.keyframe, *(reference.image for reference in self.references)]
+        return [self.clip, *filter(None, pictures)]
+
+    @model_validator(mode="after")
+    def _has_every_digest(self) -> Self:
+        if set(self.files) != self.sha256.keys():
+            raise ValueError("its files and its digests differ")
+        return self
+
+
+class Change(_Stored):
+    """A run went on although something that its results depend on was no longer the same."""
+
+    shot: int
+    what: str
 
 
 class BranchPoint(_Stored):
@@ -63,15 +88,24 @@ class BranchPoint(_Stored):
 
     shot: int
     #: How the references were changed, such as `none` or `without-0`.
-    variant: str
+    variant: _FolderName
     #: A digest of the parent's clips up to and including that shot.
     parent_clips: str
+    #: The unchanged variant that was rendered beside it, or "" if the parent repeated there.
+    control: str | None = None
+
+
+class Declared(_Stored):
+    """What the parts of a generator say of themselves."""
+
+    is_simulator: bool = False
+    keeps_keyframe: bool = False
 
 
 class Manifest(_Stored):
     format: int = FORMAT
-    condition: str
-    story: str
+    condition: _FolderName
+    story: _FolderName
     seed: int
     memory: str
     budget: int
@@ -93,6 +127,32 @@ class Manifest(_Stored):
     branch: BranchPoint | None = None
     #: The keys of `identity` whose settings were at their default.
     at_default: list[str] = []
+    #: Values of `identity` as the first release worked them out.
+    aliases: dict[str, Any] = {}
+    #: The reverse, in a run that the first release began.
+    restated: dict[str, Any] = {}
+    #: By part: how upgrades had changed its behaviour by the time of the last shot.
+    behaviours: dict[str, list[str]] | None = None
+    changes: list[Change] = []
+    declared: Declared = Declared()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_first_release(cls, stored: Any) -> Any:
+        """It stored no declarations, and only these two classes made any."""
+        if not isinstance(stored, dict) or not isinstance(stored.get("identity"), dict):
+            return stored
+        classes = list(stored["identity"].values())
+        declared = Declared(
+            is_simulator="generators.CutoutPainter" in classes,
+            keeps_keyframe="generators.Pan" in classes,
+        )
+        return {"declared": declared, **stored}
+
+    @property
+    def full_identity(self) -> Identity:
+        aliases = self.aliases | {key: self.identity[key] for key in self.restated}
+        return Identity(self.identity | self.restated, frozenset(self.at_default), aliases)
 
     @property
     def generator_title(self) -> str:

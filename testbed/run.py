@@ -1,7 +1,9 @@
 """Reading a saved run."""
 
 import os
+from contextlib import suppress
 from functools import cached_property
+from itertools import count, takewhile
 from pathlib import Path
 
 from PIL import Image
@@ -11,20 +13,18 @@ from stories.errors import MemreelError
 from stories.gold import Gold
 from stories.story import Prompt, Story
 from stories.textfiles import read_document, validated
+from testbed.containment import check_links, check_paths
 from testbed.files import check_format, file_digest, read_lines
 from testbed.records import Manifest, ShotRecord
 from testbed.video import Clip
 
 MANIFEST = "manifest.json"
+MANIFEST_COPY = "shots/manifest.copy.json"
 SHOTS = "shots.jsonl"
 FAILURES = "failures.jsonl"
 PROMPTS = "prompts.json"
 GOLD = "gold.json"
 FILM = "film.mp4"
-
-
-class NoRunsError(MemreelError):
-    pass
 
 
 class Run:
@@ -41,6 +41,7 @@ class Run:
 
     @cached_property
     def records(self) -> list[ShotRecord]:
+        check_links(self.folder)
         return read_records(self.folder)
 
     @property
@@ -50,17 +51,16 @@ class Run:
 
     @cached_property
     def story(self) -> Story:
-        stored = read_document(self.folder / PROMPTS)
-        check_format(stored, self.folder / PROMPTS)
-        prompts = (
-            Prompt(s["segment_id"], s["prompt"], s["duration_sec"], s.get("start_sec"))
-            for s in stored["segments"]
-        )
-        return Story(stored["story_id"], tuple(prompts), read_gold(self.folder), stored["title"])
+        return read_story(self.folder)
 
     @property
     def finished(self) -> bool:
         return len(self.records) >= self.manifest.shots_planned
+
+    @property
+    def missing_clips(self) -> list[int]:
+        """The shots whose record is there and whose clip is not."""
+        return [r.shot for r in self.records if r.clip in missing_files(self.folder, r)]
 
     def clip(self, shot: int) -> Clip:
         return clip_of(self.folder, self.records[shot])
@@ -71,29 +71,23 @@ class Run:
         return [Image.open(self.folder / ref.image).convert("RGB") for ref in references]
 
 
-def find_runs(folder: str | Path) -> list[Run]:
-    """Every run at or below a folder, in a fixed order."""
-    if not Path(folder).is_dir():
-        raise MemreelError(
-            f"{folder} is not a folder. Give the one that out= named in the rollout."
-        )
-    runs = []
-    for parent, children, files in os.walk(folder, followlinks=True):
-        if MANIFEST in files and Path(parent).absolute().name.startswith("seed_"):
-            runs.append(Run(parent))
-            children.clear()
-        children[:] = sorted(child for child in children if not child.startswith("."))
-    if not runs:
-        raise NoRunsError(
-            f"{folder} holds no runs. Give the folder that out= named in the rollout."
-        )
-    return runs
+def read_manifest(folder: Path, name: str = MANIFEST) -> Manifest:
+    document = read_document(folder / name)
+    check_format(document, folder / name)
+    return validated(Manifest, document, folder / name)
 
 
-def read_manifest(folder: Path) -> Manifest:
-    document = read_document(folder / MANIFEST)
-    check_format(document, folder / MANIFEST)
-    return validated(Manifest, document, folder / MANIFEST)
+def read_story(folder: Path, with_gold: bool = True) -> Story:
+    stored, gold = read_document(folder / PROMPTS), read_gold(folder) if with_gold else None
+    check_format(stored, folder / PROMPTS)
+    try:
+        prompts = (
+            Prompt(s["segment_id"], s["prompt"], s["duration_sec"], s.get("start_sec"))
+            for s in stored["segments"]
+        )
+        return Story(stored["story_id"], tuple(prompts), gold, stored["title"])
+    except (LookupError, TypeError, AttributeError) as error:
+        raise MemreelError(f"{folder / PROMPTS} is damaged. Repeat its rollout.") from error
 
 
 def read_gold(folder: Path) -> Gold | None:
@@ -105,21 +99,26 @@ def read_gold(folder: Path) -> Gold | None:
     return validated(Gold, document, folder / GOLD)
 
 
-def read_records(folder: Path) -> list[ShotRecord]:
-    """The records before the first one that is torn, unreadable or out of order."""
-    records: list[ShotRecord] = []
+def readable_records(folder: Path) -> dict[int, ShotRecord]:
+    records: dict[int, ShotRecord] = {}
     for document in read_lines(folder / SHOTS):
-        if not isinstance(document, dict) or "format" not in document:
-            break
-        check_format(document, folder / SHOTS)
-        try:
-            record = ShotRecord.model_validate(document)
-        except ValidationError:
-            break
-        if record.shot != len(records):
-            break
-        records.append(record)
+        if isinstance(document, dict) and isinstance(document.get("format"), int):
+            check_format(document, folder / SHOTS)
+            with suppress(ValidationError):
+                record = ShotRecord.model_validate(document)
+                check_paths(folder, record)
+                records.setdefault(record.shot, record)
     return records
+
+
+def read_records(folder: Path) -> list[ShotRecord]:
+    """The records before the first one that is missing or unreadable."""
+    records = readable_records(folder)
+    return [records[index] for index in takewhile(records.__contains__, count())]
+
+
+def shot_folder(folder: Path, index: int) -> Path:
+    return folder / "shots" / f"{index:04d}"
 
 
 def clip_of(folder: Path, record: ShotRecord) -> Clip:
@@ -128,6 +127,19 @@ def clip_of(folder: Path, record: ShotRecord) -> Clip:
     return Clip(path, record.duration, record.frame_count, record.size, record.sha256[record.clip])
 
 
+def missing_files(folder: Path, record: ShotRecord) -> list[str]:
+    return [name for name in record.files if not Path(os.path.normpath(folder / name)).is_file()]
+
+
+def damaged_files(folder: Path, record: ShotRecord) -> list[str]:
+    """Those that are missing, too."""
+    missing = missing_files(folder, record)
+    return [
+        name
+        for name, digest in record.sha256.items()
+        if name in missing or file_digest(Path(os.path.normpath(folder / name))) != digest
+    ]
+
+
 def is_intact(folder: Path, record: ShotRecord) -> bool:
-    files = {Path(os.path.normpath(folder / name)): sha for name, sha in record.sha256.items()}
-    return all(path.is_file() and file_digest(path) == sha for path, sha in files.items())
+    return not damaged_files(folder, record)

@@ -1,73 +1,94 @@
-"""Writing a run. A shot exists once its line is in `shots.jsonl`, and not before."""
+"""Writing a run. A shot exists once its record is on disk, and not before."""
 
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from traceback import format_exception
 
-from stories.errors import MemreelError
+from stories.errors import MemreelError, counted
+from stories.notices import warn
 from stories.story import Story
 from testbed import files
 from testbed.encoding import join_clips
-from testbed.identity import Identity
-from testbed.lock import LOCK, FolderLock
+from testbed.lock import FolderLock
 from testbed.records import Manifest, ShotRecord
+from testbed.resuming import Consent, Resumption, contents, resumption
 from testbed.run import (
     FAILURES,
     FILM,
     GOLD,
     MANIFEST,
+    MANIFEST_COPY,
     PROMPTS,
     SHOTS,
     clip_of,
     read_manifest,
     read_records,
+    shot_folder,
 )
+from testbed.saved_shots import SavedShots
+from testbed.set_aside import set_aside
 
 
 class RunStore:
     """The one process that may write a run holds this. Get it from `open_run`."""
 
-    def __init__(self, folder: Path, manifest: Manifest, story: Story, lock: FolderLock) -> None:
-        self.folder = folder
-        self.manifest = manifest
-        self.story = story
+    def __init__(self, manifest: Manifest, saved: SavedShots, lock: FolderLock) -> None:
+        self.folder, self.story = saved.folder, saved.story
+        self.manifest, self.saved = manifest, saved
         self._lock = lock
-        files.drop_torn_line(folder / SHOTS)
-        self.records = read_records(folder)
-        if len(files.read_lines(folder / SHOTS)) > len(self.records):
-            self._set_aside_from(len(self.records))
-            self.rewrite_records()
+
+    @property
+    def records(self) -> list[ShotRecord]:
+        return self.saved.records
 
     def shot_folder(self, index: int) -> Path:
-        return self.folder / "shots" / f"{index:04d}"
+        return shot_folder(self.folder, index)
 
     def fresh_shot_folder(self, index: int) -> Path:
-        """An empty folder for a shot's files, whatever an interrupted attempt left there."""
+        """An empty folder for a shot's files. What an earlier attempt left there is set aside."""
         self._lock.check()
         folder = self.shot_folder(index)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
+        _drop_scratch(folder)
+        if any(folder.glob("*")):
+            set_aside(self.folder, f"shot {index} was made again", moved=[folder])
+        folder.mkdir(parents=True, exist_ok=True)
         files.sync(folder.parent)
         return folder
 
     def commit(self, record: ShotRecord) -> None:
-        """Add the next shot, or replace an earlier one that was rendered again.
+        """Add the next shot, or replace an earlier one.
 
-        Later shots stay if the new clip is the one that they were made from.
+        If that one's clip is another, the shots after it must each earn their place again.
         """
         self._lock.check()
-        if record.shot == len(self.records):
-            files.append_line(self.folder / SHOTS, record.model_dump())
-            self.records.append(record)
+        saved, index = self.saved, record.shot
+        if changes := [change.what for change in self.manifest.changes if change.shot == index]:
+            record = record.model_copy(update={"changes": changes})
+        earlier = saved.records[index] if index < len(saved.records) else None
+        if earlier and earlier.sha256[earlier.clip] == record.sha256[record.clip]:
+            saved.write_copy(record, saved.context(index))
+            saved.records[index] = record
+            self._write_records()
             return
-        previous, later = self.records[record.shot], self.records[record.shot + 1 :]
-        if previous.sha256[previous.clip] != record.sha256[record.clip]:
-            self._set_aside_from(record.shot + 1)
-            later = []
-        self.rewrite_records([*self.records[: record.shot], record, *later])
+        if earlier:
+            set_aside(self.folder, f"shot {index} came out differently", copied=[self._log])
+            saved.break_at(index)
+            self._write_records()
+        saved.write_copy(record, saved.context())
+        files.append_line(self._log, record.model_dump())
+        saved.append(record)
+        if saved.take_followers():
+            self._write_records()
+
+    def begin_with(self, records: list[ShotRecord]) -> None:
+        """Start a branch from its parent's records."""
+        self.saved.break_at(0)
+        for record in records:
+            self.saved.append(record)
+        self.saved.take_followers()
+        self._write_records()
 
     def note_failure(self, shot: int, error: BaseException) -> None:
         failure = {
@@ -88,81 +109,100 @@ class RunStore:
         if alike and not (self.story.is_film or self.manifest.imported or self.manifest.branch):
             join_clips(self.folder / FILM, [clip_of(self.folder, r).path for r in self.records])
 
-    def rewrite_records(self, records: list[ShotRecord] | None = None) -> None:
-        records = self.records if records is None else records
-        lines = "".join(files.json_line(record.model_dump()) for record in records)
-        files.write_text(self.folder / SHOTS, lines)
-        self.records = records
+    def mend_records(self, announce: bool) -> None:
+        """Make `shots.jsonl` say what the shots' own copies say."""
+        files.drop_torn_line(self._log)
+        listed = read_records(self.folder)
+        if listed == self.records and len(files.read_lines(self._log)) == len(listed):
+            return
+        self.saved.keep_spares()
+        if self._log.exists():
+            set_aside(self.folder, f"{SHOTS} was rewritten", copied=[self._log])
+        self._write_records()
+        if announce:
+            warn(f"{self._log} was incomplete or damaged, and is rebuilt from the shots' folders.")
 
-    def _set_aside_from(self, index: int) -> None:
-        """Keep shots that can no longer be part of the run: they were expensive."""
-        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
-        aside = self.folder / "set_aside" / stamp
-        aside.mkdir(parents=True)
-        shutil.copyfile(self.folder / SHOTS, aside / SHOTS)
-        for folder in sorted(self.folder.glob("shots/[0-9]*")):
-            if folder.name.isdigit() and int(folder.name) >= index:
-                folder.rename(aside / folder.name)
+    @property
+    def _log(self) -> Path:
+        return self.folder / SHOTS
 
-
-def conflict(folder: Path, identity: Identity) -> str | None:
-    """Why a run with this identity may not continue in this folder, if it may not."""
-    if not (folder / MANIFEST).exists():
-        return "it holds files but no manifest" if _contents(folder) else None
-    differences = identity.differences(read_manifest(folder).identity)
-    more = f" (and {len(differences) - 1} more)" if len(differences) > 1 else ""
-    return differences[0] + more if differences else None
-
-
-def refusal(folder: Path, cause: str) -> MemreelError:
-    return MemreelError(
-        f"{folder} is another run: {cause}. Keep both with name=NEW, or replace it with "
-        "overwrite=true."
-    )
+    def _write_records(self) -> None:
+        files.write_text(self._log, "".join(files.json_line(r.model_dump()) for r in self.records))
 
 
 @contextmanager
 def open_run(
-    folder: Path, manifest: Manifest, identity: Identity, story: Story, overwrite: bool = False
+    folder: Path,
+    manifest: Manifest,
+    story: Story,
+    consent: Consent,
+    sources: Mapping[str, bytes] | None = None,
 ) -> Iterator[RunStore]:
     """Lock a run's folder, and create the run or prepare to resume it."""
     with FolderLock(folder) as lock:
-        if cause := conflict(folder, identity):
-            if not overwrite:
-                raise refusal(folder, cause)
-            _empty(folder)
-        for leftover in folder.glob(f"{files.PARTIAL}*"):
-            leftover.unlink()
-        planned = max(manifest.shots_planned, len(read_records(folder)))
-        # The first manifest stands: it says what made the first shot.
-        stored = read_manifest(folder) if (folder / MANIFEST).exists() else None
-        manifest = (stored or manifest).model_copy(update={"shots_planned": planned})
-        if manifest != stored:
-            files.write_json(folder / MANIFEST, manifest.model_dump())
-        _copy_story(folder, story)
-        yield RunStore(folder, manifest, story, lock)
+        plan = resumption(folder, manifest, story, consent)
+        _drop_scratch(folder)
+        _clear_the_way(plan)
+        store = RunStore(plan.manifest, plan.saved, lock)
+        store.mend_records(announce=not plan.stale)
+        for name in (MANIFEST, MANIFEST_COPY):
+            files.write_json(folder / name, plan.manifest.model_dump())
+        _keep(folder, _story_files(story) | {f"source/{n}": s for n, s in (sources or {}).items()})
+        yield store
 
 
-def _contents(folder: Path) -> list[Path]:
-    return [p for p in folder.glob("*") if not p.name.startswith((LOCK, files.PARTIAL))]
+def _clear_the_way(plan: Resumption) -> None:
+    folder = plan.saved.folder
+    about = [folder / name for name in (MANIFEST, PROMPTS, SHOTS)]
+    if plan.replacing:
+        # The manifest goes last, so that an interruption cannot leave its shots to another run.
+        everything = sorted(contents(folder), key=lambda p: (p.name != SHOTS, p.name == MANIFEST))
+        had_shots = any(folder.glob("shots/[0-9]*"))
+        place = set_aside(folder, plan.replacing, moved=everything, copied=about)
+        if had_shots:
+            warn(f"{folder} held another run, which is now in {place}: {plan.replacing}.")
+    if plan.stale:
+        stale = [shot_folder(folder, index) for index in plan.stale]
+        place = set_aside(folder, "the story changed", moved=stale, copied=about)
+        warn(f"Moved {counted(len(stale), 'shot')} to {place}.")
+    if not plan.replacing and (folder / MANIFEST_COPY).exists() and not _has_manifest(folder):
+        warn(f"{folder / MANIFEST} was missing or damaged, and is restored from its copy.")
+    for note in plan.notes:
+        warn(f"{folder}: {note}.")
 
 
-def _empty(folder: Path) -> None:
-    # Records go first and the manifest last, so an interruption leaves a run that still opens.
-    for path in sorted(_contents(folder), key=lambda p: (p.name != SHOTS, p.name == MANIFEST)):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+def _has_manifest(folder: Path) -> bool:
+    with suppress(MemreelError):
+        return bool(read_manifest(folder))
+    return False
 
 
-def _copy_story(folder: Path, story: Story) -> None:
+def _drop_scratch(folder: Path) -> None:
+    for leftover in folder.glob(f"{files.PARTIAL}*"):
+        leftover.unlink()
+
+
+def _story_files(story: Story) -> dict[str, bytes]:
     segments = [
         {"segment_id": p.segment_id, "duration_sec": p.duration, "prompt": p.text}
         | ({} if p.start is None else {"start_sec": p.start})
         for p in story.prompts
     ]
-    prompts = {"story_id": story.id, "title": story.title, "segments": segments}
-    files.write_json(folder / PROMPTS, {"format": files.FORMAT, **prompts})
-    if story.gold:
-        files.write_json(folder / GOLD, {"format": files.FORMAT, **story.gold.document()})
+    documents = {PROMPTS: {"story_id": story.id, "title": story.title, "segments": segments}}
+    documents |= {GOLD: story.gold.document()} if story.gold else {}
+    return {
+        name: files.json_text({"format": files.FORMAT, **document}).encode()
+        for name, document in documents.items()
+    }
+
+
+def _keep(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Save copies of a run's inputs. An earlier copy that differs is set aside."""
+    for name, content in contents.items():
+        path = folder / name
+        if path.is_file() and path.read_bytes() == content:
+            continue
+        if path.exists():
+            set_aside(folder, f"{name} was replaced", copied=[path])
+        with files.replacing(path) as scratch:
+            scratch.write_bytes(content)

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 
 from stories.errors import MemreelError
-from testbed.contracts import Memory, Reference, StatefulMemory
+from testbed.contracts import Memory, MemoryHooks, Reference, hooks_of
 from testbed.loop import closing_memory
 from testbed.references import checked, without_repeats
 from testbed.run import Run
-from testbed.takes import shot_of
+from testbed.shot_files import shot_of
 
 _PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
 
@@ -45,7 +45,7 @@ def picks_of(
             if index in budgets:
                 selection = memory.select(shot, budgets[index])
                 yield index, without_repeats(checked(selection, past[:index], budgets[index], name))
-            elif isinstance(memory, StatefulMemory):
+            elif hooks_of(memory, MemoryHooks).restore:
                 # Its choices may change it, so it is asked as it would have been in a rollout.
                 memory.select(shot, max(budgets.values()))
             memory.observe(shot, clip)

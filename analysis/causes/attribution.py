@@ -4,16 +4,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from analysis.causes.failures import Failure, failures
-from analysis.judges.verdicts import Verdicts, read_verdicts
+from analysis.judges.verdicts import Verdicts, read_verdicts, stage_subjects
 from analysis.rates.scored import ScoredShot
 from testbed import Run
 from testbed.judging import Subject, Verdict
+from testbed.records import NO_KEYFRAME
 
 STAGES = {
     "missed": ("history", "selection", "keyframe", "video", "judge"),
     "returned": ("references", "generator", "judge"),
 }
 UNRESOLVED = "unresolved"
+#: Its references and keyframe were never put to the judge.
+NOT_ATTRIBUTED = "unattributed"
 
 #: Yes, no, or unsure.
 Seen = bool | None
@@ -69,6 +72,10 @@ def stage_of(failure: str, trail: Trail) -> str:
     return UNRESOLVED if referenced is None else _either(trail.earlier, "selection", "history")
 
 
+def has_stages(run: Run) -> bool:
+    return bool(run.story.gold) and not (run.story.is_film or run.manifest.imported)
+
+
 def attributable(run: Run, scored: Mapping[int, ScoredShot]) -> list[Failure]:
     return [failure for failure in failures(run, scored) if failure.kind in STAGES]
 
@@ -91,11 +98,13 @@ def attribute(
             keyframe=_says(_on(stages, Subject(shot=shot, keyframe=True)), eid),
             clip=_says(scored[shot].verdict, eid),
             second=_says(_on(second, Subject(shot=shot)), eid),
-            has_keyframe=record.keyframe is not None,
+            has_keyframe=record.keyframe is not None or NO_KEYFRAME in record.flags,
             is_new=not cast_in,
         )
         showing = tuple(i for i, seen in enumerate(trail.references) if seen)
         name, stage = gold.entities[eid].name, stage_of(failure.kind, trail)
+        if not all(_on(stages, subject) for subject in stage_subjects(run, shot)):
+            stage = NOT_ATTRIBUTED
         causes.append(Cause(shot, eid, name, failure.kind, stage, showing))
     return causes
 

@@ -8,11 +8,11 @@ from analysis.causes.notes import provenance, sample_note
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import HEADLINE, title
 from analysis.rates.scored import ScoredShot
+from analysis.results import Difference
 from analysis.stats import bootstrap
-from analysis.tables.frozen import Difference
 from analysis.tables.layout import Cell, Table
 from testbed import Run
-from testbed.branches import SAME
+from testbed.branches import SAME, is_control
 from testbed.files import FORMAT
 
 EFFECTS = "branches.json"
@@ -50,13 +50,14 @@ def _pairs(
     parent: Run, grown: Sequence[Run], scored: Scored
 ) -> Iterator[tuple[str, str, ScoredShot | None, ScoredShot | None]]:
     points = [(branch, branch.manifest.branch) for branch in grown if branch.manifest.branch]
-    # An unchanged branch is the better control, where a generator does not repeat exactly.
-    unchanged = {point.shot: branch for branch, point in points if point.variant == SAME}
+    named = {(point.shot, point.variant): branch for branch, point in points}
     for branch, point in points:
-        for shot in (record.shot for record in branch.own_records if point.variant != SAME):
-            control = unchanged.get(point.shot, parent)
-            control = control if shot < len(control.records) else parent
-            ours, theirs = (scored.get(run, {}).get(shot) for run in (branch, control))
+        for shot in (r.shot for r in branch.own_records if not is_control(point.variant)):
+            # An unchanged branch is the better control, where a generator does not repeat exactly.
+            control = named.get((point.shot, SAME if point.control is None else point.control))
+            if not point.control and (control is None or shot >= len(control.records)):
+                control = parent
+            ours, theirs = (scored.get(r, {}).get(shot) if r else None for r in (branch, control))
             yield "at_shot" if shot == point.shot else "onward", point.variant, ours, theirs
 
 

@@ -1,13 +1,13 @@
 """What every table of causes says about where it comes from."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
+from analysis.pairing import generator_note
 from analysis.stats.marks import FEWEST_STORIES
-from analysis.study import generator_note
 from testbed import Run
 
 
-def provenance(runs: Iterable[Run], judge: str) -> str:
+def provenance(runs: Collection[Run], judge: str) -> str:
     return f"{generator_note(runs)} Judge: {judge}."
 
 

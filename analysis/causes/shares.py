@@ -1,20 +1,22 @@
 """Each stage's share of a condition's failures, with an interval over stories."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import asdict
 from typing import Any
 from urllib.parse import quote
 
-from analysis.causes.attribution import STAGES, UNRESOLVED, Cause
+from analysis.causes.attribution import NOT_ATTRIBUTED, STAGES, UNRESOLVED, Cause
 from analysis.causes.notes import provenance, sample_note
+from analysis.pairing import by_condition
 from analysis.rates.counts import Counts
+from analysis.results import Estimate
 from analysis.stats import bootstrap
-from analysis.study import by_condition
-from analysis.tables.frozen import Estimate
 from analysis.tables.layout import Cell, Table
+from stories.errors import some
 from testbed import Run
 from testbed.files import FORMAT
+from testbed.finding import Absent
 
 ATTRIBUTION = "attribution.json"
 _HEADINGS = {
@@ -23,13 +25,25 @@ _HEADINGS = {
 }
 
 
-def shares(causes: Mapping[Run, Sequence[Cause]], judge: str, second: str | None) -> dict[str, Any]:
+def shares(
+    causes: Mapping[Run, Sequence[Cause]],
+    scored: Mapping[Run, Sized],
+    absent: Sequence[Absent],
+    judge: str,
+    second: str | None,
+) -> dict[str, Any]:
     conditions = by_condition(list(causes))
     return {
         "format": FORMAT,
         "provenance": provenance(causes, judge),
         "second_judge": second,
         "n_stories": len({run.manifest.story for run in causes}),
+        "incomplete": [
+            f"{run} ({len(scored[run])} of {run.manifest.shots_planned} shots)"
+            for run in causes
+            if len(scored[run]) < run.manifest.shots_planned
+        ]
+        + [str(run) for run in absent],
         "shares": {
             failure: {
                 name: _of_condition(
@@ -52,7 +66,7 @@ def _of_condition(
     every = []
     for run, found in causes.items():
         stages = [cause.stage for cause in found if cause.failure == failure]
-        resolved = len(stages) - stages.count(UNRESOLVED)
+        resolved = len(stages) - stages.count(UNRESOLVED) - stages.count(NOT_ATTRIBUTED)
         counts = Counts({stage: (stages.count(stage), resolved) for stage in STAGES[failure]})
         if not has_second:
             del counts["judge"]
@@ -62,7 +76,8 @@ def _of_condition(
     for stage, draws in bootstrap.rates(cells, STAGES[failure], bootstrap.DRAWS).items():
         bounded = bootstrap.difference(draws, bootstrap.stories_with(cells, stage))
         estimates[stage] = {"count": every.count(stage), "value": bounded.pop("diff"), **bounded}
-    return {"failures": len(every), UNRESOLVED: every.count(UNRESOLVED), "stages": estimates}
+    undecided = {stage: every.count(stage) for stage in (UNRESOLVED, NOT_ATTRIBUTED)}
+    return {"failures": len(every), **undecided, "stages": estimates}
 
 
 def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
@@ -72,18 +87,29 @@ def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
 
     notes = [
         f"{document['provenance']} {sample_note(document['n_stories'])}",
-        "Shares leave out the unresolved. Only a second judge can put a failure down to the judge.",
+        "Shares leave out the unresolved and those not attributed.",
+        "Only a second judge can put a failure down to the judge.",
     ]
+    if document["incomplete"]:
+        notes.append(
+            f"Not attributed, being unfinished or unscored: {some(document['incomplete'], 3)}."
+        )
     tables = {}
     for failure, conditions in document["shares"].items():
         rows = [
             (
                 name,
-                [Cell(found["failures"]), Cell(found[UNRESOLVED])]
+                [Cell(found["failures"]), Cell(found[UNRESOLVED]), Cell(found[NOT_ATTRIBUTED])]
                 + [share(name, stage, by) for stage, by in found["stages"].items()],
             )
             for name, found in conditions.items()
         ]
-        header = ["Condition", "Failures", "Unresolved", *map(str.title, STAGES[failure])]
+        header = [
+            "Condition",
+            "Failures",
+            "Unresolved",
+            "Not attributed",
+            *map(str.title, STAGES[failure]),
+        ]
         tables[_HEADINGS[failure]] = Table(header, [rows], notes, document["provenance"])
     return tables

@@ -1,14 +1,16 @@
 """People's labels, or another tool's, from a CSV file."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from stories.errors import MemreelError
+from stories.errors import MemreelError, counted
+from stories.notices import warn
 from stories.sheets import Row, read_sheet
 from testbed import Run
 from testbed.files import json_digest
-from testbed.judging import FOLLOW_UPS, Answer, Question, Subject, Verdict
+from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
 
 COLUMNS = ("condition", "story", "segment_id", "entity_id", "present")
 _PRESENT = {
@@ -31,13 +33,15 @@ class AnswersJudge:
 
     name = "answers"
     runtime_settings = ("path",)
+    judges_stages = False
 
     def __init__(self, path: str) -> None:
-        self._path = Path(path).expanduser()
-        self._rows = [row for row in read_sheet(self._path, COLUMNS) if row.get("present")]
+        self.origin = self._path = Path(path).expanduser()
+        rows = read_sheet(self._path, COLUMNS)
+        self._rows = [row for row in rows if row.get("present")]
         self._unasked = tuple(q for q in FOLLOW_UPS if not any(row.get(q) for row in self._rows))
         self._answers: dict[ShotKey, dict[str, Answer]] = defaultdict(dict)
-        self.notes: list[str] = []
+        self.questions = _questioning(rows)
 
     def fingerprint(self) -> dict[str, str]:
         return {"model": self._path.stem}
@@ -47,35 +51,70 @@ class AnswersJudge:
         for run in runs:
             for record in run.records:
                 for condition in (run.manifest.condition, blind_code(run, record.shot)):
-                    key = (condition, run.manifest.story, record.segment_id)
-                    shots[tuple(part.casefold() for part in key)].append((run, record.shot))
-        strays = []
+                    parts = (condition, run.manifest.story, record.segment_id)
+                    shots[tuple(part.casefold() for part in parts)].append((run, record.shot))
+        strays, by_name = [], set()
         for row in self._rows:
-            matches = shots.get(tuple(row.text(column).casefold() for column in COLUMNS[:3]), [])
+            key = tuple(row.text(column).casefold() for column in COLUMNS[:3])
+            matches = shots.get(key, [])
             if row.get("seed"):
                 matches = [m for m in matches if m[0].manifest.seed == row.number("seed")]
             if len(matches) > 1:
                 raise row.mistake("several seeds have this shot. Add a seed column")
-            if matches:
-                self._take(row, *matches[0])
-            else:
+            if not matches:
                 strays.append(row)
+                continue
+            self._take(row, *matches[0])
+            by_name |= (
+                {*matches} if key[0] == matches[0][0].manifest.condition.casefold() else set()
+            )
         if strays and len(strays) == len(self._rows):
             raise strays[0].mistake("no saved shot has this condition, story and segment_id")
         if not self._rows:
             raise MemreelError(f"{self._path} has no answers. Fill in its `present` column.")
         if strays:
-            self.notes.append(
+            warn(
                 f"{len(strays)} rows of {self._path} match no saved shot, "
                 f"the first on line {strays[0].line}."
+            )
+        self._warn_of_newer_clips(by_name)
+
+    def _warn_of_newer_clips(self, shots: Iterable[tuple[Run, int]]) -> None:
+        """A blind code names one clip. A condition's name fits whatever clip is there now."""
+        written = self._path.stat().st_mtime
+        clips = {f"{run}, shot {shot}": run.clip(shot).path for run, shot in shots}
+        if newer := sorted(
+            n for n, p in clips.items() if p.exists() and p.stat().st_mtime > written
+        ):
+            warn(
+                f"{counted(len(newer), 'clip')} are newer than {self._path}, such as {newer[0]}. "
+                "If they were made again, its answers are about other clips."
             )
 
     def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
         given = self._answers.get((str(run.folder), subject.shot))
         if not given or subject != Subject(shot=subject.shot):
             return None
-        listed = (candidate.entity_id for candidate in question.roster)
-        return Verdict(answers={e: given[e] for e in listed if e in given}, unasked=self._unasked)
+        listed = (candidate for candidate in question.roster if candidate.entity_id in given)
+        answers = {c.entity_id: self._fitted(given[c.entity_id], c, run, subject) for c in listed}
+        return Verdict(answers=answers, unasked=self._unasked)
+
+    def _fitted(self, answer: Answer, asked: Candidate, run: Run, subject: Subject) -> Answer:
+        """An answer of the kind that was asked for, which notes the questions left blank."""
+        options = len(asked.look_options)
+        if (answer.state and options) or (answer.look is not None and answer.look >= options):
+            wanted = f"a number from 1 to {options}" if options else "default or changed"
+            raise MemreelError(
+                f"{self._path}: the state of {asked.entity_id} in {run}, shot {subject.shot} must "
+                f"be {wanted}. Correct it, or score with the questions= that were asked."
+            )
+        blank = {
+            "state": (asked.expected_look or options) and not answer.state and answer.look is None,
+            "count": asked.ask_count and answer.count is None,
+            "instance_match": asked.feature and answer.instance_match is None,
+        }
+        skipped = tuple(q for q in FOLLOW_UPS if answer.present and blank[q])
+        return answer.model_copy(update={"skipped": skipped})
 
     def _take(self, row: Row, run: Run, shot: int) -> None:
         ids = {eid.casefold(): eid for eid in (run.story.gold.entities if run.story.gold else ())}
@@ -85,18 +124,32 @@ class AnswersJudge:
         present, state = row.get("present").casefold().rstrip("."), row.get("state").casefold()
         if present not in _PRESENT:
             raise row.mistake(f"present must be yes, no or unsure, not {row.get('present')!r}")
-        if state not in ("", "default", "changed") and not state.isdigit():
+        if state not in ("", "default", "changed") and not re.fullmatch(r"[1-9]\d?(\.0)?", state):
             raise row.mistake(f"state must be default, changed or a look's number, not {state!r}")
-        if row.get("count") and not row.number("count").is_integer():
-            raise row.mistake("count must be a whole number")
+        if row.get("count") and not (row.number("count").is_integer() and row.number("count") >= 0):
+            raise row.mistake("count must be a whole number, 0 or more")
+        if (twin := row.get("instance_match")) and twin.casefold() not in ids:
+            raise row.mistake(f"instance_match must be an entity's id, not {twin!r}")
         answer = Answer.model_validate(
             {
                 "present": _PRESENT[present],
                 "state": state if state.isalpha() else None,
-                "look": int(state) - 1 if state.isdigit() else None,
+                "look": int(float(state)) - 1 if state[:1].isdigit() else None,
                 "count": row.number("count") if row.get("count") else None,
                 "instance_match": ids.get(row.get("instance_match").casefold()),
             }
         )
         if self._answers[str(run.folder), shot].setdefault(eid, answer) != answer:
             raise row.mistake(f"an earlier row answers differently for {eid}. Keep one")
+
+
+def _questioning(rows: Sequence[Row]) -> str | None:
+    """What the sheet says was asked. The first release's sheets say it only in their hints."""
+    stated = {row.get("questions").casefold(): row for row in rows if row.get("questions")}
+    for word, row in stated.items():
+        if word not in ("paper", "strict") or len(stated) > 1:
+            raise row.mistake("questions must be paper in every row, or strict in every row")
+    numbered = (
+        r.get("state")[:1].isdigit() or "number of its look" in r.get("also_answer") for r in rows
+    )
+    return next(iter(stated), "strict" if any(numbered) else None)

@@ -1,26 +1,45 @@
-"""Read a model's reply as leniently as the paper does, and no more."""
+"""Read a model's reply as leniently as the paper does, and never guess."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from testbed.judging import Answer, Candidate, Question
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_UNDECIDED = re.compile(
+    r"\W*(no\s+(idea|clue|way|means|answer|comment|opinion|information|image|picture)"
+    r"|(yes|no)\s*(/|or|and)\s*(yes|no)\b\W*$)"
+    r"|.*\b(not sure|unsure|can(not|.t) (tell|say|determine))",
+    re.IGNORECASE,
+)
 
 
-def json_object(reply: str) -> dict[str, Any] | None:
-    """The text from the first brace to the last, forgiving trailing commas and single quotes."""
-    text = re.sub(r",\s*([}\]])", r"\1", reply[reply.find("{") : reply.rfind("}") + 1])
+def json_object(reply: str, having: Iterable[str] = ()) -> dict[str, Any] | None:
+    """The reply's last object with one of these keys. Trailing commas and single quotes pass."""
+    text, wanted = re.sub(r",\s*([}\]])", r"\1", reply), set(having)
     for attempt in (text, text.replace("'", '"')):
-        try:
-            parsed = json.loads(attempt)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(parsed, dict):
-            return parsed
+        if found := [d for d in _objects(attempt) if not wanted or wanted & d.keys()]:
+            return found[-1]
     return None
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    end, decoder = 0, json.JSONDecoder(object_pairs_hook=_without_contradictions)
+    for opening in re.finditer(r'\{\s*"', text):
+        if opening.start() >= end:
+            with suppress(ValueError, RecursionError):
+                document, end = decoder.raw_decode(text, opening.start())
+                yield document
+
+
+def _without_contradictions(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        fields[key] = value if fields.get(key, value) == value else {}
+    return fields
 
 
 def boolean(value: Any) -> bool | None:
@@ -29,19 +48,24 @@ def boolean(value: Any) -> bool | None:
 
 def yes_or_no(reply: str) -> bool | None:
     """The reply's first word, so that "Yes." and "No, there is none" both count."""
-    first = re.match(r"\W*(?:answer\W+)?(\w+)", reply, re.IGNORECASE)
-    return boolean(first[1]) if first else None
+    reply = re.sub(r"^\W*answer\b", "", reply, flags=re.IGNORECASE)
+    first = re.match(r"\W*(\w+)", reply)
+    return boolean(first[1]) if first and not _UNDECIDED.match(reply) else None
 
 
 def roster_answers(document: Mapping[str, Any], question: Question) -> dict[str, Answer]:
-    """The usable items. Ids that are not on the roster are ignored."""
+    """The usable items, listed or by id. What two items for one id dispute is left open."""
     roster = {candidate.entity_id: candidate for candidate in question.roster}
     items = document.get("items")
+    if isinstance(items, dict):
+        items = [item | {"entity_id": e} for e, item in items.items() if isinstance(item, dict)]
     answers: dict[str, Answer] = {}
     for item in items if isinstance(items, list) else []:
         eid = str(item.get("entity_id")).strip() if isinstance(item, dict) else None
         if eid is not None and eid in roster:
-            answers.setdefault(eid, _answer(item, roster[eid]))
+            answer = _answer(item, roster[eid])
+            earlier = answers.get(eid, answer)
+            answers[eid] = Answer(**{k: v for k, v in answer if getattr(earlier, k) == v})
     return answers
 
 
@@ -60,5 +84,5 @@ def _answer(item: Mapping[str, Any], candidate: Candidate) -> Answer:
 
 
 def _first_integer(value: Any) -> int | None:
-    found = re.search(r"\d{1,9}", str(value))
-    return int(found[0]) if found else None
+    found = re.search(r"-?\d{1,9}", str(value))
+    return int(found[0]) if found and int(found[0]) >= 0 else None

@@ -2,33 +2,29 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
+from adapters.chat import CutOffError
 from analysis.journal import Journal
-from analysis.judges.roster import reference_question, shot_question
-from analysis.judges.verdicts import (
-    JudgeInfo,
-    file_of,
-    pixels_of,
-    shot_subjects,
-    stage_subjects,
-    verdict_entry,
-    verdict_path,
-)
-from stories.errors import MemreelError
+from analysis.judges.bias import Bias
+from analysis.judges.cases import CacheKey, Case, shot_cases, stage_cases
+from analysis.judges.verdicts import JudgeInfo, file_of, verdict_entry, verdict_path
+from stories.errors import MemreelError, counted
+from stories.notices import warn
 from testbed import Run
-from testbed.files import file_digest, json_digest
-from testbed.judging import PixelJudge, Question, RecordJudge, Subject, Verdict
+from testbed.background import in_background
+from testbed.contracts import hooks_of
+from testbed.files import file_digest
+from testbed.judging import JudgeHooks, PixelJudge, RecordJudge, Subject, Verdict
 from testbed.lock import FolderLock
 
 # After this many failures in a row the server is down, and waiting on it helps nobody.
 _FAILURES_IN_A_ROW = 8
-
-CacheKey = tuple[str, str]
 
 
 class JudgeUnavailableError(MemreelError):
@@ -44,13 +40,6 @@ class Tally:
     unscored: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Case:
-    subject: Subject
-    question: Question
-    key: CacheKey
-
-
 class Scorer:
     def __init__(
         self,
@@ -64,7 +53,8 @@ class Scorer:
         self._judge, self._info = judge, info
         self._ask_again, self._on_verdict = ask_unparsable_again, on_verdict
         self._known: dict[CacheKey, Verdict] = {}
-        self._has_answered = False
+        self._bias: Bias | None = Bias()
+        self._has_answered = self._is_understood = False
         self._failures_in_a_row = 0
 
     def remember(self, runs: Sequence[Run]) -> None:
@@ -74,54 +64,43 @@ class Scorer:
                 self._learn(Journal(verdict_path(run, self._info.label)))
 
     def score(self, run: Run) -> None:
-        cases = self._cases(run, (record.shot for record in run.own_records), of_stages=False)
-        self._decide(run, cases, verdict_path(run, self._info.label))
+        self._decide(run, shot_cases(run, self._info), verdict_path(run, self._info.label))
 
     def score_stages(self, run: Run, shots: Iterable[int]) -> None:
-        """Put these shots' questions to their references and keyframes as well."""
-        cases = self._cases(run, shots, of_stages=True)
-        self._decide(run, cases, verdict_path(run, self._info.label, of_stages=True))
+        self._learn(Journal(verdict_path(run, self._info.label)))
+        path = verdict_path(run, self._info.label, of_stages=True)
+        self._decide(run, stage_cases(run, shots, self._info), path)
 
-    def _decide(self, run: Run, cases: Iterable[_Case], path: Path) -> None:
+    def _decide(self, run: Run, cases: Iterable[Case], path: Path) -> None:
+        cases = list(cases)
         with FolderLock(path.parent, f".{path.stem}.lock"):
             if isinstance(self._judge, RecordJudge):
                 self._look_up(self._judge, run, cases, Journal(path))
             else:
                 self._ask(self._judge, run, cases, Journal(path))
 
-    def _cases(self, run: Run, shots: Iterable[int], of_stages: bool) -> Iterator[_Case]:
-        gold, of_references = run.story.gold, self._info.of_references
-        if gold is None:
-            return
-        for shot in shots:
-            # A reference was not made from this prompt, so the prompt is no hint there.
-            hint = None if of_stages else run.records[shot].prompt
-            question = (
-                reference_question(gold)
-                if of_references
-                else shot_question(gold, gold.segments[shot], hint, self._info.questions)
-            )
-            digest = json_digest(question.model_dump(exclude_defaults=True))[:16]
-            subjects = (
-                stage_subjects(run, shot) if of_stages else shot_subjects(run, shot, of_references)
-            )
-            for subject in subjects:
-                yield _Case(subject, question, (pixels_of(run, subject), digest))
-
     def _look_up(
-        self, judge: RecordJudge, run: Run, cases: Iterable[_Case], journal: Journal
+        self, judge: RecordJudge, run: Run, cases: Iterable[Case], journal: Journal
     ) -> None:
         """Records are cheap to read and may have been edited, so nothing is cached."""
         entries = []
         for case in cases:
             verdict = judge.look_up(case.question, run, case.subject)
-            if verdict is None:
-                self.tally.unscored.append(f"{run}, shot {case.subject.shot}: no answer was given")
-            else:
+            if verdict is not None:
                 entries.append(verdict_entry(run, case.subject, case.key[1], verdict))
                 self.tally.judged += 1
-            self._on_verdict()
-        journal.rewrite(self._info.model_dump(), entries)
+            elif not case.is_optional:
+                self.tally.unscored.append(f"{run}, shot {case.subject.shot}: no answer was given")
+            self._count(case, verdict or Verdict())
+        earlier = {e.get("shot"): e for e in journal.entries if "reference" not in e}
+        pairs = ((entry, earlier.get(entry["shot"], entry)) for entry in entries)
+        stale = [a for a, b in pairs if a["pixels"] != b["pixels"] and a["verdict"] == b["verdict"]]
+        if stale and self._info.origin:
+            warn(
+                f"{run}: {counted(len(stale), 'clip')} changed since {self._info.origin} was last "
+                "scored, and its answers did not. They may be about the earlier clips."
+            )
+        journal.rewrite(self._info.model_dump(exclude_none=True), entries)
 
     def _learn(self, journal: Journal) -> None:
         for entry in journal.entries:
@@ -129,31 +108,31 @@ class Scorer:
                 key, verdict = (entry["pixels"], entry["question"]), Verdict(**entry["verdict"])
             except (LookupError, TypeError, ValueError):
                 continue
+            self._is_understood |= not verdict.parse_error
             if not (verdict.parse_error and self._ask_again):
                 self._known[key] = verdict
 
-    def _ask(self, judge: PixelJudge, run: Run, cases: Iterable[_Case], journal: Journal) -> None:
+    def _ask(self, judge: PixelJudge, run: Run, cases: Iterable[Case], journal: Journal) -> None:
         self._learn(journal)
+        header = self._info.model_dump(exclude_none=True)
         saved = {(e.get("shot"), e.get("reference"), "keyframe" in e): e for e in journal.entries}
 
-        def keep(case: _Case, verdict: Verdict) -> None:
-            entry = verdict_entry(run, case.subject, case.key[1], verdict)
-            if (
-                saved.get((case.subject.shot, case.subject.reference, case.subject.keyframe))
-                != entry
-            ):
-                journal.append(self._info.model_dump(), entry)
-            self.tally.unparsable += verdict.parse_error
-            self._on_verdict()
+        def keep(case: Case, verdict: Verdict) -> None:
+            subject = case.subject
+            entry = verdict_entry(run, subject, case.key[1], verdict)
+            if saved.get((subject.shot, subject.reference, subject.keyframe)) != entry:
+                journal.append(header, entry)
+            self._count(case, verdict)
 
-        alike: dict[CacheKey, list[_Case]] = {}
+        alike: dict[CacheKey, list[Case]] = {}
         for case in cases:
-            if case.key in self._known:
+            if case.key in self._known and self._is_understood:
                 self.tally.reused += 1
                 keep(case, self._known[case.key])
             else:
                 alike.setdefault(case.key, []).append(case)
-        for case, verdict in self._verdicts(judge, run, [twins[0] for twins in alike.values()]):
+        verdicts = self._verdicts(judge, run, [twins[0] for twins in alike.values()])
+        for case, verdict in self._once_understood(run, verdicts):
             self._known[case.key] = verdict
             self.tally.judged += 1
             self.tally.reused += len(alike[case.key]) - 1
@@ -161,51 +140,82 @@ class Scorer:
                 keep(twin, verdict)
         if not alike and not journal.header:
             # A run with nothing to judge, such as `none` on a film, is scored all the same.
-            journal.rewrite(self._info.model_dump(), [])
+            journal.rewrite(header, [])
+
+    def _count(self, case: Case, verdict: Verdict) -> None:
+        self.tally.unparsable += verdict.parse_error
+        if self._bias and case.roles:
+            self._bias.add(case.roles, verdict)
+            if warning := self._bias.warning(self._info.name):
+                warn(f"So far: {warning}")
+                self._bias = None
+        self._on_verdict()
+
+    def _once_understood(
+        self, run: Run, verdicts: Iterable[tuple[Case, Verdict]]
+    ) -> Iterator[tuple[Case, Verdict]]:
+        """Unparsable replies count as verdicts only from a judge that has given a readable one."""
+        held: list[tuple[Case, Verdict]] = []
+        for case, verdict in verdicts:
+            held.append((case, verdict))
+            self._is_understood |= not verdict.parse_error
+            if self._is_understood:
+                yield from held
+                held.clear()
+            elif len(held) + len(self.tally.unscored) >= _FAILURES_IN_A_ROW:
+                raise JudgeUnavailableError(_unreadable(verdict))
+        self.tally.unscored += [f"{run}, shot {c.subject.shot}: {_unreadable(v)}" for c, v in held]
 
     def _verdicts(
-        self, judge: PixelJudge, run: Run, cases: Sequence[_Case]
-    ) -> Iterator[tuple[_Case, Verdict]]:
+        self, judge: PixelJudge, run: Run, cases: Sequence[Case]
+    ) -> Iterator[tuple[Case, Verdict]]:
         """One case alone until the judge has answered once, then a bounded number at a time."""
-        waiting, width = iter(cases), int(getattr(judge, "concurrency", 1))
-        running: dict[Future[Verdict], _Case] = {}
+        waiting, width = iter(cases), hooks_of(judge, JudgeHooks).concurrency
+        running: dict[Future[Verdict], Case] = {}
         fatal: MemreelError | None = None
-        with ThreadPoolExecutor(width) as pool:
-            while True:
-                room = 0 if fatal else (width if self._has_answered else 1) - len(running)
-                for case in itertools.islice(waiting, room):
-                    running[pool.submit(_judge_pixels, judge, run, case)] = case
-                if not running:
-                    break
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    case = running.pop(future)
-                    try:
-                        verdict = future.result()
-                    except MemreelError as error:
-                        fatal = self._note_failure(run, case, error) or fatal
-                    else:
-                        self._has_answered, self._failures_in_a_row = True, 0
-                        yield case, verdict
+        while True:
+            room = 0 if fatal else (width if self._has_answered else 1) - len(running)
+            for case in itertools.islice(waiting, room):
+                running[in_background(partial(_judge_pixels, judge, run, case))] = case
+            if not running:
+                break
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                case = running.pop(future)
+                try:
+                    verdict = future.result()
+                except MemreelError as error:
+                    fatal = self._note_failure(run, case, error) or fatal
+                else:
+                    self._has_answered, self._failures_in_a_row = True, 0
+                    yield case, verdict
         if fatal:
             raise fatal
 
-    def _note_failure(self, run: Run, case: _Case, error: MemreelError) -> MemreelError | None:
+    def _note_failure(self, run: Run, case: Case, error: MemreelError) -> MemreelError | None:
         self.tally.unscored.append(f"{run}, shot {case.subject.shot}: {error}")
         if isinstance(error, _DamagedError):
             return None
         self._failures_in_a_row += 1
         # A job that has verdicts already is past its trial: one bad shot must not block the rest.
-        on_trial = not self._has_answered and not self._known
+        on_trial = not (self._has_answered or self._known or isinstance(error, CutOffError))
         if on_trial or self._failures_in_a_row >= _FAILURES_IN_A_ROW:
             return JudgeUnavailableError(f"{error} Verdicts so far are saved; the command resumes.")
         return None
+
+
+def _unreadable(verdict: Verdict) -> str:
+    reply = verdict.replies[-1][:200] if verdict.replies else ""
+    return (
+        f"Every reply so far was unparsable, such as {reply!r}. Check the model and its server; "
+        "a small one may need judge.mode=yes_no."
+    )
 
 
 class _DamagedError(MemreelError):
     pass
 
 
-def _judge_pixels(judge: PixelJudge, run: Run, case: _Case) -> Verdict:
+def _judge_pixels(judge: PixelJudge, run: Run, case: Case) -> Verdict:
     clip, is_clip = run.clip(case.subject.shot), case.subject == Subject(shot=case.subject.shot)
     path = clip.path if is_clip else run.folder / file_of(run, case.subject)
     if not path.is_file() or file_digest(path) != case.key[0]:

@@ -18,9 +18,16 @@ def export_sheet(runs: Sequence[Run], folder: Path, questioning: Questioning) ->
     if path.exists():
         raise MemreelError(f"{path} exists, and may hold answers. Choose another --out.")
     (folder / "clips").mkdir(parents=True, exist_ok=True)
-    rows: list[list[str]] = [[*COLUMNS, *FOLLOW_UPS, "clip", "name", "appearance", "also_answer"]]
+    rows: list[list[str]] = [
+        [*COLUMNS, *FOLLOW_UPS, "clip", "name", "appearance", "also_answer", "questions"]
+    ]
     # The codes are hashes, so their order is a shuffle of conditions and shots.
-    shots = {blind_code(run, r.shot): (run, r) for run in runs for r in run.records}
+    shots = {
+        blind_code(run, record.shot): (run, record)
+        for run in runs
+        for record in run.records
+        if run.clip(record.shot).path.is_file()
+    }
     for code, (run, record) in sorted(shots.items()):
         if gold := run.story.gold:
             clip = f"clips/{code}.mp4"
@@ -29,7 +36,7 @@ def export_sheet(runs: Sequence[Run], folder: Path, questioning: Questioning) ->
             for candidate in question.roster:
                 key = [code, run.manifest.story, record.segment_id, candidate.entity_id]
                 described = [candidate.name, candidate.appearance, _follow_ups(candidate)]
-                rows.append([*key, "", "", "", "", clip, *described])
+                rows.append([*key, "", "", "", "", clip, *described, questioning])
     # The mark makes Excel read the file as UTF-8.
     write_text(path, "\ufeff" + sheet_text(rows))
     return path

@@ -12,6 +12,7 @@ class TimelineJudge:
     name = "timeline"
     of_references = True
     upper_bound = True
+    judges_stages = False
 
     def check(self, runs: Sequence[Run]) -> None:
         """Any run with gold will do."""

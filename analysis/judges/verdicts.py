@@ -25,6 +25,8 @@ class JudgeInfo(BaseModel):
     #: It credits what the gold says, without looking, so its scores are an upper bound.
     upper_bound: bool = False
     settings: dict[str, Any] = {}
+    #: The file that it answers from, relative to the study.
+    origin: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ def shot_subjects(run: Run, shot: int, of_references: bool) -> list[Subject]:
     if not of_references:
         return [Subject(shot=shot)]
     return [Subject(shot=shot, reference=i) for i in range(len(run.records[shot].references))]
+
+
+def crop_subjects(run: Run, shot: int) -> list[Subject]:
+    """The references that show less than their source clip's verdict speaks of, or other things."""
+    references = enumerate(run.records[shot].references)
+    return [Subject(shot=shot, reference=i) for i, r in references if r.box or r.derived]
 
 
 def stage_subjects(run: Run, shot: int) -> list[Subject]:

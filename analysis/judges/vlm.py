@@ -5,7 +5,8 @@ from typing import Any
 
 from PIL.Image import Image
 
-from adapters.chat import ChatClient, Message, picture, text
+from adapters.chat import ChatClient, Message, picture, text, whole
+from adapters.completions import Completion
 from analysis.judges import replies, wording
 from testbed import Clip, MemreelError
 from testbed.judging import FOLLOW_UPS, Answer, Question, Verdict
@@ -26,7 +27,8 @@ class VlmJudge:
         mode: str = "roster",
         frames: int = 10,
         max_side: int = 832,
-        max_tokens: int = 1536,
+        max_tokens: int | None = 1536,
+        temperature: float | None = 0,
         schema: bool = True,
         concurrency: int = 8,
         **server: Any,
@@ -37,10 +39,11 @@ class VlmJudge:
         for setting, (value, most) in limits.items():
             if not isinstance(value, int) or not 1 <= value <= most:
                 raise MemreelError(f"judge.{setting} must be a whole number from 1 to {most}.")
-        self.client = ChatClient(**server)
+        self.client = ChatClient(temperature=temperature, **server)
         self.concurrency = concurrency
         self._mode, self._frames, self._max_side = mode, frames, max_side
         self._max_tokens, self._schema = max_tokens, schema
+        self._answers_at_once = max_tokens is not None
 
     def fingerprint(self) -> dict[str, int]:
         return {"wording": wording.WORDING_VERSION}
@@ -66,19 +69,33 @@ class VlmJudge:
         said: list[str] = []
         for parts in (content, [*content, text(wording.JSON_REMINDER)]):
             said.append(self.client.ask(parts, self._max_tokens, schema if self._schema else None))
-            if (document := replies.json_object(said[-1])) is not None:
+            if (document := replies.json_object(said[-1], schema["properties"])) is not None:
                 return document, tuple(said)
         return None, tuple(said)
 
     def _one_by_one(self, question: Question, shown: list[Message]) -> Verdict:
         said = {
-            c.entity_id: self.client.ask([*shown, text(wording.yes_no_text(c))], _YES_NO_TOKENS)
+            c.entity_id: self._yes_or_no([*shown, text(wording.yes_no_text(c))])
             for c in question.roster
         }
-        answers = {eid: Answer(present=replies.yes_or_no(reply)) for eid, reply in said.items()}
+        answers = {
+            eid: Answer(present=present, score=None if present is None else reply.yes_probability)
+            for eid, reply in said.items()
+            for present in [replies.yes_or_no(reply.text)]
+        }
         return Verdict(
             answers=answers,
             parse_error=all(answer.present is None for answer in answers.values()),
             unasked=FOLLOW_UPS,
-            replies=tuple(said.values()),
+            replies=tuple(reply.text for reply in said.values()),
         )
+
+    def _yes_or_no(self, content: list[Message]) -> Completion:
+        """A few tokens will do, unless the model thinks first."""
+        if self._answers_at_once:
+            reply = self.client.complete(content, _YES_NO_TOKENS, with_probabilities=True)
+            if not reply.is_cut_off or replies.yes_or_no(reply.text) is not None:
+                return reply
+        reply = self.client.complete(content, self._max_tokens, with_probabilities=True)
+        self._answers_at_once = False
+        return whole(reply, self._max_tokens)

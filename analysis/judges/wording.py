@@ -1,10 +1,12 @@
 """What the `vlm` judge is told, and the shape that its reply must have."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from adapters.chat import object_schema
 from testbed.judging import Candidate, Question
 
-#: Part of the judge's label. Raise it with any change below, so that old verdicts stay apart.
+#: Part of the judge's label. Raise it when what is asked changes, so that old verdicts stay apart.
 WORDING_VERSION = 1
 
 JSON_REMINDER = "Reply with the JSON object and nothing else."
@@ -14,7 +16,7 @@ whether it can be seen in the clip. Only some of the candidates appear, perhaps 
 is present when it is the setting of the clip. Judge by the pictures, and answer "abstain" \
 when you are unsure.
 
-Reply with one JSON object: {"items": [{"entity_id": "...", "present": true, false or "abstain"}], \
+Reply with one JSON object: {"items": {"<id>": {"present": true, false or "abstain"}, ...}, \
 "extra": ["other objects that you see"]}. Give one item per candidate. Add "state", "look", \
 "count" or "instance_match" to an item only where its line asks for it."""
 
@@ -58,25 +60,27 @@ def yes_no_text(candidate: Candidate) -> str:
 
 
 def reply_schema(question: Question) -> dict[str, Any]:
-    ids = [candidate.entity_id for candidate in question.roster]
-    fields = {
-        "entity_id": {"type": "string", "enum": ids},
-        "present": {"anyOf": [{"type": "boolean"}, {"type": "string", "enum": ["abstain"]}]},
-        "state": {"type": "string", "enum": ["default", "changed"]},
-        "look": {"type": "integer"},
-        "count": {"type": "integer"},
-        "instance_match": {"type": "string"},
-    }
-    item = object_schema(fields, ["entity_id", "present"])
-    items = {"type": "array", "items": item, "minItems": len(ids), "maxItems": len(ids)}
-    extra = {"type": "array", "items": {"type": "string"}, "maxItems": 8}
-    return object_schema({"items": items, "extra": extra}, ["items"])
+    """Items go by id, since no server can make a list name each id once."""
+    items = {c.entity_id: object_schema(_fields(c, question)) for c in question.roster}
+    extra = {"type": "array", "items": {"type": "string", "maxLength": 40}, "maxItems": 8}
+    return object_schema({"items": object_schema(items), "extra": extra})
 
 
-def object_schema(fields: dict[str, Any], required: list[str]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": required,
-        "additionalProperties": False,
+def _fields(candidate: Candidate, question: Question) -> dict[str, Any]:
+    def one_of(kind: str, values: Iterable[object]) -> dict[str, Any]:
+        return {"type": kind, "enum": list(values)}
+
+    fields: dict[str, Any] = {
+        "present": {"anyOf": [{"type": "boolean"}, one_of("string", ["abstain"])]}
     }
+    if candidate.expected_look:
+        fields["state"] = one_of("string", ["default", "changed"])
+    if candidate.look_options:
+        fields["look"] = one_of("integer", range(1, len(candidate.look_options) + 1))
+    if candidate.ask_count:
+        fields["count"] = {"type": "integer", "minimum": 0, "maximum": 999}
+    if candidate.feature:
+        eid = candidate.entity_id
+        twins = {twin for pair in question.lookalike_pairs if eid in pair for twin in pair}
+        fields["instance_match"] = one_of("string", sorted({eid, *twins}))
+    return fields

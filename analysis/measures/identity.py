@@ -7,8 +7,9 @@ from adapters import FrameEncoder
 from adapters.embedding_cache import Vectors
 from adapters.locators import Locator
 from adapters.regions import padded, squared
+from analysis.measures.base import Measure, Taken, Values
+from analysis.measures.identity_thresholds import add_identity, calibrate
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
-from analysis.measures.store import Values
 from stories.gold import Gold
 from testbed import Run
 from testbed.references import crop
@@ -22,7 +23,7 @@ _SMALLEST_CROP = 16
 Sightings = dict[str, Vectors | None]
 
 
-class IdentityAcrossReturns:
+class IdentityAcrossReturns(Measure):
     def __init__(self, locator: Locator, frame_encoder: FrameEncoder) -> None:
         self._locator, self._encoder = locator, frame_encoder
         self._run: Run | None = None
@@ -52,6 +53,13 @@ class IdentityAcrossReturns:
             "units": units,
             "calibration": self._calibration(run, gold, shot) if is_baseline else [],
         }
+
+    @classmethod
+    def _pool(cls, taken: Sequence[Taken]) -> dict[str, Any]:
+        thresholds = calibrate(taken)
+        for shot in taken:
+            add_identity(shot.counts, shot.values, thresholds)
+        return thresholds
 
     def _calibration(self, run: Run, gold: Gold, shot: int) -> list[dict[str, Any]]:
         """For each entity introduced here: itself within this clip, and others of its kind."""

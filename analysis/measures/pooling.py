@@ -1,149 +1,96 @@
 """Add what was measured to each shot's counts, on the shots that every condition has it for."""
 
-from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from pydantic import RootModel
+from scipy.stats import rankdata
 
-from analysis.measures.store import Values, measured_with
+from analysis.measures.base import Measure, Taken, numbers_in
+from analysis.measures.identity import IdentityAcrossReturns
+from analysis.measures.quality import Aesthetics, ClipQuality, ShotDistance
+from analysis.measures.same_entity import SameEntity
+from analysis.measures.store import measure_names, measured
+from analysis.measures.views import ReferenceViews
+from analysis.pairing import Paired
 from analysis.rates.counts import Counts
-from analysis.rates.outcomes import seen_in
+from analysis.rates.metrics import METRICS, QUALITY, Metric, declared
 from analysis.stats import bootstrap
-from analysis.stats.estimates import auc, best_threshold, ranks
-from analysis.study import Cell, Study
 from stories.errors import MemreelError
+from stories.textfiles import validated
 
-_CLIP_SCORES = ("quality", "lpips", "aesthetics")
-_MEASURES = ("identity", "same_entity", "views", *_CLIP_SCORES)
+_BUILT_IN: dict[str, type[Measure]] = {
+    f"{kind.__module__}.{kind.__name__}": kind
+    for kind in (
+        IdentityAcrossReturns, SameEntity, ReferenceViews, ClipQuality, ShotDistance, Aesthetics
+    )
+}  # fmt: skip
 
-#: By condition, cell and shot.
-Taken = dict[tuple[str, Cell, int], Values]
 
-
-def add_measures(study: Study, draws: int) -> dict[str, Any]:
-    """Returns each measure's settings, coverage and calibration."""
-    found: dict[str, Any] = {}
-    for name in _MEASURES:
-        settings, taken, missing = _gather(study, name)
-        if settings is None:
-            continue
-        found[name] = {"settings": settings, "shots": len(taken), "missing": missing}
-        if name == "identity":
-            found[name]["calibration"] = calibration = _calibrate(study, taken)
-        for (condition, cell, shot), values in taken.items():
-            counts = study.shots[condition][cell][shot].counts
-            if name == "identity":
-                _add_identity(counts, values, calibration)
-            elif name == "same_entity":
-                _add_same_entity(counts, values)
-            elif name in _CLIP_SCORES:
-                counts.update({metric: (score, 1) for metric, score in values.items()})
-        if name in _CLIP_SCORES:
-            metrics = sorted({metric for values in taken.values() for metric in values})
-            found[name]["correlation_with_recall"] = {
-                condition: {
-                    metric: _spearman(study, condition, metric, draws) for metric in metrics
-                }
+def add_measures(study: Paired, draws: int) -> tuple[dict[str, Any], dict[str, Metric]]:
+    """Returns each measure's settings, coverage and calibration, and the metrics they declare."""
+    runs = [run for cells in study.runs.values() for run in cells.values()]
+    summaries: dict[str, Any] = {}
+    definitions: dict[str, Metric] = {}
+    claimed: set[str] = set()
+    for name in sorted({name for run in runs for name in measure_names(run)}):
+        header, taken, missing = _gather(study, name)
+        summary = {"settings": header.get("settings", {}), "shots": len(taken), "missing": missing}
+        kind = _BUILT_IN.get(summary["settings"].get(f"{name}._target_"), Measure)
+        if calibration := kind._pool(taken):
+            summary["calibration"] = calibration
+        # One that bears another's name gets its measure's in front.
+        in_use = claimed | (METRICS.keys() if kind is Measure else set())
+        found = sorted({key for shot in taken for key in shot.counts})
+        keys = {key: f"{name}_{key}" if key in in_use else key for key in found}
+        claimed |= {*keys.values()}
+        for shot in taken:
+            manifest = shot.run.manifest
+            scored = study.shots[manifest.condition][manifest.story, str(manifest.seed)][shot.shot]
+            scored.counts.update({keys[key]: pair for key, pair in shot.counts.items()})
+        for metric in validated(RootModel[list[Metric]], header.get("metrics", []), name).root:
+            if metric.key in keys:
+                definitions[keys[metric.key]] = replace(metric, key=keys[metric.key])
+        if scores := [key for key in keys.values() if declared(key).group == QUALITY]:
+            summary["correlation_with_recall"] = {
+                condition: {key: _spearman(study, condition, key, draws) for key in scores}
                 for condition in study.shots
             }
-    return found
+        summaries[name] = summary
+    return summaries, definitions
 
 
-def _gather(study: Study, name: str) -> tuple[Any, Taken, int]:
+def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[Taken], int]:
     files = {
-        (condition, cell): measured_with(run, name)
+        (condition, cell): measured(run, name)
         for condition, cells in study.runs.items()
         for cell, run in cells.items()
     }
-    settings = [used for used, _ in files.values() if used is not None]
-    if any(used != settings[0] for used in settings):
+    first, *headers = [header for header, _ in files.values() if header] or [{}]
+    if any(header.get("settings") != first.get("settings") for header in headers):
         raise MemreelError(
             f"The {name} measure was taken with different settings in these runs. "
             f"Run `memreel score measures={name}` over all of them."
         )
-    wanted = [
-        (c, cell, i) for c in study.shots for cell in study.shots[c] for i in study.shots[c][cell]
-    ]
-    taken = {
-        (condition, cell, shot): files[condition, cell][1][shot]
-        for condition, cell, shot in (wanted if settings else [])
-        if all(shot in files[other, cell][1] for other in study.shots)
-    }
-    return settings[0] if settings else None, taken, len(wanted) - len(taken)
+    taken, missing = [], 0
+    for (condition, cell), (_, entries) in files.items():
+        shots, run = study.shots[condition][cell], study.runs[condition][cell]
+        verdicts = {shot: scored.verdict for shot, scored in shots.items()}
+        common = [s for s in shots if all(s in files[other, cell][1] for other in study.shots)]
+        taken += [
+            Taken(run, s, entries[s]["values"], verdicts, _counts(entries[s])) for s in common
+        ]
+        missing += len(shots) - len(common)
+    return first, taken, missing
 
 
-def _calibrate(study: Study, taken: Taken) -> dict[str, Any]:
-    """Thresholds from the no-memory runs.
-
-    The paper's positives come from one clip, which is too easy. `cross_clip` takes them instead
-    from returns in which the judge saw the entity both times.
-    """
-    samples = [sample for values in taken.values() for sample in values.get("calibration", [])]
-
-    def likenesses(place: bool, same: bool) -> list[float]:
-        return [s["similarity"] for s in samples if (s["place"], s["same"]) == (place, same)]
-
-    sets = {
-        "crop": (likenesses(False, True), likenesses(False, False)),
-        "place": (likenesses(True, True), likenesses(True, False)),
-        "cross_clip": (list(_confirmed_returns(study, taken)), likenesses(False, False)),
-    }
-    return {
-        name: {
-            "threshold": best_threshold(same, different),
-            "auc": bootstrap.rounded(auc(same, different), 4),
-            "positives": len(same),
-            "negatives": len(different),
-        }
-        for name, (same, different) in sets.items()
-    }
+def _counts(entry: dict[str, Any]) -> Counts:
+    """The first release saved none."""
+    return Counts.pooled([entry["counts"]]) if "counts" in entry else numbers_in(entry["values"])
 
 
-def _confirmed_returns(study: Study, taken: Taken) -> Iterator[float]:
-    for (condition, cell, shot), values in taken.items():
-        if study.runs[condition][cell].manifest.memory != "none":
-            continue
-        shots = study.shots[condition][cell]
-        for unit in values["units"]:
-            verdicts = [shots[i].verdict if i in shots else None for i in (unit["earlier"], shot)]
-            confirmed = all(v is not None and unit["entity"] in seen_in(v) for v in verdicts)
-            usable = unit["similarity"] is not None and unit["unit"] != "changed"
-            if confirmed and usable and not unit["place"]:
-                yield unit["similarity"]
-
-
-def _add_identity(counts: Counts, values: Values, calibration: Mapping[str, Any]) -> None:
-    def add_consistent(metric: str, threshold_name: str, similarity: float | None) -> None:
-        if (threshold := calibration[threshold_name]["threshold"]) is not None:
-            counts.add(metric, similarity is not None and similarity >= threshold)
-
-    means = {"main": "identity_similarity", "gap0": "identity_similarity_gap0"}
-    for unit in values["units"]:
-        similarity, is_main = unit["similarity"], unit["unit"] == "main"
-        if unit["place"]:
-            if is_main:
-                counts.add("place_similarity", similarity)
-                add_consistent("place_consistent", "place", similarity)
-            continue
-        if similarity is not None:
-            counts.add(means.get(unit["unit"], "stale_look_similarity"), similarity)
-        if is_main:
-            counts.add("identity_coverage", similarity is not None)
-            add_consistent("identity_consistent", "crop", similarity)
-            add_consistent("identity_consistent_cross_clip", "cross_clip", similarity)
-            if similarity is not None:
-                add_consistent("identity_consistent_given_both", "crop", similarity)
-
-
-def _add_same_entity(counts: Counts, values: Values) -> None:
-    for unit in values["units"]:
-        both_visible = unit["visible_A"] and unit["visible_B"]
-        counts.add("same_entity_coverage", both_visible)
-        if both_visible:
-            counts.add("same_entity", unit["same"])
-
-
-def _spearman(study: Study, condition: str, metric: str, draws: int) -> dict[str, Any]:
+def _spearman(study: Paired, condition: str, metric: str, draws: int) -> dict[str, Any]:
     """Between a clip's score and its recall. The interval resamples stories, with fixed ranks."""
     clips = [
         (story, shot.counts[metric][0], shot.counts["recall"][0] / shot.counts["recall"][1])
@@ -155,7 +102,7 @@ def _spearman(study: Study, condition: str, metric: str, draws: int) -> dict[str
         return {"rho": None, "lo": None, "hi": None, "n": 0}
     stories, scores, recalls = zip(*clips, strict=True)
     names, story_of = np.unique(stories, return_inverse=True)
-    x, y = ranks(scores), ranks(recalls)
+    x, y = rankdata(scores), rankdata(recalls)
     sums = np.stack([np.bincount(story_of, term) for term in (x**0, x, y, x * x, y * y, x * y)])
     design = tuple((str(name), ("",)) for name in names)
     n, sx, sy, sxx, syy, sxy = sums @ bootstrap.weights(design, draws).T

@@ -8,8 +8,8 @@ from PIL.Image import Image
 from adapters import FrameEncoder, TextFrameEncoder
 from adapters.embedding_cache import Vectors
 from adapters.perceptual import ImageScorer, Lpips
+from analysis.measures.base import Measure, Values
 from analysis.measures.returns import frames_at
-from analysis.measures.store import Values
 from testbed import Clip, Run
 from testbed.video import evenly_spaced
 
@@ -25,7 +25,7 @@ def _middles(run: Run, shot: int) -> list[Image]:
     return [frames_at(run.clip(index), [0.5])[0] for index in (shot - 1, shot)]
 
 
-class ClipQuality:
+class ClipQuality(Measure):
     def __init__(
         self, frame_encoder: FrameEncoder, text_frame_encoder: TextFrameEncoder, *, frames: int = 5
     ) -> None:
@@ -45,7 +45,7 @@ class ClipQuality:
         return {metric: round(float(score), 5) for metric, score in scores.items()}
 
 
-class ShotDistance:
+class ShotDistance(Measure):
     def __init__(self, lpips: Lpips) -> None:
         self._lpips = lpips
 
@@ -53,7 +53,7 @@ class ShotDistance:
         return {"shot_lpips": round(self._lpips.distance(*_middles(run, shot)), 5)} if shot else {}
 
 
-class Aesthetics:
+class Aesthetics(Measure):
     def __init__(self, imaging: ImageScorer, aesthetic: ImageScorer, *, frames: int = 5) -> None:
         self._scorers = {"imaging_quality": imaging, "aesthetic_quality": aesthetic}
         self._frames = frames

@@ -1,13 +1,15 @@
 """The paper's second opinion on identity: a VLM compares two strips of three frames."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from PIL import Image
 
-from adapters.chat import picture, text
+from adapters.chat import object_schema, picture, text
 from analysis.judges.replies import boolean
 from analysis.judges.vlm import VlmJudge
-from analysis.judges.wording import object_schema
+from analysis.measures.base import Measure, Taken, Values
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
-from analysis.measures.store import Values
 from testbed import Clip, MemreelError, Run
 
 _STRIP_HEIGHT = 256
@@ -20,7 +22,7 @@ Reply with one JSON object of true or false values: "visible_A" and "visible_B" 
 can be seen in each strip, and "same" whether the two strips show the very same individual."""
 
 
-class SameEntity:
+class SameEntity(Measure):
     def __init__(self, judge: VlmJudge) -> None:
         if not isinstance(judge, VlmJudge):
             raise MemreelError("The same_entity measure asks a VLM. Add judge=vlm.")
@@ -39,12 +41,22 @@ class SameEntity:
             )
             first, second = (picture(_strip(run.clip(i)), 4096) for i in (back.earlier, shot))
             content = [text("Strip A:"), first, text("Strip B:"), second, text(question)]
-            schema = object_schema({field: {"type": "boolean"} for field in _FIELDS}, list(_FIELDS))
+            schema = object_schema({field: {"type": "boolean"} for field in _FIELDS})
             reply, said = self._judge.ask_for_json(content, schema)
             # As in the paper, an unparsable reply means that nothing was visible.
             answers = {field: bool(boolean((reply or {}).get(field))) for field in _FIELDS}
             units.append({"entity": back.eid, **answers, "replies": list(said)})
         return {"units": units}
+
+    @classmethod
+    def _pool(cls, taken: Sequence[Taken]) -> dict[str, Any]:
+        for shot in taken:
+            for unit in shot.values["units"]:
+                both_visible = unit["visible_A"] and unit["visible_B"]
+                shot.counts.add("same_entity_coverage", both_visible)
+                if both_visible:
+                    shot.counts.add("same_entity", unit["same"])
+        return {}
 
 
 def _strip(clip: Clip) -> Image.Image:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from adapters import FrameEncoder
-from analysis.measures.store import Values
+from analysis.measures.base import Measure, Values
 from testbed import Run
 
 
-class ReferenceViews:
+class ReferenceViews(Measure):
     def __init__(self, frame_encoder: FrameEncoder) -> None:
         self._encoder = frame_encoder
 

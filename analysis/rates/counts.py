@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from analysis.rates.metrics import declared
 from stories.errors import MemreelError
 from stories.sheets import read_sheet
 
@@ -28,10 +29,18 @@ class Counts(dict[str, Pair]):
         return pooled
 
 
-def read_counts(path: Path, rates: Iterable[str]) -> StudyCounts:
-    """A counts CSV. `rates` are the metrics whose hits cannot exceed their total."""
+def impossibility(metric: str, hits: float, total: float) -> str | None:
+    if total < 0 or not float(total).is_integer() or (total == 0 and hits):
+        return "total must be a whole number of cases, and above 0 if there are hits"
+    # A sum of shares may be a rounding error too large.
+    if declared(metric).is_share and not 0 <= hits <= total + 1e-4 * min(total, 1000):
+        return f"hits must lie between 0 and the total of {total:g}"
+    return None
+
+
+def read_counts(path: Path) -> StudyCounts:
     counts: StudyCounts = {}
-    rates, spelling = set(rates), dict[tuple[str, str], str]()
+    spelling: dict[tuple[str, str], str] = {}
     for row in read_sheet(path, _COLUMNS):
         # "None" and "none" are one condition, under whichever spelling came first.
         condition, story = (
@@ -41,12 +50,8 @@ def read_counts(path: Path, rates: Iterable[str]) -> StudyCounts:
         typed = unicodedata.normalize("NFKC", row.text("metric")).lower().rstrip(".")
         metric = "_".join(typed.replace("-", " ").split())
         hits, total = row.number("hits"), row.number("total")
-        if total < 0 or not total.is_integer() or (total == 0 and hits):
-            raise row.mistake(
-                "total must be a whole number of cases, and above 0 if there are hits"
-            )
-        if metric in rates and not 0 <= hits <= total:
-            raise row.mistake(f"hits must lie between 0 and the total of {total:g}")
+        if cause := impossibility(metric, hits, total):
+            raise row.mistake(cause)
         seed = row.get("seed").removesuffix(".0")
         cell = counts.setdefault(condition, {}).setdefault(story, {}).setdefault(seed, Counts())
         if metric in cell:

@@ -1,4 +1,23 @@
-"""Every metric's key and title, in the order in which they are shown."""
+"""Every built-in metric, in the order in which they are shown."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A sum over a number of cases, pooled over shots, stories and seeds before dividing."""
+
+    key: str
+    label: str
+    definition: str = ""
+    #: None where neither direction is better.
+    better: Literal["higher", "lower"] | None = "higher"
+    #: Each case adds between 0 and 1.
+    is_share: bool = True
+    #: The heading that it is shown under.
+    group: str = "Other measures"
+
 
 HEADLINE = ("recall", "precision", "avoid_ok")
 #: The columns of the paper's main table.
@@ -18,85 +37,142 @@ HOLM_FAMILY = frozenset({*HEADLINE, *MAIN_TABLE, "gap_1_4", "gap_5_29"})
 #: The paper works these out as 1 - violations / opportunities, which can round differently.
 AVOIDANCE = frozenset({"avoid_ok", "deprecation", "indirect", "lookalike_absent"})
 
-TITLES = {
-    "recall": "Recall",
-    "precision": "Precision",
-    "avoid_ok": "Avoid-OK",
-    "f1": "F1",
-    "gap_0": "Gap 0",
-    "gap_1_4": "Gap 1-4",
-    "gap_5_29": "Gap 5-29",
-    "gap_ge30": "Long-gap",
-    "lookalike": "Look-alike",
-    "false_friend": "False friend",
-    "count": "Count",
-    "temporal": "Temporal",
-    "state_change": "State change",
-    "persist": "Persist",
-    "deprecation": "Avoid",
-    "indirect": "Indirect",
-    "state_change_all": "State change (all)",
-    "persist_all": "Persist (all)",
-    "count_all": "Count (all)",
-    "lookalike_all": "Look-alike (all)",
-    "stale_look": "Stale look",
-    "recall_character": "Character recall",
-    "recall_prop": "Prop recall",
-    "recall_location": "Location recall",
-    "first_appearance": "First appearance",
-    "continuity": "Continuity",
-    "long_return": "Long character return",
-    "lookalike_absent": "Absent look-alike avoided",
-    "count_off_by_one": "Count off by one",
-    "false_friend_confusion": "False-friend confusion",
-    "decoy_sightings": "Decoy sightings",
-    "precision_with_decoys": "Precision with decoys",
-    "abstentions": "Abstentions",
-    "parse_errors": "Unparsable",
-    "ref_precision": "Ref. precision",
-    "ref_recall": "Ref. recall",
-    "ref_f1": "Ref. F1",
-    "ref_f1_all": "Ref. F1 (empty is 0)",
-    "ref_efficiency": "Efficiency",
-    "ref_repetition": "View repetition",
-    "ref_similarity": "Appearance similarity",
-    "ref_intrusion": "Intruders",
-    "ref_outdated": "Outdated",
-    "ref_empty": "Empty",
-    "ref_count": "Refs",
-    **{
-        f"{metric}_{third}": f"Ref. {title} ({third})"
-        for metric, title in zip(REFERENCE_HEADLINE, ("precision", "recall", "F1"), strict=True)
-        for third in HISTORY_THIRDS
-    },
-    "recall_if_referenced": "Recall if in references",
-    "recall_if_unreferenced": "Recall if not in references",
-    "returns_if_referenced": "Forbidden shown if in references",
-    "returns_if_unreferenced": "Forbidden shown if not in references",
-    "identity_similarity": "Identity similarity",
-    "identity_similarity_gap0": "Identity similarity (gap 0)",
-    "identity_coverage": "Identity coverage",
-    "identity_consistent": "Identity consistent",
-    "identity_consistent_given_both": "Identity consistent (both found)",
-    "identity_consistent_cross_clip": "Identity consistent (cross-clip threshold)",
-    "stale_look_similarity": "Stale-look similarity",
-    "place_similarity": "Place similarity",
-    "place_consistent": "Place consistent",
-    "same_entity": "Same entity (both visible)",
-    "same_entity_coverage": "Same entity coverage",
-    "subject_consistency": "Subject consistency",
-    "background_consistency": "Background consistency",
-    "motion": "Motion",
-    "near_duplicate": "Near-duplicate shots",
-    "shot_lpips": "LPIPS between shots",
-    "imaging_quality": "Imaging quality",
-    "aesthetic_quality": "Aesthetic quality",
+CLIPS, REFERENCES = "Clips", "References"
+EVIDENCE, IDENTITY, QUALITY = "Evidence against outcome", "Identity across returns", "Clip quality"
+
+# fmt: off
+_OF_CLIPS = [
+    Metric("recall", "Recall", "Required characters and props that are seen"),
+    Metric("precision", "Precision",
+           "Seen characters and props that are required, leaving decoys out"),
+    Metric("avoid_ok", "Avoid-OK", "Forbidden entities that are not seen"),
+    Metric("f1", "F1", "The harmonic mean of pooled recall and precision"),
+    Metric("gap_0", "Gap 0", "Recall of those that were in the shot before"),
+    Metric("gap_1_4", "Gap 1-4", "Recall of those that were away for 1 to 4 shots"),
+    Metric("gap_5_29", "Gap 5-29", "Recall of those that were away for 5 to 29 shots"),
+    Metric("gap_ge30", "Long-gap", "Recall of those that were away for 30 shots or more"),
+    Metric("lookalike", "Look-alike", "Seen look-alikes that are the right one of their pair"),
+    Metric("false_friend", "False friend", "Seen newcomers among those that resemble another"),
+    Metric("count", "Count", "Seen groups that have the right number"),
+    Metric("temporal", "Temporal", "Entities that the prompt names only by a time, and are seen"),
+    Metric("state_change", "State change", "Seen entities that have their new look as it changes"),
+    Metric("persist", "Persist", "Seen entities that keep their new look in later shots"),
+    Metric("deprecation", "Avoid", "Entities that left the story, and are not seen"),
+    Metric("indirect", "Indirect", "Avoid, where the prompt speaks of the one that left"),
+    Metric("state_change_all", "State change (all)", "State change, with the unseen as wrong"),
+    Metric("persist_all", "Persist (all)", "Persist, with the unseen as wrong"),
+    Metric("count_all", "Count (all)", "Count, with the unseen as wrong"),
+    Metric("lookalike_all", "Look-alike (all)", "Look-alike, with the unseen as wrong"),
+    Metric("stale_look", "Stale look",
+           "Changed entities that are seen in another look than their current one", "lower"),
+    Metric("recall_character", "Character recall", "Required characters that are seen"),
+    Metric("recall_prop", "Prop recall", "Required props that are seen"),
+    Metric("recall_location", "Location recall", "Required places that are seen"),
+    Metric("first_appearance", "First appearance", "Recall of those that are new"),
+    Metric("continuity", "Continuity", "Recall of the unchanged that are back within 30 shots"),
+    Metric("long_return", "Long character return", "Long-gap, for characters alone"),
+    Metric("lookalike_absent", "Absent look-alike avoided",
+           "Look-alikes that are not seen when only their twin should be"),
+    Metric("count_off_by_one", "Count off by one", "Seen groups with one too many or few", "lower"),
+    Metric("false_friend_confusion", "False-friend confusion",
+           "Absent entities that are seen when a newcomer resembles them", "lower"),
+    Metric("decoy_sightings", "Decoy sightings", "Decoys that are seen", "lower"),
+    Metric("precision_with_decoys", "Precision with decoys", "Precision, with decoys as wrong"),
+    Metric("abstentions", "Abstentions", "Roster entries without a yes or a no", "lower"),
+    Metric("parse_errors", "Unparsable", "The judge's replies that could not be read", "lower"),
+]
+_REFERENCE_SCORES = [
+    Metric("ref_precision", "Ref. precision",
+           "A shot's references that show any of its cast, averaged over shots with references"),
+    Metric("ref_recall", "Ref. recall",
+           "A shot's returning cast that some reference shows, averaged over shots with any"),
+    Metric("ref_f1", "Ref. F1", "Each shot's harmonic mean of the two, averaged where it has both"),
+]
+_OF_REFERENCES = [
+    *_REFERENCE_SCORES,
+    Metric("ref_f1_all", "Ref. F1 (empty is 0)", "Ref. F1, with an empty selection counted as 0"),
+    Metric("ref_efficiency", "Efficiency", "Distinct relevant views, over all references"),
+    Metric("ref_repetition", "View repetition",
+           "Relevant references that repeat a view of the same entity", "lower"),
+    Metric("ref_similarity", "Appearance similarity",
+           "The mean DINO cosine between references to one entity", None, False),
+    Metric("ref_intrusion", "Intruders",
+           "Entities in the references that are not in the shot's cast", "lower"),
+    Metric("ref_outdated", "Outdated",
+           "References that show a cast member in a state that no longer holds", "lower"),
+    Metric("ref_empty", "Empty", "Shots after the first that have no references", None),
+    Metric("ref_count", "Refs", "References per shot that has any", None, False),
+    *(
+        Metric(f"{m.key}_{third}", f"{m.label} ({third})", f"{m.label} in the story's {nth} third")
+        for m in _REFERENCE_SCORES
+        for third, nth in zip(HISTORY_THIRDS, ("first", "second", "last"), strict=True)
+    ),
+]
+_OF_EVIDENCE = [
+    Metric("recall_if_referenced", "Recall if in references",
+           "Recall of returning entities that a reference showed"),
+    Metric("recall_if_unreferenced", "Recall if not in references",
+           "Recall of returning entities that no reference showed"),
+    Metric("returns_if_referenced", "Forbidden shown if in references",
+           "Forbidden entities that are seen, among those that a reference showed", "lower"),
+    Metric("returns_if_unreferenced", "Forbidden shown if not in references",
+           "Forbidden entities that are seen, among those that no reference showed", "lower"),
+]
+_OF_IDENTITY = [
+    Metric("identity_similarity", "Identity similarity",
+           "The best DINO cosine between crops of a returning entity and of its last shot",
+           is_share=False),
+    Metric("identity_similarity_gap0", "Identity similarity (gap 0)",
+           "The same, for entities that were in the shot before", is_share=False),
+    Metric("identity_coverage", "Identity coverage", "Returns that were located in both clips"),
+    Metric("identity_consistent", "Identity consistent",
+           "Returns whose similarity reaches the threshold"),
+    Metric("identity_consistent_given_both", "Identity consistent (both found)",
+           "The same, among those that were located in both clips"),
+    Metric("identity_consistent_cross_clip", "Identity consistent (cross-clip threshold)",
+           "Returns whose similarity reaches the threshold that was set across clips"),
+    Metric("stale_look_similarity", "Stale-look similarity",
+           "The similarity to its old look of a character that is back changed after 30 shots",
+           "lower", False),
+    Metric("place_similarity", "Place similarity",
+           "The best DINO cosine between frames of a returning place and of its last shot",
+           is_share=False),
+    Metric("place_consistent", "Place consistent", "Returning places that reach the threshold"),
+    Metric("same_entity", "Same entity (both visible)",
+           "Returns that a VLM calls the same individual, where it sees both"),
+    Metric("same_entity_coverage", "Same entity coverage", "Returns where the VLM sees both"),
+]
+_OF_QUALITY = [
+    Metric("subject_consistency", "Subject consistency",
+           "Each frame's DINO likeness to the first and to the one before"),
+    Metric("background_consistency", "Background consistency", "The same, by SigLIP"),
+    Metric("motion", "Motion", "The mean pixel change between sampled frames, from 0 to 1", None),
+    Metric("near_duplicate", "Near-duplicate shots",
+           "Shots whose middle differs from the last one's by under 10 of 255", "lower"),
+    Metric("shot_lpips", "LPIPS between shots",
+           "The perceptual distance between the middles of adjacent shots", None, False),
+    Metric("imaging_quality", "Imaging quality", "MUSIQ, over 100", is_share=False),
+    Metric("aesthetic_quality", "Aesthetic quality", "LAION's score, over 10", is_share=False),
+]
+# fmt: on
+_GROUPS = {
+    CLIPS: _OF_CLIPS,
+    REFERENCES: _OF_REFERENCES,
+    EVIDENCE: _OF_EVIDENCE,
+    IDENTITY: _OF_IDENTITY,
+    QUALITY: _OF_QUALITY,
 }
+METRICS = {m.key: replace(m, group=group) for group, own in _GROUPS.items() for m in own}
 
 
-def title(metric: str) -> str:
-    return TITLES.get(metric, metric)
+def declared(key: str) -> Metric:
+    """Of one that nobody has declared, only the name is known."""
+    return METRICS.get(key) or Metric(key, key, better=None, is_share=False)
 
 
-def in_order(metrics: set[str]) -> list[str]:
-    return [metric for metric in TITLES if metric in metrics] + sorted(metrics - TITLES.keys())
+def title(key: str) -> str:
+    return declared(key).label
+
+
+def in_order(keys: set[str]) -> list[str]:
+    return [key for key in METRICS if key in keys] + sorted(keys - METRICS.keys())

@@ -6,10 +6,12 @@ from analysis.judges.roster import Roles
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import GAP_BINS
 from stories.gold import LOOKALIKE_ABSENT, CastEntry, Gold, Segment
-from testbed.judging import Answer, Question, Verdict
+from testbed.judging import Answer, FollowUp, Question, Verdict
 
 _LONG_GAP = GAP_BINS["gap_ge30"]
 _ABSTAINS = Answer()
+#: No rate, but the number of follow-up questions that were left blank.
+UNANSWERED = "_unanswered"
 
 
 def seen_in(verdict: Verdict) -> set[str]:
@@ -73,20 +75,25 @@ def _add_follow_ups(counts: Counts, segment: Segment, question: Question, verdic
         if answer.present:
             counts.add(metric, right)
 
+    def is_answered(follow_up: FollowUp, answer: Answer) -> bool:
+        if follow_up not in verdict.unasked and follow_up in answer.skipped:
+            counts.add(UNANSWERED, 1)
+        return follow_up not in (*verdict.unasked, *answer.skipped)
+
     for entry in segment.cast:
         answer = verdict.answers.get(entry.eid, _ABSTAINS)
-        if entry.changed and "state" not in verdict.unasked:
+        if entry.changed and is_answered("state", answer):
             right = shows_expected_look(entry, question, answer)
             add("state_change" if entry.op == "transform" else "persist", answer, right is True)
             counts.add("stale_look", bool(answer.present) and right is False)
-        if entry.count is not None and "count" not in verdict.unasked:
+        if entry.count is not None and is_answered("count", answer):
             add("count", answer, answer.count == entry.count)
             if answer.present:
                 near = (entry.count - 1, entry.count + 1)
                 counts.add("count_off_by_one", answer.count in near)
-    if "instance_match" not in verdict.unasked:
-        for eid in (e for pair in segment.lookalike_active or [] for e in pair.present_members):
-            answer = verdict.answers.get(eid, _ABSTAINS)
+    for eid in (e for pair in segment.lookalike_active or [] for e in pair.present_members):
+        answer = verdict.answers.get(eid, _ABSTAINS)
+        if is_answered("instance_match", answer):
             add("lookalike", answer, answer.instance_match == eid)
 
 

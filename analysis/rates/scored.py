@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from analysis.judges.roster import Questioning, Roles, roles, shot_question
-from analysis.judges.verdicts import Verdicts, read_verdicts
+from analysis.judges.verdicts import Verdicts, crop_subjects, read_verdicts
 from analysis.measures.store import measured
 from analysis.rates.counts import Counts
 from analysis.rates.evidence import Evidence, EvidenceScorer, evidence_against_outcome
@@ -22,7 +22,7 @@ class ScoredShot:
     question: Question
     #: The clip's verdict. A judge of references gives none.
     verdict: Verdict | None
-    #: None where a source clip is unscored, or the references are unknown.
+    #: None where a reference or its source clip is unscored, or the references are unknown.
     evidence: Evidence | None
     unparsable: bool
 
@@ -45,7 +45,7 @@ def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, Sc
     key = (story.gold_hash, story.id, judge.questions)
     if key not in rosters:
         rosters[key] = _rosters(story, gold, judge.questions)
-    scorer, views = EvidenceScorer(story, gold), measured(run, "views")
+    scorer, views = EvidenceScorer(story, gold), measured(run, "views")[1]
     shots = {}
     for record in run.records:
         given = verdicts.of_shot(run, record.shot)
@@ -57,20 +57,30 @@ def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, Sc
         if not judge.of_references:
             verdict = given[0]
             counts = outcome_counts(gold, segment, cast_roles, question, verdict)
-            sources = [verdicts.by_subject.get(Subject(shot=r.shot)) for r in record.references]
+            sources = _shown_by_references(run, record.shot, verdicts)
         elif given:
             counts.add("parse_errors", sum(v.parse_error for v in given), len(given))
 
         evidence = None
         if not run.manifest.imported and None not in sources:
             shown = [seen_in(source) for source in sources if source is not None]
-            evidence = Evidence(record.references, shown, views.get(record.shot, {}).get("cosines"))
+            cosines = views.get(record.shot, {}).get("values", {}).get("cosines")
+            evidence = Evidence(record.references, shown, cosines)
             counts.update(scorer.counts(record.shot, evidence))
             if verdict is not None:
                 counts.update(evidence_against_outcome(gold, segment, evidence, seen_in(verdict)))
         unparsable = any(v.parse_error for v in given)
         shots[record.shot] = ScoredShot(counts, cast_roles, question, verdict, evidence, unparsable)
     return shots
+
+
+def _shown_by_references(run: Run, shot: int, verdicts: Verdicts) -> list[Verdict | None]:
+    """A whole frame is credited with its clip's verdict. A crop needs one of its own."""
+    found = [verdicts.by_subject.get(Subject(shot=r.shot)) for r in run.records[shot].references]
+    for crop in crop_subjects(run, shot):
+        own = verdicts.by_subject.get(crop)
+        found[crop.reference or 0] = own if own and (own.answers or own.parse_error) else None
+    return found
 
 
 def _rosters(story: Story, gold: Gold, questioning: Questioning) -> list[tuple[Roles, Question]]:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from analysis.study import generator_note
-from analysis.tables.figures import house_style, save
+from analysis.pairing import generator_note
+from analysis.tables.figures import FIGURE_MARK, house_style, rendered
 from testbed import Run
+from testbed.outputs import publish
 
 _PAGE_INCHES = 6.9
 _CAPTION_LINES = 4
@@ -36,4 +37,5 @@ def write_filmstrip(runs: Sequence[Run], shots: Sequence[int], path: Path) -> Pa
             lines = textwrap.fill(caption, max(12, int(cell * 24)), max_lines=_CAPTION_LINES)
             axes.set_title(lines, fontsize=5, loc="left")
         figure.supxlabel(generator_note(runs), fontsize=5.5)
-        return save(figure, path)
+        publish({path: rendered(figure, path.suffix[1:].lower())}, FIGURE_MARK)
+    return path

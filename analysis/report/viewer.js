@@ -19,6 +19,7 @@ const memreel = (() => {
     generator: "no reference showed it",
     judge: "the second judge disagrees",
     unresolved: "the judge was unsure",
+    unattributed: "not attributed yet: run memreel attribute",
   };
   const OUTCOMES = {
     shown: "shown",

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from analysis.rates.counts import Counts
+from analysis.results import Analysis
 from analysis.revisit.results import ModelResults
 from analysis.stats import bootstrap, marks
-from analysis.tables.frozen import Results
 from analysis.tables.layout import Cell, Table
 from stories.errors import MemreelError, some
 from testbed.files import FORMAT
@@ -39,7 +39,10 @@ def leaderboard(models: Sequence[ModelResults], baseline: str | None = None) -> 
         "n_boot": bootstrap.DRAWS,
         "conditions": {name: {} for name in by_name},
         "point": {
-            name: {c: round(fmean(found.values()), 4) if found else None for c, found in by.items()}
+            name: {
+                c: bootstrap.rounded(fmean(found.values())) if found else None
+                for c, found in by.items()
+            }
             for name, by in numbers.items()
         },
         "n_clips": len(groups),
@@ -89,7 +92,7 @@ def _mark(diff: Mapping[str, Any]) -> str:
 
 def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
     """With a row per metric, since there are many more metrics than models."""
-    results = Results.model_validate(document)
+    results = Analysis.model_validate(document)
 
     def means(column: str) -> list[Cell]:
         pairs = ((results.point[n][column], results.coverage[n][column]) for n in results.point)

@@ -93,7 +93,8 @@ def bounds(draws: Floats) -> tuple[float, float] | tuple[None, None]:
     return float(defined[int(0.025 * len(defined))]), float(defined[int(0.975 * len(defined)) - 1])
 
 
-def rounded(value: float | None, digits: int) -> float | None:
+def rounded(value: float | None, digits: int = 12) -> float | None:
+    """By default only the noise of floating point goes: tables round once, as they print."""
     # Adding 0.0 turns -0.0 into 0.0.
     return None if value is None or np.isnan(value) else round(float(value), digits) + 0.0
 
@@ -101,7 +102,7 @@ def rounded(value: float | None, digits: int) -> float | None:
 def difference(values: Floats, stories: int) -> dict[str, float | None]:
     """`{diff, lo, hi}` from a sample value followed by its draws. One story has no interval."""
     low, high = bounds(values[1:]) if stories > 1 else (None, None)
-    return {"diff": rounded(values[0], 4), "lo": rounded(low, 4), "hi": rounded(high, 4)}
+    return {"diff": rounded(values[0]), "lo": rounded(low), "hi": rounded(high)}
 
 
 def stories_with(cells: Cells, metric: str) -> int:
@@ -117,6 +118,6 @@ def contrast(
     ours, theirs = rates(cells, metrics, draws), rates(baseline, metrics, draws)
     return {
         metric: difference(ours[metric] - theirs[metric], stories_with(cells, metric))
-        | {"a": rounded(ours[metric][0], 6), "b": rounded(theirs[metric][0], 6)}
+        | {"a": rounded(ours[metric][0]), "b": rounded(theirs[metric][0])}
         for metric in metrics
     }

@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
+from scipy import stats
 
 from analysis.stats.bootstrap import Floats, rounded
 from analysis.stats.marks import ALPHA, FEWEST_STORIES
 
 POWER = 0.8
-_Z = 1.96
 
 
+@cache
 def wilson(hits: float, total: float) -> tuple[float, float]:
-    share, spread = hits / total, _Z**2 / total
-    centre = share + spread / 2
-    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
-    return max(0.0, (centre - half) / (1 + spread)), min(1.0, (centre + half) / (1 + spread))
+    low, high = stats.binomtest(round(hits), round(total)).proportion_ci(method="wilson")
+    return low, high
 
 
 def stories_needed(draws: Floats, stories: int, effect: float) -> int | None:
@@ -39,25 +39,17 @@ def agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, float | None]:
     chance = first_yes * second_yes + (1 - first_yes) * (1 - second_yes)
     return {
         "n": count,
-        "agree": round(agree, 4),
-        "kappa": rounded((agree - chance) / (1 - chance), 4) if chance < 1 else None,
-        "yes_judge1": round(first_yes, 4),
-        "yes_judge2": round(second_yes, 4),
+        "agree": rounded(agree),
+        "kappa": rounded((agree - chance) / (1 - chance)) if chance < 1 else None,
+        "yes_judge1": rounded(first_yes),
+        "yes_judge2": rounded(second_yes),
     }
-
-
-def ranks(values: Sequence[float]) -> Floats:
-    """From 1, with ties sharing their mean rank."""
-    _, which, uses = np.unique(values, return_inverse=True, return_counts=True)
-    shared: Floats = (np.cumsum(uses) - (uses - 1) / 2)[which]
-    return shared
 
 
 def auc(positives: Sequence[float], negatives: Sequence[float]) -> float | None:
     if not positives or not negatives:
         return None
-    above = ranks([*positives, *negatives])[: len(positives)].sum()
-    above -= len(positives) * (len(positives) + 1) / 2
+    above = stats.mannwhitneyu(positives, negatives, method="asymptotic").statistic
     return float(above / (len(positives) * len(negatives)))
 
 

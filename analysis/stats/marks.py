@@ -17,10 +17,10 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def paper_mark(low: float | None, high: float | None) -> str:
-    """From the rounded bounds. A bound of exactly 0 earns nothing."""
+    """From bounds of four decimals, as in the paper. A bound of exactly 0 earns nothing."""
     if low is None or high is None:
         return ""
-    return "+" if low > 0 else "-" if high < 0 else ""
+    return "+" if round(low, 4) > 0 else "-" if round(high, 4) < 0 else ""
 
 
 def draws_for_holm(family_size: int, at_least: int) -> int:

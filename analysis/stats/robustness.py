@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from analysis.pairing import Cell, Paired
 from analysis.rates.metrics import HOLM_FAMILY, REFERENCE_HEADLINE
 from analysis.rates.outcomes import seen_in
 from analysis.rates.scored import ScoredShot
 from analysis.stats import bootstrap, estimates, marks
-from analysis.study import Cell, Study
 
 
 def _on_part(
-    study: Study,
+    study: Paired,
     condition: str,
     baseline: str,
     metrics: Sequence[str],
@@ -26,7 +26,7 @@ def _on_part(
 
 
 def without_unparsable(
-    study: Study, condition: str, baseline: str, metrics: Sequence[str], draws: int
+    study: Paired, condition: str, baseline: str, metrics: Sequence[str], draws: int
 ) -> dict[str, Any]:
     def parsed_in_both(cell: Cell, shot: int) -> bool:
         return not any(study.shots[arm][cell][shot].unparsable for arm in (condition, baseline))
@@ -35,7 +35,7 @@ def without_unparsable(
 
 
 def by_reference_count(
-    study: Study, condition: str, baseline: str, metrics: Sequence[str], draws: int
+    study: Paired, condition: str, baseline: str, metrics: Sequence[str], draws: int
 ) -> dict[str, Any]:
     delivered = {
         (cell, shot): len(study.runs[condition][cell].records[shot].references)
@@ -52,7 +52,7 @@ def by_reference_count(
     }
 
 
-def judge_agreement(first: Study, second: Study) -> dict[str, Any]:
+def judge_agreement(first: Paired, second: Paired) -> dict[str, Any]:
     """Per condition and roster role, on the entries that both judges scored."""
     pairs: dict[str, dict[str, list[tuple[bool, bool]]]] = defaultdict(lambda: defaultdict(list))
     scores: dict[bool, list[float]] = {True: [], False: []}
@@ -69,7 +69,7 @@ def judge_agreement(first: Study, second: Study) -> dict[str, Any]:
         condition: {role: estimates.agreement(by_role[role]) for role in sorted(by_role)}
         for condition, by_role in pairs.items()
     }
-    area = bootstrap.rounded(estimates.auc(scores[True], scores[False]), 4)
+    area = bootstrap.rounded(estimates.auc(scores[True], scores[False]))
     return {"overall": found.pop("", {}), "by_condition": found, "auc": area}
 
 

@@ -52,7 +52,7 @@ def summarise(
         "n_stories": stories,
         "n_boot": draws,
         "seed": bootstrap.SEED,
-        "point": {n: {m: rounded(v[0], 6) for m, v in by.items()} for n, by in rates.items()},
+        "point": {n: {m: rounded(v[0]) for m, v in by.items()} for n, by in rates.items()},
         "interval": {
             name: {m: _interval(values, behind[name][m]) for m, values in by_metric.items()}
             for name, by_metric in rates.items()
@@ -119,6 +119,6 @@ def _wilson(counts: StudyCounts) -> dict[str, Any]:
             for metric in _WILSON_METRICS:
                 hits, total = np.sum([cell.get(metric, (0, 0)) for cell in seeds.values()], axis=0)
                 if total:
-                    bounds = [round(float(bound), 4) for bound in estimates.wilson(hits, total)]
+                    bounds = [rounded(bound) for bound in estimates.wilson(hits, total)]
                     found.setdefault(name, {}).setdefault(story, {})[metric] = bounds
     return found

@@ -1,17 +1,18 @@
 """Save plots with the same bytes every time."""
 
+import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from analysis.tables.frozen import Results
+from analysis.results import Analysis
 from analysis.tables.plots import plots
-from testbed.files import replacing
 
+#: Every figure names its maker, in each format.
+FIGURE_MARK = "Matplotlib"
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
@@ -40,15 +41,14 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def save(figure: Figure, path: Path) -> Path:
-    kind = path.suffix[1:].lower()
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format=kind, dpi=300, metadata=_NO_DATES[kind])
-    return path
+def rendered(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=300, metadata=_NO_DATES[kind])
+    return buffer.getvalue()
 
 
-def write_figures(
-    results: Results, folder: Path, kind: str, prefix: str = "", metrics: Sequence[str] = ()
-) -> list[Path]:
+def figure_files(results: Analysis, kind: str, metrics: Sequence[str] = ()) -> dict[str, bytes]:
     with house_style():
-        return [save(f, folder / f"{prefix}{name}.{kind}") for name, f in plots(results, metrics)]
+        return {
+            f"{name}.{kind}": rendered(figure, kind) for name, figure in plots(results, metrics)
+        }

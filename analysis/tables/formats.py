@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from analysis.tables.frozen import Difference, Estimate
+from analysis.results import Difference, Estimate
+from analysis.stats.bootstrap import rounded
 from analysis.tables.layout import Cell, Table
 from stories.sheets import sheet_text
 
@@ -82,7 +83,7 @@ def csv(table: Table, digits: int) -> str:
             return [_Number(cell_text(cell, digits)) if cell.value is not None else ""]
         value = cell.value if isinstance(cell.value, Difference) else Difference(diff=None)
         mark = _Number(cell.mark + "†" * cell.survives_holm)
-        return [value.diff, value.lo, value.hi, mark]
+        return [*(rounded(part, max(4, digits)) for part in (value.diff, value.lo, value.hi)), mark]
 
     body = [
         [label, *(f for pair in zip(table.header[1:], cells, strict=True) for f in fields(*pair))]
@@ -121,4 +122,6 @@ def latex(table: Table, digits: int) -> str:
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"]) + "\n"
 
 
+#: What every table in a format contains, by which an earlier output is known.
+MARKS = {"md": "| Condition", "csv": "Condition,", "latex": "\\toprule\nCondition &"}
 FORMATS: dict[str, Callable[[Table, int], str]] = {"md": markdown, "csv": csv, "latex": latex}

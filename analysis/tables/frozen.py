@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
+from analysis.results import ANALYSIS, Analysis, Mark
 from analysis.stats.marks import paper_mark
 from stories.errors import MemreelError
 from stories.textfiles import read_document, validated
@@ -20,79 +19,6 @@ _PAPER_TITLES = {
     "retr_seg_framererank": "Seg+frame",
     "last_seen": "Last-seen",
 }
-
-
-class Interval(BaseModel):
-    lo: float | None = None
-    hi: float | None = None
-
-
-class Difference(Interval):
-    diff: float | None
-
-
-class Estimate(Interval):
-    value: float
-
-
-class Mark(BaseModel):
-    paper: str = ""
-    holm: str = ""
-
-
-class Condition(BaseModel):
-    title: str | None = None
-    memory: str | None = None
-    budget: int | None = None
-    generator: str | None = None
-    privileged: bool = False
-    imported: bool = False
-
-
-class Results(BaseModel):
-    """One study under one judge."""
-
-    baseline: str | None
-    n_stories: int
-    n_boot: int | None = None
-    judge: str | None = None
-    judge_details: dict[str, Any] = {}
-    generator: str | None = None
-    conditions: dict[str, Condition]
-    point: dict[str, dict[str, float | None]]
-    diff: dict[str, dict[str, Difference]]
-    interval: dict[str, dict[str, Interval]] = {}
-    marks: dict[str, dict[str, Mark]] = {}
-    holm: dict[str, Any] = {}
-    left_out: list[str] = []
-    #: Set in a revisit leaderboard, whose conditions are models and whose stories are scenes.
-    suite: str | None = None
-    n_clips: int | None = None
-    coverage: dict[str, dict[str, int]] = {}
-
-    @property
-    def metrics(self) -> list[str]:
-        return list(dict.fromkeys(m for rates in self.point.values() for m in rates))
-
-    @property
-    def is_simulated(self) -> bool:
-        return "cutout" in (self.generator or "")
-
-    @property
-    def provenance(self) -> str:
-        """Who made and who judged the clips. Every table and figure carries this."""
-        if self.suite:
-            return f"{self.suite}."
-        generator = f"Generator: {self.generator or 'not recorded'}"
-        judge = f"Judge: {self.judge or 'not recorded'}"
-        generator += " (a simulator)" if self.is_simulated else ""
-        judge += " (an upper bound)" if self.judge_details.get("upper_bound") else ""
-        return f"{generator}. {judge}."
-
-    def label(self, condition: str, title: str | None = None) -> str:
-        facts = self.conditions[condition]
-        flags = " (privileged)" * facts.privileged + " (whole system)" * facts.imported
-        return (title or facts.title or condition) + flags
 
 
 @dataclass
@@ -118,7 +44,7 @@ class _PaperFiles:
                         f"{path} disagrees with an earlier file on {name}. Drop one."
                     )
 
-    def results(self, source: Path) -> Results:
+    def results(self, source: Path) -> Analysis:
         names = [n for n in _PAPER_TITLES if n in self.point]
         names += sorted(self.point.keys() - _PAPER_TITLES.keys())
         document = {
@@ -133,7 +59,7 @@ class _PaperFiles:
             "point": self.point,
             "diff": self.diff,
         }
-        results = validated(Results, document, source)
+        results = validated(Analysis, document, source)
         results.marks = {
             name: {metric: Mark(paper=paper_mark(d.lo, d.hi)) for metric, d in by_metric.items()}
             for name, by_metric in results.diff.items()
@@ -141,17 +67,17 @@ class _PaperFiles:
         return results
 
 
-def read_frozen(paths: Sequence[Path]) -> list[Results]:
+def read_frozen(paths: Sequence[Path]) -> list[Analysis]:
     """One result per file of ours, and one for all of the paper's. They are never pooled."""
     found, paper, last = [], _PaperFiles(), None
     for path in dict.fromkeys(paths):
-        path = path / "analysis.json" if path.is_dir() else path
+        path = path / ANALYSIS if path.is_dir() else path
         document = read_document(path)
         if not isinstance(document, dict) or not isinstance(document.get("point"), dict):
             raise MemreelError(f"{path} holds no frozen results. `memreel analyze` writes them.")
         if "format" in document or "baseline" in document:
             check_format(document, path)
-            found.append(validated(Results, document, path))
+            found.append(validated(Analysis, document, path))
         else:
             paper.add(path, document)
             last = path

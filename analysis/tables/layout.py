@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from analysis.rates.metrics import MAIN_TABLE, REFERENCE_TABLE, title
+from analysis.rates.metrics import MAIN_TABLE, REFERENCE_TABLE
+from analysis.results import Analysis, Difference, Estimate, Mark
 from analysis.stats.marks import FEWEST_STORIES
 from analysis.stats.summary import headline_of
-from analysis.tables.frozen import Difference, Estimate, Mark, Results
 from stories.errors import MemreelError, some
 
 KINDS = ("main", "paired", "references", "all")
+_WARNINGS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Choice:
     columns: Mapping[str, str | None] = field(default_factory=dict)
 
 
-def lay_out(results: Results, choice: Choice) -> Table:
+def lay_out(results: Analysis, choice: Choice) -> Table:
     rows = _picked("row", list(results.conditions), choice.rows)
     columns = _picked("column", results.metrics, choice.columns) if choice.columns else {}
     columns = columns or dict.fromkeys(_default_columns(results, choice.kind))
@@ -57,7 +58,7 @@ def lay_out(results: Results, choice: Choice) -> Table:
             differences.append(Cell(found or blank, *marking))
         return rates + differences if paired else rates
 
-    titles = [new or title(metric) for metric, new in columns.items()]
+    titles = [new or results.metric(metric).label for metric, new in columns.items()]
     groups = [
         [
             (results.label(name, new), cells(name))
@@ -74,7 +75,7 @@ def lay_out(results: Results, choice: Choice) -> Table:
     )
 
 
-def _default_columns(results: Results, kind: str) -> Sequence[str]:
+def _default_columns(results: Analysis, kind: str) -> Sequence[str]:
     known = results.metrics
     references = [metric for metric in REFERENCE_TABLE if metric in known]
     if kind == "references" and not references:
@@ -95,7 +96,7 @@ def _picked(
     return wanted or dict.fromkeys(known)
 
 
-def _suite_notes(results: Results, shown: Sequence[str]) -> list[str]:
+def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     gaps = [
         f"{name}: {metric} {count}"
         for name in shown
@@ -111,13 +112,13 @@ def _suite_notes(results: Results, shown: Sequence[str]) -> list[str]:
     ]
 
 
-def notes(results: Results, shown: Sequence[str]) -> list[str]:
+def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     if results.suite:
         return _suite_notes(results, shown)
     stories = f"{results.n_stories} {'story' if results.n_stories == 1 else 'stories'}."
     found = [f"{results.provenance} {stories}"]
     if results.is_simulated:
-        found.append("The cut-out world shows what a policy does, not what FLUX or Wan would do.")
+        found.append("A simulator shows what a policy does, not what FLUX or Wan would do.")
     if not results.diff:
         found.append("No baseline is compared.")
     elif results.n_stories == 1:
@@ -133,9 +134,9 @@ def notes(results: Results, shown: Sequence[str]) -> list[str]:
         found.append(
             f"+ or -: the 95% interval of the paired difference from {baseline} excludes 0."
         )
-        if results.holm:
+        if results.holm.contrasts:
             found.append(
-                f"†: also after Holm's correction over {results.holm['contrasts']} contrasts."
+                f"†: also after Holm's correction over {results.holm.contrasts} contrasts."
             )
     if any(results.conditions[name].privileged for name in shown):
         found.append("Privileged: planned from the gold, so not a usable memory.")
@@ -143,4 +144,5 @@ def notes(results: Results, shown: Sequence[str]) -> list[str]:
         found.append("Whole systems bring their own generator, so they do not isolate the memory.")
     if results.left_out:
         found.append("Only the shots that all conditions share are counted.")
-    return found
+        found.append(f"Left out: {some(results.left_out, 3)}.")
+    return found + [f"Warning: {warning}" for warning in results.warnings[:_WARNINGS_SHOWN]]

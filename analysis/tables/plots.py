@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis.rates.metrics import GAP_BINS, HISTORY_THIRDS, title
+from analysis.results import Analysis, Interval
 from analysis.stats.summary import headline_of
-from analysis.tables.frozen import Interval, Results
 
 COLUMN_INCHES = 3.3
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -25,13 +25,13 @@ def _figure(height: float, rows: int = 1) -> tuple[Figure, list[Axes]]:
     return figure, list(figure.subplots(rows, squeeze=False)[:, 0])
 
 
-def _family(results: Results, name: str) -> str:
+def _family(results: Analysis, name: str) -> str:
     """A condition's name without its budget."""
     budget = results.conditions[name].budget
     return re.sub(rf"_b{budget}(?=_|$)", "", name, count=1)
 
 
-def _style(results: Results, name: str) -> dict[str, Any]:
+def _style(results: Analysis, name: str) -> dict[str, Any]:
     if name == results.baseline:
         return {"color": _BASELINE, "marker": "X"}
     others = (_family(results, other) for other in results.conditions if other != results.baseline)
@@ -43,7 +43,7 @@ def _number(value: float | None) -> float:
     return math.nan if value is None else value
 
 
-def _bounds(results: Results, name: str, metric: str) -> tuple[float, float]:
+def _bounds(results: Analysis, name: str, metric: str) -> tuple[float, float]:
     interval = results.interval.get(name, {}).get(metric, Interval())
     return _number(interval.lo), _number(interval.hi)
 
@@ -56,7 +56,7 @@ def _legend(figure: Figure, axes: Axes) -> None:
     figure.set_figheight(figure.get_figheight() + 0.14 * math.ceil(len(lines) / 2))
 
 
-def forest(results: Results) -> Figure | None:
+def forest(results: Analysis) -> Figure | None:
     names, metrics = (
         [n for n in results.conditions if n in results.diff],
         headline_of(results.metrics),
@@ -74,12 +74,12 @@ def forest(results: Results) -> Figure | None:
         axes.set_yticks(range(len(names)), [results.label(name) for name in names])
         axes.set_ylim(len(names) - 0.4, -0.6)
         axes.locator_params(axis="x", nbins=4)
-        axes.set_title(f"Δ {title(metric)}", loc="left")
+        axes.set_title(f"Δ {results.metric(metric).label}", loc="left")
     panels[-1].set_xlabel(f"Difference from {results.baseline}")
     return figure
 
 
-def tradeoff(results: Results) -> Figure | None:
+def tradeoff(results: Analysis) -> Figure | None:
     rates = {n: (r.get("recall"), r.get("avoid_ok")) for n, r in results.point.items()}
     points = {n: (x, y) for n, (x, y) in rates.items() if x is not None and y is not None}
     if not points:
@@ -96,7 +96,7 @@ def tradeoff(results: Results) -> Figure | None:
 
 
 def _profile(
-    results: Results, metrics: Sequence[str], ticks: Sequence[str], across: str, up: str
+    results: Analysis, metrics: Sequence[str], ticks: Sequence[str], across: str, up: str
 ) -> Figure | None:
     known = [(m, tick) for m, tick in zip(metrics, ticks, strict=True) if m in results.metrics]
     if not known:
@@ -114,19 +114,19 @@ def _profile(
     return figure
 
 
-def recall_by_gap(results: Results) -> Figure | None:
+def recall_by_gap(results: Analysis) -> Figure | None:
     ticks = ("0", "1–4", "5–29", "30 or more")
     return _profile(results, list(GAP_BINS), ticks, "Shots since last cast", title("recall"))
 
 
-def by_history(results: Results) -> Figure | None:
+def by_history(results: Analysis) -> Figure | None:
     if "recall" in results.metrics:
         return None
     metrics = [f"ref_f1_{third}" for third in HISTORY_THIRDS]
     return _profile(results, metrics, HISTORY_THIRDS, "Third of the film", title("ref_f1"))
 
 
-def by_budget(results: Results, metrics: Sequence[str] = ()) -> Figure | None:
+def by_budget(results: Analysis, metrics: Sequence[str] = ()) -> Figure | None:
     curves: dict[str, dict[int, str]] = defaultdict(dict)
     for name, facts in results.conditions.items():
         if facts.budget:
@@ -151,13 +151,13 @@ def by_budget(results: Results, metrics: Sequence[str] = ()) -> Figure | None:
         axes.set_xscale("log", base=2)
         axes.set_xticks(ticks, [str(budget) for budget in ticks])
         axes.minorticks_off()
-        axes.set_ylabel(title(metric))
+        axes.set_ylabel(results.metric(metric).label)
     panels[-1].set_xlabel("Reference budget")
     _legend(figure, panels[0])
     return figure
 
 
-_PLOTS: dict[str, Callable[[Results], Figure | None]] = {
+_PLOTS: dict[str, Callable[[Analysis], Figure | None]] = {
     "forest": forest,
     "tradeoff": tradeoff,
     "gap": recall_by_gap,
@@ -165,7 +165,7 @@ _PLOTS: dict[str, Callable[[Results], Figure | None]] = {
 }
 
 
-def plots(results: Results, budget_metrics: Sequence[str] = ()) -> Iterator[tuple[str, Figure]]:
+def plots(results: Analysis, budget_metrics: Sequence[str] = ()) -> Iterator[tuple[str, Figure]]:
     """Each plot that these results have the data for."""
     figures = {"budget": by_budget(results, budget_metrics)}
     figures |= {name: draw(results) for name, draw in _PLOTS.items()}

@@ -6,7 +6,9 @@ key_env: OPENAI_API_KEY # the variable that holds the key, if the server wants o
 mode: roster # or yes_no: one question per entry, for small models
 frames: 10
 max_side: 832
-max_tokens: 1536
+max_tokens: 1536 # null leaves the field out of the request
+temperature: 0 # likewise
+extra: {} # more fields, such as judge.extra.max_completion_tokens=4096
 schema: true # send response_format
 concurrency: 8
 timeout: 300

@@ -14,8 +14,6 @@ from testbed.contracts import Box
 from testbed.judging import Answer, Candidate, Question, Subject, Verdict
 from testbed.records import ShotRecord
 
-_PAN = "generators.Pan"
-
 
 class ExactJudge:
     """A figure that fits one of an entity's looks is that entity, in that state."""
@@ -26,7 +24,7 @@ class ExactJudge:
         for run in runs:
             painted = all("cutout" in record.report for record in run.records)
             # Another video model could lose what the painter put in the keyframe.
-            if not painted or run.manifest.identity.get("generator.video._target_") != _PAN:
+            if not painted or not run.manifest.declared.keeps_keyframe:
                 raise MemreelError(
                     f"judge=exact reads only the cut-out painter's runs with video=pan, and {run} "
                     f"was made by {run.manifest.generator}. Use judge=vlm or judge=siglip."

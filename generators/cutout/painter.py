@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from generators.cutout.casting import Casting
-from generators.cutout.seeing import see
+from generators.cutout.recognition import see
 from generators.cutout.staging import SIZE, paint
 from generators.keyframe_first import Keyframe
 from testbed import MemreelError, ReferenceImage
@@ -18,6 +18,7 @@ class CutoutPainter:
     """
 
     size = SIZE
+    is_simulator = True
 
     def __init__(self, *, tag_along: float = 0.3, stale_look: float = 0.15) -> None:
         for name, value in (("tag_along", tag_along), ("stale_look", stale_look)):

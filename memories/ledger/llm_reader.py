@@ -1,11 +1,14 @@
 """Read prompts with a language model behind any OpenAI-compatible server."""
 
 import json
+import logging
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
-from adapters.chat import ChatClient, text
+from adapters.chat import ChatClient, TransportError, text
 from memories.ledger.record import Mention, Record
 from testbed import MemreelError
 from testbed.parts import Part
@@ -25,6 +28,8 @@ For each give:
 - group: true for several alike, such as five keys.
 Reply with JSON alone: {"mentions": [...]}"""
 _RECENT_PROMPTS = 120
+_MORE_TOKENS = 4
+_log = logging.getLogger("memreel")
 
 
 class _Reply(BaseModel):
@@ -33,9 +38,13 @@ class _Reply(BaseModel):
 
 class LlmReader(Part):
     runtime_settings = ("url", "key_env", "timeout", "retries", "backoff")
+    behaviour_changes = ("its reply must now give every field",)
 
-    def __init__(self, *, max_tokens: int = 1024, **server: Any) -> None:
-        self._client, self._max_tokens = ChatClient(**server), max_tokens
+    def __init__(
+        self, *, max_tokens: int | None = 1024, temperature: float | None = 0, **server: Any
+    ) -> None:
+        self._client = ChatClient(temperature=temperature, **server)
+        self._max_tokens = max_tokens
 
     def fingerprint(self) -> dict[str, int]:
         return {"wording": _WORDING}
@@ -47,17 +56,36 @@ class LlmReader(Part):
             raise MemreelError(f"The ledger's reader: {error} Or use reader=rules.") from error
 
     def read(self, prompt: str, record: Record) -> list[Mention]:
-        request = [text(_request(prompt, record))]
-        reply = self._client.ask(request, self._max_tokens, _Reply.model_json_schema())
-        try:
-            found = _Reply.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
-        except ValidationError as error:
+        request, schema = [text(_request(prompt, record))], _Reply.model_json_schema()
+        reply = self._client.complete(request, self._max_tokens, schema)
+        if reply.is_cut_off and self._max_tokens:
+            # The server may not have room for that many.
+            with suppress(TransportError):
+                reply = self._client.complete(request, _MORE_TOKENS * self._max_tokens, schema)
+        found = _finished_mentions(reply.text) if reply.is_cut_off else _mentions(reply.text)
+        if found is None:
             raise MemreelError(
-                f"The reader's reply is not the JSON asked for: {reply[:120]!r}. Use a server that "
-                "honours response_format, a larger reader.max_tokens, or reader=rules."
-            ) from error
-        mentions = (_on_record(m, record) for m in found.mentions if m.name.strip())
+                f"The reader's reply is not the JSON asked for: {reply.text[:120]!r}. Use a server "
+                "that honours response_format, a larger reader.max_tokens, or reader=rules."
+            )
+        if reply.is_cut_off:
+            _log.warning("The reader's reply to %r was cut off. Its start is used.", prompt[:40])
+        mentions = (_on_record(m, record) for m in found if m.name.strip())
         return list({mention.name.casefold(): mention for mention in mentions}.values())
+
+
+def _mentions(reply: str) -> list[Mention] | None:
+    with suppress(ValidationError):
+        return _Reply.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1]).mentions
+    return None
+
+
+def _finished_mentions(reply: str) -> list[Mention] | None:
+    """A small model may repeat itself for ever, so that no number of tokens is enough."""
+    with suppress(ValueError):
+        finished = from_json(reply[: reply.rfind("}") + 1], allow_partial=True)
+        return _Reply.model_validate(finished).mentions
+    return None
 
 
 def _request(prompt: str, record: Record) -> str:

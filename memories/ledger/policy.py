@@ -6,8 +6,8 @@ from typing import Any
 from adapters import TextFrameEncoder
 from adapters.locators import Locator
 from memories.ledger.bookkeeping import Appearance, Bookkeeper
+from memories.ledger.locating import Sighter
 from memories.ledger.record import Reader, Record, View
-from memories.ledger.sighting import Sighter
 from testbed import Clip, MemreelError, Reference, Shot
 
 IDEAS = (

@@ -1,11 +1,15 @@
 """The `memreel` command. A command's module is imported only when it runs, so help is instant."""
 
 import io
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from stories.errors import MemreelError
+from stories.notices import notices_to
 
 __all__ = ["main"]
 
@@ -23,6 +27,7 @@ _COMMANDS = {
     "sheet": "export a blinded sheet for people to label",
     "import": "bring in clips that another system made",
     "status": "show which runs are finished, running and failed",
+    "clean": "show what was set aside, and remove it",
     "check-memory": "test a memory policy's contract",
     "story": "compile or check stories",
     "doctor": "say what this machine can run",
@@ -42,9 +47,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if command not in _COMMANDS:
             raise MemreelError(f"{command!r} is not a command. Use {', '.join(_COMMANDS)}.")
         module = import_module(f"memreel.cli.{_MODULES.get(command, command)}")
-        status: int = module.main(rest)
+        with _stoppable(), notices_to(_printer()):
+            status: int = module.main(rest)
     except MemreelError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return 1
     except BrokenPipeError:
         return 1
@@ -53,10 +59,37 @@ def main(arguments: Sequence[str] | None = None) -> int:
         remedy = "Check the path, its permissions and the free space."
         print(f"error: {error.strerror or error}{place}. {remedy}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("\nStopped. Finished work is saved; the same command resumes.", file=sys.stderr)
-        return 130
+        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
     return status
+
+
+def _printer() -> Callable[[str, bool], None]:
+    said: set[str] = set()
+
+    def show(message: str, is_warning: bool) -> None:
+        if message not in said:
+            said.add(message)
+            print("warning: " * is_warning + message, file=sys.stderr, flush=True)
+
+    return show
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """SIGTERM acts as Ctrl-C does, so that locks are released."""
+
+    def stop(number: int, _: object) -> None:
+        raise KeyboardInterrupt(number)
+
+    is_ours = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, stop) if is_ours else None
+    try:
+        yield
+    finally:
+        if before is not None:
+            signal.signal(signal.SIGTERM, before)
 
 
 def _help() -> str:

@@ -3,12 +3,15 @@
 import argparse
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from memreel.engine.listener import Listener
 from stories.errors import MemreelError
+
+if TYPE_CHECKING:
+    from analysis.tables.layout import Table
 
 
 class Parser(argparse.ArgumentParser):
@@ -30,17 +33,18 @@ def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def show(tables: Mapping[str, "Table"]) -> None:
+    from analysis.tables.formats import markdown
+
+    for heading, table in tables.items():
+        print(f"{heading}\n\n{markdown(table, 3)}")
+
+
 def suggest(*command: object) -> None:
     note(f"Next: {shlex.join(['memreel', *map(str, command)])}")
 
 
 class Console(Listener):
-    def note(self, message: str) -> None:
-        note(message)
-
-    def warn(self, message: str) -> None:
-        note(f"warning: {message}")
-
     @contextmanager
     def progress(
         self, total: int, label: str, unit: str = "shot", done: int = 0

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.tables.figures import write_figures
+from analysis.tables.figures import FIGURE_MARK, figure_files
 from analysis.tables.frozen import read_frozen
 from memreel.cli.console import Parser, listed, note, suggest
 from stories.errors import MemreelError
+from testbed.outputs import publish
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -18,14 +19,16 @@ def main(arguments: Sequence[str]) -> int:
     add("--metrics", type=listed, default=[], metavar="A,B", help="to draw against the budget")
     options = parser.parse_args(arguments)
 
-    studies, written = read_frozen(options.files), []
+    studies, written = read_frozen(options.files), dict[Path, bytes]()
     for number, results in enumerate(studies, start=1):
         if unknown := [metric for metric in options.metrics if metric not in results.metrics]:
             raise MemreelError(f"There is no metric {unknown[0]}. docs/metrics.md lists the keys.")
         prefix = f"{number}-" if len(studies) > 1 else ""
-        written += write_figures(results, options.out, options.format, prefix, options.metrics)
+        drawn = figure_files(results, options.format, options.metrics)
+        written |= {options.out / f"{prefix}{name}": content for name, content in drawn.items()}
     if not written:
         raise MemreelError("These results hold nothing to draw. Analyse two or more conditions.")
+    publish(written, FIGURE_MARK, options.files)
     note(f"Wrote {', '.join(map(str, written))}")
     suggest("tables", *options.files, "--format", "latex")
     return 0

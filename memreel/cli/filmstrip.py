@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from analysis.pairing import by_condition
 from analysis.report.filmstrip import write_filmstrip
-from analysis.study import by_condition
 from memreel.cli.console import Parser, listed, note
 from stories.errors import MemreelError, some
-from testbed.run import find_runs
+from testbed.finding import find_runs
 
 _MOST_SHOTS = 12
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+from analysis.results import Analysis
 from analysis.revisit.leaderboard import leaderboard, leaderboard_tables
 from analysis.revisit.memobench import files
 from analysis.revisit.results import RESULTS, ModelResults, find_results, read_results
-from analysis.tables.formats import markdown
-from memreel.cli.console import Parser, note, suggest
+from analysis.stats.bootstrap import rounded
+from memreel.cli.console import Parser, note, show, suggest
 from stories.errors import MemreelError
 from stories.sheets import sheet_text
-from testbed.files import write_json, write_text
+from testbed.outputs import publish
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -32,20 +32,25 @@ def main(arguments: Sequence[str]) -> int:
         raise MemreelError(
             "No results were found. Give what `memreel revisit` wrote, or --eval DIR."
         )
-    for target in (options.out, options.json):
-        if target and target.resolve() in (path.resolve() for path in options.results):
-            raise MemreelError(f"{target} is one of the inputs. Choose another file to write.")
     document = leaderboard(models, options.baseline)
-    show(document)
+    show(leaderboard_tables(document))
     if options.out:
         point, coverage = document["point"], document["coverage"]
         names = list(next(iter(point.values())))
         header = ["Model", *names, "Clips", *(f"{name} clips" for name in names)]
-        rows = [[m, *point[m].values(), document["n_clips"], *coverage[m].values()] for m in point]
-        write_text(options.out, sheet_text([header, *rows]))
+        rows = [
+            [
+                m,
+                *(rounded(v, 4) for v in point[m].values()),
+                document["n_clips"],
+                *coverage[m].values(),
+            ]
+            for m in point
+        ]
+        publish({options.out: sheet_text([header, *rows])}, "Model,", options.results)
         note(f"Wrote {options.out}")
     if options.json:
-        write_json(options.json, document)
+        Analysis.model_validate(document).write(options.json, options.results)
         note(f"Wrote {options.json}")
         suggest("tables", options.json)
     return 0
@@ -62,8 +67,3 @@ def _read(path: Path) -> list[ModelResults]:
     is_published = path.name.startswith("eval_")
     name = path.resolve().parent.name if is_published else path.stem
     return [files.read_eval(path, read_results(beside).model if beside.exists() else name)]
-
-
-def show(document: dict[str, Any]) -> None:
-    for heading, table in leaderboard_tables(document).items():
-        print(f"{heading}\n\n{markdown(table, 3)}")

@@ -1,8 +1,7 @@
 """`memreel rollout`"""
 
 import sys
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
@@ -11,9 +10,9 @@ from memreel.cli.console import Console, Parser, note, suggest
 from memreel.engine.config import compose_settings, options_of
 from memreel.engine.dry_run import describe
 from memreel.engine.jobs import Outcome
-from memreel.engine.launchers import is_one_of_several_ranks, launch, split_launcher_words
+from memreel.engine.launchers import split_launcher_words
 from memreel.engine.planning import Job, plan
-from memreel.engine.worker import Worker, finished, play_batch
+from memreel.engine.rolling_out import roll_out
 from stories.errors import counted
 
 _GROUPS = ("memory", "stack", "generator", "keyframe", "video", "sweep")
@@ -40,6 +39,7 @@ examples:
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
     parser.add_argument("--dry-run", action="store_true", help="list jobs, shots, disk and hours")
     parser.add_argument("--cfg", nargs="?", const="job", choices=["job"], help="print the config")
+    parser.add_argument("--resolve", action="store_true", help="as in Hydra; --cfg always does")
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="more Hydra config groups")
     return parser
 
@@ -53,44 +53,26 @@ def main(arguments: Sequence[str]) -> int:
         return 0
     jobs = plan(settings)
     if options.dry_run:
-        print(describe(jobs))
+        description, refusals = describe(jobs)
+        print(description)
+        for refusal in refusals[:1]:
+            raise refusal
         return 0
-    if launcher:
-        _announce(jobs)
-        done = finished(jobs)
-        folders = {job.folder for job in done}
-        results: Iterable[Outcome] = [
-            *Worker(done, Console(), inspecting=True).play(),
-            *launch(
-                partial(play_batch, Console()),
-                [job for job in jobs if job.folder not in folders],
-                launcher,
-                jobs[0].out,
-                jobs[0].config["runs_per_job"],
-                options.config_dir,
-            ),
-        ]
-    else:
-        worker = Worker(jobs, Console())
-        worker.check()
-        _announce(jobs)
-        results = worker.play()
-    outcomes = []
-    for number, outcome in enumerate(results, start=1):
-        if not (outcome.busy and is_one_of_several_ranks()):
-            outcomes.append(outcome)
-            note(f"[{number}/{len(jobs)}] {_summary(outcome)}")
-    return _conclude(jobs, outcomes)
+    return _conclude(jobs, roll_out(jobs, launcher, _Narrator(), options.config_dir))
 
 
-def _announce(jobs: Sequence[Job]) -> None:
-    generators = ", ".join(dict.fromkeys(job.generator_title for job in jobs))
-    shots = counted(sum(job.shots for job in jobs), "shot")
-    note(f"{counted(len(jobs), 'run')}, {shots}, generator {generators}")
-    if any(job.generator.startswith("cutout+") for job in jobs):
-        note("The cut-out world is a simulator: its results are no evidence about real models.")
-        if _has_cuda():
-            note("This machine has a CUDA GPU: stack=gpu24 or stack=paper runs FLUX and Wan.")
+class _Narrator(Console):
+    def planned(self, jobs: Sequence[Job]) -> None:
+        generators = ", ".join(dict.fromkeys(job.generator_title for job in jobs))
+        shots = counted(sum(job.shots for job in jobs), "shot")
+        note(f"{counted(len(jobs), 'run')}, {shots}, generator {generators}")
+        if any(job.declared.is_simulator for job in jobs):
+            note("This is a simulator: its results are no evidence about real models.")
+            if _has_cuda():
+                note("This machine has a CUDA GPU: stack=gpu24 or stack=paper runs FLUX and Wan.")
+
+    def job_ended(self, outcome: Outcome, number: int, total: int) -> None:
+        note(f"[{number}/{total}] {_summary(outcome)}")
 
 
 def _has_cuda() -> bool:

@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from generators.cutout.exact import confusions
-from memreel.cli.console import Parser, note, suggest
+from memreel.cli.console import Parser, suggest
+from memreel.engine.compiling import compile_stories
 from stories.checks import StoryCheck, check_story
-from stories.compiler import compile_skeleton
 from stories.errors import counted, some
 from stories.loading import story_files
-from stories.prompting import prompt_stream
-from stories.skeleton import read_skeleton
 from stories.stresses import coverage
-from stories.trackb import write_layout
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -30,27 +27,14 @@ def main(arguments: Sequence[str]) -> int:
     return _check(options.paths, options.strict)
 
 
-def _written_forms(source: str) -> list[Path]:
-    """A benchmark folder's skeletons show more mistakes than what was compiled from them."""
-    files = story_files(source)
-    if not Path(source).is_dir():
-        return files
-    stems = [(path, path.stem.removesuffix("_name_anchored")) for path in files]
-    skeletons = [(path, path.parent.parent / "gt_source" / f"{stem}.json") for path, stem in stems]
-    return [skeleton if skeleton.is_file() else path for path, skeleton in skeletons]
-
-
 def _compile(source: str, out: Path) -> int:
-    for gold in [compile_skeleton(read_skeleton(path), path) for path in _written_forms(source)]:
-        for warning in [*gold.warnings, *prompt_stream(gold)["warnings"]]:
-            note(f"warning: {gold.story_id}: {warning}")
-        note(f"Wrote {' and '.join(map(str, write_layout(gold, out)))}")
+    compile_stories(source, out)
     suggest("rollout", "memory=seg_dino", f"stories={out}")
     return 0
 
 
 def _check(sources: Sequence[str], strict: bool) -> int:
-    checks = [check_story(path) for source in sources for path in _written_forms(source)]
+    checks = [check_story(path) for source in sources for path in story_files(source)]
     for check in checks:
         _show(check)
     severities = [finding.severity for check in checks for finding in check.findings]

@@ -4,11 +4,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.tables.formats import FORMATS
+from analysis.tables.formats import FORMATS, MARKS
 from analysis.tables.frozen import read_frozen
 from analysis.tables.layout import KINDS, Choice, lay_out
 from memreel.cli.console import Parser, listed, note, suggest
-from testbed.files import write_text
+from testbed.outputs import publish
 
 
 def _renamed(text: str) -> dict[str, str | None]:
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
     tables = [lay_out(results, choice) for results in read_frozen(options.files)]
     text = "\n".join(FORMATS[options.format](table, options.digits) for table in tables)
     if options.out:
-        write_text(options.out, text)
+        publish({options.out: text}, MARKS[options.format], options.files)
         note(f"Wrote {options.out}")
         suggest("figures", *options.files, "--out", options.out.parent)
     else:

@@ -5,21 +5,24 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from adapters.outside import is_ours, locate, source_digest
+from adapters.outside import Located, is_ours, locate, located
 from stories.errors import MemreelError
-from testbed.identity import flattened
+from testbed.blame import reworded
+from testbed.contracts import Hooks, hooks_of
+from testbed.identity import EDITED, SOURCE, Identity, flattened
 from testbed.parts import Part
 
 
 @dataclass
 class Assembly:
-    """A component may offer `runtime_settings` (names that change no result) and `fingerprint()`
-    (facts that do, such as a model's revision). One that holds models is a `Part`."""
+    """Reads each component's `Hooks`. One that holds models is a `Part`."""
 
     #: Only the identity is wanted, perhaps where there is no GPU.
     inspecting: bool = False
-    identity: dict[str, Any] = field(default_factory=dict)
-    at_default: set[str] = field(default_factory=set)
+    identity: Identity = field(default_factory=lambda: Identity({}))
+    #: The code that is not Memreel's as shipped, to be saved with the run.
+    sources: dict[str, bytes] = field(default_factory=dict)
+    behaviours: dict[str, list[str]] = field(default_factory=dict)
     models: dict[str, Any] = field(default_factory=dict)
     #: Each with the config that it was built from.
     parts: list[tuple[Part, Mapping[str, Any]]] = field(default_factory=list)
@@ -38,7 +41,11 @@ class Assembly:
                 )
         if self.inspecting and is_ours(component):
             arguments |= {key: _ANYWHERE[key] for key in arguments.keys() & _ANYWHERE.keys()}
-        if self.inspecting and not is_ours(component) and not hasattr(component, "fingerprint"):
+        if (
+            self.inspecting
+            and not is_ours(component)
+            and not hooks_of(component, Hooks).fingerprint
+        ):
             # Someone else's constructor may load weights.
             instance = component
         else:
@@ -47,10 +54,6 @@ class Assembly:
         if isinstance(instance, Part):
             self.parts.append((instance, node))
         return instance
-
-    def stable_identity(self) -> dict[str, Any]:
-        """Without settings at their default, so that a new setting does not orphan old results."""
-        return {key: value for key, value in self.identity.items() if key not in self.at_default}
 
     def encode_ahead(self, prompts: Iterable[str]) -> None:
         prompts = list(prompts)
@@ -64,16 +67,32 @@ class Assembly:
     def _record(
         self, name: str, component: Any, instance: Any, settings: Mapping[str, Any], target: str
     ) -> None:
-        ignored = {"device", *getattr(instance, "runtime_settings", ())}
+        hooks = hooks_of(instance, Hooks)
+        ignored = {"device", *hooks.runtime_settings}
         plain = {k: v for k, v in settings.items() if k not in ignored and not is_component(v)}
-        facts = {"_target_": target}
-        if not is_ours(component):
-            facts = {"_target_": component.__name__, "source": source_digest(component)}
-        if hasattr(instance, "fingerprint"):
-            self.models[name] = instance.fingerprint()
-        self.identity |= flattened({**plain, **facts, **self.models.get(name, {})}, f"{name}.")
+        facts = {"_target_": target if is_ours(component) else component.__name__}
+        if hooks.fingerprint:
+            self.models[name] = hooks.fingerprint()
         defaults = list(_defaults(component))
-        self.at_default |= {f"{name}.{k}" for k, v in plain.items() if (k, v) in defaults}
+        self.identity |= Identity(
+            flattened({**plain, **facts, **self.models.get(name, {})}, f"{name}."),
+            frozenset(f"{name}.{k}" for k, v in plain.items() if (k, v) in defaults),
+        )
+        self._record_code(name, located(target))
+        if is_ours(component) and hasattr(instance, "hosted"):
+            self._record_code(name, instance.hosted)
+        if hooks.behaviour_changes:
+            self.behaviours[name] = list(hooks.behaviour_changes)
+
+    def _record_code(self, name: str, code: Located) -> None:
+        sources = code.sources
+        self.sources |= {f"{name}/{file}": s for file, s in (sources.own | sources.edited).items()}
+        # A plug-in's own fingerprint may have a `source`, which then stands for its code.
+        if sources.own and "source" not in self.models.get(name, {}):
+            aliases = {name + SOURCE: code.first_digest} if code.first_digest else {}
+            self.identity |= Identity({name + SOURCE: sources.digest}, aliases=aliases)
+        if sources.edited:
+            self.identity |= Identity({name + EDITED: sources.edits_digest})
 
 
 _ANYWHERE = {"device": "cpu", "index_device": "cpu", "offload": "none"}
@@ -83,15 +102,20 @@ def is_component(value: Any) -> bool:
     return isinstance(value, Mapping) and "_target_" in value
 
 
+def classes_in(node: Any) -> Iterator[Any]:
+    """A config's own class, and those of its parts."""
+    if is_component(node):
+        yield locate(node["_target_"])
+        yield from (kind for value in node.values() for kind in classes_in(value))
+
+
 def _constructed(name: str, component: Any, arguments: Mapping[str, Any]) -> Any:
     try:
         return component(**arguments)
     except MemreelError:
         raise
     except Exception as error:
-        raise MemreelError(
-            f"Cannot build {name} ({type(error).__name__}: {error}). Check its settings."
-        ) from error
+        raise reworded(f"Cannot build {name} ({{}}). Check its settings.", error) from error
 
 
 def _defaults(component: Any) -> Iterator[tuple[str, Any]]:

@@ -1,21 +1,32 @@
 """Plan and render the branches of one saved run."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from adapters.devices import resolve_device
 from memreel.engine.assembly import Assembly
 from memreel.engine.config import Setting, compose_settings
-from memreel.engine.jobs import gold_plan
-from memreel.engine.listener import Listener
-from memreel.engine.planning import check_name, component_name
+from memreel.engine.jobs import rendering_device
+from memreel.engine.naming import check_name, component_name
+from memreel.engine.planning import gold_plan
 from stories.errors import MemreelError
+from stories.notices import warn
 from testbed import Generator, Reference, Run
-from testbed.branches import SAME, check_history, open_branch
+from testbed.branches import (
+    SAME,
+    Branch,
+    branch_folder,
+    check_history,
+    clear_needless_control,
+    is_control,
+    repeats,
+)
 from testbed.files import json_digest
-from testbed.identity import Identity
 from testbed.loop import Rollout
+from testbed.resuming import contents
 from testbed.variants import as_saved, picks_of, swapped
 
 CHANGES = (SAME, "none", "leave_one_out", "each_alone", "swap")
@@ -121,59 +132,70 @@ def _moved(node: Any, setting: Setting) -> Any:
 class Brancher:
     """Rebuilds the parent's generator and memory, and refuses them if they have changed since."""
 
-    def __init__(self, parent: Run, request: Request, listener: Listener) -> None:
-        self._parent, self._request, self._listener = parent, request, listener
-        assembly, config = Assembly(), _moved(parent.manifest.config, request.setting)
-        self._source: Generator = assembly.build("generator", config["generator"])
+    def __init__(self, parent: Run, request: Request) -> None:
+        self._parent, self._request = parent, request
+        self._assembly, config = Assembly(), _moved(parent.manifest.config, request.setting)
+        self._source: Generator = self._assembly.build("generator", config["generator"])
+        self._device = resolve_device(rendering_device(config))
         parts = ["generator."]
         if request.onward:
             plan = gold_plan(config["memory"], parent.manifest.memory, parent.story)
-            assembly.build("memory", config["memory"], **plan)
+            self._assembly.build("memory", config["memory"], **plan)
             self._new_memory = partial(_build, config["memory"], plan)
             parts.append("memory.")
-        stored = {
-            key: value
-            for key, value in parent.manifest.identity.items()
-            if key.startswith(tuple(parts)) and key != "memory.plan"
-        }
-        identity = Identity(assembly.identity, frozenset(assembly.at_default))
-        for difference in identity.differences(stored)[:1]:
+        differences = self._assembly.identity.differences(parent.manifest.full_identity, *parts)
+        for difference in (d for d in differences if d.key != "memory.plan"):
             raise MemreelError(f"{parent} cannot be branched: {difference}. Restore that.")
-        self._assembly = assembly
 
     def render(self, planned: Sequence[Planned], on_branch: Callable[[], None]) -> None:
-        """The first shot is repeated unchanged, to see whether the parent can be the control."""
-        shots = sorted({branch.shot for branch in planned})
-        prompts, span = self._parent.story.prompts, 1 + self._request.onward
-        self._assembly.encode_ahead(p.text for shot in shots for p in prompts[shot : shot + span])
-        self._assembly.load()
-        if not self._repeats(shots[0]):
-            self._listener.warn(
-                f"{self._parent}: unchanged references gave another clip, so this "
-                "hardware or generator does not repeat. Each shot gets a control of its own."
+        parent, onward = self._parent, self._request.onward
+        branches = [Branch(parent, p.shot, p.variant, p.references, onward) for p in planned]
+        pending = [b for b in branches if not b.is_made(self._request.setting.config["overwrite"])]
+        shots = sorted({branch.shot for branch in pending})
+        if not parent.finished and max(p.shot for p in planned) + onward >= len(parent.records):
+            warn(
+                f"{parent} is unfinished, so its branches stop at shot {len(parent.records) - 1}. "
+                "Finish it, and repeat this command for the onward shots."
             )
-            for shot in shots[1:]:
-                self._repeats(shot)
-        for branch in planned:
-            self._grow(branch)
+        if shots:
+            spans = (parent.story.prompts[shot : shot + 1 + onward] for shot in shots)
+            self._assembly.encode_ahead(prompt.text for span in spans for prompt in span)
+            self._assembly.load()
+        controls = self._controls(shots)
+        for branch in branches:
+            if branch in pending and not is_control(branch.variant):
+                self._grow(replace(branch, control=controls[branch.shot]))
+            elif branch in pending:
+                self._grow(branch)
             on_branch()
 
-    def _repeats(self, shot: int) -> bool:
-        control = self._grow(Planned(shot, SAME, as_saved(self._parent, shot)))
-        pairs = ((control.clip(r.shot), self._parent.clip(r.shot)) for r in control.own_records)
-        return all(ours.sha256 == theirs.sha256 for ours, theirs in pairs)
+    def _controls(self, shots: Sequence[int]) -> dict[int, str]:
+        """The first shot is repeated here and now, to see whether the parent can be the control."""
+        if not shots:
+            return {}
+        first = self._new_control(shots[0])
+        if repeats(Run(first.folder), self._parent):
+            return dict.fromkeys(shots, "")
+        warn(
+            f"{self._parent}: unchanged references gave another clip, so this hardware or "
+            "generator does not repeat. Each shot gets a control of its own."
+        )
+        return {first.shot: first.variant} | {s: self._new_control(s).variant for s in shots[1:]}
 
-    def _grow(self, branch: Planned) -> Run:
-        config, onward = self._request.setting.config, self._request.onward
-        with open_branch(
-            self._parent,
-            branch.shot,
-            branch.variant,
-            branch.references,
-            self._source,
-            onward,
-            config["overwrite"],
-        ) as store:
-            if onward:
-                Rollout(store, self._new_memory, self._source, config["retries"]).play()
-        return Run(store.folder)
+    def _new_control(self, shot: int) -> Branch:
+        """One that was saved earlier may come from other hardware."""
+        clear_needless_control(self._parent, shot)
+        names = itertools.chain([SAME], (f"{SAME}-{number}" for number in itertools.count(2)))
+        name = next(n for n in names if not contents(branch_folder(self._parent, shot, n)))
+        references = as_saved(self._parent, shot)
+        control = Branch(self._parent, shot, name, references, self._request.onward)
+        self._grow(control)
+        return control
+
+    def _grow(self, branch: Branch) -> None:
+        config = self._request.setting.config
+        with branch.opened(self._source, self._device, config["overwrite"]) as store:
+            if branch.onward:
+                Rollout(
+                    store, self._new_memory, self._source, config["retries"], self._device
+                ).play()

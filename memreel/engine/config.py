@@ -1,27 +1,28 @@
-"""Composing configs with Hydra, which here never creates a folder or changes directory."""
+"""From a command's words to one resolved config for each point of its sweep."""
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hydra import compose, initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
+from hydra import compose
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from adapters.outside import encoders_wanted
-from memreel.engine.overrides import Override, choices, combinations, quoted
+from adapters.outside import encoders_wanted, locate, start_afresh, takes_setting
+from memreel.engine.hydra_session import CONF, hydra_session, search_path
+from memreel.engine.overrides import Override, choices, combinations
 from stories.errors import MemreelError
 from testbed.identity import flattened
 
-# By path, not by import: many users have a `conf` package of their own.
-CONF = Path(__file__).parents[2] / "conf"
-_OUTSIDE_GROUPS = ("memory", "generator")
+_OUTSIDE_GROUPS = ("memory", "generator", "judge")
+# What lies below these is unknown to the config, so it needs no plus sign.
+_OPEN_KEYS = re.compile(r"\.(settings|extra)\.")
 
 
 @dataclass(frozen=True)
@@ -44,28 +45,51 @@ def options_of(group: str) -> list[str]:
 def compose_settings(
     words: Sequence[str], multirun: bool = False, config_dir: str | None = None
 ) -> list[Setting]:
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        loader = GlobalHydra.instance().config_loader()
-        given = [choices(word, loader) for word in words]
-        extra = _search_path(config_dir)
-        if any(values[0].key in ("sweep", "hydra.mode") for values in given if values):
-            probe = [values[0] for values in given if values[0].key in ("sweep", "hydra.mode")]
-            hydra = _compose([*extra, *probe]).hydra
+    start_afresh()
+    with hydra_session() as loader:
+        # The last word for a key wins, also over a sweep.
+        last = {(v[0].key, v[0].prefix == "~"): v for v in (choices(w, loader) for w in words)}
+        given, extra = list(last.values()), search_path(config_dir)
+        if presets := [values[0] for values in given if _may_hold_a_sweep(values[0], config_dir)]:
+            hydra = _compose([*extra, *presets]).hydra
             multirun = multirun or getattr(hydra.mode, "name", "") == "MULTIRUN"
-            preset = [
-                choices(f"{key}={value}") for key, value in (hydra.sweeper.params or {}).items()
-            ]
+            params = hydra.sweeper.params or {} if multirun else {}
+            preset = [choices(f"{key}={value}", loader) for key, value in params.items()]
             keys = {values[0].key for values in given}
             given = [values for values in preset if values[0].key not in keys] + given
-        return [_setting(job, extra) for job in combinations(given, multirun)]
+        jobs = _for_their_memories(combinations(given, multirun), extra)
+        return [_setting(job, extra) for job in jobs]
 
 
-def _search_path(config_dir: str | None) -> list[Override]:
-    if config_dir is None:
-        return []
-    if not Path(config_dir).is_dir():
-        raise MemreelError(f"--config-dir {config_dir} is not a folder.")
-    return [Override("hydra.searchpath", f"[{quoted(f'file://{Path(config_dir).absolute()}')}]")]
+def _for_their_memories(jobs: list[list[Override]], extra: list[Override]) -> list[list[Override]]:
+    """In a sweep of memories, a memory's setting goes to those that have it, if any does."""
+    memories = {o for job in jobs for o in job if o.key == "memory" and o.swept}
+    keys = {o.key for o in jobs[0] if o.key.startswith("memory.") and not o.prefix}
+    lacking = {
+        memory: {key for key in keys if not has(key.split(".")[1])}
+        for memory in (memories if keys else ())
+        for has in [_settings_of(memory, extra)]
+    }
+    unknown = keys.intersection(*lacking.values())
+    kept = (
+        tuple(o for o in job if not any(o.key in lacking.get(m, unknown) - unknown for m in job))
+        for job in jobs
+    )
+    return [list(job) for job in dict.fromkeys(kept)]
+
+
+def _settings_of(memory: Override, extra: list[Override]) -> Callable[[str], bool]:
+    if is_outside(memory.value):
+        return partial(takes_setting, locate(memory.text))
+    return {*_compose([*extra, memory]).memory}.__contains__
+
+
+def _may_hold_a_sweep(override: Override, config_dir: str | None) -> bool:
+    if override.key in ("sweep", "hydra.mode") or "hydra.sweeper.params" in override.key:
+        return True
+    return (
+        bool(config_dir) and Path(str(config_dir), override.key, f"{override.text}.yaml").is_file()
+    )
 
 
 def _setting(overrides: list[Override], extra: list[Override]) -> Setting:
@@ -77,17 +101,22 @@ def _setting(overrides: list[Override], extra: list[Override]) -> Setting:
     return Setting(config, chosen, tuple(overrides))
 
 
+def is_outside(option: object) -> bool:
+    return bool(re.search(r"[.:]", str(option)))
+
+
 def _with_outside_classes(overrides: Sequence[Override]) -> list[Override]:
     """Spell out `memory=FILE.py:Class`, and give such a class the encoders that it names."""
-    # An outside class's own settings are unknown to the config, so they need no plus sign.
-    expanded = [replace(o, prefix="++") if ".settings." in o.key else o for o in overrides]
+    expanded = [replace(o, prefix="++") if _OPEN_KEYS.search(o.key) else o for o in overrides]
     for group in _OUTSIDE_GROUPS:
-        named = [o for o in overrides if o.key == f"{group}._target_"]
-        named += [o for o in overrides if o.key == group and re.search(r"[.:]", o.value)]
+        # Another class for a judge keeps that judge's settings.
+        named = [o for o in overrides if o.key == f"{group}._target_" and group != "judge"]
+        named += [o for o in overrides if o.key == group and is_outside(o.value)]
+        named.sort(key=overrides.index, reverse=True)
         if not named:
             continue
         target = named[0]
-        settings = [o for o in expanded if o.key.startswith(f"{group}.") and o is not target]
+        settings = [o for o in expanded if o.key.startswith(f"{group}.") and o not in named]
         others = [o for o in expanded if o.key.partition(".")[0] != group]
         expanded = [
             Override(group, "outside"),

@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from memreel.engine.listener import Listener
 from memreel.engine.planning import Job
-from stories.errors import counted
-from testbed.run import MANIFEST, Run, read_records
+from memreel.engine.worker import Worker
+from stories.errors import MemreelError, counted
+from testbed.finding import survey
+from testbed.resuming import AnotherRunError, Resumption
 
 _SHOTS_SAMPLED = 20
 
@@ -24,8 +28,10 @@ class _Cost:
 def _measured(out: Path) -> dict[tuple[str, str], list[_Cost]]:
     """By generator and memory."""
     costs = defaultdict(list)
-    for manifest in sorted(out.glob(f"*/*/seed_*/{MANIFEST}")):
-        run = Run(manifest.parent)
+    runs = []
+    with suppress(MemreelError):
+        runs = survey(out).runs
+    for run in runs:
         for record in run.records[-_SHOTS_SAMPLED:]:
             paths = {name: run.folder / name for name in record.sha256}
             sizes = {name: p.stat().st_size if p.exists() else 0 for name, p in paths.items()}
@@ -42,14 +48,24 @@ def _measured(out: Path) -> dict[tuple[str, str], list[_Cost]]:
     return costs
 
 
-def describe(jobs: Sequence[Job]) -> str:
+def describe(jobs: Sequence[Job]) -> tuple[str, list[MemreelError]]:
+    """What the real command would do, and what it would refuse."""
+    worker, refusals = Worker(jobs, Listener(), inspecting=True), list[MemreelError]()
     measured = {out: _measured(out) for out in {job.out for job in jobs}}
     lines, remaining, seconds, size = [], 0, 0.0, 0.0
     unmeasured, borrowed = set(), set()
     width = max(len(str(job)) for job in jobs)
     for job in jobs:
-        left = max(0, job.shots - len(read_records(job.folder)))
-        lines.append(f"{job!s:<{width}}  {left:>5} of {counted(job.shots, 'shot')} to make")
+        left, remarks = job.shots, list[str]()
+        try:
+            if any(job.folder.glob("*")):
+                left, remarks = _left(worker.prepared(job).resumption())
+        except AnotherRunError as error:
+            lines.append(f"{job!s:<{width}}  refused: {error.cause}")
+            refusals.append(error)
+            continue
+        making = f"{job!s:<{width}}  {left:>5} of {counted(job.shots, 'shot')} to make"
+        lines.append("; ".join([making, *remarks]))
         remaining += left
         by_memory = {m: c for (g, m), c in measured[job.out].items() if g == job.generator}
         alike = [cost for costs in by_memory.values() for cost in costs]
@@ -62,6 +78,8 @@ def describe(jobs: Sequence[Job]) -> str:
             seconds += left * sum(cost.seconds for cost in costs) / len(costs)
             size += left * median(cost.own_bytes for cost in alike)
             size += left * job.budget * median(references or [0])
+    if refusals:
+        return "\n".join(lines), refusals
     lines.append(f"{counted(len(jobs), 'job')}, {counted(remaining, 'shot')} to make")
     if unmeasured:
         lines.append(
@@ -74,4 +92,13 @@ def describe(jobs: Sequence[Job]) -> str:
             lines.append(
                 f"Timed by other memories' shots, so likely too low: {', '.join(sorted(borrowed))}"
             )
-    return "\n".join(lines)
+    return "\n".join(lines), []
+
+
+def _left(plan: Resumption) -> tuple[int, list[str]]:
+    shots, saved = plan.shots_to_make(), plan.saved
+    lost = sum(shot < len(saved.records) for shot in shots)
+    remarks = [f"{counted(lost, 'clip')} missing"] if lost else []
+    remarks += [f"sets aside another run: {plan.replacing}"] if plan.replacing else []
+    remarks += [f"{len(saved.spares)} of them may be kept"] if saved.spares else []
+    return len(shots), remarks + plan.notes

@@ -8,20 +8,18 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from adapters.devices import resolve_device
-from adapters.outside import locate
 from memreel.engine.assembly import Assembly
 from memreel.engine.listener import Listener
 from memreel.engine.planning import Job
-from stories import Story
 from stories.errors import MemreelError
-from stories.last_seen import last_seen_plan
 from testbed.contracts import Footage, Generator, Memory
 from testbed.files import json_digest
-from testbed.identity import Identity
+from testbed.identity import Identity, flattened
 from testbed.loop import Rollout
 from testbed.records import Manifest, ShotRecord
-from testbed.run import is_intact, read_records
-from testbed.store import conflict, open_run, refusal
+from testbed.resuming import Consent, Resumption, resumption
+from testbed.run import is_intact
+from testbed.store import open_run
 
 _LIBRARIES = (
     "memreel", "torch", "diffusers", "transformers", "accelerate", "faiss-cpu", "numpy", "scipy",
@@ -36,6 +34,8 @@ class Outcome:
     kept: int = 0
     flagged: list[str] = field(default_factory=list)
     error: str | None = None
+    #: Those of a job in another process, which the user would not see otherwise.
+    warnings: list[str] = field(default_factory=list)
     #: Another process was writing the run.
     busy: bool = False
 
@@ -45,8 +45,7 @@ class BuiltGenerator:
 
     def __init__(self, job: Job, inspecting: bool = False) -> None:
         self.key, self.assembly = self.key_of(job), Assembly(inspecting)
-        # Only real footage may know which story it is playing.
-        playing = {"story": job.story, "out": job.out} if job.plays_footage else {}
+        playing = job.arguments_of("generator")
         self.source = self.assembly.build("generator", job.config["generator"], **playing)
         if not isinstance(self.source, Generator | Footage):
             raise MemreelError(f"{job.generator} is not a generator: it needs generate().")
@@ -63,44 +62,34 @@ class PreparedJob:
     def __init__(self, job: Job, generator: BuiltGenerator) -> None:
         self.job, self.generator = job, generator
         inspecting = generator.assembly.inspecting
-        self._device = "cpu" if inspecting else resolve_device(str(job.config["device"]))
+        if not inspecting:
+            resolve_device(str(job.config["device"]))
+        self._device = "cpu" if inspecting else resolve_device(rendering_device(job.config))
         self.memory = Assembly(inspecting)
-        self._plan = gold_plan(job.config["memory"], job.memory, job.story)
+        self._plan = job.arguments_of("memory")
         if not isinstance(self._new_memory(self.memory), Memory):
             raise MemreelError(f"{job.memory} is not a memory: it needs select() and observe().")
         basics = {"story": job.story.text_hash, "seed": job.config["seed"], "budget": job.budget}
         if self._plan:
             basics["memory.plan"] = json_digest(self._plan)[:16]
-        self._identity = Identity(
-            basics | self.memory.identity | generator.assembly.identity,
-            frozenset(self.memory.at_default | generator.assembly.at_default),
-        )
+        self.identity = Identity(basics) | self.memory.identity | generator.assembly.identity
+        self._consent = Consent(job.config["overwrite"], job.config["adopt"])
 
-    def check_folder(self) -> None:
-        cause = conflict(self.job.folder, self._identity)
-        if cause and not self.job.config["overwrite"]:
-            raise refusal(self.job.folder, cause)
-
-    def shots_to_make(self) -> list[int]:
-        """Without reading the clips, so a damaged one shows only when the run is played."""
-        folder, records = self.job.folder, self._own_records()
-        kept = {r.shot for r in records if all((folder / name).exists() for name in r.sha256)}
-        return [shot for shot in range(max(self.job.shots, len(records))) if shot not in kept]
+    def resumption(self) -> Resumption:
+        """What playing it would do with its folder. Another run there is refused."""
+        return resumption(self.job.folder, self._manifest(), self.job.story, self._consent)
 
     def is_finished(self) -> bool:
-        records = self._own_records()
-        is_complete = len(records) >= self.job.shots and "observe" in records[-1].timings
+        plan = self.resumption()
+        records = plan.saved.records
+        is_complete = not plan.shots_to_make() and "observe" in records[-1].timings
         return is_complete and all(is_intact(self.job.folder, record) for record in records)
-
-    def _own_records(self) -> list[ShotRecord]:
-        folder = self.job.folder
-        return [] if conflict(folder, self._identity) else read_records(folder)
 
     def run(self, outcome: Outcome, listener: Listener) -> None:
         job, config = self.job, self.job.config
-        manifest = self._manifest()
+        sources = self.memory.sources | self.generator.assembly.sources
         with (
-            open_run(job.folder, manifest, self._identity, job.story, config["overwrite"]) as store,
+            open_run(job.folder, self._manifest(), job.story, self._consent, sources) as store,
             listener.progress(
                 store.manifest.shots_planned, str(job), done=len(store.records)
             ) as step,
@@ -110,6 +99,7 @@ class PreparedJob:
                 outcome.made += 1
                 outcome.flagged += [f"shot {record.shot} is {flag}" for flag in record.flags]
                 step()
+                listener.shot_saved(job.folder, record)
 
             source = self.generator.source
             try:
@@ -134,8 +124,11 @@ class PreparedJob:
             generator=job.generator,
             story_hash=job.story.text_hash,
             shots_planned=job.shots,
-            identity=dict(self._identity.values),
-            at_default=sorted(self._identity.at_default),
+            identity=dict(self.identity.values),
+            at_default=sorted(self.identity.at_default),
+            aliases=dict(self.identity.aliases),
+            behaviours=self.memory.behaviours | self.generator.assembly.behaviours,
+            declared=job.declared,
             config=job.config,
             models=self.memory.models | self.generator.assembly.models,
             libraries=library_versions(),
@@ -143,16 +136,11 @@ class PreparedJob:
         )
 
 
-def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, Any]:
-    """The extra argument of a privileged memory. Any other gets none."""
-    if not getattr(locate(memory["_target_"]), "privileged", False):
-        return {}
-    if story.gold is None:
-        raise MemreelError(
-            f"memory={name} is planned from gold, and story {story.id} has none. "
-            "Choose another memory, or a story with gold."
-        )
-    return {"plan": last_seen_plan(story.gold)}
+def rendering_device(config: Mapping[str, Any]) -> str:
+    """That of the generator's last stage, if it has one of its own."""
+    devices = [v for key, v in flattened(config["generator"]).items() if key.endswith("device")]
+    is_ours = config["generator"]["_target_"].startswith("generators.")
+    return str(devices[-1] if devices and is_ours else config["device"])
 
 
 @cache

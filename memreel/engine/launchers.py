@@ -7,22 +7,21 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from hydra import compose, initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.plugins import Plugins
-from hydra.core.utils import setup_globals
-from hydra.types import HydraContext
+from hydra import compose
 
-from memreel.engine.config import CONF, explained
+from adapters.live_classes import check_can_travel
+from memreel.engine.config import explained
+from memreel.engine.hydra_session import hydra_session, launcher_for, search_path
 from memreel.engine.overrides import quoted
 from stories.errors import MemreelError
+from testbed.identity import flattened
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
@@ -40,6 +39,12 @@ def split_launcher_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
     launcher = [w for w in words if w.lstrip("+~").startswith(("hydra/launcher", "hydra.launcher"))]
     rest = [word for word in words if word not in launcher]
     return rest, [] if launcher == ["hydra/launcher=basic"] else launcher
+
+
+def refuse_live_classes(config: Mapping[str, Any]) -> None:
+    for value in flattened(config).values():
+        for target in value if isinstance(value, list) else [value]:
+            check_can_travel(str(target))
 
 
 @dataclass(frozen=True)
@@ -65,15 +70,10 @@ def launch(
     config_dir: str | None = None,
 ) -> list[Result]:
     """A job that is run again resumes, which survives pre-emption."""
-    # Sweepers build this context the same way; Hydra offers no public constructor for it.
-    from hydra._internal.callbacks import Callbacks
-
     _check_installed(words)
     logs = out.absolute() / ".launcher"
-    overrides = [*words, f"hydra.sweep.dir={quoted(str(logs))}"]
-    if config_dir:
-        overrides.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
-    with initialize_config_dir(str(CONF), version_base="1.3"):
+    overrides = [*words, f"hydra.sweep.dir={quoted(str(logs))}", *map(str, search_path(config_dir))]
+    with hydra_session() as loader:
         with explained():
             config = compose("launch", overrides, return_hydra_config=True)
         if not units:
@@ -82,10 +82,8 @@ def launch(
             units_per_job = max(units_per_job, math.ceil(len(units) / _slurm_array_limit()))
         batches = [units[i : i + units_per_job] for i in range(0, len(units), units_per_job)]
         task = _Task(work, _handed_over(batches, logs), Path.cwd())
-        setup_globals()
-        context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
         try:
-            launcher = Plugins.instance().instantiate_launcher(context, task, config)
+            launcher = launcher_for(task, config, loader)
             returns = launcher.launch([[f"unit={index}"] for index in range(len(batches))], 0)
             results = [result for returned in returns for result in returned.return_value]
         except Exception as error:

@@ -1,17 +1,18 @@
-"""How the engine tells of its work. It prints nothing itself."""
+"""How the engine tells of its progress. It prints nothing itself."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from memreel.engine.jobs import Outcome
+    from memreel.engine.planning import Job
+    from testbed.records import ShotRecord
 
 
 class Listener:
     """Hears everything, and does nothing with it."""
-
-    def note(self, message: str) -> None:
-        """A line about what is happening."""
-
-    def warn(self, message: str) -> None:
-        """Something that the user should know before trusting a result."""
 
     @contextmanager
     def progress(
@@ -19,3 +20,16 @@ class Listener:
     ) -> Iterator[Callable[[], None]]:
         """Yields what to call after each step."""
         yield lambda: None
+
+    def planned(self, jobs: Sequence["Job"]) -> None:
+        """Every check has passed, and rendering is about to start."""
+
+    def shot_saved(self, run_folder: Path, record: "ShotRecord") -> None:
+        pass
+
+    def job_ended(self, outcome: "Outcome", number: int, total: int) -> None:
+        pass
+
+    def elsewhere(self) -> "Listener":
+        """The one for a launcher's jobs, which is copied to them."""
+        return self

@@ -1,16 +1,20 @@
 """From the words on a command line to Hydra overrides, one list per job."""
 
 import itertools
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
+import numpy as np
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
+from adapters.live_classes import target_for
 from stories.errors import MemreelError
 
 #: The paper's names for its memories.
@@ -24,7 +28,7 @@ MEMORY_ALIASES = {
 MAX_JOBS = 5000
 # Values that are taken as typed, so that spaces, brackets and Chinese need no second quoting.
 _TEXT_KEYS = re.compile(
-    r"out|cache|name|stories|cohort|memory|generator"
+    r"out|cache|name|stories|cohort|memory|generator|judge"
     r"|.*\.(model|turbo|revision|source|path|url|python|target|_target_)"
 )
 
@@ -60,7 +64,7 @@ def choices(word: str, loader: Any = None) -> list[Override]:
     if (
         _TEXT_KEYS.fullmatch(key)
         and value
-        and not re.match(r"""\[?['"]|\$\{|glob\(|null$""", value)
+        and not re.match(r"""\[?['"]|\$\{|(glob|choice)\(|null$""", value)
     ):
         values = _quoted_choices(key, value)
     else:
@@ -76,12 +80,16 @@ def choices(word: str, loader: Any = None) -> list[Override]:
 
 
 def _quoted_choices(key: str, value: str) -> list[str]:
-    is_one_path = key == "out" or Path(value).expanduser().exists()
-    if is_one_path and key not in ("memory", "generator"):
+    is_option = key in ("memory", "generator", "judge")
+    if Path(value).expanduser().exists() and not is_option:
+        return [quoted(value)]
+    is_in_a_name = any("${" in folder.name and folder.exists() for folder in Path(value).parents)
+    if re.search(r"\$\{[^{}]+}", value) and not is_in_a_name:
+        return [QuotedString(value, Quote.single).with_quotes()]
+    if key == "out":
         return [quoted(value)]
     if key == "stories" and value.startswith("[") and value.endswith("]"):
         return [f"[{','.join(quoted(item.strip()) for item in value[1:-1].split(','))}]"]
-    is_option = key in ("memory", "generator")
     return [v if is_option and re.fullmatch(r"\w+", v) else quoted(v) for v in value.split(",")]
 
 
@@ -110,3 +118,37 @@ def combinations(options: Sequence[Sequence[Override]], multirun: bool) -> list[
             f"A sweep may hold 1 to {MAX_JOBS:,} settings. Narrow or split this one."
         )
     return [list(job) for job in itertools.product(*options)]
+
+
+def word_for(key: str, value: object, sweep: bool = True) -> str:
+    """A Python value as a command would give it. A list is swept."""
+    values = value if sweep and _is_list(value) else [value]
+    if not (texts := [_text(key, item) for item in values]):
+        raise MemreelError(f"{key} is an empty list. Give it at least one value.")
+    return f"{key}={','.join(texts)}"
+
+
+def _is_list(value: object) -> TypeGuard[Iterable[object]]:
+    return isinstance(value, Iterable) and not isinstance(value, str | Mapping | type)
+
+
+def _text(key: str, value: object) -> str:
+    if isinstance(value, type):
+        return quoted(target_for(value))
+    if isinstance(value, str | os.PathLike):
+        is_option = "." not in key and key not in ("out", "name", "stories", "cohort", "cache")
+        return (
+            value
+            if is_option and isinstance(value, str) and value.isidentifier()
+            else quoted(os.fspath(value))
+        )
+    if isinstance(value, Mapping):
+        return f"{{{','.join(f'{name}:{_text(key, item)}' for name, item in value.items())}}}"
+    if _is_list(value):
+        return f"[{','.join(_text(key, item) for item in value)}]"
+    if value is None or isinstance(value, bool | Real | np.bool_):
+        return "null" if value is None else str(value).lower()
+    raise MemreelError(
+        f"{key} was given a {type(value).__name__} object. Give its class, since each run builds "
+        "its own, and its arguments as settings."
+    )

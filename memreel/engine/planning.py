@@ -1,35 +1,31 @@
 """From settings to jobs. The unit of work is one condition, story and seed."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from adapters.outside import locate, snake_case
+from adapters.outside import locate
 from adapters.random_weights import PREFIX as RANDOM
-from memreel.engine.assembly import is_component
+from memreel.engine.assembly import Assembly, classes_in, is_component
 from memreel.engine.config import Setting, one_of, whole_number
-from memreel.engine.overrides import Override
+from memreel.engine.naming import component_name, condition_name, joined, suffix_of
 from stories import Story, load_stories
 from stories.errors import MemreelError
 from stories.film import PROMPT_MODES
+from stories.last_seen import last_seen_plan
 from stories.prompting import strip_looks
 from stories.story import MAX_SHOTS
+from testbed.contracts import GeneratorHooks, MemoryHooks, hooks_of
 from testbed.files import json_digest
-from testbed.records import generator_title
+from testbed.identity import Identity
+from testbed.records import Declared, generator_title
 
 MAX_BUDGET = 1024
-_MAX_NAME = 120
-_MEMORY_PARTS = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "locator", "reader")
 _SCORING_SETTINGS = ("locator", "questions", "retry_unparsable", "measures", "measure")
 _STORY_SETTINGS = ("stories", "cohort", "language", "prompt_mode", "strip_looks")
 _WITH_RANDOM_WEIGHTS = {False: (), "generator": ("generator",), True: ("generator", "memory")}
-# These have a folder level of their own, or change no result.
-_NEVER_IN_NAMES = re.compile(
-    r"seed|stories|cohort|shots|out|name|overwrite|retries|runs_per_job|sweep|judge.*|hydra.*"
-    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout|url|key_env)|memory\.(_target_|target|python)|generator\.source"
-)
 
 
 @dataclass(frozen=True)
@@ -55,9 +51,29 @@ class Job:
     def budget(self) -> int:
         return 0 if self.memory == "none" else int(self.config["budget"])
 
+    def arguments_of(self, part: str) -> dict[str, Any]:
+        """What its memory or generator is handed beyond its settings."""
+        if part == "memory":
+            return gold_plan(self.config["memory"], self.memory, self.story)
+        # Only real footage may know which story it is playing.
+        return {"story": self.story, "out": self.out} if self.plays_footage else {}
+
+    def identity_of(self, part: str) -> Identity:
+        assembly = Assembly(inspecting=True)
+        assembly.build(part, self.config[part], **self.arguments_of(part))
+        return assembly.identity
+
     @property
     def plays_footage(self) -> bool:
-        return hasattr(locate(self.config["generator"]["_target_"]), "segment")
+        return _plays_footage(self.config)
+
+    @property
+    def declared(self) -> Declared:
+        parts = [hooks_of(kind, GeneratorHooks) for kind in classes_in(self.config["generator"])]
+        return Declared(
+            is_simulator=any(part.is_simulator for part in parts),
+            keeps_keyframe=any(part.keeps_keyframe for part in parts),
+        )
 
     @property
     def generator_title(self) -> str:
@@ -71,9 +87,9 @@ class Job:
 def plan(settings: Sequence[Setting]) -> list[Job]:
     """Each distinct run once, story by story, so that half a sweep is already paired."""
     jobs: dict[Path, Job] = {}
-    for job in _jobs(settings):
+    for job in _told_apart(list(_jobs(settings))):
         earlier = jobs.setdefault(job.folder, job)
-        if _essentials(earlier) != _essentials(job):
+        if _differ(earlier, job):
             raise MemreelError(f"Two different jobs would both write {job.folder}. Run them apart.")
         if job.shots > earlier.shots:
             jobs[job.folder] = job
@@ -90,11 +106,31 @@ def plan(settings: Sequence[Setting]) -> list[Job]:
     )
 
 
-def _essentials(job: Job) -> object:
-    return job.memory, job.budget, job.generator, job.story.text_hash
+def _differ(first: Job, second: Job) -> bool:
+    if len({(job.memory, job.budget, job.story.text_hash) for job in (first, second)}) > 1:
+        return True
+    for part in ("memory", "generator"):
+        if first.config[part] != second.config[part]:
+            ours, theirs = (job.identity_of(part) for job in (first, second))
+            if ours.differences(theirs):
+                return True
+    return False
 
 
-def _jobs(settings: Sequence[Setting]) -> Iterator[Job]:
+def _told_apart(planned: Sequence[tuple[Job, Setting]]) -> Iterator[Job]:
+    """Where different jobs would share a folder, what was swept between them joins their names."""
+    sharing: dict[Path, list[tuple[Job, Setting]]] = defaultdict(list)
+    for job, setting in planned:
+        sharing[job.folder].append((job, setting))
+    for group in sharing.values():
+        is_one_run = not any(_differ(group[0][0], job) for job, _ in group[1:])
+        common = set.intersection(*(set(setting.overrides) for _, setting in group))
+        for job, setting in group:
+            swept = sorted(suffix_of(o) for o in setting.overrides if o not in common)
+            yield job if is_one_run else replace(job, condition=joined([job.condition, *swept]))
+
+
+def _jobs(settings: Sequence[Setting]) -> Iterator[tuple[Job, Setting]]:
     loaded: dict[str, list[Story]] = {}
     for setting in settings:
         config = setting.config
@@ -103,14 +139,15 @@ def _jobs(settings: Sequence[Setting]) -> Iterator[Job]:
         source = json_digest([config[key] for key in _STORY_SETTINGS])
         if source not in loaded:
             loaded[source] = _stories(config)
-        _check_films(loaded[source], generator, config)
-        condition = _condition(setting, memory)
+        _check_films(loaded[source], config)
+        condition = condition_name(setting, memory)
         # Scoring's settings stay out of runs, except the name of the judge that suits them.
         config = {key: config[key] for key in config if key not in _SCORING_SETTINGS}
         config["judge"] = setting.chosen["judge"]
         groups = _WITH_RANDOM_WEIGHTS[config["random_weights"]]
         for story in loaded[source]:
-            yield with_random_weights(Job(config, condition, memory, generator, story), groups)
+            job = Job(config, condition, memory, generator, story)
+            yield with_random_weights(job, groups), setting
 
 
 def with_random_weights(job: Job, groups: Sequence[str]) -> Job:
@@ -139,6 +176,7 @@ def _check(config: dict[str, Any], memory: str) -> None:
     whole_number(config, "runs_per_job", 1, 10**9)
     one_of(config, "random_weights", tuple(_WITH_RANDOM_WEIGHTS))
     one_of(config, "overwrite", (True, False))
+    one_of(config, "adopt", (True, False))
     one_of(config, "strip_looks", (None, "returns", "changes", "all"))
     one_of(config, "language", (None, "zh", "en"))
     one_of(config, "prompt_mode", PROMPT_MODES)
@@ -146,13 +184,18 @@ def _check(config: dict[str, Any], memory: str) -> None:
         raise MemreelError("out= needs a folder, such as out=runs/default.")
 
 
-def _check_films(stories: Sequence[Story], generator: str, config: dict[str, Any]) -> None:
+def _plays_footage(config: Mapping[str, Any]) -> bool:
+    return hooks_of(locate(config["generator"]["_target_"]), GeneratorHooks).is_given_the_story
+
+
+def _check_films(stories: Sequence[Story], config: dict[str, Any]) -> None:
     for story in stories:
-        if story.is_film and generator != "film":
+        if story.is_film and not _plays_footage(config):
             raise MemreelError(
                 f"{story.id} is a real film. Add generator=film generator.source=FILE."
             )
-    if generator == "film" and len(stories) > 1 and Path(config["generator"]["source"]).is_file():
+    is_one_file = Path(str(config["generator"].get("source"))).is_file()
+    if _plays_footage(config) and len(stories) > 1 and is_one_file:
         raise MemreelError(f"{len(stories)} films need a folder as generator.source, not one file.")
 
 
@@ -169,68 +212,13 @@ def _stories(config: dict[str, Any]) -> list[Story]:
     return [strip_looks(story, which) for story in stories] if which else stories
 
 
-def component_name(setting: Setting, group: str) -> str:
-    option = setting.chosen[group]
-    if option == "outside":
-        name = snake_case(locate(setting.config[group]["_target_"]).__name__)
-        return f"outside_{name}" if name == "none" else name
-    if option in ("process", "vmem"):
-        target = str(setting.config[group]["target"])
-        name = target.rpartition(":")[2] if ".py:" in target else Path(target).stem
-        return snake_case(name) if re.fullmatch(r"\w+", name) else option
-    if option == "keyframe_first":
-        return f"{setting.chosen['keyframe']}+{setting.chosen['video']}"
-    return option
-
-
-def check_name(name: str) -> None:
-    if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]*", name) or name in (
-        "report",
-        "_segments",
-        "_branches",
-    ):
-        raise MemreelError(f"The name {name!r} cannot name a condition's folder. Choose another.")
-
-
-def _condition(setting: Setting, memory: str) -> str:
-    config = setting.config
-    name = None if config["name"] is None else str(config["name"])
-    if name is not None:
-        check_name(name)
-    parts = [name or (memory if memory == "none" else f"{memory}_b{config['budget']}")]
-    for override in setting.overrides:
-        if not _tells_apart(override, setting, memory):
-            continue
-        if override.key == "memory":
-            parts += [memory] if name else []
-        elif override.key == "budget":
-            parts += [f"b{config['budget']}"] if name else []
-        else:
-            parts.append(_suffix(override))
-    # Settings are sorted, so that their order on the command line does not matter.
-    condition = "_".join([parts[0], *sorted(parts[1:], key=lambda part: (part != memory, part))])
-    if len(condition.encode()) > _MAX_NAME:
-        condition = f"{condition[: _MAX_NAME // 3]}_{json_digest(condition)[:8]}"
-    return condition
-
-
-def _tells_apart(override: Override, setting: Setting, memory: str) -> bool:
-    group = override.key.partition(".")[0]
-    if _NEVER_IN_NAMES.fullmatch(override.key) or (override.key == "budget" and memory == "none"):
-        return False
-    if group in _MEMORY_PARTS and group not in setting.config["memory"]:
-        return False
-    if override.key == "memory.without" and setting.config["memory"].get("without") is None:
-        return False
-    on_the_memory = override.key.startswith("memory.") or override.key == "strip_looks"
-    if override.key == "strip_looks" and setting.config["strip_looks"] is None:
-        return False
-    return override.swept or (on_the_memory and setting.config["name"] is None)
-
-
-def _suffix(override: Override) -> str:
-    text = override.text.lower() if override.text in ("True", "False") else override.text
-    readable = re.sub(r"[^\w.+-]+", "-", text.rstrip("/").rpartition("/")[2]).strip("-")
-    if readable != text:
-        readable += f"-{json_digest(text)[:4]}"
-    return f"{override.key.removeprefix('memory.')}-{readable}"
+def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, Any]:
+    """The extra argument of a privileged memory. Any other gets none."""
+    if not hooks_of(locate(memory["_target_"]), MemoryHooks).privileged:
+        return {}
+    if story.gold is None:
+        raise MemreelError(
+            f"memory={name} is planned from gold, and story {story.id} has none. "
+            "Choose another memory, or a story with gold."
+        )
+    return {"plan": last_seen_plan(story.gold)}

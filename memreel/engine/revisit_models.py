@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from hydra import compose, initialize_config_dir
+from hydra import compose
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from adapters.devices import resolve_device
 from memreel.engine.assembly import Assembly
-from memreel.engine.config import CONF
+from memreel.engine.hydra_session import CONF, hydra_session
 from memreel.engine.overrides import choices, combinations
 from stories.errors import MemreelError
 
@@ -21,7 +21,7 @@ _DEFINING = ("_target_", "model", "net", "metric", "scale", "iterations", "short
 def _composed(words: Sequence[str]) -> dict[str, Any]:
     (overrides,) = combinations([choices(word) for word in words], multirun=False)
     try:
-        with initialize_config_dir(str(CONF), version_base="1.3"):
+        with hydra_session():
             config = compose("revisit", [str(override) for override in overrides])
     except HydraException as error:
         cause = str(error).splitlines()[0].rstrip(".")
@@ -45,7 +45,7 @@ class RevisitModels:
         return model
 
     def identity(self, name: str) -> Mapping[str, Any]:
-        identity = self._built(name)[1].identity
+        identity = self._built(name)[1].identity.values
         return self.used.setdefault(name, {k.partition(".")[2]: v for k, v in identity.items()})
 
     def substitute(self, name: str) -> str | None:

@@ -1,20 +1,42 @@
 """Assemble a judge and the measures, and apply them to runs."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from analysis.journal import label_for
+from adapters.outside import encoders_wanted, locate, snake_case
+from analysis.judges.cases import shot_cases
+from analysis.judges.labels import judge_label
 from analysis.judges.scoring import Scorer, Tally
-from analysis.judges.verdicts import JudgeInfo, shot_subjects, stage_subjects
-from analysis.measures.store import Measure, take_measure
+from analysis.judges.verdicts import JudgeInfo, stage_subjects
+from analysis.measures.store import Measuring
 from memreel.engine.assembly import Assembly
-from memreel.engine.config import Setting, compose_settings, one_of
+from memreel.engine.config import (
+    Setting,
+    compose_settings,
+    is_outside,
+    one_of,
+    options_of,
+    whole_number,
+)
+from memreel.engine.launchers import (
+    is_one_of_several_ranks,
+    launch,
+    refuse_live_classes,
+    split_launcher_words,
+)
 from memreel.engine.listener import Listener
-from stories.errors import MemreelError, counted
-from testbed.judging import PixelJudge, RecordJudge
+from memreel.engine.naming import component_name
+from stories.errors import MemreelError, counted, some
+from stories.notices import inform, warn, warnings_kept
+from testbed.branches import study_of
+from testbed.contracts import hooks_of
+from testbed.finding import find_runs, warn_of_missing_clips
+from testbed.judging import JudgeHooks, PixelJudge, RecordJudge
 from testbed.lock import BusyError
 from testbed.run import Run
 
@@ -23,7 +45,8 @@ from testbed.run import Run
 class Scored:
     label: str
     tally: Tally
-    remarks: Sequence[str] = ()
+    #: Those of another process, which the user would not see otherwise.
+    warnings: Sequence[str] = ()
 
 
 class Scoring:
@@ -34,7 +57,7 @@ class Scoring:
         self._listener = listener
         films = {run.story.is_film for run in runs}
         assembly = Assembly()
-        self._judge = judge = assembly.build("judge", config["judge"])
+        self.judge = judge = assembly.build("judge", config["judge"])
         if not isinstance(judge, PixelJudge | RecordJudge):
             raise MemreelError(f"{type(judge).__name__} is not a judge. See docs/judges.md.")
         if isinstance(judge, RecordJudge):
@@ -44,46 +67,44 @@ class Scoring:
                 "Films and generated stories are judged differently. Score them apart."
             )
         assembly.load()
+        self.hooks = hooks = hooks_of(judge, JudgeHooks)
         # A film's clips are real, so a pixel judge looks at the references instead.
-        of_references = isinstance(judge, PixelJudge) and films == {True}
-        of_references = getattr(judge, "of_references", of_references)
-        name = getattr(judge, "name", setting.chosen["judge"])
-        questions = one_of(config, "questions", ("paper", "strict"))
-        settings = {key.removeprefix("judge."): v for key, v in assembly.identity.items()}
-        model = next((value for key, value in settings.items() if key.endswith("model")), None)
+        looks_at_films = isinstance(judge, PixelJudge) and films == {True}
+        name = hooks.name or component_name(setting, "judge")
+        questions, identity = _questioning(setting, hooks.questions), assembly.identity
+        study = study_of(runs[0]).resolve()
+        origin = os.path.relpath(hooks.origin.resolve(), study) if hooks.origin else None
         self.info = JudgeInfo(
             name=name,
-            label=label_for([name, model, questions], assembly.stable_identity()),
+            label=judge_label(runs, name, questions, identity, origin),
             questions=questions,
-            of_references=of_references,
-            upper_bound=getattr(judge, "upper_bound", False),
-            settings=settings,
+            of_references=looks_at_films if hooks.of_references is None else hooks.of_references,
+            upper_bound=hooks.upper_bound,
+            settings={key.removeprefix("judge."): v for key, v in identity.values.items()},
+            origin=origin,
         )
-        self._measures = {name: self._measure(name) for name in self._measure_names(films)}
+        self._measures = [self._measure(name) for name in self._measure_names(films)]
 
     def score(self, runs: Sequence[Run], skip_busy: bool = False) -> Scored:
-        of_references = self.info.of_references
-        total = sum(
-            len(shot_subjects(r, s.shot, of_references)) for r in runs for s in r.own_records
-        )
+        total = sum(1 for run in runs for _ in shot_cases(run, self.info))
         with self._listener.progress(total, self.info.name, "verdict") as step:
             again = bool(self._config["retry_unparsable"])
-            scorer = Scorer(self._judge, self.info, ask_unparsable_again=again, on_verdict=step)
+            scorer = Scorer(self.judge, self.info, ask_unparsable_again=again, on_verdict=step)
             scorer.remember(runs)
             for run in runs:
                 with _unless_busy(skip_busy):
                     scorer.score(run)
-        for name, (measure, settings) in self._measures.items():
-            with self._listener.progress(sum(len(run.records) for run in runs), name) as step:
+        for measure in self._measures:
+            with self._listener.progress(sum(len(r.records) for r in runs), measure.name) as step:
                 for run in runs:
                     with _unless_busy(skip_busy):
-                        take_measure(run, name, measure, settings, step)
-        return Scored(self.info.label, scorer.tally, getattr(self._judge, "notes", ()))
+                        measure.take(run, step)
+        return Scored(self.info.label, scorer.tally)
 
     def score_stages(self, shots: Mapping[Run, Sequence[int]]) -> Tally:
         total = sum(len(stage_subjects(run, shot)) for run in shots for shot in shots[run])
         with self._listener.progress(total, self.info.name, "verdict") as step:
-            scorer = Scorer(self._judge, self.info, on_verdict=step)
+            scorer = Scorer(self.judge, self.info, on_verdict=step)
             for run, chosen in shots.items():
                 scorer.score_stages(run, chosen)
         return scorer.tally
@@ -93,31 +114,45 @@ class Scoring:
         if names is None:
             return ["views"] if films == {True} else []
         names = names if isinstance(names, list) else [names]
-        for name in names:
+        for name in (name for name in names if not is_outside(name)):
             one_of({"measures": name}, "measures", list(self._config["measure"]))
         return list(names)
 
-    def _measure(self, name: str) -> tuple[Measure, dict[str, Any]]:
-        assembly = Assembly()
-        measure = assembly.build(name, self._config["measure"][name])
+    def _measure(self, name: str) -> Measuring:
+        assembly, node = Assembly(), self._config["measure"].get(name)
+        if node is None:
+            node = {"_target_": name} | {e: self._config[e] for e in encoders_wanted(name)}
+            name = snake_case(locate(name).__name__)
+        measure = assembly.build(name, node)
         assembly.load()
-        return measure, assembly.stable_identity()
+        return Measuring(name, measure, assembly.identity)
 
 
-def with_gold(runs: Sequence[Run], listener: Listener) -> list[Run]:
+def _questioning(setting: Setting, answered: str | None) -> Any:
+    wanted = one_of(setting.config, "questions", ("paper", "strict"))
+    if answered not in (None, wanted) and setting.overrides_key("questions"):
+        raise MemreelError(f"These answers are to questions={answered}. Drop questions={wanted}.")
+    return answered or wanted
+
+
+def with_gold(runs: Sequence[Run]) -> list[Run]:
     scorable = [run for run in runs if run.story.gold]
     if not scorable:
         raise MemreelError(
             "These stories have no gold to score against. `memreel report` shows them."
         )
-    if len(scorable) < len(runs):
-        listener.note(f"Skipping {counted(len(runs) - len(scorable), 'run')} without gold.")
+    if others := [run for run in runs if not run.story.gold]:
+        warn(f"Skipping {counted(len(others), 'run')} without gold: {some(others)}.")
+    warn_of_missing_clips(scorable)
     return scorable
 
 
 def _fitting_judge(runs: Sequence[Run]) -> str:
     """The judge of the stack that made the runs. Films default to the one that needs no model."""
-    chosen = {run.manifest.config.get("judge", "exact") for run in runs}
+    chosen = {str(run.manifest.config.get("judge", "exact")) for run in runs}
+    # A study may come from anyone, and a path here would choose the code that runs.
+    for name in chosen - {*options_of("judge")}:
+        raise MemreelError(f"These runs name a judge that is not built in, {name!r}. Add judge=.")
     if chosen == {"exact"} and all(run.story.is_film for run in runs):
         return "timeline"
     if len(chosen) > 1:
@@ -128,10 +163,9 @@ def _fitting_judge(runs: Sequence[Run]) -> str:
 
 
 def scoring_setting(words: Sequence[str], runs: Sequence[Run], config_dir: str | None) -> Setting:
-    (setting,) = compose_settings(words, config_dir=config_dir)
-    if not (setting.overrides_key("judge") or setting.overrides_key("stack")):
+    if not any(word.startswith(("judge=", "stack=")) for word in words):
         words = [f"judge={_fitting_judge(runs)}", *words]
-        (setting,) = compose_settings(words, config_dir=config_dir)
+    (setting,) = compose_settings(words, config_dir=config_dir)
     return setting
 
 
@@ -143,11 +177,43 @@ def require_all(tallies: Sequence[Tally]) -> None:
         )
 
 
-def score_batch(setting: Setting, listener: Listener, folders: Sequence[Path]) -> list[Scored]:
+def score_study(
+    folder: Path, words: Sequence[str], listener: Listener, config_dir: str | None = None
+) -> str:
+    """Returns the judge's label."""
+    words, launcher = split_launcher_words(words)
+    runs = with_gold(find_runs(folder))
+    setting = scoring_setting(words, runs, config_dir)
+    if launcher:
+        refuse_live_classes(setting.config)
+        work, folders = (
+            partial(_score_batch, setting, listener.elsewhere()),
+            [run.folder for run in runs],
+        )
+        per_job = whole_number(setting.config, "runs_per_job", 1, 10**9)
+        results = launch(work, folders, launcher, folder, per_job, config_dir)
+    else:
+        results = [Scoring(setting, runs, listener).score(runs, is_one_of_several_ranks())]
+    for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
+        warn(warning)
+    label, tallies = max(r.label for r in results), [result.tally for result in results]
+    done = f"{sum(t.judged for t in tallies):,} judged, {sum(t.reused for t in tallies):,} reused"
+    if unparsable := sum(tally.unparsable for tally in tallies):
+        done += f", {unparsable:,} unparsable"
+    if label:
+        inform(
+            f"Wrote verdicts/{label}.jsonl in {counted(len(runs), 'run')} under {folder}: {done}"
+        )
+    require_all(tallies)
+    return label
+
+
+def _score_batch(setting: Setting, listener: Listener, folders: Sequence[Path]) -> list[Scored]:
     """A launcher's unit of work. Its failure is returned, so that the other units still count."""
     try:
-        runs = [Run(folder) for folder in folders]
-        return [Scoring(setting, runs, listener).score(runs)]
+        with warnings_kept() as warnings:
+            runs = [Run(folder) for folder in folders]
+            return [replace(Scoring(setting, runs, listener).score(runs), warnings=warnings)]
     except MemreelError as error:
         return [Scored("", Tally(unscored=[f"{folders[0]}: {error}"]))]
 

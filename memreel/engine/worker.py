@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from adapters.outside import start_afresh
 from memreel.engine.jobs import BuiltGenerator, Outcome, PreparedJob
 from memreel.engine.listener import Listener
 from memreel.engine.planning import Job
-from stories.errors import MemreelError
+from stories.errors import MemreelError, counted, some
+from stories.notices import warn, warnings_kept
+from testbed.blame import explained, in_full
 from testbed.files import json_digest
 from testbed.lock import BusyError
 from testbed.parts import Part
@@ -42,8 +45,12 @@ class Worker:
         needed = {}
         for job in self._jobs:
             prepared = self.prepared(job)
-            prepared.check_folder()
-            if shots := prepared.shots_to_make():
+            plan = prepared.resumption()
+            if lost := [shot for shot in plan.shots_to_make() if shot < len(plan.saved.records)]:
+                warn(
+                    f"{job} has lost {counted(len(lost), 'clip')}, to be made again: {some(lost)}."
+                )
+            if shots := plan.shots_to_make():
                 needed[json_digest(job.config["memory"])] = prepared.memory.parts
                 needed[prepared.generator.key] = prepared.generator.assembly.parts
                 prompts = self._prompts.setdefault(prepared.generator.key, [])
@@ -57,15 +64,15 @@ class Worker:
             try:
                 self._run(job, outcome)
             except (MemreelError, OSError) as error:
-                outcome.error, outcome.busy = str(error), isinstance(error, BusyError)
+                outcome.error, outcome.busy = in_full(error), isinstance(error, BusyError)
             except Exception as error:
-                outcome.error = f"{type(error).__name__}: {error}".splitlines()[0]
+                outcome.error = in_full(explained(error))
             yield outcome
 
     def _run(self, job: Job, outcome: Outcome) -> None:
         prepared = self.prepared(job)
         # Before the folder is touched, so that missing weights cannot cost an overwritten run.
-        if prepared.shots_to_make():
+        if prepared.resumption().shots_to_make():
             generator = prepared.generator
             generator.assembly.encode_ahead(self._prompts.get(generator.key, []))
             self._prompts.pop(generator.key, None)
@@ -76,18 +83,22 @@ class Worker:
 
 def play_batch(listener: Listener, jobs: Sequence[Job]) -> list[Outcome]:
     """A launcher's unit of work. It checks for itself: the submitting machine may have no GPU."""
+    start_afresh()
     worker = Worker(jobs, listener)
-    try:
-        worker.check()
-    except MemreelError as error:
-        return [Outcome(str(job), error=str(error)) for job in jobs]
-    return list(worker.play())
+    with warnings_kept() as warnings:
+        try:
+            worker.check()
+            outcomes = list(worker.play())
+        except MemreelError as error:
+            outcomes = [Outcome(str(job), error=in_full(error)) for job in jobs]
+    outcomes[0].warnings = warnings
+    return outcomes
 
 
 def finished(jobs: Sequence[Job]) -> list[Job]:
     """Those that need no GPU any more. Where this machine cannot tell, a job is not finished."""
     worker, found = Worker(jobs, Listener(), inspecting=True), []
-    for job in (job for job in jobs if job.folder.is_dir()):
+    for job in (job for job in jobs if any(job.folder.glob("*"))):
         with suppress(MemreelError):
             found += [job] if worker.prepared(job).is_finished() else []
     return found

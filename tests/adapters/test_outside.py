@@ -71,7 +71,7 @@ def test_a_config_folder_and_an_encoder_by_name(memreel, tiny, tmp_path):
     assert outcome(tmp_path / "a") == outcome(tmp_path / "b")
 
 
-@pytest.mark.parametrize("fault", ["os._exit(9)", "time.sleep(600)", "raise KeyError('lost')"])
+@pytest.mark.parametrize("fault", ["os._exit(9)", "time.sleep(600)", "raise RuntimeError('lost')"])
 def test_a_crash_a_hang_or_stray_printing_loses_nothing(memreel, other_python, tmp_path, fault):
     code = f"""
         import os, sys, time

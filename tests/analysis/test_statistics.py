@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 from analysis.rates.counts import Counts
 from analysis.stats import bootstrap, estimates, marks
@@ -52,11 +51,8 @@ def test_intervals_equal_a_literal_bootstrap(stories):
     for metric in ("recall", "avoid_ok"):
         values = sorted(value for draw in draws if (value := gap(metric, draw)) is not None)
         low, high = values[int(0.025 * len(values))], values[int(0.975 * len(values)) - 1]
-        assert found[metric] == {
-            "diff": round(gap(metric, names), 4),
-            "lo": round(low, 4),
-            "hi": round(high, 4),
-        }
+        expected = {"diff": gap(metric, names), "lo": low, "hi": high}
+        assert found[metric] == pytest.approx(expected, abs=1e-11)
 
 
 def test_seeds_are_resampled_within_stories_and_stay_paired():
@@ -94,12 +90,11 @@ def test_coverage_is_low_at_six_stories_and_nominal_at_thirty():
     assert 0.90 < coverage(30, studies=500) < 0.97
 
 
-def test_small_estimators_against_scipy_and_worked_cases():
-    interval = stats.binomtest(7, 20).proportion_ci(method="wilson")
-    assert estimates.wilson(7, 20) == pytest.approx(tuple(interval), abs=1e-4)
+def test_small_estimators_on_worked_cases():
+    assert estimates.wilson(7, 20) == pytest.approx((0.1812, 0.5671), abs=1e-4)
     pairs = [(True, True)] * 20 + [(True, False)] * 5 + [(False, True)] * 10 + [(False, False)] * 15
     assert (estimates.agreement(pairs)["agree"], estimates.agreement(pairs)["kappa"]) == (0.7, 0.4)
-    assert estimates.auc([3, 2, 2], [2, 1]) == stats.mannwhitneyu([3, 2, 2], [2, 1]).statistic / 6
+    assert estimates.auc([3, 2, 2], [2, 1]) == 5 / 6
     assert estimates.best_threshold([0.4, 0.9], [0.1, 0.5]) == 0.4
     # A per-story spread of 0.1 and an effect of 0.05 need (2.8 * 2)^2 stories.
     draws = np.array([-1, 1]) * 0.1 * np.sqrt(19) / 20
@@ -115,14 +110,18 @@ m,b,recall,3,6
 
 
 def test_a_counts_file_and_its_frozen_json_give_one_result(memreel, tmp_path):
-    messy = "Results\r\n\r\n" + CSV.replace(",", ";").replace("\n", "\r\n;;;;\r\n").replace(
+    messy = "Analysis\r\n\r\n" + CSV.replace(",", ";").replace("\n", "\r\n;;;;\r\n").replace(
         "none;b;recall", "None;B;Recall"
     )
     (tmp_path / "c.csv").write_text(messy.replace("m;b", "m;B"), "utf-8-sig")
     memreel("analyze", "c.csv", "--json", "one.json")
     memreel("analyze", "one.json", "--json", "two.json")
     one, two = (json.loads((tmp_path / name).read_text()) for name in ("one.json", "two.json"))
-    assert one == two and one["diff"]["m"]["recall"] == {"diff": 0.3, "lo": 0.1667, "hi": 0.5}
+    assert one == two and one["diff"]["m"]["recall"] == {
+        "diff": 0.3,
+        "lo": round(1 / 6, 12),
+        "hi": 0.5,
+    }
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_a_newer_or_foreign_file_is_refused(memreel, frozen):
 def test_figures_are_one_column_wide_and_repeatable(memreel, frozen, paper, tmp_path):
     for folder in ("a", "b"):
         memreel("figures", frozen, *paper, "--out", folder)
-    first, second = ({p.name: p.read_bytes() for p in (tmp_path / f).iterdir()} for f in "ab")
+    first, second = ({p.name: p.read_bytes() for p in (tmp_path / f).glob("[!.]*")} for f in "ab")
     assert first == second and {"1-forest.pdf", "1-gap.pdf", "2-tradeoff.pdf"} <= first.keys()
     for data in first.values():
         assert float(re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", data)[1]) == pytest.approx(3.3 * 72)

@@ -16,7 +16,7 @@ from analysis.judges import replies
 from analysis.judges.vlm import VlmJudge
 from testbed import Clip
 from testbed.judging import Candidate, Question
-from tests.support.chat_server import completion, everyone_present, serving, words_of
+from tests.support.chat_server import completion, everyone_present, ids_in, serving, words_of
 from tests.support.runs import analysis
 from tests.support.videos import number_of, steady
 
@@ -98,7 +98,9 @@ def test_one_yes_or_no_per_entry():
 def test_back_off_retry_after_and_time_outs(monkeypatch):
     pauses, stall = [], threading.Event()
     monkeypatch.setattr(
-        chat, "time", type("Clock", (), {"sleep": pauses.append, "time": time.time})
+        chat,
+        "time",
+        type("Clock", (), {"sleep": pauses.append, "time": time.time, "monotonic": time.monotonic}),
     )
     script = iter(
         [
@@ -123,8 +125,10 @@ def test_one_shot_is_tried_first_and_the_key_reaches_no_file(memreel, study, mon
     assert len(server.requests) == 1 and "HTTP 401" in refusal.error and KEY not in refusal.err
     assert server.requests[0]["headers"]["Authorization"] == f"Bearer {KEY}"
     assert not list(study.rglob("vlm*"))
-    with serving(lambda _: completion(f"your key is {KEY}")) as server:
+    echo = '{"items": {"%s": {"present": true}}, "your key": "%s"}'
+    with serving(lambda r: completion(echo % (ids_in(r)[0], KEY))) as server:
         memreel(*score(server, study))
+    assert any(b"[key]" in path.read_bytes() for path in study.rglob("vlm*"))
     assert not any(KEY.encode() in path.read_bytes() for path in study.rglob("*.json*"))
 
 

@@ -29,7 +29,8 @@ def test_it_opens_whole_and_gives_the_same_numbers(memreel, stored):
     assert "recency_b1" in memreel("tables", stored / "analysis.json").out
     memreel("analyze", stored)
     for metric, value in frozen["point"]["recency_b1"].items():
-        assert analysis(stored)["point"]["recency_b1"][metric] == value
+        now = analysis(stored)["point"]["recency_b1"][metric]
+        assert (now and round(now, 6)) == value
     memreel("attribute", stored)
     assert json.loads((stored / "attribution.json").read_text())["failures"] == causes["failures"]
     assert read_results(stored / "revisit/revisit.json").numbers("memory_return_gate")

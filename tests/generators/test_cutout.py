@@ -10,7 +10,7 @@ from generators.cutout.backdrops import settings
 from generators.cutout.casting import Casting
 from generators.cutout.looks import COLOURS, PUPPET_FORMS, Figure
 from generators.cutout.mentions import mentions
-from generators.cutout.seeing import see
+from generators.cutout.recognition import see
 from generators.cutout.staging import paint
 from generators.cutout.vocabulary import glyphs
 from testbed import Clip, ReferenceImage

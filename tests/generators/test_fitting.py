@@ -249,7 +249,7 @@ def test_damaged_weights_are_refused_before_the_first_shot(
     damage(next((folder / part).glob("*.safetensors")))
     words = [*tiny.diffusion, f"keyframe.model={folder}", f"stories={prompts_file(tmp_path, 1)}"]
     assert message in memreel("rollout", *words, "out=a", ok=False).error
-    assert len(networks_loaded) == loaded and not (tmp_path / "a").exists()
+    assert len(networks_loaded) == loaded and not any((tmp_path / "a").rglob("*.*"))
 
 
 @pytest.mark.parametrize(

@@ -7,22 +7,27 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def completion(content):
-    return 200, json.dumps({"choices": [{"message": {"content": content}}]}), {}
+def completion(content, ending="stop", logprobs=None, **message):
+    choice = {"message": {"content": content, **message}, "finish_reason": ending}
+    return 200, json.dumps({"choices": [choice | {"logprobs": logprobs}]}), {}
 
 
 def words_of(request):
     return "\n".join(part.get("text", "") for part in request["messages"][0]["content"])
 
 
+def ids_in(request):
+    return re.findall(r"^- (\S+) \|", words_of(request), re.MULTILINE)
+
+
 def everyone_present(request):
-    ids = re.findall(r"^- (\S+) \|", words_of(request), re.MULTILINE)
-    return completion(json.dumps({"items": [{"entity_id": eid, "present": True} for eid in ids]}))
+    items = [{"entity_id": eid, "present": True} for eid in ids_in(request)]
+    return completion(json.dumps({"items": items}))
 
 
 @contextmanager
 def serving(respond):
-    """`respond(request)` gives (status, body, headers), or None to drop the connection."""
+    """`respond(request)` gives (status, body, headers), or None to hang up. A body may drip."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -33,10 +38,12 @@ def serving(respond):
             status, body, headers = reply
             with suppress(OSError):
                 self.send_response(status)
-                for name, value in {"Content-Length": len(body.encode()), **headers}.items():
+                length = {"Content-Length": len(body.encode())} if isinstance(body, str) else {}
+                for name, value in (length | headers).items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(body.encode())
+                for piece in [body] if isinstance(body, str) else body:
+                    self.wfile.write(piece.encode())
 
         def log_message(self, *_):
             pass

@@ -68,3 +68,7 @@ def wait_until(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.005)
+
+
+def clips_below(folder):
+    return {path.read_bytes() for path in Path(folder).rglob("clip.mp4")}

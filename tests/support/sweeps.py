@@ -27,7 +27,7 @@ def free_port():
 
 
 def workers(out):
-    return {record["worker"] for run in out.glob("*/*/seed_*") for record in records(run)}
+    return {r["worker"] for log in out.glob("*/*/seed_*/shots.jsonl") for r in records(log.parent)}
 
 
 def kill_a_worker(out):

@@ -96,7 +96,8 @@ def test_a_damaged_shot_alone_is_made_again(memreel, job, unbroken, tmp_path, da
     path.write_bytes(data[:100] if damage == "truncate" else data[:900] + b"\x55\xaa" + data[902:])
     if damage == "delete":
         path.unlink()
-    assert "1 shot made, 5 kept" in memreel("rollout", *job, "out=a").err
+    made = "0 shots made, 6 kept" if damage == "reference" else "1 shot made, 5 kept"
+    assert made in memreel("rollout", *job, "out=a").err
     assert outcome(tmp_path / "a") == unbroken
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from analysis.revisit.results import ModelResults
 from stories.sheets import sheet_text
-from testbed.files import FORMAT, write_json, write_text
+from testbed.files import FORMAT, json_text
+from testbed.outputs import publish
 
 OFFICIAL = (
     "memory_scene_f1",
@@ -38,11 +39,13 @@ def write_summaries(results: ModelResults, folder: Path) -> None:
             "long_sequence_averages": list(official),
         },
     }
-    for name, document in documents.items():
-        write_json(folder / f"{name}.json", {key: part for key, part in document.items() if part})
+    outputs = {
+        folder / f"{name}.json": json_text({key: part for key, part in document.items() if part})
+        for name, document in documents.items()
+    }
     header = ["video", "pair_source", *results.ranked, "error"]
     rows = [
         [clip.id, clip.facts.get("pair_source"), *map(clip.values.get, results.ranked), clip.error]
         for clip in results.clips
     ]
-    write_text(folder / "per_video.csv", sheet_text([header, *rows]))
+    publish(outputs | {folder / "per_video.csv": sheet_text([header, *rows])})

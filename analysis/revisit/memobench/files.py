@@ -12,7 +12,8 @@ from analysis.revisit.results import ClipResult, ModelResults
 from stories.errors import MemreelError
 from stories.sheets import Row, read_sheet, sheet_text
 from stories.textfiles import read_text
-from testbed.files import write_text
+from testbed.outputs import publish
+from testbed.set_aside import set_aside
 
 _ORS_DETAILS = (
     "n_gen", "r_start", "ors", "detection_rate", "mean_confidence", "n_r_frames", "n_detected"
@@ -71,10 +72,10 @@ def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], fol
             row = [about.scene, about.number, clip.id, replies, json.dumps(scores)]
             header = ["scene", "video_id", "folder", "Evaluation", "score"]
             texts[f"{about.scene}-{about.number}.csv"] = sheet_text([header, row])
-    for name, text in texts.items():
-        write_text(folder / name, text)
-    for outdated in {path.name for path in folder.glob("*.csv")} - texts.keys():
-        (folder / outdated).unlink()
+    publish({folder / name: text for name, text in texts.items()})
+    # The leaderboard would read an outdated file too.
+    if outdated := [path for path in folder.glob("*.csv") if path.name not in texts]:
+        set_aside(folder, "no longer among the results", moved=outdated)
 
 
 def read_eval(path: Path, model: str) -> ModelResults:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from PIL import Image
 from pydantic import BaseModel, Field, RootModel, field_validator
 
-from adapters.chat import ChatClient, picture, text
+from adapters.chat import ChatClient, object_schema, picture, text
 from analysis.judges.replies import json_object, yes_or_no
 from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.memobench.case import ClipCase
@@ -28,7 +28,7 @@ DIMENSIONS = {
 }
 _INSTRUCTIONS = """\
 The pictures above are frames of one video, in order. Answer every question below from what they \
-show. Reply with one JSON object: {"answers": [{"ID": 1, "Answer": "Yes" or "No"}, ...]}."""
+show. Reply with one JSON object: {"answers": {"<ID>": "Yes" or "No", ...}}."""
 
 
 class Question(BaseModel):
@@ -56,6 +56,8 @@ def read_bank(path: Path) -> list[Question]:
 def answers_by_id(items: Any) -> dict[int, bool | None]:
     """Ids may be text, "Yes." is yes, and the answer's key may go on, as in `Answer (Yes/No)`."""
     answers: dict[int, bool | None] = {}
+    if isinstance(items, dict):
+        items = [{"ID": number, "Answer": said} for number, said in items.items()]
     for item in items if isinstance(items, list) else ():
         fields = (
             {str(k).strip().lower(): v for k, v in item.items()} if isinstance(item, dict) else {}
@@ -63,7 +65,10 @@ def answers_by_id(items: Any) -> dict[int, bool | None]:
         number = re.search(r"\d{1,9}", str(fields.get("id")))
         said = next((value for key, value in fields.items() if key.startswith("answer")), "")
         if number:
-            answers.setdefault(int(number[0]), yes_or_no(str(said)))
+            answer = yes_or_no(str(said))
+            answers[int(number[0])] = (
+                answer if answers.get(int(number[0]), answer) == answer else None
+            )
     return answers
 
 
@@ -83,7 +88,7 @@ class Answerer:
     runtime_settings = ("url", "key_env", "timeout", "retries", "backoff")
 
     def __init__(
-        self, url: str | None, *, frames: int, max_side: int, max_tokens: int, **server: Any
+        self, url: str | None, *, frames: int, max_side: int, max_tokens: int | None, **server: Any
     ) -> None:
         self._client = ChatClient(url, **server) if url else None
         self._frames, self._max_side, self._max_tokens = frames, max_side, max_tokens
@@ -94,16 +99,18 @@ class Answerer:
         numbers = evenly_spaced(len(case.native), self._frames)
         shown = [picture(Image.fromarray(case.native[n]), self._max_side) for n in numbers]
         asked = "\n".join(f"ID {question.id}: {question.text}" for question in questions)
-        fields = {"ID": {"enum": [q.id for q in questions]}, "Answer": {"enum": ["Yes", "No"]}}
-        item = {"type": "object", "properties": fields, "required": list(fields)}
-        listed = {"answers": {"type": "array", "items": item}}
-        schema = {"type": "object", "properties": listed, "required": ["answers"]}
+        fields = {str(q.id): {"type": "string", "enum": ["Yes", "No"]} for q in questions}
+        schema = object_schema({"answers": object_schema(fields)})
         reply = self._client.ask(
             [*shown, text(f"{_INSTRUCTIONS}\n\n{asked}")], self._max_tokens, schema
         )
         # Some servers ignore the schema and give the bare list.
         bare = reply[reply.find("[") : reply.rfind("]") + 1]
-        return (json_object(f'{{"answers": {bare}}}') or {}).get("answers")
+        return (
+            json_object(reply, ["answers"])
+            or json_object(f'{{"answers": {bare}}}', ["answers"])
+            or {}
+        ).get("answers")
 
 
 def vqa(case: ClipCase, answerer: Answerer) -> Values:

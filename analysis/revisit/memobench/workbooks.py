@@ -28,24 +28,18 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
 
 def _text(cell: Any) -> str:
     is_whole = isinstance(cell, float) and cell.is_integer()
-    return "" if cell is None else str(int(cell) if is_whole else cell).strip()
+    return str(int(cell) if is_whole else cell).strip()
 
 
 def _cells(path: Path) -> Iterable[Sequence[Any]]:
-    import openpyxl
-    import xlrd
+    import pandas as pd
 
     if path.stat().st_size > MAX_WORKBOOK_MIB * 2**20:
         raise MemreelError(f"{path} is over the limit of {MAX_WORKBOOK_MIB} MiB. Split it.")
     try:
-        with path.open("rb") as file:
-            # By content, since workbooks are often saved under the other suffix.
-            if file.read(2) == b"PK":
-                sheet = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets[0]
-                sheet.reset_dimensions()
-                rows = sheet.iter_rows(values_only=True)
-                return [row for _, row in zip(range(MAX_ROWS), rows, strict=False)]
-        old = xlrd.open_workbook(path).sheet_by_index(0)
-        return [old.row_values(number) for number in range(old.nrows)]
+        sheet = pd.read_excel(path, header=None, dtype=object, na_filter=False, nrows=MAX_ROWS + 1)
     except Exception as error:
         raise MemreelError(f"{path} is damaged or not a workbook. Save it again.") from error
+    if len(sheet) > MAX_ROWS:
+        raise MemreelError(f"{path} is over the limit of {MAX_ROWS:,} rows. Split it.")
+    return sheet.itertuples(index=False)

@@ -132,3 +132,34 @@ def test_the_reference_that_brought_an_entity_back_is_isolated(memreel, lamps, l
     assert (
         first.locator(".branch video").last.evaluate("v => v.play().then(() => v.videoWidth)") == 32
     )
+
+
+def test_each_sitting_of_branches_gets_a_control_from_its_own_hardware(
+    memreel, parent, monkeypatch
+):
+    memreel("branch", "out", "--shots", "3", "--references", "none")
+    monkeypatch.setenv("NOISE_SALT", "other hardware")
+    assert (
+        "does not repeat"
+        in memreel("branch", "out", "--shots", "3,4", "--references", "each_alone").err
+    )
+    grown = branches(parent)
+    assert grown[3, "none"].manifest.branch.control == ""
+    for shot in (3, 4):
+        control = grown[shot, grown[shot, "only-0"].manifest.branch.control]
+        assert control.clip(shot).sha256 != parent.clip(shot).sha256
+
+
+def test_onward_shots_that_an_unfinished_parent_cannot_give_are_named(memreel, parent):
+    log = parent.folder / "shots.jsonl"
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:4]))
+    said = memreel("branch", "out", "--shots", "3", "--references", "none", "--onward", "3").err
+    assert "is unfinished, so its branches stop at shot 3" in said
+
+
+def test_a_branch_records_its_real_device(memreel, parent, monkeypatch):
+    monkeypatch.setattr("memreel.engine.branching.resolve_device", lambda device: device)
+    memreel(
+        "branch", "out", "device=cuda:1", "--shots", "3", "--references", "none", "--onward", "1"
+    )
+    assert [r.device for r in branches(parent)[3, "none"].own_records] == ["cuda:1"] * 2

@@ -176,7 +176,9 @@ def test_the_leaderboard_pairs_clips_and_shows_coverage(memreel, tmp_path):
     diff = frozen["diff"]["b"]["GT_ALL_PSNR"]
     # Its mean is lower only because it lacks the easiest clip.
     assert frozen["point"]["b"]["GT_ALL_PSNR"] < frozen["point"]["a"]["GT_ALL_PSNR"]
-    assert 1 < diff["lo"] < diff["diff"] == 1.4545 < diff["hi"] < 2 and diff["clips"] == 11
+    assert (
+        1 < diff["lo"] < diff["diff"] == round(16 / 11, 12) < diff["hi"] < 2 and diff["clips"] == 11
+    )
     assert "b: GT_ALL_PSNR 11" in memreel("tables", "l.json").out
     assert (
         "one of the inputs"

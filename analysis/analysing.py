@@ -1,24 +1,22 @@
-"""Assemble `analysis.json`: everything that a table or figure needs, and the counts behind it."""
+"""From saved runs, or from counts, to an `Analysis`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from analysis.caveats import caveats
 from analysis.judges.verdicts import choose_judge
 from analysis.measures.pooling import add_measures
-from analysis.rates.counts import Counts, StudyCounts, read_counts
-from analysis.rates.metrics import HOLM_FAMILY
+from analysis.pairing import Paired, Pairing, pair_up, paired_counts
+from analysis.rates.counts import StudyCounts, read_counts
+from analysis.results import Analysis, counts_in
 from analysis.stats import robustness
 from analysis.stats.bootstrap import DRAWS
 from analysis.stats.summary import headline_of, metrics_in, summarise
-from analysis.study import Pairing, Study, pair_up, paired_counts
 from stories.errors import MemreelError, some
-from stories.textfiles import read_document
-from testbed import Run
-from testbed.files import FORMAT, check_format
+from testbed.finding import Found
 
-ANALYSIS = "analysis.json"
 MAX_DRAWS = 200_000
 _NO_MEMORY = ("none", "no_memory")
 
@@ -41,65 +39,76 @@ class Options:
             raise MemreelError("--effect is a difference of rates: give more than 0, up to 1.")
 
 
-def analyse_counts(path: Path, options: Options) -> dict[str, Any]:
+def analyse_counts(path: Path, options: Options) -> Analysis:
     """From a counts CSV, or again from the counts in an `analysis.json`."""
-    facts: dict[str, Any] = {"judge": None, "generator": None, "conditions": {}}
+    facts: dict[str, Any] = {"judge": None, "generator": None, "conditions": {}, "left_out": []}
     if path.suffix.lower() == ".json":
-        frozen = read_document(path)
-        check_format(frozen, path)
-        if "counts" not in frozen:
+        frozen = Analysis.read(path)
+        if not (counts := counts_in(frozen)):
             raise MemreelError(f"{path} holds no counts. Give an analysis.json or a counts CSV.")
-        facts = {key: frozen[key] for key in (*facts, "judge_details") if key in frozen}
-        counts = _thawed(frozen["counts"])
+        kept = {*facts, "judge_details", "is_simulated", "warnings", "definitions"}
+        facts |= frozen.model_dump(include=kept, exclude_unset=True)
     else:
-        counts = read_counts(path, HOLM_FAMILY)
+        counts = read_counts(path)
     counts = {name: counts[name] for name in _chosen(list(counts), options.conditions)}
-    left_out: list[str] = []
     if path.suffix.lower() != ".json":
-        counts, left_out = paired_counts(counts, options.shared)
-    return _document(counts, facts, options) | {"left_out": left_out}
+        counts, facts["left_out"] = paired_counts(counts, options.shared)
+    return Analysis.model_validate(_document(counts, facts, options))
 
 
-def analyse_runs(runs: Sequence[Run], options: Options) -> dict[str, Any]:
-    names = _chosen(sorted({run.manifest.condition for run in runs}), options.conditions)
-    runs = [run for run in runs if run.manifest.condition in names]
-    options = replace(options, judge=choose_judge(runs, options.judge))
+def paired_runs(found: Found, options: Options) -> Paired:
+    names = _chosen(sorted({run.manifest.condition for run in found.runs}), options.conditions)
+    runs = [run for run in found.runs if run.manifest.condition in names]
+    absent = [a for a in found.absent if not options.conditions or a.name.split("/")[0] in names]
     pairing = Pairing(options.shared, frozenset(options.compare))
-    study = pair_up(runs, str(options.judge), pairing)
+    return pair_up(runs, choose_judge(runs, options.judge), pairing, absent)
+
+
+def analyse_runs(found: Found, options: Options) -> Analysis:
+    study = paired_runs(found, options)
+    options, warnings = replace(options, judge=study.judge.label), caveats(study)
     conditions = {name: _facts(study, name) for name in study.runs}
-    measures = add_measures(study, options.draws)
+    measures, definitions = add_measures(study, options.draws)
+    warnings += [
+        f"{measure['missing']:,} shots lack the {name} measure in some condition."
+        for name, measure in measures.items()
+        if measure["missing"]
+    ]
     own = [facts["generator"] for facts in conditions.values() if not facts["imported"]]
     facts = {
         "judge": study.judge.name,
-        "judge_details": study.judge.model_dump(),
+        "judge_details": study.judge.model_dump(exclude_none=True),
         "generator": ", ".join(dict.fromkeys(own)) or "imported",
         "conditions": conditions,
+        "left_out": study.left_out,
+        "warnings": warnings,
+        "is_simulated": any(
+            run.manifest.declared.is_simulator
+            for runs in study.runs.values()
+            for run in runs.values()
+        ),
+        "definitions": definitions,
+        "measures": measures,
     }
     document = _document(study.all_counts(), facts, options)
-    document |= {"left_out": study.left_out, "measures": measures, **_parts(study, document)}
+    document |= _parts(study, document)
     if options.second_judge:
-        label = choose_judge(runs, options.second_judge, "--second-judge")
-        document["second_judge"] = _second_opinion(study, pair_up(runs, label, pairing), document)
-    return document
+        label = choose_judge(found.runs, options.second_judge, "--second-judge")
+        second = paired_runs(found, replace(options, judge=label))
+        warnings += [warning for warning in caveats(second) if warning not in warnings]
+        document["second_judge"] = _second_opinion(study, second, document)
+    return Analysis.model_validate(document)
 
 
 def _document(counts: StudyCounts, facts: Mapping[str, Any], options: Options) -> dict[str, Any]:
     conditions = {name: facts["conditions"].get(name, {}) for name in counts}
     baseline = _baseline(conditions, options.baseline)
     return {
-        "format": FORMAT,
         **facts,
         "conditions": conditions,
         "options": asdict(options),
         **summarise(counts, baseline, options.draws, options.effect),
         "counts": counts,
-    }
-
-
-def _thawed(stored: Mapping[str, Any]) -> StudyCounts:
-    return {
-        name: {story: {seed: Counts(c) for seed, c in by.items()} for story, by in stories.items()}
-        for name, stories in stored.items()
     }
 
 
@@ -126,7 +135,7 @@ def _baseline(conditions: Mapping[str, Mapping[str, Any]], wanted: str | None) -
     return None
 
 
-def _facts(study: Study, condition: str) -> dict[str, Any]:
+def _facts(study: Paired, condition: str) -> dict[str, Any]:
     manifest = next(iter(study.runs[condition].values())).manifest
     shots = [shot for cell in study.shots[condition].values() for shot in cell.values()]
     return {
@@ -137,7 +146,7 @@ def _facts(study: Study, condition: str) -> dict[str, Any]:
     }
 
 
-def _parts(study: Study, document: Mapping[str, Any]) -> dict[str, Any]:
+def _parts(study: Paired, document: Mapping[str, Any]) -> dict[str, Any]:
     metrics = headline_of(metrics_in(document["counts"]))
     arms = {
         name: (study, name, document["baseline"], metrics, document["n_boot"])
@@ -153,7 +162,7 @@ def _parts(study: Study, document: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _second_opinion(first: Study, second: Study, document: Mapping[str, Any]) -> dict[str, Any]:
+def _second_opinion(first: Paired, second: Paired, document: Mapping[str, Any]) -> dict[str, Any]:
     """Both judges' conclusions on the shots that both have scored."""
 
     def in_both(cell: tuple[str, str], shot: int) -> bool:

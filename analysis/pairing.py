@@ -1,7 +1,7 @@
 """Which saved shots may be compared with which. Anything unpaired is named, never averaged over."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from analysis.judges.verdicts import JudgeInfo, read_verdicts
@@ -9,7 +9,7 @@ from analysis.rates.counts import Counts, StudyCounts
 from analysis.rates.scored import Rosters, ScoredShot, scored_shots
 from stories.errors import MemreelError, some
 from testbed import Run
-from testbed.identity import Identity, differing_settings
+from testbed.finding import UNREADABLE, Absent
 
 #: A story and a seed: the unit that conditions are paired on.
 Cell = tuple[str, str]
@@ -26,7 +26,7 @@ class Pairing:
 
 
 @dataclass(frozen=True)
-class Study:
+class Paired:
     judge: JudgeInfo
     runs: Mapping[str, Mapping[Cell, Run]]
     #: By condition, cell and shot. Every condition has the same cells and shots.
@@ -62,19 +62,29 @@ def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
     return dict(grouped)
 
 
-def generator_note(runs: Iterable[Run]) -> str:
+def generator_note(runs: Collection[Run]) -> str:
     generators = ", ".join(dict.fromkeys(run.manifest.generator_title for run in runs))
-    simulator = " (a simulator)" if "cutout" in generators else ""
+    simulator = " (a simulator)" * any(run.manifest.declared.is_simulator for run in runs)
     return f"Generator: {generators}{simulator}."
 
 
-def pair_up(runs: Sequence[Run], label: str, pairing: Pairing) -> Study:
+def pair_up(
+    runs: Sequence[Run], label: str, pairing: Pairing, absent: Sequence[Absent] = ()
+) -> Paired:
+    reasons = {a.name: a.why for a in absent} | {
+        repr(r): "has no gold" for r in runs if not r.story.gold
+    }
     grouped = by_condition([run for run in runs if run.story.gold])
     if not grouped:
         raise MemreelError("These stories have no gold, so there is nothing to analyse.")
     for condition in grouped.values():
         _check_uniform(list(condition.values()))
     verdicts = {run: read_verdicts(run, label) for c in grouped.values() for run in c.values()}
+    if len(origins := {v.judge.origin for v in verdicts.values() if v} - {None}) > 1:
+        raise MemreelError(
+            f"Judge {label} stands for different files: {some(sorted(map(str, origins)))}. "
+            "Score the whole study with each, or join them into one."
+        )
     rosters: Rosters = {}
     scored = {run: scored_shots(run, v, rosters) if v else {} for run, v in verdicts.items()}
 
@@ -82,20 +92,23 @@ def pair_up(runs: Sequence[Run], label: str, pairing: Pairing) -> Study:
     common: dict[Cell, set[int]] = {}
     for cell in sorted({cell for condition in grouped.values() for cell in condition}):
         present = [condition[cell] for condition in grouped.values() if cell in condition]
-        lacking = [name for name, condition in grouped.items() if cell not in condition]
-        fatal = [f"{name}/{cell[0]}/seed_{cell[1]} is missing" for name in lacking]
+        lacking = [f"{n}/{cell[0]}/seed_{cell[1]}" for n, c in grouped.items() if cell not in c]
+        fatal = [f"{name} {reasons.get(name, 'is missing')}" for name in lacking]
         fatal += _mismatches(present, pairing)
         problems += [*fatal, *_gaps(present, scored, label)]
         shots = set.intersection(*(set(scored[run]) for run in present))
         if shots and not fatal:
             common[cell] = shots
-    if not common or (problems and not pairing.shared):
+    # One damaged file does not hold up the rest of a study.
+    is_refused = not pairing.shared and any(not p.endswith(UNREADABLE) for p in problems)
+    problems = list(dict.fromkeys([*problems, *(f"{name} {why}" for name, why in reasons.items())]))
+    if not common or is_refused:
         remedy = (
             "Finish and score them, pick --conditions, or analyse the common part with --shared"
         )
         remedy = remedy if common else "No shot is common to all conditions; pick --conditions"
         raise MemreelError(f"These runs are not paired: {_listed(problems)}. {remedy}.")
-    return Study(
+    return Paired(
         next(v.judge for v in verdicts.values() if v),
         {name: {cell: condition[cell] for cell in common} for name, condition in grouped.items()},
         {
@@ -114,13 +127,11 @@ def _listed(problems: Sequence[str]) -> str:
     return "; ".join(problems[:3]) + more
 
 
-def _identity(run: Run) -> Identity:
-    return Identity(run.manifest.identity, frozenset(run.manifest.at_default))
-
-
 def _check_uniform(runs: Sequence[Run]) -> None:
     for run in runs[1:]:
-        for key, first, other in differing_settings(_identity(runs[0]), _identity(run)):
+        for key, first, other in run.manifest.full_identity.differences(
+            runs[0].manifest.full_identity
+        ):
             if key not in _PER_STORY:
                 raise MemreelError(
                     f"One condition mixes settings: {key} is {first} in {runs[0]} and {other} in "
@@ -137,7 +148,9 @@ def _mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:
             yield f"{run} has another story text than {first} (--compare prompts allows it)"
         # A whole system brings its own generator, and tables set it apart.
         if "generator" not in pairing.compare and not run.manifest.imported:
-            found = differing_settings(_identity(run), _identity(first), "generator.")
+            found = first.manifest.full_identity.differences(
+                run.manifest.full_identity, "generator."
+            )
             for key, value, other in found[:1]:
                 yield (
                     f"{run} has another generator than {first}: {key} is {value}, not {other} "

@@ -1,0 +1,58 @@
+"""What a chat server's reply says, without its thinking and its markup."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+_THINKING_ENDS = re.compile(r"</(?:think|thinking|seed:think)>|\[/THINK]|◁/think▷")
+_THINKING_STARTS = re.compile(r"<(?:think|thinking|seed:think)>|\[THINK]|◁think▷")
+_MARKUP = re.compile(r"<\|\w+\|>|</?answer>")
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    #: The server's `finish_reason`.
+    ending: str | None = None
+    #: The probability of yes among yes and no, where the server gave log-probabilities.
+    yes_probability: float | None = None
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.ending == "length"
+
+
+def completion_in(choice: Any) -> Completion:
+    message, ending = choice["message"], choice.get("finish_reason")
+    said = _text(message.get("content"))
+    # A reasoning parser takes all of a constrained reply for thinking. A cut-off one is a draft.
+    if not said.strip() and ending != "length":
+        said = _text(message.get("reasoning") or message.get("reasoning_content"))
+    answer = _THINKING_STARTS.split(_THINKING_ENDS.split(said)[-1])[0]
+    tokens = (choice.get("logprobs") or {}).get("content") or []
+    return Completion(_MARKUP.sub("", answer).strip(), ending, _yes_probability(tokens))
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        parts = (part for part in content if isinstance(part, dict))
+        content = "".join(str(p.get("text", "")) for p in parts if "text" in p.get("type", "text"))
+    # A lone surrogate could not be saved.
+    return str(content or "").encode(errors="replace").decode()
+
+
+def _yes_probability(tokens: list[dict[str, Any]]) -> float | None:
+    def word(token: dict[str, Any]) -> str:
+        return re.sub(r"[\W_▁Ġ]", "", token["token"]).lower()
+
+    ends = [i for i, token in enumerate(tokens) if _THINKING_ENDS.search(token["token"])]
+    for token in tokens[max(ends, default=-1) + 1 :]:
+        if word(token) in ("yes", "no") and token.get("top_logprobs"):
+            options = {t["token"]: t for t in [token, *token["top_logprobs"]]}.values()
+            yes, no = (
+                sum(math.exp(t["logprob"]) for t in options if word(t) == wanted)
+                for wanted in ("yes", "no")
+            )
+            return round(yes / (yes + no), 6) if yes + no else None
+    return None

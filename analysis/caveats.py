@@ -1,0 +1,79 @@
+"""What is counted in an analysis, and could mislead whoever reads its tables."""
+
+import itertools
+from collections.abc import Iterator
+
+from analysis.judges.bias import Bias
+from analysis.pairing import Paired
+from analysis.rates.metrics import EVIDENCE, REFERENCES, declared
+from analysis.rates.outcomes import UNANSWERED
+from analysis.rates.scored import ScoredShot
+from stories.errors import counted, some
+from testbed import Run
+
+
+def caveats(study: Paired) -> list[str]:
+    """Also takes out of the counts what only a biased part of the shots has."""
+    bias = Bias()
+    for shot in (shot for name in study.shots for shot in _shots(study, name)):
+        if shot.verdict:
+            bias.add(shot.roles, shot.verdict)
+    found = [bias.warning(study.judge.name), *_mixed_code(study), *_incomplete(study)]
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _shots(study: Paired, condition: str) -> list[ScoredShot]:
+    return [shot for cell in study.shots[condition].values() for shot in cell.values()]
+
+
+def _mixed_code(study: Paired) -> Iterator[str]:
+    runs = [run for cells in study.runs.values() for run in cells.values()]
+    for what in dict.fromkeys(change.what for run in runs for change in run.manifest.changes):
+        changed = (
+            f"{r} at shot {c.shot}" for r in runs for c in r.manifest.changes if c.what == what
+        )
+        yield f"Part of the way through {some(changed, 3)}, {what}."
+    kinds = {(r.manifest.condition, repr(r.manifest.behaviours)): r for r in reversed(runs)}
+    for first, second in itertools.combinations(reversed(kinds.values()), 2):
+        yield from _versions(first, second)
+
+
+def _versions(first: Run, second: Run) -> Iterator[str]:
+    ours, theirs = first.manifest, second.manifest
+    names = (
+        f"{ours.condition} and {theirs.condition}"
+        if ours.condition != theirs.condition
+        else f"{first} and {second}"
+    )
+
+    def is_shared(part: str) -> bool:
+        key = f"{part}._target_"
+        return key in ours.identity and ours.identity[key] == theirs.identity.get(key)
+
+    for difference in theirs.full_identity.differences(ours.full_identity):
+        part = difference.key.rpartition(".")[0]
+        if difference.is_of_code and is_shared(part):
+            yield (
+                f"{names} ran two versions of the {part}'s code ({difference.before} and "
+                f"{difference.after}), which may be why they differ."
+            )
+    behaviours = [manifest.behaviours or {} for manifest in (ours, theirs)]
+    for part in sorted(filter(is_shared, {*behaviours[0], *behaviours[1]})):
+        if news := {*behaviours[0].get(part, ())} ^ {*behaviours[1].get(part, ())}:
+            yield f"An upgrade between {names} changed the {part}: {some(sorted(news))}."
+
+
+def _incomplete(study: Paired) -> Iterator[str]:
+    for name, runs in study.runs.items():
+        shots = _shots(study, name)
+        if blank := sum(int(shot.counts.pop(UNANSWERED, (0, 0))[1]) for shot in shots):
+            yield f"{name} has {counted(blank, 'follow-up question')} without an answer, left out."
+        unknown = sum(shot.evidence is None for shot in shots)
+        if unknown and not any(run.manifest.imported for run in runs.values()):
+            for shot in shots:
+                for key in [k for k in shot.counts if declared(k).group in (REFERENCES, EVIDENCE)]:
+                    del shot.counts[key]
+            yield (
+                f"{name} has no reference scores: in {counted(unknown, 'shot')}, a crop or the "
+                "source of a reference was not judged."
+            )

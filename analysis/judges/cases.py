@@ -1,0 +1,69 @@
+"""What there is to judge in a run: each picture or clip, with its question."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from analysis.judges.roster import Roles, reference_question, roles, shot_question
+from analysis.judges.verdicts import (
+    JudgeInfo,
+    crop_subjects,
+    pixels_of,
+    shot_subjects,
+    stage_subjects,
+)
+from testbed import Run
+from testbed.files import json_digest
+from testbed.judging import Question, Subject
+
+#: Digests of the pixels and of the question.
+CacheKey = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Case:
+    subject: Subject
+    question: Question
+    key: CacheKey
+    #: Of a clip's roster.
+    roles: Roles | None = None
+    #: A crop, which not every judge can answer for.
+    is_optional: bool = False
+
+
+def shot_cases(run: Run, judge: JudgeInfo) -> Iterator[Case]:
+    gold = run.story.gold
+    for record in run.own_records if gold else ():
+        assert gold is not None
+        shot = record.shot
+        if judge.of_references:
+            yield from _cases(run, shot_subjects(run, shot, True), reference_question(gold))
+            continue
+        question = shot_question(gold, gold.segments[shot], record.prompt, judge.questions)
+        yield from _cases(run, [Subject(shot=shot)], question, roles(gold, gold.segments[shot]))
+        for crop in crop_subjects(run, shot):
+            # Its source clip's question, so that a crop is judged once however often it is used.
+            source = gold.segments[record.references[crop.reference or 0].shot]
+            question = shot_question(gold, source, None, judge.questions)
+            yield from _cases(run, [crop], question, is_optional=True)
+
+
+def stage_cases(run: Run, shots: Iterable[int], judge: JudgeInfo) -> Iterator[Case]:
+    """These shots' questions, put to their references and keyframes."""
+    gold = run.story.gold
+    for shot in shots if gold else ():
+        assert gold is not None
+        # A reference was not made from this prompt, so the prompt is no hint there.
+        question = shot_question(gold, gold.segments[shot], None, judge.questions)
+        yield from _cases(run, stage_subjects(run, shot), question)
+
+
+def _cases(
+    run: Run,
+    subjects: Iterable[Subject],
+    question: Question,
+    roles: Roles | None = None,
+    is_optional: bool = False,
+) -> Iterator[Case]:
+    digest = json_digest(question.model_dump(exclude_defaults=True))[:16]
+    for subject in subjects:
+        yield Case(subject, question, (pixels_of(run, subject), digest), roles, is_optional)

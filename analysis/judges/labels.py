@@ -1,0 +1,39 @@
+"""A judge's label, which names its verdict files. Two different judges never share one."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.journal import Journal
+from analysis.judges.verdicts import verdict_path
+from testbed import Run
+from testbed.files import json_digest
+from testbed.identity import Identity
+
+
+def judge_label(
+    runs: Sequence[Run], name: str, questions: str, identity: Identity, origin: str | None
+) -> str:
+    def headers(label: str) -> list[dict[str, Any]]:
+        return [h for run in runs if (h := Journal(verdict_path(run, label)).header)]
+
+    model = next((v for key, v in identity.values.items() if key.endswith("model")), None)
+    label, first_released = (
+        _label([name, model, questions], identity.essentials(as_first_released))
+        for as_first_released in (False, True)
+    )
+    if first_released != label and headers(first_released) and not headers(label):
+        return first_released
+    if origin is None:
+        return label
+    # Two people's sheets have one name, in different folders.
+    place = Path(origin).parent.name.strip(".")
+    own = _label([name, place, model, questions], identity.essentials() | {"origin": origin})
+    is_taken = any(header.get("origin", origin) != origin for header in headers(label))
+    return own if is_taken or headers(own) else label
+
+
+def _label(parts: Sequence[object], settings: Mapping[str, Any]) -> str:
+    words = (re.sub(r"[^\w.]+", "-", str(part).rpartition("/")[2])[:48] for part in parts if part)
+    return "-".join([*words, json_digest(settings)[:6]]).lower()

@@ -1,0 +1,53 @@
+"""What a measure is: it takes values from each shot, and says how they add up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from analysis.rates.counts import Counts
+from analysis.rates.metrics import Metric
+from testbed import Run
+from testbed.judging import Verdict
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Taken:
+    """One shot's saved values, as the analysis finds them."""
+
+    run: Run
+    shot: int
+    values: Values
+    #: The verdicts on its run's clips, by shot.
+    verdicts: Mapping[int, Verdict | None]
+    #: What the shot adds to each metric.
+    counts: Counts = field(default_factory=Counts)
+
+
+class Measure:
+    """Only `measure` is required. Its values and their counts are saved with each run."""
+
+    #: Labels, definitions and directions for the tables.
+    metrics: Sequence[Metric] = ()
+
+    def measure(self, run: Run, shot: int) -> Values:
+        """JSON about one shot. It may look back at earlier ones."""
+        raise NotImplementedError
+
+    def counts(self, values: Values) -> Mapping[str, tuple[float, float]]:
+        """A sum and its number of cases, by metric. By default each number is one case."""
+        return numbers_in(values)
+
+    @classmethod
+    def _pool(cls, taken: Sequence[Taken]) -> dict[str, Any]:
+        """Add counts with the whole study in view, and return any thresholds behind them.
+
+        Only for built-in measures, since the analysis runs no code that a study names.
+        """
+        return {}
+
+
+def numbers_in(values: Any) -> Counts:
+    named = values.items() if isinstance(values, dict) else [("value", values)]
+    return Counts({key: (value + 0, 1) for key, value in named if isinstance(value, int | float)})

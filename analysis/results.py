@@ -1,0 +1,222 @@
+"""`analysis.json`: everything that a table or figure needs, and the counts behind it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from analysis.rates.counts import Counts, StudyCounts, impossibility
+from analysis.rates.metrics import Metric, declared
+from stories.textfiles import read_document, validated
+from testbed.files import FORMAT, check_format, json_text
+from testbed.outputs import publish
+
+ANALYSIS = "analysis.json"
+Number = int | float
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    def __getitem__(self, key: str) -> Any:
+        """So that code written for the JSON works on this too."""
+        return dict(self)[key]
+
+
+class Interval(_Part):
+    """95%. None where there is too little to resample."""
+
+    lo: float | None = None
+    hi: float | None = None
+
+
+class Difference(Interval):
+    diff: float | None
+
+
+class Estimate(Interval):
+    value: float
+
+
+class Correlation(Interval):
+    rho: float | None
+    n: int
+
+
+class Mark(_Part):
+    paper: str = ""
+    holm: str = ""
+    holm_p: float | None = None
+
+
+class Holm(_Part):
+    metrics: list[str] = []
+    contrasts: int = 0
+    n_boot: int | None = None
+    alpha: float | None = None
+
+
+class Condition(_Part):
+    title: str | None = None
+    memory: str | None = None
+    budget: int | None = None
+    generator: str | None = None
+    privileged: bool = False
+    imported: bool = False
+    shots: int | None = None
+    unparsable: int = 0
+
+
+class StoriesNeeded(_Part):
+    effect: float
+    power: float
+    stories: dict[str, dict[str, int | None]]
+
+
+class Subset(_Part):
+    """The differences on some of the shots."""
+
+    shots: int
+    diff: dict[str, Difference]
+
+
+class Threshold(_Part):
+    threshold: float | None
+    auc: float | None
+    positives: int
+    negatives: int
+
+
+class MeasureSummary(_Part):
+    settings: dict[str, Any]
+    shots: int
+    missing: int
+    calibration: dict[str, Threshold] = {}
+    correlation_with_recall: dict[str, dict[str, Correlation]] = {}
+
+
+class Agreement(_Part):
+    n: int
+    agree: float
+    kappa: float | None
+    yes_judge1: float
+    yes_judge2: float
+
+
+class Agreements(_Part):
+    overall: dict[str, Agreement]
+    by_condition: dict[str, dict[str, Agreement]]
+    auc: float | None
+
+
+class ChangedConclusion(_Part):
+    condition: str
+    metric: str
+    judge1: Difference
+    judge2: Difference
+
+
+class SecondJudge(_Part):
+    judge: str
+    point: dict[str, dict[str, float | None]]
+    diff: dict[str, dict[str, Difference]]
+    marks: dict[str, dict[str, Mark]]
+    agreement: Agreements
+    changed_conclusions: list[ChangedConclusion]
+
+
+class Analysis(_Part):
+    """One study under one judge. Values go by condition, then by metric."""
+
+    format: int = FORMAT
+    judge: str | None = None
+    judge_details: dict[str, Any] = {}
+    generator: str | None = None
+    is_simulated: bool = False
+    conditions: dict[str, Condition]
+    options: dict[str, Any] = {}
+    baseline: str | None
+    n_stories: int
+    n_boot: int | None = None
+    seed: int | None = None
+    point: dict[str, dict[str, float | None]]
+    interval: dict[str, dict[str, Interval]] = {}
+    #: Against the baseline.
+    diff: dict[str, dict[str, Difference]]
+    marks: dict[str, dict[str, Mark]] = {}
+    holm: Holm = Holm()
+    #: What was absent or unpaired, and so is not counted.
+    left_out: list[str] = []
+    #: What is counted, and may mislead.
+    warnings: list[str] = []
+    #: The metrics that users' own measures declare.
+    definitions: dict[str, Metric] = {}
+    stories_needed: StoriesNeeded | None = None
+    wilson: dict[str, dict[str, dict[str, tuple[float, float]]]] = {}
+    measures: dict[str, MeasureSummary] = {}
+    without_unparsable: dict[str, Subset] = {}
+    by_reference_count: dict[str, dict[str, Subset]] = {}
+    second_judge: SecondJudge | None = None
+    #: A sum and its number of cases, by condition, story, seed and metric.
+    counts: dict[str, dict[str, dict[str, dict[str, tuple[Number, Number]]]]] = {}
+    #: Set in a revisit leaderboard, whose conditions are models and whose stories are scenes.
+    suite: str | None = None
+    n_clips: int | None = None
+    coverage: dict[str, dict[str, int]] = {}
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        document = read_document(Path(path))
+        check_format(document, path)
+        return validated(cls, document, path)
+
+    def write(self, path: str | Path, inputs: Sequence[Path] = ()) -> None:
+        document = {"format": self.format} | self.model_dump(mode="json", exclude_unset=True)
+        publish({Path(path): json_text(document)}, '"n_stories"', inputs)
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(m for rates in self.point.values() for m in rates))
+
+    def metric(self, key: str) -> Metric:
+        return self.definitions.get(key) or declared(key)
+
+    @property
+    def provenance(self) -> str:
+        """Who made and who judged the clips. Every table and figure carries this."""
+        if self.suite:
+            return f"{self.suite}."
+        generator = f"Generator: {self.generator or 'not recorded'}"
+        judge = f"Judge: {self.judge or 'not recorded'}"
+        generator += " (a simulator)" if self.is_simulated else ""
+        judge += " (an upper bound)" if self.judge_details.get("upper_bound") else ""
+        return f"{generator}. {judge}."
+
+    def label(self, condition: str, title: str | None = None) -> str:
+        facts = self.conditions[condition]
+        flags = " (privileged)" * facts.privileged + " (whole system)" * facts.imported
+        return (title or facts.title or condition) + flags
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_first_release(cls, stored: Any) -> Any:
+        """It had one simulator, and said so only by its name."""
+        is_simulated = isinstance(stored, dict) and "cutout" in str(stored.get("generator"))
+        return {"is_simulated": True, **stored} if is_simulated else stored
+
+    @model_validator(mode="after")
+    def _has_possible_counts(self) -> Self:
+        for name, stories in self.counts.items():
+            for story, seeds in stories.items():
+                for metric, pair in (item for cell in seeds.values() for item in cell.items()):
+                    if cause := impossibility(metric, *pair):
+                        raise ValueError(f"{metric} of {name} in story {story}: {cause}")
+        return self
+
+
+def counts_in(analysis: Analysis) -> StudyCounts:
+    return {
+        name: {story: {seed: Counts(c) for seed, c in by.items()} for story, by in stories.items()}
+        for name, stories in analysis.counts.items()
+    }

@@ -1,0 +1,2 @@
+# Chosen by judge=FILE.py:Class.
+_target_: ???

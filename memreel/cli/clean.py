@@ -1,0 +1,38 @@
+"""`memreel clean`"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from memreel.cli.console import Parser, note, suggest
+from stories.errors import MemreelError, counted
+from testbed.set_aside import kept_below
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("memreel clean", "Show what was set aside under a folder, and remove it.")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("-y", "--yes", action="store_true", help="remove it without asking")
+    options = parser.parse_args(arguments)
+    if not options.folder.is_dir():
+        raise MemreelError(f"{options.folder} is not a folder. Give a study's.")
+    found = list(kept_below(options.folder))
+    if not found:
+        note("Nothing is set aside here.")
+        return 0
+    for kept in found:
+        print(f"{kept.folder}  {_amount(kept.clips, kept.size)}  {kept.reason}")
+    total = _amount(sum(kept.clips for kept in found), sum(kept.size for kept in found))
+    print(f"In all: {total}", flush=True)
+    if options.yes or (sys.stdin.isatty() and input("Remove it for good? [y/N] ").lower() == "y"):
+        for kept in found:
+            kept.remove()
+        note(f"Removed {total}.")
+    else:
+        note("Nothing was removed.")
+        suggest("clean", options.folder, "--yes")
+    return 0
+
+
+def _amount(clips: int, size: int) -> str:
+    return f"{counted(clips, 'clip')}, {size / 2**20:,.2f} MiB"

@@ -1,0 +1,44 @@
+"""Judge the stages of every failed shot, and name the one at fault."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.causes.attribution import attributable, attribute, has_stages
+from analysis.causes.shares import ATTRIBUTION, shares
+from analysis.judges.verdicts import choose_judge
+from analysis.rates.scored import scored_runs
+from memreel.engine.listener import Listener
+from memreel.engine.scoring import Scoring, require_all, scoring_setting, with_gold
+from stories.errors import MemreelError
+from testbed.files import json_text
+from testbed.finding import survey
+from testbed.outputs import publish
+
+
+def attribute_study(
+    folder: Path,
+    words: Sequence[str],
+    second_judge: str | None,
+    listener: Listener,
+    config_dir: str | None,
+) -> dict[str, Any]:
+    found = survey(folder)
+    runs = list(filter(has_stages, with_gold(found.runs)))
+    if not runs:
+        raise MemreelError("Films and imported clips have no stages to judge. Give a rollout.")
+    second = second_judge and choose_judge(runs, second_judge, "--second-judge")
+    scoring = Scoring(scoring_setting(["measures=[]", *words], runs, config_dir), runs, listener)
+    label = scoring.info.label
+    if not scoring.hooks.judges_stages:
+        raise MemreelError(f"judge={scoring.info.name} cannot judge each stage. Use another.")
+    if second == label:
+        raise MemreelError("--second-judge names the judge itself. Name another.")
+    require_all([scoring.score(runs).tally])
+    scored = scored_runs(runs, label)
+    failed = {run: sorted({f.shot for f in attributable(run, scored[run])}) for run in runs}
+    require_all([scoring.score_stages(failed)])
+    causes = {run: attribute(run, scored[run], label, second) for run in runs}
+    document = shares(causes, scored, found.absent, label, second)
+    publish({folder / ATTRIBUTION: json_text(document)}, '"shares"')
+    return document

@@ -1,0 +1,32 @@
+"""Test a component against its contract, as a command names it."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from adapters.outside import locate
+from memreel.engine.assembly import Assembly
+from memreel.engine.config import compose_settings
+from memreel.engine.overrides import quoted
+from stories.errors import MemreelError
+from testbed.conformance import PROMPTS, check_memory
+from testbed.contracts import Memory, MemoryHooks, hooks_of
+
+
+def memory_checks(words: Sequence[str], config_dir: str | None) -> Iterator[tuple[str, str | None]]:
+    """Each check's name, and why it failed if it did."""
+    with tempfile.TemporaryDirectory(prefix="memreel-") as cache:
+        words = [f"cache={quoted(cache)}", *words]
+        (setting,) = compose_settings(words, config_dir=config_dir)
+        node = setting.config["memory"]
+        privileged = hooks_of(locate(node["_target_"]), MemoryHooks).privileged
+        plan = {"plan": [list(range(shot)) for shot in range(len(PROMPTS))]} if privileged else {}
+
+        def new_memory(assembly: Assembly | None = None) -> Any:
+            return (assembly or Assembly()).build("memory", node, **plan)
+
+        assembly = Assembly()
+        if not isinstance(new_memory(assembly), Memory):
+            raise MemreelError("This is not a memory: it needs select() and observe().")
+        assembly.load()
+        yield from check_memory(new_memory)

@@ -1,0 +1,94 @@
+"""Measure one model's clips on a revisit suite, and write the suite's files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from analysis.revisit import measuring
+from analysis.revisit.loop.case import LoopCase, find_videos
+from analysis.revisit.loop.metrics import METRICS as LOOP_METRICS
+from analysis.revisit.loop.summaries import write_summaries
+from analysis.revisit.memobench import columns, files
+from analysis.revisit.memobench.case import ClipCase
+from analysis.revisit.memobench.layout import Layout
+from analysis.revisit.memobench.metrics import ALIASES, METRICS
+from analysis.revisit.results import RESULTS, ModelResults, read_results
+from memreel.engine.listener import Listener
+from memreel.engine.revisit_models import RevisitModels
+from stories.errors import MemreelError, some
+from stories.notices import inform, warn
+from testbed.files import json_text
+from testbed.outputs import publish
+
+Metrics = Sequence[measuring.Metric[Any]]
+
+
+@dataclass(frozen=True)
+class Revisit:
+    """Each suite returns its results, and the metrics that were asked for."""
+
+    model: str
+    #: None named means all.
+    metrics: Sequence[str]
+    words: Sequence[str]
+    listener: Listener
+
+    def memobench(
+        self, layout: Layout, splits: Sequence[str], out: Path
+    ) -> tuple[ModelResults, Metrics]:
+        if out.suffix.lower() != ".csv" or out.is_dir():
+            raise MemreelError("--out must name a .csv file.")
+        names = [name for word in self.metrics for name in ALIASES.get(word.lower(), (word,))]
+        asked = measuring.chosen(METRICS, names)
+        clips = {clip.id: clip for clip in layout.clips(splits)}
+        for remark in layout.notes:
+            inform(f"note: {remark}")
+        folder, cases = out.with_name(f"{out.stem}_files"), map(ClipCase, clips.values())
+        results = self._measure("memobench", cases, len(clips), METRICS, asked, folder)
+        for clip in results.clips:
+            clip.values = columns.with_derived(clip.values)
+        results.ranked = columns.ranked(column for clip in results.clips for column in clip.values)
+        table = files.eval_text(results, clips)
+        publish({out: table}, mark=",".join(table.split(",")[:2]))
+        files.write_for_leaderboard(results, clips, folder / "leaderboard" / results.model)
+        return _saved(results, folder), asked
+
+    def loop(self, source: Path, out: Path) -> tuple[ModelResults, Metrics]:
+        asked, videos = measuring.chosen(LOOP_METRICS, self.metrics), find_videos(source)
+        cases = (LoopCase(name, path) for name, path in videos.items())
+        results = self._measure("loop", cases, len(videos), LOOP_METRICS, asked, out)
+        results.ranked = list(results.clips[0].values)
+        write_summaries(results, out)
+        if away := [clip.id for clip in results.clips if clip.never_returns]:
+            warn(f"the camera does not leave and return in {some(away)}")
+        return _saved(results, out), asked
+
+    def _measure(
+        self,
+        suite: str,
+        cases: Iterable[Any],
+        count: int,
+        known: Metrics,
+        asked: Metrics,
+        folder: Path,
+    ) -> ModelResults:
+        if Path(self.model).name != self.model or self.model.startswith("."):
+            raise MemreelError(f"{self.model!r} cannot name a folder. Give another --name.")
+        if (folder / RESULTS).exists():
+            earlier = read_results(folder / RESULTS)
+            if (earlier.suite, earlier.model) != (suite, self.model):
+                raise MemreelError(
+                    f"{folder} holds {earlier.model}'s {earlier.suite} results. "
+                    "Choose another --out."
+                )
+        models = RevisitModels(self.words)
+        with self.listener.progress(count, self.model, "clip") as step:
+            clips = measuring.measure(cases, known, asked, models, folder, step)
+        facts: dict[str, Any] = {"revision": measuring.REVISION, "backbones": models.used}
+        return ModelResults(suite=suite, model=self.model, ranked=[], clips=clips, **facts)
+
+
+def _saved(results: ModelResults, folder: Path) -> ModelResults:
+    publish({folder / RESULTS: json_text(results.model_dump())}, '"suite"')
+    return results

@@ -1,0 +1,51 @@
+"""Play a sweep's jobs, here or through a launcher."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from memreel.engine.jobs import Outcome
+from memreel.engine.launchers import is_one_of_several_ranks, launch, refuse_live_classes
+from memreel.engine.listener import Listener
+from memreel.engine.planning import Job
+from memreel.engine.worker import Worker, finished, play_batch
+from stories.notices import warn
+
+
+def roll_out(
+    jobs: Sequence[Job], launcher: Sequence[str], listener: Listener, config_dir: str | None
+) -> list[Outcome]:
+    """`launcher` holds the words for Hydra's launcher, if there is to be one."""
+    results: Iterable[Outcome]
+    if launcher:
+        for job in jobs:
+            refuse_live_classes(job.config)
+        work = partial(play_batch, listener.elsewhere())
+        _begin(jobs, listener)
+        done = finished(jobs)
+        folders = {job.folder for job in done}
+        pending, per_job = (
+            [j for j in jobs if j.folder not in folders],
+            jobs[0].config["runs_per_job"],
+        )
+        results = [*Worker(done, listener, inspecting=True).play()]
+        results += launch(work, pending, launcher, jobs[0].out, per_job, config_dir)
+    else:
+        worker = Worker(jobs, listener)
+        worker.check()
+        _begin(jobs, listener)
+        results = worker.play()
+    outcomes = []
+    for number, outcome in enumerate(results, start=1):
+        if not (outcome.busy and is_one_of_several_ranks()):
+            outcomes.append(outcome)
+            for warning in outcome.warnings:
+                warn(warning)
+            listener.job_ended(outcome, number, len(jobs))
+    return outcomes
+
+
+def _begin(jobs: Sequence[Job], listener: Listener) -> None:
+    # An empty folder for each run, by which one that is never started is missed later.
+    for job in jobs:
+        job.folder.mkdir(parents=True, exist_ok=True)
+    listener.planned(jobs)

@@ -1,0 +1,92 @@
+"""A folder of runs, and what can be done with it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from adapters.live_classes import handing_over
+from analysis.analysing import Options
+from analysis.judges.verdicts import choose_judge
+from analysis.results import Analysis
+from analysis.stats.bootstrap import DRAWS
+from memreel.engine.listener import Listener
+from memreel.engine.overrides import word_for
+from testbed import Run, find_runs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Study:
+    """Every method reads the folder afresh, and does what the command of its name does."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.folder)!r})"
+
+    @property
+    def runs(self) -> list[Run]:
+        return find_runs(self.folder)
+
+    def score(
+        self,
+        judge: str | type | None = None,
+        measures: str | type | Sequence[str | type] | None = None,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        config_dir: str | Path | None = None,
+    ) -> str:
+        """Judge every shot that has no verdict yet, and return the judge's label.
+
+        `judge` and `measures` take names or classes. `settings` takes the command's other keys,
+        such as `{"judge.url": ..., "questions": "strict"}`.
+        """
+        from memreel.engine.scoring import score_study
+
+        named = {"judge": judge, "measures": measures}
+        given = {key: value for key, value in named.items() if value is not None}
+        with handing_over():
+            words = [word_for(k, v, sweep=False) for k, v in {**given, **(settings or {})}.items()]
+            return score_study(
+                self.folder, words, Listener(), str(config_dir) if config_dir else None
+            )
+
+    def analyze(
+        self,
+        *,
+        baseline: str | None = None,
+        judge: str | None = None,
+        second_judge: str | None = None,
+        conditions: Sequence[str] = (),
+        shared: bool = False,
+        compare: Sequence[str] = (),
+        draws: int = DRAWS,
+        effect: float = 0.05,
+    ) -> Analysis:
+        """Compare the conditions by the paired story bootstrap, and save `analysis.json`."""
+        from memreel.engine.analysing import analyse
+
+        options = Options(baseline, judge, second_judge, conditions, shared, compare, draws, effect)
+        return analyse(self.folder, options)[0]
+
+    def report(self, out: str | Path | None = None, **options: Any) -> Path:
+        """Write the report, and return its page. Options default to the last `analyze`'s."""
+        from memreel.engine.analysing import report
+
+        return report(self.folder, options, Path(out) if out else None)
+
+    def outcomes(self, judge: str | None = None) -> "pd.DataFrame":
+        """A row for each entity that the judge was asked about in each clip."""
+        from analysis.outcome_rows import outcome_rows
+
+        runs = self.runs
+        return outcome_rows(runs, choose_judge(runs, judge))
+
+
+def open_study(folder: str | Path) -> Study:
+    """The study that `out=` named. A folder without runs is refused."""
+    study = Study(folder)
+    find_runs(study.folder)
+    return study

@@ -1,0 +1,44 @@
+"""What the user should know, told through the `memreel` logger. The commands print it."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_log = logging.getLogger("memreel")
+
+
+def warn(message: str) -> None:
+    _log.warning("%s", message)
+
+
+def inform(message: str) -> None:
+    _log.info("%s", message)
+
+
+class _Relay(logging.Handler):
+    def __init__(self, hear: Callable[[str, bool], None]) -> None:
+        super().__init__()
+        self._hear = hear
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._hear(record.getMessage(), record.levelno >= logging.WARNING)
+
+
+@contextmanager
+def notices_to(hear: Callable[[str, bool], None]) -> Iterator[None]:
+    """Each message goes to `hear` alone, with whether it is a warning."""
+    before = _log.handlers, _log.propagate, _log.level
+    _log.handlers, _log.propagate = [_Relay(hear)], False
+    _log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        _log.handlers, _log.propagate = before[:2]
+        _log.setLevel(before[2])
+
+
+@contextmanager
+def warnings_kept() -> Iterator[list[str]]:
+    kept: list[str] = []
+    with notices_to(lambda message, is_warning: kept.extend([message] * is_warning)):
+        yield kept
