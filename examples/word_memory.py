@@ -7,7 +7,7 @@ python rollout.py memory=examples/word_memory.py:WordMemory shots=12
 import re
 from collections import Counter
 
-from testbed import Clip, Reference, Shot
+from memreel import Clip, Reference, Shot
 
 
 class WordMemory:

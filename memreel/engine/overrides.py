@@ -64,7 +64,7 @@ def choices(word: str, loader: Any = None) -> list[Override]:
     if (
         _TEXT_KEYS.fullmatch(key)
         and value
-        and not re.match(r"""\[?['"]|\$\{|(glob|choice)\(|null$""", value)
+        and not re.match(r"""(\[|[\w,]*,)?['"]|\$\{|(glob|choice)\(|null$""", value)
     ):
         values = _quoted_choices(key, value)
     else:

@@ -279,6 +279,18 @@ def test_an_xformers_that_imports_but_cannot_attend_is_named(tiny, tmp_path):
     assert "attention=xformers does not work" in said.stderr and "mslk" in said.stderr
 
 
+def test_an_xformers_that_breaks_diffusers_import_is_named(tiny, tmp_path):
+    (tmp_path / "xformers-0.0.35.dist-info").mkdir()
+    (tmp_path / "xformers-0.0.35.dist-info/METADATA").write_text(
+        "Name: xformers\nVersion: 0.0.35\n"
+    )
+    (tmp_path / "xformers.py").write_text("raise ImportError('built for another torch')")
+    command = [sys.executable, ROOT / "rollout.py", *tiny.diffusion, "shots=1"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    said = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert "built for another torch" in said.stderr and "Traceback" not in said.stderr
+
+
 def test_a_missing_reader_is_found_before_weights_load(memreel, tiny, networks_loaded):
     with serving(lambda request: None) as server:
         pass

@@ -31,6 +31,11 @@ def conditions(*words):
         ),
         (["memory=none,bm25", "budget=1,2", "name=x"], ["x_none", "x_bm25_b1", "x_bm25_b2"]),
         (["frame_encoder=dinov2_small,dinov2_base"], ["none"]),
+        (["memory=choice(oracle,recency)"], ["last_seen_b3", "recency_b3"]),
+        (
+            ["memory=none,anchor_recent", "memory.anchors=1,2"],
+            ["none", "anchor_recent_b3_anchors-1", "anchor_recent_b3_anchors-2"],
+        ),
         (["strip_looks=returns"], ["none_strip_looks-returns"]),
         (
             ["sweep=budgets", "memory=none,frame_text"],
@@ -40,6 +45,11 @@ def conditions(*words):
 )
 def test_conditions_never_share_a_folder(words, expected):
     assert conditions(*words) == expected
+
+
+def test_hydras_own_habits(memreel):
+    words = ["memory=recency", "budget=2", "out=x_${budget}", "--cfg", "job", "--resolve"]
+    assert yaml.safe_load(memreel("rollout", *words).out)["out"] == "x_2"
 
 
 def test_the_paper_preset_goes_story_by_story():
@@ -128,11 +138,11 @@ def run_python(code, **options):
     return subprocess.run([sys.executable, "-c", textwrap.dedent(code)], check=True, **options)
 
 
-def test_our_packages_import_nothing_heavy_and_survive_a_broken_xformers(tmp_path):
-    (tmp_path / "xformers.py").write_text("raise ImportError('built for another torch')")
+def test_our_packages_import_nothing_heavy(tmp_path):
     code = """
         import os, sys
         import adapters, analysis, generators, memories, stories, testbed
+        from memreel import *
         from memreel.cli import main
         assert main(["rollout", "stories=last_ferry", "shots=1", "video.frames=2"]) == 0
         assert not {"torch", "faiss", "diffusers", "transformers"} & sys.modules.keys()
@@ -166,6 +176,8 @@ def test_the_wheel_runs_from_an_empty_folder(tmp_path):
         assert all("/site/" in module.__file__ for module in (cli, conf, generators, stories))
         assert cli.main(["rollout", "sweep=paper", "memory=none", "shots=1", "video.frames=2"]) == 0
         assert cli.main(["score"]) == cli.main(["report", "runs/default"]) == 0
+        import memreel
+        assert "/site/" in memreel.__file__ and len(memreel.open_study("runs/default").outcomes())
     """
     run_python(code, cwd=tmp_path / "empty")
     assert (tmp_path / "site/bin/memreel").exists()

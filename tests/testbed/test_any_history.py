@@ -2,13 +2,12 @@
 
 import contextlib
 import io
-import os
 import shutil
 import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
@@ -29,7 +28,10 @@ class Fickle:
         frames = np.random.default_rng().random((2, 2, 2, 3)).repeat(8, 1).repeat(8, 2)
         return Rendering(frames, 2, report={"version": %d})
 """
-DAMAGEABLE = ("shots.jsonl", "manifest*.json", "record.json", "reference_0.png", "prompts.json")
+DAMAGEABLE = ("clip.mp4", "shots.jsonl", "manifest*.json", "record.json", "*.png", "prompts.json")
+DAMAGE = st.sampled_from(["delete", "empty", "garble"])
+CONSENTS = st.sampled_from(["overwrite=true", "adopt=true", "", "shots=2"])
+KILLS = st.none() | st.integers(1, 50)
 
 
 class Killed(BaseException):
@@ -53,7 +55,7 @@ class Study(RuleBasedStateMachine):
         (self.home / "tale.txt").write_text("\n".join(self.prompts))
 
     def command(self, *words, killed_at=None):
-        commit, fsync, syncs = RunStore.commit, os.fsync, iter(range(killed_at or 10**6))
+        commit, syncs = RunStore.commit, iter(range(killed_at or 10**6))
 
         def noting(store, record):
             commit(store, record)
@@ -71,17 +73,13 @@ class Study(RuleBasedStateMachine):
             contextlib.suppress(Killed),
         ):
             return main(words)
-        assert os.fsync is fsync
         return None
 
-    @initialize()
-    def begin(self):
-        self.roll_out("", None)
+    @initialize(killed_at=KILLS)
+    def begin(self, killed_at):
+        self.roll_out("", killed_at)
 
-    @rule(
-        consent=st.sampled_from(["", "overwrite=true", "adopt=true", "shots=2"]),
-        killed_at=st.none() | st.integers(1, 50),
-    )
+    @rule(consent=CONSENTS, killed_at=KILLS)
     def roll_out(self, consent, killed_at):
         words = ["generator=fickle.py", "memory=recency", "stories=tale.txt", "out=out", "name=x"]
         status = self.command("rollout", *words, *consent.split(), killed_at=killed_at)
@@ -89,31 +87,29 @@ class Study(RuleBasedStateMachine):
             (run,) = survey(self.home / "out").runs
             assert status == 0 and [record.prompt for record in run.records] == self.prompts
 
-    @rule(
-        pattern=st.sampled_from([*DAMAGEABLE, "clip.mp4"]),
-        which=st.integers(0, 9),
-        how=st.integers(0, 2),
-    )
-    def damage(self, pattern, which, how):
-        paths = sorted(p for p in self.run.rglob(pattern) if "set_aside" not in p.parts)
-        if paths:
+    @rule(name=st.sampled_from(DAMAGEABLE), which=st.integers(0, 9), how=DAMAGE, killed_at=KILLS)
+    def damage_and_repair(self, name, which, how, killed_at):
+        if paths := sorted(p for p in self.run.rglob(name) if "set_aside" not in p.parts):
             data = (path := paths[which % len(paths)]).read_bytes()
             self.committed.discard(data)
-            path.write_bytes(
-                data[: len(data) // 3] + b"\xff" + data[len(data) // 3 + 1 :] if how else b""
-            )
-            if how == 2:
+            path.write_bytes(data[:99] + b"\xff" + data[100:] if how == "garble" else b"")
+            if how == "delete":
                 path.unlink()
+        self.roll_out("", killed_at)
 
-    @rule(shot=st.none() | st.integers(0, SHOTS - 1))
-    def edit(self, shot):
-        if shot is None:
-            self.version += 1
-        else:
-            self.prompts[shot] += " again"
+    @rule(consent=CONSENTS, killed_at=KILLS)
+    def edit_the_code(self, consent, killed_at):
+        self.version += 1
         self.save_inputs()
+        self.roll_out(consent, killed_at)
 
-    @rule(frames=st.integers(2, 3), killed_at=st.none() | st.integers(1, 30))
+    @rule(shot=st.integers(0, SHOTS - 1), consent=CONSENTS, killed_at=KILLS)
+    def edit_the_story(self, shot, consent, killed_at):
+        self.prompts[shot] += " again"
+        self.save_inputs()
+        self.roll_out(consent, killed_at)
+
+    @rule(frames=st.integers(2, 3), killed_at=KILLS)
     def import_over_it(self, frames, killed_at):
         (self.home / "clips").mkdir(exist_ok=True)
         for number in range(SHOTS):
@@ -133,4 +129,4 @@ class Study(RuleBasedStateMachine):
 
 
 TestStudy = Study.TestCase
-TestStudy.settings = settings(max_examples=25, stateful_step_count=12)
+TestStudy.settings = settings(max_examples=30, stateful_step_count=8, phases=[Phase.generate])
