@@ -24,6 +24,7 @@ _BOOKKEEPING = (
     "__module__", "__doc__", "__dict__", "__weakref__", "__firstlineno__", "_abc_impl",
     "__slotnames__",
 )  # fmt: skip
+_STATELESS = ("builtins", "types", "typing", "dataclasses", "re", "logging", "_thread", "numpy")
 
 
 class LiveCode:
@@ -55,14 +56,16 @@ class LiveCode:
             return self._of(value.fget)
         if isinstance(value, ModuleType) or inspect.isclass(value) or inspect.isfunction(value):
             return self._of_definition(value)
-        # Decorators keep what they wrap here.
-        return self._of(
-            [
-                type(value),
-                inspect.getattr_static(value, "__wrapped__", None)
-                or getattr(value, "__func__", None),
-            ]
-        )
+        # Decorators keep what they wrap in one of these.
+        wrapped = inspect.getattr_static(value, "__wrapped__", None)
+        inner = value.__func__ if isinstance(value, staticmethod | classmethod) else wrapped
+        return self._of(inner) if inner else self._of_object(value)
+
+    def _of_object(self, value: object) -> Any:
+        return self._of(type(value))
+
+    def _of_module(self, module: ModuleType, path: Path) -> Any:
+        return sources_of(path, [path.parent]).digest
 
     def _argument(self, step: dis.Instruction) -> Any:
         return (
@@ -79,13 +82,14 @@ class LiveCode:
             if not (path.suffix == ".py" and is_users(path)):
                 return [module.__name__, name]
             if module is value:
-                return sources_of(path, [path.parent]).digest
+                return self._of_module(module, path)
         if inspect.isclass(value):
             members = {k: v for k, v in sorted(vars(value).items()) if k not in _BOOKKEEPING}
             return self._of([value.__bases__, members])
         return self._of_function(value) if inspect.isfunction(value) else name
 
     def _of_function(self, function: Any) -> Any:
+        function = function.__wrapped__ if hasattr(function, "_home") else function
         with suppress(OSError, TypeError):
             self._texts.append(textwrap.dedent(inspect.getsource(function)))
         named = sorted(_globals_in(function.__code__) & function.__globals__.keys())
@@ -100,6 +104,22 @@ class LiveCode:
         )
         self._texts += [f"{name} = {value!r}\n" for name, value in constants]
         return self._of([function.__code__, function.__defaults__, function.__kwdefaults__, uses])
+
+
+class SharedState(LiveCode):
+    """What all instances of a class share. Its digest changes when they change that."""
+
+    def __init__(self, kind: type) -> None:
+        #: They share an object, such as a model or an index, that may change unseen.
+        self.is_opaque = False
+        super().__init__(kind)
+
+    def _of_object(self, value: object) -> Any:
+        self.is_opaque |= type(value).__module__ not in _STATELESS
+        return type(value).__name__
+
+    def _of_module(self, module: ModuleType, path: Path) -> Any:
+        return self._of({name: v for name, v in vars(module).items() if name[:2] != "__"})
 
 
 def _globals_in(code: CodeType) -> set[str]:

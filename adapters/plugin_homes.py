@@ -11,6 +11,7 @@ import os
 import sys
 import threading
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +28,9 @@ _ENTRANCES = (
     "look_up", "frames_to_see", "judge", "measure", "counts", "read", "locate", "candidates",
 )  # fmt: skip
 _homes: dict[Path, "Home"] = {}
-_switching = threading.RLock()
+_switching = threading.Condition()
+#: By thread: the homes that it is in.
+_inside: dict[int, list["Home"]] = defaultdict(list)
 
 
 class Home:
@@ -46,7 +49,15 @@ class Home:
 
     @contextmanager
     def entered(self) -> Iterator[None]:
+        thread = threading.get_ident()
+
+        def is_free() -> bool:
+            return all(h is self for t, homes in _inside.items() if t != thread for h in homes)
+
         with _switching:
+            # The process has only one import path, so two homes are never in use at once.
+            _switching.wait_for(lambda: _inside.get(thread) or is_free())
+            _inside[thread].append(self)
             self._callers += 1
             if self._callers == 1:
                 self._enter()
@@ -55,6 +66,8 @@ class Home:
         finally:
             with _switching:
                 self._callers -= 1
+                _inside[thread].pop()
+                _switching.notify_all()
                 if not self._callers:
                     self._leave()
 
@@ -93,7 +106,7 @@ class Home:
 
         def leave() -> None:
             self.paths += [entry for entry in dict.fromkeys(sys.path) if entry not in before]
-            self._claim({name: sys.modules[name] for name in sys.modules.keys() - known})
+            self._claim({name: m for name, m in sys.modules.copy().items() if name not in known})
             if self._moved_to or Path.cwd() != start:
                 self._moved_to = Path.cwd()
             os.chdir(start)
@@ -123,6 +136,10 @@ def _exit_as_an_error() -> Iterator[None]:
         if "submitit" in Path(traceback.extract_tb(error.__traceback__)[-1].filename).parts:
             raise
         raise ContractError(f"A plug-in tried to end the program: {explained(error)}.") from error
+
+
+def any_changed_directory() -> bool:
+    return any(home._moved_to for home in _homes.values())
 
 
 def home_at(folder: Path) -> Home:

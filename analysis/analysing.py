@@ -8,11 +8,13 @@ from typing import Any
 from analysis.caveats import caveats
 from analysis.judges.verdicts import choose_judge
 from analysis.measures.pooling import add_measures
+from analysis.overlap import selection_overlap
 from analysis.pairing import Paired, Pairing, pair_up, paired_counts
 from analysis.rates.counts import StudyCounts, read_counts
 from analysis.results import Analysis, counts_in
 from analysis.stats import robustness
 from analysis.stats.bootstrap import DRAWS
+from analysis.stats.sequential import sequential
 from analysis.stats.summary import headline_of, metrics_in, summarise
 from stories.errors import MemreelError, some
 from testbed.finding import Found
@@ -31,10 +33,16 @@ class Options:
     compare: Sequence[str] = ()
     draws: int = DRAWS
     effect: float = 0.05
+    #: The numbers of stories at which to decide whether to go on.
+    looks: Sequence[int] = ()
+    #: What the looks are for, as CONDITION:METRIC.
+    contrast: str | None = None
 
     def __post_init__(self) -> None:
         if not 40 <= self.draws <= MAX_DRAWS:
             raise MemreelError(f"--draws must lie between 40 and {MAX_DRAWS:,}.")
+        if list(self.looks) != sorted({n for n in self.looks if 3 <= n <= 1000}):
+            raise MemreelError("--looks takes rising numbers of stories from 3 on, as in 10,20,30.")
         if not 0 < self.effect <= 1:
             raise MemreelError("--effect is a difference of rates: give more than 0, up to 1.")
 
@@ -46,7 +54,7 @@ def analyse_counts(path: Path, options: Options) -> Analysis:
         frozen = Analysis.read(path)
         if not (counts := counts_in(frozen)):
             raise MemreelError(f"{path} holds no counts. Give an analysis.json or a counts CSV.")
-        kept = {*facts, "judge_details", "is_simulated", "warnings", "definitions"}
+        kept = {*facts, "judge_details", "is_simulated", "is_open_loop", "warnings", "definitions"}
         facts |= frozen.model_dump(include=kept, exclude_unset=True)
     else:
         counts = read_counts(path)
@@ -75,18 +83,20 @@ def analyse_runs(found: Found, options: Options) -> Analysis:
         if measure["missing"]
     ]
     own = [facts["generator"] for facts in conditions.values() if not facts["imported"]]
+    overlap = selection_overlap(study)
+    if twins := [f"{a} and {b}" for a in overlap for b in overlap if a < b and overlap[a][b] == 1]:
+        warnings.append(f"These chose the same references in every shot: {some(twins, 3)}.")
+    declared = [run.manifest.declared for runs in study.runs.values() for run in runs.values()]
     facts = {
+        "overlap": overlap,
+        "is_open_loop": any(parts.is_open_loop for parts in declared),
         "judge": study.judge.name,
         "judge_details": study.judge.model_dump(exclude_none=True),
         "generator": ", ".join(dict.fromkeys(own)) or "imported",
         "conditions": conditions,
         "left_out": study.left_out,
         "warnings": warnings,
-        "is_simulated": any(
-            run.manifest.declared.is_simulator
-            for runs in study.runs.values()
-            for run in runs.values()
-        ),
+        "is_simulated": any(parts.is_simulator for parts in declared),
         "definitions": definitions,
         "measures": measures,
     }
@@ -103,13 +113,31 @@ def analyse_runs(found: Found, options: Options) -> Analysis:
 def _document(counts: StudyCounts, facts: Mapping[str, Any], options: Options) -> dict[str, Any]:
     conditions = {name: facts["conditions"].get(name, {}) for name in counts}
     baseline = _baseline(conditions, options.baseline)
+    looks = {"sequential": _sequential(counts, baseline, options)} if options.looks else {}
     return {
         **facts,
+        **looks,
         "conditions": conditions,
         "options": asdict(options),
         **summarise(counts, baseline, options.draws, options.effect),
         "counts": counts,
     }
+
+
+def _sequential(counts: StudyCounts, baseline: str | None, options: Options) -> dict[str, Any]:
+    others, metrics = [name for name in counts if name != baseline], metrics_in(counts)
+    condition, _, metric = (options.contrast or "").rpartition(":")
+    if not condition and metric in counts:
+        condition, metric = metric, ""
+    condition = condition or (others[0] if len(others) == 1 else "")
+    metric = metric or headline_of(metrics)[0]
+    if baseline is None or condition not in others or metric not in metrics:
+        raise MemreelError(
+            "--looks decides on one contrast with the baseline, which you chose beforehand. Name "
+            f"it as in --contrast {(others or ['CONDITION'])[0]}:{headline_of(metrics)[0]}."
+        )
+    found = sequential(counts[condition], counts[baseline], metric, options.looks)
+    return {"condition": condition, **found}
 
 
 def _chosen(known: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:

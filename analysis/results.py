@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -126,6 +126,35 @@ class SecondJudge(_Part):
     changed_conclusions: list[ChangedConclusion]
 
 
+class Look(Difference):
+    stories: int
+
+
+class Sequential(_Part):
+    """Whether a study can stop, for one contrast that was named beforehand."""
+
+    condition: str
+    metric: str
+    looks: list[int]
+    #: Of each look's interval.
+    level: float
+    taken: list[Look]
+    differs: bool
+    decision: Literal["stop", "continue"]
+
+    @property
+    def advice(self) -> str:
+        contrast = f"{self.condition} on {self.metric}"
+        if self.decision == "continue":
+            stories = self.looks[len(self.taken)]
+            return f"Continue to {stories} stories (first={stories}): {contrast} is undecided."
+        stories = self.taken[-1].stories
+        if not self.differs:
+            return f"Stop: at the last look, {stories} stories, {contrast} shows no difference."
+        caution = " An estimate that stops a study early runs high." * (stories < self.looks[-1])
+        return f"Stop: {contrast} differs from the baseline after {stories} stories.{caution}"
+
+
 class Analysis(_Part):
     """One study under one judge. Values go by condition, then by metric."""
 
@@ -134,6 +163,7 @@ class Analysis(_Part):
     judge_details: dict[str, Any] = {}
     generator: str | None = None
     is_simulated: bool = False
+    is_open_loop: bool = False
     conditions: dict[str, Condition]
     options: dict[str, Any] = {}
     baseline: str | None
@@ -144,6 +174,11 @@ class Analysis(_Part):
     interval: dict[str, dict[str, Interval]] = {}
     #: Against the baseline.
     diff: dict[str, dict[str, Difference]]
+    #: The same differences, with the jackknife's interval.
+    jackknife: dict[str, dict[str, Difference]] = {}
+    sequential: Sequential | None = None
+    #: The share of their references that two conditions have in common.
+    overlap: dict[str, dict[str, float]] = {}
     marks: dict[str, dict[str, Mark]] = {}
     holm: Holm = Holm()
     #: What was absent or unpaired, and so is not counted.
@@ -190,6 +225,7 @@ class Analysis(_Part):
         generator = f"Generator: {self.generator or 'not recorded'}"
         judge = f"Judge: {self.judge or 'not recorded'}"
         generator += " (a simulator)" if self.is_simulated else ""
+        generator += ", open-loop" if self.is_open_loop else ""
         judge += " (an upper bound)" if self.judge_details.get("upper_bound") else ""
         return f"{generator}. {judge}."
 

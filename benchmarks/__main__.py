@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import rollouts, selection, statistics_and_report
+from benchmarks import generator_time, rollouts, selection, statistics_and_report
 from benchmarks.timing import Inputs
 
 BENCHMARKS = {
@@ -13,6 +13,9 @@ BENCHMARKS = {
     "growth": rollouts.growth,
     "sweep": rollouts.sweep,
     "resume": rollouts.resume,
+    "idleness": generator_time.idleness,
+    "reuse": generator_time.reuse,
+    "planning": generator_time.planning,
     "bootstrap": statistics_and_report.bootstrapping,
     "start_up": statistics_and_report.start_up,
     "paper_size": statistics_and_report.paper_size,

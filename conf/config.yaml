@@ -18,15 +18,20 @@ budget: 3 # references per shot
 seed: 2026
 stories: bundled # a bundled name, a file, a folder, or a list of these
 cohort: null # `paper`, or a range of story numbers such as 1-10
+first: null # only this many of the stories, in a fixed shuffled order
 shots: null # stop each story after this many
 language: null # of a Track A film's gold: zh or en; by default the one that it has
 prompt_mode: name_anchored # for films; or description_provided, description_only
 strip_looks: null # delete looks from prompts: returns, changes or all
 
 out: runs/default
+like: null # take the settings of this study, or of one condition in it
 name: null # the condition's name, instead of <memory>_b<budget>
 overwrite: false # set aside saved runs whose identity differs
 adopt: false # go on with saved shots although the code was edited, or their manifest is lost
+reuse: true # copy a shot from an equal one in the study, instead of rendering it again
+overlap: true # render one run's shot while another run's is saved and observed
+film: true # join each run's clips into film.mp4; `memreel film` does so later
 retries: 2 # further attempts at a failed shot
 runs_per_job: 1 # with a launcher: how many runs share one job, and so one load of the weights
 

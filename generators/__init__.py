@@ -6,6 +6,7 @@ from generators.film import Film
 from generators.flux import FluxKlein
 from generators.keyframe_first import Keyframe, KeyframeFirst
 from generators.pan import Pan
+from generators.replay import Replay
 from generators.vace import WanVace
 from generators.wan import WanImageToVideo
 
@@ -17,6 +18,7 @@ __all__ = [
     "Keyframe",
     "KeyframeFirst",
     "Pan",
+    "Replay",
     "WanImageToVideo",
     "WanVace",
 ]

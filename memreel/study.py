@@ -64,11 +64,24 @@ class Study:
         compare: Sequence[str] = (),
         draws: int = DRAWS,
         effect: float = 0.05,
+        looks: Sequence[int] = (),
+        contrast: str | None = None,
     ) -> Analysis:
         """Compare the conditions by the paired story bootstrap, and save `analysis.json`."""
         from memreel.engine.analysing import analyse
 
-        options = Options(baseline, judge, second_judge, conditions, shared, compare, draws, effect)
+        options = Options(
+            baseline,
+            judge,
+            second_judge,
+            conditions,
+            shared,
+            compare,
+            draws,
+            effect,
+            looks,
+            contrast,
+        )
         return analyse(self.folder, options)[0]
 
     def report(self, out: str | Path | None = None, **options: Any) -> Path:

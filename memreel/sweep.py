@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from adapters.live_classes import handing_over
-from memreel.engine.config import compose_settings
+from memreel.engine.inheriting import sweep_settings
 from memreel.engine.launchers import split_launcher_words
 from memreel.engine.listener import Listener
 from memreel.engine.overrides import word_for
@@ -63,7 +63,7 @@ def rollout(
     with handing_over():
         words = [word_for(key, value, sweep=key != "stories") for key, value in given.items()]
         words, launcher = split_launcher_words(words)
-        jobs = plan(compose_settings(words, multirun=True, config_dir=groups))
+        jobs = plan(sweep_settings(words, multirun=True, config_dir=groups))
         if len({job.out for job in jobs}) > 1:
             raise MemreelError("One call makes one study. Give a single folder as `out`.")
         try:

@@ -18,7 +18,7 @@ from testbed.references import checked
 from testbed.resuming import Consent, contents, resumption
 from testbed.run import MANIFEST, Run, is_intact
 from testbed.set_aside import set_aside
-from testbed.shot_files import Stopwatch, shot_of, take_shot
+from testbed.shot_files import ShotMaker, Stopwatch, shot_of
 from testbed.store import RunStore, open_run
 
 BRANCHES = "_branches"
@@ -118,7 +118,7 @@ class Branch:
             if len(store.records) == shot or not is_intact(folder, store.records[shot]):
                 past, watch = [parent.clip(index) for index in range(shot)], Stopwatch()
                 asked = shot_of(parent.story, shot)
-                record = take_shot(store, source, asked, self._checked(), past, watch)
+                record = ShotMaker(store, source).make(asked, self._checked(), past, watch)
                 store.commit(record.model_copy(update={"timings": watch.seconds} | made_on(device)))
             yield store
 

@@ -10,10 +10,10 @@ from testbed.set_aside import SET_ASIDE
 
 _NAME = r"(?!\.\.?/)[^/\0]+"
 _OWN = rf"shots/\d+/(?!\.){_NAME}"
-# A run's own file; a parent's, seen from its branch; or a film's segment, which conditions share.
+# A run's own file; a parent's, seen from its branch; or footage, which conditions share.
 _FILE = re.compile(
     rf"{_OWN}|(\.\./){{6}}{_NAME}/{_NAME}/seed_\d+/{_OWN}"
-    r"|(\.\./){3}_segments/[0-9a-f]+-\d+/[\d.]+-[\d.]+\.mp4"
+    r"|(\.\./){3}_segments/([0-9a-f]+-\d+/[\d.]+-[\d.]+\.mp4|replayed/[0-9a-f]+\.\w+)"
 )
 
 

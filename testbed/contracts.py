@@ -117,6 +117,10 @@ class GeneratorHooks(Hooks):
     keeps_keyframe: bool = False
     #: It plays existing footage, so its constructor takes the `story` and `out`.
     is_given_the_story: bool = False
+    #: That footage is the runs under its `source` setting, and its constructor takes the `seed`.
+    replays_runs: bool = False
+    #: Of footage: returns what to save with a shot, as a rendering's `report` would be.
+    report_on: Callable[[int], dict[str, Any]] | None = None
 
 
 AnyHooks = TypeVar("AnyHooks", bound=Hooks)

@@ -11,13 +11,13 @@ from typing import Any
 from stories.errors import MemreelError, counted
 from stories.notices import warn
 from testbed.blame import could_pass, reworded
-from testbed.contracts import ContractError, Footage, Generator, Memory, MemoryHooks, Shot, hooks_of
+from testbed.contracts import ContractError, Memory, MemoryHooks, Shot, hooks_of
 from testbed.lock import BusyError
 from testbed.records import RECOVERED, ShotRecord
 from testbed.references import checked
-from testbed.repair import kept_take, mend
+from testbed.repair import kept_shot, mend
 from testbed.run import FAILURES, clip_of
-from testbed.shot_files import Stopwatch, as_json, shot_of, take_shot
+from testbed.shot_files import ShotMaker, Stopwatch, as_json, shot_of
 from testbed.store import RunStore
 from testbed.video import Clip
 
@@ -26,13 +26,16 @@ from testbed.video import Clip
 class Rollout:
     """Plays a run to its planned length, keeping every saved shot that is still intact."""
 
-    store: RunStore
+    maker: ShotMaker
     new_memory: Callable[[], Memory]
-    source: Generator | Footage
     retries: int = 2
     device: str = "cpu"
     on_shot: Callable[[ShotRecord], None] = lambda record: None
     _at: int = 0
+
+    @property
+    def store(self) -> RunStore:
+        return self.maker.store
 
     def play(self) -> None:
         failures: Counter[int] = Counter()
@@ -40,7 +43,6 @@ class Rollout:
             try:
                 # A retry is a resume with a new memory, so a failure leaves no trace in it.
                 self._resume()
-                self.store.join_film()
                 return
             except BusyError:
                 raise
@@ -70,13 +72,13 @@ class Rollout:
         with watch.timing("select"):
             selection = memory.select(shot, manifest.budget)
             references = checked(selection, past, manifest.budget, manifest.memory)
-        kept = kept_take(self.store, shot.index, references, past, self.source)
+        kept = kept_shot(self.maker, shot.index, references, past)
         if not kept and (self.store.saved.candidate(shot.index) or shot.index in spares):
             cause = "its references changed" if shot.index in spares else "its files are damaged"
             warn(f"{self.store.folder}: shot {shot.index} is made again, since {cause}.")
         elif kept and RECOVERED in kept.flags:
             warn(f"{self.store.folder}: shot {shot.index} is kept, but its record was lost.")
-        record = kept or take_shot(self.store, self.source, shot, references, past, watch)
+        record = kept or self.maker.make(shot, references, past, watch)
         past.append(clip_of(self.store.folder, record))
         state = None
         try:
@@ -112,7 +114,7 @@ class Rollout:
 
     def _intact_until(self, start: int) -> int:
         records = self.store.records
-        while start < len(records) and mend(self.store, start, self.source):
+        while start < len(records) and mend(self.maker, start):
             start += 1
         return start
 

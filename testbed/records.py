@@ -12,6 +12,8 @@ from testbed.identity import Identity
 RANDOM_WEIGHTS = "random weights"
 #: Flags of a clip that was kept when part of its shot was lost.
 RECOVERED, NO_KEYFRAME = "recovered without its record", "without its keyframe"
+#: Stands in a record's timings for `generate`, where its clip was copied from an equal shot.
+REUSE = "reuse"
 #: These become parts of paths.
 _FolderName = Annotated[str, Field(pattern=r"^[^/\x00]*[^/\x00.][^/\x00]*$")]
 
@@ -100,6 +102,8 @@ class Declared(_Stored):
 
     is_simulator: bool = False
     keeps_keyframe: bool = False
+    #: The clips were another run's, so the references had no effect on them.
+    is_open_loop: bool = False
 
 
 class Manifest(_Stored):

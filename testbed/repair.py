@@ -6,25 +6,26 @@ A generator has no state, so a clip stays right as long as its prompt, seed and 
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
 from stories.errors import MemreelError
 from stories.notices import warn
-from testbed.contracts import Footage, Generator, Reference, ReferenceImage
+from testbed.contracts import Footage, Reference, ReferenceImage
 from testbed.records import NO_KEYFRAME, RECOVERED, ShotRecord
 from testbed.references import cut, without_repeats
 from testbed.run import clip_of, damaged_files
 from testbed.set_aside import set_aside
-from testbed.shot_files import png_of, record_of, rendered, save_png, shot_of, shot_seed
+from testbed.shot_files import ShotMaker, png_of, record_of, rendered, save_png, shot_of, shot_seed
 from testbed.store import RunStore
 from testbed.video import Clip
 
 
-def mend(store: RunStore, index: int, source: Generator | Footage) -> bool:
+def mend(maker: ShotMaker, index: int) -> bool:
     """Make a committed shot's pictures again from its record. False if that is not enough."""
-    record = store.records[index]
+    store, record = maker.store, maker.store.records[index]
     if not (damaged := damaged_files(store.folder, record)):
         return True
     if record.clip in damaged or any(r.derived and r.image in damaged for r in record.references):
@@ -35,18 +36,15 @@ def mend(store: RunStore, index: int, source: Generator | Footage) -> bool:
         for image in [Image.open(store.folder / r.image) if r.derived else None]
     ]
     past = [clip_of(store.folder, earlier) for earlier in store.records[:index]]
-    store.commit(_with_pictures(store, record, cut(references, past), source))
+    store.commit(_with_pictures(maker, record, cut(references, past)))
     return True
 
 
-def kept_take(
-    store: RunStore,
-    index: int,
-    selection: Sequence[Reference],
-    past: Sequence[Clip],
-    source: Generator | Footage,
+def kept_shot(
+    maker: ShotMaker, index: int, selection: Sequence[Reference], past: Sequence[Clip]
 ) -> ShotRecord | None:
     """The record of the clip in this shot's folder, if it was made from these very references."""
+    store, source = maker.store, maker.source
     record, references = store.saved.candidate(index), without_repeats(selection)
     if record is None and index in store.saved.spares and not isinstance(source, Footage):
         record = _recovered(store, index, references)
@@ -67,9 +65,7 @@ def kept_take(
         saved.model_copy(update={k: getattr(now, k) for k in ("shot", "seconds", "box", "score")})
         for saved, now in zip(record.references, references, strict=True)
     ]
-    return _with_pictures(
-        store, record.model_copy(update={"references": pointers}), pictures, source
-    )
+    return _with_pictures(maker, record.model_copy(update={"references": pointers}), pictures)
 
 
 def _recovered(store: RunStore, index: int, references: Sequence[Reference]) -> ShotRecord | None:
@@ -88,19 +84,16 @@ def _recovered(store: RunStore, index: int, references: Sequence[Reference]) -> 
 
 
 def _with_pictures(
-    store: RunStore,
-    record: ShotRecord,
-    pictures: Sequence[ReferenceImage],
-    source: Generator | Footage,
+    maker: ShotMaker, record: ShotRecord, pictures: Sequence[ReferenceImage]
 ) -> ShotRecord:
+    store, source = maker.store, maker.source
     damaged, digests = damaged_files(store.folder, record), dict(record.sha256)
     again = {saved.image: p.image for saved, p in zip(record.references, pictures, strict=True)}
     changes: dict[str, object] = {"sha256": digests}
     if record.keyframe in damaged and not isinstance(source, Footage):
         seed = shot_seed(store.manifest.seed, record.shot)
-        keyframe = rendered(
-            source, store.manifest.generator, record.prompt, pictures, seed
-        ).keyframe
+        render = partial(rendered, source, store.manifest.generator, record.prompt, pictures, seed)
+        keyframe = maker.turns.render(render, 0).keyframe
         if keyframe and _digest(keyframe) == digests[record.keyframe]:
             again[record.keyframe] = keyframe
         else:

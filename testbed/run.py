@@ -54,6 +54,12 @@ class Run:
         return read_story(self.folder)
 
     @property
+    def was_generated(self) -> bool:
+        """Its clips were made here, from its references."""
+        manifest = self.manifest
+        return not (self.story.is_film or manifest.imported or manifest.declared.is_open_loop)
+
+    @property
     def finished(self) -> bool:
         return len(self.records) >= self.manifest.shots_planned
 

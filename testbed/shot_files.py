@@ -1,14 +1,15 @@
 """Make one shot's files: its references, its keyframe and its clip."""
 
+import hashlib
 import json
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import imageio.v3 as imageio
 import numpy as np
@@ -21,16 +22,20 @@ from testbed.contracts import (
     ContractError,
     Footage,
     Generator,
+    GeneratorHooks,
     Reference,
     ReferenceImage,
     Rendering,
     Shot,
+    hooks_of,
 )
 from testbed.encoding import as_uint8, check_even, write_clip
 from testbed.files import file_digest, replacing
-from testbed.records import ReferenceRecord, ShotRecord
+from testbed.records import REUSE, ReferenceRecord, ShotRecord
 from testbed.references import cut, without_repeats
+from testbed.reuse import RenderedShots, Twin, inputs_key
 from testbed.store import RunStore
+from testbed.turns import Turns
 from testbed.video import Clip
 
 _BLACK_BELOW = 8
@@ -57,51 +62,104 @@ def shot_of(story: Story, index: int) -> Shot:
     return Shot(index, prompt.text, prompt.duration)
 
 
-def take_shot(
-    store: RunStore,
-    source: Generator | Footage,
-    shot: Shot,
-    selection: Sequence[Reference],
-    past: Sequence[Clip],
-    watch: Stopwatch,
-) -> ShotRecord:
-    """Save a shot's files, and return the record that will commit them."""
-    references, keyframe = without_repeats(selection), None
-    facts: dict[str, Any] = {"repeats_dropped": len(selection) - len(references)}
-    with watch.timing("save"):
-        pictures = cut(references, past)
-    if isinstance(source, Footage):
-        folder = store.fresh_shot_folder(shot.index)
+@dataclass
+class ShotMaker:
+    store: RunStore
+    source: Generator | Footage
+    turns: Turns = field(default_factory=Turns)
+    #: Without them, every shot is rendered.
+    earlier: RenderedShots | None = None
+
+    def make(
+        self, shot: Shot, selection: Sequence[Reference], past: Sequence[Clip], watch: Stopwatch
+    ) -> ShotRecord:
+        """Save a shot's files, and return the record that will commit them."""
+        store, references = self.store, without_repeats(selection)
+        with self.turns.aside(), watch.timing("save"):
+            pictures = cut(references, past)
+            pngs = [png_of(picture.image) for picture in pictures]
+        seed = shot_seed(store.manifest.seed, shot.index)
+        digests = (hashlib.sha256(png).hexdigest() for png in pngs)
+        key = inputs_key(
+            shot.prompt, seed, [(d, r.caption) for d, r in zip(digests, references, strict=True)]
+        )
+        lookup = self.earlier.claimed(key, store.manifest, self.turns) if self.earlier else None
+        with lookup or nullcontext() as twin:
+            if isinstance(self.source, Footage):
+                made = self._played(self.source, shot, watch)
+            elif twin:
+                made = self._copied(twin, shot, watch)
+            else:
+                made = self._rendered(self.source, shot, seed, pictures, watch)
+            with watch.timing("save"):
+                folder = store.shot_folder(shot.index)
+                images = [_save(folder / f"reference_{i}.png", png) for i, png in enumerate(pngs)]
+            record = record_of(store, shot.index, references, images, made.clip, made.keyframe)
+            dropped = {"repeats_dropped": len(selection) - len(references)}
+            record = record.model_copy(update=dropped | made.facts)
+            if self.earlier:
+                self.earlier.add(store.folder, store.manifest, record)
+        return record
+
+    def _played(self, source: Footage, shot: Shot, watch: Stopwatch) -> "_Made":
+        self.store.fresh_shot_folder(shot.index)
         with watch.timing("generate"):
-            clip = source.segment(shot.index)
-    else:
-        # Copies, since what is saved must be what was handed over.
-        given = [ReferenceImage(picture.image.copy(), picture.caption) for picture in pictures]
-        with watch.timing("generate"):
-            seed = shot_seed(store.manifest.seed, shot.index)
-            rendering = rendered(source, store.manifest.generator, shot.prompt, given, seed)
-        # Only now, so that a failed attempt leaves an earlier take where it was.
-        folder = store.fresh_shot_folder(shot.index)
-        with watch.timing("save"):
-            if rendering.keyframe is not None:
-                keyframe = save_png(folder / "keyframe.png", rendering.keyframe)
+            report = hooks_of(source, GeneratorHooks).report_on
+            facts = {"report": report(shot.index)} if report else {}
+            return _Made(source.segment(shot.index), None, facts)
+
+    def _copied(self, twin: Twin, shot: Shot, watch: Stopwatch) -> "_Made":
+        """Copies and not links, so that damage to one run stays in it."""
+        folder, record = self.store.fresh_shot_folder(shot.index), twin.record
+        with watch.timing(REUSE):
+            keyframe = _save(folder / "keyframe.png", twin.keyframe) if twin.keyframe else None
+            path = _save(folder / "clip.mp4", twin.clip)
+        clip = Clip(
+            path, record.duration, record.frame_count, record.size, record.sha256[record.clip]
+        )
+        return _Made(clip, keyframe, record.model_dump(include={"flags", "report"}))
+
+    def _rendered(
+        self,
+        source: Generator,
+        shot: Shot,
+        seed: int,
+        pictures: Sequence[ReferenceImage],
+        watch: Stopwatch,
+    ) -> "_Made":
+        def render() -> Rendering:
+            with watch.timing("generate"):
+                return rendered(source, self.store.manifest.generator, shot.prompt, pictures, seed)
+
+        rendering = self.turns.render(render, self.store.manifest.shots_planned - shot.index)
+        # Only now, so that a failed attempt leaves an earlier one where it was.
+        folder, still = self.store.fresh_shot_folder(shot.index), rendering.keyframe
+        with self.turns.aside(), watch.timing("save"):
+            keyframe = save_png(folder / "keyframe.png", still) if still else None
             clip = _save_clip(folder / "clip.mp4", rendering.frames, rendering.fps)
-        facts |= {"flags": _flags(rendering.frames), "report": rendering.report}
-    with watch.timing("save"):
-        images = [save_png(folder / f"reference_{i}.png", p.image) for i, p in enumerate(pictures)]
-    return record_of(store, shot.index, references, images, clip, keyframe).model_copy(update=facts)
+            facts = {"flags": _flags(rendering.frames), "report": rendering.report}
+        return _Made(clip, keyframe, facts)
+
+
+class _Made(NamedTuple):
+    clip: Clip
+    keyframe: Path | None
+    facts: dict[str, Any]
 
 
 def rendered(
     source: Generator, name: str, prompt: str, pictures: Sequence[ReferenceImage], seed: int
 ) -> Rendering:
     """What the generator returns, in the plain types that are saved."""
-    rendering = source.generate(prompt, pictures, seed)
+    copies = [ReferenceImage(picture.image.copy(), picture.caption) for picture in pictures]
+    rendering = source.generate(prompt, copies, seed)
     try:
         if not isinstance(rendering, Rendering):
             raise ContractError(f"It must return a Rendering, not a {type(rendering).__name__}.")
         frames, keyframe = as_uint8(rendering.frames), rendering.keyframe
         check_even(*frames.shape[2:0:-1])
+        # Its next call may come before these are saved, and may write over them.
+        frames = frames.copy() if frames is rendering.frames or frames.base is not None else frames
         fps: Any = rendering.fps
         fps = fps.item() if hasattr(fps, "item") else fps
         if not (isinstance(fps, Real) and 0 < float(fps) <= 1000):
@@ -109,7 +167,10 @@ def rendered(
         if not isinstance(keyframe, Image.Image | None):
             keyframe = Image.fromarray(as_uint8(keyframe[None])[0])
         return Rendering(
-            frames, float(fps), keyframe, as_json(dict(rendering.report), "Its report")
+            frames,
+            float(fps),
+            keyframe and keyframe.copy(),
+            as_json(dict(rendering.report), "Its report"),
         )
     except ContractError as error:
         code = getattr(source.generate, "__wrapped__", source.generate).__code__
@@ -181,8 +242,12 @@ def png_of(image: Image.Image) -> bytes:
 
 
 def save_png(path: Path, image: Image.Image) -> Path:
+    return _save(path, png_of(image))
+
+
+def _save(path: Path, content: bytes) -> Path:
     with replacing(path) as scratch:
-        scratch.write_bytes(png_of(image))
+        scratch.write_bytes(content)
     return path
 
 

@@ -10,19 +10,16 @@ from stories.errors import MemreelError, counted
 from stories.notices import warn
 from stories.story import Story
 from testbed import files
-from testbed.encoding import join_clips
 from testbed.lock import FolderLock
 from testbed.records import Manifest, ShotRecord
 from testbed.resuming import Consent, Resumption, contents, resumption
 from testbed.run import (
     FAILURES,
-    FILM,
     GOLD,
     MANIFEST,
     MANIFEST_COPY,
     PROMPTS,
     SHOTS,
-    clip_of,
     read_manifest,
     read_records,
     shot_folder,
@@ -102,12 +99,6 @@ class RunStore:
         with suppress(OSError):
             files.drop_torn_line(self.folder / FAILURES)
             files.append_line(self.folder / FAILURES, failure)
-
-    def join_film(self) -> None:
-        """Clips of one size and length make a film. Footage from elsewhere is not copied again."""
-        alike = len({(record.size, record.frame_count) for record in self.records}) == 1
-        if alike and not (self.story.is_film or self.manifest.imported or self.manifest.branch):
-            join_clips(self.folder / FILM, [clip_of(self.folder, r).path for r in self.records])
 
     def mend_records(self, announce: bool) -> None:
         """Make `shots.jsonl` say what the shots' own copies say."""

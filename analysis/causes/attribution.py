@@ -73,7 +73,7 @@ def stage_of(failure: str, trail: Trail) -> str:
 
 
 def has_stages(run: Run) -> bool:
-    return bool(run.story.gold) and not (run.story.is_film or run.manifest.imported)
+    return bool(run.story.gold) and run.was_generated
 
 
 def attributable(run: Run, scored: Mapping[int, ScoredShot]) -> list[Failure]:

@@ -106,6 +106,17 @@ def read_verdicts(run: Run, label: str, of_stages: bool = False) -> Verdicts | N
     return Verdicts(JudgeInfo.model_validate(journal.header), found)
 
 
+def copy_verdicts(source: Run, replay: Run) -> None:
+    """A replay's clips are its source's, so every judge's verdicts on them hold for it too."""
+    for label in judge_labels([source]):
+        theirs, ours = (Journal(verdict_path(run, label)) for run in (source, replay))
+        if theirs.header and not theirs.header.get("of_references"):
+            own = [entry for entry in ours.entries if "reference" in entry]
+            entries = [entry for entry in theirs.entries if "reference" not in entry] + own
+            if entries != ours.entries:
+                ours.rewrite(theirs.header, entries)
+
+
 def judge_labels(runs: Sequence[Run]) -> list[str]:
     return sorted({path.stem for run in runs for path in run.folder.glob("verdicts/[!.]*.jsonl")})
 

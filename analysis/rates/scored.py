@@ -55,8 +55,10 @@ def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, Sc
         verdict, counts = None, Counts()
         sources: list[Verdict | None] = list(given)
         if not judge.of_references:
-            verdict = given[0]
-            counts = outcome_counts(gold, segment, cast_roles, question, verdict)
+            # A replay's clips owe nothing to its memory, so they give it no rates.
+            if not run.manifest.declared.is_open_loop:
+                verdict = given[0]
+                counts = outcome_counts(gold, segment, cast_roles, question, verdict)
             sources = _shown_by_references(run, record.shot, verdicts)
         elif given:
             counts.add("parse_errors", sum(v.parse_error for v in given), len(given))

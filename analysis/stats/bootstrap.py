@@ -64,6 +64,11 @@ def weights(design: Design, draws: int) -> Floats:
 
 def rates(cells: Cells, metrics: Sequence[str], draws: int) -> dict[str, Floats]:
     """Each metric's pooled rate: the sample's, then every draw's. NaN where it is undefined."""
+    return weighted_rates(cells, metrics, weights(design_of(cells), draws))
+
+
+def weighted_rates(cells: Cells, metrics: Sequence[str], times: Floats) -> dict[str, Floats]:
+    """One rate for each row of `times`, which says how often each story and seed counts."""
     design = design_of(cells)
     counted = [m for m in metrics if m != "f1"] + ["recall", "precision"] * ("f1" in metrics)
     table = np.array(
@@ -73,7 +78,7 @@ def rates(cells: Cells, metrics: Sequence[str], draws: int) -> dict[str, Floats]
         ],
         np.float64,
     ).reshape(len(counted), -1, 2)
-    hits, totals = (table[..., part] @ weights(design, draws).T for part in (0, 1))
+    hits, totals = (table[..., part] @ times.T for part in (0, 1))
     with np.errstate(invalid="ignore", divide="ignore"):
         found = {
             metric: 1 - (total - hit) / total if metric in AVOIDANCE else hit / total

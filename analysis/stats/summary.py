@@ -9,6 +9,7 @@ from analysis.rates.counts import StudyCounts
 from analysis.rates.metrics import HEADLINE, HOLM_FAMILY, REFERENCE_HEADLINE, in_order
 from analysis.stats import bootstrap, estimates, marks
 from analysis.stats.bootstrap import Floats, rounded
+from analysis.stats.jackknife import jackknife
 
 _WILSON_METRICS = ("deprecation", "indirect", "lookalike_absent")
 
@@ -58,6 +59,14 @@ def summarise(
             for name, by_metric in rates.items()
         },
         "diff": diff,
+        "jackknife": {
+            name: {
+                m: j.interval()
+                for m, j in jackknife(counts[name], counts[baseline], metrics).items()
+            }
+            for name in gaps
+            if baseline
+        },
         "marks": {
             name: {
                 metric: _marks(found, adjusted.get((name, metric)), behind[name][metric])

@@ -119,6 +119,8 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     found = [f"{results.provenance} {stories}"]
     if results.is_simulated:
         found.append("A simulator shows what a policy does, not what FLUX or Wan would do.")
+    if results.is_open_loop:
+        found.append("Open-loop: the references changed no clip. Confirm the best with a rollout.")
     if not results.diff:
         found.append("No baseline is compared.")
     elif results.n_stories == 1:

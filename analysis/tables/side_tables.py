@@ -19,7 +19,8 @@ def side_tables(results: Analysis) -> dict[str, Table]:
             groups[metric.group][metric.key] = None
     tables = {heading: lay_out(results, Choice(columns=keys)) for heading, keys in groups.items()}
     second = _second_judge(results.second_judge) if results.second_judge else ()
-    for heading, header, rows in (*_robustness(results), *_measures(results), *second):
+    checks = (*_robustness(results), *_planning(results), *_measures(results), *second)
+    for heading, header, rows in checks:
         if rows:
             tables[heading] = Table(list(header), [rows], [], results.provenance)
     return tables
@@ -45,6 +46,28 @@ def _robustness(results: Analysis) -> Iterator[Check]:
         rows = [(results.label(n), [*map(Cell, by.values())]) for n, by in needed.stories.items()]
         heading = f"Stories needed to detect {needed.effect} with power {needed.power}"
         yield heading, ["Condition", *labels], rows
+
+
+def _planning(results: Analysis) -> Iterator[Check]:
+    names = list(results.overlap)
+    rows = [
+        (
+            f"{number}. {results.label(name)}",
+            [Cell(results.overlap[name].get(other, 1.0)) for other in names],
+        )
+        for number, name in enumerate(names, start=1)
+    ]
+    yield "Overlap of selections", ["Condition", *(str(n + 1) for n in range(len(names)))], rows
+    metrics = headline_of(results.metrics)
+    rows = [
+        (results.label(n), [Cell(by[m]) for m in metrics]) for n, by in results.jackknife.items()
+    ]
+    header = ["Condition", *(f"Δ {results.metric(metric).label}" for metric in metrics)]
+    yield "Jackknife intervals", header, rows
+    if rule := results.sequential:
+        heading = f"Looks at {results.label(rule.condition)}, each at level {rule.level:.4f}"
+        rows = [(str(look.stories), [Cell(look)]) for look in rule.taken]
+        yield heading, ["Stories", f"Δ {results.metric(rule.metric).label}"], rows
 
 
 def _measures(results: Analysis) -> Iterator[Check]:

@@ -24,6 +24,7 @@ _COMMANDS = {
     "tables": "rebuild tables from frozen JSON",
     "figures": "draw figures from frozen JSON",
     "filmstrip": "export chosen shots by conditions",
+    "film": "join each run's clips into one video",
     "sheet": "export a blinded sheet for people to label",
     "import": "bring in clips that another system made",
     "status": "show which runs are finished, running and failed",

@@ -14,7 +14,7 @@ from analysis.tables.side_tables import side_tables
 from memreel.cli.console import Parser, listed, note, suggest
 from memreel.engine.analysing import analyse
 
-_ALWAYS_SHOWN = ("Without unparsable", "Agreement", "Conclusions", "Other measures")
+_ALWAYS_SHOWN = ("Without unparsable", "Agreement", "Conclusions", "Other measures", "Looks")
 
 
 def add_options(parser: Parser) -> None:
@@ -30,6 +30,12 @@ def add_options(parser: Parser) -> None:
     )
     add("--draws", type=int, help="bootstrap draws (default: 2000)")
     add("--effect", type=float, help="the difference to plan a study for (default: 0.05)")
+    add("--looks", type=_numbers, metavar="10,20,30", help="say at these sizes whether to stop")
+    add("--contrast", metavar="CONDITION:METRIC", help="what --looks decides on (default: recall)")
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in listed(text)]
 
 
 def given_options(parsed: argparse.Namespace) -> dict[str, Any]:
@@ -50,8 +56,11 @@ def main(arguments: Sequence[str]) -> int:
     print(markdown(lay_out(analysis, Choice("paired")), 3), end="")
     for heading, table in side_tables(analysis).items():
         asked_for = parsed.effect and heading.startswith("Stories needed")
+        asked_for = asked_for or (analysis.is_open_loop and heading.startswith("Overlap"))
         if parsed.details or asked_for or heading.startswith(_ALWAYS_SHOWN):
             print(f"\n{heading}\n\n{markdown(table, 3).rstrip()}")
+    if analysis.sequential:
+        print(f"\n{analysis.sequential.advice}")
     for name, rates in analysis.point.items():
         if share := rates.get("abstentions"):
             note(f"note: {name}: {share:.1%} of answers abstain, which counts as absent")

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import yaml
 
+from analysis.judges.verdicts import judge_labels
 from memreel.cli.console import Console, Parser, note, suggest
-from memreel.engine.config import compose_settings, options_of
+from memreel.engine.config import options_of
 from memreel.engine.dry_run import describe
+from memreel.engine.inheriting import sweep_settings
 from memreel.engine.jobs import Outcome
 from memreel.engine.launchers import split_launcher_words
 from memreel.engine.planning import Job, plan
@@ -28,7 +30,7 @@ def _parser() -> Parser:
 
 common settings:
   budget=3  stories=NAME|PATH|[a,b]  cohort=paper  shots=N  seed=2026  out=runs/default
-  name=CONDITION  overwrite=true  cache=DIR  device=cuda
+  like=DIR  first=N  name=CONDITION  overwrite=true  cache=DIR  device=cuda
 
 examples:
   memreel rollout memory=seg_dino shots=12
@@ -47,7 +49,7 @@ examples:
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
     words, launcher = split_launcher_words(options.settings)
-    settings = compose_settings(words, options.multirun, options.config_dir)
+    settings = sweep_settings(words, options.multirun, options.config_dir)
     if options.cfg:
         print(yaml.safe_dump_all([s.config for s in settings], sort_keys=False, allow_unicode=True))
         return 0
@@ -66,7 +68,9 @@ class _Narrator(Console):
         generators = ", ".join(dict.fromkeys(job.generator_title for job in jobs))
         shots = counted(sum(job.shots for job in jobs), "shot")
         note(f"{counted(len(jobs), 'run')}, {shots}, generator {generators}")
-        if any(job.declared.is_simulator for job in jobs):
+        if any(job.replays for job in jobs):
+            note("This is open-loop: the references are scored, and change no clip.")
+        elif any(job.declared.is_simulator for job in jobs):
             note("This is a simulator: its results are no evidence about real models.")
             if _has_cuda():
                 note("This machine has a CUDA GPU: stack=gpu24 or stack=paper runs FLUX and Wan.")
@@ -83,6 +87,7 @@ def _has_cuda() -> bool:
 
 def _summary(outcome: Outcome) -> str:
     kept = f", {outcome.kept} kept" if outcome.kept else ""
+    kept += f", {outcome.reused} reused from equal shots" * bool(outcome.reused)
     flags = f" (warning: {'; '.join(outcome.flagged[:3])})" if outcome.flagged else ""
     failure = f"\nerror: {outcome.error}" if outcome.error else ""
     return f"{outcome.job}: {counted(outcome.made, 'shot')} made{kept}{flags}{failure}"
@@ -98,7 +103,9 @@ def _conclude(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> int:
     for out in dict.fromkeys(job.out for job in jobs):
         here = [job for job in jobs if job.out == out]
         note(f"Wrote {here[0].folder if len(here) == 1 else out}")
-        if any(job.story.gold for job in here):
+        if all(job.replayed and judge_labels([job.replayed]) for job in here):
+            suggest("analyze", out)
+        elif any(job.story.gold for job in here):
             suggest("score", f"out={out}")
         else:
             note("These stories have no gold, so they cannot be scored.")

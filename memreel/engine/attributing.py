@@ -26,7 +26,9 @@ def attribute_study(
     found = survey(folder)
     runs = list(filter(has_stages, with_gold(found.runs)))
     if not runs:
-        raise MemreelError("Films and imported clips have no stages to judge. Give a rollout.")
+        raise MemreelError(
+            "Films, replays and imported clips have no stages to judge. Give a rollout."
+        )
     second = second_judge and choose_judge(runs, second_judge, "--second-judge")
     scoring = Scoring(scoring_setting(["measures=[]", *words], runs, config_dir), runs, listener)
     label = scoring.info.label

@@ -90,9 +90,11 @@ def _parents(options: Choice) -> list[Run]:
     for name in set(options.conditions or ()) - set(known):
         raise MemreelError(f"There is no condition {name}. Use {some(known, 12)}.")
     runs = [run for run in runs if run.manifest.condition in (options.conditions or known)]
-    runs = [run for run in runs if not (run.story.is_film or run.manifest.imported)]
+    runs = [run for run in runs if run.was_generated]
     if not runs:
-        raise MemreelError("Films and imported clips have no generator to render them again.")
+        raise MemreelError(
+            "Films, replays and imported clips have no generator to render them again."
+        )
     if (last := max(map(int, options.shots or ["0"]))) >= max(len(run.records) for run in runs):
         raise MemreelError(f"No run here has a shot {last}. Shots count from 0.")
     golds = [run.story.gold for run in runs if run.story.gold]

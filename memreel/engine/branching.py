@@ -27,6 +27,7 @@ from testbed.branches import (
 from testbed.files import json_digest
 from testbed.loop import Rollout
 from testbed.resuming import contents
+from testbed.shot_files import ShotMaker
 from testbed.variants import as_saved, picks_of, swapped
 
 CHANGES = (SAME, "none", "leave_one_out", "each_alone", "swap")
@@ -197,5 +198,8 @@ class Brancher:
         with branch.opened(self._source, self._device, config["overwrite"]) as store:
             if branch.onward:
                 Rollout(
-                    store, self._new_memory, self._source, config["retries"], self._device
+                    ShotMaker(store, self._source),
+                    self._new_memory,
+                    config["retries"],
+                    self._device,
                 ).play()

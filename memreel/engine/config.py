@@ -58,7 +58,21 @@ def compose_settings(
             keys = {values[0].key for values in given}
             given = [values for values in preset if values[0].key not in keys] + given
         jobs = _for_their_memories(combinations(given, multirun), extra)
-        return [_setting(job, extra) for job in jobs]
+        return list(_settings(jobs, extra))
+
+
+def _settings(jobs: list[list[Override]], extra: list[Override]) -> Iterator[Setting]:
+    """Hydra takes a tenth of a second for each, so those that differ in seed alone share that."""
+    shared: dict[tuple[Override, ...], Setting | None] = {}
+    for job in jobs:
+        seed = next((o for o in job if o.key == "seed" and o.swept and o.value.isdigit()), None)
+        others = tuple(o for o in job if o is not seed)
+        if seed and (earlier := shared.get(others)):
+            yield Setting(earlier.config | {"seed": int(seed.value)}, earlier.chosen, tuple(job))
+            continue
+        setting, depends_on_seed = _setting(job, extra)
+        shared[others] = None if depends_on_seed else setting
+        yield setting
 
 
 def _for_their_memories(jobs: list[list[Override]], extra: list[Override]) -> list[list[Override]]:
@@ -92,13 +106,14 @@ def _may_hold_a_sweep(override: Override, config_dir: str | None) -> bool:
     )
 
 
-def _setting(overrides: list[Override], extra: list[Override]) -> Setting:
+def _setting(overrides: list[Override], extra: list[Override]) -> tuple[Setting, bool]:
     composed = _compose([*extra, *_with_outside_classes(overrides)])
     chosen = {group: str(option) for group, option in composed.hydra.runtime.choices.items()}
     task = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
     with explained():
         config: Any = OmegaConf.to_container(task, resolve=True, throw_on_missing=False)
-    return Setting(config, chosen, tuple(overrides))
+    depends_on_seed = re.search(r"\$\{[^}]*\bseed\b", str(OmegaConf.to_container(task)))
+    return Setting(config, chosen, tuple(overrides)), bool(depends_on_seed)
 
 
 def is_outside(option: object) -> bool:

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from memreel.engine.foresight import warn_of_unpairable
 from memreel.engine.listener import Listener
 from memreel.engine.planning import Job
 from memreel.engine.worker import Worker
 from stories.errors import MemreelError, counted
 from testbed.finding import survey
+from testbed.records import REUSE
 from testbed.resuming import AnotherRunError, Resumption
 
 _SHOTS_SAMPLED = 20
@@ -32,13 +34,14 @@ def _measured(out: Path) -> dict[tuple[str, str], list[_Cost]]:
     with suppress(MemreelError):
         runs = survey(out).runs
     for run in runs:
-        for record in run.records[-_SHOTS_SAMPLED:]:
+        for record in [r for r in run.records if REUSE not in r.timings][-_SHOTS_SAMPLED:]:
             paths = {name: run.folder / name for name in record.sha256}
             sizes = {name: p.stat().st_size if p.exists() else 0 for name, p in paths.items()}
             own = (
                 0
-                if run.story.is_film
-                else 2 * sizes[record.clip] + sizes.get(record.keyframe or "", 0)
+                if record.clip.startswith("..")
+                else (1 + run.manifest.config.get("film", True)) * sizes[record.clip]
+                + sizes.get(record.keyframe or "", 0)
             )
             references = [sizes[reference.image] for reference in record.references]
             cost = _Cost(
@@ -50,6 +53,7 @@ def _measured(out: Path) -> dict[tuple[str, str], list[_Cost]]:
 
 def describe(jobs: Sequence[Job]) -> tuple[str, list[MemreelError]]:
     """What the real command would do, and what it would refuse."""
+    warn_of_unpairable(jobs)
     worker, refusals = Worker(jobs, Listener(), inspecting=True), list[MemreelError]()
     measured = {out: _measured(out) for out in {job.out for job in jobs}}
     lines, remaining, seconds, size = [], 0, 0.0, 0.0
@@ -58,7 +62,7 @@ def describe(jobs: Sequence[Job]) -> tuple[str, list[MemreelError]]:
     for job in jobs:
         left, remarks = job.shots, list[str]()
         try:
-            if any(job.folder.glob("*")):
+            if job.folder.is_dir() and any(job.folder.glob("*")):
                 left, remarks = _left(worker.prepared(job).resumption())
         except AnotherRunError as error:
             lines.append(f"{job!s:<{width}}  refused: {error.cause}")

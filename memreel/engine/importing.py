@@ -17,6 +17,7 @@ from testbed.files import json_digest, replacing, sampled_digest
 from testbed.loop import Rollout
 from testbed.records import Manifest
 from testbed.resuming import AnotherRunError, Consent, resumption
+from testbed.shot_files import ShotMaker
 from testbed.store import RunStore, open_run
 from testbed.video import Clip
 from testbed.video_splitting import VIDEO_SUFFIXES, cut_video
@@ -114,4 +115,6 @@ def _import(to: Destination, story: Story, pieces: Sequence[Piece], listener: Li
         open_run(folder, manifest, story, Consent(overwrite)) as store,
         listener.progress(len(pieces), story.id) as step,
     ):
-        Rollout(store, NoMemory, _Copier(store, pieces), 0, on_shot=lambda _: step()).play()
+        Rollout(
+            ShotMaker(store, _Copier(store, pieces)), NoMemory, 0, on_shot=lambda _: step()
+        ).play()

@@ -3,23 +3,28 @@
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from adapters.devices import resolve_device
+from analysis.judges.verdicts import copy_verdicts
 from memreel.engine.assembly import Assembly
 from memreel.engine.listener import Listener
 from memreel.engine.planning import Job
 from stories.errors import MemreelError
 from testbed.contracts import Footage, Generator, Memory
 from testbed.files import json_digest
+from testbed.film import join_film
 from testbed.identity import Identity, flattened
 from testbed.loop import Rollout
-from testbed.records import Manifest, ShotRecord
+from testbed.records import REUSE, Manifest, ShotRecord
 from testbed.resuming import Consent, Resumption, resumption
-from testbed.run import is_intact
+from testbed.reuse import RenderedShots
+from testbed.run import FILM, Run, is_intact
+from testbed.shot_files import ShotMaker
 from testbed.store import open_run
+from testbed.turns import Turns
 
 _LIBRARIES = (
     "memreel", "torch", "diffusers", "transformers", "accelerate", "faiss-cpu", "numpy", "scipy",
@@ -32,6 +37,8 @@ class Outcome:
     job: str
     made: int = 0
     kept: int = 0
+    #: Of those made, how many were copied from an equal shot instead of rendered.
+    reused: int = 0
     flagged: list[str] = field(default_factory=list)
     error: str | None = None
     #: Those of a job in another process, which the user would not see otherwise.
@@ -53,7 +60,7 @@ class BuiltGenerator:
     @staticmethod
     def key_of(job: Job) -> str:
         playing = [job.story.id, job.story.text_hash, str(job.out)] if job.plays_footage else []
-        return json_digest([job.config["generator"], playing])
+        return json_digest([job.config["generator"], playing, job.replays and job.config["seed"]])
 
 
 class PreparedJob:
@@ -85,7 +92,9 @@ class PreparedJob:
         is_complete = not plan.shots_to_make() and "observe" in records[-1].timings
         return is_complete and all(is_intact(self.job.folder, record) for record in records)
 
-    def run(self, outcome: Outcome, listener: Listener) -> None:
+    def run(
+        self, outcome: Outcome, listener: Listener, turns: Turns, earlier: RenderedShots | None
+    ) -> None:
         job, config = self.job, self.job.config
         sources = self.memory.sources | self.generator.assembly.sources
         with (
@@ -97,17 +106,22 @@ class PreparedJob:
 
             def count(record: ShotRecord) -> None:
                 outcome.made += 1
+                outcome.reused += REUSE in record.timings
                 outcome.flagged += [f"shot {record.shot} is {flag}" for flag in record.flags]
                 step()
-                listener.shot_saved(job.folder, record)
+                turns.tell(partial(listener.shot_saved, job.folder, record))
 
-            source = self.generator.source
+            maker = ShotMaker(store, self.generator.source, turns, earlier)
             try:
-                Rollout(
-                    store, self._new_memory, source, config["retries"], self._device, count
-                ).play()
+                Rollout(maker, self._new_memory, config["retries"], self._device, count).play()
             finally:
                 outcome.kept = max(0, len(store.records) - outcome.made)
+            if job.replayed:
+                copy_verdicts(job.replayed, Run(job.folder))
+            # Footage is not copied again. A film that is there must not fall behind its clips.
+            if not job.plays_footage and (config["film"] or (job.folder / FILM).exists()):
+                with turns.aside():
+                    join_film(Run(job.folder))
 
     def _new_memory(self, assembly: Assembly | None = None) -> Any:
         return (assembly or Assembly()).build("memory", self.job.config["memory"], **self._plan)

@@ -1,13 +1,16 @@
 """From settings to jobs. The unit of work is one condition, story and seed."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from adapters.outside import locate
 from adapters.random_weights import PREFIX as RANDOM
+from generators.replay import replayed_run
 from memreel.engine.assembly import Assembly, classes_in, is_component
 from memreel.engine.config import Setting, one_of, whole_number
 from memreel.engine.naming import component_name, condition_name, joined, suffix_of
@@ -15,16 +18,19 @@ from stories import Story, load_stories
 from stories.errors import MemreelError
 from stories.film import PROMPT_MODES
 from stories.last_seen import last_seen_plan
+from stories.order import shuffled
 from stories.prompting import strip_looks
 from stories.story import MAX_SHOTS
+from testbed import Run, find_runs
 from testbed.contracts import GeneratorHooks, MemoryHooks, hooks_of
 from testbed.files import json_digest
 from testbed.identity import Identity
 from testbed.records import Declared, generator_title
+from testbed.run import MANIFEST
 
 MAX_BUDGET = 1024
 _SCORING_SETTINGS = ("locator", "questions", "retry_unparsable", "measures", "measure")
-_STORY_SETTINGS = ("stories", "cohort", "language", "prompt_mode", "strip_looks")
+_STORY_SETTINGS = ("stories", "cohort", "first", "language", "prompt_mode", "strip_looks")
 _WITH_RANDOM_WEIGHTS = {False: (), "generator": ("generator",), True: ("generator", "memory")}
 
 
@@ -39,11 +45,11 @@ class Job:
     def __str__(self) -> str:
         return f"{self.condition}/{self.story.id}/seed_{self.config['seed']}"
 
-    @property
+    @cached_property
     def out(self) -> Path:
         return Path(str(self.config["out"])).expanduser()
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return self.out / str(self)
 
@@ -56,7 +62,8 @@ class Job:
         if part == "memory":
             return gold_plan(self.config["memory"], self.memory, self.story)
         # Only real footage may know which story it is playing.
-        return {"story": self.story, "out": self.out} if self.plays_footage else {}
+        footage = {"story": self.story, "out": self.out} if self.plays_footage else {}
+        return footage | ({"seed": self.config["seed"]} if self.replays else {})
 
     def identity_of(self, part: str) -> Identity:
         assembly = Assembly(inspecting=True)
@@ -68,7 +75,21 @@ class Job:
         return _plays_footage(self.config)
 
     @property
+    def replays(self) -> bool:
+        return hooks_of(locate(self.config["generator"]["_target_"]), GeneratorHooks).replays_runs
+
+    @cached_property
+    def replayed(self) -> Run | None:
+        if not self.replays:
+            return None
+        return replayed_run(
+            str(self.config["generator"]["source"]), self.story, self.config["seed"]
+        )
+
+    @property
     def declared(self) -> Declared:
+        if self.replayed:
+            return self.replayed.manifest.declared.model_copy(update={"is_open_loop": True})
         parts = [hooks_of(kind, GeneratorHooks) for kind in classes_in(self.config["generator"])]
         return Declared(
             is_simulator=any(part.is_simulator for part in parts),
@@ -81,29 +102,37 @@ class Job:
 
     @property
     def shots(self) -> int:
-        return min(len(self.story.prompts), int(self.config["shots"] or MAX_SHOTS))
+        available = len(self.replayed.records if self.replayed else self.story.prompts)
+        return min(available, int(self.config["shots"] or MAX_SHOTS))
 
 
 def plan(settings: Sequence[Setting]) -> list[Job]:
     """Each distinct run once, story by story, so that half a sweep is already paired."""
-    jobs: dict[Path, Job] = {}
+    jobs: dict[tuple[str, str], Job] = {}
     for job in _told_apart(list(_jobs(settings))):
-        earlier = jobs.setdefault(job.folder, job)
+        earlier = jobs.setdefault(_place(job), job)
+        if earlier is job:
+            continue
         if _differ(earlier, job):
             raise MemreelError(f"Two different jobs would both write {job.folder}. Run them apart.")
         if job.shots > earlier.shots:
-            jobs[job.folder] = job
+            jobs[_place(job)] = job
     # Swapping a generator's weights costs minutes, so its jobs stay together.
-    generators = list(dict.fromkeys(json_digest(job.config["generator"]) for job in jobs.values()))
+    generators = list(dict.fromkeys(repr(job.config["generator"]) for job in jobs.values()))
     stories = list(dict.fromkeys(job.story.id for job in jobs.values()))
     return sorted(
         jobs.values(),
         key=lambda job: (
-            generators.index(json_digest(job.config["generator"])),
+            generators.index(repr(job.config["generator"])),
             stories.index(job.story.id),
             job.config["seed"],
         ),
     )
+
+
+def _place(job: Job) -> tuple[str, str]:
+    """Stands for its folder, and is quicker to make."""
+    return os.path.normpath(str(job.config["out"])), str(job)
 
 
 def _differ(first: Job, second: Job) -> bool:
@@ -119,9 +148,9 @@ def _differ(first: Job, second: Job) -> bool:
 
 def _told_apart(planned: Sequence[tuple[Job, Setting]]) -> Iterator[Job]:
     """Where different jobs would share a folder, what was swept between them joins their names."""
-    sharing: dict[Path, list[tuple[Job, Setting]]] = defaultdict(list)
+    sharing: dict[tuple[str, str], list[tuple[Job, Setting]]] = defaultdict(list)
     for job, setting in planned:
-        sharing[job.folder].append((job, setting))
+        sharing[_place(job)].append((job, setting))
     for group in sharing.values():
         is_one_run = not any(_differ(group[0][0], job) for job, _ in group[1:])
         common = set.intersection(*(set(setting.overrides) for _, setting in group))
@@ -138,16 +167,18 @@ def _jobs(settings: Sequence[Setting]) -> Iterator[tuple[Job, Setting]]:
         _check(config, memory)
         source = json_digest([config[key] for key in _STORY_SETTINGS])
         if source not in loaded:
-            loaded[source] = _stories(config)
+            loaded[source] = stories_of(config)
         _check_films(loaded[source], config)
         condition = condition_name(setting, memory)
         # Scoring's settings stay out of runs, except the name of the judge that suits them.
         config = {key: config[key] for key in config if key not in _SCORING_SETTINGS}
         config["judge"] = setting.chosen["judge"]
         groups = _WITH_RANDOM_WEIGHTS[config["random_weights"]]
+        job = with_random_weights(
+            Job(config, condition, memory, generator, loaded[source][0]), groups
+        )
         for story in loaded[source]:
-            job = Job(config, condition, memory, generator, story)
-            yield with_random_weights(job, groups), setting
+            yield Job(job.config, condition, memory, generator, story), setting
 
 
 def with_random_weights(job: Job, groups: Sequence[str]) -> Job:
@@ -171,12 +202,12 @@ def _check(config: dict[str, Any], memory: str) -> None:
     whole_number(config, "budget", 0 if memory == "none" else 1, MAX_BUDGET)
     whole_number(config, "seed", 0, 2**32 - 1)
     whole_number(config, "retries", 0, 100)
-    if config["shots"] is not None:
-        whole_number(config, "shots", 1, 10**9)
+    for key in (key for key in ("shots", "first") if config[key] is not None):
+        whole_number(config, key, 1, 10**9)
     whole_number(config, "runs_per_job", 1, 10**9)
     one_of(config, "random_weights", tuple(_WITH_RANDOM_WEIGHTS))
-    one_of(config, "overwrite", (True, False))
-    one_of(config, "adopt", (True, False))
+    for key in ("overwrite", "adopt", "reuse", "overlap", "film"):
+        one_of(config, key, (True, False))
     one_of(config, "strip_looks", (None, "returns", "changes", "all"))
     one_of(config, "language", (None, "zh", "en"))
     one_of(config, "prompt_mode", PROMPT_MODES)
@@ -199,15 +230,17 @@ def _check_films(stories: Sequence[Story], config: dict[str, Any]) -> None:
         raise MemreelError(f"{len(stories)} films need a folder as generator.source, not one file.")
 
 
-def _stories(config: dict[str, Any]) -> list[Story]:
+def stories_of(config: dict[str, Any]) -> list[Story]:
     named = config["stories"] if isinstance(config["stories"], list) else [config["stories"]]
     cohort = None if config["cohort"] is None else str(config["cohort"])
-    stories = load_stories(
-        map(str, named),
-        cohort=cohort,
-        language=config["language"],
-        prompt_mode=config["prompt_mode"],
-    )
+    if len(named) == 1 and any(Path(str(named[0])).glob(f"*/seed_*/{MANIFEST}")):
+        stories = list({run.story.id: run.story for run in find_runs(named[0])}.values())
+    else:
+        options = {key: config[key] for key in ("language", "prompt_mode")}
+        stories = load_stories(map(str, named), cohort=cohort, **options)
+    if config["first"]:
+        by_id = {story.id: story for story in stories}
+        stories = [by_id[name] for name in shuffled(by_id)[: config["first"]]]
     which = config["strip_looks"]
     return [strip_looks(story, which) for story in stories] if which else stories
 

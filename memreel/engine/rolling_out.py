@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+from memreel.engine.foresight import warn_of_unpairable
 from memreel.engine.jobs import Outcome
 from memreel.engine.launchers import is_one_of_several_ranks, launch, refuse_live_classes
 from memreel.engine.listener import Listener
@@ -16,6 +17,7 @@ def roll_out(
 ) -> list[Outcome]:
     """`launcher` holds the words for Hydra's launcher, if there is to be one."""
     results: Iterable[Outcome]
+    warn_of_unpairable(jobs)
     if launcher:
         for job in jobs:
             refuse_live_classes(job.config)

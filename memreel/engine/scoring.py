@@ -12,7 +12,7 @@ from adapters.outside import encoders_wanted, locate, snake_case
 from analysis.judges.cases import shot_cases
 from analysis.judges.labels import judge_label
 from analysis.judges.scoring import Scorer, Tally
-from analysis.judges.verdicts import JudgeInfo, stage_subjects
+from analysis.judges.verdicts import JudgeInfo, judge_labels, stage_subjects
 from analysis.measures.store import Measuring
 from memreel.engine.assembly import Assembly
 from memreel.engine.config import (
@@ -183,6 +183,11 @@ def score_study(
     """Returns the judge's label."""
     words, launcher = split_launcher_words(words)
     runs = with_gold(find_runs(folder))
+    replays = [run for run in runs if run.manifest.declared.is_open_loop]
+    if replays and not any(word.startswith(("judge", "measures=")) for word in words):
+        inform("Replays are scored by their source's verdicts. To judge crops, name the judge.")
+        if not (runs := [run for run in runs if run not in replays]):
+            return _label_of_the_source(replays)
     setting = scoring_setting(words, runs, config_dir)
     if launcher:
         refuse_live_classes(setting.config)
@@ -206,6 +211,12 @@ def score_study(
         )
     require_all(tallies)
     return label
+
+
+def _label_of_the_source(replays: Sequence[Run]) -> str:
+    if not all(judge_labels([run]) for run in replays):
+        raise MemreelError("Their source has no verdicts. Score it, then repeat the replay.")
+    return judge_labels(replays)[0]
 
 
 def _score_batch(setting: Setting, listener: Listener, folders: Sequence[Path]) -> list[Scored]:

@@ -58,7 +58,7 @@ def test_lists_are_swept_and_a_setting_goes_to_the_memories_that_have_it(job):
     sweep = {"budget": [1, 3], "settings": {"memory.lam": [0.3, 1.0]}, "on_shot": heard.append}
     study = memreel.rollout(memory=["none", run_cell()], **sweep, **job)
     expected = ["none", *(f"back_b{budget}_lam-{lam}" for budget in (1, 3) for lam in (0.3, 1.0))]
-    assert [saved.condition for saved in heard if saved.shot == 3] == expected
+    assert sorted(saved.condition for saved in heard if saved.shot == 3) == sorted(expected)
     assert len(heard) == 20 and heard[-1].clip.path.is_file() and len(study.runs) == 5
     with pytest.raises(MemreelError, match="lamm"):
         memreel.rollout(memory=["none", run_cell()], settings={"memory.lamm": 1}, **job)

@@ -1,0 +1,90 @@
+"""How well a sweep uses its generator: never idle, and never twice."""
+
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.timing import Inputs, Ratio, in_turns, memreel
+from testbed import ReferenceImage, Rendering, find_runs
+from testbed.records import REUSE
+from testbed.run import FILM
+
+_STORIES = "stories=[last_ferry,honey_feud,kite_signal]"
+
+
+class Waiting:
+    """Stands for a GPU: it takes its time, and leaves the processor free."""
+
+    spans: ClassVar[list[tuple[float, float]]] = []
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+
+    def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
+        start = time.perf_counter()
+        blots = np.random.default_rng([seed, *prompt.encode()]).integers(
+            0, 255, (30, 70, 3), np.uint8
+        )
+        scene = np.asarray(Image.fromarray(blots).resize((1080, 480), Image.Resampling.BICUBIC))
+        frames = np.stack([scene[:, 2 * step : 2 * step + 832] for step in range(121)])
+        time.sleep(max(0, start + self._seconds - time.perf_counter()))
+        self.spans.append((start, time.perf_counter()))
+        return Rendering(frames, 24)
+
+
+def _busy_share(out: Path, *words: str) -> float:
+    """From the first render's start to the command's end."""
+    Waiting.spans.clear()
+    generator = ["generator=benchmarks.generator_time.Waiting", "generator.seconds=3"]
+    memreel("rollout", "-m", *generator, _STORIES, "shots=12", "cache=null", f"out={out}", *words)
+    rendering = sum(end - start for start, end in Waiting.spans)
+    return rendering / (time.perf_counter() - Waiting.spans[0][0])
+
+
+def idleness(inputs: Inputs) -> Iterator[Ratio]:
+    for memory in ("recency", "seg_dino"):
+        for overlap in ("false", "true"):
+            out = inputs.scratch / f"{memory}-{overlap}"
+            idle = 1 - _busy_share(out, f"memory=none,{memory}", f"overlap={overlap}")
+            yield Ratio(f"generator idle, none and {memory}, overlap={overlap}", idle, 1, 0.05, "")
+    run = find_runs(out)[-1]
+    shots = sum(path.stat().st_size for path in run.folder.glob("shots/*/*")) / 2**20
+    yield Ratio(
+        "disk without the film", shots, shots + (run.folder / FILM).stat().st_size / 2**20, 1, "MiB"
+    )
+
+
+def reuse(inputs: Inputs) -> Iterator[Ratio]:
+    sweep = ["memory=seg_uniform", "memory.shortlist=1,2,5,10", "video.frames=3", "video.fps=1"]
+    for setting in ("false", "true"):
+        out = inputs.scratch / setting
+        memreel("rollout", "-m", *sweep, _STORIES, "shots=20", f"reuse={setting}", f"out={out}")
+        records = [record for run in find_runs(out) for record in run.records]
+        distinct = {
+            (r.prompt, r.seed, *(r.sha256[ref.image] for ref in r.references)) for r in records
+        }
+        renders = sum(REUSE not in record.timings for record in records)
+        yield Ratio(
+            f"renders against distinct inputs, reuse={setting}", renders, len(distinct), 1, ""
+        )
+
+
+def planning(inputs: Inputs) -> Iterator[Ratio]:
+    for stories in ("last_ferry", "bundled"):
+        job = [
+            "rollout",
+            "-m",
+            "memory=seg_dino",
+            f"stories={stories}",
+            f"out={inputs.scratch}",
+            "--dry-run",
+        ]
+        many, one = in_turns(
+            partial(memreel, *job, "seed=range(0,1000)"), partial(memreel, *job), 5
+        )
+        yield Ratio(f"planning 1,000 seeds of {stories} against one", many, one, 10)

@@ -1,0 +1,2 @@
+_target_: generators.Replay
+source: ??? # a finished condition's folder

@@ -1,0 +1,55 @@
+"""A finished run in the generator's place: each shot is that run's clip, whatever is chosen."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from stories import Story
+from stories.errors import MemreelError
+from testbed import Clip, Run
+from testbed.files import file_digest, json_digest, replacing
+from testbed.records import RANDOM_WEIGHTS
+
+
+class Replay:
+    """Clips are copied once into `<out>/_segments`, and shared by every condition."""
+
+    runtime_settings = ("source",)
+    is_given_the_story = replays_runs = True
+
+    def __init__(self, source: str, *, story: Story, out: Path, seed: int) -> None:
+        self._run, self._out = replayed_run(source, story, seed), out
+
+    def fingerprint(self) -> dict[str, str]:
+        manifest = self._run.manifest
+        clips = json_digest([record.sha256[record.clip] for record in self._run.records])[:16]
+        is_random = RANDOM_WEIGHTS in manifest.identity.values()
+        return {"clips": clips} | ({"revision": RANDOM_WEIGHTS} if is_random else {})
+
+    def report_on(self, index: int) -> dict[str, Any]:
+        return self._run.records[index].report
+
+    def segment(self, index: int) -> Clip:
+        clip = self._run.clip(index)
+        path = self._out / "_segments" / "replayed" / f"{clip.sha256[:32]}{clip.path.suffix}"
+        if not (path.is_file() and file_digest(path) == clip.sha256):
+            if not (clip.path.is_file() and file_digest(clip.path) == clip.sha256):
+                raise MemreelError(f"{clip.path} is missing or damaged. Repeat its rollout.")
+            with replacing(path) as scratch:
+                shutil.copyfile(clip.path, scratch)
+        return replace(clip, path=path)
+
+
+def replayed_run(source: str, story: Story, seed: int) -> Run:
+    folder = Path(source).expanduser() / story.id / f"seed_{seed}"
+    if not folder.is_dir():
+        raise MemreelError(
+            f"{source} has no run of story {story.id} with seed {seed}. "
+            "Give one condition's folder as generator.source, and stories and seeds that it has."
+        )
+    run = Run(folder)
+    if not run.finished or run.story.text_hash != story.text_hash:
+        cause = "has other prompts than this story" if run.finished else "is unfinished"
+        raise MemreelError(f"{folder} {cause}, so it cannot be replayed. Repeat its rollout.")
+    return run

@@ -1,0 +1,21 @@
+"""`memreel film`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from memreel.cli.console import Parser, note
+from testbed import find_runs
+from testbed.film import join_film
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("memreel film", "Join each run's clips into its film.mp4.")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a study, or any folder in it")
+    films = {run: join_film(run) for run in find_runs(parser.parse_args(arguments).folder)}
+    for run, film in films.items():
+        note(
+            f"Wrote {film}"
+            if film
+            else f"error: {run} lacks clips, or they differ in size or length."
+        )
+    return int(None in films.values())

@@ -1,0 +1,136 @@
+"""`like=DIR`, and a replay: settings that a command takes from runs that exist."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from adapters.outside import locate
+from memreel.engine.assembly import is_component
+from memreel.engine.config import Setting, compose_settings, options_of
+from memreel.engine.overrides import choices, word_for
+from memreel.engine.planning import stories_of
+from stories.errors import MemreelError, some
+from testbed import Run, find_runs
+from testbed.branches import study_of
+from testbed.contracts import GeneratorHooks, hooks_of
+from testbed.identity import flattened
+
+_OF_STORIES = ("stories", "cohort", "first", "language", "prompt_mode", "strip_looks")
+_OF_THE_MACHINE = ("device", "offload", "vae_tiling", "index_device", "random_weights")
+_OF_THE_MEMORY = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "reader", "locator")
+_OF_THE_GENERATOR = ("keyframe", "video", "generator")
+_NEVER = ("_target_", "cache", "cache_gib")
+
+
+def sweep_settings(words: Sequence[str], multirun: bool, config_dir: str | None) -> list[Setting]:
+    """The command's own words win over what it inherits."""
+    settings = compose_settings(words, multirun, config_dir)
+    config = settings[0].config
+    replays = hooks_of(locate(config["generator"]["_target_"]), GeneratorHooks).replays_runs
+    models = {
+        str(s.config["generator"]["source"] if replays else s.config["like"]) for s in settings
+    }
+    if not (replays or config["like"]):
+        return settings
+    if len(models) > 1 or "???" in models:
+        raise MemreelError(f"Give one folder as {'generator.source' if replays else 'like'}.")
+    own = {choices(word)[0].key for word in words if "glob(" not in word}
+    own |= {override.key for override in settings[0].overrides}
+    runs = _model_runs(Path(models.pop()).expanduser())
+    inherited = list(_Heir(runs, own, config_dir).words(replays))
+    return compose_settings([*inherited, *words], True, config_dir)
+
+
+def _model_runs(folder: Path) -> list[Run]:
+    """All of them, with first those of one condition that has every story."""
+    runs = [run for run in find_runs(folder) if not run.manifest.imported]
+    if not runs:
+        raise MemreelError(f"{folder} holds only imported clips, which have no settings to take.")
+    for run in runs:
+        ours, theirs = runs[0].manifest, run.manifest
+        keys = {d.key for d in ours.full_identity.differences(theirs.full_identity, "generator.")}
+        keys |= {k for k in _OF_STORIES[3:] if ours.config.get(k) != theirs.config.get(k)}
+        if keys := keys - {"generator.film", "generator.clips"}:
+            raise MemreelError(
+                f"The conditions of {folder} differ in {some(sorted(keys), 3)}. "
+                f"Give one condition's folder, such as {runs[0].folder.parents[1]}."
+            )
+    sizes: dict[str, int] = defaultdict(int)
+    for run in runs:
+        sizes[run.manifest.condition] += 1
+    return sorted(runs, key=lambda run: -sizes[run.manifest.condition])
+
+
+class _Heir:
+    def __init__(self, runs: Sequence[Run], own: set[str], config_dir: str | None) -> None:
+        self._runs, self._own, self._config_dir = runs, own, config_dir
+        self._stored = dict(runs[0].manifest.config)
+        # A locator is saved only within a memory that has one.
+        self._stored |= {
+            k: r.manifest.config["memory"][k]
+            for r in runs
+            for k in _OF_THE_MEMORY
+            if k not in self._stored and k in r.manifest.config.get("memory", {})
+        }
+
+    def words(self, replays: bool) -> Iterator[str]:
+        stored, manifests = self._stored, [run.manifest for run in self._runs]
+        values = {key: stored.get(key) for key in _OF_STORIES} | self._stories(replays)
+        if not replays:
+            values |= {key: stored[key] for key in _OF_THE_MACHINE if key in stored}
+            lengths = [m.shots_planned for m in manifests]
+            is_whole = all(len(r.story.prompts) == r.manifest.shots_planned for r in self._runs)
+            values |= {"out": study_of(self._runs[0]), "shots": None if is_whole else max(lengths)}
+        budgets = {manifest.budget for manifest in manifests} - {0}
+        values |= {"budget": budgets.pop()} if len(budgets) == 1 else {}
+        values |= {"judge": stored["judge"]} if stored.get("judge") in options_of("judge") else {}
+        plain = [word_for(k, v, sweep=False) for k, v in values.items() if k not in self._own]
+        yield from plain
+        yield word_for("seed", sorted({manifest.seed for manifest in manifests}))
+        groups = _OF_THE_MEMORY + (() if replays else _OF_THE_GENERATOR)
+        for group in groups if "stack" not in self._own else ():
+            if group in stored and group not in self._own:
+                yield from self._group(group, stored[group], plain)
+
+    def _stories(self, replays: bool) -> dict[str, Any]:
+        """As they were named, if that still gives the same ones. Else the runs' own copies."""
+        if "stories" in self._own:
+            return {"cohort": None, "first": None}
+        saved = {(run.story.id, run.story.text_hash) for run in self._runs}
+        with suppress(MemreelError, KeyError):
+            for first in dict.fromkeys((self._stored.get("first"), len(saved))):
+                named = stories_of({**self._stored, "first": first})
+                if not replays and {(story.id, story.text_hash) for story in named} == saved:
+                    return {"first": first}
+        return {"stories": self._runs[0].folder.parents[1], "cohort": None, "first": None}
+
+    def _group(self, group: str, node: Mapping[str, Any], plain: Sequence[str]) -> Iterator[str]:
+        """The option that is closest to a saved config, and what still differs."""
+        wanted, named = _own_settings(node), self._runs[0].manifest.generator.split("+")
+        found = []
+        for option in sorted(options_of(group), key=lambda option: option not in named):
+            (setting,) = compose_settings(
+                [*plain, f"{group}={option}"], config_dir=self._config_dir
+            )
+            if setting.config[group]["_target_"] == node["_target_"]:
+                given = _own_settings(setting.config[group])
+                found.append((option, {k: v for k, v in wanted.items() if given.get(k, ()) != v}))
+                if option in named or not found[-1][1]:
+                    found = found[-1:]
+                    break
+        outside = (node["_target_"], wanted)
+        option, changes = min(found, key=lambda pair: len(pair[1])) if found else outside
+        if not found and group != "generator":
+            raise MemreelError(
+                f"like= cannot rebuild {group} {node['_target_']}. Name {group}= too."
+            )
+        yield word_for(group, option)
+        for key, value in changes.items():
+            if f"{group}.{key}" not in self._own:
+                yield "++" + word_for(f"{group}.{key}", value, sweep=False)
+
+
+def _own_settings(node: Mapping[str, Any]) -> dict[str, Any]:
+    return flattened({k: v for k, v in node.items() if k not in _NEVER and not is_component(v)})

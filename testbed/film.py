@@ -1,0 +1,15 @@
+"""A run's clips, joined into `film.mp4`."""
+
+from pathlib import Path
+
+from testbed.encoding import join_clips
+from testbed.run import FILM, Run
+
+
+def join_film(run: Run) -> Path | None:
+    """None unless all of its clips are there, and are of one size and length."""
+    is_alike = len({(record.size, record.frame_count) for record in run.records}) == 1
+    if run.missing_clips or not is_alike:
+        return None
+    join_clips(run.folder / FILM, [run.clip(record.shot).path for record in run.records])
+    return run.folder / FILM
