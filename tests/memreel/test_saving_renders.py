@@ -13,14 +13,16 @@ from tests.support.chat_server import everyone_present, serving
 from tests.support.data import prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, analysis, committed, outcome, start, wait_until
 
-PARTS = """
-    import os, threading, time
-    import numpy as np
-    from testbed import Reference, Rendering
-
+NOTES = """
     def noted(word):
         with open("calls", "a") as file:
             print(word, file=file)
+"""
+PARTS = """
+    import threading, time
+    import numpy as np
+    from notes import noted
+    from testbed import Rendering
 
     class Painter:
         def __init__(self, steps=4):
@@ -39,7 +41,7 @@ PARTS = """
 """
 MEMORY = """
     import time
-    from parts import noted
+    from notes import noted
     from testbed import Reference
     %s
     class Back:
@@ -60,6 +62,7 @@ MEMORY = """
 
 @pytest.fixture
 def painter(tmp_path):
+    (tmp_path / "notes.py").write_text(textwrap.dedent(NOTES))
     (tmp_path / "parts.py").write_text(textwrap.dedent(PARTS))
     (tmp_path / "back.py").write_text(textwrap.dedent(MEMORY % ("", "[]")))
     for name in "abcd":
@@ -100,7 +103,7 @@ def test_a_memory_works_while_the_generator_does_if_that_is_safe(
 
 def test_plug_ins_from_two_folders_never_run_at_once(memreel, painter, tmp_path):
     (tmp_path / "other").mkdir()
-    for name in ("parts.py", "back.py"):
+    for name in ("notes.py", "back.py"):
         shutil.copy(tmp_path / name, tmp_path / "other")
     memreel(*painter, "memory=other/back.py", "stories=[a.txt,b.txt]")
     assert calls(tmp_path) == (10, set())
@@ -138,7 +141,7 @@ def test_only_an_intact_shot_of_the_same_generator_is_reused(memreel, painter, t
     memreel(*job, "memory=back.py")
     calls(tmp_path)
     memreel(*job, "memory=back.py", "memory.steps=1", "generator.steps=4")
-    assert not (tmp_path / "calls").exists()
+    assert calls(tmp_path)[0] == 0
     memreel(*job, "generator.steps=5", "name=other")
     assert calls(tmp_path)[0] == 5
     for clip in tmp_path.glob("runs/default/back*/a/*/shots/0000/clip.mp4"):
