@@ -28,6 +28,8 @@ _ENTRANCES = (
     "look_up", "frames_to_see", "judge", "measure", "counts", "read", "locate", "candidates",
 )  # fmt: skip
 _homes: dict[Path, "Home"] = {}
+#: Those that this command has called into.
+_used: set["Home"] = set()
 _switching = threading.Condition()
 #: By thread: the homes that it is in.
 _inside: dict[int, list["Home"]] = defaultdict(list)
@@ -58,6 +60,7 @@ class Home:
             # The process has only one import path, so two homes are never in use at once.
             _switching.wait_for(lambda: _inside.get(thread) or is_free())
             _inside[thread].append(self)
+            _used.add(self)
             self._callers += 1
             if self._callers == 1:
                 self._enter()
@@ -139,7 +142,7 @@ def _exit_as_an_error() -> Iterator[None]:
 
 
 def any_changed_directory() -> bool:
-    return any(home._moved_to for home in _homes.values())
+    return any(home._moved_to for home in _used.copy())
 
 
 def home_at(folder: Path) -> Home:
@@ -149,6 +152,7 @@ def home_at(folder: Path) -> Home:
 def forget_edited() -> None:
     """Between commands, never during one: a run keeps the code that it began with."""
     importlib.invalidate_caches()
+    _used.clear()
     for folder, home in list(_homes.items()):
         if home.is_edited():
             del _homes[folder]

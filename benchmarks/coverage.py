@@ -15,15 +15,20 @@ from analysis.stats.sequential import sequential
 
 TRUE_GAIN = 0.1
 LOOKS = (10, 20, 30)
+#: The paper's four gains in recall, each with the width of its interval over 30 stories.
+PUBLISHED = ((0.0683, 0.0414), (0.1145, 0.0612), (0.1302, 0.0482), (0.1334, 0.0437))
+_SPREAD = 0.05
 
 
-def _simulated(stories: int, gain: float, studies: int) -> Iterator[tuple[Cells, Cells]]:
+def _simulated(
+    stories: int, gain: float, studies: int, spread: float = _SPREAD
+) -> Iterator[tuple[Cells, Cells]]:
     """Stories have about the paper's sizes and rates, and each its own level and its own gain."""
     random = np.random.default_rng(0)
     for _ in range(studies):
         totals = random.integers(120, 230, stories)
         levels = random.normal(0.56, 0.07, stories)
-        gains = random.normal(gain, 0.05, stories)
+        gains = random.normal(gain, spread, stories)
         baseline, memory = (
             {
                 f"{story:03d}": {"": Counts(recall=(hits, totals[story]))}
@@ -44,9 +49,16 @@ def coverage(stories: int, studies: int, by_jackknife: bool = False) -> float:
     return sum((i["lo"] or 0) <= TRUE_GAIN <= (i["hi"] or 0) for i in intervals) / studies
 
 
-def stopping(gain: float, studies: int) -> tuple[float, float]:
+def spread_behind(width: float) -> float:
+    """How much the true gain differs between stories, if 30 gave an interval this wide."""
+    of_counting = 2 * 0.24 / 175
+    return float(np.sqrt(30 * (width / 3.92) ** 2 - of_counting))
+
+
+def stopping(gain: float, studies: int, spread: float = _SPREAD) -> tuple[float, float]:
     """The mean number of stories used, and the share of studies that find a difference."""
-    ends = [sequential(*arms, "recall", LOOKS) for arms in _simulated(LOOKS[-1], gain, studies)]
+    simulated = _simulated(LOOKS[-1], gain, studies, spread)
+    ends = [sequential(*arms, "recall", LOOKS) for arms in simulated]
     stories = sum(end["taken"][-1]["stories"] for end in ends)
     return stories / studies, sum(end["differs"] for end in ends) / studies
 
@@ -58,3 +70,6 @@ if __name__ == "__main__":
     for true_gain in (0, 0.07, 0.1, 0.13):
         used, found = stopping(true_gain, 5000 if true_gain else 20000)
         print(f"gain {true_gain:.2f}: {used:.1f} stories, a difference in {found:.1%}")
+    for true_gain, width in PUBLISHED:
+        used, found = stopping(true_gain, 5000, spread_behind(width))
+        print(f"gain {true_gain}, spread as published: {used:.1f} stories, found in {found:.1%}")
