@@ -17,7 +17,10 @@ from testbed.parts import Part
 
 @contextmanager
 def loading(
-    package: str, weights: str, remedy: str = "Install Memreel's `quality` extra"
+    package: str,
+    weights: str,
+    remedy: str = "Install Memreel's `quality` extra",
+    cache: str = "~/.cache/torch",
 ) -> Iterator[Any]:
     """Import an optional package, and explain a failure to fetch weights inside the block."""
     try:
@@ -30,7 +33,7 @@ def loading(
     except (OSError, RuntimeError) as error:
         raise MemreelError(
             f"Cannot get {weights} ({str(error).splitlines()[0]}). Run this once on a machine with "
-            "internet access, and copy its ~/.cache/torch here (or set TORCH_HOME)."
+            f"internet access, and copy its {cache} here."
         ) from error
 
 

@@ -1,82 +1,111 @@
 """From saved runs, or from counts, to an `Analysis`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from analysis.baselines import setup_titles, setups
+from analysis.breakdowns import breakdowns
 from analysis.caveats import caveats
+from analysis.comparing import comparison, without_a_baseline
+from analysis.correction import correction
+from analysis.joining import distinct_runs
 from analysis.judges.verdicts import choose_judge
 from analysis.measures.pooling import add_measures
+from analysis.options import Options
 from analysis.overlap import selection_overlap
-from analysis.pairing import Paired, Pairing, pair_up, paired_counts
-from analysis.rates.counts import StudyCounts, read_counts
+from analysis.pairing import Paired, Pairing, by_condition, pair_up, paired_counts
+from analysis.rates.counts import read_counts, restricted
 from analysis.results import Analysis, counts_in
 from analysis.stats import robustness
-from analysis.stats.bootstrap import DRAWS
-from analysis.stats.sequential import sequential
-from analysis.stats.summary import headline_of, metrics_in, summarise
+from analysis.stats.summary import headline_of, metrics_in
+from analysis.swept import swept_settings
 from stories.errors import MemreelError, some
 from testbed.finding import Found
 
-MAX_DRAWS = 200_000
-_NO_MEMORY = ("none", "no_memory")
+_OF_RUNS = ("judge", "second_judge", "correct_with")
 
 
-@dataclass(frozen=True)
-class Options:
-    baseline: str | None = None
-    judge: str | None = None
-    second_judge: str | None = None
-    conditions: Sequence[str] = ()
-    shared: bool = False
-    compare: Sequence[str] = ()
-    draws: int = DRAWS
-    effect: float = 0.05
-    #: The numbers of stories at which to decide whether to go on.
-    looks: Sequence[int] = ()
-    #: What the looks are for, as CONDITION:METRIC.
-    contrast: str | None = None
-
-    def __post_init__(self) -> None:
-        if not 40 <= self.draws <= MAX_DRAWS:
-            raise MemreelError(f"--draws must lie between 40 and {MAX_DRAWS:,}.")
-        if list(self.looks) != sorted({n for n in self.looks if 3 <= n <= 1000}):
-            raise MemreelError("--looks takes rising numbers of stories from 3 on, as in 10,20,30.")
-        if not 0 < self.effect <= 1:
-            raise MemreelError("--effect is a difference of rates: give more than 0, up to 1.")
-
-
-def analyse_counts(path: Path, options: Options) -> Analysis:
-    """From a counts CSV, or again from the counts in an `analysis.json`."""
-    facts: dict[str, Any] = {"judge": None, "generator": None, "conditions": {}, "left_out": []}
+def analyse_counts(path: Path, given: Mapping[str, Any]) -> Analysis:
+    """From a counts CSV, or again from an `analysis.json`, whose options stay unless given."""
     if path.suffix.lower() == ".json":
-        frozen = Analysis.read(path)
-        if not (counts := counts_in(frozen)):
-            raise MemreelError(f"{path} holds no counts. Give an analysis.json or a counts CSV.")
-        kept = {*facts, "judge_details", "is_simulated", "is_open_loop", "warnings", "definitions"}
-        facts |= frozen.model_dump(include=kept, exclude_unset=True)
-    else:
-        counts = read_counts(path)
+        return _analyse_again(path, given)
+    options, counts = Options(**given), read_counts(path)
     counts = {name: counts[name] for name in _chosen(list(counts), options.conditions)}
-    if path.suffix.lower() != ".json":
-        counts, facts["left_out"] = paired_counts(counts, options.shared)
-    return Analysis.model_validate(_document(counts, facts, options))
+    counts, left_out = paired_counts(counts, options.shared)
+    facts: dict[str, Any] = {
+        "judge": None,
+        "generator": None,
+        "conditions": {},
+        "left_out": left_out,
+    }
+    return Analysis.model_validate(comparison(counts, facts, options))
+
+
+def _analyse_again(path: Path, given: Mapping[str, Any]) -> Analysis:
+    frozen = Analysis.read(path)
+    if not (counts := counts_in(frozen)):
+        raise MemreelError(f"{path} holds no counts. Give an analysis.json or a counts CSV.")
+    saved = {f.name: frozen.options[f.name] for f in fields(Options) if f.name in frozen.options}
+    for key in (key for key in _OF_RUNS if given.get(key)):
+        if not str(saved.get(key)).startswith(given[key]):
+            raise MemreelError(f"{path} has no verdicts. To choose a judge, analyse the study.")
+    names = _chosen(list(counts), given.get("conditions", ()))
+    if given.get("conditions") and saved.get("baseline") not in names:
+        saved["baseline"] = None
+    facts = frozen.model_dump(exclude_unset=True, exclude={"sequential"})
+    # What cannot be worked out again says which baseline it was compared with.
+    for name, part in facts.get("without_unparsable", {}).items():
+        for subset in (part, *facts.get("by_reference_count", {}).get(name, {}).values()):
+            subset.setdefault("baseline", frozen.baseline)
+    if (second := facts.get("second_judge")) and "counts" not in second:
+        second.setdefault("baseline", frozen.baseline)
+    for key in facts.keys() & {"without_unparsable", "by_reference_count", "overlap"}:
+        facts[key] = {name: part for name, part in facts[key].items() if name in names}
+    options = Options(**{**saved, **given})
+    return Analysis.model_validate(comparison({n: counts[n] for n in names}, facts, options))
 
 
 def paired_runs(found: Found, options: Options) -> Paired:
     names = _chosen(sorted({run.manifest.condition for run in found.runs}), options.conditions)
     runs = [run for run in found.runs if run.manifest.condition in names]
     absent = [a for a in found.absent if not options.conditions or a.name.split("/")[0] in names]
-    pairing = Pairing(options.shared, frozenset(options.compare))
-    return pair_up(runs, choose_judge(runs, options.judge), pairing, absent)
+    trusted = options.correct_with and choose_judge(runs, options.correct_with, "--correct-with")
+    label = choose_judge(runs, options.judge, besides=trusted)
+    runs = distinct_runs(runs, label)
+    absent = [a for a in absent if a.name not in set(map(repr, runs))]
+    memories = {run.manifest.condition: run.manifest.memory for run in runs}
+    # Where each generator and wording has a `none` of its own, nothing is compared across them.
+    is_self_contained = options.baseline is None and all(
+        {memories[name] for name in group} > {"none"} for group in setups(by_condition(runs))
+    )
+    compare = ("generator", "prompts") if is_self_contained else options.compare
+    return pair_up(runs, label, Pairing(options.shared, frozenset(compare)), absent)
 
 
 def analyse_runs(found: Found, options: Options) -> Analysis:
     study = paired_runs(found, options)
-    options, warnings = replace(options, judge=study.judge.label), caveats(study)
-    conditions = {name: _facts(study, name) for name in study.runs}
-    measures, definitions = add_measures(study, options.draws)
+    options = replace(options, judge=study.judge.label)
+    facts = _facts(study, options.draws)
+    warnings = facts["warnings"]
+    if options.second_judge:
+        label = choose_judge(found.runs, options.second_judge, "--second-judge")
+        second = paired_runs(found, replace(options, judge=label, correct_with=None))
+        warnings += [warning for warning in caveats(second) if warning not in warnings]
+        facts["second_judge"] = _second_opinion(study, second)
+    if options.correct_with:
+        label = choose_judge(found.runs, options.correct_with, "--correct-with")
+        facts["corrected"], doubts = correction(study, label)
+        warnings += doubts
+    document = comparison(study.all_counts(), facts, options)
+    warnings += without_a_baseline(document)
+    return Analysis.model_validate(document | _subsets(study, document))
+
+
+def _facts(study: Paired, draws: int) -> dict[str, Any]:
+    warnings, conditions = caveats(study), _conditions(study)
+    measures, definitions = add_measures(study, draws)
     warnings += [
         f"{measure['missing']:,} shots lack the {name} measure in some condition."
         for name, measure in measures.items()
@@ -86,58 +115,23 @@ def analyse_runs(found: Found, options: Options) -> Analysis:
     overlap = selection_overlap(study)
     if twins := [f"{a} and {b}" for a in overlap for b in overlap if a < b and overlap[a][b] == 1]:
         warnings.append(f"These chose the same references in every shot: {some(twins, 3)}.")
-    declared = [run.manifest.declared for runs in study.runs.values() for run in runs.values()]
-    facts = {
+    runs = [run for runs in study.runs.values() for run in runs.values()]
+    golds = {run.manifest.story: gold for run in runs if (gold := run.story.gold) and gold.dataset}
+    return {
         "overlap": overlap,
-        "is_open_loop": any(parts.is_open_loop for parts in declared),
+        "is_open_loop": any(run.manifest.declared.is_open_loop for run in runs),
         "judge": study.judge.name,
         "judge_details": study.judge.model_dump(exclude_none=True),
         "generator": ", ".join(dict.fromkeys(own)) or "imported",
         "conditions": conditions,
         "left_out": study.left_out,
         "warnings": warnings,
-        "is_simulated": any(parts.is_simulator for parts in declared),
+        "is_simulated": any(run.manifest.declared.is_simulator for run in runs),
         "definitions": definitions,
         "measures": measures,
+        "datasets": {story: gold.dataset for story, gold in golds.items()},
+        **{name: {"counts": counts} for name, counts in breakdowns(study).items()},
     }
-    document = _document(study.all_counts(), facts, options)
-    document |= _parts(study, document)
-    if options.second_judge:
-        label = choose_judge(found.runs, options.second_judge, "--second-judge")
-        second = paired_runs(found, replace(options, judge=label))
-        warnings += [warning for warning in caveats(second) if warning not in warnings]
-        document["second_judge"] = _second_opinion(study, second, document)
-    return Analysis.model_validate(document)
-
-
-def _document(counts: StudyCounts, facts: Mapping[str, Any], options: Options) -> dict[str, Any]:
-    conditions = {name: facts["conditions"].get(name, {}) for name in counts}
-    baseline = _baseline(conditions, options.baseline)
-    looks = {"sequential": _sequential(counts, baseline, options)} if options.looks else {}
-    return {
-        **facts,
-        **looks,
-        "conditions": conditions,
-        "options": asdict(options),
-        **summarise(counts, baseline, options.draws, options.effect),
-        "counts": counts,
-    }
-
-
-def _sequential(counts: StudyCounts, baseline: str | None, options: Options) -> dict[str, Any]:
-    others, metrics = [name for name in counts if name != baseline], metrics_in(counts)
-    condition, _, metric = (options.contrast or "").rpartition(":")
-    if not condition and metric in counts:
-        condition, metric = metric, ""
-    condition = condition or (others[0] if len(others) == 1 else "")
-    metric = metric or headline_of(metrics)[0]
-    if baseline is None or condition not in others or metric not in metrics:
-        raise MemreelError(
-            "--looks decides on one contrast with the baseline, which you chose beforehand. Name "
-            f"it as in --contrast {(others or ['CONDITION'])[0]}:{headline_of(metrics)[0]}."
-        )
-    found = sequential(counts[condition], counts[baseline], metric, options.looks)
-    return {"condition": condition, **found}
 
 
 def _chosen(known: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
@@ -146,39 +140,30 @@ def _chosen(known: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
     return wanted or known
 
 
-def _baseline(conditions: Mapping[str, Mapping[str, Any]], wanted: str | None) -> str | None:
-    """By its name, or by its memory where only one condition has it."""
-    names = _NO_MEMORY if wanted is None or wanted in _NO_MEMORY else (wanted.casefold(),)
-    if wanted in conditions:
-        return wanted
-    by_name = [name for name in conditions if name.casefold() in names]
-    by_memory = [name for name, facts in conditions.items() if facts.get("memory") in names]
-    for matches in (by_name, by_memory):
-        if len(matches) == 1:
-            return matches[0]
-    if wanted is not None:
-        raise MemreelError(
-            f"The baseline {wanted} is not one condition. Use {some(conditions, 12)}."
-        )
-    return None
+def _conditions(study: Paired) -> dict[str, dict[str, Any]]:
+    firsts = {name: next(iter(runs.values())) for name, runs in study.runs.items()}
+    swept = swept_settings(list(firsts.values()))
+    settings, groups = {name: swept[run] for name, run in firsts.items()}, setups(study.runs)
+    titles = setup_titles(groups, settings) if len(groups) > 1 else {}
+    found = {}
+    for name, run in firsts.items():
+        shots = [shot for cell in study.shots[name].values() for shot in cell.values()]
+        found[name] = {
+            **run.manifest.model_dump(include={"memory", "budget", "privileged", "imported"}),
+            "generator": run.manifest.generator_title,
+            "shots": len(shots),
+            "unparsable": sum(shot.unparsable for shot in shots),
+            "settings": settings[name],
+            "setup": titles.get(name),
+        }
+    return found
 
 
-def _facts(study: Paired, condition: str) -> dict[str, Any]:
-    manifest = next(iter(study.runs[condition].values())).manifest
-    shots = [shot for cell in study.shots[condition].values() for shot in cell.values()]
-    return {
-        **manifest.model_dump(include={"memory", "budget", "privileged", "imported"}),
-        "generator": manifest.generator_title,
-        "shots": len(shots),
-        "unparsable": sum(shot.unparsable for shot in shots),
-    }
-
-
-def _parts(study: Paired, document: Mapping[str, Any]) -> dict[str, Any]:
+def _subsets(study: Paired, document: Mapping[str, Any]) -> dict[str, Any]:
     metrics = headline_of(metrics_in(document["counts"]))
     arms = {
-        name: (study, name, document["baseline"], metrics, document["n_boot"])
-        for name in document["diff"]
+        name: (study, name, baseline, metrics, document["n_boot"])
+        for name, baseline in document["baselines"].items()
     }
     return {
         "without_unparsable": {n: robustness.without_unparsable(*arm) for n, arm in arms.items()},
@@ -190,8 +175,8 @@ def _parts(study: Paired, document: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _second_opinion(first: Paired, second: Paired, document: Mapping[str, Any]) -> dict[str, Any]:
-    """Both judges' conclusions on the shots that both have scored."""
+def _second_opinion(first: Paired, second: Paired) -> dict[str, Any]:
+    """Both judges' counts on the shots that both have scored."""
 
     def in_both(cell: tuple[str, str], shot: int) -> bool:
         return all(shot in next(iter(s.shots.values())).get(cell, ()) for s in (first, second))
@@ -201,21 +186,13 @@ def _second_opinion(first: Paired, second: Paired, document: Mapping[str, Any]) 
     )
     if not stories:
         raise MemreelError("The two judges have scored no story in common.")
-    summaries = [
-        summarise(
-            {
-                n: {s: c for s, c in study.counts(n, in_both).items() if s in stories}
-                for n in study.shots
-            },
-            document["baseline"],
-            document["n_boot"],
-            document["stories_needed"]["effect"],
-        )
+    ours, theirs = (
+        restricted({name: study.counts(name, in_both) for name in study.shots}, stories)
         for study in (first, second)
-    ]
+    )
     return {
         "judge": second.judge.label,
-        **{key: summaries[1][key] for key in ("point", "diff", "marks")},
+        "first": {"counts": ours},
+        "counts": theirs,
         "agreement": robustness.judge_agreement(first, second),
-        "changed_conclusions": robustness.changed_conclusions(*summaries),
     }

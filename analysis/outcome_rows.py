@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.rates.counts import Counts
-from analysis.rates.outcomes import shows_expected_look
+from analysis.rates.outcomes import is_look_given, shows_expected_look
 from analysis.rates.scored import ScoredShot, scored_runs
 from analysis.stats import bootstrap
 from analysis.swept import swept_settings
@@ -44,7 +44,7 @@ def outcome_rows(runs: Sequence[Run], label: str) -> pd.DataFrame:
 
 
 def _of_shot(run: Run, shot: int, scored: ScoredShot) -> Iterator[dict[str, Any]]:
-    gold, prompt = run.story.gold, run.records[shot].prompt.casefold()
+    gold, prompt = run.story.gold, run.records[shot].prompt
     if gold is None or scored.verdict is None:
         return
     segment = gold.segments[shot]
@@ -55,7 +55,6 @@ def _of_shot(run: Run, shot: int, scored: ScoredShot) -> Iterator[dict[str, Any]
     for eid, role in roles:
         entity, entry = gold.entities[eid], cast.get(eid)
         answer = scored.verdict.answers.get(eid, Answer())
-        looks = [entry.state.appearance] if entry and entry.state else entity.looks.values()
         is_changed = entry is not None and entry.changed and answer.present
         yield {
             "shot": shot,
@@ -70,9 +69,7 @@ def _of_shot(run: Run, shot: int, scored: ScoredShot) -> Iterator[dict[str, Any]
             if entry and is_changed
             else None,
             "gap": entry.gap if entry else None,
-            "look_given": any(
-                k in prompt for look in looks if (k := look.strip().rstrip(".。").casefold())
-            ),
+            "look_given": is_look_given(prompt, entity, entry),
             "stresses": tuple(segment.memory_probes),
         }
 

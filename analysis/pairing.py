@@ -45,6 +45,16 @@ class Paired:
     def all_counts(self) -> StudyCounts:
         return {condition: self.counts(condition) for condition in self.shots}
 
+    def tallied(self, tally: Callable[[Run, int, ScoredShot], Counts]) -> StudyCounts:
+        """Other counts than the shots' own."""
+        found: StudyCounts = {condition: {} for condition in self.shots}
+        for condition, cells in self.shots.items():
+            for (story, seed), shots in cells.items():
+                run = self.runs[condition][story, seed]
+                pooled = Counts.pooled(tally(run, index, shot) for index, shot in shots.items())
+                found[condition].setdefault(story, {})[seed] = pooled
+        return found
+
 
 def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
     """The baseline first, whole systems last, and budgets in rising order."""
@@ -94,7 +104,7 @@ def pair_up(
         present = [condition[cell] for condition in grouped.values() if cell in condition]
         lacking = [f"{n}/{cell[0]}/seed_{cell[1]}" for n, c in grouped.items() if cell not in c]
         fatal = [f"{name} {reasons.get(name, 'is missing')}" for name in lacking]
-        fatal += _mismatches(present, pairing)
+        fatal += mismatches(present, pairing)
         problems += [*fatal, *_gaps(present, scored, label)]
         shots = set.intersection(*(set(scored[run]) for run in present))
         if shots and not fatal:
@@ -139,7 +149,7 @@ def _check_uniform(runs: Sequence[Run]) -> None:
                 )
 
 
-def _mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:
+def mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:
     first = runs[0]
     for run in runs[1:]:
         if run.story.gold_hash != first.story.gold_hash:

@@ -66,6 +66,49 @@ class Condition(_Part):
     imported: bool = False
     shots: int | None = None
     unparsable: int = 0
+    #: Those in which the study's conditions differ, under the keys that a command gives them.
+    settings: dict[str, Any] = {}
+    #: Names its generator and prompts, where the study has several.
+    setup: str | None = None
+
+
+class Summary(_Part):
+    """Rates and their differences from the baselines, by condition and then by metric."""
+
+    point: dict[str, dict[str, float | None]]
+    interval: dict[str, dict[str, Interval]] = {}
+    diff: dict[str, dict[str, Difference]]
+    marks: dict[str, dict[str, Mark]] = {}
+    #: A sum and its number of cases, by condition, story, seed and metric.
+    counts: dict[str, dict[str, dict[str, dict[str, tuple[Number, Number]]]]] = {}
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(m for rates in self.point.values() for m in rates))
+
+    def cases(self, condition: str, metric: str) -> list[Number]:
+        """Their number in each story."""
+        return [
+            sum(cell[metric][1] for cell in seeds.values() if metric in cell)
+            for seeds in self.counts.get(condition, {}).values()
+        ]
+
+
+class Corrected(Summary):
+    """Prediction-powered rates, with the jackknife's intervals."""
+
+    judge: str
+    probability: float
+    #: Numbers of clips.
+    drawn: int
+    labelled: dict[str, int]
+
+
+class DifferenceOfDifferences(_Part):
+    """A condition's difference from its baseline, less its counterpart's from its own."""
+
+    counterpart: str
+    diff: dict[str, Difference]
 
 
 class StoriesNeeded(_Part):
@@ -78,6 +121,7 @@ class Subset(_Part):
     """The differences on some of the shots."""
 
     shots: int
+    baseline: str | None = None
     diff: dict[str, Difference]
 
 
@@ -117,11 +161,12 @@ class ChangedConclusion(_Part):
     judge2: Difference
 
 
-class SecondJudge(_Part):
+class SecondJudge(Summary):
     judge: str
-    point: dict[str, dict[str, float | None]]
-    diff: dict[str, dict[str, Difference]]
-    marks: dict[str, dict[str, Mark]]
+    #: The first judge on the same shots.
+    first: Summary | None = None
+    #: Set where it has no counts, and so could not follow a change of baseline.
+    baseline: str | None = None
     agreement: Agreements
     changed_conclusions: list[ChangedConclusion]
 
@@ -155,7 +200,7 @@ class Sequential(_Part):
         return f"Stop: {contrast} differs from the baseline after {stories} stories.{caution}"
 
 
-class Analysis(_Part):
+class Analysis(Summary):
     """One study under one judge. Values go by condition, then by metric."""
 
     format: int = FORMAT
@@ -167,19 +212,17 @@ class Analysis(_Part):
     conditions: dict[str, Condition]
     options: dict[str, Any] = {}
     baseline: str | None
+    #: What each condition is compared with.
+    baselines: dict[str, str] = {}
     n_stories: int
     n_boot: int | None = None
     seed: int | None = None
-    point: dict[str, dict[str, float | None]]
-    interval: dict[str, dict[str, Interval]] = {}
-    #: Against the baseline.
-    diff: dict[str, dict[str, Difference]]
-    #: The same differences, with the jackknife's interval.
+    diff_of_diffs: dict[str, DifferenceOfDifferences] = {}
+    #: The differences, with the jackknife's interval.
     jackknife: dict[str, dict[str, Difference]] = {}
     sequential: Sequential | None = None
     #: The share of their references that two conditions have in common.
     overlap: dict[str, dict[str, float]] = {}
-    marks: dict[str, dict[str, Mark]] = {}
     holm: Holm = Holm()
     #: What was absent or unpaired, and so is not counted.
     left_out: list[str] = []
@@ -193,8 +236,13 @@ class Analysis(_Part):
     without_unparsable: dict[str, Subset] = {}
     by_reference_count: dict[str, dict[str, Subset]] = {}
     second_judge: SecondJudge | None = None
-    #: A sum and its number of cases, by condition, story, seed and metric.
-    counts: dict[str, dict[str, dict[str, dict[str, tuple[Number, Number]]]]] = {}
+    corrected: Corrected | None = None
+    by_entity: Summary | None = None
+    by_history: Summary | None = None
+    cost: Summary | None = None
+    #: By story.
+    datasets: dict[str, str] = {}
+    by_dataset: dict[str, Summary] = {}
     #: Set in a revisit leaderboard, whose conditions are models and whose stories are scenes.
     suite: str | None = None
     n_clips: int | None = None
@@ -210,9 +258,12 @@ class Analysis(_Part):
         document = {"format": self.format} | self.model_dump(mode="json", exclude_unset=True)
         publish({Path(path): json_text(document)}, '"n_stories"', inputs)
 
-    @property
-    def metrics(self) -> list[str]:
-        return list(dict.fromkeys(m for rates in self.point.values() for m in rates))
+    def baseline_of(self, condition: str) -> str | None:
+        """The first release had one for all."""
+        return self.baselines.get(condition, self.baseline if condition in self.diff else None)
+
+    def is_baseline(self, condition: str) -> bool:
+        return condition == self.baseline or condition in self.baselines.values()
 
     def metric(self, key: str) -> Metric:
         return self.definitions.get(key) or declared(key)
@@ -230,7 +281,7 @@ class Analysis(_Part):
         return f"{generator}. {judge}."
 
     def label(self, condition: str, title: str | None = None) -> str:
-        facts = self.conditions[condition]
+        facts = self.conditions.get(condition, Condition())
         flags = " (privileged)" * facts.privileged + " (whole system)" * facts.imported
         return (title or facts.title or condition) + flags
 

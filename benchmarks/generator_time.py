@@ -41,22 +41,22 @@ def _busy_share(out: Path, *words: str) -> float:
     """From the first render's start to the command's end."""
     Waiting.spans.clear()
     generator = ["generator=benchmarks.generator_time.Waiting", "generator.seconds=3"]
-    memreel("rollout", "-m", *generator, _STORIES, "shots=12", "cache=null", f"out={out}", *words)
+    memreel("rollout", "-m", *generator, _STORIES, "cache=null", f"out={out}", *words)
     rendering = sum(end - start for start, end in Waiting.spans)
     return rendering / (time.perf_counter() - Waiting.spans[0][0])
 
 
 def idleness(inputs: Inputs) -> Iterator[Ratio]:
     for memory in ("recency", "seg_dino"):
-        for overlap in ("false", "true"):
+        for overlap, shots in (("false", 6), ("true", 20)):
             out = inputs.scratch / f"{memory}-{overlap}"
-            idle = 1 - _busy_share(out, f"memory=none,{memory}", f"overlap={overlap}")
+            words = [f"memory=none,{memory}", f"overlap={overlap}", f"shots={shots}"]
+            idle = 1 - _busy_share(out, *words)
             yield Ratio(f"generator idle, none and {memory}, overlap={overlap}", idle, 1, 0.05, "")
     run = find_runs(out)[-1]
-    shots = sum(path.stat().st_size for path in run.folder.glob("shots/*/*")) / 2**20
-    yield Ratio(
-        "disk without the film", shots, shots + (run.folder / FILM).stat().st_size / 2**20, 1, "MiB"
-    )
+    own = sum(path.stat().st_size for path in run.folder.glob("shots/*/*")) / 2**20
+    film = (run.folder / FILM).stat().st_size / 2**20
+    yield Ratio("disk without the film", own, own + film, 1, "MiB")
 
 
 def reuse(inputs: Inputs) -> Iterator[Ratio]:

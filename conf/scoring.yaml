@@ -12,6 +12,19 @@ measure:
     _target_: analysis.measures.identity.IdentityAcrossReturns
     locator: ${locator}
     frame_encoder: ${frame_encoder}
+  faces:
+    _target_: analysis.measures.identity.FacesAcrossReturns
+    locator: ${locator}
+    faces:
+      _target_: adapters.recognisers.ArcFace
+      model: buffalo_l # or a folder of its ONNX files
+      device: ${device}
+  places:
+    _target_: analysis.measures.identity.PlacesAcrossReturns
+    places:
+      _target_: adapters.recognisers.MegaLoc
+      code: gmberton/MegaLoc:1af071c68fc3ab6c6018c5c868391763516e50f7 # or a checkout
+      device: ${device}
   same_entity:
     _target_: analysis.measures.same_entity.SameEntity
     judge: ${judge}

@@ -48,7 +48,7 @@ def replayed_run(source: str, story: Story, seed: int) -> Run:
             f"{source} has no run of story {story.id} with seed {seed}. "
             "Give one condition's folder as generator.source, and stories and seeds that it has."
         )
-    run = Run(folder)
+    (run := Run(folder)).require_pixels()
     if not run.finished or run.story.text_hash != story.text_hash:
         cause = "has other prompts than this story" if run.finished else "is unfinished"
         raise MemreelError(f"{folder} {cause}, so it cannot be replayed. Repeat its rollout.")

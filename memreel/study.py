@@ -1,12 +1,13 @@
 """A folder of runs, and what can be done with it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from adapters.live_classes import handing_over
-from analysis.analysing import Options
 from analysis.judges.verdicts import choose_judge
+from analysis.options import Options
 from analysis.results import Analysis
 from analysis.stats.bootstrap import DRAWS
 from memreel.engine.listener import Listener
@@ -66,6 +67,7 @@ class Study:
         effect: float = 0.05,
         looks: Sequence[int] = (),
         contrast: str | None = None,
+        correct_with: str | None = None,
     ) -> Analysis:
         """Compare the conditions by the paired story bootstrap, and save `analysis.json`."""
         from memreel.engine.analysing import analyse
@@ -81,8 +83,9 @@ class Study:
             effect,
             looks,
             contrast,
+            correct_with,
         )
-        return analyse(self.folder, options)[0]
+        return analyse([self.folder], asdict(options))[0]
 
     def report(self, out: str | Path | None = None, **options: Any) -> Path:
         """Write the report, and return its page. Options default to the last `analyze`'s."""

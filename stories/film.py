@@ -102,7 +102,11 @@ def read_film(index_path: Path, language: str | None, prompt_mode: str) -> Story
         prompts.append(Prompt(segment_id(chunk.chunk_id), text, round(end - start, 6), start))
     casts, firsts = [c.present for c in chunks], [c.first_appearances for c in chunks]
     gold = film_gold(index.movie_id, entities, prompts, casts, firsts, folder / _ANNOTATIONS)
-    return Story(index.movie_id, tuple(prompts), gold)
+    # The benchmark's layout is <data set>/<film>/gold.
+    dataset = (
+        index_path.resolve().parents[2].name if index_path.resolve().match("*/*/gold/*") else None
+    )
+    return Story(index.movie_id, tuple(prompts), gold.model_copy(update={"dataset": dataset}))
 
 
 def _gold_folder(gold: Path, language: str | None) -> Path:

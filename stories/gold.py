@@ -134,6 +134,8 @@ class Gold(_Part):
     title: str = ""
     premise: str = ""
     built_from: str = ""
+    #: The collection that it comes from, by which results can be split.
+    dataset: str | None = None
     params: Params = Params()
     entities: dict[str, Entity]
     state_machines: dict[str, list[str]] = {}

@@ -51,6 +51,7 @@ def find_branches(parent: Run) -> list[Run]:
 
 
 def check_history(parent: Run, until: int) -> None:
+    parent.require_pixels()
     for record in parent.records[: until + 1]:
         if not is_intact(parent.folder, record):
             raise MemreelError(f"{parent}, shot {record.shot} is damaged. Repeat its rollout.")

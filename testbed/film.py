@@ -8,6 +8,7 @@ from testbed.run import FILM, Run
 
 def join_film(run: Run) -> Path | None:
     """None unless all of its clips are there, and are of one size and length."""
+    run.require_pixels()
     is_alike = len({(record.size, record.frame_count) for record in run.records}) == 1
     if run.missing_clips or not is_alike:
         return None

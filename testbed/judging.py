@@ -110,5 +110,7 @@ class JudgeHooks(Hooks):
     judges_stages: bool = True
     #: The questioning that its answers are to, where that is fixed.
     questions: str | None = None
+    #: It answers for a sample of the clips, so the others are not missing.
+    is_of_a_sample: bool = False
     #: The file that it answers from. Each file is a judge of its own.
     origin: Path | None = None

@@ -139,6 +139,8 @@ class Manifest(_Stored):
     behaviours: dict[str, list[str]] | None = None
     changes: list[Change] = []
     declared: Declared = Declared()
+    #: `memreel share` made it, without clips or pictures.
+    is_copy: bool = False
 
     @model_validator(mode="before")
     @classmethod

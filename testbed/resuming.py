@@ -12,7 +12,7 @@ from testbed.containment import check_links
 from testbed.identity import ABSENT, SOURCE, Difference
 from testbed.lock import LOCK
 from testbed.records import Change, Manifest
-from testbed.run import MANIFEST, MANIFEST_COPY, missing_files, read_manifest, read_story
+from testbed.run import MANIFEST, MANIFEST_COPY, Run, missing_files, read_manifest, read_story
 from testbed.saved_shots import SavedShots
 from testbed.set_aside import SET_ASIDE
 
@@ -58,6 +58,8 @@ def resumption(folder: Path, wanted: Manifest, story: Story, consent: Consent) -
     check_links(folder)
     afresh = Resumption(wanted, SavedShots(folder, story))
     stored = _stored(folder)
+    if stored and stored.is_copy:
+        Run(folder).require_pixels()
     if stored is None and not contents(folder):
         return afresh
     plan = Resumption(stored or wanted, SavedShots.read(folder, story))

@@ -65,8 +65,16 @@ class Run:
 
     @property
     def missing_clips(self) -> list[int]:
-        """The shots whose record is there and whose clip is not."""
+        """The shots whose record is there and whose clip is not. A copy has lost none."""
+        if self.manifest.is_copy:
+            return []
         return [r.shot for r in self.records if r.clip in missing_files(self.folder, r)]
+
+    def require_pixels(self) -> None:
+        if self.manifest.is_copy:
+            raise MemreelError(
+                f"{self.folder} is a shared copy, without clips. Use the study that it came from."
+            )
 
     def clip(self, shot: int) -> Clip:
         return clip_of(self.folder, self.records[shot])

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -158,20 +159,19 @@ def rendered(
             raise ContractError(f"It must return a Rendering, not a {type(rendering).__name__}.")
         frames, keyframe = as_uint8(rendering.frames), rendering.keyframe
         check_even(*frames.shape[2:0:-1])
-        # Its next call may come before these are saved, and may write over them.
-        frames = frames.copy() if frames is rendering.frames or frames.base is not None else frames
         fps: Any = rendering.fps
+        report = as_json(dict(rendering.report), "Its report")
+        del rendering
+        # Frames that it still holds may be written over before they are saved. Two references
+        # are ours: the variable and the argument.
+        if frames.base is not None or sys.getrefcount(frames) > 2:
+            frames = frames.copy()
         fps = fps.item() if hasattr(fps, "item") else fps
         if not (isinstance(fps, Real) and 0 < float(fps) <= 1000):
             raise ContractError(f"Its frame rate must lie between 0 and 1000, not {fps!r}.")
         if not isinstance(keyframe, Image.Image | None):
             keyframe = Image.fromarray(as_uint8(keyframe[None])[0])
-        return Rendering(
-            frames,
-            float(fps),
-            keyframe and keyframe.copy(),
-            as_json(dict(rendering.report), "Its report"),
-        )
+        return Rendering(frames, float(fps), keyframe and keyframe.copy(), report)
     except ContractError as error:
         code = getattr(source.generate, "__wrapped__", source.generate).__code__
         place = f"{code.co_filename}, line {code.co_firstlineno}"

@@ -17,7 +17,7 @@ from testbed.files import FORMAT
 
 EFFECTS = "branches.json"
 _METRICS = (*HEADLINE, "stale_look")
-_HEADINGS = {"at_shot": "Effect on the branched shot", "onward": "Effect on the shots after it"}
+HEADINGS = {"at_shot": "Effect on the branched shot", "onward": "Effect on the shots after it"}
 
 Scored = Mapping[Run, Mapping[int, ScoredShot]]
 #: A parent, with one shot's counts in a branch and in its control.
@@ -84,7 +84,7 @@ def effect_tables(document: Mapping[str, Any]) -> dict[str, Table]:
         *([f"{document['unscored']} unscored shots are left out."] if document["unscored"] else []),
     ]
     tables = {}
-    for when, heading in _HEADINGS.items():
+    for when, heading in HEADINGS.items():
         rows = [
             (
                 f"{effect['condition']}: {effect['variant']}",

@@ -19,7 +19,7 @@ from testbed.files import FORMAT
 from testbed.finding import Absent
 
 ATTRIBUTION = "attribution.json"
-_HEADINGS = {
+HEADINGS = {
     "missed": "Why a required entity was missed",
     "returned": "Why a forbidden one appeared",
 }
@@ -111,5 +111,5 @@ def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
             "Not attributed",
             *map(str.title, STAGES[failure]),
         ]
-        tables[_HEADINGS[failure]] = Table(header, [rows], notes, document["provenance"])
+        tables[HEADINGS[failure]] = Table(header, [rows], notes, document["provenance"])
     return tables

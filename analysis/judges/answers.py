@@ -13,6 +13,8 @@ from testbed.files import json_digest
 from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
 
 COLUMNS = ("condition", "story", "segment_id", "entity_id", "present")
+#: The column by which a sheet says that it is a sample.
+PROBABILITY = "probability"
 _PRESENT = {
     **dict.fromkeys(("true", "yes", "y", "t", "1", "1.0", "present", "是"), True),
     **dict.fromkeys(("false", "no", "n", "f", "0", "0.0", "absent", "否"), False),
@@ -42,6 +44,11 @@ class AnswersJudge:
         self._unasked = tuple(q for q in FOLLOW_UPS if not any(row.get(q) for row in self._rows))
         self._answers: dict[ShotKey, dict[str, Answer]] = defaultdict(dict)
         self.questions = _questioning(rows)
+        self.is_of_a_sample = any(row.get(PROBABILITY) for row in rows)
+        if self.is_of_a_sample and 0 < len(self._rows) < len(rows):
+            warn(
+                f"{self._path} is only partly labelled: {len(self._rows):,} of {len(rows):,} rows."
+            )
 
     def fingerprint(self) -> dict[str, str]:
         return {"model": self._path.stem}

@@ -89,7 +89,7 @@ class Scorer:
             if verdict is not None:
                 entries.append(verdict_entry(run, case.subject, case.key[1], verdict))
                 self.tally.judged += 1
-            elif not case.is_optional:
+            elif not (case.is_optional or hooks_of(judge, JudgeHooks).is_of_a_sample):
                 self.tally.unscored.append(f"{run}, shot {case.subject.shot}: no answer was given")
             self._count(case, verdict or Verdict())
         earlier = {e.get("shot"): e for e in journal.entries if "reference" not in e}

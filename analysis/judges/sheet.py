@@ -4,42 +4,71 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.judges.answers import COLUMNS, blind_code
+from jinja2 import Environment, FileSystemLoader
+
+from analysis.judges.answers import COLUMNS, PROBABILITY, blind_code
 from analysis.judges.roster import Questioning, shot_question
+from analysis.judges.samples import draw_sample, note_sample
 from stories.errors import MemreelError
 from stories.sheets import sheet_text
 from testbed import Run
-from testbed.files import write_text
+from testbed.files import json_digest, write_text
 from testbed.judging import FOLLOW_UPS, Candidate
+from testbed.outputs import publish
+
+PAGE = "label.html"
 
 
-def export_sheet(runs: Sequence[Run], folder: Path, questioning: Questioning) -> Path:
+def export_sheet(
+    runs: Sequence[Run],
+    folder: Path,
+    questioning: Questioning,
+    sample: int | None = None,
+    seed: int = 0,
+) -> Path:
+    """Of every clip, or of a random sample of them. Beside it is a page to label it in."""
     path = folder / "sheet.csv"
     if path.exists():
         raise MemreelError(f"{path} exists, and may hold answers. Choose another --out.")
+    for run in runs:
+        run.require_pixels()
+    shots = [(r, s.shot) for r in runs for s in r.records if r.clip(s.shot).path.is_file()]
+    if not shots:
+        raise MemreelError("These runs have no clips to label. Give the study that holds them.")
+    drawn = shots if sample is None else draw_sample(shots, sample, seed)
+    chance = {} if sample is None else {PROBABILITY: len(drawn) / len(shots)}
+    if sample is not None:
+        note_sample(shots, drawn)
     (folder / "clips").mkdir(parents=True, exist_ok=True)
-    rows: list[list[str]] = [
-        [*COLUMNS, *FOLLOW_UPS, "clip", "name", "appearance", "also_answer", "questions"]
-    ]
+    header = [*COLUMNS, *FOLLOW_UPS, "clip", "name", "appearance", "also_answer", "questions"]
+    rows: list[list[object]] = []
     # The codes are hashes, so their order is a shuffle of conditions and shots.
-    shots = {
-        blind_code(run, record.shot): (run, record)
-        for run in runs
-        for record in run.records
-        if run.clip(record.shot).path.is_file()
-    }
-    for code, (run, record) in sorted(shots.items()):
+    for code, (run, shot) in sorted({blind_code(*clip): clip for clip in drawn}.items()):
         if gold := run.story.gold:
-            clip = f"clips/{code}.mp4"
-            shutil.copyfile(run.clip(record.shot).path, folder / clip)
-            question = shot_question(gold, gold.segments[record.shot], record.prompt, questioning)
+            clip, record = f"clips/{code}.mp4", run.records[shot]
+            shutil.copyfile(run.clip(shot).path, folder / clip)
+            question = shot_question(gold, gold.segments[shot], record.prompt, questioning)
             for candidate in question.roster:
                 key = [code, run.manifest.story, record.segment_id, candidate.entity_id]
                 described = [candidate.name, candidate.appearance, _follow_ups(candidate)]
-                rows.append([*key, "", "", "", "", clip, *described, questioning])
+                rows.append([*key, "", "", "", "", clip, *described, questioning, *chance.values()])
+    publish({folder / PAGE: _page([*header, *chance], rows)}, "<title>Label")
     # The mark makes Excel read the file as UTF-8.
-    write_text(path, "\ufeff" + sheet_text(rows))
+    write_text(path, "\ufeff" + sheet_text([[*header, *chance], *rows]))
     return path
+
+
+def _page(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Each entry carries its line of the sheet, in the two parts around its answer."""
+    blank = header.index("present")
+    entries = [
+        {key: row[header.index(key)] for key in ("clip", "name", "appearance")}
+        | {"before": sheet_text([row[:blank]])[:-1], "after": sheet_text([row[blank + 1 :]])}
+        for row in rows
+    ]
+    sheet = {"id": json_digest(entries)[:12], "header": sheet_text([header]), "entries": entries}
+    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
+    return templates.get_template(PAGE).render(sheet=sheet)
 
 
 def _follow_ups(candidate: Candidate) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -122,7 +122,7 @@ def judge_labels(runs: Sequence[Run]) -> list[str]:
 
 
 def choose_judge(
-    runs: Sequence[Run], wanted: str | None, flag: Literal["--judge", "--second-judge"] = "--judge"
+    runs: Sequence[Run], wanted: str | None, flag: str = "--judge", besides: str | None = None
 ) -> str:
     """The label that a judge's name, or the start of its label, stands for in these runs."""
     labels = judge_labels(runs)
@@ -130,6 +130,7 @@ def choose_judge(
         raise MemreelError("These runs have no verdicts yet. Run `memreel score out=DIR` first.")
     if wanted in labels:
         return str(wanted)
+    labels = [label for label in labels if label != besides] or labels
     matching = [label for label in labels if wanted is None or label.startswith(f"{wanted}-")]
     if len(matching) != 1:
         problem = "Several judges have" if matching else f"No judge called {wanted} has"

@@ -1,15 +1,17 @@
 """Whether an entity that returns is still the same one, by the likeness of its crops."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Protocol
 
-from adapters import FrameEncoder
+from PIL.Image import Image
+
 from adapters.embedding_cache import Vectors
 from adapters.locators import Locator
 from adapters.regions import padded, squared
 from analysis.measures.base import Measure, Taken, Values
 from analysis.measures.identity_thresholds import add_identity, calibrate
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
+from analysis.rates.counts import Counts
 from stories.gold import Gold
 from testbed import Run
 from testbed.references import crop
@@ -23,8 +25,17 @@ _SMALLEST_CROP = 16
 Sightings = dict[str, Vectors | None]
 
 
+class Embedder(Protocol):
+    def embed_images(self, images: Sequence[Image]) -> Vectors:
+        """Unit vectors. A picture with nothing to embed, such as no face, gives none."""
+
+
 class IdentityAcrossReturns(Measure):
-    def __init__(self, locator: Locator, frame_encoder: FrameEncoder) -> None:
+    _KINDS: ClassVar[tuple[str, ...]] = ("character", "prop", "location")
+    #: For a subclass: its own names for the metrics and thresholds that it keeps.
+    _NAMES: ClassVar[Mapping[str, str]] = {}
+
+    def __init__(self, locator: Locator | None, frame_encoder: Embedder) -> None:
         self._locator, self._encoder = locator, frame_encoder
         self._run: Run | None = None
         self._seen: dict[int, Sightings] = {}
@@ -47,6 +58,7 @@ class IdentityAcrossReturns(Measure):
                 ),
             }
             for back in returns(gold, shot)
+            if gold.entities[back.eid].kind in self._KINDS
         ]
         is_baseline = run.manifest.memory == "none"
         return {
@@ -58,8 +70,17 @@ class IdentityAcrossReturns(Measure):
     def _pool(cls, taken: Sequence[Taken]) -> dict[str, Any]:
         thresholds = calibrate(taken)
         for shot in taken:
-            add_identity(shot.counts, shot.values, thresholds)
-        return thresholds
+            add_identity(counts := Counts(), shot.values, thresholds)
+            shot.counts.update(cls._own(counts))
+        return cls._own(thresholds)
+
+    @classmethod
+    def _own(cls, found: dict[str, Any]) -> dict[str, Any]:
+        return (
+            {new: found[old] for old, new in cls._NAMES.items() if old in found}
+            if cls._NAMES
+            else found
+        )
 
     def _calibration(self, run: Run, gold: Gold, shot: int) -> list[dict[str, Any]]:
         """For each entity introduced here: itself within this clip, and others of its kind."""
@@ -67,7 +88,7 @@ class IdentityAcrossReturns(Measure):
             entry.eid: index
             for index, segment in enumerate(gold.segments[: shot + 1])
             for entry in segment.cast
-            if entry.op == "introduce"
+            if entry.op == "introduce" and gold.entities[entry.eid].kind in self._KINDS
         }
         new = [eid for eid, index in introductions.items() if index == shot]
         early, late = (self._sightings(run, gold, shot, new, half) for half in _HALVES)
@@ -91,6 +112,7 @@ class IdentityAcrossReturns(Measure):
     def _cast(self, run: Run, gold: Gold, shot: int) -> Sightings:
         if shot not in self._seen:
             cast = [entry.eid for entry in gold.segments[shot].cast]
+            cast = [eid for eid in cast if gold.entities[eid].kind in self._KINDS]
             self._seen[shot] = self._sightings(run, gold, shot, cast, FRACTIONS)
         return self._seen[shot]
 
@@ -105,6 +127,7 @@ class IdentityAcrossReturns(Measure):
         pictures = {eid: [] if eid in figures else frames for eid in eids}
         queries = [_query(gold, shot, eid) for eid in figures]
         for frame in frames if figures else []:
+            assert self._locator
             for eid, box in zip(figures, self._locator.locate(frame, queries), strict=True):
                 cut = crop(frame, padded(box, _PADDING)) if box else None
                 if cut and min(cut.size) >= _SMALLEST_CROP:
@@ -114,6 +137,32 @@ class IdentityAcrossReturns(Measure):
         }
 
 
+class FacesAcrossReturns(IdentityAcrossReturns):
+    _KINDS = ("character",)
+    _NAMES: ClassVar[Mapping[str, str]] = {
+        "identity_similarity": "face_similarity",
+        "identity_coverage": "face_coverage",
+        "identity_consistent": "face_consistent",
+        "stale_look_similarity": "stale_face_similarity",
+        "crop": "face",
+    }
+
+    def __init__(self, locator: Locator, faces: Embedder) -> None:
+        super().__init__(locator, faces)
+
+
+class PlacesAcrossReturns(IdentityAcrossReturns):
+    _KINDS = ("location",)
+    _NAMES: ClassVar[Mapping[str, str]] = {
+        "place_similarity": "megaloc_similarity",
+        "place_consistent": "megaloc_consistent",
+        "place": "megaloc",
+    }
+
+    def __init__(self, places: Embedder) -> None:
+        super().__init__(None, places)
+
+
 def _query(gold: Gold, shot: int, eid: str) -> str:
     words = look_in(gold, shot, eid).split()[:_DESCRIPTION_WORDS]
     return f"{gold.entities[eid].name}, {' '.join(words)}".lower()
@@ -121,4 +170,6 @@ def _query(gold: Gold, shot: int, eid: str) -> str:
 
 def _likeness(ours: Vectors | None, theirs: Vectors | None) -> float | None:
     """The highest cosine over pairs of frames."""
-    return None if ours is None or theirs is None else round(float((ours @ theirs.T).max()), 5)
+    if ours is None or theirs is None or not (len(ours) and len(theirs)):
+        return None
+    return round(float((ours @ theirs.T).max()), 5)

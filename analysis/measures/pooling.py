@@ -8,7 +8,11 @@ from pydantic import RootModel
 from scipy.stats import rankdata
 
 from analysis.measures.base import Measure, Taken, numbers_in
-from analysis.measures.identity import IdentityAcrossReturns
+from analysis.measures.identity import (
+    FacesAcrossReturns,
+    IdentityAcrossReturns,
+    PlacesAcrossReturns,
+)
 from analysis.measures.quality import Aesthetics, ClipQuality, ShotDistance
 from analysis.measures.same_entity import SameEntity
 from analysis.measures.store import measure_names, measured
@@ -23,7 +27,8 @@ from stories.textfiles import validated
 _BUILT_IN: dict[str, type[Measure]] = {
     f"{kind.__module__}.{kind.__name__}": kind
     for kind in (
-        IdentityAcrossReturns, SameEntity, ReferenceViews, ClipQuality, ShotDistance, Aesthetics
+        IdentityAcrossReturns, FacesAcrossReturns, PlacesAcrossReturns, SameEntity,
+        ReferenceViews, ClipQuality, ShotDistance, Aesthetics,
     )
 }  # fmt: skip
 

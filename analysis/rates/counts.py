@@ -1,7 +1,7 @@
 """Counts: for each metric a sum and the number of cases behind it."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from analysis.rates.metrics import declared
@@ -27,6 +27,10 @@ class Counts(dict[str, Pair]):
             for metric, (hits, total) in part.items():
                 pooled.add(metric, hits, total)
         return pooled
+
+
+def restricted(counts: StudyCounts, stories: Container[str]) -> StudyCounts:
+    return {name: {s: by[s] for s in by if s in stories} for name, by in counts.items()}
 
 
 def impossibility(metric: str, hits: float, total: float) -> str | None:

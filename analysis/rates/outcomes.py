@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from analysis.judges.roster import Roles
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import GAP_BINS
-from stories.gold import LOOKALIKE_ABSENT, CastEntry, Gold, Segment
+from stories.gold import LOOKALIKE_ABSENT, CastEntry, Entity, Gold, Segment
 from testbed.judging import Answer, FollowUp, Question, Verdict
 
 _LONG_GAP = GAP_BINS["gap_ge30"]
@@ -22,7 +22,17 @@ def seen_in(verdict: Verdict) -> set[str]:
 def outcome_counts(
     gold: Gold, segment: Segment, roles: Roles, question: Question, verdict: Verdict
 ) -> Counts:
-    counts, seen = Counts(), seen_in(verdict)
+    counts = presence_counts(gold, segment, roles, seen_in(verdict))
+    answered = {eid for eid, answer in verdict.answers.items() if answer.present is not None}
+    counts.add("abstentions", len(roles.everyone - answered), len(roles.everyone))
+    counts.add("parse_errors", verdict.parse_error)
+    _add_follow_ups(counts, segment, question, verdict)
+    return counts
+
+
+def presence_counts(gold: Gold, segment: Segment, roles: Roles, seen: set[str]) -> Counts:
+    """Those that depend only on who is seen."""
+    counts = Counts()
     for entry in segment.cast:
         for metric in _presence_metrics(entry, gold.entities[entry.eid].kind):
             counts.add(metric, entry.eid in seen)
@@ -41,11 +51,17 @@ def outcome_counts(
                 counts.add("precision", eid in roles.required)
 
     counts.add("decoy_sightings", len(seen & roles.decoys), len(roles.decoys))
-    answered = {eid for eid, answer in verdict.answers.items() if answer.present is not None}
-    counts.add("abstentions", len(roles.everyone - answered), len(roles.everyone))
-    counts.add("parse_errors", verdict.parse_error)
-    _add_follow_ups(counts, segment, question, verdict)
     return counts
+
+
+def gap_bin(gap: int) -> str:
+    return [metric for metric, shortest in GAP_BINS.items() if gap >= shortest][-1]
+
+
+def is_look_given(prompt: str, entity: Entity, entry: CastEntry | None) -> bool:
+    looks = [entry.state.appearance] if entry and entry.state else entity.looks.values()
+    wordings = (look.strip().rstrip(".。").casefold() for look in looks)
+    return any(wording in prompt.casefold() for wording in wordings if wording)
 
 
 def _presence_metrics(entry: CastEntry, kind: str) -> Iterator[str]:
@@ -60,7 +76,7 @@ def _presence_metrics(entry: CastEntry, kind: str) -> Iterator[str]:
     if entry.op == "introduce":
         yield "first_appearance"
     if entry.gap is not None:
-        yield [metric for metric, shortest in GAP_BINS.items() if entry.gap >= shortest][-1]
+        yield gap_bin(entry.gap)
         if entry.op == "recall" and entry.gap < _LONG_GAP:
             yield "continuity"
         if kind == "character" and entry.gap >= _LONG_GAP:

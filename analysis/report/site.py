@@ -20,10 +20,10 @@ from analysis.rates.scored import scored_runs
 from analysis.report.revisits import revisit_sections
 from analysis.report.shots import Judged, findings, story_page
 from analysis.results import Analysis
+from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.figures import figure_files
 from analysis.tables.formats import cell_text
 from analysis.tables.layout import Choice, Table, lay_out
-from analysis.tables.side_tables import side_tables
 from stories.errors import MemreelError
 from testbed import Run
 from testbed.branches import find_branches
@@ -37,6 +37,7 @@ _ASSETS = Path(__file__).parent
 _OWN_FILE = "viewer.js"
 _CAPTIONS = {
     "budget": "Against the reference budget",
+    "stale": "Similarity to the obsolete look",
     "forest": "Paired differences, with 95% intervals",
     "tradeoff": "Recall against Avoid-OK",
     "gap": "Recall by gap",
@@ -69,7 +70,10 @@ def write_report(
         has_runs=bool(runs),
         revisits=revisit_sections(revisits, site),
         causes=_cause_tables(found, judged, str(label), second_label),
-        figures=[(f"figures/{name}", _CAPTIONS[Path(name).stem]) for name in figures],
+        figures=[
+            (f"figures/{name}", _CAPTIONS.get(Path(name).stem, "Against a swept setting"))
+            for name in figures
+        ],
         **_results(runs, analysis),
     )
     _put_in_place(site, {site / name: content for name, content in contents.items()})
@@ -150,6 +154,6 @@ def _results(runs: Sequence[Run], results: Analysis | str) -> dict[str, Any]:
         "no_results": None,
         "headline": lay_out(results, Choice("paired")),
         "tables": {title: lay_out(results, Choice(kind)) for kind, title in kinds.items()},
-        "side_tables": side_tables(results),
+        "side_tables": {SIDE_TABLES[n].heading: t for n, t in side_tables_of(results).items()},
         "everything": lay_out(results, Choice("all")),
     }

@@ -1,7 +1,8 @@
 """Small estimators beside the bootstrap."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cache
 from statistics import NormalDist
 
@@ -33,9 +34,19 @@ def stories_needed(draws: Floats, stories: int, effect: float) -> int | None:
 
 def agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, float | None]:
     """Two judges' yes and no on the same entries, with Cohen's kappa."""
-    count = len(pairs)
-    agree = sum(first == second for first, second in pairs) / count
-    first_yes, second_yes = (sum(answers) / count for answers in zip(*pairs, strict=True))
+    parts = (
+        {"n": count, "agree": first == second, "yes_judge1": first, "yes_judge2": second}
+        for (first, second), count in Counter(pairs).items()
+    )
+    return pooled_agreement(list(parts))
+
+
+def pooled_agreement(parts: Sequence[Mapping[str, float]]) -> dict[str, float | None]:
+    count = sum(part["n"] for part in parts)
+    agree, first_yes, second_yes = (
+        sum(part["n"] * part[key] for part in parts) / count
+        for key in ("agree", "yes_judge1", "yes_judge2")
+    )
     chance = first_yes * second_yes + (1 - first_yes) * (1 - second_yes)
     return {
         "n": count,

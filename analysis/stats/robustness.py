@@ -22,7 +22,8 @@ def _on_part(
     """The contrast on the same part of both arms."""
     kept = sum(keep(cell, shot) for cell, shots in study.shots[condition].items() for shot in shots)
     ours, theirs = study.counts(condition, keep), study.counts(baseline, keep)
-    return {"shots": kept, "diff": bootstrap.contrast(ours, theirs, metrics, draws)}
+    diff = bootstrap.contrast(ours, theirs, metrics, draws)
+    return {"shots": kept, "baseline": baseline, "diff": diff}
 
 
 def without_unparsable(

@@ -29,51 +29,31 @@ def headline_of(metrics: Sequence[str]) -> list[str]:
     return list(metrics[:3])
 
 
+def compared(counts: StudyCounts, baselines: Mapping[str, str], draws: int) -> dict[str, Any]:
+    """Each rate with its interval, and its difference from its baseline's."""
+    return _Comparison(counts, baselines, draws).document()
+
+
 def summarise(
-    counts: StudyCounts, baseline: str | None, draws: int, effect: float
+    counts: StudyCounts,
+    baseline: str | None,
+    draws: int,
+    effect: float,
+    baselines: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    metrics = metrics_in(counts)
-    stories = len(next(iter(counts.values())))
-    rates = {name: bootstrap.rates(cells, metrics, draws) for name, cells in counts.items()}
-    behind = {
-        name: {m: bootstrap.stories_with(counts[name], m) for m in metrics} for name in counts
-    }
-    gaps = {
-        name: {metric: rates[name][metric] - rates[baseline][metric] for metric in metrics}
-        for name in counts
-        if baseline is not None and name != baseline
-    }
-    diff = {
-        name: {m: bootstrap.difference(values, behind[name][m]) for m, values in by_metric.items()}
-        for name, by_metric in gaps.items()
-    }
-    family, adjusted = _holm(counts, baseline, gaps, draws) if baseline else ({}, {})
+    """Without `baselines`, every condition is compared with `baseline`."""
+    if baselines is None:
+        baselines = {name: baseline for name in counts if baseline and name != baseline}
+    found, stories = _Comparison(counts, baselines, draws), len(next(iter(counts.values())))
+    family, adjusted = _holm(counts, baselines, found.gaps, draws)
     return {
         "baseline": baseline,
+        "baselines": dict(baselines),
         "n_stories": stories,
         "n_boot": draws,
         "seed": bootstrap.SEED,
-        "point": {n: {m: rounded(v[0]) for m, v in by.items()} for n, by in rates.items()},
-        "interval": {
-            name: {m: _interval(values, behind[name][m]) for m, values in by_metric.items()}
-            for name, by_metric in rates.items()
-        },
-        "diff": diff,
-        "jackknife": {
-            name: {
-                m: j.interval()
-                for m, j in jackknife(counts[name], counts[baseline], metrics).items()
-            }
-            for name in gaps
-            if baseline
-        },
-        "marks": {
-            name: {
-                metric: _marks(found, adjusted.get((name, metric)), behind[name][metric])
-                for metric, found in by_metric.items()
-            }
-            for name, by_metric in diff.items()
-        },
+        **found.document(adjusted),
+        "jackknife": jackknifed(counts, baselines),
         "holm": family,
         "stories_needed": {
             "effect": effect,
@@ -81,13 +61,75 @@ def summarise(
             "stories": {
                 name: {
                     metric: estimates.stories_needed(by_metric[metric][1:], stories, effect)
-                    for metric in headline_of(metrics)
+                    for metric in headline_of(found.metrics)
                 }
-                for name, by_metric in gaps.items()
+                for name, by_metric in found.gaps.items()
             },
         },
         "wilson": _wilson(counts),
     }
+
+
+def jackknifed(counts: StudyCounts, baselines: Mapping[str, str]) -> dict[str, Any]:
+    metrics = metrics_in(counts)
+    return {
+        name: {m: j.interval() for m, j in jackknife(counts[name], counts[own], metrics).items()}
+        for name, own in baselines.items()
+    }
+
+
+def differences_of_differences(
+    counts: StudyCounts, baselines: Mapping[str, str], counterparts: Mapping[str, str], draws: int
+) -> dict[str, Any]:
+    """How much more a memory gains over its baseline than its counterpart does over its own."""
+    if not counterparts:
+        return {}
+    found = _Comparison(counts, baselines, draws)
+    return {
+        name: {
+            "counterpart": other,
+            "diff": {
+                m: bootstrap.difference(gap - found.gaps[other][m], found.behind[name][m])
+                for m, gap in found.gaps[name].items()
+            },
+        }
+        for name, other in counterparts.items()
+    }
+
+
+class _Comparison:
+    def __init__(self, counts: StudyCounts, baselines: Mapping[str, str], draws: int) -> None:
+        self.metrics = metrics = metrics_in(counts)
+        self.rates = {
+            name: bootstrap.rates(cells, metrics, draws) if metrics else {}
+            for name, cells in counts.items()
+        }
+        self.behind = {
+            name: {m: bootstrap.stories_with(counts[name], m) for m in metrics} for name in counts
+        }
+        self.gaps = {
+            name: {m: self.rates[name][m] - self.rates[baseline][m] for m in metrics}
+            for name, baseline in baselines.items()
+        }
+
+    def document(self, holm: Mapping[tuple[str, str], float] | None = None) -> dict[str, Any]:
+        rates, behind = self.rates, self.behind
+        diff = {
+            name: {m: bootstrap.difference(values, behind[name][m]) for m, values in by.items()}
+            for name, by in self.gaps.items()
+        }
+        return {
+            "point": {n: {m: rounded(v[0]) for m, v in by.items()} for n, by in rates.items()},
+            "interval": {
+                name: {m: _interval(values, behind[name][m]) for m, values in by.items()}
+                for name, by in rates.items()
+            },
+            "diff": diff,
+            "marks": {
+                name: {m: _marks(by[m], (holm or {}).get((name, m)), behind[name][m]) for m in by}
+                for name, by in diff.items()
+            },
+        }
 
 
 def _interval(values: Floats, stories: int) -> dict[str, float | None]:
@@ -104,17 +146,21 @@ def _marks(diff: Mapping[str, float | None], holm_p: float | None, stories: int)
 
 
 def _holm(
-    counts: StudyCounts, baseline: str, gaps: Mapping[str, Mapping[str, Floats]], draws: int
+    counts: StudyCounts,
+    baselines: Mapping[str, str],
+    gaps: Mapping[str, Mapping[str, Floats]],
+    draws: int,
 ) -> tuple[dict[str, Any], dict[tuple[str, str], float]]:
     known = list(next(iter(gaps.values()), {}))
     metrics = [metric for metric in known if metric in HOLM_FAMILY] or headline_of(known)
     family = [(name, m) for name in gaps for m in metrics if not np.isnan(gaps[name][m][0])]
-    if not family or len(counts[baseline]) < marks.FEWEST_STORIES:
+    if not family or len(next(iter(counts.values()))) < marks.FEWEST_STORIES:
         return {}, {}
     draws = marks.draws_for_holm(len(family), draws)
-    theirs, p_values = bootstrap.rates(counts[baseline], metrics, draws), {}
-    for name in gaps:
-        ours = bootstrap.rates(counts[name], metrics, draws)
+    of_baselines = {n: bootstrap.rates(counts[n], metrics, draws) for n in {*baselines.values()}}
+    p_values = {}
+    for name, baseline in baselines.items():
+        ours, theirs = bootstrap.rates(counts[name], metrics, draws), of_baselines[baseline]
         for metric in (metric for metric in metrics if (name, metric) in family):
             p_values[name, metric] = marks.p_value((ours[metric] - theirs[metric])[1:])
     stated = {"metrics": metrics, "contrasts": len(family), "n_boot": draws, "alpha": marks.ALPHA}

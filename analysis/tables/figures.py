@@ -47,8 +47,9 @@ def rendered(figure: Figure, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def figure_files(results: Analysis, kind: str, metrics: Sequence[str] = ()) -> dict[str, bytes]:
+def figure_files(
+    results: Analysis, kind: str, metrics: Sequence[str] = (), across: Sequence[str] = ()
+) -> dict[str, bytes]:
     with house_style():
-        return {
-            f"{name}.{kind}": rendered(figure, kind) for name, figure in plots(results, metrics)
-        }
+        drawn = plots(results, metrics, across)
+        return {f"{name}.{kind}": rendered(figure, kind) for name, figure in drawn}

@@ -5,30 +5,19 @@ from collections.abc import Callable
 
 from analysis.results import Difference, Estimate
 from analysis.stats.bootstrap import rounded
+from analysis.tables.latex_text import engine_needed, in_latex
 from analysis.tables.layout import Cell, Table
 from stories.sheets import sheet_text
 
 MISSING = "n/a"
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After a line break these two would be read as its arguments.
-    "[": "{[}",
-    "*": "{*}",
-    "Δ": r"$\Delta$",
-    "†": r"$\dagger$",
-}
 
 
 def number_text(cell: Cell, digits: int) -> str:
     value = cell.value
     if value is None:
         return MISSING
+    if isinstance(value, str):
+        return value
     if isinstance(value, Estimate):
         unbounded = value.lo is None or value.hi is None
         bounds = "" if unbounded else f" [{value.lo:.{digits}f}, {value.hi:.{digits}f}]"
@@ -53,8 +42,11 @@ def markdown(table: Table, digits: int) -> str:
         special = r"[\\`*|<>\[\]$&~]|(?<![^\W_])_|_(?![^\W_])"
         return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
+    def shown(cell: Cell) -> str:
+        return escaped(cell.value) if isinstance(cell.value, str) else cell_text(cell, digits)
+
     rows = [[escaped(title) for title in table.header]] + [
-        [escaped(label), *(cell_text(cell, digits) for cell in cells)]
+        [escaped(label), *(shown(cell) for cell in cells)]
         for group in table.groups
         for label, cells in group
     ]
@@ -71,7 +63,7 @@ def _as_sentences(table: Table) -> list[str]:
 
 
 def csv(table: Table, digits: int) -> str:
-    """A difference takes three columns, so that every number can be read as one."""
+    """As first released: a rate carries its mark, and a difference takes four columns."""
     rows = [(label, cells) for group in table.groups for label, cells in group]
     header = [table.header[0]]
     for title in table.header[1:]:
@@ -92,6 +84,32 @@ def csv(table: Table, digits: int) -> str:
     return sheet_text([[*header, "Source"], *([*row, table.provenance] for row in body)])
 
 
+def numbers(table: Table, digits: int) -> str:
+    """CSV in which every figure is a bare number. Bounds and marks have columns of their own."""
+    rows = [(label, cells) for group in table.groups for label, cells in group]
+    columns: list[list[object]] = [[table.header[0], *(label for label, _ in rows)]]
+    for index, title in enumerate(table.header[1:]):
+        cells = [cells[index] for _, cells in rows]
+        parts = [_parts(cell, digits) for cell in cells]
+        for suffix in ("", " lo", " hi", " mark", " Holm"):
+            if not suffix or any(suffix in own for own in parts):
+                columns.append([title + suffix, *(own.get(suffix) for own in parts)])
+    columns.append(["Source", *[table.provenance] * len(rows)])
+    return sheet_text(zip(*columns, strict=True))
+
+
+def _parts(cell: Cell, digits: int) -> dict[str, object]:
+    """A mark is 1 or -1."""
+    value, found = cell.value, dict[str, object]()
+    if isinstance(value, Estimate | Difference):
+        found = {" lo": rounded(value.lo, digits), " hi": rounded(value.hi, digits)}
+        value = value.value if isinstance(value, Estimate) else value.diff
+    found[""] = rounded(value, digits) if isinstance(value, float) else value
+    if cell.mark:
+        found[" mark"] = int(f"{cell.mark}1")
+    return found | ({" Holm": 1} if cell.survives_holm else {})
+
+
 class _Number:
     """Our own figures, which need no guard against being read as a formula."""
 
@@ -103,25 +121,33 @@ class _Number:
 
 
 def latex(table: Table, digits: int) -> str:
-    def escaped(text: str) -> str:
-        return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
-
     def cell(value: Cell) -> str:
+        if isinstance(value.value, str):
+            return in_latex(value.value)
         text = number_text(value, digits).replace("-", "$-$")
         mark = value.mark + r"\dagger" * value.survives_holm
         return f"{text}$^{{{mark}}}$" if mark else text
 
-    lines = [f"% {' '.join(note.split())}".replace("†", "Dagger") for note in table.notes]
-    lines += [rf"\begin{{tabular}}{{l{'c' * (len(table.header) - 1)}}}", r"\toprule"]
-    lines.append(" & ".join(map(escaped, table.header)) + r" \\")
+    lines = [rf"\begin{{tabular}}{{l{'c' * (len(table.header) - 1)}}}", r"\toprule"]
+    lines.append(" & ".join(map(in_latex, table.header)) + r" \\")
     for group in table.groups:
         lines.append(r"\midrule")
         lines += [
-            " & ".join([escaped(label), *map(cell, cells)]) + r" \\" for label, cells in group
+            " & ".join([in_latex(label), *map(cell, cells)]) + r" \\" for label, cells in group
         ]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"]) + "\n"
+    said = [*table.notes, *engine_needed("".join(lines))]
+    comments = [f"% {' '.join(note.split())}".replace("†", "Dagger") for note in said]
+    return "\n".join([*comments, *lines, r"\bottomrule", r"\end{tabular}"]) + "\n"
 
 
-#: What every table in a format contains, by which an earlier output is known.
-MARKS = {"md": "| Condition", "csv": "Condition,", "latex": "\\toprule\nCondition &"}
-FORMATS: dict[str, Callable[[Table, int], str]] = {"md": markdown, "csv": csv, "latex": latex}
+def mark_of(table: Table, kind: str) -> str:
+    """What every table like this one contains, by which an earlier output is known."""
+    return {"md": "| {}", "latex": "\\toprule\n{} &"}.get(kind, "{},").format(table.header[0])
+
+
+FORMATS: dict[str, Callable[[Table, int], str]] = {
+    "md": markdown,
+    "csv": csv,
+    "numbers": numbers,
+    "latex": latex,
+}

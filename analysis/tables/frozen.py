@@ -1,12 +1,18 @@
 """Read frozen results: our `analysis.json`, and the paper's own three files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from analysis.causes import effects, shares
+from analysis.causes.effects import EFFECTS, effect_tables
+from analysis.causes.shares import ATTRIBUTION, share_tables
 from analysis.results import ANALYSIS, Analysis, Mark
+from analysis.stats.estimates import pooled_agreement
 from analysis.stats.marks import paper_mark
+from analysis.tables.layout import Table
 from stories.errors import MemreelError
 from stories.textfiles import read_document, validated
 from testbed.files import check_format
@@ -18,6 +24,12 @@ _PAPER_TITLES = {
     "retr_seg_dinokey": "Seg+DINO-key",
     "retr_seg_framererank": "Seg+frame",
     "last_seen": "Last-seen",
+}
+_PAPER_ROLES = {"present": "required", "decoys": "decoy", "ff_targets": "false_friend_target"}
+#: Their names, by heading.
+CAUSE_TABLES = {
+    **{heading: f"stages-{failure}" for failure, heading in shares.HEADINGS.items()},
+    **{heading: f"branches-{when.replace('_', '-')}" for when, heading in effects.HEADINGS.items()},
 }
 
 
@@ -32,6 +44,7 @@ class _PaperFiles:
     def add(self, path: Path, document: Mapping[str, Any]) -> None:
         point, diff = document["point"], document.get("diff_vs_no_memory", {})
         if "judge1" in point:
+            self.facts["second_judge"] = _second_judge(document)
             point, diff = point["judge1"], diff.get("judge1", {})
         if "oracle_minus_no_memory" in document:
             diff = {**diff, "oracle": document["oracle_minus_no_memory"]}
@@ -60,11 +73,57 @@ class _PaperFiles:
             "diff": self.diff,
         }
         results = validated(Analysis, document, source)
-        results.marks = {
-            name: {metric: Mark(paper=paper_mark(d.lo, d.hi)) for metric, d in by_metric.items()}
-            for name, by_metric in results.diff.items()
-        }
+        for part in filter(None, (results, results.second_judge)):
+            part.marks = {
+                name: {metric: Mark(paper=paper_mark(d.lo, d.hi)) for metric, d in by.items()}
+                for name, by in part.diff.items()
+            }
         return results
+
+
+def _second_judge(document: Mapping[str, Any]) -> dict[str, Any] | None:
+    if "judge2" not in document["point"]:
+        return None
+    by_condition = {
+        name: {_PAPER_ROLES.get(role, role): found for role, found in by_role.items()}
+        for name, by_role in document.get("agreement", {}).items()
+    }
+    roles = sorted({role for by_role in by_condition.values() for role in by_role})
+    overall = {
+        role: pooled_agreement([by[role] for by in by_condition.values() if role in by])
+        for role in roles
+    }
+    return {
+        "judge": document.get("judge2", "second"),
+        "point": document["point"]["judge2"],
+        "diff": document["diff_vs_no_memory"]["judge2"],
+        "agreement": {"overall": overall, "by_condition": by_condition, "auc": None},
+        "changed_conclusions": [
+            {"condition": flip["cond"], **flip} for flip in document.get("sign_flips", [])
+        ],
+    }
+
+
+@contextmanager
+def _as_a_mistake(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise MemreelError(f"{path} is damaged or of another kind ({error!r:.80}).") from error
+
+
+def cause_tables(path: Path) -> dict[str, Table] | None:
+    """By name, from `attribution.json` and `branches.json`, or from a study that has them."""
+    if path.is_dir():
+        files = filter(Path.is_file, (path / ATTRIBUTION, path / EFFECTS))
+        return {name: t for file in files for name, t in (cause_tables(file) or {}).items()}
+    document = read_document(path)
+    if not isinstance(document, dict) or not document.keys() & {"shares", "effects"}:
+        return None
+    check_format(document, path)
+    with _as_a_mistake(path):
+        tables = share_tables(document) if "shares" in document else effect_tables(document)
+    return {CAUSE_TABLES[heading]: table for heading, table in tables.items()}
 
 
 def read_frozen(paths: Sequence[Path]) -> list[Analysis]:
@@ -79,6 +138,7 @@ def read_frozen(paths: Sequence[Path]) -> list[Analysis]:
             check_format(document, path)
             found.append(validated(Analysis, document, path))
         else:
-            paper.add(path, document)
+            with _as_a_mistake(path):
+                paper.add(path, document)
             last = path
     return [paper.results(last), *found] if last else found

@@ -1,10 +1,10 @@
 """Choose a table's rows, columns and notes. Formats come later."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from analysis.rates.metrics import MAIN_TABLE, REFERENCE_TABLE
-from analysis.results import Analysis, Difference, Estimate, Mark
+from analysis.results import Analysis, Difference, Estimate, Mark, Summary
 from analysis.stats.marks import FEWEST_STORIES
 from analysis.stats.summary import headline_of
 from stories.errors import MemreelError, some
@@ -16,7 +16,7 @@ _WARNINGS_SHOWN = 8
 @dataclass(frozen=True)
 class Cell:
     #: None is a missing measurement.
-    value: float | Estimate | Difference | None
+    value: float | str | Estimate | Difference | None
     mark: str = ""
     survives_holm: bool = False
     #: Where the report shows the shots behind it.
@@ -41,38 +41,50 @@ class Choice:
 
 
 def lay_out(results: Analysis, choice: Choice) -> Table:
-    rows = _picked("row", list(results.conditions), choice.rows)
-    columns = _picked("column", results.metrics, choice.columns) if choice.columns else {}
-    columns = columns or dict.fromkeys(_default_columns(results, choice.kind))
+    check_keys(results, choice)
+    rows = choice.rows or dict.fromkeys(results.conditions)
+    columns = choice.columns or dict.fromkeys(_default_columns(results, choice.kind))
     paired = choice.kind == "paired" and bool(results.diff)
 
     def cells(name: str) -> list[Cell]:
-        rates, differences = [], []
-        for metric in columns:
-            mark = results.marks.get(name, {}).get(metric, Mark())
-            marking = (mark.paper, bool(mark.holm))
-            rates.append(Cell(results.point[name].get(metric), *(() if paired else marking)))
-            found = results.diff.get(name, {}).get(metric)
-            found = found if found and found.diff is not None else None
-            blank = Difference(diff=None) if name == results.baseline else None
-            differences.append(Cell(found or blank, *marking))
-        return rates + differences if paired else rates
+        if paired:
+            return paired_cells(results, results, name, list(columns))
+        return [Cell(results.point[name].get(m), *_marking(results, name, m)) for m in columns]
 
     titles = [new or results.metric(metric).label for metric, new in columns.items()]
+    setups = dict.fromkeys((c.imported, c.setup) for c in map(results.conditions.__getitem__, rows))
     groups = [
         [
             (results.label(name, new), cells(name))
             for name, new in rows.items()
-            if results.conditions[name].imported == whole_systems
+            if (results.conditions[name].imported, results.conditions[name].setup) == setup
         ]
-        for whole_systems in (False, True)
+        for setup in sorted(setups, key=lambda setup: setup[0])
     ]
     return Table(
         header=["Condition", *titles, *(f"Δ {name}" for name in titles if paired)],
-        groups=[group for group in groups if group],
+        groups=groups,
         notes=notes(results, list(rows)),
         provenance=results.provenance,
     )
+
+
+def paired_cells(results: Analysis, part: Summary, name: str, metrics: Sequence[str]) -> list[Cell]:
+    """A condition's rates, and then their differences."""
+    rates = [Cell(part.point.get(name, {}).get(metric)) for metric in metrics]
+    return rates + [difference_cell(results, part, name, metric) for metric in metrics]
+
+
+def difference_cell(results: Analysis, part: Summary, name: str, metric: str) -> Cell:
+    found = part.diff.get(name, {}).get(metric)
+    if found and found.diff is not None:
+        return Cell(found, *_marking(part, name, metric))
+    return Cell(Difference(diff=None) if results.is_baseline(name) else None)
+
+
+def _marking(part: Summary, name: str, metric: str) -> tuple[str, bool]:
+    mark = part.marks.get(name, {}).get(metric, Mark())
+    return mark.paper, bool(mark.holm)
 
 
 def _default_columns(results: Analysis, kind: str) -> Sequence[str]:
@@ -87,13 +99,13 @@ def _default_columns(results: Analysis, kind: str) -> Sequence[str]:
     return headline_of(known) if kind == "paired" else known
 
 
-def _picked(
-    what: str, known: Sequence[str], wanted: Mapping[str, str | None]
-) -> Mapping[str, str | None]:
-    for key in wanted:
-        if key not in known:
+def check_keys(results: Analysis, choice: Choice) -> None:
+    for what, wanted, known in (
+        ("row", choice.rows, list(results.conditions)),
+        ("column", choice.columns, results.metrics),
+    ):
+        for key in (key for key in wanted if key not in known):
             raise MemreelError(f"There is no {what} {key}. Use {some(known, 20)}.")
-    return wanted or dict.fromkeys(known)
 
 
 def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
@@ -121,6 +133,8 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
         found.append("A simulator shows what a policy does, not what FLUX or Wan would do.")
     if results.is_open_loop:
         found.append("Open-loop: the references changed no clip. Confirm the best with a rollout.")
+    if several := len({*results.baselines.values()}) > 1:
+        found.append("Each condition's baseline is the `none` with its generator and prompts.")
     if not results.diff:
         found.append("No baseline is compared.")
     elif results.n_stories == 1:
@@ -128,11 +142,7 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     elif results.n_stories < FEWEST_STORIES:
         found.append(f"Below {FEWEST_STORIES} stories the intervals are too narrow to earn marks.")
     else:
-        baseline = (
-            results.label(results.baseline)
-            if results.baseline in results.conditions
-            else results.baseline
-        )
+        baseline = "its baseline" if several else results.label(str(results.baseline))
         found.append(
             f"+ or -: the 95% interval of the paired difference from {baseline} excludes 0."
         )
@@ -148,3 +158,10 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
         found.append("Only the shots that all conditions share are counted.")
         found.append(f"Left out: {some(results.left_out, 3)}.")
     return found + [f"Warning: {warning}" for warning in results.warnings[:_WARNINGS_SHOWN]]
+
+
+def own_notes(table: Table, results: Analysis) -> Table:
+    """For a table that stands below another of the same results."""
+    general = notes(results, list(results.conditions))
+    said = {*general, results.provenance}
+    return replace(table, notes=[note for note in table.notes if note not in said])

@@ -1,54 +1,59 @@
-"""The checks beside the main result: robustness, a second judge, and the measures."""
+"""The checks beside the main result: robustness, planning, the measures and a second judge."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from analysis.rates.metrics import CLIPS, REFERENCES, title
-from analysis.results import Analysis, Correlation, Difference, SecondJudge, Subset
+from analysis.results import Analysis, Correlation, Difference, Subset
 from analysis.stats.summary import headline_of
-from analysis.tables.layout import Cell, Choice, Table, lay_out
+from analysis.tables.layout import Cell, Table
 
 Rows = list[tuple[str, list[Cell]]]
-Check = tuple[str, Sequence[str], Rows]
+Metrics = Sequence[str]
 
 
-def side_tables(results: Analysis) -> dict[str, Table]:
-    groups: dict[str, dict[str, None]] = defaultdict(dict)
-    for metric in map(results.metric, results.metrics):
-        if metric.group not in (CLIPS, REFERENCES):
-            groups[metric.group][metric.key] = None
-    tables = {heading: lay_out(results, Choice(columns=keys)) for heading, keys in groups.items()}
-    second = _second_judge(results.second_judge) if results.second_judge else ()
-    checks = (*_robustness(results), *_planning(results), *_measures(results), *second)
-    for heading, header, rows in checks:
-        if rows:
-            tables[heading] = Table(list(header), [rows], [], results.provenance)
-    return tables
+def _table(results: Analysis, header: Sequence[str], rows: Rows, *notes: str) -> Table | None:
+    said = [results.provenance, *notes]
+    return Table(list(header), [rows], said, results.provenance) if rows else None
 
 
-def _differences(part: Subset) -> list[Cell]:
-    return [Cell(part.shots), *(Cell(None if d.diff is None else d) for d in part.diff.values())]
+def _headline(results: Analysis, prefix: str = "Δ ") -> list[str]:
+    return [prefix + results.metric(metric).label for metric in headline_of(results.metrics)]
 
 
-def _robustness(results: Analysis) -> Iterator[Check]:
-    labels = [results.metric(metric).label for metric in headline_of(results.metrics)]
-    header = ["Condition", "Shots", *(f"Δ {label}" for label in labels)]
-    if any(facts.unparsable for facts in results.conditions.values()):
-        rows = [(results.label(n), _differences(p)) for n, p in results.without_unparsable.items()]
-        yield "Without unparsable shots", header, rows
+def _subset(results: Analysis, name: str, part: Subset, *more: Cell) -> tuple[str, list[Cell]]:
+    is_kept = part.baseline not in (None, results.baseline_of(name))
+    label = results.label(name) + f" (from {part.baseline})" * is_kept
+    differences = (Cell(None if d.diff is None else d) for d in part.diff.values())
+    return label, [*more, Cell(part.shots), *differences]
+
+
+def without_unparsable(results: Analysis, _: Metrics) -> Table | None:
+    if not any(facts.unparsable for facts in results.conditions.values()):
+        return None
+    rows = [_subset(results, name, part) for name, part in results.without_unparsable.items()]
+    return _table(results, ["Condition", "Shots", *_headline(results)], rows)
+
+
+def by_reference_count(results: Analysis, _: Metrics) -> Table | None:
     rows = [
-        (f"{results.label(name)}: {count}", _differences(part))
+        _subset(results, name, part, Cell(int(count)))
         for name, by_count in results.by_reference_count.items()
         for count, part in by_count.items()
     ]
-    yield "By the number of references delivered", header, rows
-    if (needed := results.stories_needed) and results.n_stories > 1:
-        rows = [(results.label(n), [*map(Cell, by.values())]) for n, by in needed.stories.items()]
-        heading = f"Stories needed to detect {needed.effect} with power {needed.power}"
-        yield heading, ["Condition", *labels], rows
+    return _table(results, ["Condition", "References", "Shots", *_headline(results)], rows)
 
 
-def _planning(results: Analysis) -> Iterator[Check]:
+def stories_needed(results: Analysis, _: Metrics) -> Table | None:
+    if not (needed := results.stories_needed) or results.n_stories < 2:
+        return None
+    rows = [(results.label(n), [*map(Cell, by.values())]) for n, by in needed.stories.items()]
+    note = (
+        f"To detect a difference of {needed.effect} with power {needed.power}, if stories vary as "
+        "these do. Never fewer than ten, below which nothing is marked."
+    )
+    return _table(results, ["Condition", *_headline(results, "")], rows, note)
+
+
+def overlap(results: Analysis, _: Metrics) -> Table | None:
     names = list(results.overlap)
     rows = [
         (
@@ -57,46 +62,65 @@ def _planning(results: Analysis) -> Iterator[Check]:
         )
         for number, name in enumerate(names, start=1)
     ]
-    yield "Overlap of selections", ["Condition", *(str(n + 1) for n in range(len(names)))], rows
-    metrics = headline_of(results.metrics)
+    return _table(results, ["Condition", *(str(n + 1) for n in range(len(names)))], rows)
+
+
+def jackknife(results: Analysis, chosen: Metrics) -> Table | None:
+    metrics = chosen or headline_of(results.metrics)
     rows = [
         (results.label(n), [Cell(by[m]) for m in metrics]) for n, by in results.jackknife.items()
     ]
-    header = ["Condition", *(f"Δ {results.metric(metric).label}" for metric in metrics)]
-    yield "Jackknife intervals", header, rows
-    if rule := results.sequential:
-        heading = f"Looks at {results.label(rule.condition)}, each at level {rule.level:.4f}"
-        rows = [(str(look.stories), [Cell(look)]) for look in rule.taken]
-        yield heading, ["Stories", f"Δ {results.metric(rule.metric).label}"], rows
+    return _table(results, ["Condition", *(f"Δ {results.metric(m).label}" for m in metrics)], rows)
 
 
-def _measures(results: Analysis) -> Iterator[Check]:
+def looks(results: Analysis, _: Metrics) -> Table | None:
+    if not (rule := results.sequential):
+        return None
+    rows = [(str(look.stories), [Cell(look)]) for look in rule.taken]
+    note = f"{results.label(rule.condition)}, with each interval at level {rule.level:.4f}."
+    return _table(results, ["Stories", f"Δ {results.metric(rule.metric).label}"], rows, note)
+
+
+def correlations(results: Analysis, _: Metrics) -> Table | None:
+    def rho(found: Correlation) -> Cell:
+        bounded = Difference(diff=found.rho, lo=found.lo, hi=found.hi)
+        return Cell(None if found.rho is None else bounded)
+
     rows = [
-        (f"{results.label(name)}: {results.metric(key).label}", [Cell(found.n), _rho(found)])
+        (results.label(name), [Cell(results.metric(key).label), Cell(found.n), rho(found)])
         for measure in results.measures.values()
         for name, by_metric in measure.correlation_with_recall.items()
         for key, found in by_metric.items()
+        if name in results.conditions
     ]
-    yield "Clip quality against recall", ["Condition and score", "Clips", "Spearman's ρ"], rows
+    return _table(results, ["Condition", "Score", "Clips", "Spearman's ρ"], rows)
+
+
+def thresholds(results: Analysis, _: Metrics) -> Table | None:
     rows = [
         (name, [Cell(value) for _, value in found])
         for measure in results.measures.values()
         for name, found in measure.calibration.items()
     ]
-    yield "Identity thresholds", ["Calibration", "Threshold", "AUC", "Positives", "Negatives"], rows
+    return _table(results, ["Calibration", "Threshold", "AUC", "Positives", "Negatives"], rows)
 
 
-def _rho(found: Correlation) -> Cell:
-    return Cell(None if found.rho is None else Difference(diff=found.rho, lo=found.lo, hi=found.hi))
-
-
-def _second_judge(second: SecondJudge) -> Iterator[Check]:
+def agreement(results: Analysis, _: Metrics) -> Table | None:
+    if not (second := results.second_judge):
+        return None
     area = second.agreement.auc
-    heading = f"Agreement with {second.judge}" + (f" (AUC {area:.3f})" if area is not None else "")
+    note = f"Second judge: {second.judge}" + ("." if area is None else f" (AUC {area:.3f}).")
     rows = [(role, [Cell(v) for _, v in by]) for role, by in second.agreement.overall.items()]
-    yield heading, ["Role", "Entries", "Agreement", "κ", "Yes (first)", "Yes (second)"], rows
+    header = ["Role", "Entries", "Agreement", "κ", "Yes (first)", "Yes (second)"]
+    return _table(results, header, rows, note)
+
+
+def changed_conclusions(results: Analysis, _: Metrics) -> Table | None:
     rows = [
-        (f"{change.condition}: {title(change.metric)}", [Cell(change.judge1), Cell(change.judge2)])
-        for change in second.changed_conclusions
+        (
+            results.label(change.condition),
+            [Cell(results.metric(change.metric).label), Cell(change.judge1), Cell(change.judge2)],
+        )
+        for change in (results.second_judge.changed_conclusions if results.second_judge else ())
     ]
-    yield "Conclusions that change with the judge", ["Contrast", "First", "Second"], rows
+    return _table(results, ["Condition", "Metric", "Δ, first judge", "Δ, second judge"], rows)

@@ -26,6 +26,7 @@ _COMMANDS = {
     "filmstrip": "export chosen shots by conditions",
     "film": "join each run's clips into one video",
     "sheet": "export a blinded sheet for people to label",
+    "share": "write a small copy of a study, to send to someone",
     "import": "bring in clips that another system made",
     "status": "show which runs are finished, running and failed",
     "clean": "show what was set aside, and remove it",

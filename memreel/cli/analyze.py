@@ -6,23 +6,26 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from analysis.analysing import Options
+from analysis.options import Options
 from analysis.results import ANALYSIS
+from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.formats import markdown
-from analysis.tables.layout import Choice, lay_out
-from analysis.tables.side_tables import side_tables
+from analysis.tables.layout import Choice, lay_out, own_notes
 from memreel.cli.console import Parser, listed, note, suggest
 from memreel.engine.analysing import analyse
 
-_ALWAYS_SHOWN = ("Without unparsable", "Agreement", "Conclusions", "Other measures", "Looks")
+_ALWAYS_SHOWN = (
+    "corrected", "setups", "measures", "judges-agreement", "judges-changes", "unparsable", "looks",
+)  # fmt: skip
 
 
 def add_options(parser: Parser) -> None:
     """Shared with `memreel report`. Options left out stay None, so that they can be told apart."""
     add = parser.add_argument
-    add("--baseline", help="the condition to compare with (default: none)")
+    add("--baseline", help="the condition to compare with (default: its own none)")
     add("--judge", help="a judge's name, or its full label where that is ambiguous")
     add("--second-judge", metavar="JUDGE", help="also give agreement and changed conclusions")
+    add("--correct-with", metavar="JUDGE", help="take out the judge's error, by a labelled sample")
     add("--conditions", type=listed, metavar="A,B", help="only these, in this order")
     add("--shared", action="store_true", default=None, help="use only what all conditions share")
     add(
@@ -45,20 +48,21 @@ def given_options(parsed: argparse.Namespace) -> dict[str, Any]:
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("memreel analyze", "Compare conditions with the paired story bootstrap.")
-    parser.add_argument("source", type=Path, metavar="DIR|COUNTS.csv")
+    parser.add_argument("sources", nargs="+", type=Path, metavar="DIR|COUNTS.csv")
     add_options(parser)
     parser.add_argument("--json", type=Path, metavar="FILE", help=f"instead of DIR/{ANALYSIS}")
     parser.add_argument("--details", action="store_true", help="print every side table too")
     parsed = parser.parse_args(arguments)
-    source = parsed.source
-    analysis, target = analyse(source, Options(**given_options(parsed)), parsed.json)
+    analysis, target = analyse(parsed.sources, given_options(parsed), parsed.json)
 
     print(markdown(lay_out(analysis, Choice("paired")), 3), end="")
-    for heading, table in side_tables(analysis).items():
-        asked_for = parsed.effect and heading.startswith("Stories needed")
-        asked_for = asked_for or (analysis.is_open_loop and heading.startswith("Overlap"))
-        if parsed.details or asked_for or heading.startswith(_ALWAYS_SHOWN):
-            print(f"\n{heading}\n\n{markdown(table, 3).rstrip()}")
+    shown = [*_ALWAYS_SHOWN, *["power"] * bool(parsed.effect), *["overlap"] * analysis.is_open_loop]
+    for name, table in side_tables_of(analysis).items():
+        if parsed.details or name in shown:
+            print(
+                f"\n{SIDE_TABLES[name].heading}\n\n{markdown(own_notes(table, analysis), 3)}",
+                end="",
+            )
     if analysis.sequential:
         print(f"\n{analysis.sequential.advice}")
     for name, rates in analysis.point.items():
@@ -67,5 +71,6 @@ def main(arguments: Sequence[str]) -> int:
     if analysis.baseline is None and len(analysis.point) > 1:
         note("note: no single `none` condition, so no differences. Name one with --baseline.")
     note(f"Wrote {target}")
-    suggest(*(("report", source) if source.is_dir() and not parsed.json else ("tables", target)))
+    source = parsed.sources[0]
+    suggest(*(("report", source) if target == source / ANALYSIS else ("tables", target)))
     return 0

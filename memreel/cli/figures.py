@@ -16,7 +16,8 @@ def main(arguments: Sequence[str]) -> int:
     add("files", nargs="+", type=Path, metavar="FROZEN.json")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--format", choices=("pdf", "svg", "png"), default="pdf")
-    add("--metrics", type=listed, default=[], metavar="A,B", help="to draw against the budget")
+    add("--metrics", type=listed, default=[], metavar="A,B", help="to draw against settings")
+    add("--x", type=listed, default=[], metavar="KEY", help="only against these swept settings")
     options = parser.parse_args(arguments)
 
     studies, written = read_frozen(options.files), dict[Path, bytes]()
@@ -24,7 +25,7 @@ def main(arguments: Sequence[str]) -> int:
         if unknown := [metric for metric in options.metrics if metric not in results.metrics]:
             raise MemreelError(f"There is no metric {unknown[0]}. docs/metrics.md lists the keys.")
         prefix = f"{number}-" if len(studies) > 1 else ""
-        drawn = figure_files(results, options.format, options.metrics)
+        drawn = figure_files(results, options.format, options.metrics, options.x)
         written |= {options.out / f"{prefix}{name}": content for name, content in drawn.items()}
     if not written:
         raise MemreelError("These results hold nothing to draw. Analyse two or more conditions.")

@@ -1,14 +1,20 @@
 """`memreel tables`"""
 
 import sys
+import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.tables.formats import FORMATS, MARKS
-from analysis.tables.frozen import read_frozen
-from analysis.tables.layout import KINDS, Choice, lay_out
+from analysis.tables.formats import FORMATS, mark_of
+from analysis.tables.layout import KINDS, Choice
+from analysis.tables.rebuilding import EACH, NAMES, rebuilt_tables
 from memreel.cli.console import Parser, listed, note, suggest
+from stories.errors import counted
 from testbed.outputs import publish
+
+_SUFFIXES = {"latex": "tex", "numbers": "csv"}
+_UNROUNDED = 12
 
 
 def _renamed(text: str) -> dict[str, str | None]:
@@ -16,25 +22,48 @@ def _renamed(text: str) -> dict[str, str | None]:
     return {key.strip(): title.strip() or None for key, _, title in pairs}
 
 
-def main(arguments: Sequence[str]) -> int:
-    parser = Parser("memreel tables", "Rebuild tables from frozen JSON, ours or the paper's.")
+def _parser() -> Parser:
+    parser = Parser(
+        "memreel tables",
+        "Rebuild tables from frozen JSON, ours or the paper's.",
+        epilog=textwrap.fill(f"tables: {', '.join(NAMES)}", 80, break_on_hyphens=False),
+    )
     add = parser.add_argument
-    add("files", nargs="+", type=Path, metavar="FROZEN.json")
-    add("--format", choices=list(FORMATS), default="md")
-    add("--table", choices=KINDS, default="main", help="which columns (default: the paper's ten)")
+    add("files", nargs="+", type=Path, metavar="FROZEN.json|DIR")
+    add("--format", choices=list(FORMATS), default="md", help="numbers is CSV of bare numbers")
+    add("--table", default="main", metavar="NAME", help=f"see below, or {EACH} (default: main)")
     add("--rows", type=_renamed, default={}, metavar="A,B=Title", help="pick, order and rename")
     add("--columns", type=_renamed, default={}, metavar="A,B=Title", help="likewise, by metric key")
-    add("--digits", type=int, choices=range(1, 7), default=3, metavar="1-6")
-    add("--out", type=Path, metavar="FILE", help="instead of standard output")
-    options = parser.parse_args(arguments)
+    add("--digits", type=int, choices=range(1, 7), metavar="1-6", help="default: 3")
+    add("--out", type=Path, metavar="FILE", help=f"a folder, with --table {EACH}")
+    return parser
 
-    choice = Choice(options.table, options.rows, options.columns)
-    tables = [lay_out(results, choice) for results in read_frozen(options.files)]
-    text = "\n".join(FORMATS[options.format](table, options.digits) for table in tables)
-    if options.out:
-        publish({options.out: text}, MARKS[options.format], options.files)
-        note(f"Wrote {options.out}")
-        suggest("figures", *options.files, "--out", options.out.parent)
+
+def main(arguments: Sequence[str]) -> int:
+    options = _parser().parse_args(arguments)
+    tables = rebuilt_tables(options.files, Choice(options.table, options.rows, options.columns))
+    texts = []
+    for name, table in tables:
+        # Only the first release's tables have its CSV.
+        kind = "numbers" if options.format == "csv" and name not in KINDS else options.format
+        texts.append(
+            FORMATS[kind](table, options.digits or (_UNROUNDED if kind == "numbers" else 3))
+        )
+    if not options.out:
+        sys.stdout.buffer.write("\n".join(texts).encode())
+        return 0
+    if options.table == EACH:
+        seen: Counter[str] = Counter()
+        for (name, table), text in zip(tables, texts, strict=True):
+            seen[name] += 1
+            stem = name if seen[name] == 1 else f"{name}-{seen[name]}"
+            path = options.out / f"{stem}.{_SUFFIXES.get(options.format, options.format)}"
+            publish({path: text}, mark_of(table, options.format), options.files)
+        note(f"Wrote {counted(len(tables), 'table')} to {options.out}")
     else:
-        sys.stdout.buffer.write(text.encode())
+        mark = mark_of(tables[0][1], options.format)
+        publish({options.out: "\n".join(texts)}, mark, options.files)
+        note(f"Wrote {options.out}")
+    folder = options.out if options.table == EACH else options.out.parent
+    suggest("figures", *options.files, "--out", folder)
     return 0

@@ -1,13 +1,14 @@
 """Analyse a study, and write its report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from analysis.analysing import Options, analyse_counts, analyse_runs
+from analysis.analysing import analyse_counts, analyse_runs
 from analysis.causes.shares import ATTRIBUTION
 from analysis.judges.verdicts import choose_judge, judge_labels
+from analysis.options import Options
 from analysis.report.site import write_report
 from analysis.results import ANALYSIS, Analysis
 from analysis.revisit.results import find_results
@@ -19,17 +20,25 @@ from testbed.files import check_format
 from testbed.finding import Found, NoRunsError, survey, warn_of_missing_clips
 
 
-def analyse(source: Path, options: Options, target: Path | None = None) -> tuple[Analysis, Path]:
-    """Of a study's folder or a counts file. Returns the analysis, and where it was written."""
-    if source.is_file():
-        analysis, beside = analyse_counts(source, options), source.with_suffix(".analysis.json")
-    elif source.is_dir():
-        analysis, beside = analyse_runs(survey(source), options), source / ANALYSIS
-    else:
+def analyse(
+    sources: Sequence[Path], given: Mapping[str, Any], target: Path | None = None
+) -> tuple[Analysis, Path]:
+    """Of studies' folders, or of a counts file. Returns the analysis, and where it was written."""
+    for source in (source for source in sources if not source.exists()):
         raise MemreelError(
             f"{source} does not exist. Give a rollout's out= folder or a counts CSV."
         )
-    analysis.write(target or beside, inputs=[source])
+    first, *others = sources
+    if all(source.is_dir() for source in sources):
+        surveys = [survey(source) for source in sources]
+        found = Found([r for s in surveys for r in s.runs], [a for s in surveys for a in s.absent])
+        analysis = analyse_runs(found, Options(**given))
+        beside = first / (f"joined.{ANALYSIS}" if others else ANALYSIS)
+    elif others:
+        raise MemreelError("Only studies' folders can be joined. `memreel share` makes small ones.")
+    else:
+        analysis, beside = analyse_counts(first, given), first.with_suffix(".analysis.json")
+    analysis.write(target or beside, inputs=sources)
     _warn_of(analysis)
     return analysis, target or beside
 

@@ -66,6 +66,9 @@ class Scoring:
             raise MemreelError(
                 "Films and generated stories are judged differently. Score them apart."
             )
+        names = self._measure_names(films)
+        for run in runs if names or not isinstance(judge, RecordJudge) else ():
+            run.require_pixels()
         assembly.load()
         self.hooks = hooks = hooks_of(judge, JudgeHooks)
         # A film's clips are real, so a pixel judge looks at the references instead.
@@ -83,7 +86,7 @@ class Scoring:
             settings={key.removeprefix("judge."): v for key, v in identity.values.items()},
             origin=origin,
         )
-        self._measures = [self._measure(name) for name in self._measure_names(films)]
+        self._measures = [self._measure(name) for name in names]
 
     def score(self, runs: Sequence[Run], skip_busy: bool = False) -> Scored:
         total = sum(1 for run in runs for _ in shot_cases(run, self.info))

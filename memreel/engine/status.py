@@ -37,6 +37,8 @@ def _status(run: Run) -> Status:
 def _state(run: Run) -> tuple[str, str]:
     if writer := holder(run.folder):
         return "running", writer
+    if run.manifest.is_copy:
+        return "copy", f"without clips; verdicts: {', '.join(judge_labels([run])) or 'none'}"
     if lost := run.missing_clips:
         return "damaged", f"{counted(len(lost), 'clip')} missing, of shots {some(lost)}"
     if lost_files := [name for r in run.records for name in missing_files(run.folder, r)]:

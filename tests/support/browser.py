@@ -20,16 +20,22 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
+def page(browser):
     page, problems = browser.new_page(), []
     expect.set_options(timeout=30_000)
     page.on("pageerror", lambda error: problems.append(error))
-    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
+    page.on(
+        "request", lambda r: r.url.startswith(("file:", "data:", "blob:")) or problems.append(r.url)
+    )
+    yield page
+    page.close()
+    assert not problems
 
+
+@pytest.fixture
+def visit(page):
     def go(folder):
         page.goto((folder / "report/index.html").as_uri())
         return page
 
-    yield go
-    page.close()
-    assert not problems
+    return go

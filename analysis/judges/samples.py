@@ -1,0 +1,65 @@
+"""A random sample of a study's clips. Each run notes its part in `samples/<id>.json`."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pydantic import BaseModel, Field
+
+from stories.errors import MemreelError
+from stories.textfiles import read_document, validated
+from testbed import Run
+from testbed.files import FORMAT, check_format, json_digest, write_json
+
+SAMPLES = "samples"
+RunShot = tuple[Run, int]
+
+
+class SamplePart(BaseModel):
+    format: int = FORMAT
+    #: With which each clip was drawn.
+    probability: float = Field(gt=0, le=1)
+    #: The clips that could have been drawn, by shot.
+    clips: dict[int, str]
+    drawn: list[int]
+
+
+def clip_mark(run: Run, shot: int) -> str:
+    return run.clip(shot).sha256[:12]
+
+
+def draw_sample(shots: Sequence[RunShot], size: int, seed: int) -> list[RunShot]:
+    """Every clip has the same chance, and every condition gets its share to within one clip."""
+    if not 1 <= size <= len(shots):
+        raise MemreelError(f"--sample takes 1 to {len(shots):,}, the number of clips here.")
+    generator = random.Random(seed)
+    order = sorted(generator.sample(shots, len(shots)), key=lambda shot: shot[0].manifest.condition)
+    return [order[i] for i in positions_drawn(len(order), size, generator.randrange(len(order)))]
+
+
+def positions_drawn(count: int, size: int, start: int) -> list[int]:
+    """Evenly spaced. Over all starts below `count`, each position is drawn `size` times."""
+    return [(start + step * count) // size for step in range(size)]
+
+
+def note_sample(shots: Sequence[RunShot], drawn: Sequence[RunShot]) -> None:
+    clips: dict[Run, dict[int, str]] = defaultdict(dict)
+    for run, shot in shots:
+        clips[run][shot] = clip_mark(run, shot)
+    name = json_digest([list(clips.values()), [(repr(run), shot) for run, shot in drawn]])[:12]
+    for run, own in clips.items():
+        part = SamplePart(
+            probability=len(drawn) / len(shots),
+            clips=own,
+            drawn=sorted(shot for other, shot in drawn if other is run),
+        )
+        write_json(run.folder / SAMPLES / f"{name}.json", part.model_dump(mode="json"))
+
+
+def sample_parts(run: Run) -> dict[str, SamplePart]:
+    """By the sample's id."""
+    parts = {}
+    for path in sorted(run.folder.glob(f"{SAMPLES}/[!.]*.json")):
+        check_format(document := read_document(path), path)
+        parts[path.stem] = validated(SamplePart, document, path)
+    return parts

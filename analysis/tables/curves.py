@@ -1,0 +1,82 @@
+"""Metrics against a swept setting."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from analysis.results import Analysis
+from analysis.stats.summary import headline_of
+from analysis.tables.canvas import add_legend, bounds, keep_to_shares, new_figure, number
+from analysis.tables.styles import family, styles
+
+
+def settings_of(results: Analysis, name: str) -> dict[str, Any]:
+    """The first release kept only the budget."""
+    facts = results.conditions[name]
+    return facts.settings or {"memory": family(results, name), "budget": facts.budget}
+
+
+def swept_keys(results: Analysis) -> list[str]:
+    """Those along which some conditions differ in nothing else."""
+    keys = dict.fromkeys(key for name in results.conditions for key in settings_of(results, name))
+    return [k for k in keys if k != "memory" and any(len(c) > 1 for c in _curves(results, k))]
+
+
+def _curves(results: Analysis, key: str) -> list[list[str]]:
+    curves: list[list[str]] = []
+    for name in results.conditions:
+        own = settings_of(results, name)
+        if (key == "budget" and not own[key]) or (key.startswith("memory.") and own[key] is None):
+            continue
+        for curve in curves:
+            theirs = [settings_of(results, other) for other in curve]
+            if all(other | {key: own[key]} == own != other for other in theirs):
+                curve.append(name)
+                break
+        else:
+            curves.append([name])
+    return curves
+
+
+def _title(results: Analysis, curve: Sequence[str]) -> str:
+    """The words that all of its names have."""
+    words = [name.split("_") for name in curve]
+    return "_".join(w for w in words[0] if all(w in own for own in words)) or curve[0]
+
+
+def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
+    curves, style = _curves(results, key), styles(results)
+    values = {name: settings_of(results, name)[key] for curve in curves for name in curve}
+    is_numeric = all(type(value) in (int, float) for value in values.values())
+    ticks: list[Any] = list(
+        dict.fromkeys(sorted(values.values()) if is_numeric else map(str, values.values()))
+    )
+    places = {n: value if is_numeric else ticks.index(str(value)) for n, value in values.items()}
+    metrics = metrics or headline_of(results.metrics)
+    figure, panels = new_figure(0.4 + 1.45 * len(metrics), len(metrics))
+    for axes, metric in zip(panels, metrics, strict=True):
+        for curve in curves:
+            names, colour = sorted(curve, key=places.__getitem__), style[curve[0]]["color"]
+            across = [places[name] for name in names]
+            rates = [number(results.point[name].get(metric)) for name in names]
+            low, high = zip(*(bounds(results, name, metric) for name in names), strict=True)
+            axes.fill_between(across, low, high, color=colour, alpha=0.1, linewidth=0)
+            label = results.label(names[0], _title(results, names))
+            axes.plot(across, rates, color=colour, label=label)
+            for name, x, y in zip(names, across, rates, strict=True):
+                axes.plot(x, y, color=colour, marker=style[name]["marker"])
+        for name in (n for n in results.conditions if results.is_baseline(n) and n not in values):
+            level = results.point[name].get(metric)
+            if level is not None and not metric.startswith("ref_"):
+                axes.axhline(level, c=style[name]["color"], ls="--", lw=0.8, label=name)
+        if is_numeric and ticks[0] > 0 and (key == "budget" or ticks[-1] > 10 * ticks[0]):
+            axes.set_xscale("log", base=2)
+        labels = ["null" if tick == "None" else str(tick) for tick in ticks]
+        axes.set_xticks(ticks if is_numeric else range(len(ticks)), labels)
+        axes.minorticks_off()
+        axes.set_ylabel(results.metric(metric).label)
+        keep_to_shares(results, axes, metric)
+    panels[-1].set_xlabel("Reference budget" if key == "budget" else key)
+    add_legend(figure, panels[0])
+    return figure

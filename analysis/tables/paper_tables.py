@@ -1,0 +1,193 @@
+"""The paper's tables beyond its main one, for any study that has what they need."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from analysis.breakdowns import COSTS
+from analysis.rates.metrics import GAP_BINS, REFERENCE_HEADLINE, REFERENCE_TABLE
+from analysis.results import Analysis, Difference, Estimate, Interval, Summary
+from analysis.stats.summary import headline_of
+from analysis.tables.layout import Cell, Table, difference_cell, notes, paired_cells
+
+Groups = list[list[tuple[str, list[Cell]]]]
+
+GAPS = dict(zip(GAP_BINS, ("0", "1 to 4", "5 to 29", "30 or more"), strict=True))
+_KINDS = {"character": "Character", "prop": "Prop", "location": "Place"}
+_LOOKS = {"look_given": "yes", "look_not_given": "no"}
+
+
+def table_of(results: Analysis, header: Sequence[str], groups: Groups, *own: str) -> Table | None:
+    if not any(groups):
+        return None
+    general = [n for n in notes(results, list(results.conditions)) if not n.startswith("†")]
+    return Table(list(header), list(filter(None, groups)), [*own, *general], results.provenance)
+
+
+def paired_header(results: Analysis, metrics: Sequence[str]) -> list[str]:
+    labels = [results.metric(metric).label for metric in metrics]
+    return [*labels, *(f"Δ {label}" for label in labels)]
+
+
+def by_kind(results: Analysis, _: Sequence[str]) -> Table | None:
+    if not (part := results.by_entity):
+        return None
+    names = sorted(results.conditions, key=lambda name: results.conditions[name].setup or "")
+
+    def cells(key: str) -> list[Cell]:
+        found = []
+        for name in names:
+            if name in part.diff:
+                found.append(difference_cell(results, part, name, key))
+            else:
+                found += [Cell(sum(part.cases(name, key))), Cell(part.point[name][key])]
+        return found
+
+    groups = [
+        [
+            (_KINDS[kind], [Cell(gap_title), Cell(_LOOKS[look]), *cells(key)])
+            for gap, gap_title in {"new": "first shot", **GAPS}.items()
+            for look in _LOOKS
+            if (key := f"{kind}/{gap}/{look}") in part.metrics
+        ]
+        for kind in _KINDS
+    ]
+    header = ["Kind", "Gap", "Look given"]
+    for name in names:
+        label = results.label(name)
+        header += [f"Δ {label}"] if name in part.diff else [f"Cases of {label}", label]
+    return table_of(results, header, groups, "Recall, and its difference from the baseline's.")
+
+
+def by_setup(results: Analysis, metrics: Sequence[str]) -> Table | None:
+    setups = dict.fromkeys(facts.setup for facts in results.conditions.values())
+    if len(setups) < 2 and not results.diff_of_diffs:
+        return None
+    metrics = metrics or headline_of(results.metrics)
+
+    def further(name: str) -> list[Cell]:
+        found = results.diff_of_diffs.get(name)
+        return [Cell(found.diff[m] if found else Difference(diff=None)) for m in metrics]
+
+    groups = [
+        [
+            (
+                results.label(name),
+                [Cell(setup or ""), *paired_cells(results, results, name, metrics), *further(name)],
+            )
+            for name, facts in results.conditions.items()
+            if facts.setup == setup
+        ]
+        for setup in setups
+    ]
+    header = ["Condition", "Setup", *paired_header(results, metrics)]
+    header += [f"ΔΔ {results.metric(metric).label}" for metric in metrics]
+    note = f"ΔΔ is a memory's Δ, less the same memory's Δ from {results.baseline}."
+    return table_of(results, header, groups, note)
+
+
+def two_judges(results: Analysis, metrics: Sequence[str]) -> Table | None:
+    if not (second := results.second_judge):
+        return None
+    metrics = metrics or headline_of(second.metrics)
+
+    def agreement(name: str) -> list[Cell]:
+        own = second.agreement.by_condition.get(name, {})
+        found = (own.get(role) for role in ("all", "required"))
+        return [Cell(value) for a in found for value in ((a.agree, a.kappa) if a else (None, None))]
+
+    judges = [(results.judge or "first", second.first or results), (second.judge, second)]
+    groups = [
+        [
+            (
+                results.label(name),
+                [Cell(judge), *paired_cells(results, part, name, metrics), *agreement(name)],
+            )
+            for name in results.conditions
+            if name in second.point
+        ]
+        for judge, part in judges
+    ]
+    header = ["Condition", "Judge", *paired_header(results, metrics)]
+    header += ["Agreement", "κ", "Agreement (required)", "κ (required)"]
+    kept = [f"The second judge's differences are from {second.baseline}."] * bool(second.baseline)
+    return table_of(results, header, groups, "Agreement is between the two judges.", *kept)
+
+
+def without_the_judges_error(results: Analysis, metrics: Sequence[str]) -> Table | None:
+    if not (part := results.corrected):
+        return None
+    metrics = metrics or headline_of(part.metrics)
+    rows = [
+        (
+            results.label(name),
+            [Cell(part.labelled[name])]
+            + [estimate_cell(part, name, metric) for metric in metrics]
+            + [difference_cell(results, part, name, metric) for metric in metrics],
+        )
+        for name in results.conditions
+    ]
+    provenance = f"{results.provenance} Corrected with {part.judge}."
+    said = [provenance, "The jackknife's 95% intervals cover both the stories and the sample."]
+    said += [f"Warning: {warning}" for warning in results.warnings if "label" in warning]
+    header = ["Condition", "Labelled clips", *paired_header(results, metrics)]
+    return Table(header, [rows], said, provenance)
+
+
+def estimate_cell(part: Summary, name: str, metric: str) -> Cell:
+    value = part.point.get(name, {}).get(metric)
+    bounds = part.interval.get(name, {}).get(metric, Interval())
+    return Cell(None if value is None else Estimate(value=value, lo=bounds.lo, hi=bounds.hi))
+
+
+def by_dataset(results: Analysis, metrics: Sequence[str]) -> Table | None:
+    usual = results.metrics if "recall" in results.metrics else REFERENCE_TABLE
+    metrics = metrics or (headline_of(usual) if "recall" in usual else usual)
+    sizes = Counter(results.datasets.values())
+    groups = [
+        [
+            (
+                results.label(name),
+                [Cell(dataset), Cell(sizes[dataset]), *(Cell(rates.get(m)) for m in metrics)],
+            )
+            for name, rates in part.point.items()
+        ]
+        for dataset, part in results.by_dataset.items()
+    ]
+    header = ["Condition", "Data set", "Stories", *(results.metric(m).label for m in metrics)]
+    others = results.n_stories - sizes.total()
+    return table_of(results, header, groups, *[f"Without a data set: {others}."] * bool(others))
+
+
+def history_lengths(part: Summary) -> list[int]:
+    return sorted({int(key.rpartition("/")[2]) for key in part.metrics})
+
+
+def by_history(results: Analysis, _: Sequence[str]) -> Table | None:
+    if not (part := results.by_history):
+        return None
+    groups = [
+        [
+            (
+                results.label(name),
+                [Cell(minutes), Cell(sum(part.cases(name, f"ref_precision/{minutes}")))]
+                + [estimate_cell(part, name, f"{m}/{minutes}") for m in REFERENCE_HEADLINE],
+            )
+            for minutes in history_lengths(part)
+        ]
+        for name, rates in part.point.items()
+        if any(value is not None for key, value in rates.items() if "precision" in key)
+    ]
+    header = ["Condition", "Minutes of history, up to", "Shots"]
+    return table_of(results, header + paired_header(results, REFERENCE_HEADLINE)[:3], groups)
+
+
+def cost(results: Analysis, _: Sequence[str]) -> Table | None:
+    if not (part := results.cost):
+        return None
+    rows = [
+        (results.label(name), [Cell(rates.get(key)) for key in COSTS])
+        for name, rates in part.point.items()
+    ]
+    note = "Means per shot. A reused shot has no seconds of generating."
+    header = ["Condition", *COSTS.values()]
+    return Table(header, [rows], [results.provenance, note], results.provenance)

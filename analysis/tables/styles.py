@@ -1,0 +1,34 @@
+"""One colour and one symbol for each condition, in every plot."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from analysis.results import Analysis
+
+GREY = "#555555"
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and then Tol's.
+_COLOURS = (
+    "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933",
+    "#332288", "#117733", "#EE3377", "#8C510A", "#44AA99",
+)  # fmt: skip
+_MARKERS = "osD^vP*<>hdp"
+
+
+def family(results: Analysis, name: str) -> str:
+    """A condition's name without its budget."""
+    return re.sub(rf"_b{results.conditions[name].budget}(?=_|$)", "", name, count=1)
+
+
+def styles(results: Analysis) -> dict[str, dict[str, Any]]:
+    """A memory's budgets share its colour, and differ in their symbols."""
+    found, families, sizes = {}, dict[str, int](), Counter[str]()
+    for name in results.conditions:
+        if name == results.baseline:
+            found[name] = {"color": GREY, "marker": "X"}
+            continue
+        index = families.setdefault(own := family(results, name), len(families))
+        marker = _MARKERS[(index + sizes[own]) % len(_MARKERS)]
+        found[name] = {"color": _COLOURS[index % len(_COLOURS)], "marker": marker}
+        sizes[own] += 1
+    return found

@@ -1,0 +1,20 @@
+"""`memreel share`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from memreel.cli.console import Parser, note, suggest
+from memreel.engine.sharing import share
+from stories.errors import counted
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("memreel share", "Write a small copy of a study, without its clips.")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    options = parser.parse_args(arguments)
+    runs = share(options.folder, options.out)
+    size = sum(path.stat().st_size for path in options.out.rglob("*") if path.is_file())
+    note(f"Wrote {counted(len(runs), 'run')} to {options.out}: {size / 2**20:.1f} MiB")
+    suggest("analyze", options.out)
+    return 0
