@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := runs/demo
 OUT ?= runs/ledger
+EXTRAS := faces,places,quality,vision_language
 
 .PHONY: setup demo compare test lint browser integration stamp
 
@@ -48,9 +49,20 @@ browser:
 test: lint browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# Real servers, which the tests start on loopback and end again.
-integration: setup
+# The optional models, in an environment of their own that also sees the main one's packages.
+.venv/extras/.ready: .venv/.dev
+	$(BIN)/python -m venv .venv/extras
+	echo "import site; site.addsitedir('$$(echo "$$PWD"/.venv/lib/*/site-packages)')" \
+	> "$$(echo .venv/extras/lib/*/site-packages)/main.pth"
+	.venv/extras/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	touch $@
+
+# Real servers, which the tests start on loopback and end again, and the optional models.
+integration: .venv/extras/.ready
 	PATH="$$PATH:/usr/sbin" command -v slurmctld >/dev/null || { apt-get update -qq \
 	&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
 	slurmctld slurmd slurm-client munge >/dev/null; }
+	kpsewhich booktabs.sty >/dev/null 2>&1 || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+	apt-get install -y -qq --no-install-recommends texlive-latex-recommended >/dev/null; }
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/integration
+	OMP_NUM_THREADS=1 .venv/extras/bin/python -m pytest tests/extras

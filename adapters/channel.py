@@ -21,14 +21,23 @@ from testbed.contracts import ContractError
 _EXIT_SECONDS = 3
 
 
+def interpreter(python: str) -> str:
+    found = shutil.which(str(Path(python).expanduser()) if "/" in python else python)
+    if found is None:
+        raise MemreelError(f"{python} is not a program. Give the other environment's python.")
+    return str(Path(found).absolute())
+
+
+def outside_environment() -> dict[str, str]:
+    own = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
+    return {key: value for key, value in os.environ.items() if key not in own}
+
+
 class Channel:
     """Starts the worker at the first call, and again after it has died."""
 
     def __init__(self, python: str, target: str, settings: dict[str, Any], timeout: float) -> None:
-        found = shutil.which(str(Path(python).expanduser()) if "/" in python else python)
-        if found is None:
-            raise MemreelError(f"{python} is not a program. Give the other environment's python.")
-        self._python = found
+        self._python = interpreter(python)
         self._file, self._name, self.hosted = located_elsewhere(target)
         self._settings, self._timeout = settings, timeout
         self._process: subprocess.Popen[bytes] | None = None
@@ -60,12 +69,11 @@ class Channel:
         process.wait()
 
     def _start(self) -> None:
-        own = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
         self._process = subprocess.Popen(
             [self._python, "-u", worker.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={key: value for key, value in os.environ.items() if key not in own},
+            env=outside_environment(),
             start_new_session=True,
         )
         self._replies = queue.Queue()

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -52,7 +53,7 @@ class Checkpoint:
     def load(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
         """Something without weights, such as a tokenizer or a scheduler."""
         quieten_libraries()
-        with hub_files.explained(self.name):
+        with hub_files.explained(self.name), _needing_packages(self.name):
             return kind.from_pretrained(self.folder(subfolder), **options)
 
     def load_weights(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
@@ -149,6 +150,17 @@ class Pretrained(Part):
         from transformers import AutoModel
 
         return self._checkpoint.skeleton(AutoModel)
+
+
+@contextmanager
+def _needing_packages(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        if "torchvision" not in str(error).lower():
+            raise
+        remedy = "Install Memreel's `vision_language` extra"
+        raise MemreelError(f"{name} needs torchvision. {remedy}.") from error
 
 
 @cache

@@ -15,7 +15,7 @@ from PIL import Image
 from adapters.channel import Channel
 from adapters.outside import located_elsewhere
 from adapters.worker import CANNOT_RESTORE
-from testbed import Clip, Reference, ReferenceImage, Rendering, Shot
+from testbed import Clip, Reference, ReferenceImage, Rendering, Shot, StreamingGenerator
 from testbed.contracts import ContractError
 from testbed.video import decode
 
@@ -104,6 +104,10 @@ class ProcessGenerator:
             )
             return self._read(made)
 
+    def close(self) -> None:
+        """The next call starts a new process."""
+        self._channel.close()
+
     def _read(self, made: Any) -> Rendering:
         if isinstance(made, dict) and "clip" in made:
             timed = list(decode(Path(made["clip"])))
@@ -118,6 +122,11 @@ class ProcessGenerator:
             )
         keyframe = _picture(made.get("keyframe"))
         return Rendering(np.array(frames), fps, keyframe, made.get("report", {}))
+
+
+class StreamingProcessGenerator(ProcessGenerator, StreamingGenerator):
+    def start(self, seed: int) -> None:
+        self._channel.call("begin", seed=seed)
 
 
 def _picture(path: str | None) -> Image.Image | None:

@@ -25,6 +25,7 @@ CANNOT_RESTORE = "replay"
 class Host:
     def __init__(self) -> None:
         self._instance: Any = None
+        self._is_begun = False
 
     def start(self, protocol: int, file: str, name: str, settings: dict[str, Any]) -> None:
         if protocol != PROTOCOL:
@@ -50,9 +51,16 @@ class Host:
         self._instance.restore(state)
         return None
 
+    def begin(self, seed: int) -> None:
+        self._is_begun = True
+        self._instance.start(seed)
+
     def generate(
         self, prompt: str, references: list[dict[str, Any]], seed: int, folder: str
     ) -> Any:
+        kinds = [kind.__name__ for kind in type(self._instance).__mro__]
+        if "StreamingGenerator" in kinds and not self._is_begun:
+            raise TypeError("it is a streaming generator; use generator=process_streaming")
         pictures = [SimpleNamespace(**reference) for reference in references]
         return self._instance.generate(prompt, pictures, seed, folder)
 

@@ -11,11 +11,12 @@ from analysis.caveats import caveats
 from analysis.comparing import comparison, without_a_baseline
 from analysis.correction import correction
 from analysis.joining import distinct_runs
-from analysis.judges.verdicts import choose_judge
+from analysis.judges.verdicts import choose_judge, judge_labels
 from analysis.measures.pooling import add_measures
+from analysis.measures.store import measure_names
 from analysis.options import Options
 from analysis.overlap import selection_overlap
-from analysis.pairing import Paired, Pairing, by_condition, pair_up, paired_counts
+from analysis.pairing import NO_JUDGE, Paired, Pairing, by_condition, pair_up, paired_counts
 from analysis.rates.counts import read_counts, restricted
 from analysis.results import Analysis, counts_in
 from analysis.stats import robustness
@@ -72,7 +73,10 @@ def paired_runs(found: Found, options: Options) -> Paired:
     runs = [run for run in found.runs if run.manifest.condition in names]
     absent = [a for a in found.absent if not options.conditions or a.name.split("/")[0] in names]
     trusted = options.correct_with and choose_judge(runs, options.correct_with, "--correct-with")
-    label = choose_judge(runs, options.judge, besides=trusted)
+    is_only_measured = any(map(measure_names, runs)) and not (options.judge or judge_labels(runs))
+    label = (
+        NO_JUDGE.label if is_only_measured else choose_judge(runs, options.judge, besides=trusted)
+    )
     runs = distinct_runs(runs, label)
     absent = [a for a in absent if a.name not in set(map(repr, runs))]
     memories = {run.manifest.condition: run.manifest.memory for run in runs}
@@ -86,7 +90,7 @@ def paired_runs(found: Found, options: Options) -> Paired:
 
 def analyse_runs(found: Found, options: Options) -> Analysis:
     study = paired_runs(found, options)
-    options = replace(options, judge=study.judge.label)
+    options = replace(options, judge=study.judge.label or None)
     facts = _facts(study, options.draws)
     warnings = facts["warnings"]
     if options.second_judge:
@@ -98,7 +102,9 @@ def analyse_runs(found: Found, options: Options) -> Analysis:
         label = choose_judge(found.runs, options.correct_with, "--correct-with")
         facts["corrected"], doubts = correction(study, label)
         warnings += doubts
-    document = comparison(study.all_counts(), facts, options)
+    if not metrics_in(counts := study.all_counts()):
+        raise MemreelError("Nothing here has a number. Without gold, try measures=[quality].")
+    document = comparison(counts, facts, options)
     warnings += without_a_baseline(document)
     return Analysis.model_validate(document | _subsets(study, document))
 
@@ -113,7 +119,10 @@ def _facts(study: Paired, draws: int) -> dict[str, Any]:
     ]
     own = [facts["generator"] for facts in conditions.values() if not facts["imported"]]
     overlap = selection_overlap(study)
-    if twins := [f"{a} and {b}" for a in overlap for b in overlap if a < b and overlap[a][b] == 1]:
+    pairs = ((a, b) for a in overlap for b in overlap if a < b and overlap[a][b] == 1)
+    if twins := [
+        f"{a} and {b}" for a, b in pairs if conditions[a]["setup"] == conditions[b]["setup"]
+    ]:
         warnings.append(f"These chose the same references in every shot: {some(twins, 3)}.")
     runs = [run for runs in study.runs.values() for run in runs.values()]
     golds = {run.manifest.story: gold for run in runs if (gold := run.story.gold) and gold.dataset}

@@ -69,7 +69,11 @@ def _incomplete(study: Paired) -> Iterator[str]:
         if blank := sum(int(shot.counts.pop(UNANSWERED, (0, 0))[1]) for shot in shots):
             yield f"{name} has {counted(blank, 'follow-up question')} without an answer, left out."
         unknown = sum(shot.evidence is None for shot in shots)
-        if unknown and not any(run.manifest.imported for run in runs.values()):
+        if (
+            unknown
+            and study.judge.label
+            and not any(run.manifest.imported for run in runs.values())
+        ):
             for shot in shots:
                 for key in [k for k in shot.counts if declared(k).group in (REFERENCES, EVIDENCE)]:
                     del shot.counts[key]

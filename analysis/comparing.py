@@ -74,7 +74,7 @@ def without_a_baseline(document: Mapping[str, Any]) -> list[str]:
     lone = [name for name in document["conditions"] if name not in compared]
     if not (lone and document["baseline"]):
         return []
-    return [f"No `none` shares the generator and prompts of {some(lone, 3)}. Name a --baseline."]
+    return [f"No none has the generator and prompts of {some(lone, 3)}. Name a --baseline."]
 
 
 def _sequential(

@@ -16,7 +16,7 @@ from testbed import Run
 from testbed.judging import Subject, Verdict
 
 #: With fewer labelled clips in a condition, the intervals cover too little.
-_FEWEST_CLIPS = 50
+_FEWEST_CLIPS = 100
 
 
 def correction(study: Paired, label: str) -> tuple[dict[str, Any], list[str]]:

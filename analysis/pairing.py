@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from analysis.judges.verdicts import JudgeInfo, read_verdicts
 from analysis.rates.counts import Counts, StudyCounts
-from analysis.rates.scored import Rosters, ScoredShot, scored_shots
+from analysis.rates.scored import Rosters, ScoredShot, scored_shots, unjudged_shot
 from stories.errors import MemreelError, some
 from testbed import Run
 from testbed.finding import UNREADABLE, Absent
 
 #: A story and a seed: the unit that conditions are paired on.
 Cell = tuple[str, str]
+NO_JUDGE = JudgeInfo(name="none", label="")
 # These differ between the stories of one condition.
 _PER_STORY = ("story", "seed", "memory.plan", "generator.film", "generator.clips")
 
@@ -81,10 +82,12 @@ def generator_note(runs: Collection[Run]) -> str:
 def pair_up(
     runs: Sequence[Run], label: str, pairing: Pairing, absent: Sequence[Absent] = ()
 ) -> Paired:
+    """With the label of `NO_JUDGE`, shots have no verdicts, and only measures can count."""
+    usable = [run for run in runs if run.story.gold or label == NO_JUDGE.label]
     reasons = {a.name: a.why for a in absent} | {
-        repr(r): "has no gold" for r in runs if not r.story.gold
+        repr(r): "has no gold" for r in runs if r not in usable
     }
-    grouped = by_condition([run for run in runs if run.story.gold])
+    grouped = by_condition(usable)
     if not grouped:
         raise MemreelError("These stories have no gold, so there is nothing to analyse.")
     for condition in grouped.values():
@@ -97,6 +100,9 @@ def pair_up(
         )
     rosters: Rosters = {}
     scored = {run: scored_shots(run, v, rosters) if v else {} for run, v in verdicts.items()}
+
+    if label == NO_JUDGE.label:
+        scored = {run: {record.shot: unjudged_shot() for record in run.records} for run in usable}
 
     problems: list[str] = []
     common: dict[Cell, set[int]] = {}
@@ -119,7 +125,7 @@ def pair_up(
         remedy = remedy if common else "No shot is common to all conditions; pick --conditions"
         raise MemreelError(f"These runs are not paired: {_listed(problems)}. {remedy}.")
     return Paired(
-        next(v.judge for v in verdicts.values() if v),
+        next((v.judge for v in verdicts.values() if v), NO_JUDGE),
         {name: {cell: condition[cell] for cell in common} for name, condition in grouped.items()},
         {
             name: {

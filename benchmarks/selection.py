@@ -15,7 +15,7 @@ from memories.index import VectorIndex
 from stories import load_stories
 from testbed import Clip, Memory, Shot
 from testbed.encoding import write_clip
-from testbed.video import decode_from
+from testbed.video import decode
 
 _SHOTS, _FRAMES, _SIZE = 40, 121, (832, 480)
 
@@ -26,9 +26,7 @@ def _footage(inputs: Inputs) -> Played:
     """The opening of each of the film's first segments, at the paper's clip size."""
     played = []
     for index, prompt in enumerate(load_stories(inputs.gold)[0].prompts[:_SHOTS]):
-        frames = (
-            f for f in decode_from(inputs.film, prompt.start or 0) if f.end > (prompt.start or 0)
-        )
+        frames = (f for f in decode(inputs.film, prompt.start or 0) if f.end > (prompt.start or 0))
         pixels = np.array([f.image().resize(_SIZE) for f in itertools.islice(frames, _FRAMES)])
         write_clip(inputs.scratch / f"{index}.mp4", pixels, 24)
         played.append((Shot(index, prompt.text), Clip.open(inputs.scratch / f"{index}.mp4")))

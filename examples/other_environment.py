@@ -31,3 +31,14 @@ class ColourFade:
         for step, path in enumerate(frames):
             path.write_bytes(b"P6 64 36 255\n" + bytes(c + 7 * step for c in colour) * (64 * 36))
         return {"frames": frames, "fps": 4}
+
+
+class Continuing(ColourFade):
+    """For generator=process_streaming: each shot depends on all the prompts before it."""
+
+    def start(self, seed):
+        self.so_far = []
+
+    def generate(self, prompt, references, seed, folder):
+        self.so_far.append(prompt)
+        return super().generate(" ".join(self.so_far), references, seed, folder)

@@ -4,17 +4,22 @@ from generators.cutout.exact import ExactJudge
 from generators.cutout.painter import CutoutPainter
 from generators.film import Film
 from generators.flux import FluxKlein
+from generators.h3 import H3FromKeyframe, H3FromReferences
 from generators.keyframe_first import Keyframe, KeyframeFirst
 from generators.pan import Pan
 from generators.replay import Replay
 from generators.vace import WanVace
 from generators.wan import WanImageToVideo
+from generators.whole_pipelines import ImagePipeline
 
 __all__ = [
     "CutoutPainter",
     "ExactJudge",
     "Film",
     "FluxKlein",
+    "H3FromKeyframe",
+    "H3FromReferences",
+    "ImagePipeline",
     "Keyframe",
     "KeyframeFirst",
     "Pan",

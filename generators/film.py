@@ -11,8 +11,11 @@ from stories.errors import MemreelError, some
 from testbed import Clip
 from testbed.files import FORMAT, check_format, file_digest, sampled_digest, write_json
 from testbed.parts import Part
-from testbed.video import decode_from
-from testbed.video_splitting import OVERRUN_SECONDS, VIDEO_SUFFIXES, cut_video
+from testbed.video import decode, warn_of_hdr
+from testbed.video_splitting import OVERRUN_SECONDS, VIDEO_SUFFIXES, Cutter
+
+#: Noted beside each segment. Without it, the segment was cut after a seek, and may lack frames.
+_IN_ONE_PASS = "in_one_pass"
 
 
 class Film(Part):
@@ -29,6 +32,7 @@ class Film(Part):
             )
         self._source = _film_file(Path(source).expanduser(), story.id)
         self._story, self._out, self._max_side = story, out, max_side
+        self._cutter = Cutter(self._source, max_side)
 
     @cached_property
     def _digest(self) -> str:
@@ -41,12 +45,20 @@ class Film(Part):
         """Refuse a film that is cut short now, and not hours into the run."""
         start, end = self._span(len(self._story.prompts) - 1)
         needed = max(start, end - OVERRUN_SECONDS)
-        with closing(decode_from(self._source, needed)) as frames:
-            if not any(frame.end > needed for frame in frames):
-                raise MemreelError(
-                    f"{self._source} ends before {end:g} s, where story {self._story.id} does. "
-                    "Check that it is the whole film."
-                )
+        warn_of_hdr(self._source)
+        # A seek is quick, but only reading it all can show that the end is not there.
+        with suppress(MemreelError):
+            if self._reaches(needed, seek_to=needed):
+                return
+        if not self._reaches(needed, seek_to=0):
+            raise MemreelError(
+                f"{self._source} ends before {end:g} s, where story {self._story.id} does. "
+                "Check that it is the whole film."
+            )
+
+    def _reaches(self, seconds: float, seek_to: float) -> bool:
+        with closing(decode(self._source, seek_to)) as frames:
+            return any(frame.end > seconds for frame in frames)
 
     def segment(self, index: int) -> Clip:
         start, end = self._span(index)
@@ -54,9 +66,10 @@ class Film(Part):
         path = folder / f"{start:09.3f}-{end:09.3f}.mp4"
         if clip := _already_cut(path):
             return clip
-        cut_video(self._source, start, end, path, self._max_side)
+        self._cutter.cut(start, end, path)
         clip = Clip.open(path)
-        write_json(path.with_suffix(".json"), {**asdict(clip), "path": path.name, "format": FORMAT})
+        facts = {**asdict(clip), "path": path.name, "format": FORMAT, _IN_ONE_PASS: True}
+        write_json(path.with_suffix(".json"), facts)
         return clip
 
     def _span(self, index: int) -> tuple[float, float]:
@@ -68,7 +81,7 @@ def _already_cut(path: Path) -> Clip | None:
     with suppress(FileNotFoundError, ValueError):
         facts = json.loads(path.with_suffix(".json").read_bytes())
         check_format(facts, path.with_suffix(".json"))
-        if facts["sha256"] == file_digest(path):
+        if facts.get(_IN_ONE_PASS) and facts["sha256"] == file_digest(path):
             width, height = facts["size"]
             return Clip(
                 path, facts["duration"], facts["frame_count"], (width, height), facts["sha256"]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         Rendering,
         Run,
         Shot,
+        StreamingGenerator,
     )
     from testbed.judging import (
         Answer,
@@ -52,6 +53,7 @@ __all__ = [
     "Run",
     "SavedShot",
     "Shot",
+    "StreamingGenerator",
     "Study",
     "Subject",
     "Verdict",

@@ -10,7 +10,7 @@ from stories.beats import beats
 from stories.compiler import compile_skeleton
 from stories.errors import MemreelError
 from stories.gold import LOOKALIKE_ABSENT, Gold, Segment
-from stories.loading import is_skeleton, read_story
+from stories.loading import is_skeleton, read_stories
 from stories.notices import notices_to
 from stories.prompting import inserted_looks, story_of, write_prompt
 from stories.skeleton import Skeleton, read_skeleton
@@ -30,6 +30,8 @@ class Finding:
 class StoryCheck:
     path: Path
     story: Story | None = None
+    #: Where the file holds several.
+    others: list[Story] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
     def note(self, severity: Literal["error", "warning"], place: str, cause: str) -> None:
@@ -62,12 +64,12 @@ def _checked(path: Path) -> StoryCheck:
             for place, cause in _ignored_changes(skeleton):
                 check.note("warning", place, cause)
         else:
-            check.story = read_story(path)
+            check.story, *check.others = read_stories(path)
     except MemreelError as error:
         check.findings.append(Finding("error", str(error)))
         return check
     gold = check.story.gold
-    if gold and not check.story.is_film:
+    if gold and not (check.story.is_film or gold.dataset):
         for index, segment in enumerate(gold.segments):
             for cause in _segment_mistakes(gold, segment):
                 check.note("warning", places.get(index, segment.segment_id), cause)
@@ -119,7 +121,9 @@ def _named_in(text: str, names: Mapping[str, str]) -> list[str]:
     """Ids named as whole words. A name inside a longer name does not count."""
     found = []
     for eid in sorted(names, key=lambda eid: -len(names[eid])):
-        whole = rf"(?<![A-Za-z]){re.escape(names[eid])}(?![A-Za-z])"
+        # Not in lower case, where "Will" and "Rose" are other words.
+        spellings = (names[eid], names[eid].upper(), names[eid][0].upper() + names[eid][1:])
+        whole = rf"(?<![A-Za-z])(?:{'|'.join(map(re.escape, spellings))})(?![A-Za-z])"
         text, uses = re.subn(whole, "\0", text)
         if uses:
             found.append(eid)

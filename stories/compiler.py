@@ -14,6 +14,7 @@ from stories.gold import (
     Segment,
     State,
 )
+from stories.names import first_mention
 from stories.skeleton import Presence, Skeleton
 from stories.skeleton_rules import errors_in
 from stories.story import segment_id
@@ -29,6 +30,7 @@ def compile_skeleton(skeleton: Skeleton, source: object = "skeleton") -> Gold:
         title=skeleton.title,
         premise=skeleton.premise,
         built_from=f"gt_source/{skeleton.story_id}.json",
+        write_looks=None if skeleton.write_looks else False,
         params=timeline.params,
         entities=timeline.entities,
         state_machines=skeleton.state_machines,
@@ -149,7 +151,9 @@ class _Timeline:
                 eid=eid,
                 reason=reason,
                 grounded_by=segment_id(at),
-                reference_indirect=True if self.entities[eid].name in beat.action else None,
+                reference_indirect=True
+                if first_mention(self.entities[eid].name, beat.action)
+                else None,
             )
             for eid, (at, reason) in self.removed.items()
         ]

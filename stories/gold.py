@@ -136,6 +136,10 @@ class Gold(_Part):
     built_from: str = ""
     #: The collection that it comes from, by which results can be split.
     dataset: str | None = None
+    #: False where nobody noted who must stay away, so that precision cannot be known.
+    notes_absences: bool | None = None
+    #: False where the prompts are the actions as written.
+    write_looks: bool | None = None
     params: Params = Params()
     entities: dict[str, Entity]
     state_machines: dict[str, list[str]] = {}

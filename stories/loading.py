@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from stories import film, plain, trackb
+from stories import film, other_benchmarks, plain, trackb
 from stories.compiler import compile_skeleton
 from stories.errors import MemreelError, some
 from stories.notices import warn
@@ -35,7 +36,7 @@ def load_stories(
     """
     listed = [sources] if isinstance(sources, str | Path) else list(sources)
     paths = dict.fromkeys(path for source in listed for path in story_files(source))
-    stories = [read_story(path, language, prompt_mode) for path in paths]
+    stories = [story for path in paths for story in read_stories(path, language, prompt_mode)]
     refuse_repeated_ids(story.id for story in stories)
     if not stories:
         raise MemreelError("No stories were named. Try stories=bundled.")
@@ -73,7 +74,7 @@ def _files_in(folder: Path) -> list[Path]:
             return files
     if files := film.index_files(folder):
         return files
-    readable = (*_DOCUMENTS, *_SHEETS, ".txt")
+    readable = (*_DOCUMENTS, *_SHEETS, ".txt", ".jsonl")
     return [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in readable]
 
 
@@ -81,11 +82,25 @@ def is_skeleton(path: Path) -> bool:
     if path.suffix.lower() not in _DOCUMENTS:
         return False
     document = read_document(path)
-    return isinstance(document, dict) and "scenes" in _fields(document)
+    return isinstance(document, dict) and "scenes" in _fields(document) and not _is_script(document)
+
+
+def _is_script(document: Any) -> bool:
+    scenes = document.get("scenes") if isinstance(document, dict) else None
+    first = scenes[0] if isinstance(scenes, list) and scenes else None
+    return isinstance(first, dict) and "video_prompts" in first
 
 
 def _fields(document: dict[object, object]) -> dict[str, object]:
     return {str(key).lower(): value for key, value in document.items()}
+
+
+def read_stories(
+    path: Path, language: str | None = None, prompt_mode: str = "name_anchored"
+) -> list[Story]:
+    if path.suffix.lower() == ".jsonl":
+        return other_benchmarks.read_story_lines(path)
+    return [read_story(path, language, prompt_mode)]
 
 
 def read_story(
@@ -99,9 +114,13 @@ def read_story(
     if suffix in (".txt", ".text", ""):
         return plain.read_lines(path)
     if suffix not in _DOCUMENTS:
-        raise MemreelError(f"{path} is not a story file. Use .txt, .csv, .yaml or .json.")
+        raise MemreelError(f"{path} is not a story file. Use .txt, .csv, .yaml, .json or .jsonl.")
     document = read_document(path)
     fields = _fields(document) if isinstance(document, dict) else {"prompts": document}
+    if _is_script(document):
+        return other_benchmarks.read_script(path, document)
+    if fields.keys() >= {"setup", "shots"}:
+        return other_benchmarks.read_longstory(path, document, prompt_mode)
     if "scenes" in fields:
         return story_of(compile_skeleton(validated(Skeleton, document, path), path))
     if "segments" in fields:

@@ -1,5 +1,7 @@
 """Plain lists of prompts, which roll out without gold."""
 
+import io
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,10 +11,14 @@ from stories.errors import MemreelError
 from stories.film import film_gold
 from stories.gold import Entity, Gold
 from stories.sheets import Row, read_sheet
-from stories.story import Prompt, Story, segment_id
+from stories.story import MAX_SHOTS, Prompt, Story, segment_id
 from stories.textfiles import read_text
 
+#: The id of a story that is known only by its clips.
+UNTOLD = "clips"
 _COLUMN_ALIASES = {
+    "start_time_(seconds)": "start",
+    "end_time_(seconds)": "end",
     "prompts": "prompt",
     "duration_sec": "duration",
     "start_seconds": "start",
@@ -24,15 +30,21 @@ _COLUMN_ALIASES = {
 
 def read_lines(path: Path) -> Story:
     """One prompt per line. Lines that start with `#` are comments."""
-    lines = [line.replace("\xa0", " ").strip() for line in read_text(path).split("\n")]
-    return from_list(path, [line for line in lines if line and not line.startswith("#")])
+    lines = (line.replace("\xa0", " ").strip() for line in io.StringIO(read_text(path)))
+    prompts = (line for line in lines if line and not line.startswith("#"))
+    return from_list(path, list(itertools.islice(prompts, MAX_SHOTS + 1)))
+
+
+def untold_story(name: str, shots: int) -> Story:
+    """For clips whose prompts are not known."""
+    return Story(name, tuple(Prompt(segment_id(shot), "(no prompt)") for shot in range(shots)))
 
 
 def read_csv(path: Path) -> Story:
     """A `prompt` column; `start` and `end` columns make it the story of a real film."""
     prompts: list[Prompt] = []
     played_until = 0.0
-    rows = read_sheet(path, ["prompt"], _COLUMN_ALIASES)
+    rows = read_sheet(path, ["prompt"], _COLUMN_ALIASES, max_lines=10 * MAX_SHOTS)
     for index, row in enumerate(rows):
         start = None
         if "start" in row.cells and "end" in row.cells:
@@ -79,6 +91,8 @@ def _seconds(row: Row, column: str) -> float:
 
 def from_list(path: Path, items: list[Any]) -> Story:
     """Prompts given as text, or as mappings with a `prompt` and perhaps a `duration`."""
+    if len(items) > MAX_SHOTS:
+        raise MemreelError(f"{path} has more than the limit of {MAX_SHOTS:,} prompts. Split it.")
     prompts = []
     for index, item in enumerate(items):
         given = item if isinstance(item, dict) else {"prompt": item}

@@ -1,19 +1,21 @@
 """Write prompts from gold: the action, with each new look in brackets after its name."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
 from stories.errors import MemreelError
 from stories.gold import Gold, Segment
+from stories.names import mentions
 from stories.story import Prompt, Story
 
 Stripping = Literal["returns", "changes", "all"]
 
 
 def inserted_looks(gold: Gold, segment: Segment) -> dict[str, str]:
-    """The looks that this segment's prompt spells out, by entity id."""
+    """The looks that are written into this segment's prompt, by entity id."""
+    if gold.write_looks is False:
+        return {}
     forbidden = {ban.eid for ban in segment.forbidden}
     return {
         entry.eid: entry.state.appearance if entry.state else gold.entities[entry.eid].first_look
@@ -22,12 +24,13 @@ def inserted_looks(gold: Gold, segment: Segment) -> dict[str, str]:
     }
 
 
-def name_spans(text: str, names: Mapping[str, str]) -> dict[str, tuple[int, int]]:
+def name_spans(
+    text: str, names: Mapping[str, str], any_case: bool = True
+) -> dict[str, tuple[int, int]]:
     """Each name's first place in the text. Longer names claim their place first."""
     spans: dict[str, tuple[int, int]] = {}
     for eid in sorted(names, key=lambda eid: -len(names[eid])):
-        for match in re.finditer(f"(?={re.escape(names[eid])})", text):
-            start, end = match.start(), match.start() + len(names[eid])
+        for start, end in mentions(names[eid], text, any_case):
             if all(end <= taken[0] or taken[1] <= start for taken in spans.values()):
                 spans[eid] = (start, end)
                 break
@@ -38,10 +41,10 @@ def _bracketed(look: str) -> str:
     return f"（{look.strip().rstrip('.。')}）"
 
 
-def write_prompt(gold: Gold, segment: Segment) -> tuple[str, list[str]]:
+def write_prompt(gold: Gold, segment: Segment, any_case: bool = True) -> tuple[str, list[str]]:
     """The prompt, and the ids whose look had no name to attach to."""
     looks = inserted_looks(gold, segment)
-    spans = name_spans(segment.action, {eid: gold.entities[eid].name for eid in looks})
+    spans = name_spans(segment.action, {eid: gold.entities[eid].name for eid in looks}, any_case)
     text = segment.action
     for eid, (_, end) in sorted(spans.items(), key=lambda item: item[1], reverse=True):
         text = text[:end] + _bracketed(looks[eid]) + text[end:]
@@ -49,11 +52,15 @@ def write_prompt(gold: Gold, segment: Segment) -> tuple[str, list[str]]:
 
 
 def story_of(gold: Gold) -> Story:
-    prompts = (
-        Prompt(segment.segment_id, write_prompt(gold, segment)[0], segment.duration_sec)
-        for segment in gold.segments
-    )
-    return Story(gold.story_id, tuple(prompts), gold, gold.title)
+    def written(any_case: bool) -> Story:
+        prompts = (
+            Prompt(s.segment_id, write_prompt(gold, s, any_case)[0], s.duration_sec)
+            for s in gold.segments
+        )
+        return Story(gold.story_id, tuple(prompts), gold, gold.title)
+
+    story, exact = written(any_case=True), written(any_case=False)
+    return story if story.prompts == exact.prompts else replace(story, with_exact_names=exact)
 
 
 def prompt_stream(gold: Gold) -> dict[str, Any]:
@@ -88,6 +95,10 @@ def strip_looks(story: Story, which: Stripping) -> Story:
     gold = story.gold
     if gold is None:
         raise MemreelError(f"strip_looks needs gold, and story {story.id} has none.")
+    if gold.write_looks is False:
+        raise MemreelError(
+            f"The looks in {story.id} are part of its prose, and cannot be stripped."
+        )
     prompts = []
     for prompt, segment in zip(story.prompts, gold.segments, strict=True):
         looks, text = inserted_looks(gold, segment), prompt.text
@@ -100,6 +111,11 @@ def strip_looks(story: Story, which: Stripping) -> Story:
                 "all": True,
             }[which]
             if chosen and entry.eid in looks:
-                text = text.replace(entity.name + _bracketed(looks[entry.eid]), entity.name, 1)
+                text = _without(_bracketed(looks[entry.eid]), entity.name, text)
         prompts.append(replace(prompt, text=text))
     return replace(story, prompts=tuple(prompts))
+
+
+def _without(look: str, name: str, text: str) -> str:
+    end = next((end for _, end in mentions(name, text) if text.startswith(look, end)), None)
+    return text if end is None else text[:end] + text[end + len(look) :]

@@ -54,7 +54,10 @@ class Row:
 
 
 def read_sheet(
-    path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None
+    path: Path,
+    required: Sequence[str],
+    aliases: Mapping[str, str] | None = None,
+    max_lines: int = 1_000_000,
 ) -> list[Row]:
     """Read the rows below the first line that names every required column."""
 
@@ -62,7 +65,9 @@ def read_sheet(
         name = re.sub(r"[\s_-]+", "_", cell.strip().lstrip("\ufeff#").strip().lower())
         return (aliases or {}).get(name, name)
 
-    lines = read_text(path).split("\n")
+    if (text := read_text(path)).count("\n") > max_lines:
+        raise MemreelError(f"{path} is over the limit of {max_lines:,} lines. Split it.")
+    lines = text.split("\n")
     for skipped, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from stories.gold import Anchor, Kind, lowered
+from stories.story import MAX_SHOTS
 from stories.textfiles import read_document, validated
 
 
@@ -90,6 +91,8 @@ class Skeleton(_Written):
     story_id: str
     title: str = ""
     premise: str = ""
+    #: False leaves the actions as they are written.
+    write_looks: bool = True
     segment_sec: float = Field(5.0, gt=0, allow_inf_nan=False)
     gap_long_threshold: int = Field(30, ge=1)
     avoidance_probe_window: int = Field(4, ge=0)
@@ -99,6 +102,12 @@ class Skeleton(_Written):
     state_machines: dict[str, list[str]] = {}
     lookalike_pairs: list[Pair] = []
     scenes: list[Scene] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _is_within_the_limit(self) -> Self:
+        if sum(len(scene.actions) for scene in self.scenes) > MAX_SHOTS:
+            raise ValueError(f"it has more than the limit of {MAX_SHOTS:,} shots; split it")
+        return self
 
     def first_state(self, eid: str) -> str | None:
         declared = self.entities[eid]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from stories.errors import MemreelError
@@ -28,6 +28,8 @@ class Story:
     prompts: tuple[Prompt, ...]
     gold: Gold | None = None
     title: str = ""
+    #: As the first release worded it, where that differs: a look followed only an exact name.
+    with_exact_names: "Story | None" = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         # The id becomes a folder name.

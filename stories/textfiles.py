@@ -16,6 +16,8 @@ from stories.notices import warn
 
 MAX_FILE_MIB = 64
 MAX_YAML_MIB = 4
+MAX_YAML_VALUES = 500_000
+_QUOTE_IT = " Put text that holds a comma or a colon in quotes."
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NO_COMMENT = re.compile(r"(?<=\S)[ \t]+#([^\s#]| \d).*")
 
@@ -45,15 +47,29 @@ def read_document(path: Path) -> Any:
         if path.suffix.lower() in (".yaml", ".yml"):
             text = read_text(path, MAX_YAML_MIB)
             _warn_of_cut_text(path, text)
-            return yaml.load(text, _TextLoader)
+            document = yaml.load(text, _TextLoader)
+            if _values_in(document, {}) > MAX_YAML_VALUES:
+                raise ValueError(f"its aliases exceed the limit of {MAX_YAML_VALUES:,} values")
+            return document
         return json.loads(read_text(path), object_pairs_hook=_unique_pairs)
     except json.JSONDecodeError as error:
         raise MemreelError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise MemreelError(f"{path}, line {line}: not valid YAML ({error.problem}).") from error
+        cause = f"not valid YAML ({error.problem}).{_QUOTE_IT}"
+        raise MemreelError(f"{path}, line {line}: {cause}") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise MemreelError(f"{path}: {str(error).splitlines()[0]}.") from error
+
+
+def _values_in(document: Any, known: dict[int, int]) -> int:
+    """With every alias counted in full, but walked once."""
+    if not isinstance(document, dict | list):
+        return 1
+    if id(document) not in known:
+        parts = document.values() if isinstance(document, dict) else document
+        known[id(document)] = 1 + sum(_values_in(part, known) for part in parts)
+    return known[id(document)]
 
 
 def _warn_of_cut_text(path: Path, text: str) -> None:
@@ -108,4 +124,15 @@ def validated(schema: type[Model], document: Any, source: object) -> Model:
             "model_type": "expected a mapping of fields",
         }.get(first["type"], first["msg"].removeprefix("Value error, "))
         more = f" ({error.error_count() - 1} more after it)" if error.error_count() > 1 else ""
-        raise MemreelError(f"{source}: {place}: {reason}{more}.") from error
+        hint = _QUOTE_IT if any(map(_looks_unquoted, error.errors())) else ""
+        hint *= str(source).lower().endswith((".yaml", ".yml"))
+        raise MemreelError(f"{source}: {place}: {reason}{more}.{hint}") from error
+
+
+def _looks_unquoted(mistake: Any) -> bool:
+    """YAML made a key, or a mapping, of part of a sentence."""
+    if mistake["type"] == "string_type":
+        return isinstance(mistake["input"], dict | None)
+    is_unknown = mistake["type"] == "extra_forbidden"
+    is_in_an_action = mistake["loc"][-3:-2] == ("actions",)
+    return is_unknown and (mistake["input"] is None or " " in mistake["loc"][-1] or is_in_an_action)

@@ -1,7 +1,15 @@
 """The contracts that memories and generators meet, and the runs that the loop saves."""
 
 from stories.errors import MemreelError
-from testbed.contracts import Generator, Memory, Reference, ReferenceImage, Rendering, Shot
+from testbed.contracts import (
+    Generator,
+    Memory,
+    Reference,
+    ReferenceImage,
+    Rendering,
+    Shot,
+    StreamingGenerator,
+)
 from testbed.finding import find_runs
 from testbed.run import Run
 from testbed.video import Clip
@@ -16,5 +24,6 @@ __all__ = [
     "Rendering",
     "Run",
     "Shot",
+    "StreamingGenerator",
     "find_runs",
 ]

@@ -1,7 +1,7 @@
 """The memory contract as a set of checks, run on a short synthetic story."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,22 +101,28 @@ def check_memory(new_memory: Callable[[], Memory]) -> Iterator[tuple[str, str | 
     """Each check's name, with its failure or None."""
     with _synthetic_clips() as clips:
         checks = _Checks(new_memory, clips)
-        for name, check in {
-            "empty history": checks.empty_history,
-            "budget": checks.budget,
-            "duplicates": checks.duplicates,
-            "future frames": checks.future_frames,
-            "determinism": checks.determinism,
-            "replay after a resume": checks.replay,
-        }.items():
-            try:
-                check()
-            except (CheckFailedError, ContractError) as error:
-                yield name, str(error)
-            except Exception as error:
-                yield name, f"it raised {type(error).__name__}: {error}"
-            else:
-                yield name, None
+        yield from outcomes_of(
+            {
+                "empty history": checks.empty_history,
+                "budget": checks.budget,
+                "duplicates": checks.duplicates,
+                "future frames": checks.future_frames,
+                "determinism": checks.determinism,
+                "replay after a resume": checks.replay,
+            }
+        )
+
+
+def outcomes_of(checks: Mapping[str, Callable[[], object]]) -> Iterator[tuple[str, str | None]]:
+    for name, check in checks.items():
+        try:
+            check()
+        except (CheckFailedError, ContractError) as error:
+            yield name, str(error)
+        except Exception as error:
+            yield name, f"it raised {type(error).__name__}: {error}"
+        else:
+            yield name, None
 
 
 @contextmanager

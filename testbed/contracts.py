@@ -1,5 +1,6 @@
 """What a memory and a generator are given, and what they return."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, runtime_checkable
@@ -77,6 +78,18 @@ class Generator(Protocol):
     def generate(
         self, prompt: str, references: Sequence[ReferenceImage], seed: int
     ) -> Rendering: ...
+
+
+class StreamingGenerator(ABC):
+    """Remembers the story so far, as a model with a KV cache does."""
+
+    @abstractmethod
+    def start(self, seed: int) -> None:
+        """Forget the last story. Called before shot 0 of every run, resume and retry."""
+
+    @abstractmethod
+    def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
+        """Called for each shot in order, one story at a time."""
 
 
 @runtime_checkable

@@ -3,15 +3,23 @@
 import os
 import socket
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from stories.errors import MemreelError, counted
-from stories.notices import warn
+from stories.notices import inform, warn
 from testbed.blame import could_pass, reworded
-from testbed.contracts import ContractError, Memory, MemoryHooks, Shot, hooks_of
+from testbed.contracts import (
+    ContractError,
+    Memory,
+    MemoryHooks,
+    Reference,
+    Shot,
+    StreamingGenerator,
+    hooks_of,
+)
 from testbed.lock import BusyError
 from testbed.records import RECOVERED, ShotRecord
 from testbed.references import checked
@@ -19,6 +27,7 @@ from testbed.repair import kept_shot, mend
 from testbed.run import FAILURES, clip_of
 from testbed.shot_files import ShotMaker, Stopwatch, as_json, shot_of
 from testbed.store import RunStore
+from testbed.streaming import streamed_shot
 from testbed.video import Clip
 
 
@@ -60,25 +69,25 @@ class Rollout:
             return
         with closing_memory(self.new_memory()) as memory:
             past: list[Clip] = []
+            if isinstance(source := self.maker.source, StreamingGenerator):
+                if store.records:
+                    inform(f"{store.folder}: the generator plays the saved shots again first.")
+                self._at = 0
+                source.start(store.manifest.seed)
             while len(past) < planned:
-                self._catch_up(memory, past, self._intact_until(len(past)))
+                if not isinstance(source, StreamingGenerator):
+                    self._catch_up(memory, past, self._intact_until(len(past)))
                 if len(past) < planned:
                     self._make_shot(memory, past)
 
     def _make_shot(self, memory: Memory, past: list[Clip]) -> None:
         self._at = len(past)
         shot, manifest, watch = self._shot(len(past)), self.store.manifest, Stopwatch()
-        spares = self.store.saved.spares
         with watch.timing("select"):
             selection = memory.select(shot, manifest.budget)
             references = checked(selection, past, manifest.budget, manifest.memory)
-        kept = kept_shot(self.maker, shot.index, references, past)
-        if not kept and (self.store.saved.candidate(shot.index) or shot.index in spares):
-            cause = "its references changed" if shot.index in spares else "its files are damaged"
-            warn(f"{self.store.folder}: shot {shot.index} is made again, since {cause}.")
-        elif kept and RECOVERED in kept.flags:
-            warn(f"{self.store.folder}: shot {shot.index} is kept, but its record was lost.")
-        record = kept or self.maker.make(shot, references, past, watch)
+        make = streamed_shot if isinstance(self.maker.source, StreamingGenerator) else _kept_or_made
+        record, kept = make(self.maker, shot, references, past, watch)
         past.append(clip_of(self.store.folder, record))
         state = None
         try:
@@ -130,6 +139,23 @@ class Rollout:
             f"See {self.store.folder / FAILURES}; the same command resumes from there.",
             error,
         )
+
+
+def _kept_or_made(
+    maker: ShotMaker,
+    shot: Shot,
+    references: Sequence[Reference],
+    past: Sequence[Clip],
+    watch: Stopwatch,
+) -> tuple[ShotRecord, bool]:
+    saved, folder = maker.store.saved, maker.store.folder
+    kept = kept_shot(maker, shot.index, references, past)
+    if not kept and (saved.candidate(shot.index) or shot.index in saved.spares):
+        cause = "its references changed" if shot.index in saved.spares else "its files are damaged"
+        warn(f"{folder}: shot {shot.index} is made again, since {cause}.")
+    elif kept and RECOVERED in kept.flags:
+        warn(f"{folder}: shot {shot.index} is kept, but its record was lost.")
+    return kept or maker.make(shot, references, past, watch), bool(kept)
 
 
 def made_on(device: str) -> dict[str, str]:

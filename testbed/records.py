@@ -104,6 +104,8 @@ class Declared(_Stored):
     keeps_keyframe: bool = False
     #: The clips were another run's, so the references had no effect on them.
     is_open_loop: bool = False
+    #: Each clip depends on the calls before it, so none can be made or used alone.
+    is_streaming: bool = False
 
 
 class Manifest(_Stored):

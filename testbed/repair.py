@@ -13,7 +13,7 @@ from PIL import Image
 
 from stories.errors import MemreelError
 from stories.notices import warn
-from testbed.contracts import Footage, Reference, ReferenceImage
+from testbed.contracts import Footage, Reference, ReferenceImage, StreamingGenerator
 from testbed.records import NO_KEYFRAME, RECOVERED, ShotRecord
 from testbed.references import cut, without_repeats
 from testbed.run import clip_of, damaged_files
@@ -93,7 +93,8 @@ def _with_pictures(
     if record.keyframe in damaged and not isinstance(source, Footage):
         seed = shot_seed(store.manifest.seed, record.shot)
         render = partial(rendered, source, store.manifest.generator, record.prompt, pictures, seed)
-        keyframe = maker.turns.render(render, 0).keyframe
+        is_streaming = isinstance(source, StreamingGenerator)
+        keyframe = None if is_streaming else maker.turns.render(render, 0).keyframe
         if keyframe and _digest(keyframe) == digests[record.keyframe]:
             again[record.keyframe] = keyframe
         else:

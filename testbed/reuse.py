@@ -45,7 +45,8 @@ class RenderedShots:
     def add(self, folder: Path, manifest: Manifest, record: ShotRecord) -> None:
         is_whole = not {RECOVERED, NO_KEYFRAME} & {*record.flags}
         mark = folder, f"{record.shot} {record.sha256[record.clip]}"
-        if is_whole and not (manifest.changes or manifest.imported or mark in self._known):
+        stands_alone = not (manifest.changes or manifest.imported or manifest.declared.is_streaming)
+        if is_whole and stands_alone and mark not in self._known:
             pictures = [(record.sha256[r.image], r.caption) for r in record.references]
             slim = record.model_copy(update={"memory_state": None})
             key = inputs_key(record.prompt, record.seed, pictures)

@@ -73,6 +73,10 @@ class SavedShots:
             self.spares[record.shot] = record
         del self.records[index:], self._histories[index + 1 :]
 
+    def forget_from(self, index: int) -> None:
+        del self.records[index:], self._histories[index + 1 :]
+        self.spares = {shot: record for shot, record in self.spares.items() if shot < index}
+
     def take_followers(self) -> list[ShotRecord]:
         """Append the spares that were made after the very shots that are now before them."""
         followers = []

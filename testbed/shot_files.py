@@ -72,7 +72,12 @@ class ShotMaker:
     earlier: RenderedShots | None = None
 
     def make(
-        self, shot: Shot, selection: Sequence[Reference], past: Sequence[Clip], watch: Stopwatch
+        self,
+        shot: Shot,
+        selection: Sequence[Reference],
+        past: Sequence[Clip],
+        watch: Stopwatch,
+        rendering: Rendering | None = None,
     ) -> ShotRecord:
         """Save a shot's files, and return the record that will commit them."""
         store, references = self.store, without_repeats(selection)
@@ -91,7 +96,7 @@ class ShotMaker:
             elif twin:
                 made = self._copied(twin, shot, watch)
             else:
-                made = self._rendered(self.source, shot, seed, pictures, watch)
+                made = self._saved(rendering or self.render(shot, pictures, watch), shot, watch)
             with watch.timing("save"):
                 folder = store.shot_folder(shot.index)
                 images = [_save(folder / f"reference_{i}.png", png) for i, png in enumerate(pngs)]
@@ -120,19 +125,18 @@ class ShotMaker:
         )
         return _Made(clip, keyframe, record.model_dump(include={"flags", "report"}))
 
-    def _rendered(
-        self,
-        source: Generator,
-        shot: Shot,
-        seed: int,
-        pictures: Sequence[ReferenceImage],
-        watch: Stopwatch,
-    ) -> "_Made":
-        def render() -> Rendering:
-            with watch.timing("generate"):
-                return rendered(source, self.store.manifest.generator, shot.prompt, pictures, seed)
+    def render(self, shot: Shot, pictures: Sequence[ReferenceImage], watch: Stopwatch) -> Rendering:
+        source, manifest = self.source, self.store.manifest
+        assert not isinstance(source, Footage)
 
-        rendering = self.turns.render(render, self.store.manifest.shots_planned - shot.index)
+        def call() -> Rendering:
+            with watch.timing("generate"):
+                seed = shot_seed(manifest.seed, shot.index)
+                return rendered(source, manifest.generator, shot.prompt, pictures, seed)
+
+        return self.turns.render(call, manifest.shots_planned - shot.index)
+
+    def _saved(self, rendering: Rendering, shot: Shot, watch: Stopwatch) -> "_Made":
         # Only now, so that a failed attempt leaves an earlier one where it was.
         folder, still = self.store.fresh_shot_folder(shot.index), rendering.keyframe
         with self.turns.aside(), watch.timing("save"):

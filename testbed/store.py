@@ -79,6 +79,16 @@ class RunStore:
         if saved.take_followers():
             self._write_records()
 
+    def set_aside_from(self, index: int, why: str) -> int:
+        """This shot and all after it. Returns how many there were."""
+        self._lock.check()
+        later = [self.shot_folder(i) for i in range(index, self.saved.count)]
+        if later := [folder for folder in reversed(later) if folder.exists()]:
+            set_aside(self.folder, f"shots from {index} on: {why}", later, copied=[self._log])
+        self.saved.forget_from(index)
+        self._write_records()
+        return len(later)
+
     def begin_with(self, records: list[ShotRecord]) -> None:
         """Start a branch from its parent's records."""
         self.saved.break_at(0)

@@ -1,16 +1,17 @@
 """Reading video. Counts come from decoding, samples follow timestamps, frames are upright."""
 
 import math
+import struct
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from stories.errors import MemreelError
+from stories.notices import warn
 from testbed.files import file_digest
 
 if TYPE_CHECKING:
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 STILL_WIDTH = 512
 _TIME_TOLERANCE = 1e-4
 _SEEK_BEYOND_SECONDS = 3.0
+_SHORTEST_FRAME = 1e-3
+#: FFmpeg's numbers for the PQ and HLG transfer curves.
+_HDR = (16, 18)
 
 
 @dataclass(frozen=True)
@@ -58,16 +62,16 @@ class Clip:
         return [as_still(frame.image()) for frame in self._on_screen(times)]
 
     def _on_screen(self, times: Sequence[float]) -> list["TimedFrame"]:
-        found: dict[float, TimedFrame] = {}
-        for stretch in _stretches(times):
-            with closing(decode_from(self.path, stretch[0])) as frames:
-                shown, upcoming = next(frames, None), next(frames, None)
-                if shown is None:
-                    raise MemreelError(f"{self.path} holds no video frames. Replace the file.")
-                for time in stretch:
-                    while upcoming and upcoming.start <= time + _TIME_TOLERANCE:
-                        shown, upcoming = upcoming, next(frames, None)
-                    found[time] = shown
+        # Other containers cannot be trusted to know the time after a seek.
+        if self.path.suffix == ".mp4":
+            with suppress(MemreelError):
+                found = {
+                    time: frame
+                    for stretch in _stretches(times)
+                    for time, frame in _shown_at(self.path, stretch, stretch[0]).items()
+                }
+                return [found[time] for time in times]
+        found = _shown_at(self.path, sorted(times), 0)
         return [found[time] for time in times]
 
     def numbered_frames(self, indices: Iterable[int]) -> list[Image.Image]:
@@ -78,6 +82,18 @@ class Clip:
         if len(found) < len(needed):
             raise MemreelError(f"{self.path} has fewer frames than expected. Replace the file.")
         return [found[index] for index in wanted]
+
+
+def _shown_at(path: Path, times: Sequence[float], seek_to: float) -> dict[float, "TimedFrame"]:
+    with closing(decode(path, max(0, seek_to))) as frames:
+        shown, upcoming, found = next(frames, None), next(frames, None), {}
+        if shown is None or (seek_to > 0 and shown.start > seek_to + _TIME_TOLERANCE):
+            raise MemreelError(f"{path} holds no frame at {seek_to:g} s. Replace the file.")
+        for time in times:
+            while upcoming and upcoming.start <= time + _TIME_TOLERANCE:
+                shown, upcoming = upcoming, next(frames, None)
+            found[time] = shown
+    return found
 
 
 def _stretches(times: Iterable[float]) -> list[list[float]]:
@@ -96,36 +112,57 @@ def as_still(frame: Image.Image) -> Image.Image:
 
 
 @dataclass(frozen=True)
+class _Display:
+    """How a stream's stored pixels are meant to be shown."""
+
+    turns: tuple[Image.Transpose, ...]
+    pixel_aspect: float
+
+    @classmethod
+    def of(cls, stream: "VideoStream", first: "VideoFrame") -> "_Display":
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d, *_ = struct.unpack("9i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+        is_sideways = abs(b) > abs(a)
+        turns = {
+            Image.Transpose.TRANSPOSE: is_sideways,
+            Image.Transpose.FLIP_LEFT_RIGHT: (c if is_sideways else a) < 0,
+            Image.Transpose.FLIP_TOP_BOTTOM: (b if is_sideways else d) < 0,
+        }
+        return cls(tuple(t for t in turns if turns[t]), float(stream.sample_aspect_ratio or 1))
+
+
+@dataclass(frozen=True)
 class TimedFrame:
     """A decoded frame, and when it is on screen, in seconds from the first frame."""
 
     raw: "VideoFrame"
     start: float
     end: float
-
-    @property
-    def quarter_turns(self) -> int:
-        return round(self.raw.rotation / 90) % 4
+    _display: _Display
 
     @property
     def size(self) -> tuple[int, int]:
-        width, height = self.raw.width, self.raw.height
-        return (height, width) if self.quarter_turns % 2 else (width, height)
+        width, height = self._with_square_pixels
+        is_sideways = Image.Transpose.TRANSPOSE in self._display.turns
+        return (height, width) if is_sideways else (width, height)
 
     def image(self) -> Image.Image:
         image = Image.fromarray(self.raw.to_ndarray(format="rgb24", threads=1))
-        return image.rotate(90 * self.quarter_turns, expand=True) if self.quarter_turns else image
+        if image.size != self._with_square_pixels:
+            image = image.resize(self._with_square_pixels, Image.Resampling.BICUBIC)
+        for turn in self._display.turns:
+            image = image.transpose(turn)
+        return image
+
+    @property
+    def _with_square_pixels(self) -> tuple[int, int]:
+        return round(self.raw.width * self._display.pixel_aspect), self.raw.height
 
 
-def decode_from(path: Path, seconds: float) -> Generator[TimedFrame, None, None]:
-    """Frames in order, starting no later than the one on screen at `seconds`."""
-    # Some containers seek past the time asked for, so aim earlier until one does not.
-    for target in (seconds, seconds - 2, seconds - 20, 0):
-        with closing(decode(path, max(0, target))) as frames:
-            first = next(frames, None)
-            if target <= 0 or (first and first.start <= seconds + _TIME_TOLERANCE):
-                yield from chain([first] if first else [], frames)
-                return
+def warn_of_hdr(path: Path) -> None:
+    with closing(decode(path)) as frames:
+        if (first := next(frames, None)) and first.raw.color_trc in _HDR:
+            warn(f"{path} is HDR, and its colours will look washed out. Convert it to SDR first.")
 
 
 def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None, None]:
@@ -134,7 +171,7 @@ def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None,
 
     try:
         # An open file keeps FFmpeg from reading a path as a URL or a pattern.
-        with path.open("rb") as file, av.open(file, "r") as container:
+        with path.open("rb") as file, av.open(file, "r", metadata_errors="replace") as container:
             if not container.streams.video:
                 raise MemreelError(f"{path} has no video stream. Give a video file.")
             stream = container.streams.video[0]
@@ -142,20 +179,25 @@ def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None,
             stream.codec_context.thread_count = 1
             tick = float(stream.time_base or 0)
             usual = 1 / float(stream.average_rate or stream.guessed_rate or 25)
-            origin = None if stream.start_time is None else stream.start_time * tick
-            if from_seconds and origin is not None:
+            origin = None
+            if from_seconds and stream.start_time is not None:
+                origin = stream.start_time * tick
                 container.seek(int((origin + from_seconds) / tick), stream=stream)
-            end = 0.0
+            # AVI stamps frames in the order in which they are stored.
+            is_stamped = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
+            start, end, display = -math.inf, 0.0, None
             for frame in container.decode(stream):
                 if frame.is_corrupt:
                     raise MemreelError(f"{path} is damaged at {end:.1f} s. Replace the file.")
-                if frame.pts is None:
-                    start = end
-                else:
-                    origin = frame.pts * tick if origin is None else origin
-                    start = frame.pts * tick - origin
+                stamp = end
+                if is_stamped and frame.pts is not None:
+                    origin = frame.pts * tick - end if origin is None else origin
+                    stamp = frame.pts * tick - origin
+                # Times always rise, so that each frame has a moment of its own.
+                start = stamp if stamp > start + _SHORTEST_FRAME else end
                 end = start + (frame.duration * tick or usual)
-                yield TimedFrame(frame, start, end)
+                display = display or _Display.of(stream, frame)
+                yield TimedFrame(frame, start, end, display)
             announced = _announced_seconds(stream, container.duration, len(container.streams))
             if end and announced - end > max(0.5, 2 * usual):
                 raise MemreelError(

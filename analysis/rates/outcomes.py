@@ -47,7 +47,7 @@ def presence_counts(gold: Gold, segment: Segment, roles: Roles, seen: set[str]) 
     for eid in seen & roles.everyone:
         if gold.entities[eid].kind != "location":
             counts.add("precision_with_decoys", eid in roles.required)
-            if eid not in roles.decoys:
+            if eid not in roles.decoys and gold.notes_absences is not False:
                 counts.add("precision", eid in roles.required)
 
     counts.add("decoy_sightings", len(seen & roles.decoys), len(roles.decoys))

@@ -30,6 +30,11 @@ class ScoredShot:
 Rosters = dict[tuple[str | None, str, Questioning], list[tuple[Roles, Question]]]
 
 
+def unjudged_shot() -> ScoredShot:
+    nobody = frozenset[str]()
+    return ScoredShot(Counts(), Roles(*[nobody] * 4), Question(roster=()), None, None, False)
+
+
 def scored_runs(runs: Iterable[Run], label: str) -> dict[Run, dict[int, ScoredShot]]:
     """Those that this judge has scored."""
     rosters: Rosters = {}

@@ -131,10 +131,12 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     found = [f"{results.provenance} {stories}"]
     if results.is_simulated:
         found.append("A simulator shows what a policy does, not what FLUX or Wan would do.")
+    if sources := ", ".join(sorted({*results.datasets.values()})):
+        found.append(f"These are Memreel's rates on the gold of {sources}, not official scores.")
     if results.is_open_loop:
         found.append("Open-loop: the references changed no clip. Confirm the best with a rollout.")
     if several := len({*results.baselines.values()}) > 1:
-        found.append("Each condition's baseline is the `none` with its generator and prompts.")
+        found.append("Each condition's baseline has no memory, and its generator and prompts.")
     if not results.diff:
         found.append("No baseline is compared.")
     elif results.n_stories == 1:

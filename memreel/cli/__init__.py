@@ -28,13 +28,19 @@ _COMMANDS = {
     "sheet": "export a blinded sheet for people to label",
     "share": "write a small copy of a study, to send to someone",
     "import": "bring in clips that another system made",
+    "system": "play stories through MemFlow, LongLive or IAMFlow",
     "status": "show which runs are finished, running and failed",
     "clean": "show what was set aside, and remove it",
     "check-memory": "test a memory policy's contract",
+    "check-generator": "test a generator's contract",
     "story": "compile or check stories",
     "doctor": "say what this machine can run",
 }
-_MODULES = {"import": "import_clips", "check-memory": "check_memory"}
+_MODULES = {
+    "import": "import_clips",
+    "check-memory": "check_memory",
+    "check-generator": "check_generator",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -95,7 +101,7 @@ def _stoppable() -> Iterator[None]:
 
 
 def _help() -> str:
-    commands = "\n".join(f"  {name:<14}{summary}" for name, summary in _COMMANDS.items())
+    commands = "\n".join(f"  {name:<17}{summary}" for name, summary in _COMMANDS.items())
     return (
         "Memreel: a closed-loop testbed for visual memory in long-video generation.\n\n"
         f"usage: memreel COMMAND [--help]\n\n{commands}\n\n"

@@ -57,6 +57,7 @@ def main(arguments: Sequence[str]) -> int:
 
     print(markdown(lay_out(analysis, Choice("paired")), 3), end="")
     shown = [*_ALWAYS_SHOWN, *["power"] * bool(parsed.effect), *["overlap"] * analysis.is_open_loop]
+    shown += [] if analysis.options["judge"] else ["quality"]
     for name, table in side_tables_of(analysis).items():
         if parsed.details or name in shown:
             print(

@@ -1,18 +1,24 @@
 """`memreel check-memory`"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from memreel.cli.console import Parser, suggest
 from memreel.engine.checking import memory_checks
 
+Checks = Callable[[Sequence[str], str | None], Iterator[tuple[str, str | None]]]
+
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("memreel check-memory", "Test a memory policy's contract, in seconds.")
-    parser.add_argument("settings", nargs="+", metavar="memory=NAME|FILE.py:Class")
+    return check("memory", memory_checks, arguments)
+
+
+def check(part: str, checks: Checks, arguments: Sequence[str]) -> int:
+    parser = Parser(f"memreel check-{part}", f"Test a {part}'s contract on a few synthetic shots.")
+    parser.add_argument("settings", nargs="+", metavar=f"{part}=NAME|FILE.py:Class")
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="more Hydra config groups")
     options = parser.parse_intermixed_args(arguments)
     failures = 0
-    for name, failure in memory_checks(options.settings, options.config_dir):
+    for name, failure in checks(options.settings, options.config_dir):
         print(f"FAIL  {name}: {failure}" if failure else f"ok    {name}", flush=True)
         failures += failure is not None
     if not failures:

@@ -108,6 +108,6 @@ def _conclude(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> int:
         elif any(job.story.gold for job in here):
             suggest("score", f"out={out}")
         else:
-            note("These stories have no gold, so they cannot be scored.")
+            note("These stories have no gold, so no judge can score them.")
             suggest("report", out)
     return 0

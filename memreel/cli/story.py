@@ -50,8 +50,7 @@ def _check(sources: Sequence[str], strict: bool) -> int:
 
 
 def _show(check: StoryCheck) -> None:
-    story = check.story
-    if story:
+    for story in filter(None, [check.story, *check.others]):
         print(f"{story.id}: {counted(len(story.prompts), 'shot')}")
         if story.gold is None:
             print("  no gold: it rolls out, and cannot be scored")

@@ -95,6 +95,11 @@ def _parents(options: Choice) -> list[Run]:
         raise MemreelError(
             "Films, replays and imported clips have no generator to render them again."
         )
+    if streaming := [run for run in runs if run.manifest.declared.is_streaming]:
+        raise MemreelError(
+            f"{streaming[0]} was made by a streaming generator, which cannot render one shot "
+            "again. Leave its condition out with --conditions."
+        )
     if (last := max(map(int, options.shots or ["0"]))) >= max(len(run.records) for run in runs):
         raise MemreelError(f"No run here has a shot {last}. Shots count from 0.")
     golds = [run.story.gold for run in runs if run.story.gold]

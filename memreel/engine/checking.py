@@ -7,10 +7,13 @@ from typing import Any
 from adapters.outside import locate
 from memreel.engine.assembly import Assembly
 from memreel.engine.config import compose_settings
+from memreel.engine.jobs import BuiltGenerator
 from memreel.engine.overrides import quoted
+from memreel.engine.planning import plan
 from stories.errors import MemreelError
 from testbed.conformance import PROMPTS, check_memory
 from testbed.contracts import Memory, MemoryHooks, hooks_of
+from testbed.generator_conformance import check_generator
 
 
 def memory_checks(words: Sequence[str], config_dir: str | None) -> Iterator[tuple[str, str | None]]:
@@ -20,13 +23,27 @@ def memory_checks(words: Sequence[str], config_dir: str | None) -> Iterator[tupl
         (setting,) = compose_settings(words, config_dir=config_dir)
         node = setting.config["memory"]
         privileged = hooks_of(locate(node["_target_"]), MemoryHooks).privileged
-        plan = {"plan": [list(range(shot)) for shot in range(len(PROMPTS))]} if privileged else {}
+        extra = {"plan": [list(range(shot)) for shot in range(len(PROMPTS))]} if privileged else {}
 
         def new_memory(assembly: Assembly | None = None) -> Any:
-            return (assembly or Assembly()).build("memory", node, **plan)
+            return (assembly or Assembly()).build("memory", node, **extra)
 
         assembly = Assembly()
         if not isinstance(new_memory(assembly), Memory):
             raise MemreelError("This is not a memory: it needs select() and observe().")
         assembly.load()
         yield from check_memory(new_memory)
+
+
+def generator_checks(
+    words: Sequence[str], config_dir: str | None
+) -> Iterator[tuple[str, str | None]]:
+    (setting,) = compose_settings(words, config_dir=config_dir)
+    job = plan([setting])[0]
+    if job.plays_footage:
+        raise MemreelError("Footage renders nothing, so there is nothing to check.")
+
+    def new_generator() -> Any:
+        return BuiltGenerator(job).source
+
+    yield from check_generator(new_generator)

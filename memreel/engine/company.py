@@ -47,7 +47,9 @@ class Company:
 
     def may_share(self, job: Job) -> bool:
         generator = job.config["generator"]["_target_"]
-        if not job.config["overlap"] or job.plays_footage or encoders_wanted(generator):
+        if job.plays_footage or job.is_streaming:
+            return False
+        if not job.config["overlap"] or encoders_wanted(generator):
             return False
         return not (any_changed_directory() or self._memory(job).needs_the_process)
 

@@ -104,5 +104,7 @@ def _left(plan: Resumption) -> tuple[int, list[str]]:
     lost = sum(shot < len(saved.records) for shot in shots)
     remarks = [f"{counted(lost, 'clip')} missing"] if lost else []
     remarks += [f"sets aside another run: {plan.replacing}"] if plan.replacing else []
+    if shots and saved.records and plan.manifest.declared.is_streaming:
+        return plan.manifest.shots_planned, [*remarks, "plays again from shot 0", *plan.notes]
     remarks += [f"{len(saved.spares)} of them may be kept"] if saved.spares else []
     return len(shots), remarks + plan.notes

@@ -1,11 +1,14 @@
 """Save clips that were made elsewhere as a run like any other."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from adapters.foreign_runs import Cutting, Piece, find_pieces
+from adapters.clip_order import clips_in
+from adapters.foreign_runs import find_pieces
+from adapters.long_videos import Cutting, Piece
 from memories import NoMemory
 from memreel.engine.jobs import library_versions
 from memreel.engine.listener import Listener
@@ -13,14 +16,16 @@ from memreel.engine.naming import check_name
 from stories import Story
 from stories.errors import MemreelError, counted, some
 from stories.notices import inform
+from stories.plain import UNTOLD, untold_story
+from testbed.contracts import ContractError
 from testbed.files import json_digest, replacing, sampled_digest
 from testbed.loop import Rollout
 from testbed.records import Manifest
 from testbed.resuming import AnotherRunError, Consent, resumption
 from testbed.shot_files import ShotMaker
 from testbed.store import RunStore, open_run
-from testbed.video import Clip
-from testbed.video_splitting import VIDEO_SUFFIXES, cut_video
+from testbed.video import Clip, warn_of_hdr
+from testbed.video_splitting import ANIMATION_SUFFIXES, VIDEO_SUFFIXES, Cutter, convert_animation
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,14 @@ class Destination:
 
     def folder(self, story: Story) -> Path:
         return self.out / self.name / story.id / f"seed_{self.seed}"
+
+    def shots_to_make(self, manifest: Manifest, story: Story) -> list[int]:
+        folder = self.folder(story)
+        try:
+            return resumption(folder, manifest, story, Consent(self.overwrite)).shots_to_make()
+        except AnotherRunError as error:
+            remedy = "Use another --name, or --overwrite."
+            raise AnotherRunError(folder, error.cause, remedy) from error
 
 
 def import_clips(
@@ -45,14 +58,28 @@ def import_clips(
     if not source.exists():
         raise MemreelError(f"{source} does not exist. Check the path.")
     check_name(to.name)
-    found = []
-    for story in stories:
-        own = _source_of(source, story) if len(stories) > 1 else source
-        count = min(shots or len(story.prompts), len(story.prompts))
-        found.append((story, *find_pieces(own, story, count, cutting)))
+    found = [
+        (
+            story,
+            *find_pieces(
+                _source_of(source, story) if stories[1:] else source, story, shots, cutting
+            ),
+        )
+        for story in stories
+    ]
+    for name, own in () if stories else _untold(source).items():
+        pieces, understood = find_pieces(own, None, shots, cutting)
+        found.append((untold_story(name, len(pieces)), pieces, understood))
     for story, pieces, understood in found:
         _import(to, story, pieces, listener)
         inform(f"Wrote {to.folder(story)}: {counted(len(pieces), 'shot')} from {understood}")
+
+
+def _untold(source: Path) -> dict[str, Path]:
+    """Without prompts, each subfolder of clips is a story. Otherwise there is one."""
+    if source.is_file() or clips_in(source):
+        return {UNTOLD: source}
+    return {p.name: p for p in sorted(source.glob("[!.]*")) if clips_in(p)} or {UNTOLD: source}
 
 
 def _source_of(root: Path, story: Story) -> Path:
@@ -65,56 +92,69 @@ def _source_of(root: Path, story: Story) -> Path:
     return (runs or named)[0]
 
 
-@dataclass(frozen=True)
 class _Copier:
-    store: RunStore
-    pieces: Sequence[Piece]
+    def __init__(self, store: RunStore, pieces: Sequence[Piece]) -> None:
+        self._store, self._pieces = store, pieces
+        self._cutters = {piece.path: Cutter(piece.path) for piece in pieces}
 
     def segment(self, index: int) -> Clip:
-        piece, folder = self.pieces[index], self.store.shot_folder(index)
+        piece, path = self._pieces[index], self._store.shot_folder(index) / "clip.mp4"
         if piece.span:
-            path = folder / "clip.mp4"
-            cut_video(piece.path, *piece.span, path)
+            self._cutters[piece.path].cut(*piece.span, path)
+        elif _is_animation(piece):
+            convert_animation(piece.path, path)
         else:
-            path = folder / f"clip{piece.path.suffix.lower()}"
-            with replacing(path) as scratch:
+            with replacing(path := path.with_suffix(piece.path.suffix.lower())) as scratch:
                 shutil.copyfile(piece.path, scratch)
-        return Clip.open(path)
+        clip = Clip.open(path)
+        if piece.frame_count not in (None, clip.frame_count):
+            raise ContractError(
+                f"{piece.path} cannot be cut exactly: shot {index} got {clip.frame_count} of its "
+                f"{piece.frame_count} frames. Encode it again at a constant rate."
+            )
+        return clip
+
+
+def _is_animation(piece: Piece) -> bool:
+    return piece.path.suffix.lower() in ANIMATION_SUFFIXES
 
 
 def _import(to: Destination, story: Story, pieces: Sequence[Piece], listener: Listener) -> None:
-    folder, name, seed, overwrite = to.folder(story), to.name, to.seed, to.overwrite
     digests = {path: sampled_digest(path) for path in {piece.path for piece in pieces}}
     clips = json_digest([(digests[piece.path], piece.span) for piece in pieces])[:16]
-    facts = {"story": story.text_hash, "seed": seed, "generator.clips": clips}
     for path in digests:
-        if path.resolve().is_relative_to(folder.resolve()):
+        if path.resolve().is_relative_to(to.folder(story).resolve()):
             raise MemreelError(f"{path} lies where the run will. Move it, or use another --name.")
-    manifest = Manifest(
-        condition=name,
+    manifest = whole_system_manifest(to, story, len(pieces), {"generator.clips": clips})
+    if to.shots_to_make(manifest, story):
+        # Before anything is set aside for them.
+        for piece in (piece for piece in pieces if not (piece.span or _is_animation(piece))):
+            warn_of_hdr(piece.path)
+            Clip.open(piece.path)
+    with open_run(to.folder(story), manifest, story, Consent(to.overwrite)) as store:
+        save_pieces(store, pieces, listener)
+
+
+def whole_system_manifest(
+    to: Destination, story: Story, shots: int, identity: Mapping[str, Any]
+) -> Manifest:
+    return Manifest(
+        condition=to.name,
         story=story.id,
-        seed=seed,
-        memory=name,
+        seed=to.seed,
+        memory=to.name,
         budget=0,
         imported=True,
-        generator=name,
+        generator=to.name,
         story_hash=story.text_hash,
-        shots_planned=len(pieces),
-        identity=facts,
+        shots_planned=shots,
+        identity={"story": story.text_hash, "seed": to.seed, **identity},
         config={"judge": "vlm"},
         libraries=library_versions(),
     )
-    try:
-        if resumption(folder, manifest, story, Consent(overwrite)).shots_to_make():
-            # Before anything is set aside for them.
-            for piece in (piece for piece in pieces if not piece.span):
-                Clip.open(piece.path)
-    except AnotherRunError as error:
-        raise AnotherRunError(folder, error.cause, "Use another --name, or --overwrite.") from error
-    with (
-        open_run(folder, manifest, story, Consent(overwrite)) as store,
-        listener.progress(len(pieces), story.id) as step,
-    ):
-        Rollout(
-            ShotMaker(store, _Copier(store, pieces)), NoMemory, 0, on_shot=lambda _: step()
-        ).play()
+
+
+def save_pieces(store: RunStore, pieces: Sequence[Piece], listener: Listener) -> None:
+    with listener.progress(len(pieces), store.story.id) as step:
+        maker = ShotMaker(store, _Copier(store, pieces))
+        Rollout(maker, NoMemory, 0, on_shot=lambda _: step()).play()

@@ -101,7 +101,7 @@ class _Heir:
         saved = {(run.story.id, run.story.text_hash) for run in self._runs}
         with suppress(MemreelError, KeyError):
             for first in dict.fromkeys((self._stored.get("first"), len(saved))):
-                named = stories_of({**self._stored, "first": first})
+                named = stories_of({**self._stored, "first": first, "out": study_of(self._runs[0])})
                 if not replays and {(story.id, story.text_hash) for story in named} == saved:
                     return {"first": first}
         return {"stories": self._runs[0].folder.parents[1], "cohort": None, "first": None}

@@ -25,7 +25,7 @@ def component_name(setting: Setting, group: str) -> str:
     if option == "outside":
         name = snake_case(locate(setting.config[group]["_target_"]).__name__)
         return f"outside_{name}" if name == "none" else name
-    if option in ("process", "vmem"):
+    if option in ("process", "process_streaming", "vmem"):
         target = str(setting.config[group]["target"])
         name = target.rpartition(":")[2] if ".py:" in target else Path(target).stem
         return snake_case(name) if re.fullmatch(r"\w+", name) else option

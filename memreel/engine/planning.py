@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,12 +19,14 @@ from stories import Story, load_stories
 from stories.errors import MemreelError
 from stories.film import PROMPT_MODES
 from stories.last_seen import last_seen_plan
+from stories.notices import warn
 from stories.order import shuffled
 from stories.prompting import strip_looks
 from stories.story import MAX_SHOTS
 from testbed import Run, find_runs
-from testbed.contracts import GeneratorHooks, MemoryHooks, hooks_of
+from testbed.contracts import GeneratorHooks, MemoryHooks, StreamingGenerator, hooks_of
 from testbed.files import json_digest
+from testbed.finding import survey
 from testbed.identity import Identity
 from testbed.records import Declared, generator_title
 from testbed.run import MANIFEST
@@ -75,6 +78,11 @@ class Job:
         return _plays_footage(self.config)
 
     @property
+    def is_streaming(self) -> bool:
+        kind = locate(self.config["generator"]["_target_"])
+        return isinstance(kind, type) and issubclass(kind, StreamingGenerator)
+
+    @property
     def replays(self) -> bool:
         return hooks_of(locate(self.config["generator"]["_target_"]), GeneratorHooks).replays_runs
 
@@ -94,6 +102,7 @@ class Job:
         return Declared(
             is_simulator=any(part.is_simulator for part in parts),
             keeps_keyframe=any(part.keeps_keyframe for part in parts),
+            is_streaming=self.is_streaming,
         )
 
     @property
@@ -241,8 +250,20 @@ def stories_of(config: dict[str, Any]) -> list[Story]:
     if config["first"]:
         by_id = {story.id: story for story in stories}
         stories = [by_id[name] for name in shuffled(by_id)[: config["first"]]]
+    stories = [_as_the_study_has_it(story, Path(str(config["out"]))) for story in stories]
     which = config["strip_looks"]
     return [strip_looks(story, which) for story in stories] if which else stories
+
+
+def _as_the_study_has_it(story: Story, out: Path) -> Story:
+    """A study that was begun when names matched only in their own case keeps its prompts."""
+    if (earlier := story.with_exact_names) is None:
+        return story
+    with suppress(MemreelError):
+        if any(run.manifest.story_hash == earlier.text_hash for run in survey(out).runs):
+            warn(f"{out} has {story.id} without some of its looks, and goes on so.")
+            return earlier
+    return story
 
 
 def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, Any]:

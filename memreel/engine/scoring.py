@@ -66,8 +66,7 @@ class Scoring:
             raise MemreelError(
                 "Films and generated stories are judged differently. Score them apart."
             )
-        names = self._measure_names(films)
-        for run in runs if names or not isinstance(judge, RecordJudge) else ():
+        for run in () if isinstance(judge, RecordJudge) else runs:
             run.require_pixels()
         assembly.load()
         self.hooks = hooks = hooks_of(judge, JudgeHooks)
@@ -86,7 +85,7 @@ class Scoring:
             settings={key.removeprefix("judge."): v for key, v in identity.values.items()},
             origin=origin,
         )
-        self._measures = [self._measure(name) for name in names]
+        self._measures = _measures(config, runs)
 
     def score(self, runs: Sequence[Run], skip_busy: bool = False) -> Scored:
         total = sum(1 for run in runs for _ in shot_cases(run, self.info))
@@ -97,11 +96,7 @@ class Scoring:
             for run in runs:
                 with _unless_busy(skip_busy):
                     scorer.score(run)
-        for measure in self._measures:
-            with self._listener.progress(sum(len(r.records) for r in runs), measure.name) as step:
-                for run in runs:
-                    with _unless_busy(skip_busy):
-                        measure.take(run, step)
+        _take(self._measures, runs, self._listener, skip_busy)
         return Scored(self.info.label, scorer.tally)
 
     def score_stages(self, shots: Mapping[Run, Sequence[int]]) -> Tally:
@@ -112,23 +107,36 @@ class Scoring:
                 scorer.score_stages(run, chosen)
         return scorer.tally
 
-    def _measure_names(self, films: set[bool]) -> list[str]:
-        names = self._config["measures"]
-        if names is None:
-            return ["views"] if films == {True} else []
-        names = names if isinstance(names, list) else [names]
-        for name in (name for name in names if not is_outside(name)):
-            one_of({"measures": name}, "measures", list(self._config["measure"]))
-        return list(names)
 
-    def _measure(self, name: str) -> Measuring:
-        assembly, node = Assembly(), self._config["measure"].get(name)
-        if node is None:
-            node = {"_target_": name} | {e: self._config[e] for e in encoders_wanted(name)}
-            name = snake_case(locate(name).__name__)
-        measure = assembly.build(name, node)
-        assembly.load()
-        return Measuring(name, measure, assembly.identity)
+def _measures(config: Mapping[str, Any], runs: Sequence[Run]) -> list[Measuring]:
+    if (names := config["measures"]) is None:
+        names = ["views"] if all(run.story.is_film for run in runs) else []
+    names = names if isinstance(names, list) else [names]
+    for name in (name for name in names if not is_outside(name)):
+        one_of({"measures": name}, "measures", list(config["measure"]))
+    for run in runs if names else ():
+        run.require_pixels()
+    return [_measure(config, name) for name in names]
+
+
+def _measure(config: Mapping[str, Any], name: str) -> Measuring:
+    assembly, node = Assembly(), config["measure"].get(name)
+    if node is None:
+        node = {"_target_": name} | {e: config[e] for e in encoders_wanted(name)}
+        name = snake_case(locate(name).__name__)
+    measure = assembly.build(name, node)
+    assembly.load()
+    return Measuring(name, measure, assembly.identity)
+
+
+def _take(
+    measures: Sequence[Measuring], runs: Sequence[Run], listener: Listener, skip_busy: bool
+) -> None:
+    for measure in measures:
+        with listener.progress(sum(len(run.records) for run in runs), measure.name) as step:
+            for run in runs:
+                with _unless_busy(skip_busy):
+                    measure.take(run, step)
 
 
 def _questioning(setting: Setting, answered: str | None) -> Any:
@@ -142,7 +150,8 @@ def with_gold(runs: Sequence[Run]) -> list[Run]:
     scorable = [run for run in runs if run.story.gold]
     if not scorable:
         raise MemreelError(
-            "These stories have no gold to score against. `memreel report` shows them."
+            "These stories have no gold to score against. `memreel report` shows them, and "
+            "`memreel score measures=[quality]` needs none."
         )
     if others := [run for run in runs if not run.story.gold]:
         warn(f"Skipping {counted(len(others), 'run')} without gold: {some(others)}.")
@@ -185,7 +194,13 @@ def score_study(
 ) -> str:
     """Returns the judge's label."""
     words, launcher = split_launcher_words(words)
-    runs = with_gold(find_runs(folder))
+    everything = find_runs(folder)
+    if any(word.startswith("measures=") for word in words):
+        if ungraded := [run for run in everything if not run.story.gold]:
+            _measure_alone(ungraded, words, listener, config_dir)
+        if not (everything := [run for run in everything if run.story.gold]):
+            return ""
+    runs = with_gold(everything)
     replays = [run for run in runs if run.manifest.declared.is_open_loop]
     if replays and not any(word.startswith(("judge", "measures=")) for word in words):
         inform("Replays are scored by their source's verdicts. To judge crops, name the judge.")
@@ -214,6 +229,19 @@ def score_study(
         )
     require_all(tallies)
     return label
+
+
+def _measure_alone(
+    runs: Sequence[Run], words: Sequence[str], listener: Listener, config_dir: str | None
+) -> None:
+    """Without gold there is nothing to judge."""
+    (setting,) = compose_settings(words, config_dir=config_dir)
+    measures = _measures(setting.config, runs)
+    _take(measures, runs, listener, is_one_of_several_ranks())
+    names = some(measure.name for measure in measures)
+    inform(
+        f"Measured {names} in {counted(len(runs), 'run')} without gold, which no judge can score."
+    )
 
 
 def _label_of_the_source(replays: Sequence[Run]) -> str:

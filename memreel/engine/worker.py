@@ -109,7 +109,7 @@ class Worker:
                 self._prompts.pop(generator.key, None)
                 prepared.memory.load()
                 generator.assembly.load()
-                if job.config["reuse"] and not job.plays_footage:
+                if job.config["reuse"] and not (job.plays_footage or job.is_streaming):
                     earlier = self._rendered.setdefault(job.out, RenderedShots(job.out))
                     earlier.catch_up(job.folder)
             return _failing_into(outcome)(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from testbed import Clip, MemreelError
 from testbed.encoding import join_clips, write_clip
-from testbed.video_splitting import cut_video
+from testbed.video_splitting import Cutter
 from tests.support.videos import number_of, numbered, steady, write_numbered
 
 
@@ -62,7 +62,7 @@ def test_a_webm_is_counted_by_decoding(tmp_path):
 def test_variable_rates_are_sampled_and_cut_by_timestamp(tmp_path):
     source = write_numbered(tmp_path / "a.mp4", [0, 0.1, 0.2, 2.0, 2.1, 5.0], last=1)
     assert list(map(number_of, Clip.open(source).frames([5.5, 1.9, 0.15, 2.0]))) == [5, 2, 1, 3]
-    cut_video(source, 1.0, 3.0, tmp_path / "cut.mp4")
+    Cutter(source).cut(1.0, 3.0, tmp_path / "cut.mp4")
     cut = Clip.open(tmp_path / "cut.mp4")
     assert cut.duration == 2.0
     assert list(map(number_of, cut.frames([0, 0.95, 1.05, 1.9]))) == [2, 2, 3, 4]

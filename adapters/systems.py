@@ -1,0 +1,140 @@
+"""Released systems that take a whole story at once, run from the user's own checkout."""
+
+import json
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from adapters.channel import interpreter, outside_environment
+from adapters.long_videos import LATENT_BLOCK
+from adapters.sources import sources_of
+from stories.errors import MemreelError
+from stories.textfiles import read_text
+from testbed.files import sampled_digest, write_text
+from testbed.identity import flattened
+
+LOG = "log.txt"
+
+
+@dataclass(frozen=True)
+class Preset:
+    script: str
+    config: str
+    #: It is started with `-m`.
+    is_module: bool = False
+    #: The length of its table of positions, where that is known.
+    most_latent_frames: int | None = None
+
+
+PRESETS = {
+    "memflow": Preset(
+        "interactive_inference.py", "configs/interactive_inference.yaml", False, 1024
+    ),
+    "longlive": Preset(
+        "interactive_inference.py", "configs/longlive_interactive_inference.yaml", False, 1024
+    ),
+    "iamflow": Preset("iamflow/run_iamflow.py", "configs/iamflow.yaml", is_module=True),
+}
+
+
+def preset_of(name: str) -> Preset:
+    if name.lower().replace("-", "_") == "longlive_rag":
+        raise MemreelError(
+            "LongLive-RAG has published no script that takes several prompts. Run it your own "
+            "way, and bring its video in with `memreel import --latent-frames`."
+        )
+    if name not in PRESETS:
+        raise MemreelError(f"There is no system {name}. Use {', '.join(PRESETS)}.")
+    return PRESETS[name]
+
+
+@dataclass(frozen=True)
+class System:
+    preset: Preset
+    checkout: Path
+    python: str
+    #: In each shot.
+    latent_frames: int
+    #: KEY=VALUE, on top of its own config.
+    settings: Sequence[str] = ()
+
+    def check(self, shots: int) -> None:
+        interpreter(self.python)
+        for name in (self.preset.script, self.preset.config):
+            if not (self.checkout / name).is_file():
+                raise MemreelError(f"{self.checkout} has no {name}. Give the system's checkout.")
+        if self.latent_frames < 1 or self.latent_frames % LATENT_BLOCK:
+            raise MemreelError(f"--latent-frames must be a multiple of {LATENT_BLOCK}, such as 21.")
+        if (most := self.preset.most_latent_frames) and shots * self.latent_frames > most:
+            raise MemreelError(
+                f"{shots} shots of {self.latent_frames} latent frames exceed its {most:,} "
+                f"positions. Use --shots {most // self.latent_frames}, or --any-length if your "
+                "checkout can do more."
+            )
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """Its settings, the content of the files that they name, and its code."""
+        ours = self._story_keys(Path(), 1, 0)
+        found: dict[str, Any] = {}
+        for key, value in flattened(self._config({})).items():
+            is_file = isinstance(value, str) and (self.checkout / value).is_file()
+            if key not in ours and not key.endswith("device"):
+                found[f"config.{key}"] = sampled_digest(self.checkout / value) if is_file else value
+        code = sources_of(self.checkout / self.preset.script, [self.checkout]).digest
+        found |= {"code": code, "latent_frames": self.latent_frames}
+        return {f"generator.{key}": value for key, value in found.items()}
+
+    def run(self, prompts: Sequence[str], seed: int, folder: Path) -> Path:
+        """Returns the video. Its inputs and its log stay in the folder."""
+        folder = folder.absolute()
+        config = self._config(self._story_keys(folder, len(prompts), seed))
+        write_text(folder / "prompts.jsonl", json.dumps({"prompts": list(prompts)}) + "\n")
+        write_text(folder / "config.yaml", OmegaConf.to_yaml(config))
+        module = self.preset.script.removesuffix(".py").replace("/", ".")
+        entry = ["-m", module] if self.preset.is_module else [self.preset.script]
+        command = [interpreter(self.python), "-u", *entry, "--config_path", f"{folder}/config.yaml"]
+        with (folder / LOG).open("wb") as log:
+            status = subprocess.run(
+                command,
+                cwd=self.checkout,
+                env=outside_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            ).returncode
+        videos = list(folder.glob("output/*.mp4"))
+        if status or len(videos) != 1:
+            last = (folder / LOG).read_text(errors="replace").strip().rpartition("\n")[2][-200:]
+            fate = f"ended with status {status}" if status else f"wrote {len(videos)} videos"
+            raise MemreelError(f"{self.preset.script} {fate}: {last!r}. See {folder / LOG}.")
+        return videos[0]
+
+    def _config(self, ours: Mapping[str, Any]) -> Any:
+        try:
+            theirs = OmegaConf.create(read_text(self.checkout / self.preset.config))
+            merged = OmegaConf.merge(theirs, OmegaConf.from_dotlist(list(self.settings)), ours)
+        except Exception as error:
+            cause = str(error).partition("\n")[0]
+            raise MemreelError(
+                f"Cannot read {self.preset.config} with these settings: {cause}"
+            ) from error
+        return OmegaConf.to_container(merged)
+
+    def _story_keys(self, folder: Path, shots: int, seed: int) -> dict[str, Any]:
+        switches = (str(self.latent_frames * shot) for shot in range(1, shots))
+        return {
+            "data_path": str(folder / "prompts.jsonl"),
+            "output_folder": str(folder / "output"),
+            "save_dir": str(folder / "frames"),
+            "num_output_frames": self.latent_frames * shots,
+            "switch_frame_indices": ", ".join(switches),
+            "seed": seed,
+            "num_samples": 1,
+            "save_with_index": True,
+        }

@@ -1,0 +1,6 @@
+defaults: [pipeline, _self_]
+
+model: Qwen/Qwen-Image-2.1
+arguments:
+  num_inference_steps: 40
+  output_resolution: 1024 # each reference is brought to about this side

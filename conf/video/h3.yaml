@@ -1,0 +1,12 @@
+_target_: generators.H3FromKeyframe
+model: MiniMaxAI/MiniMax-H3
+revision: null
+width: 832
+height: 480
+frames: 124
+steps: 50
+device: ${device}
+dtype: bfloat16
+offload: ${offload}
+attention: sdpa
+compile: false

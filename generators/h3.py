@@ -1,0 +1,112 @@
+"""MiniMax-H3 through diffusers: from a keyframe, or straight from the references."""
+
+from collections.abc import Hashable, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from adapters.hub import Checkpoint
+from generators.diffusion import Source, check_size, seeded
+from generators.runtime import Runtime, library_class
+from generators.whole_pipelines import WholePipeline
+from testbed import MemreelError, ReferenceImage, Rendering
+from testbed.contracts import ContractError
+from testbed.encoding import as_uint8
+
+_INDEX = "modular_model_index.json"
+_FPS, _MOST_REFERENCES = 24, 9
+#: 17n + 5, from 5 to 15 seconds.
+_FRAME_COUNTS = range(124, 15 * _FPS + 1, 17)
+
+
+class _H3(WholePipeline):
+    _role, _pipeline_class = "video", "MiniMaxH3Blocks"
+    #: The parts of the checkpoint that this form never calls.
+    _unused: tuple[str, ...] = ()
+    _setting = "generator"
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        revision: str | None = None,
+        width: int = 832,
+        height: int = 480,
+        frames: int = 124,
+        steps: int = 50,
+        reference_side: int = 2048,
+        device: str = "cuda",
+        dtype: str = "bfloat16",
+        offload: str = "none",
+        attention: str = "sdpa",
+        compile: bool = False,
+    ) -> None:
+        runtime = Runtime.checked(device, dtype, offload, attention, compile)
+        super().__init__(Checkpoint(str(model), revision, _INDEX), runtime)
+        check_size(self._setting, width, height, 32)
+        if frames not in _FRAME_COUNTS:
+            raise MemreelError(f"frames={frames} does not fit H3. Use 124, 141 and so on, to 345.")
+        self._reference_side = reference_side
+        self._sampling = {"width": width, "height": height, "num_frames": frames}
+        self._sampling["num_inference_steps"] = steps
+
+    def _sample(self, prompt: str, seed: int, **given: Any) -> Any:
+        pipeline, given = self.load(), given | self._sampling
+        with self._runtime.recovering():
+            videos = pipeline(
+                prompt=prompt, generator=seeded(seed), output_type="np", output="videos", **given
+            )
+        return as_uint8(videos[0])
+
+    def _variant(self) -> Hashable:
+        return self._unused, self._reference_side
+
+    def _sources(self) -> dict[str, Source]:
+        return {
+            name: Source(self._checkpoint, library_class(*entry[:2]), name, self._runtime.dtype)
+            for name, entry in self._checkpoint.config(_INDEX).items()
+            if isinstance(entry, list) and entry[0] and name not in self._unused
+        }
+
+    def _new_pipeline(self) -> Any:
+        pipeline, parts = library_class("diffusers", self._pipeline_class)().init_pipeline(), {}
+        for name, source in self._sources().items():
+            parts[name] = self._runtime.place(source.load()) if source.is_network else source.load()
+            if name.startswith("transformer"):
+                self._runtime.tune(parts[name], self._lengths_vary)
+        pipeline.update_components(**parts, reference_image_short_edge=self._reference_side)
+        pipeline.set_progress_bar_config(disable=True)
+        return pipeline
+
+
+class H3FromKeyframe(_H3):
+    _unused, _setting = ("transformer_ref",), "video"
+
+    def animate(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
+        frames = self._sample(prompt, seed, image=keyframe)
+        sized = [
+            Image.fromarray(f).resize(keyframe.size, Image.Resampling.BILINEAR) for f in frames
+        ]
+        return Rendering(np.array(sized), _FPS)
+
+
+class H3FromReferences(_H3):
+    """A shot without references is made from its text, by the checkpoint's other transformer."""
+
+    def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
+        if len(references) > _MOST_REFERENCES:
+            raise ContractError(f"H3 takes {_MOST_REFERENCES} references. Lower the budget.")
+        kind = import_module("diffusers.modular_pipelines.minimax_h3").MiniMaxH3ImageReference
+        given = [kind(image=_within_limits(reference.image)) for reference in references]
+        return Rendering(
+            self._sample(prompt, seed, **({"references": given} if given else {})), _FPS
+        )
+
+
+def _within_limits(image: Image.Image) -> Image.Image:
+    """It refuses a picture that is more than four times as long as it is wide."""
+    shortest = -(-max(image.size) // 4)
+    size = max(image.width, shortest), max(image.height, shortest)
+    return image if size == image.size else ImageOps.pad(image, size, color="grey")

@@ -1,0 +1,10 @@
+"""`memreel check-generator`"""
+
+from collections.abc import Sequence
+
+from memreel.cli.check_memory import check
+from memreel.engine.checking import generator_checks
+
+
+def main(arguments: Sequence[str]) -> int:
+    return check("generator", generator_checks, arguments)

@@ -1,0 +1,17 @@
+"""Where a text names an entity."""
+
+import re
+from collections.abc import Iterator
+
+
+def mentions(name: str, text: str, any_case: bool = True) -> Iterator[tuple[int, int]]:
+    """First as it is spelt, even inside a word. Then as a whole word in any other case."""
+    for match in re.finditer(f"(?={re.escape(name)})", text):
+        yield match.start(), match.start() + len(name)
+    if any_case:
+        whole = rf"(?<![A-Za-z]){re.escape(name)}(?![A-Za-z])"
+        yield from (match.span() for match in re.finditer(whole, text, re.IGNORECASE))
+
+
+def first_mention(name: str, text: str) -> tuple[int, int] | None:
+    return next(mentions(name, text), None)
