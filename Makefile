@@ -3,6 +3,8 @@ BIN := .venv/bin
 DEMO := runs/demo
 OUT ?= runs/ledger
 EXTRAS := faces,places,quality,vision_language
+# torchvision loads only beside the very build of torch that it was made for.
+TORCH_PAIR := torch==2.14.1 torchvision==0.29.1
 
 .PHONY: setup demo compare test lint browser integration stamp
 
@@ -54,7 +56,9 @@ test: lint browser
 	$(BIN)/python -m venv .venv/extras
 	echo "import site; site.addsitedir('$$(echo "$$PWD"/.venv/lib/*/site-packages)')" \
 	> "$$(echo .venv/extras/lib/*/site-packages)/main.pth"
-	.venv/extras/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	grep -v '^torch==' constraints.txt > .venv/extras/constraints.txt
+	.venv/extras/bin/python -m pip install --quiet --constraint .venv/extras/constraints.txt \
+	$(TORCH_PAIR) --editable '.[$(EXTRAS)]'
 	touch $@
 
 # Real servers, which the tests start on loopback and end again, and the optional models.

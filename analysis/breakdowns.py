@@ -57,8 +57,7 @@ def _cost(run: Run, shot: int, _: ScoredShot) -> Counts:
     record = run.records[shot]
     if run.manifest.imported:
         return Counts()
-    # A step that was resumed, and so not timed, has 0 seconds.
-    counts = Counts({step: (s, 1) for step, s in record.timings.items() if step in COSTS and s})
+    counts = Counts({step: (s, 1) for step, s in record.timings.items() if step in COSTS})
     counts.add("references", len(record.references))
     counts.add("reused", REUSE in record.timings)
     return counts

@@ -18,7 +18,7 @@ cd "$out"
         echo "\\section*{${table%.tex}}\\sbox0{\\input{$table}}"
         echo '\resizebox{\ifdim\wd0>\linewidth\linewidth\else\wd0\fi}{!}{\usebox0}'
     done
-    echo '\par\noindent'
+    echo '\par\raggedright'
     for figure in *.pdf; do
         [ "$figure" = all-in-one.pdf ] || echo "\\includegraphics{{${figure%.pdf}}.pdf}"
     done

@@ -25,9 +25,7 @@ def _group(*wanted: str) -> Maker:
     def make(results: Analysis, metrics: Sequence[str]) -> Table | None:
         groups = {key: results.metric(key).group for key in results.metrics}
         own = [k for k, g in groups.items() if (g in wanted if wanted else g not in ours)]
-        return (
-            lay_out(results, Choice("paired", {}, dict.fromkeys(metrics or own))) if own else None
-        )
+        return paper_tables.by_metric(results, metrics or own) if own else None
 
     return make
 

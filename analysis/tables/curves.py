@@ -63,9 +63,11 @@ def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
             low, high = zip(*(bounds(results, name, metric) for name in names), strict=True)
             axes.fill_between(across, low, high, color=colour, alpha=0.1, linewidth=0)
             label = results.label(names[0], _title(results, names))
-            axes.plot(across, rates, color=colour, label=label)
-            for name, x, y in zip(names, across, rates, strict=True):
-                axes.plot(x, y, color=colour, marker=style[name]["marker"])
+            # A memory's budgets share a colour, so there each point keeps its own symbol.
+            marker = None if key == "budget" else style[curve[0]]["marker"]
+            axes.plot(across, rates, color=colour, marker=marker, label=label)
+            for name, x, y in () if marker else zip(names, across, rates, strict=True):
+                axes.plot(x, y, **style[name])
         for name in (n for n in results.conditions if results.is_baseline(n) and n not in values):
             level = results.point[name].get(metric)
             if level is not None and not metric.startswith("ref_"):

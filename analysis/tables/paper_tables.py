@@ -28,33 +28,48 @@ def paired_header(results: Analysis, metrics: Sequence[str]) -> list[str]:
     return [*labels, *(f"Δ {label}" for label in labels)]
 
 
+def _side_by_side(results: Analysis, part: Summary, key: str) -> dict[str, Cell]:
+    """By column: each baseline's cases and rate, and then the others' differences from it."""
+    found = {}
+    for name in sorted(results.conditions, key=lambda name: _setup_number(results, name)):
+        label = results.label(name)
+        if name in part.diff:
+            found[f"Δ {label}"] = difference_cell(results, part, name, key)
+        else:
+            found[f"Cases of {label}"] = Cell(sum(part.cases(name, key)))
+            found[label] = Cell(part.point[name].get(key))
+    return found
+
+
+def _setup_number(results: Analysis, name: str) -> int:
+    return [facts.setup for facts in results.conditions.values()].index(
+        results.conditions[name].setup
+    )
+
+
+def by_metric(results: Analysis, metrics: Sequence[str]) -> Table | None:
+    rows = [
+        (results.metric(m).label, [*_side_by_side(results, results, m).values()]) for m in metrics
+    ]
+    return table_of(results, ["Metric", *_side_by_side(results, results, "")], [rows])
+
+
 def by_kind(results: Analysis, _: Sequence[str]) -> Table | None:
     if not (part := results.by_entity):
         return None
-    names = sorted(results.conditions, key=lambda name: results.conditions[name].setup or "")
-
-    def cells(key: str) -> list[Cell]:
-        found = []
-        for name in names:
-            if name in part.diff:
-                found.append(difference_cell(results, part, name, key))
-            else:
-                found += [Cell(sum(part.cases(name, key))), Cell(part.point[name][key])]
-        return found
-
     groups = [
         [
-            (_KINDS[kind], [Cell(gap_title), Cell(_LOOKS[look]), *cells(key)])
-            for gap, gap_title in {"new": "first shot", **GAPS}.items()
+            (
+                _KINDS[kind],
+                [Cell(title), Cell(_LOOKS[look]), *_side_by_side(results, part, key).values()],
+            )
+            for gap, title in {"new": "first shot", **GAPS}.items()
             for look in _LOOKS
             if (key := f"{kind}/{gap}/{look}") in part.metrics
         ]
         for kind in _KINDS
     ]
-    header = ["Kind", "Gap", "Look given"]
-    for name in names:
-        label = results.label(name)
-        header += [f"Δ {label}"] if name in part.diff else [f"Cases of {label}", label]
+    header = ["Kind", "Gap", "Look given", *_side_by_side(results, part, "")]
     return table_of(results, header, groups, "Recall, and its difference from the baseline's.")
 
 

@@ -158,3 +158,15 @@ def test_a_data_sets_rates_are_those_of_its_stories(memreel, study, tmp_path):
 def test_latex_sets_a_name_or_says_what_would(memreel, stripped, name, expected):
     words = ["--format", "latex", "--rows", f"none={name}"]
     assert expected in memreel("tables", stripped, *words).out
+
+
+def test_the_obsolete_look_is_drawn(memreel, tmp_path):
+    rows = [
+        f"{name},{story},stale_look_similarity,{story / 9 + lift},1"
+        for story in range(4)
+        for name, lift in (("none", 0), ("mine", 0.2))
+    ]
+    (tmp_path / "c.csv").write_text("\n".join(["condition,story,metric,hits,total", *rows]))
+    memreel("analyze", "c.csv")
+    memreel("figures", "c.analysis.json", "--format", "svg", "--out", "f")
+    assert "<!-- mine -->" in (tmp_path / "f/stale.svg").read_text()
