@@ -14,7 +14,7 @@ _FAINTEST_EDGE = 40
 _SMALLEST, _LARGEST = 0.003, 0.5
 _FLAT_SHARE = 0.4
 _SAME_OBJECT = 0.6
-_TILES: list[Box] = [(x, y, x + 0.5, y + 0.7) for y in (0, 0.3) for x in (0, 0.25, 0.5)]
+TILES: list[Box] = [(x, y, x + 0.5, y + 0.7) for y in (0, 0.3) for x in (0, 0.25, 0.5)]
 
 
 def regions(image: Image.Image, most: int = 8) -> list[Box]:
@@ -35,7 +35,7 @@ def regions(image: Image.Image, most: int = 8) -> list[Box]:
     for box in sorted(boxes, key=area, reverse=True):
         if _SMALLEST < area(box) < _LARGEST and not any(_inside(box, other) for other in kept):
             kept.append(box)
-    return kept[:most] or _TILES[:most]
+    return kept[:most] or TILES[:most]
 
 
 def is_flat_artwork(image: Image.Image) -> bool:
@@ -92,6 +92,11 @@ def padded(box: Box, share: float) -> Box:
         min(1, box[2] + across),
         min(1, box[3] + down),
     )
+
+
+def rounded(box: Box) -> Box:
+    left, top, right, bottom = (round(side, 4) for side in box)
+    return left, top, right, bottom
 
 
 def squared(image: Image.Image) -> Image.Image:

@@ -1,9 +1,10 @@
 """What is counted in an analysis, and could mislead whoever reads its tables."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from analysis.judges.bias import Bias
+from analysis.measures.store import measure_names, measured
 from analysis.pairing import Paired
 from analysis.rates.metrics import EVIDENCE, REFERENCES, declared
 from analysis.rates.outcomes import UNANSWERED
@@ -19,11 +20,32 @@ def caveats(study: Paired) -> list[str]:
         if shot.verdict:
             bias.add(shot.roles, shot.verdict)
     found = [bias.warning(study.judge.name), *_mixed_code(study), *_incomplete(study)]
+    runs = [run for cells in study.runs.values() for run in cells.values()]
+    if drafts := {r.story.id for r in runs if r.story.gold and r.story.gold.machine_drafted}:
+        found.append(
+            f"The gold of {some(sorted(drafts), 3)} is machine-drafted, by the reader that the "
+            "ledger uses too, which favours the ledger."
+        )
+    found += _shared_detector(runs)
     return list(dict.fromkeys(filter(None, found)))
 
 
 def _shots(study: Paired, condition: str) -> list[ScoredShot]:
     return [shot for cell in study.shots[condition].values() for shot in cell.values()]
+
+
+def _shared_detector(runs: Sequence[Run]) -> list[str]:
+    """A memory that crops with the measure's own detector picks what that detector finds best."""
+    key, found = "locator._target_", []
+    for run in {run.manifest.condition: run for run in runs}.values():
+        own = run.manifest.identity.get(f"memory.{key}")
+        for name in measure_names(run) if own else ():
+            if measured(run, name)[0].get("settings", {}).get(f"{name}.{key}") == own:
+                found.append(
+                    f"{run.manifest.condition} crops with the detector of the {name} measure, "
+                    "which may flatter it. Score again with another locator=."
+                )
+    return found
 
 
 def _mixed_code(study: Paired) -> Iterator[str]:

@@ -9,7 +9,7 @@ def selection_overlap(study: Paired) -> dict[str, dict[str, float]]:
     """References that both chose, over those that either chose, among conditions with any."""
     chosen = {
         name: {
-            (cell, shot, reference.shot, reference.seconds, reference.box)
+            (cell, shot, reference.shot, reference.seconds, reference.box, reference.hide)
             for cell, run in runs.items()
             for shot in study.shots[name][cell]
             for reference in run.records[shot].references

@@ -79,7 +79,8 @@ def outcomes(sighter: Sighter, film: Clip) -> Counter[str]:
             for name in truth
         ]
         seen = sighter.sightings(cast, list(known.values()), film.frames([seconds])[0])
-        hits = sum(overlap(box, truth[who.entry.name]) >= _FOUND for who, box, _ in seen)
+        seen = [sighting for sighting in seen if sighting[0]]
+        hits = sum(overlap(box, truth[who.entry.name]) >= _FOUND for who, box, _ in seen if who)
         counts.update(found=hits, misplaced=len(seen) - hits, not_found=len(truth) - len(seen))
     return counts
 

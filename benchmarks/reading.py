@@ -1,4 +1,4 @@
-"""How well the ledger's rule reader tells who belongs in a shot, from prompts alone.
+"""How well the rule reader tells who belongs in a shot, where it is set, and who has left.
 
 python -m benchmarks.reading STORIES... [--errors]
 """
@@ -6,31 +6,65 @@ python -m benchmarks.reading STORIES... [--errors]
 import argparse
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-from memories.ledger.bookkeeping import Bookkeeper
 from memories.ledger.rule_reader import RuleReader
+from memories.ledger.words import stems
+from memreel.engine.drafting import drafted
 from stories import Story, load_stories
-from testbed import Shot
+from stories.gold import LOOKALIKE_ABSENT, Gold
 
 
-def findings(story: Story) -> Iterator[tuple[str, int, str]]:
-    """The outcome for each character or prop that is cast or read, with its shot and name."""
-    gold, books = story.gold, Bookkeeper(RuleReader())
+def _matched(entities: dict[str, Any], gold: Gold) -> dict[str, str]:
+    """Each drafted entity's id in the gold: one to one, by the words that their names share."""
+    shares = [
+        (len(ours & theirs) / len(ours | theirs), own, eid)
+        for own, declared in entities.items()
+        for eid, entity in gold.entities.items()
+        if (ours := stems(declared["name"])) & (theirs := stems(entity.name))
+        and (declared["kind"] == "location") == (entity.kind == "location")
+    ]
+    found: dict[str, str] = {}
+    for share, own, eid in sorted(shares, reverse=True):
+        if share >= 1 / 3 and own not in found and eid not in found.values():
+            found[own] = eid
+    return found
+
+
+def findings(story: Story) -> Iterator[tuple[str, str, int, str]]:
+    """For `memreel story draft`: what it is about, the outcome, the shot, and the name."""
+    gold, draft = story.gold, drafted(replace(story, gold=None), RuleReader())
     assert gold is not None
-    # An entry stands for the entity whose description it first held.
-    owners = {
-        look.strip().rstrip(".。"): e for e, v in gold.entities.items() for look in v.looks.values()
+    ids, entities = _matched(draft["entities"], gold), draft["entities"]
+    yield from (
+        ("entities", "found" if e in ids else "extra", 0, entities[e]["name"]) for e in entities
+    )
+    facts = {e: (v.name, v.kind) for e, v in gold.entities.items()}
+    facts |= {f"?{e}": (v["name"], v["kind"]) for e, v in entities.items()}
+    left = {
+        (b.eid, b.grounded_by)
+        for s in gold.segments
+        for b in s.forbidden
+        if b.reason != LOOKALIKE_ABSENT
     }
-    for index, (prompt, segment) in enumerate(zip(story.prompts, gold.segments, strict=True)):
-        shown = books.enter(Shot(index, prompt.text))
-        read = {owners.get(sighted.entry.looks[0].description) for sighted in shown}
-        cast, banned = {c.eid for c in segment.cast}, {ban.eid for ban in segment.forbidden}
-        for eid, entity in gold.entities.items():
-            if entity.kind != "location" and eid in cast | read:
-                if eid in cast:
-                    yield "found" if eid in read else "missed", index, entity.name
-                else:
-                    yield "forbidden" if eid in banned else "extra", index, entity.name
+    actions = [action for scene in draft["scenes"] for action in scene["actions"]]
+    for shot, (action, segment) in enumerate(zip(actions, gold.segments, strict=True)):
+        removed = (event["eid"] for event in action.get("events", ()) if event["type"] == "remove")
+        for about, read, true in (
+            ("cast", action["present"], {entry.eid for entry in segment.cast}),
+            ("departures", removed, {eid for eid, at in left if at == segment.segment_id}),
+        ):
+            said = {ids.get(eid, f"?{eid}") for eid in read}
+            for eid in sorted(said | true):
+                name, kind = facts[eid]
+                outcome = "missed" if eid not in said else "found" if eid in true else "extra"
+                yield (
+                    "places" if (about, kind) == ("cast", "location") else about,
+                    outcome,
+                    shot,
+                    name,
+                )
 
 
 if __name__ == "__main__":
@@ -38,9 +72,13 @@ if __name__ == "__main__":
     parser.add_argument("stories", nargs="+")
     parser.add_argument("--errors", action="store_true", help="list each one")
     options = parser.parse_args()
+    tally: Counter[tuple[str, str]] = Counter()
     for story in load_stories(options.stories):
-        found = list(findings(story))
-        print(story.id, dict(Counter(outcome for outcome, _, _ in found)))
-        for outcome, shot, name in found if options.errors else ():
-            if outcome != "found":
-                print(f"  {outcome} {name}, shot {shot}: {story.prompts[shot].text}")
+        for about, outcome, shot, name in findings(story):
+            tally[about, outcome] += 1
+            if options.errors and outcome != "found":
+                print(f"{about}: {outcome} {name}, {story.id} {shot}: {story.prompts[shot].text!r}")
+    for about in dict.fromkeys(about for about, _ in tally):
+        found, missed, extra = (tally[about, outcome] for outcome in ("found", "missed", "extra"))
+        score = 2 * found / (2 * found + missed + extra)
+        print(f"{about}: {found} found, {missed} missed, {extra} extra, F1 {score:.3f}")

@@ -6,6 +6,7 @@ from memories.frame_text import FrameText
 from memories.history import History, HistoryMemory
 from memories.last_seen import LastSeen
 from memories.ledger.policy import Ledger
+from memories.name_lookup import NameLookup
 from memories.none import NoMemory
 from memories.random_stills import RandomStills
 from memories.recency import Recency
@@ -21,6 +22,7 @@ __all__ = [
     "HistoryMemory",
     "LastSeen",
     "Ledger",
+    "NameLookup",
     "NoMemory",
     "RandomStills",
     "Recency",

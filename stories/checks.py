@@ -1,6 +1,7 @@
 """Find a story's mistakes, including those that compile without complaint."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from stories.compiler import compile_skeleton
 from stories.errors import MemreelError
 from stories.gold import LOOKALIKE_ABSENT, Gold, Segment
 from stories.loading import is_skeleton, read_stories
+from stories.names import first_mention
 from stories.notices import notices_to
 from stories.prompting import inserted_looks, story_of, write_prompt
 from stories.skeleton import Skeleton, read_skeleton
@@ -73,6 +75,8 @@ def _checked(path: Path) -> StoryCheck:
         for index, segment in enumerate(gold.segments):
             for cause in _segment_mistakes(gold, segment):
                 check.note("warning", places.get(index, segment.segment_id), cause)
+        for name in _never_named(gold):
+            check.note("warning", "whole story", f"no action names {name} where it is required")
         for cause in thin_stresses(gold.summary):
             check.note("warning", "whole story", cause)
     return check
@@ -86,6 +90,16 @@ def _ignored_changes(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
                 name = skeleton.entities[event.eid].name
                 cause = f"{name} ({event.eid}) is absent, so its state change is ignored"
                 yield beat.place, f"{cause}; add it to `present`"
+
+
+def _never_named(gold: Gold) -> list[str]:
+    """A memory that reads prompts cannot know of these."""
+    actions: dict[str, list[str]] = defaultdict(list)
+    for segment in gold.segments:
+        for entry in segment.cast:
+            actions[entry.eid].append(segment.action)
+    names = {eid: gold.entities[eid].name for eid in actions}
+    return [f"{n} ({e})" for e, n in names.items() if not first_mention(n, "\n".join(actions[e]))]
 
 
 def _segment_mistakes(gold: Gold, segment: Segment) -> Iterator[str]:

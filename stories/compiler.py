@@ -30,6 +30,7 @@ def compile_skeleton(skeleton: Skeleton, source: object = "skeleton") -> Gold:
         title=skeleton.title,
         premise=skeleton.premise,
         built_from=f"gt_source/{skeleton.story_id}.json",
+        machine_drafted=skeleton.machine_drafted or None,
         write_looks=None if skeleton.write_looks else False,
         params=timeline.params,
         entities=timeline.entities,

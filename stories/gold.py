@@ -136,6 +136,7 @@ class Gold(_Part):
     built_from: str = ""
     #: The collection that it comes from, by which results can be split.
     dataset: str | None = None
+    machine_drafted: bool | None = None
     #: False where nobody noted who must stay away, so that precision cannot be known.
     notes_absences: bool | None = None
     #: False where the prompts are the actions as written.

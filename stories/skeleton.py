@@ -91,6 +91,8 @@ class Skeleton(_Written):
     story_id: str
     title: str = ""
     premise: str = ""
+    #: `memreel story draft` wrote it, and nobody has corrected it.
+    machine_drafted: bool = False
     #: False leaves the actions as they are written.
     write_looks: bool = True
     segment_sec: float = Field(5.0, gt=0, allow_inf_nan=False)

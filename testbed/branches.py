@@ -129,7 +129,7 @@ class Branch:
 
     def _manifest(self) -> Manifest:
         parent, clips = self.parent, _clips_until(self.parent, self.shot)
-        pointers = [(r.shot, r.seconds, r.box, r.caption) for r in self._checked()]
+        pointers = [(r.shot, r.seconds, r.box, r.caption, *r.hide) for r in self._checked()]
         identity = {"parent": clips, "references": json_digest(pointers)[:16]}
         point = {"shot": self.shot, "variant": self.variant, "control": self.control}
         changes = {

@@ -39,6 +39,8 @@ class Reference:
     caption: str | None = None
     #: A picture that the memory made from that moment, handed over instead of the cut.
     image: Image | None = field(default=None, compare=False)
+    #: Parts of the frame to paint out, such as people who are not wanted in a view of a place.
+    hide: tuple[Box, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class ReferenceRecord(_Stored):
     caption: str | None = None
     #: The memory made the picture itself, rather than having it cut from the clip.
     derived: bool = False
+    hide: tuple[Box, ...] = Field(default=(), exclude_if=lambda boxes: not boxes)
     image: str
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from testbed.contracts import Box, ContractError, Reference, ReferenceImage
@@ -33,6 +34,7 @@ def checked(selection: Any, past: Sequence[Clip], budget: int, policy: str) -> l
             shot=int(reference.shot),
             seconds=float(reference.seconds),
             box=None if reference.box is None else tuple(map(float, reference.box)),
+            hide=tuple(tuple(map(float, box)) for box in reference.hide),
             score=None if reference.score is None else float(reference.score),
         )
         for reference in references
@@ -56,6 +58,8 @@ def _fault(reference: Any, past: Sequence[Clip]) -> str | None:
         return f"it points to {reference.seconds} s, outside the {duration} s clip of shot {shot}"
     if reference.box is not None and not _is_box(reference.box):
         return f"the box {reference.box} is not (left, top, right, bottom) within 0..1"
+    if not isinstance(reference.hide, Sequence) or not all(map(_is_box, reference.hide)):
+        return f"hide={reference.hide} is not a list of boxes within 0..1"
     if reference.score is not None and not _is_number(reference.score):
         return f"the score {reference.score!r} is not a finite number"
     if not isinstance(reference.caption, str | None):
@@ -78,7 +82,8 @@ def without_repeats(references: Sequence[Reference]) -> list[Reference]:
     first: dict[object, Reference] = {}
     for reference in references:
         own = reference.image.tobytes() if reference.image else None
-        first.setdefault((reference.shot, reference.seconds, reference.box, own), reference)
+        pointer = reference.shot, reference.seconds, reference.box, reference.hide
+        first.setdefault((pointer, own), reference)
     return list(first.values())
 
 
@@ -98,13 +103,32 @@ def cut(references: Sequence[Reference], past: Sequence[Clip]) -> list[Reference
             # Rebuilt from pixels alone, so that nothing rides along in its metadata.
             own = reference.image.convert("RGB")
             return Image.frombytes("RGB", own.size, own.tobytes())
-        frame = frames[reference.shot][reference.seconds]
+        frame = painted_out(frames[reference.shot][reference.seconds], reference.hide)
         return as_still(frame) if reference.box is None else crop(frame, reference.box)
 
     return [ReferenceImage(picture(reference), reference.caption) for reference in references]
 
 
+def painted_out(frame: Image.Image, boxes: Sequence[Box]) -> Image.Image:
+    """Each row of a box is bridged from the pixels at its two ends, as horizons and floors run."""
+    if not boxes:
+        return frame
+    pixels, hidden = np.array(frame), np.zeros(frame.size[::-1], bool)
+    for left, top, right, bottom in (_in_pixels(frame, box) for box in boxes):
+        hidden[top:bottom, left:right] = True
+    columns = np.arange(frame.width)
+    for row, gap in zip(pixels, hidden, strict=True):
+        if gap.all():
+            row[:] = 128
+        for channel in row.T if gap.any() and not gap.all() else ():
+            channel[gap] = np.interp(columns[gap], columns[~gap], channel[~gap]).round()
+    return Image.fromarray(pixels)
+
+
 def crop(frame: Image.Image, box: Box) -> Image.Image:
+    return frame.crop(_in_pixels(frame, box))
+
+
+def _in_pixels(frame: Image.Image, box: Box) -> tuple[int, int, int, int]:
     left, top = math.floor(box[0] * frame.width), math.floor(box[1] * frame.height)
-    right, bottom = math.ceil(box[2] * frame.width), math.ceil(box[3] * frame.height)
-    return frame.crop((left, top, right, bottom))
+    return left, top, math.ceil(box[2] * frame.width), math.ceil(box[3] * frame.height)

@@ -22,6 +22,8 @@ from testbed.shot_files import ShotMaker, png_of, record_of, rendered, save_png,
 from testbed.store import RunStore
 from testbed.video import Clip
 
+_POINTER = ("shot", "seconds", "box", "score", "hide")
+
 
 def mend(maker: ShotMaker, index: int) -> bool:
     """Make a committed shot's pictures again from its record. False if that is not enough."""
@@ -31,7 +33,7 @@ def mend(maker: ShotMaker, index: int) -> bool:
     if record.clip in damaged or any(r.derived and r.image in damaged for r in record.references):
         return False
     references = [
-        Reference(r.shot, r.seconds, r.box, r.score, r.caption, image)
+        Reference(r.shot, r.seconds, r.box, r.score, r.caption, image, r.hide)
         for r in record.references
         for image in [Image.open(store.folder / r.image) if r.derived else None]
     ]
@@ -62,7 +64,7 @@ def kept_shot(
         if not is_same:
             return None
     pointers = [
-        saved.model_copy(update={k: getattr(now, k) for k in ("shot", "seconds", "box", "score")})
+        saved.model_copy(update={key: getattr(now, key) for key in _POINTER})
         for saved, now in zip(record.references, references, strict=True)
     ]
     return _with_pictures(maker, record.model_copy(update={"references": pointers}), pictures)

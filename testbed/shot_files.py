@@ -233,6 +233,7 @@ def _reference_record(reference: Reference, image: str) -> ReferenceRecord:
         shot=reference.shot,
         seconds=reference.seconds,
         box=reference.box,
+        hide=reference.hide,
         score=reference.score,
         caption=reference.caption,
         derived=reference.image is not None,

@@ -17,7 +17,9 @@ _PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
 def as_saved(run: Run, shot: int) -> list[Reference]:
     saved = zip(run.records[shot].references, run.reference_images(shot), strict=True)
     return [
-        Reference(r.shot, r.seconds, r.box, r.score, r.caption, image if r.derived else None)
+        Reference(
+            r.shot, r.seconds, r.box, r.score, r.caption, image if r.derived else None, r.hide
+        )
         for r, image in saved
     ]
 

@@ -52,7 +52,7 @@ def shot_subjects(run: Run, shot: int, of_references: bool) -> list[Subject]:
 def crop_subjects(run: Run, shot: int) -> list[Subject]:
     """The references that show less than their source clip's verdict speaks of, or other things."""
     references = enumerate(run.records[shot].references)
-    return [Subject(shot=shot, reference=i) for i, r in references if r.box or r.derived]
+    return [Subject(shot=shot, reference=i) for i, r in references if r.box or r.hide or r.derived]
 
 
 def stage_subjects(run: Run, shot: int) -> list[Subject]:

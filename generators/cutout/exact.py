@@ -34,13 +34,13 @@ class ExactJudge:
         gold, record = run.story.gold, run.records[subject.shot]
         if gold is None:
             return None
-        figures = _painted(record, None)
+        figures = _painted(record)
         if subject.reference is not None:
             reference = record.references[subject.reference]
             if reference.derived:
                 # Nothing is on record about a picture that a memory made.
                 return Verdict()
-            figures = _painted(run.records[reference.shot], reference.box)
+            figures = _painted(run.records[reference.shot], reference.box, reference.hide)
         shown = [(figure, _entities_of(figure.look, gold)) for figure in figures]
         answers = {
             candidate.entity_id: _answer(
@@ -53,14 +53,23 @@ class ExactJudge:
         return Verdict(answers=answers)
 
 
-def _painted(record: ShotRecord, box: Box | None) -> list[Figure]:
+def _painted(
+    record: ShotRecord, box: Box | None = None, hidden: Sequence[Box] = ()
+) -> list[Figure]:
     """The figures and the place of a shot, or the figures whose middle lies in a crop of it."""
     report = record.report["cutout"]
     figures = [Figure(figure["look"], figure["count"]) for figure in report["figures"]]
-    if box is None:
-        return [*figures, Figure(report["place"])]
-    left, top, right, bottom = box
-    return [Figure(f.look) for f, x, y in centres(figures) if left < x < right and top < y < bottom]
+    if box or hidden:
+        figures = [
+            Figure(figure.look)
+            for figure, x, y in centres(figures)
+            if _holds(box or (0, 0, 1, 1), x, y) and not any(_holds(h, x, y) for h in hidden)
+        ]
+    return figures if box else [*figures, Figure(report["place"])]
+
+
+def _holds(box: Box, x: float, y: float) -> bool:
+    return box[0] < x < box[2] and box[1] < y < box[3]
 
 
 @cache

@@ -44,6 +44,13 @@ def _definite_phrases(sentence: Sequence[Token]) -> Iterator[tuple[int, int]]:
             in_a_count = sentence[start].lower in cues("numbers")
             if after_noun and not in_a_count and words.is_present_verb(word):
                 break
+            if (
+                end > start
+                and not words.can_be_noun(word)
+                and words.can_be_noun(sentence[end - 1].lower)
+                and not words.is_adjective(sentence[end - 1].lower)
+            ):
+                break
             end += 1
             if words.is_plural(word) or word in cues("people"):
                 break
@@ -66,6 +73,7 @@ def _by_phrase(sentence: Sequence[Token], start: int, end: int, record: Record) 
     has_clause = bool(rest) and (rest[0] in cues("relatives") or rest[0].endswith("ing"))
     is_person = head in cues("people") or rest[:1] == ["who"]
     qualities, count = words.stems(" ".join(modifiers)), cues("numbers") & set(modifiers)
+    passing = words.stems(" ".join(word for word in modifiers if words.is_passing(word)))
     echoes = _echoes(words.stems(clause), record)
     # "In a red shawl" tells people apart as well as "who fled" does.
     is_told_apart = has_clause or rest[:1] in (["in"], ["with"])
@@ -74,14 +82,17 @@ def _by_phrase(sentence: Sequence[Token], start: int, end: int, record: Record) 
         """Above 0 where the phrase can mean this look."""
         own = words.stems(f"{entry.name} {look.description}")
         echo = max((echoes[shot] for shot in look.shots), default=0.0)
-        same_noun = head in (head_of(entry.name), words.subject_of(look.description))
+        names = map(head_of, (entry.name, *entry.aliases))
+        same_noun = head in (*names, words.subject_of(look.description))
         same_count = bool(count & set(look.description.lower().split()))
         if entry.kind == "person" and is_person:
             sexes = {words.sex_of(head), _sex(entry)} - {None}
             possible = len(sexes) < 2 and (same_noun or (is_told_apart and echo > 0))
         else:
             possible = same_noun or (same_count and words.is_plural(written))
-        if not possible or (qualities - own and not (has_clause or same_count)):
+        # "The mended lamp" is the lamp, and "the blue lamp" is another.
+        unknown = qualities - own - passing
+        if not possible or (unknown and not (has_clause or same_count)):
             return 0
         return (
             1 + same_noun + same_count + len(qualities & own) + echo * (1 if is_told_apart else 0.2)

@@ -4,6 +4,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 
 from memories.ledger.record import Entry, Look, Mention, Reader, Record
+from memories.ledger.whereabouts import with_the_setting
 from testbed import Shot
 
 
@@ -33,7 +34,10 @@ class Bookkeeper:
     def mentions(self, shot: Shot) -> list[Mention]:
         # A language model is asked once per shot.
         if self._latest is None or self._latest[0] != shot:
-            self._latest = shot, self._reader.read(shot.prompt, self.record)
+            read = self._reader.read(shot.prompt, self.record)
+            if "carrying" not in self._without:
+                read = with_the_setting(shot.prompt, read, self.record)
+            self._latest = shot, read
         return self._latest[1]
 
     def returning(self, shot: Shot) -> list[Appearance]:
@@ -48,17 +52,20 @@ class Bookkeeper:
         for mention in mentions:
             entry = self.record.entry(mention.name)
             if mention.leaves and entry and entry.gone_since is None:
-                entry.gone_since = shot.index
+                entry.gone_since, entry.may_return = shot.index, mention.may_return
         self.record.prompts.append(shot.prompt)
         self.record.on_screen = [appearance.entry.name for appearance in shown]
+        self.record.place = next((a.entry.name for a in shown if a.entry.kind == "place"), None)
         return shown
 
     def _belongs(self, mention: Mention) -> bool:
         entry = self.record.entry(mention.name)
         if entry and entry.gone_since is not None and "departures" not in self._without:
             # Only a new description or a flashback brings back what has left.
-            return mention.shown and bool(mention.description or mention.flashback is not None)
-        return mention.shown or (entry is not None and "hearsay" in self._without)
+            is_back = mention.description or (entry.may_return and mention.acts)
+            return mention.shown and bool(is_back or mention.flashback is not None)
+        is_figure = entry is not None and entry.kind != "place"
+        return mention.shown or (is_figure and "hearsay" in self._without)
 
     def _position(self, mention: Mention, entry: Entry) -> int:
         if mention.flashback is not None and "flashbacks" not in self._without:
@@ -70,6 +77,10 @@ class Bookkeeper:
         if entry is None:
             entry = Entry(name=mention.name, kind=mention.kind, looks=[])
             self.record.ledger.append(entry)
+        if mention.alias and mention.alias not in (entry.name, *entry.aliases):
+            entry.aliases.append(mention.alias)
+        if entry.may_return and mention.acts:
+            entry.gone_since, entry.may_return = None, False
         position = self._position(mention, entry)
         if not entry.looks or (mention.description and mention.flashback is None):
             if not entry.looks or mention.description != entry.looks[-1].description:

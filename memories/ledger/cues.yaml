@@ -2,7 +2,7 @@
 determiners: >
   a an the this that these those his her their its my our your another each every some both all no
 indefinite: a an another some no
-numbers: two three four five six seven eight nine ten eleven twelve several
+numbers: two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty hundred several
 links: >
   aboard about above across after against along alongside amid among and around as at atop away back
   be because been before behind being below beneath beside between beyond but by can could despite
@@ -35,6 +35,7 @@ keepsakes: >
   wish letter note message diary journal legacy absence departure friend teacher master heir wreck
   wreckage remains ash house home room
 places: >
+  driveway interior lawn sidewalk boardwalk flat bathroom restroom
   abbey airport alley apartment archive arena atelier attic auditorium avenue backstage bakery balcony bank
   bar barn basement bay bazaar beach bedroom bridge cabin cafe café camp campus canal canyon castle
   cathedral cave cavern cellar cemetery chamber chapel church churchyard city classroom clearing cliff
@@ -50,6 +51,28 @@ places: >
   studio study summit swamp tavern teahouse temple tent terrace theater theatre tower town trail tunnel
   valley vault village vineyard ward warehouse wharf wood woods workshop yard
 
+animals: dog cat horse bird collie puppy kitten pony fox wolf bear rabbit squirrel robot
+# Modifiers that tell one thing from another of its kind.
+distinguishing: >
+  black white grey gray red orange yellow green blue purple violet pink brown golden silver wooden
+  new other second third different strange spare
+# Nouns that stand for no entity of their own.
+camera: >
+  shot view angle close-up closeup two-shot pan camera frame scene background foreground style
+  atmosphere perspective focus profile moment
+body: >
+  face eye hair beard skin build hand arm leg foot head shoulder knee smile grin expression look gaze
+  voice finger cheek lip paw tail ear nod gesture breath
+clothes: >
+  coat jacket shirt t-shirt dress skirt trouser pant short jean overall dungaree sweater hoodie robe
+  gown suit uniform cloak cape apron scarf shawl headscarf hat cap glove boot shoe sneaker collar top
+times: >
+  monday tuesday wednesday thursday friday saturday sunday january february march july september
+  october november december christmas easter eve year month week hour spring summer autumn winter
+air: >
+  light sunlight sunshine glow shadow sky wind breeze mist fog rain snow air morning afternoon evening
+  night day dawn dusk noise sound line stroke wall floor ceiling
+
 # In a new description.
 dead: >
   dead, death, deceased, died, lifeless, corpse, drowned, slain, killed, passed away, no longer
@@ -59,6 +82,7 @@ destroyed: >
   collapsed, demolished, ruined, in ruins, rubble, ash, ashes, cinders, melted, crushed,
   (?:burnt|burned) (?:out|down|up|away|to), splinters, splintered, shards, fragments, (?:in|to|into)
   pieces, (?:broken|torn|cut|split) (?:in|into) (?:two|half), beyond repair, debris
+disabled: capsized, sinking, overturned, toppled, cut down, burnt, burned, charred, gutted
 restored: >
   mended, repaired, restored, rebuilt, patched, glued, reassembled, reforged, revived, pieced,
   stitched, healed, recovered
@@ -71,7 +95,14 @@ ends: >
   (?:killed|slain|murdered|executed|destroyed|buried|cremated|exiled|banished|demolished), into
   exile, (?:leaves|departs|is gone|vanishes|disappears|is lost|sails|goes)[^.,;]* (?:for
   good|forever|for ever), [^.;]*never to (?:return|be seen|come back)
+goes_away: >
+  (?:[^.;]* and (?:it )?)?(?:is|are) (?:\w+ed|swept|blown|taken|driven|borne|led) (?:away|off|overboard|out to
+  sea|into the \w+$), (?:[^.;]* and )?(?:flees|emigrates|deserts|absconds), (?:is|are) (?:sold|lost)
+changes_clothes: changes into, has changed into, now wears, is now wearing, dresses in
 # Right before one.
+is_sent_away: sells, gives away, sends away, trades away, abandons
+is_the_setting: >
+  in, inside, at, on, within, into, through, across, enters?, reach(?:es)?, back to, returns? to
 is_ended: >
   kills, slays, murders, executes, destroys, demolishes, exiles, banishes
 is_spoken_of: >
@@ -84,6 +115,7 @@ is_spoken_of: >
   (?:letter|message|note|call|gift) (?:from|to), asks? after, writes? to
 
 # Anywhere in a prompt.
+is_dressed: wearing, dressed in, who wears, in an?
 flashback: >
   flashbacks?, flash(?:es)? back, (?:returns?|back) to (?:that|the|those) (?:day|night|year|time|moment)s?, in (?:a|the|his|her|their) (?:memory|dream|recollection),
   (?:years|months|days|decades) (?:earlier|ago), long ago, back then

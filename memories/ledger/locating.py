@@ -8,9 +8,9 @@ from PIL.Image import Image
 from adapters import TextFrameEncoder
 from adapters.embedding_cache import Vectors
 from adapters.locators import Locator, box_matches
-from adapters.regions import area, enclosing, padded
+from adapters.regions import TILES, area, enclosing, padded, rounded
 from memories.ledger.bookkeeping import Appearance
-from memories.ledger.record import Entry, Look, View
+from memories.ledger.record import Entry, Figure, Look, View
 from testbed import Clip
 from testbed.contracts import Box
 
@@ -30,26 +30,44 @@ class Sighter:
         self._locator, self._encoder, self._checks = locator, encoder, checks
 
     def find(
-        self, cast: Sequence[Appearance], known: Sequence[Entry], shot: int, clip: Clip
-    ) -> None:
-        """Give a view to each look that has none. A copy of a trusted crop could only drift."""
-        for attempt, moment in enumerate(_MOMENTS):
-            # Further frames are worth their cost only while a description holds the look in place.
-            if not any(not a.look.views and (a.mention.description or not attempt) for a in cast):
-                return
-            seconds = round(moment * clip.duration, 3)
-            for sought, box, score in self.sightings(cast, known, clip.frames([seconds])[0]):
-                view = View(shot=shot, seconds=seconds, box=box, score=round(score, 4))
-                sought.look.views.append(view)
+        self, cast: Sequence[Appearance], known: Sequence[Entry], shot: int, clip: Clip, views: int
+    ) -> tuple[float, list[Figure]]:
+        """Give views to each look that has none, and say who stands where in the middle frame.
+
+        Views come from one clip only. A later copy of a trusted crop could only drift.
+        """
+        lacking = [appearance for appearance in cast if not appearance.look.views]
+        times = [round(moment * clip.duration, 3) for moment in _MOMENTS]
+        # Further frames are worth their cost only while a description holds the look in place.
+        further = times[1:] if any(appearance.mention.description for appearance in lacking) else []
+        frames = clip.frames([times[0], *further])
+        middle = self.sightings(cast, known, frames[0])
+        for seconds, frame in zip(times, frames, strict=False):
+            wanting = [a for a in lacking if len(a.look.views) < views]
+            wanting = [a for a in wanting if seconds == times[0] or a.mention.description]
+            if not wanting:
+                break
+            for sought, box, score in (
+                middle if seconds == times[0] else self.sightings(cast, known, frame)
+            ):
+                if sought and any(sought is appearance for appearance in wanting):
+                    sought.look.views.append(View(shot=shot, seconds=seconds, box=box, score=score))
+        figures = [
+            Figure(box=box, name=who.entry.name, look=who.position) if who else Figure(box=box)
+            for who, box, _ in middle
+        ]
+        return times[0], figures
 
     def sightings(
         self, cast: Sequence[Appearance], known: Sequence[Entry], frame: Image
-    ) -> list[tuple[Appearance, Box, float]]:
+    ) -> list[tuple[Appearance | None, Box, float]]:
+        """Everything that stands in the frame, with who it is where that can be trusted."""
         from scipy.optimize import linear_sum_assignment
 
-        boxes = self._locator.candidates(frame, [appearance.query for appearance in cast])
-        if not boxes:
-            return []
+        queries = [appearance.query for appearance in cast]
+        boxes = self._locator.candidates(frame, queries or ["a person"])
+        if not (boxes and cast):
+            return [(None, _with_margin(box), 0) for box in boxes if box not in TILES]
         looks = [(appearance.entry, appearance.look) for appearance in cast]
         others = [(entry, look) for entry in known if entry.kind != "place" for look in entry.looks]
         looks += [pair for pair in others if all(pair[1] is not a.look for a in cast)]
@@ -59,22 +77,23 @@ class Sighter:
         kinds = np.outer(personhood, [a.entry.kind == "person" for a in cast])
         rows, columns = linear_sum_assignment(fits[:, : len(cast)] + kinds, maximize=True)
         spare = [row for row in range(len(boxes)) if row not in rows]
-        found = []
+        found: list[tuple[Appearance | None, Box, float]] = []
+        claimed = set()
         for row, column in zip(rows, columns, strict=True):
             sought, own = cast[column], float(fits[row, column])
-            if sought.look.views or (
-                self._checks and not _is_trusted(sought, own, fits[row], looks)
-            ):
+            if self._checks and not _is_trusted(sought, own, fits[row], looks):
                 continue
             fellows = [
-                boxes[other]
+                other
                 for other in (spare if sought.mention.group else ())
                 if abs(fits[other, column] - own) < _NOISE
                 and abs(np.log(area(boxes[other]) / area(boxes[row]))) < np.log(_ALIKE_IN_SIZE)
             ]
-            box = padded(enclosing([boxes[row], *fellows]), _MARGIN_AROUND)
-            found.append((sought, _rounded(box), own))
-        return found
+            claimed |= {row, *fellows}
+            box = enclosing(boxes[index] for index in (row, *fellows))
+            found.append((sought, _with_margin(box), round(own, 4)))
+        rest = (box for row, box in enumerate(boxes) if row not in claimed and box not in TILES)
+        return found + [(None, _with_margin(box), 0) for box in rest]
 
     def _fits(
         self, frame: Image, boxes: Sequence[Box], looks: Sequence[Described]
@@ -93,6 +112,9 @@ class Sighter:
 
 
 def _is_trusted(sought: Appearance, own: float, fits: Vectors, looks: Sequence[Described]) -> bool:
+    if sought.look.views:
+        # It was handed its view, so a faithful copy fits its description about as well.
+        return own >= (sought.look.views[0].score or 0) - _NOISE and own >= fits.max() - _NOISE
     if not sought.mention.description:
         # Without a description or a reference, the generator most likely painted a stranger.
         return own >= max(_CONVINCING, float(fits.max()))
@@ -104,6 +126,5 @@ def _is_trusted(sought: Appearance, own: float, fits: Vectors, looks: Sequence[D
     return own > max(0, float(fits.max()) - _FAR_BEHIND) and not is_copy
 
 
-def _rounded(box: Box) -> Box:
-    left, top, right, bottom = (round(side, 4) for side in box)
-    return left, top, right, bottom
+def _with_margin(box: Box) -> Box:
+    return rounded(padded(box, _MARGIN_AROUND))

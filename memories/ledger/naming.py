@@ -20,6 +20,7 @@ class Span:
     kind: Kind
     description: str | None = None
     flashback: int | None = None
+    alias: str | None = None
 
 
 def named_spans(sentence: Sequence[Token], record: Record) -> list[Span]:
@@ -30,7 +31,12 @@ def named_spans(sentence: Sequence[Token], record: Record) -> list[Span]:
             end = start + len(alias)
             if _is_written(alias, sentence[start:end]) and is_free(start, end, spans):
                 spans.append(Span(start, end, entry.name, entry.kind))
-    return spans + list(_newcomers(sentence, spans))
+    # "The lantern-room wall" names the lantern room.
+    joined = {"-".join(alias).lower(): entry for alias, entry in aliases if alias[1:]}
+    for at, token in enumerate(sentence):
+        if (named := joined.get(token.lower)) and is_free(at, at + 1, spans):
+            spans.append(Span(at, at + 1, named.name, named.kind))
+    return spans
 
 
 def is_free(start: int, end: int, spans: Sequence[Span]) -> bool:
@@ -49,9 +55,13 @@ def determiner_of(sentence: Sequence[Token], start: int) -> str:
 
 
 def _is_written(alias: Sequence[str], found: Sequence[Token]) -> bool:
-    """A name's capitals count, so that Rose is not a rose."""
+    """A single word's capital counts, so that Rose is not a rose."""
     pairs = zip(alias, found, strict=True)
-    return all(word == token.text or word == token.lower for word, token in pairs)
+    return all(
+        word.lower() == token.lower
+        and (len(alias) > 1 or word.islower() or not token.text.islower())
+        for word, token in pairs
+    )
 
 
 def _aliases(entries: Sequence[Entry]) -> Iterator[tuple[list[str], Entry]]:
@@ -59,8 +69,11 @@ def _aliases(entries: Sequence[Entry]) -> Iterator[tuple[list[str], Entry]]:
     names = [[token.text for token in words.tokens(entry.name)] for entry in entries]
     for name, entry in zip(names, entries, strict=True):
         yield name, entry
-        shorter = [name[cut:] for cut in range(1, len(name) - 1) if name[cut] != "of"]
-        shorter += [[word] for word in name if word[0].isupper() and len(name) > 1]
+        yield from (([token.text for token in words.tokens(a)], entry) for a in entry.aliases)
+        shorter = [name[cut:] for cut in range(1, len(name) - 1) if name[cut] not in ("of", "'s")]
+        # A person goes by any part of their name, and anything else by its last.
+        parts = name if entry.kind == "person" else name[-1:]
+        shorter += [[word] for word in parts if word[0].isupper() and len(name) > 1]
         for alias in shorter:
             if sum(set(alias) <= set(other) for other in names) == 1:
                 yield alias, entry
@@ -110,7 +123,7 @@ def _described(sentence: Sequence[Token], last: int, record: Record) -> Span:
         known = None if is_new else max(fitting, key=lambda p: p[0], default=(0, None))[1]
     if known:
         return Span(start, last + 1, known.name, known.kind, description)
-    kind = _kind(name, description, determiner)
+    kind = kind_of(name, description, determiner)
     # "In the atelier（…）, Ada works" sets a scene, whatever the noun.
     opener = sentence[max(0, start - 2)]
     sets_scene = opener.opens_sentence and opener.lower in ("in", "inside", "at")
@@ -124,7 +137,7 @@ def head_of(name: str) -> str:
     return words.noun_of(name.lower().partition(" of ")[0].split()[-1])
 
 
-def _kind(name: str, description: str, determiner: str) -> Kind:
+def kind_of(name: str, description: str, determiner: str) -> Kind:
     head, subject = head_of(name), words.subject_of(description)
     is_proper = name.split()[-1][0].isupper()
     if subject in cues("people") or (head in cues("people") and not is_proper):
@@ -133,17 +146,3 @@ def _kind(name: str, description: str, determiner: str) -> Kind:
         return "place"
     is_dressed = bool(cues("worn") & set(description.lower().replace(",", " ").split()))
     return "person" if (is_proper and not determiner) or is_dressed else "thing"
-
-
-def _newcomers(sentence: Sequence[Token], taken: Sequence[Span]) -> Iterator[Span]:
-    """People introduced without brackets: "Ada, a woman in a red coat, opens the shop"."""
-    texts = [token.lower for token in sentence]
-    for last, token in enumerate(sentence):
-        follows = texts[last + 1 : last + 3] in ([",", "a"], [",", "an"])
-        if follows and token.text[0].isupper() and is_free(last, last + 1, taken):
-            rest = [*texts[last + 2 :], "."]
-            description = " ".join(rest[: next(i for i, t in enumerate(rest) if t in ",.;")])
-            start = _name_start(sentence, last)
-            name = " ".join(token.text for token in sentence[start : last + 1])
-            if _kind(name, description, "the") == "person":
-                yield Span(start, last + 1, name, "person", description)

@@ -5,20 +5,25 @@ from typing import Any
 
 from adapters import TextFrameEncoder
 from adapters.locators import Locator
-from memories.ledger.bookkeeping import Appearance, Bookkeeper
+from memories.ledger.bookkeeping import Bookkeeper
+from memories.ledger.choosing import Chooser
 from memories.ledger.locating import Sighter
-from memories.ledger.record import Reader, Record, View
+from memories.ledger.record import Reader, Record, Scene
 from testbed import Clip, MemreelError, Reference, Shot
 
 IDEAS = (
-    "crops", "departures", "hearsay", "current_looks", "flashbacks", "deference", "checks", "places"
+    "crops", "departures", "hearsay", "current_looks", "flashbacks", "deference", "checks",
+    "places", "carrying", "sharing", "lingering", "faces", "views",
 )  # fmt: skip
-_PRIORITY = ("person", "thing", "place")
-_UNKNOWN_LOOK = -1
+_VIEWS = 2
+#: Of each place: the first scene, and this many of the latest.
+_SCENES_KEPT = 6
 
 
 class Ledger:
-    """One crop for each entity that the shot needs, in the look that it needs."""
+    """One crop for each entity that the shot needs, in the look that it needs, and its place."""
+
+    behaviour_changes = ("it now follows places, keeps faces, and reads plain prose",)
 
     def __init__(
         self,
@@ -33,44 +38,33 @@ class Ledger:
             raise MemreelError(f"memory.without={min(unknown)} is unknown. Use {', '.join(IDEAS)}.")
         self._books = Bookkeeper(reader, self._without)
         self._sighter = Sighter(locator, text_frame_encoder, "checks" not in self._without)
+        self._is_shown_its_place = False
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
-        # A description in the prompt is newer than any picture.
-        defers = "deference" not in self._without
-        needed = [a for a in self._books.returning(shot) if not (defers and a.mention.description)]
-        found = [(a.entry, view) for a in needed if (view := self._view(a, needed))]
-        # People win a short budget, but figures keep the order of the prompt.
-        kept = sorted(range(len(found)), key=lambda i: _PRIORITY.index(found[i][0].kind))[:budget]
-        references: dict[object, Reference] = {}
-        for index in sorted(kept, key=lambda i: (found[i][0].kind == "place", i)):
-            entry, view = found[index]
-            box = None if "crops" in self._without else view.box
-            reference = Reference(view.shot, view.seconds, box, view.score, entry.name)
-            references.setdefault((view.shot, view.seconds, box), reference)
-        return list(references.values())
+        chooser = Chooser(self._books.record, self._without)
+        references = chooser.references(self._books.returning(shot), budget)
+        self._is_shown_its_place = any(reference.box is None for reference in references)
+        return references
 
     def observe(self, shot: Shot, clip: Clip) -> None:
-        mentions, shown = self._books.mentions(shot), self._books.enter(shot)
-        figures = [appearance for appearance in shown if appearance.entry.kind != "place"]
-        self._sighter.find(figures, self._books.record.ledger, shot.index, clip)
-        # Whoever was merely spoken of may have been painted all the same.
-        company = {mention.name: _UNKNOWN_LOOK for mention in mentions if mention.kind != "place"}
-        company |= {figure.entry.name: figure.position for figure in figures}
-        for place in shown:
-            # Undescribed, a place was either invented or copied from a view that is on record.
-            if place.entry.kind == "place" and place.mention.description:
-                view = View(shot=shot.index, seconds=clip.duration / 2, company=company)
-                place.look.views.append(view)
+        record, shown = self._books.record, self._books.enter(shot)
+        cast = [appearance for appearance in shown if appearance.entry.kind != "place"]
+        views = 1 if "views" in self._without else _VIEWS
+        seconds, figures = self._sighter.find(cast, record.ledger, shot.index, clip, views)
+        scene = Scene(shot=shot.index, seconds=seconds, figures=figures)
+        for place in (appearance for appearance in shown if appearance.entry.kind == "place"):
+            # Neither described nor shown, a place was invented. Its first version stands.
+            is_first = place.look.shots == [shot.index]
+            if place.mention.description or self._is_shown_its_place or is_first:
+                scene.place, scene.place_look = place.entry.name, place.position
+        alike = [
+            s for s in record.scenes if (s.place, s.place_look) == (scene.place, scene.place_look)
+        ]
+        record.scenes = [s for s in record.scenes if s not in alike[1 : 1 - _SCENES_KEPT]] + [scene]
+        self._is_shown_its_place = False
 
     def state(self) -> Any:
         return self._books.record.model_dump(mode="json", exclude_defaults=True)
 
     def restore(self, state: Any) -> None:
         self._books.record = Record.model_validate(state)
-
-    def _view(self, wanted: Appearance, needed: Sequence[Appearance]) -> View | None:
-        if wanted.entry.kind == "place" and "places" in self._without:
-            return None
-        # A whole frame would bring along whoever is in it.
-        welcome = {appearance.entry.name: appearance.position for appearance in needed}.items()
-        return next((view for view in wanted.look.views if view.company.items() <= welcome), None)

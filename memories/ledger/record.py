@@ -3,6 +3,7 @@
 from typing import Literal, Protocol
 
 from pydantic import BaseModel
+from pydantic.json_schema import SkipJsonSchema
 
 from testbed.contracts import Box
 
@@ -21,6 +22,26 @@ class View(BaseModel):
     company: dict[str, int] = {}
 
 
+class Figure(BaseModel):
+    """Something that stands in a scene."""
+
+    box: Box
+    #: None where it is a stranger, or could not be told.
+    name: str | None = None
+    look: int = 0
+
+
+class Scene(BaseModel):
+    """A frame in which the place and every figure have been found."""
+
+    shot: int
+    seconds: float
+    #: None where the frame does not show a place that is on record.
+    place: str | None = None
+    place_look: int = 0
+    figures: list[Figure] = []
+
+
 class Look(BaseModel):
     description: str
     #: The shots that showed the entity like this.
@@ -36,6 +57,14 @@ class Entry(BaseModel):
     looks: list[Look]
     #: The shot in which it left the story.
     gone_since: int | None = None
+    #: It was only taken away or damaged, so it is back as soon as it does something.
+    may_return: bool = False
+    #: Its other names.
+    aliases: list[str] = []
+
+    @property
+    def shots(self) -> set[int]:
+        return {shot for look in self.looks for shot in look.shots}
 
     @property
     def last_shown(self) -> int:
@@ -57,6 +86,14 @@ class Mention(BaseModel):
     leaves: bool = False
     #: Several alike, such as five keys.
     group: bool = False
+    # A language model is not asked for these.
+    may_return: SkipJsonSchema[bool] = False
+    #: It is the subject of a verb.
+    acts: SkipJsonSchema[bool] = False
+    #: A place in which the shot is set, and not one that is only seen or spoken of.
+    is_setting: SkipJsonSchema[bool] = False
+    #: Another name that the prompt gives it.
+    alias: SkipJsonSchema[str | None] = None
 
 
 class Record(BaseModel):
@@ -64,6 +101,9 @@ class Record(BaseModel):
     prompts: list[str] = []
     #: Who was on screen in the latest shot, in the order of its prompt.
     on_screen: list[str] = []
+    #: Where the latest shot was set.
+    place: str | None = None
+    scenes: list[Scene] = []
 
     def entry(self, name: str) -> Entry | None:
         return next((e for e in self.ledger if e.name.casefold() == name.casefold()), None)

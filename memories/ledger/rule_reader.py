@@ -6,23 +6,26 @@ from collections.abc import Sequence
 from memories.ledger import words
 from memories.ledger.allusions import alluded_spans
 from memories.ledger.naming import Span, named_spans
+from memories.ledger.prose import introduced_spans
 from memories.ledger.record import Entry, Mention, Record
 from memories.ledger.words import Token, cues
+
+_IN_ANY = ("leaves", "may_return", "acts", "is_setting", "alias")
 
 
 class RuleReader:
     def read(self, prompt: str, record: Record) -> list[Mention]:
         sentence = words.tokens(prompt)
         spans = named_spans(sentence, record)
+        spans += introduced_spans(sentence, spans, record)
         spans += alluded_spans(sentence, spans, record)
         mentions: dict[str, Mention] = {}
         for span in sorted(spans, key=lambda span: span.start):
             mention = _mention(sentence, span, record.entry(span.name))
             earlier = mentions.get(span.name, mention)
             fullest = max(earlier, mention, key=lambda m: (bool(m.description), m.shown))
-            mentions[span.name] = fullest.model_copy(
-                update={"leaves": earlier.leaves or mention.leaves}
-            )
+            either = {key: getattr(earlier, key) or getattr(mention, key) for key in _IN_ANY}
+            mentions[span.name] = fullest.model_copy(update=either)
         return list(mentions.values())
 
 
@@ -41,15 +44,26 @@ def _mention(sentence: Sequence[Token], span: Span, entry: Entry | None) -> Ment
     is_flashback = words.says("flashback", _text(sentence)) and not span.description
     if entry and is_flashback and flashback is None:
         flashback = _look_recalled(sentence, entry)
-    shown = bool(span.description) or flashback is not None or not _is_spoken_of(before, after)
+    is_hearsay = sentence[span.start].is_quoted or _is_spoken_of(before, after)
+    shown = bool(span.description) or flashback is not None or not is_hearsay
     subject = words.tokens(span.name)[-1].lower
+    clause = _text(list(itertools.takewhile(lambda token: token.text not in ".;!?", after)))
+    can_leave = shown and not is_flashback
+    is_ended = can_leave and _leaves(span, entry, _text(before), _text(after))
+    is_away = can_leave and not is_ended and _goes_away(span, entry, _text(before), clause)
     return Mention(
         name=span.name,
         kind=span.kind,
         shown=shown,
-        description=span.description,
+        description=span.description or (_new_look(entry, clause) if entry else None),
         flashback=flashback,
-        leaves=shown and not is_flashback and _leaves(span, entry, _text(before), _text(after)),
+        leaves=is_ended or is_away,
+        may_return=is_away,
+        acts=any(
+            words.is_present_verb(t.lower) and t.lower not in cues("links") for t in after[:1]
+        ),
+        is_setting=words.says("is_the_setting", _text(before), after="$") or not before,
+        alias=span.alias,
         group=span.kind == "thing" and words.is_plural(subject),
     )
 
@@ -86,3 +100,17 @@ def _leaves(span: Span, entry: Entry | None, before: str, after: str) -> bool:
     fates = ("dead",) if span.kind == "person" else ("dead", "destroyed")
     first = entry.looks[0].description
     return any(words.says(f, span.description) and not words.says(f, first) for f in fates)
+
+
+def _goes_away(span: Span, entry: Entry | None, before: str, clause: str) -> bool:
+    if words.says("goes_away", clause, before="^") or words.says("is_sent_away", before, after="$"):
+        return True
+    look, first = span.description or "", entry.looks[0].description if entry else ""
+    is_mended = words.says("restored", look) or words.says("disabled", first)
+    return bool(entry) and span.kind == "thing" and words.says("disabled", look) and not is_mended
+
+
+def _new_look(entry: Entry, clause: str) -> str | None:
+    """After "Ada changes into a red coat": what is fixed about her, and then the coat."""
+    worn = words.after("changes_clothes", clause) if entry.kind == "person" else None
+    return f"{words.before('is_dressed', entry.looks[0].description)}, in {worn}" if worn else None

@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 _TOKEN = re.compile(r"（([^）]*)）|\(([^)]*)\)|('s\b|(?<=s)'(?!\w)|\w+(?:-\w+)*|[^\s\w'\"“”])")
+_QUOTE = re.compile(r"\"[^\"]*\"|“[^”]*”|(?<!\w)'[^']+'(?!\w)")
 _SENTENCE_ENDS = ".!?"
 
 
@@ -17,6 +18,8 @@ class Token:
     opens_sentence: bool
     #: The bracketed text that follows it.
     description: str | None = None
+    #: It is part of what someone says or writes.
+    is_quoted: bool = False
 
     @property
     def lower(self) -> str:
@@ -33,9 +36,12 @@ class Token:
 
 def tokens(text: str) -> list[Token]:
     found: list[Token] = []
-    for match in _TOKEN.finditer(text.replace("’", "'")):
+    text = text.replace("’", "'")
+    quotes = [match.span() for match in _QUOTE.finditer(text)]
+    for match in _TOKEN.finditer(text):
         if match[3]:
             found.append(Token(match[3], not found or found[-1].text in _SENTENCE_ENDS))
+            found[-1].is_quoted = any(start < match.start() < end for start, end in quotes)
         elif found:
             found[-1].description = (match[1] or match[2] or "").strip() or None
     return found
@@ -54,6 +60,16 @@ def _pattern(name: str) -> str:
 def says(name: str, text: str, before: str = r"\b", after: str = r"\b") -> bool:
     """Whether the text holds one of the named phrases."""
     return bool(re.search(f"{before}(?:{_pattern(name)}){after}", text.lower()))
+
+
+def after(name: str, text: str) -> str | None:
+    """What follows one of the named phrases at the text's start, up to the end of its clause."""
+    found = re.match(rf"(?:{_pattern(name)}) (.+?)(?: as | while | , |$)", text)
+    return found[1] if found else None
+
+
+def before(name: str, text: str) -> str:
+    return re.split(rf"\W*\b(?:{_pattern(name)})\b", text)[0]
 
 
 @cache
@@ -83,6 +99,20 @@ def is_in_dictionary(word: str) -> bool:
 
 def can_be_noun(word: str) -> bool:
     return "NOUN" in _analyses(word) or not _analyses(word)
+
+
+def can_be_verb(word: str) -> bool:
+    return "VERB" in _analyses(word)
+
+
+def is_adjective(word: str) -> bool:
+    return "ADJ" in _analyses(word) or "-" in word or (word.endswith("ed") and can_be_verb(word))
+
+
+def is_passing(word: str) -> bool:
+    """A modifier that says how something is just now, and not which one it is."""
+    is_participle = can_be_verb(word) and (word.endswith("ing") or is_past_verb(word))
+    return is_participle or (is_adjective(word) and word not in cues("distinguishing"))
 
 
 def is_present_verb(word: str) -> bool:

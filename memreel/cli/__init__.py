@@ -33,7 +33,7 @@ _COMMANDS = {
     "clean": "show what was set aside, and remove it",
     "check-memory": "test a memory policy's contract",
     "check-generator": "test a generator's contract",
-    "story": "compile or check stories",
+    "story": "draft, compile or check stories",
     "doctor": "say what this machine can run",
 }
 _MODULES = {

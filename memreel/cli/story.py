@@ -1,10 +1,10 @@
-"""`memreel story compile` and `memreel story check`"""
+"""`memreel story draft`, `compile` and `check`"""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from generators.cutout.exact import confusions
-from memreel.cli.console import Parser, suggest
+from memreel.cli.console import Parser, note, suggest
 from memreel.engine.compiling import compile_stories
 from stories.checks import StoryCheck, check_story
 from stories.errors import counted, some
@@ -13,7 +13,7 @@ from stories.stresses import coverage
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("memreel story", "Compile or check stories.")
+    parser = Parser("memreel story", "Draft, compile or check stories.")
     actions = parser.add_subparsers(dest="action", required=True)
     compile_ = actions.add_parser("compile", help="derive gold and prompts from a skeleton")
     compile_.add_argument("skeleton", help="a JSON or YAML skeleton, or a folder of them")
@@ -21,10 +21,25 @@ def main(arguments: Sequence[str]) -> int:
     check = actions.add_parser("check", help="show each stress's coverage, and any mistakes")
     check.add_argument("paths", nargs="+", metavar="PATH", help="a file, folder or bundled name")
     check.add_argument("--strict", action="store_true", help="fail on warnings too")
+    draft = actions.add_parser("draft", help="write a skeleton to correct, from plain prompts")
+    draft.add_argument("prompts", metavar="PROMPTS")
+    draft.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="such as reader=llm")
+    draft.add_argument("--out", type=Path, required=True, metavar="SKELETON.yaml")
     options = parser.parse_args(arguments)
+    if options.action == "draft":
+        return _draft(options.prompts, options.out, options.settings)
     if options.action == "compile":
         return _compile(options.skeleton, options.out)
     return _check(options.paths, options.strict)
+
+
+def _draft(source: str, out: Path, settings: Sequence[str]) -> int:
+    from memreel.engine.drafting import draft_story
+
+    entities = draft_story(source, out, settings)["entities"]
+    note(f"Wrote {out}, with {counted(len(entities), 'entity')}. Read it, and correct it.")
+    suggest("story", "check", out)
+    return 0
 
 
 def _compile(source: str, out: Path) -> int:

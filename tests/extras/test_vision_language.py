@@ -93,7 +93,7 @@ def h3(tmp_path_factory):
     parts["tokenizer"] = parts["processor"].tokenizer
     folder, pipeline = tmp_path_factory.mktemp("h3"), d.MiniMaxH3Blocks().init_pipeline()
     pipeline.update_components(**parts)
-    pipeline.save_pretrained(folder, overwrite_modular_index=True)
+    pipeline.save_pretrained(str(folder), overwrite_modular_index=True)
     assert parts.keys() <= json.loads((folder / "modular_model_index.json").read_text()).keys()
     return folder
 

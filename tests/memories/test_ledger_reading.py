@@ -26,7 +26,8 @@ def books_after(prompts, reader=None, **options):
 
 def cast(*prompts):
     books = books_after([*OPENING, *prompts[:-1]])
-    return [(a.entry.name, a.position) for a in books.returning(Shot(99, prompts[-1]))]
+    back = books.returning(Shot(99, prompts[-1]))
+    return [(a.entry.name, a.position) for a in back if a.entry.kind != "place"]
 
 
 def test_names_kinds_and_looks():
