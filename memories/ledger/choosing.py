@@ -8,12 +8,13 @@ from memories.ledger.bookkeeping import Appearance
 from memories.ledger.record import Figure, Mention, Record, Scene, View
 from testbed import Reference
 from testbed.contracts import Box
+from testbed.references import without_repeats
 
 _PRIORITY = ("person", "thing", "place")
 #: For how many shots a thing is taken to be still about, when nobody has left the place.
 _LINGERS = 3
 #: The upper part of an upright figure that holds its face.
-_HEAD = 0.3
+_HEAD = 0.38
 _UPRIGHT = 1.3
 #: What is painted out must cover this much beyond a figure, for its outline and shadow.
 _HALO = 0.06
@@ -47,7 +48,7 @@ class Chooser:
         ranked += [self._face(a) for a in needed if a not in pictured and a.entry.kind == "person"]
         ranked += [self._crop(a, a.look.views[0]) for a in crops if a not in needed]
         ranked += [self._crop(a, view) for a in asked for view in a.look.views[1:2]]
-        kept = list({(r.shot, r.seconds, r.box, r.hide): r for r in ranked if r}.values())[:budget]
+        kept = without_repeats(list(filter(None, ranked)))[:budget]
         order = [a.entry.name for a in needed if a is not place]
         return sorted(
             kept, key=lambda r: order.index(r.caption) if r.caption in order else len(order)
@@ -71,7 +72,9 @@ class Chooser:
     def _lingering(
         self, needed: Sequence[Appearance], place: Appearance | None
     ) -> list[Appearance]:
-        if "lingering" in self.without or (place and place.entry.name) != self.record.place:
+        is_elsewhere = (place and place.entry.name) != self.record.place
+        is_past = any(appearance.mention.flashback is not None for appearance in needed)
+        if "lingering" in self.without or is_elsewhere or is_past:
             return []
         now, named = len(self.record.prompts), [appearance.entry for appearance in needed]
         recent = {*range(now - _LINGERS, now)} & (place.entry.shots if place else {now - 1})
@@ -95,7 +98,7 @@ class Chooser:
 
         def worth(scene: Scene) -> tuple[float, ...]:
             # A frame is a copy of its references, so on a tie the oldest has drifted least.
-            return len(covered(scene)) + _shows(scene, place), -hidden(scene), -scene.shot
+            return len(covered(scene)) + _shows(scene, place), -scene.shot
 
         def hidden(scene: Scene) -> float:
             return round(sum(map(area, _unwanted(scene, covered(scene)))), 1)

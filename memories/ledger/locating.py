@@ -10,7 +10,7 @@ from adapters.embedding_cache import Vectors
 from adapters.locators import Locator, box_matches
 from adapters.regions import TILES, area, enclosing, padded, rounded
 from memories.ledger.bookkeeping import Appearance
-from memories.ledger.record import Entry, Figure, Look, View
+from memories.ledger.record import Entry, Figure, Look, Scene, View
 from testbed import Clip
 from testbed.contracts import Box
 
@@ -31,7 +31,7 @@ class Sighter:
 
     def find(
         self, cast: Sequence[Appearance], known: Sequence[Entry], shot: int, clip: Clip, views: int
-    ) -> tuple[float, list[Figure]]:
+    ) -> tuple[Scene, Image]:
         """Give views to each look that has none, and say who stands where in the middle frame.
 
         Views come from one clip only. A later copy of a trusted crop could only drift.
@@ -56,7 +56,7 @@ class Sighter:
             Figure(box=box, name=who.entry.name, look=who.position) if who else Figure(box=box)
             for who, box, _ in middle
         ]
-        return times[0], figures
+        return Scene(shot=shot, seconds=times[0], figures=figures), frames[0]
 
     def sightings(
         self, cast: Sequence[Appearance], known: Sequence[Entry], frame: Image

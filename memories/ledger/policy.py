@@ -8,7 +8,8 @@ from adapters.locators import Locator
 from memories.ledger.bookkeeping import Bookkeeper
 from memories.ledger.choosing import Chooser
 from memories.ledger.locating import Sighter
-from memories.ledger.record import Reader, Record, Scene
+from memories.ledger.record import Reader, Record
+from memories.ledger.scenes import add_scene
 from testbed import Clip, MemreelError, Reference, Shot
 
 IDEAS = (
@@ -16,8 +17,6 @@ IDEAS = (
     "places", "carrying", "sharing", "lingering", "faces", "views",
 )  # fmt: skip
 _VIEWS = 2
-#: Of each place: the first scene, and this many of the latest.
-_SCENES_KEPT = 6
 
 
 class Ledger:
@@ -38,30 +37,20 @@ class Ledger:
             raise MemreelError(f"memory.without={min(unknown)} is unknown. Use {', '.join(IDEAS)}.")
         self._books = Bookkeeper(reader, self._without)
         self._sighter = Sighter(locator, text_frame_encoder, "checks" not in self._without)
-        self._is_shown_its_place = False
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         chooser = Chooser(self._books.record, self._without)
-        references = chooser.references(self._books.returning(shot), budget)
-        self._is_shown_its_place = any(reference.box is None for reference in references)
-        return references
+        return chooser.references(self._books.returning(shot), budget)
 
     def observe(self, shot: Shot, clip: Clip) -> None:
-        record, shown = self._books.record, self._books.enter(shot)
+        record, before = self._books.record, self._books.record.on_screen
+        shown = self._books.enter(shot)
         cast = [appearance for appearance in shown if appearance.entry.kind != "place"]
+        # Only these can have been in the references, and so be mistaken for one of the cast.
+        nearby = [entry for entry in record.ledger if entry.name in (*before, *record.on_screen)]
         views = 1 if "views" in self._without else _VIEWS
-        seconds, figures = self._sighter.find(cast, record.ledger, shot.index, clip, views)
-        scene = Scene(shot=shot.index, seconds=seconds, figures=figures)
-        for place in (appearance for appearance in shown if appearance.entry.kind == "place"):
-            # Neither described nor shown, a place was invented. Its first version stands.
-            is_first = place.look.shots == [shot.index]
-            if place.mention.description or self._is_shown_its_place or is_first:
-                scene.place, scene.place_look = place.entry.name, place.position
-        alike = [
-            s for s in record.scenes if (s.place, s.place_look) == (scene.place, scene.place_look)
-        ]
-        record.scenes = [s for s in record.scenes if s not in alike[1 : 1 - _SCENES_KEPT]] + [scene]
-        self._is_shown_its_place = False
+        scene, frame = self._sighter.find(cast, nearby, shot.index, clip, views)
+        add_scene(record, scene, frame, next((a for a in shown if a not in cast), None))
 
     def state(self) -> Any:
         return self._books.record.model_dump(mode="json", exclude_defaults=True)

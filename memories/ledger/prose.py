@@ -11,6 +11,7 @@ from memories.ledger.words import Token, cues
 
 #: A thing is described, and not merely mentioned, by a phrase of this many words.
 _FULL_PHRASE = 3
+_OPENING = 3
 _LOCATIVES = ("in", "inside", "at", "on", "within", "into")
 
 
@@ -97,6 +98,11 @@ def _introduced(
     is_place = kind != "person" and (
         head in cues("places") or (is_named and opens and _stands_alone(sentence, phrase))
     )
+    # A story that gives looks in brackets has said what matters in it.
+    if any("（" in prompt for prompt in record.prompts[:_OPENING]) and not (
+        is_named and apposition
+    ):
+        return None
     if is_place and (opens or is_named):
         return _place(sentence, replace(phrase, start=start), name, is_named, apposition, record)
     if is_named:

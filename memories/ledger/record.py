@@ -40,6 +40,8 @@ class Scene(BaseModel):
     place: str | None = None
     place_look: int = 0
     figures: list[Figure] = []
+    #: A coarse picture of it without its figures.
+    colours: list[int] = []
 
 
 class Look(BaseModel):

@@ -1,5 +1,7 @@
 """The ledger with the real encoder, on painted clips and on film."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -9,11 +11,13 @@ from adapters.detr import Detr
 from adapters.locators import ContrastLocator, DetrLocator
 from adapters.regions import is_flat_artwork, overlap
 from generators import CutoutPainter
+from generators.cutout.recognition import see
 from memories import Ledger
 from memories.ledger.policy import IDEAS
 from memories.ledger.rule_reader import RuleReader
 from testbed import Clip, Shot
 from testbed.encoding import write_clip
+from testbed.references import cut
 from tests.support.data import write_json
 from tests.support.runs import analysis, outcome
 
@@ -50,42 +54,57 @@ def picks(ledger, prompt, budget=3):
     return [(r.caption, r.shot, r.box is not None) for r in ledger.select(Shot(9, prompt), budget)]
 
 
+ADA_NOW, BO_ALONE, BEACH = ("Ada", 2, True), ("Bo", 1, True), ("beach", 0, False)
+#: A prompt, a budget, and the picks with the idea and without it.
 CASES = {
-    "crops": ("Bo nods.", [("Bo", 1, True)], [("Bo", 1, False)]),
-    "departures": ("Cy waves.", [], [("Cy", 3, True)]),
-    "hearsay": ("Nobody thinks of Bo.", [], [("Bo", 1, True)]),
-    "current_looks": ("Ada nods.", [("Ada", 2, True)], [("Ada", 0, True)]),
-    "flashbacks": ("Flashback: Ada nods.", [("Ada", 0, True)], [("Ada", 2, True)]),
-    "deference": ("Bo（A bald man in a robe） nods.", [], [("Bo", 1, True)]),
-    "places": (
-        "Flashback: on the beach, Ada nods.",
-        [("Ada", 0, True), ("beach", 0, False)],
-        [("Ada", 0, True)],
+    "crops": ("Bo nods.", 1, [BO_ALONE], [("Bo", 1, False)]),
+    "departures": ("Cy waves.", 1, [BEACH], [("Cy", 3, True)]),
+    "hearsay": ("Nobody thinks of Bo.", 1, [BEACH], [BO_ALONE]),
+    "current_looks": ("Ada nods.", 1, [ADA_NOW], [("Ada, beach", 0, False)]),
+    "flashbacks": ("Flashback: Ada nods.", 2, [("Ada", 0, True), BEACH], [ADA_NOW, BEACH]),
+    "deference": ("Bo（A bald man in a robe） nods.", 1, [BEACH], [BO_ALONE]),
+    "places": ("The beach lies empty.", 1, [BEACH], [("bell", 1, True)]),
+    "carrying": ("Waves break.", 1, [BEACH], []),
+    "sharing": ("Flashback: Ada waits.", 1, [("Ada, beach", 0, False)], [("Ada", 0, True)]),
+    "lingering": ("Waves break.", 2, [BEACH, ("bell", 1, True)], [BEACH]),
+    "faces": (
+        "Bo（A bald man in a robe） nods.",
+        2,
+        [BEACH, ("Bo's face", 1, True)],
+        [BEACH, ("bell", 1, True)],
     ),
+    "views": ("Flashback: Bo nods.", 3, [BO_ALONE, BO_ALONE, BEACH], [BO_ALONE, BEACH]),
 }
 
 
 @pytest.mark.parametrize("idea", [idea for idea in IDEAS if idea != "checks"])
 def test_each_idea_and_its_ablation(ledger_after, idea):
-    prompt, with_it, without_it = CASES[idea]
-    assert picks(ledger_after(STORY), prompt) == with_it
-    assert picks(ledger_after(STORY, without=idea), prompt) == without_it
+    prompt, budget, with_it, without_it = CASES[idea]
+    assert picks(ledger_after(STORY), prompt, budget) == with_it
+    assert picks(ledger_after(STORY, without=idea), prompt, budget) == without_it
 
 
 def test_a_bad_rendering_does_not_become_the_look(ledger_after):
     asked, painted = [STORY[0], STORY[2]], [STORY[0], STORY[0]]
-    assert picks(ledger_after(asked, painted), "Ada nods.") == []
-    assert picks(ledger_after(asked, painted, "checks"), "Ada nods.") == [("Ada", 1, True)]
-    redone = ledger_after([*asked, "Ada sits."], [*painted, STORY[2]])
-    assert picks(redone, "Ada nods.") == [("Ada", 2, True)]
+    assert picks(ledger_after(asked, painted, "places"), "Ada nods.", 1) == []
+    unchecked = ledger_after(asked, painted, ["places", "checks"])
+    assert picks(unchecked, "Ada nods.", 1) == [("Ada", 1, True)]
+    redone = ledger_after([*asked, "Ada sits."], [*painted, STORY[2]], "places")
+    assert picks(redone, "Ada nods.", 1) == [ADA_NOW]
 
 
-def test_people_win_a_short_budget_and_a_place_brings_nobody_along(ledger_after):
+def test_people_win_a_short_budget(ledger_after):
     ledger = ledger_after(STORY)
     prompt = "On the beach, the bell wakes Bo and Ada."
     assert [name for name, _, _ in picks(ledger, prompt)] == ["bell", "Bo", "Ada"]
     assert [name for name, _, _ in picks(ledger, prompt, 2)] == ["Bo", "Ada"]
-    assert picks(ledger, "The beach lies empty.") == []
+
+
+def test_a_place_brings_nobody_along(ledger_after, tmp_path):
+    (view,) = ledger_after(STORY).select(Shot(9, "The beach lies empty."), 1)
+    clips = [Clip.open(tmp_path / "0.mp4")]
+    whole, plate = (see([cut([r], clips)[0].image])[0] for r in (replace(view, hide=()), view))
+    assert whole.figures and not plate.figures and plate.place == whole.place
 
 
 def test_it_recalls_without_raising_the_dead_and_resumes(memreel, tmp_path, visit):

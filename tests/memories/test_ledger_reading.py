@@ -4,10 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memories import NameLookup
 from memories.ledger.bookkeeping import Bookkeeper
 from memories.ledger.llm_reader import LlmReader
 from memories.ledger.rule_reader import RuleReader
-from testbed import MemreelError, Shot
+from stories import load_stories
+from testbed import Clip, MemreelError, Shot
 from tests.support.chat_server import completion, serving, words_of
 
 OPENING = [
@@ -150,3 +152,72 @@ def test_a_language_model_reads_once_per_shot_and_its_slips_are_caught():
         ]
         with pytest.raises(MemreelError, match="not the JSON asked for"):
             books.enter(Shot(2, "Third."))
+
+
+def places(*prompts):
+    books = Bookkeeper(RuleReader())
+    return [
+        (books.enter(Shot(i, prompt)), books.record.place)[1] for i, prompt in enumerate(prompts)
+    ]
+
+
+def test_a_shot_stays_returns_or_is_somewhere_new():
+    assert places(
+        OPENING[0],
+        "Ines yawns.",
+        "On the quay（A stone quay）, Tom（A man） coils a rope（A red rope）.",
+        "On the quay, Tom looks towards the mill.",
+        "The brass clock strikes.",
+        "Tom runs back to the quay.",
+    ) == ["old mill", "old mill", "quay", "quay", "old mill", "quay"]
+
+
+@pytest.mark.parametrize(
+    "going",
+    ["Tom sells the Heron.", "The Heron（The boat, capsized） drifts.", "The Heron is towed away."],
+)
+def test_what_is_only_away_is_back_when_it_acts(going):
+    assert cast(going, "Ines mourns beside the Heron.") == [INES]
+    assert cast(going, "The Heron glides in.", "Ines boards the Heron.") == [
+        INES,
+        ("Heron", int("（" in going)),
+    ]
+
+
+PROSE = [
+    "A cramped workshop with oily benches and one skylight.\n\nRosa, a tall woman with grey "
+    "braids, wearing a boiler suit, lifts a dented copper water jug. Low shot of Rosa.",
+    "Still at the Repair Shop. Rosa hands the Water Jug to Ken, a boy in a cap.",
+    'In the back garden, Ken shouts "Wait for Rosa!" and tips the jug.',
+    "Back at the Repair Shop. Rosa changes into a green dress. The old kettle sings.",
+    "Rosa is killed.",
+]
+
+
+def test_plain_prose_becomes_a_skeleton_that_compiles(memreel, tmp_path):
+    (tmp_path / "shop.json").write_text(json.dumps(PROSE))
+    memreel("story", "draft", "shop.json", "--out", "shop.yaml")
+    memreel("story", "check", "shop.yaml")
+    (story,) = load_stories(tmp_path / "shop.yaml")
+    gold = story.gold
+    assert [prompt.text for prompt in story.prompts] == PROSE
+    assert [{gold.entities[e.eid].name for e in s.cast} for s in gold.segments] == [
+        {"Repair Shop", "Rosa", "water jug"},
+        {"Repair Shop", "Rosa", "water jug", "Ken"},
+        {"back garden", "Ken", "water jug"},
+        {"Repair Shop", "Rosa"},
+        {"Repair Shop", "Rosa"},
+    ]
+    (changed,) = [entry.state for entry in gold.segments[3].cast if entry.state]
+    assert changed.appearance == "a tall woman with grey braids, in a green dress"
+    memreel("rollout", "stories=shop.yaml", "shots=1", "video.frames=2")
+    memreel("score", "runs/default")
+    assert "machine-drafted" in memreel("analyze", "runs/default").out
+
+
+def test_the_name_lookup_takes_the_last_shot_that_named_each():
+    lookup, clip = NameLookup(), Clip(None, 4, 1, (2, 2), "")
+    for index, prompt in enumerate([*OPENING, "Tom sleeps."]):
+        lookup.observe(Shot(index, prompt), clip)
+    chosen = lookup.select(Shot(4, "The clock wakes Tom and Ines."), 3)
+    assert [reference.shot for reference in chosen] == [0, 3, 2]
