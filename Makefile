@@ -23,6 +23,7 @@ demo: .venv/.base
 	$(BIN)/python rollout.py -m memory=none,seg_dino shots=14 out=$(DEMO)
 	$(BIN)/memreel score out=$(DEMO)
 	$(BIN)/memreel analyze $(DEMO) --judge exact
+	$(BIN)/memreel attribute $(DEMO)
 	$(BIN)/memreel report $(DEMO)
 
 # The ledger against the paper's memories. WITH takes further settings, such as stories=PATH.

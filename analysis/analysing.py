@@ -88,8 +88,8 @@ def paired_runs(found: Found, options: Options) -> Paired:
     return pair_up(runs, label, Pairing(options.shared, frozenset(compare)), absent)
 
 
-def analyse_runs(found: Found, options: Options) -> Analysis:
-    study = paired_runs(found, options)
+def analyse_runs(found: Found, options: Options, study: Paired | None = None) -> Analysis:
+    study = study or paired_runs(found, options)
     options = replace(options, judge=study.judge.label or None)
     facts = _facts(study, options.draws)
     warnings = facts["warnings"]

@@ -1,14 +1,17 @@
 """The analysis side: the bootstrap, start-up time, and a study of the paper's size."""
 
 import random
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
+from playwright.sync_api import sync_playwright
 
 from analysis.journal import Journal
 from analysis.judges.roster import roles
@@ -81,6 +84,16 @@ def paper_size(inputs: Inputs) -> Iterator[Ratio]:
     out = _synthetic_study(inputs.scratch / "large", _STORIES)
     total = sum(seconds(partial(_memreel, command, out)) for command in ("analyze", "report"))
     yield Ratio("analyze and report on 16,920 shots against a minute", total, 60, 1)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+        def first_shots() -> None:
+            page = browser.new_page()
+            page.goto((out / "report/index.html").as_uri())
+            page.wait_for_selector(".shot")
+
+        opening = median(seconds(first_shots) for _ in range(3))
+    yield Ratio("opening that report against two seconds", opening, 2, 1)
 
 
 def _synthetic_study(out: Path, stories: int) -> Path:

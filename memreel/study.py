@@ -89,7 +89,7 @@ class Study:
 
     def report(self, out: str | Path | None = None, **options: Any) -> Path:
         """Write the report, and return its page. Options default to the last `analyze`'s."""
-        from memreel.engine.analysing import report
+        from memreel.engine.reporting import report
 
         return report(self.folder, options, Path(out) if out else None)
 

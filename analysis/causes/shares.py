@@ -36,6 +36,7 @@ def shares(
     return {
         "format": FORMAT,
         "provenance": provenance(causes, judge),
+        "judge": judge,
         "second_judge": second,
         "n_stories": len({run.manifest.story for run in causes}),
         "incomplete": [
@@ -82,7 +83,7 @@ def _of_condition(
 
 def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
     def share(condition: str, stage: str, found: Mapping[str, Any]) -> Cell:
-        link = f"#stage={stage}/{quote(condition)}" if found["count"] else ""
+        link = f"#condition={quote(condition, '')}&filter={stage}&at=shots" * bool(found["count"])
         return Cell(None if found["value"] is None else Estimate(**found), link=link)
 
     notes = [

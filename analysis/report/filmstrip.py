@@ -17,6 +17,7 @@ _CAPTION_LINES = 4
 
 def write_filmstrip(runs: Sequence[Run], shots: Sequence[int], path: Path) -> Path:
     """One row per run, showing the middle frame of each shot."""
+    runs[0].require_pixels()
     width, height = runs[0].clip(shots[0]).size
     cell = (_PAGE_INCHES - 0.25) / len(shots)
     with house_style():
@@ -29,6 +30,7 @@ def write_filmstrip(runs: Sequence[Run], shots: Sequence[int], path: Path) -> Pa
                 axes.imshow(clip.frames([clip.duration / 2])[0])
                 axes.set(xticks=[], yticks=[], frame_on=False)
             flag = "\n(privileged)" if run.manifest.privileged else ""
+            flag += f"\n{run.manifest.branch.variant}" if run.manifest.branch else ""
             row[0].set_ylabel(run.manifest.condition + flag, fontsize=6)
         story = runs[0].story
         for shot, axes in zip(shots, grid[0], strict=True):

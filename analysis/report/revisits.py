@@ -11,21 +11,26 @@ from analysis.revisit.results import ClipResult, ModelResults, read_results
 from stories.errors import MemreelError
 
 
-def revisit_sections(paths: Sequence[Path], site: Path) -> list[dict[str, Any]]:
+def revisit_sections(
+    paths: Sequence[Path], site: Path, baseline: str | None
+) -> list[dict[str, Any]]:
     """One per suite, since they are never mixed."""
     found = {path.parent: read_results(path) for path in paths}
     suites = ({home: r for home, r in found.items() if r.suite == name} for name in SUITE_TITLES)
-    return [_section(models, site) for models in suites if models]
+    return [_section(models, site, baseline) for models in suites if models]
 
 
-def _section(models: Mapping[Path, ModelResults], site: Path) -> dict[str, Any]:
+def _section(
+    models: Mapping[Path, ModelResults], site: Path, baseline: str | None
+) -> dict[str, Any]:
     clips: dict[str, list[dict[str, Any]]] = {}
     for folder, results in models.items():
         home = Path(os.path.relpath(folder.resolve(), site.resolve()))
         for clip in results.clips:
             clips.setdefault(clip.id, []).append(_card(results, clip, home))
+    baseline = baseline if baseline in {results.model for results in models.values()} else None
     try:
-        tables, problem = leaderboard_tables(leaderboard(list(models.values()))), None
+        tables, problem = leaderboard_tables(leaderboard(list(models.values()), baseline)), None
     except MemreelError as error:
         tables, problem = {}, str(error)
     reasons = {(metric, why) for r in models.values() for metric, why, _ in r.reasons()}

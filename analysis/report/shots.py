@@ -1,101 +1,143 @@
-"""What the story viewer shows of each shot."""
+"""What the report shows of one story and seed: each shot, with the conditions side by side."""
 
-import os
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from analysis.causes.attribution import Cause
-from analysis.rates.outcomes import seen_in, shows_expected_look
+from analysis.judges.verdicts import Verdicts, read_verdicts
+from analysis.rates.outcomes import seen_in
 from analysis.rates.scored import ScoredShot
+from analysis.report.outcomes import outcomes
+from analysis.report.pictures import Pictures
 from testbed import Run
+from testbed.judging import Subject
 from testbed.records import ShotRecord
 
-_REPLY_CHARACTERS = 600
+_REPLY_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
 class Judged:
     """What is known of each run beyond its records."""
 
-    scored: Mapping[Run, Mapping[int, ScoredShot]]
-    causes: Mapping[Run, Sequence[Cause]]
+    label: str | None
     branches: Mapping[Run, Sequence[Run]]
+    scored: Mapping[Run, Mapping[int, ScoredShot]] = field(default_factory=dict)
+    causes: Mapping[Run, Sequence[Cause]] = field(default_factory=dict)
+    #: The shots that the results count, with what was measured on them.
+    counted: Mapping[Run, Mapping[int, ScoredShot]] = field(default_factory=dict)
 
 
 def story_page(runs: Mapping[str, Run], judged: Judged, site: Path) -> dict[str, Any]:
-    """One story and seed, with the conditions side by side."""
-    longest = max(runs.values(), key=lambda run: len(run.records))
-
-    def home(run: Run) -> str:
-        return quote(Path(os.path.relpath(run.folder.resolve(), site.resolve())).as_posix())
-
-    branched = defaultdict(list)
-    for condition, run in runs.items():
-        for branch in judged.branches.get(run, ()):
-            for record in branch.own_records:
-                point = branch.manifest.branch
-                origin = point.model_dump(include={"shot", "variant"}) if point else {}
-                take = _take(branch, record, judged)
-                branched[record.shot].append(
-                    {"condition": condition, "home": home(branch), "take": take, **origin}
-                )
-    shots = []
+    longest, pictures = max(runs.values(), key=lambda run: len(run.records)), Pictures(site)
+    takes = {name: _Takes(run, judged, pictures) for name, run in runs.items()}
+    gold, shots = longest.story.gold, []
     for record in longest.records:
-        takes = {
-            condition: _take(run, record, judged)
-            for condition, run in runs.items()
-            if record.shot < len(run.records)
-        }
-        gold = longest.story.gold
+        own = {n: t.with_branches(record) for n, t in takes.items() if record.shot < t.length}
+        scored = (judged.scored.get(run, {}).get(record.shot) for run in runs.values())
+        asked = next((shot for shot in scored if shot and shot.verdict), None)
         shots.append(
             {
-                "shot": record.shot,
                 "segment": record.segment_id,
                 "prompt": record.prompt,
                 "stresses": gold.segments[record.shot].memory_probes if gold else [],
-                "takes": takes,
-                "branches": branched[record.shot],
+                "takes": own,
+                **(_question(asked) if asked else {}),
             }
         )
-    return {
-        "homes": {name: home(run) for name, run in runs.items()},
-        "shots": shots,
-    }
+    entities = {eid: entity.name for eid, entity in gold.entities.items()} if gold else {}
+    return {"entities": entities, "shots": shots, "embedded": pictures.embedded}
 
 
-def _take(run: Run, heading: ShotRecord, judged: Judged) -> dict[str, Any]:
-    record, scored = run.records[heading.shot], judged.scored.get(run, {}).get(heading.shot)
-    references = [
-        reference.model_dump(exclude_defaults=True, exclude={"box"})
-        | {"image": quote(reference.image)}
-        for reference in record.references
+def _question(shot: ScoredShot) -> dict[str, Any]:
+    roster = [
+        candidate.model_dump(exclude_defaults=True, exclude={"name"})
+        | {"role": shot.roles.of(candidate.entity_id)}
+        for candidate in shot.question.roster
     ]
-    take = {
-        "clip": quote(record.clip),
-        "prompt": None if record.prompt == heading.prompt else record.prompt,
-        "poster": record.keyframe,
-        "references": references,
-        "flags": record.flags,
-        **_memory_state(record.memory_state),
-        "causes": [
-            (cause.name, cause.stage, cause.references)
-            for cause in judged.causes.get(run, ())
-            if cause.shot == record.shot
+    return {"roster": roster, "judge_sees_prompt": shot.question.prompt is not None}
+
+
+class _Takes:
+    def __init__(self, run: Run, judged: Judged, pictures: Pictures) -> None:
+        self._run, self._judged, self._pictures = run, judged, pictures
+        self.length = len(run.records)
+        self._stages: Verdicts | None = None
+        if judged.label:
+            self._stages = read_verdicts(run, judged.label, of_stages=True)
+        self._branches = [_Takes(b, judged, pictures) for b in judged.branches.get(run, ())]
+
+    def with_branches(self, heading: ShotRecord) -> dict[str, Any]:
+        take, branches = self._take(heading), list(self._branched(heading))
+        return take | {"branches": branches} if branches else take
+
+    def _branched(self, heading: ShotRecord) -> Iterator[dict[str, Any]]:
+        for branch in self._branches:
+            point = branch._run.manifest.branch
+            if point and point.shot <= heading.shot < branch.length:
+                ours, theirs = (_digests(t._run.records[point.shot]) for t in (self, branch))
+                yield branch._take(heading) | {
+                    "from": point.shot,
+                    "variant": point.variant,
+                    "dropped": [rank for rank, digest in enumerate(ours) if digest not in theirs],
+                    "added": [rank for rank, digest in enumerate(theirs) if digest not in ours],
+                }
+
+    def _take(self, heading: ShotRecord) -> dict[str, Any]:
+        run, shot, address = self._run, heading.shot, self._pictures.address
+        record, scored = run.records[shot], self._judged.scored.get(run, {}).get(shot)
+        still = record.clip if run.manifest.is_copy else record.keyframe
+        take: dict[str, Any] = {
+            "clip": None if run.manifest.is_copy else address(run, shot, record.clip),
+            "still": still and address(run, shot, still),
+            "prompt": None if record.prompt == heading.prompt else record.prompt,
+            "flags": record.flags,
+            "causes": [
+                {"entity": cause.eid, "stage": cause.stage, "references": cause.references}
+                for cause in self._judged.causes.get(run, ())
+                if cause.shot == shot
+            ],
+            **_memory_state(record.memory_state),
+        }
+        if scored and run.story.gold:
+            take["outcomes"] = outcomes(run.story.gold.segments[shot], scored)
+        if scored and (verdict := scored.verdict):
+            take |= {
+                "answers": {
+                    e: a.model_dump(exclude_defaults=True) for e, a in verdict.answers.items()
+                },
+                "frames": verdict.frames,
+                "replies": "\n".join(verdict.replies)[:_REPLY_CHARACTERS],
+                "unparsable": scored.unparsable,
+            }
+        back = {eid for eid, outcome in take.get("outcomes", {}).items() if outcome == "returned"}
+        take["references"] = [
+            reference.model_dump(exclude_defaults=True, exclude={"box", "hide"})
+            | {"image": address(run, shot, reference.image)}
+            | self._shown(shot, rank, scored, back)
+            for rank, reference in enumerate(record.references)
         ]
-        or None,
-    }
-    if scored is not None:
-        take["verdicts"] = _verdicts(run, record, scored)
-        if scored.unparsable and scored.verdict:
-            take["unparsable"] = "\n".join(scored.verdict.replies)[:_REPLY_CHARACTERS]
-        if scored.evidence and run.story.gold:
-            for reference, shown in zip(references, scored.evidence.shown, strict=True):
-                reference["shows"] = [run.story.gold.entities[eid].name for eid in sorted(shown)]
-    return {key: value for key, value in take.items() if value is not None}
+        return {
+            key: value for key, value in take.items() if value or key in ("outcomes", "references")
+        }
+
+    def _shown(self, shot: int, rank: int, scored: ScoredShot | None, back: set[str]) -> Any:
+        """Only a verdict on the picture itself says all that it shows."""
+        own = (
+            self._stages.by_subject.get(Subject(shot=shot, reference=rank))
+            if self._stages
+            else None
+        )
+        if own and own.answers:
+            return {"shows": sorted(seen_in(own)), "guilty": sorted(seen_in(own) & back)}
+        guilty = sorted(back & scored.evidence.shown[rank]) if scored and scored.evidence else []
+        return {"guilty": guilty} if guilty else {}
+
+
+def _digests(record: ShotRecord) -> list[str]:
+    return [record.sha256[reference.image] for reference in record.references]
 
 
 def _memory_state(state: Any) -> dict[str, Any]:
@@ -105,56 +147,10 @@ def _memory_state(state: Any) -> dict[str, Any]:
             {
                 "name": entry["name"],
                 "gone": entry.get("gone_since"),
-                "looks": [
-                    (look["description"], look["views"][0]["shot"] if "views" in look else None)
-                    for look in entry["looks"]
-                ],
+                "looks": [(look["description"], look["shots"][0]) for look in entry["looks"]],
             }
             for entry in state["ledger"]
         ]
     except (LookupError, TypeError):
         return {"state": state}
     return {"ledger": rows}
-
-
-def _verdicts(run: Run, record: ShotRecord, scored: ScoredShot) -> list[tuple[str, str]]:
-    """Each entity that matters here, with how it fared."""
-    gold = run.story.gold
-    if gold is None:
-        return []
-    cast, found = gold.segments[record.shot].cast, []
-    if scored.verdict is None:
-        seen = set[str]().union(*(scored.evidence.shown if scored.evidence else ()))
-        recalled = [entry.eid for entry in cast if entry.op != "introduce"]
-        found = [(eid, "covered" if eid in seen else "uncovered") for eid in recalled]
-    else:
-        seen = seen_in(scored.verdict)
-        for entry in cast:
-            outcome = "shown" if entry.eid in seen else "missed"
-            if outcome == "shown" and entry.changed:
-                answer = scored.verdict.answers[entry.eid]
-                stale = shows_expected_look(entry, scored.question, answer) is False
-                outcome = "stale" if stale else outcome
-            found.append((entry.eid, outcome))
-        found += [
-            (e, "returned" if e in seen else "avoided") for e in sorted(scored.roles.forbidden)
-        ]
-    uninvited = seen - scored.roles.required - {eid for eid, _ in found}
-    found += [(eid, "uninvited") for eid in sorted(uninvited)]
-    return [(gold.entities[eid].name, outcome) for eid, outcome in found]
-
-
-def findings(shot: Mapping[str, Any]) -> list[str]:
-    """The viewer's filters that this shot passes."""
-    takes = [take for take in shot["takes"].values() if "verdicts" in take]
-    outcomes = {outcome for take in takes for _, outcome in take["verdicts"]}
-    compared = {tuple(v for v in take["verdicts"] if v[1] != "uninvited") for take in takes}
-    found = {
-        "returned": "returned" in outcomes,
-        "disagree": len(compared) > 1,
-        "stale": "stale" in outcomes,
-        "unparsable": any("unparsable" in take for take in takes),
-        "branched": bool(shot["branches"]),
-    }
-    stages = {stage for take in takes for _, stage, _ in take.get("causes", ())}
-    return [name for name, applies in found.items() if applies] + sorted(stages)

@@ -1,13 +1,11 @@
-"""Write the report: one page, its plots, and a data file per story that loads on demand."""
+"""Write the report: one page, its scripts, and data files that load on demand."""
 
 import itertools
-import json
 import re
 import shutil
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -15,73 +13,95 @@ from analysis.causes.attribution import attribute, has_stages
 from analysis.causes.effects import effect_tables, effects
 from analysis.causes.shares import share_tables, shares
 from analysis.judges.verdicts import verdict_path
-from analysis.pairing import Cell, by_condition, generator_note
+from analysis.pairing import Paired
 from analysis.rates.scored import scored_runs
+from analysis.report.data import data_scripts
+from analysis.report.overview import what_was_run
 from analysis.report.revisits import revisit_sections
-from analysis.report.shots import Judged, findings, story_page
+from analysis.report.shots import Judged
 from analysis.results import Analysis
+from analysis.stats.marks import FEWEST_STORIES
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.figures import figure_files
 from analysis.tables.formats import cell_text
-from analysis.tables.layout import Choice, Table, lay_out
+from analysis.tables.layout import Table, notes, own_notes
 from stories.errors import MemreelError
-from testbed import Run
 from testbed.branches import find_branches
 from testbed.containment import check_inside
-from testbed.files import FORMAT, PARTIAL
+from testbed.files import PARTIAL
 from testbed.finding import Found
 from testbed.lock import FolderLock
 from testbed.outputs import has_outputs, publish, withdraw
 
 _ASSETS = Path(__file__).parent
-_OWN_FILE = "viewer.js"
-_CAPTIONS = {
-    "budget": "Against the reference budget",
-    "stale": "Similarity to the obsolete look",
-    "forest": "Paired differences, with 95% intervals",
-    "tradeoff": "Recall against Avoid-OK",
-    "gap": "Recall by gap",
-    "history": "By length of history",
-}
+#: In the order in which they need one another.
+_SCRIPTS = (
+    "dom", "loading", "address", "rates", "symbols", "findings", "tables", "plots", "judging",
+    "takes", "shots", "entity", "controls", "main",
+)  # fmt: skip
+#: By this, a report of the first release is known.
+_FIRST_RELEASES_SCRIPT = "viewer.js"
+#: The page itself shows these, metric by metric.
+_NOT_REPEATED = ("evidence", "identity", "quality", "measures")
 
 
-def write_report(
-    found: Found,
-    label: str | None,
-    analysis: Analysis | str,
-    site: Path,
-    second_label: str | None = None,
-    revisits: Sequence[Path] = (),
-) -> Path:
-    """`analysis` may be the reason why there is none."""
-    if any(site.glob("[!.]*")) and not (has_outputs(site) or (site / _OWN_FILE).exists()):
+@dataclass(frozen=True)
+class Contents:
+    found: Found
+    label: str | None = None
+    second_label: str | None = None
+    results: Analysis | None = None
+    #: The shots that the results count.
+    counted: Paired | None = None
+    #: What the reader should know first, such as why there are no results.
+    notices: Sequence[str] = ()
+    revisits: Sequence[Path] = ()
+    revisit_baseline: str | None = None
+
+
+def write_report(contents: Contents, site: Path) -> Path:
+    is_ours = has_outputs(site) or (site / _FIRST_RELEASES_SCRIPT).exists()
+    if any(site.glob("[!.]*")) and not is_ours:
         raise MemreelError(f"{site} holds other files. Choose another --out.")
-    runs, judged = found.runs, _judged(found.runs, label, second_label)
-    figures = {} if isinstance(analysis, str) else figure_files(analysis, "svg")
-    contents: dict[str, bytes | str] = {f"figures/{name}": svg for name, svg in figures.items()}
-    contents |= _story_scripts(runs, judged, site)
-    contents |= {asset: (_ASSETS / asset).read_bytes() for asset in ("style.css", _OWN_FILE)}
+    runs, results, judged = contents.found.runs, contents.results, _judged(contents)
+    figures = figure_files(results, "svg") if results else {}
+    files: dict[str, bytes | str] = {f"figures/{name}": svg for name, svg in figures.items()}
+    files |= data_scripts(runs, judged, results, site)
+    assets = ["style.css", *(f"scripts/{name}.js" for name in _SCRIPTS)]
+    files |= {asset: (_ASSETS / asset).read_bytes() for asset in assets}
     environment = Environment(
         loader=FileSystemLoader(_ASSETS), autoescape=True, undefined=StrictUndefined
     )
-    contents["index.html"] = environment.get_template("page.html").render(
+    files["index.html"] = environment.get_template("page.html").render(
         title=site.resolve().parent.name,
         cell_text=cell_text,
-        has_runs=bool(runs),
-        revisits=revisit_sections(revisits, site),
-        causes=_cause_tables(found, judged, str(label), second_label),
-        figures=[
-            (f"figures/{name}", _CAPTIONS.get(Path(name).stem, "Against a swept setting"))
-            for name in figures
-        ],
-        **_results(runs, analysis),
+        facts=what_was_run(runs, contents.label, results) if runs else {},
+        notices=contents.notices,
+        notes=[n for n in notes(results, list(results.conditions)) if n[0] not in "+†"]
+        if results
+        else [],
+        side_tables=_side_tables(results) if results else {},
+        causes=_cause_tables(contents, judged),
+        revisits=revisit_sections(contents.revisits, site, contents.revisit_baseline),
+        figures=list(figures),
+        scripts=assets[1:],
     )
-    _put_in_place(site, {site / name: content for name, content in contents.items()})
+    _put_in_place(site, {site / name: content for name, content in files.items()})
     return site / "index.html"
 
 
+def _side_tables(results: Analysis) -> dict[str, Table]:
+    # A few stories say too little about how many would be needed.
+    withheld = (*_NOT_REPEATED, *["power"] * (results.n_stories < FEWEST_STORIES))
+    return {
+        SIDE_TABLES[name].heading: own_notes(table, results)
+        for name, table in side_tables_of(results).items()
+        if name not in withheld
+    }
+
+
 def _put_in_place(site: Path, outputs: dict[Path, bytes | str]) -> None:
-    folders = [site, site / "data", site / "figures"]
+    folders = [site, site / "data", site / "figures", site / "scripts"]
     for folder in folders:
         check_inside(site, folder)
     with FolderLock(site):
@@ -96,64 +116,32 @@ def _put_in_place(site: Path, outputs: dict[Path, bytes | str]) -> None:
             shutil.rmtree(leftover, ignore_errors=True)
 
 
-def _judged(runs: Sequence[Run], label: str | None, second_label: str | None) -> Judged:
+def _judged(contents: Contents) -> Judged:
+    runs, label, counted = contents.found.runs, contents.label, contents.counted
     branches = {run: found for run in runs if (found := find_branches(run))}
+    shots = {
+        run: counted.shots[name][cell]
+        for name, cells in (counted.runs.items() if counted else ())
+        for cell, run in cells.items()
+        if counted
+    }
     if label is None:
-        return Judged({}, {}, branches)
-    scored = scored_runs([*runs, *itertools.chain(*branches.values())], label)
-    if not any(verdict_path(run, label, of_stages=True).exists() for run in runs):
-        return Judged(scored, {}, branches)
-    staged = filter(has_stages, runs)
-    causes = {run: attribute(run, scored.get(run, {}), label, second_label) for run in staged}
-    return Judged(scored, causes, branches)
+        return Judged(None, branches, counted=shots)
+    whole = {run: own for run, own in shots.items() if len(own) == len(run.records)}
+    rest = [run for run in (*runs, *itertools.chain(*branches.values())) if run not in whole]
+    scored = {**scored_runs(rest, label), **whole}
+    causes = {}
+    if any(verdict_path(run, label, of_stages=True).exists() for run in runs):
+        staged = filter(has_stages, runs)
+        causes = {r: attribute(r, scored.get(r, {}), label, contents.second_label) for r in staged}
+    return Judged(label, branches, scored, causes, shots)
 
 
-def _cause_tables(found: Found, judged: Judged, label: str, second: str | None) -> dict[str, Table]:
+def _cause_tables(contents: Contents, judged: Judged) -> dict[str, Table]:
+    label = str(contents.label)
     tables = effect_tables(effects(judged.branches, judged.scored, label))
     if not judged.causes:
         return tables
     scored = {run: judged.scored.get(run, {}) for run in judged.causes}
-    return share_tables(shares(judged.causes, scored, found.absent, label, second)) | tables
-
-
-def _script(call: str, *arguments: object) -> str:
-    # Scripts, because a page opened from disk may not fetch JSON.
-    listed = ",".join(json.dumps(argument, separators=(",", ":")) for argument in arguments)
-    return f"memreel.{call}({listed});\n"
-
-
-def _story_scripts(runs: Sequence[Run], judged: Judged, site: Path) -> dict[str, str]:
-    conditions = by_condition(runs)
-    cells: dict[Cell, dict[str, Run]] = defaultdict(dict)
-    for condition, by_cell in conditions.items():
-        for cell, run in by_cell.items():
-            cells[cell][condition] = run
-    stories, scripts = [], {}
-    for number, (cell, side_by_side) in enumerate(sorted(cells.items())):
-        page = story_page(side_by_side, judged, site)
-        scripts[f"data/{number}.js"] = _script("addStory", number, page)
-        found = [findings(shot) for shot in page["shots"]]
-        stories.append({"id": cell[0], "seed": cell[1], "findings": found})
-    firsts = {name: next(iter(by_cell.values())).manifest for name, by_cell in conditions.items()}
-    described = [
-        {"name": name, "generator": manifest.generator_title}
-        | manifest.model_dump(include={"privileged", "imported"})
-        for name, manifest in firsts.items()
-    ]
-    index = {"format": FORMAT, "conditions": described, "stories": stories}
-    return scripts | {"data/index.js": _script("start", index)}
-
-
-def _results(runs: Sequence[Run], results: Analysis | str) -> dict[str, Any]:
-    if isinstance(results, str):
-        return {"provenance": generator_note(runs), "no_results": results}
-    kinds = {"main": "By stress"} if "recall" in results.metrics else {}
-    kinds |= {"references": "The references"} if "ref_empty" in results.metrics else {}
-    return {
-        "provenance": results.provenance,
-        "no_results": None,
-        "headline": lay_out(results, Choice("paired")),
-        "tables": {title: lay_out(results, Choice(kind)) for kind, title in kinds.items()},
-        "side_tables": {SIDE_TABLES[n].heading: t for n, t in side_tables_of(results).items()},
-        "everything": lay_out(results, Choice("all")),
-    }
+    document = shares(judged.causes, scored, contents.found.absent, label, contents.second_label)
+    return share_tables(document) | tables

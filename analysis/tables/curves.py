@@ -20,10 +20,10 @@ def settings_of(results: Analysis, name: str) -> dict[str, Any]:
 def swept_keys(results: Analysis) -> list[str]:
     """Those along which some conditions differ in nothing else."""
     keys = dict.fromkeys(key for name in results.conditions for key in settings_of(results, name))
-    return [k for k in keys if k != "memory" and any(len(c) > 1 for c in _curves(results, k))]
+    return [k for k in keys if k != "memory" and any(len(c) > 1 for c in curves_along(results, k))]
 
 
-def _curves(results: Analysis, key: str) -> list[list[str]]:
+def curves_along(results: Analysis, key: str) -> list[list[str]]:
     curves: list[list[str]] = []
     for name in results.conditions:
         own = settings_of(results, name)
@@ -39,14 +39,14 @@ def _curves(results: Analysis, key: str) -> list[list[str]]:
     return curves
 
 
-def _title(results: Analysis, curve: Sequence[str]) -> str:
+def _title(curve: Sequence[str]) -> str:
     """The words that all of its names have."""
     words = [name.split("_") for name in curve]
     return "_".join(w for w in words[0] if all(w in own for own in words)) or curve[0]
 
 
 def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
-    curves, style = _curves(results, key), styles(results)
+    curves, style = curves_along(results, key), styles(results)
     values = {name: settings_of(results, name)[key] for curve in curves for name in curve}
     is_numeric = all(type(value) in (int, float) for value in values.values())
     ticks: list[Any] = list(
@@ -62,7 +62,7 @@ def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
             rates = [number(results.point[name].get(metric)) for name in names]
             low, high = zip(*(bounds(results, name, metric) for name in names), strict=True)
             axes.fill_between(across, low, high, color=colour, alpha=0.1, linewidth=0)
-            label = results.label(names[0], _title(results, names))
+            label = results.label(names[0], _title(names))
             # A memory's budgets share a colour, so there each point keeps its own symbol.
             marker = None if key == "budget" else style[curve[0]]["marker"]
             axes.plot(across, rates, color=colour, marker=marker, label=label)

@@ -136,7 +136,7 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     if results.is_open_loop:
         found.append("Open-loop: the references changed no clip. Confirm the best with a rollout.")
     if several := len({*results.baselines.values()}) > 1:
-        found.append("Each condition's baseline has no memory, and its generator and prompts.")
+        found.append("Each condition is compared with the none that has its generator and prompts.")
     if not results.diff:
         found.append("No baseline is compared.")
     elif results.n_stories == 1:

@@ -9,6 +9,8 @@ import yaml
 
 _TOKEN = re.compile(r"（([^）]*)）|\(([^)]*)\)|('s\b|(?<=s)'(?!\w)|\w+(?:-\w+)*|[^\s\w'\"“”])")
 _QUOTE = re.compile(r"\"[^\"]*\"|“[^”]*”|(?<!\w)'[^']+'(?!\w)")
+# A line such as "Ada: a woman in red", above the action.
+_CARD = re.compile(r"^((?:[\w'-]+ ){0,5}[\w'-]+): ([^\n（）()]+)\n(?=\s*\S)", re.MULTILINE)
 _SENTENCE_ENDS = ".!?"
 
 
@@ -36,7 +38,7 @@ class Token:
 
 def tokens(text: str) -> list[Token]:
     found: list[Token] = []
-    text = text.replace("’", "'")
+    text = _CARD.sub(r"\1（\2）.\n", text.replace("’", "'"))
     quotes = [match.span() for match in _QUOTE.finditer(text)]
     for match in _TOKEN.finditer(text):
         if match[3]:

@@ -7,6 +7,7 @@ from analysis.pairing import by_condition
 from analysis.report.filmstrip import write_filmstrip
 from memreel.cli.console import Parser, listed, note
 from stories.errors import MemreelError, some
+from testbed.branches import find_branches
 from testbed.finding import find_runs
 
 _MOST_SHOTS = 12
@@ -19,7 +20,7 @@ def main(arguments: Sequence[str]) -> int:
     add("--shots", type=listed, required=True, metavar="0,5,9", help="counted from 0")
     add("--story", help="needed where DIR holds several")
     add("--seed", type=int, help="likewise")
-    add("--conditions", type=listed, metavar="A,B", help="the rows (default: all)")
+    add("--conditions", type=listed, metavar="A,B", help="the rows; A:VARIANT is a branch of A")
     add("--out", type=Path, required=True, metavar="FILE.pdf", help="or .png, .svg")
     options = parser.parse_args(arguments)
     if options.out.suffix.lower() not in (".pdf", ".png", ".svg"):
@@ -37,9 +38,16 @@ def main(arguments: Sequence[str]) -> int:
         raise MemreelError(f"Choose one story with --story and --seed: {choices}.")
     available = {name: runs[wanted[0]] for name, runs in conditions.items() if wanted[0] in runs}
     shots = [int(shot) for shot in options.shots]
-    for name in options.conditions or available:
+    rows = options.conditions or list(available)
+    for name, run in list(available.items()) if any(":" in row for row in rows) else ():
+        # Of several branches with one name, the latest that these shots show.
+        available |= {
+            f"{name}:{point.variant}": branch
+            for branch in find_branches(run)
+            if (point := branch.manifest.branch) and point.shot <= max(shots)
+        }
+    for name in rows:
         if name not in available or max(shots) >= len(available[name].records):
             raise MemreelError(f"Condition {name} has no shot {max(shots)} of this story.")
-    rows = [available[name] for name in options.conditions or available]
-    note(f"Wrote {write_filmstrip(rows, shots, options.out)}")
+    note(f"Wrote {write_filmstrip([available[name] for name in rows], shots, options.out)}")
     return 0

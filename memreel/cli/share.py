@@ -16,5 +16,6 @@ def main(arguments: Sequence[str]) -> int:
     runs = share(options.folder, options.out)
     size = sum(path.stat().st_size for path in options.out.rglob("*") if path.is_file())
     note(f"Wrote {counted(len(runs), 'run')} to {options.out}: {size / 2**20:.1f} MiB")
+    note(f"Its report is {options.out / 'report/index.html'}")
     suggest("analyze", options.out)
     return 0

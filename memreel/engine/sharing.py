@@ -1,4 +1,4 @@
-"""A small copy of a study: what an analysis reads, without clips, pictures or code."""
+"""A small copy of a study: what an analysis reads, and a report with thumbnails."""
 
 import shutil
 from pathlib import Path
@@ -6,8 +6,11 @@ from pathlib import Path
 from analysis.causes.effects import EFFECTS
 from analysis.causes.shares import ATTRIBUTION
 from analysis.judges.samples import SAMPLES
+from analysis.report.pictures import save_thumbnails
 from analysis.results import ANALYSIS
+from memreel.engine.reporting import report
 from stories.errors import MemreelError
+from stories.notices import warn
 from testbed import Run, files, find_runs
 from testbed.branches import find_branches, study_of
 from testbed.containment import check_inside
@@ -32,12 +35,19 @@ def share(study: Path, copy: Path) -> list[Run]:
     for name in (name for name in (ANALYSIS, ATTRIBUTION, EFFECTS) if (study / name).is_file()):
         check_inside(study, study / name)
         shutil.copyfile(study / name, copy / name)
+    try:
+        report(copy, {})
+    except MemreelError as error:
+        warn(f"The copy has no report. {error}")
     return runs
 
 
 def _copy(run: Run, folder: Path) -> None:
-    slim = (record.model_dump(exclude={"memory_state", "worker"}) for record in run.records)
+    slim = [record.model_dump(exclude={"memory_state", "worker"}) for record in run.records]
+    for last in slim[-1:]:
+        last["memory_state"] = run.records[-1].memory_state
     files.write_text(folder / SHOTS, "".join(map(files.json_line, slim)))
+    save_thumbnails(run, folder)
     for path in (path for pattern in _OF_A_RUN for path in run.folder.glob(pattern)):
         if path.is_file():
             with files.replacing(folder / path.relative_to(run.folder)) as scratch:

@@ -1,45 +1,211 @@
 """The report, in a real browser, opened from disk."""
 
+import json
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
 from playwright.sync_api import expect
 
+from memreel.cli import main
+from tests.support.chat_server import completion, ids_in, serving
 from tests.support.data import skeleton, write_json
 from tests.support.runs import NOISE, analysis
+from tests.support.videos import steady
 
 MARKUP = "</script><img src=x onerror='document.title=1'><b>bold</b> &amp;"
+SMALL = ["keyframe.tag_along=1", "video.frames=3", "video.fps=1"]
 
 
-def test_results_filters_and_links(memreel, visit, tmp_path):
-    study, story = tmp_path / "study", write_json(tmp_path / "t.json", skeleton())
-    sticky = ["keyframe.tag_along=1", "video.frames=3", "video.fps=1"]
-    memreel("rollout", "-m", "memory=none,recency", f"stories={story}", *sticky, f"out={study}")
-    memreel("score", f"out={study}")
-    memreel("analyze", study)
-    memreel("report", study)
-    moved = study.rename(tmp_path / "moved #1")
-    page = visit(moved)
-    recall = analysis(moved)["point"]["recency_b3"]["recall"]
-    expect(page.locator("table").first).to_contain_text(f"{recall:.3f}")
-    assert (
-        page.evaluate("[...document.querySelectorAll('.figures img')].map(i => i.naturalWidth > 0)")
-        == [True] * 3
+@pytest.fixture(scope="module")
+def reported(tmp_path_factory):
+    """Two seeds of one story. The study has been moved since its report was written."""
+    folder = tmp_path_factory.mktemp("reported")
+    story, out = write_json(folder / "t.json", skeleton()), str(folder / "study")
+    words = ["memory=none,recency", "seed=1,2", f"stories={story}", *SMALL, f"out={out}"]
+    for command in (["rollout", "-m", *words], ["score", out], ["analyze", out], ["report", out]):
+        assert main(command) == 0
+    return (folder / "study").rename(folder / "moved #1")
+
+
+def shown(page):
+    return page.locator(".shot .meta").all_inner_texts()
+
+
+def test_a_rate_is_explained_and_leads_to_its_shots(reported, visit):
+    page, found = visit(reported), analysis(reported)
+    (seeds,) = found["counts"]["recency_b3"].values()
+    hits, total = map(sum, zip(*(cell["avoid_ok"] for cell in seeds.values()), strict=True))
+    expect(page.locator("#facts")).to_contain_text("1, 2")
+    without = found["point"]["none"]["avoid_ok"]
+    expect(page.locator("#findings")).to_contain_text(
+        f"Avoid-OK fell from {without:.3f} to {hits / total:.3f}"
     )
-    expect(page.locator(".shot").first.locator(".take")).to_have_count(2)
-    assert (
-        page.evaluate("v => v.play().then(() => v.videoWidth)", page.query_selector("video")) == 640
-    )
-
-    page.get_by_role("button", name="A forbidden entity came back").click()
+    expect(page.locator("#findings")).to_contain_text("too few stories")
+    expect(page.locator("#headline")).to_contain_text("are not seen. Higher is better.")
+    cell = page.locator("#headline tr", has_text="recency_b3").locator("td").last
+    expect(cell).to_contain_text(f"{hits} of {total}")
+    cell.locator("a").click()
+    page.get_by_role("button", name="Only where it fell short").click()
     expect(page.locator(".shot:not(:has(.verdict.returned))")).to_have_count(0)
-    expect(page.locator(".shot").first).to_be_visible()
-    link = page.locator(".violation .references a").first
-    source = link.inner_text().split(",")[0].title()
-    link.click()
-    expect(page.locator(".shot.target .meta a")).to_have_text(source)
+    expect(page.locator(".violation .guilty").first).to_contain_text("Its source showed")
 
+
+def test_the_choices_combine_and_apply_to_everything(reported, visit):
+    page = visit(reported)
+    (seeds,) = analysis(reported)["counts"]["none"].values()
+    page.get_by_label("Seed").select_option("2")
+    expect(page.locator("#headline")).to_contain_text("{} of {}".format(*seeds["2"]["recall"]))
     page.get_by_role("button", name="Conditions disagree").click()
-    expect(page.locator(".shot .meta a", has_text="Shot 0")).to_have_count(0)
+    expect(page.locator(".shot").first).to_be_visible()
+    assert all("seed 2" in text and "Shot 0" not in text for text in shown(page))
     page.get_by_label("recency_b3").uncheck()
-    expect(page.locator(".pager").first).to_contain_text("No such shots")
+    expect(page.locator(".count").first).to_have_text("No such shots")
+    expect(page.get_by_role("button", name="Conditions disagree")).to_contain_text("(0)")
+    assert "recency" not in page.inner_text("#results")
+
+
+def test_the_address_is_the_view(reported, visit):
+    page = visit(reported, "filter=returned&at=shots")
+    link = page.locator(".violation .references a").first
+    _, source, seconds = link.inner_text().split("\n")[0].replace(",", "").split()[1:4]
+    before = shown(page)
+    for _ in range(2):
+        link.click()
+        expect(page.locator(".shot .meta a").first).to_have_text(f"Shot {source}")
+        expect(page.locator(".take.target h4")).to_have_text("recency_b3")
+        page.wait_for_function(f"document.querySelector('.target video').currentTime == {seconds}")
+        address, followed = page.url, shown(page)
+        page.go_back()
+        expect(page.locator(".shot .meta")).to_have_text(before)
+    assert "seed=1" in address
+    expect(visit(reported, address.partition("html#")[2]).locator(".shot .meta")).to_have_text(
+        followed
+    )
+    expect(visit(reported, "story=other").locator("#problem")).to_contain_text("no story other")
+
+
+def test_by_keyboard_and_on_a_phone(reported, visit, page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    visit(reported).get_by_role("button", name="Next").first.focus()
+    for key, first in (("Enter", 9), ("k", 8), ("p", 1), ("j", 2)):
+        page.keyboard.press(key)
+        expect(page.locator(".count").first).to_contain_text(f"{first}–")
+        expect(page.get_by_role("button", name="Next").first).to_be_focused()
+    page.get_by_text("Every metric", exact=True).click()
+    page.get_by_text("What the judge was asked").first.click()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_clip_plays_and_seeks_under_a_plain_server(reported, page):
+    handler = partial(SimpleHTTPRequestHandler, directory=reported)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{server.server_port}/report/index.html#at=shots")
+        page.locator("video").first.click()
+        video = "document.querySelector('video')"
+        page.wait_for_function(
+            f"!{video}.paused && {video}.seekable.length && {video}.seekable.end(0) == 3"
+        )
+        server.shutdown()
+
+
+def test_a_rebuild_under_an_open_page_is_named(memreel, study, visit):
+    memreel("report", study)
+    page = visit(study, "story=honey_feud")
+    memreel("rollout", f"like={study}", "memory=bm25", "stories=last_ferry", "shots=1")
+    assert "Pending, and not in the results: bm25_b3" in memreel("report", study).err
+    page.get_by_label("Story").select_option("last_ferry")
+    expect(page.locator("#problem")).to_contain_text("rebuilt")
+    page.get_by_role("button", name="Retry").click()
+    expect(page.locator(".shot").first).to_contain_text("last_ferry")
+    expect(page.locator("#headline tbody tr")).to_have_count(2)
+
+
+def test_what_differs_from_the_last_analysis_is_said(memreel, study):
+    memreel("analyze", study, "--conditions", "recency_b3")
+    assert "by --conditions: none" in memreel("report", study).err
+    memreel("analyze", study)
+    assert "differ from" not in memreel("report", study).err
+    for folder in study.glob("*/last_ferry"):
+        shutil.rmtree(folder)
+    assert "differ from analysis.json" in memreel("report", study).err
+
+
+def test_marks_become_words_or_give_their_reason(memreel, reported, visit, tmp_path):
+    for number in range(10):
+        for run in reported.glob("*/*/seed_1"):
+            copy = tmp_path / "ten" / run.parts[-3] / f"s{number}" / "seed_1"
+            shutil.copytree(run, copy, ignore=shutil.ignore_patterns("*.png", "*.mp4"))
+            manifest = json.loads((copy / "manifest.json").read_text())
+            write_json(copy / "manifest.json", manifest | {"story": f"s{number}"})
+    memreel("report", "ten")
+    page = visit(tmp_path / "ten")
+    expect(page.locator("#findings")).to_contain_text("Gained: Recall rose")
+    expect(page.locator("#findings")).to_contain_text("Cost: Precision fell")
+    expect(page.locator("#headline .worse")).to_have_count(2)
+
+
+def test_abstentions_unparsable_replies_and_imported_clips(memreel, visit, tmp_path):
+    story, replies = write_json(tmp_path / "t.json", skeleton()), iter(range(99))
+    steady(tmp_path / "long.mp4", 6)
+    memreel(
+        "import",
+        "long.mp4",
+        "--stories",
+        story,
+        "--name",
+        "x",
+        "--frames-per-shot",
+        3,
+        "--shots",
+        2,
+    )
+
+    def unsure_then_garbled(request):
+        unsure = {"items": {eid: {"present": "abstain"} for eid in ids_in(request)}}
+        return completion("Who knows?" if next(replies) else json.dumps(unsure))
+
+    with serving(unsure_then_garbled) as server:
+        memreel("score", "runs/default", f"judge.url={server.url}", "judge.frames=1")
+    memreel("report", "runs/default")
+    page = visit(tmp_path / "runs/default", "filter=unsure")
+    expect(page.locator(".take h4")).to_have_text(["x (whole system)"] * 2)
+    expect(page.locator(".verdict.missed, .verdict.avoided")).to_have_count(0)
+    page.get_by_role("button", name="Unparsable reply (1)").click()
+    expect(page.locator(".shot")).to_have_count(1)
+    page.get_by_text("What the judge was asked").click()
+    expect(page.locator(".record")).to_contain_text("abstained")
+    expect(page.locator(".record pre")).to_contain_text("Who knows?")
+
+
+def test_a_film_shows_what_its_references_cover(memreel, visit, tmp_path):
+    steady(tmp_path / "film.mp4", 100)
+    (tmp_path / "film.csv").write_text("start,end,prompt,present\n0,1,One,Ada\n1,2,Two,Ada|Bo\n")
+    memreel(
+        "rollout",
+        "stories=film.csv",
+        "generator=film",
+        "generator.source=film.mp4",
+        "memory=recency",
+    )
+    memreel("score", "runs/default", "measures=[]")
+    memreel("report", "runs/default")
+    page = visit(tmp_path / "runs/default")
+    expect(page.locator("#headline")).to_contain_text("Ref. recall")
+    expect(page.locator(".verdict.covered")).to_have_text("Ada: in the references")
+
+
+def test_a_shared_report_stands_alone(memreel, reported, visit, tmp_path):
+    memreel("share", reported, "--out", "copy")
+    memreel("report", "copy")
+    shutil.move(tmp_path / "copy/report", tmp_path / "sent/report")
+    page = visit(tmp_path / "sent", "filter=returned&at=shots")
+    for picture in (".screen", ".references img"):
+        assert page.locator(picture).first.evaluate("i => i.decode().then(() => i.naturalWidth)")
+    expect(page.locator("#facts")).to_contain_text("shared copy")
 
 
 def test_markup_stays_text(memreel, visit, tmp_path):
@@ -61,5 +227,5 @@ def test_unscored_runs_can_still_be_looked_at(memreel, visit, tmp_path):
     assert "no results" in memreel("report", "a").err
     page = visit(tmp_path / "a")
     expect(page.locator(".shot")).to_have_count(2)
-    expect(page.locator(".notice")).to_contain_text("memreel score")
+    expect(page.locator(".notice").first).to_contain_text("memreel score")
     assert "holds other files" in memreel("report", "a", "--out", "a/none", ok=False).error

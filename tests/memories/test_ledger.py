@@ -137,7 +137,10 @@ def test_it_recalls_without_raising_the_dead_and_resumes(memreel, tmp_path, visi
         memreel("rollout", "memory=ledger", *words, f"shots={shots}", "out=resumed")
     assert outcome(tmp_path / "resumed/ledger_b3") == outcome(tmp_path / "study/ledger_b3")
     memreel("report", "study")
-    expect(visit(tmp_path / "study").locator(".ledger").last).to_contain_text("gone since shot 1")
+    timeline = visit(tmp_path / "study", "entity=B").locator("#timeline")
+    expect(timeline.locator(".ledger")).to_contain_text("gone since shot 1")
+    expect(timeline.locator(".kept img").first).to_be_visible()
+    expect(timeline.locator("tr", has_text="recency_b3").locator(".returned")).to_have_count(1)
 
 
 def test_it_keeps_the_contract(memreel, tiny):

@@ -204,7 +204,7 @@ def test_plain_prose_becomes_a_skeleton_that_compiles(memreel, tmp_path):
     assert [{gold.entities[e.eid].name for e in s.cast} for s in gold.segments] == [
         {"Repair Shop", "Rosa", "water jug"},
         {"Repair Shop", "Rosa", "water jug", "Ken"},
-        {"back garden", "Ken", "water jug"},
+        {"garden", "Ken", "water jug"},
         {"Repair Shop", "Rosa"},
         {"Repair Shop", "Rosa"},
     ]

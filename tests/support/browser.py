@@ -25,7 +25,11 @@ def page(browser):
     expect.set_options(timeout=30_000)
     page.on("pageerror", lambda error: problems.append(error))
     page.on(
-        "request", lambda r: r.url.startswith(("file:", "data:", "blob:")) or problems.append(r.url)
+        "request",
+        lambda r: (
+            r.url.startswith(("file:", "data:", "blob:", "http://127.0.0.1:"))
+            or problems.append(r.url)
+        ),
     )
     yield page
     page.close()
@@ -34,8 +38,9 @@ def page(browser):
 
 @pytest.fixture
 def visit(page):
-    def go(folder):
-        page.goto((folder / "report/index.html").as_uri())
+    def go(folder, view=""):
+        page.goto("about:blank")
+        page.goto(f"{(folder / 'report/index.html').as_uri()}#{view}")
         return page
 
     return go

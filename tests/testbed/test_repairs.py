@@ -167,4 +167,4 @@ def test_a_report_keeps_a_users_files_and_clears_its_own_leftovers(memreel, stud
         shutil.rmtree(folder)
     memreel("report", study)
     assert all(path.exists() for path in mine) and not list(study.glob(".report-*"))
-    assert not (study / "report/data/1.js").exists()
+    assert not any("Odile" in path.read_text() for path in study.glob("report/data/*.js"))

@@ -44,7 +44,7 @@ def test_a_second_judge_exposes_the_first_and_the_report_links_to_the_shots(
 
     memreel("report", lamps, "--judge", "lamps1")
     page = visit(lamps)
-    page.locator("#causes a[href^='#stage=judge']").click()
+    page.locator("#causes a[href*='filter=judge']").click()
     expect(page.locator(".shot")).to_have_count(2)
     expect(page.locator(".cause").first).to_contain_text("Red: judge")
 

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -128,7 +129,15 @@ def test_the_reference_that_brought_an_entity_back_is_isolated(memreel, lamps, l
     page.get_by_role("button", name="Branched").click()
     first = page.locator(".shot").first
     expect(first.locator(".branch")).to_have_count(3)
-    expect(first.locator(".branch", has_text="without-1")).to_contain_text("Red: stayed away")
+    without = first.locator(".family .branch", has_text="without reference 1")
+    expect(without).to_contain_text("Red: stayed away")
+    expect(without.locator(".dropped img")).to_have_count(1)
+    rows = f"{next(lamps.glob('_branches/*')).name}:without-1"
+    shot = first.locator(".meta a").inner_text().split()[1]
+    story = first.locator(".meta").inner_text().split(" · ")[1]
+    words = ["--conditions", rows, "--story", story, "--shots", shot, "--out", "strip.svg"]
+    memreel("filmstrip", lamps, *words)
+    assert "without-1" in Path("strip.svg").read_text()
     assert (
         first.locator(".branch video").last.evaluate("v => v.play().then(() => v.videoWidth)") == 32
     )

@@ -1,0 +1,119 @@
+"""The report's data, as scripts, because a page opened from disk may not fetch JSON.
+
+Each file but the index is named by its content, so an open page can never be given another build's.
+"""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.pairing import Cell, by_condition
+from analysis.rates.metrics import GAP_BINS
+from analysis.report.outcomes import findings
+from analysis.report.shots import Judged, story_page
+from analysis.results import Analysis
+from analysis.stats.marks import FEWEST_STORIES
+from analysis.stats.summary import headline_of
+from analysis.tables.curves import curves_along, settings_of, swept_keys
+from analysis.tables.paper_tables import GAPS
+from analysis.tables.styles import styles
+from testbed import Run
+from testbed.files import FORMAT
+
+
+class Scripts(dict[str, str]):
+    def add(self, content: object) -> str:
+        text = _compact(content)
+        name = hashlib.sha256(text.encode()).hexdigest()[:16]
+        self[f"data/{name}.js"] = f'memreel.arrived("{name}",{text});\n'
+        return name
+
+
+def _compact(content: object) -> str:
+    return json.dumps(content, separators=(",", ":"))
+
+
+def data_scripts(
+    runs: Sequence[Run], judged: Judged, results: Analysis | None, site: Path
+) -> dict[str, str]:
+    scripts, conditions = Scripts(), by_condition(runs)
+    cells: dict[Cell, dict[str, Run]] = defaultdict(dict)
+    for condition, by_cell in conditions.items():
+        for cell, run in by_cell.items():
+            cells[cell][condition] = run
+    order, kinds = sorted(cells), dict[tuple[str, ...], int]()
+    stories = []
+    for cell in order:
+        page = story_page(cells[cell], judged, site)
+        shots = [_briefly(shot["takes"], list(conditions), kinds) for shot in page["shots"]]
+        stories.append({"id": cell[0], "seed": cell[1], "file": scripts.add(page), "shots": shots})
+    index = {
+        "format": FORMAT,
+        "conditions": _conditions(conditions, results),
+        "stories": stories,
+        "findings": list(kinds),
+        "results": results and _results(results, [cells[c] for c in order], judged, scripts),
+    }
+    return scripts | {"data/index.js": f"memreel.start({_compact(index)});\n"}
+
+
+def _briefly(
+    takes: Mapping[str, Any], conditions: Sequence[str], kinds: dict[tuple[str, ...], int]
+) -> list[list[int] | None]:
+    """For each condition: which findings it has, and a number that equal outcomes share."""
+    alike: dict[str, int] = {"null": 0}
+    found: list[list[int] | None] = []
+    for take in map(takes.get, conditions):
+        outcomes = take and take.get("outcomes")
+        told = _compact(
+            {e: o for e, o in outcomes.items() if o != "uninvited"} if outcomes else None
+        )
+        kind = take and kinds.setdefault(tuple(findings(take)), len(kinds))
+        found.append(take and [kind, alike.setdefault(told, len(alike))])
+    return found
+
+
+def _conditions(
+    conditions: Mapping[str, Mapping[Cell, Run]], results: Analysis | None
+) -> list[dict[str, Any]]:
+    found, style = [], styles(results) if results else {}
+    for name, runs in conditions.items():
+        manifest = next(iter(runs.values())).manifest
+        label = name + " (privileged)" * manifest.privileged + " (whole system)" * manifest.imported
+        baseline = results and results.baseline_of(name)
+        found.append({"name": name, "label": label, "baseline": baseline, **style.get(name, {})})
+    return found
+
+
+def _results(
+    results: Analysis, stories: Sequence[Mapping[str, Run]], judged: Judged, scripts: Scripts
+) -> dict[str, Any]:
+    cases: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for number, runs in enumerate(stories):
+        for name, run in runs.items():
+            for shot, scored in judged.counted.get(run, {}).items():
+                for key, (hits, total) in scored.counts.items():
+                    if total:
+                        cases[key][name].append((number, shot, round(hits, 4), total))
+    metrics = {
+        key: vars(results.metric(key))
+        | {"file": scripts.add(cases["recall" if key == "f1" else key])}
+        for key in results.metrics
+    }
+    axes = {
+        key: [
+            {"points": [(name, settings_of(results, name)[key]) for name in curve]}
+            for curve in curves_along(results, key)
+        ]
+        for key in swept_keys(results)
+    }
+    return results.model_dump(include={"point", "interval", "diff", "marks", "counts"}) | {
+        "metrics": metrics,
+        "headline": headline_of(results.metrics),
+        "gaps": [(key, GAPS[key]) for key in GAP_BINS if key in metrics],
+        "axes": axes,
+        "fewest_stories": FEWEST_STORIES,
+    }

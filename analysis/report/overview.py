@@ -1,0 +1,38 @@
+"""What was run, in a few lines."""
+
+from collections.abc import Sequence
+
+from analysis.pairing import by_condition
+from analysis.results import Analysis
+from stories.errors import counted, some
+from testbed import Run
+
+
+def what_was_run(
+    runs: Sequence[Run], label: str | None, results: Analysis | None
+) -> dict[str, str]:
+    manifests = [run.manifest for run in runs]
+    stories, seeds = ({getattr(m, key) for m in manifests} for key in ("story", "seed"))
+    generators = ", ".join(dict.fromkeys(manifest.generator_title for manifest in manifests))
+    is_simulated = any(manifest.declared.is_simulator for manifest in manifests)
+    shots = counted(sum(len(run.records) for run in runs), "shot")
+    found = {
+        "Played": f"{counted(len(by_condition(runs)), 'condition')} on "
+        f"{counted(len(stories), 'story')}, {shots} in all",
+        "Seeds": some(sorted(seeds), 8),
+        "Generator": generators + " (a simulator: no evidence about real models)" * is_simulated,
+        "Judge": label or "none yet",
+    }
+    if results:
+        baselines = dict.fromkeys(results.baselines.values())
+        found["Baseline"] = ", ".join(baselines) or "none, so each rate has its own interval"
+        settings = [facts.settings for facts in results.conditions.values()]
+        for key in settings[0]:
+            values = (own[key] for own in settings if own[key] or key != "budget")
+            # A memory that lacks a setting has none to show.
+            values = (v for v in values if v is not None or not key.startswith("memory."))
+            if shown := dict.fromkeys("null" if value is None else str(value) for value in values):
+                found[key] = some(shown, 12)
+    if any(manifest.is_copy for manifest in manifests):
+        found["Copy"] = "This is a shared copy, with thumbnails in place of clips"
+    return found

@@ -1,0 +1,68 @@
+"""Where the report finds a run's pictures: in the run, or in a shared copy's thumbnails."""
+
+import base64
+import io
+import os
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from PIL import Image
+
+from stories.errors import MemreelError
+from stories.textfiles import read_document
+from testbed import Run
+from testbed.files import FORMAT, check_format, write_json
+
+_THUMBNAILS = "thumbnails.json"
+_CLIP_SIDE, _REFERENCE_SIDE, _QUALITY = 256, 128, 55
+
+
+def save_thumbnails(run: Run, folder: Path) -> None:
+    """Of each clip's middle frame and each reference. What cannot be read is left out."""
+    small = _thumbnails(run)
+    for record in () if run.manifest.is_copy else run.records:
+        for name in (record.clip, *(reference.image for reference in record.references)):
+            if (key := record.sha256[name][:16]) in small:
+                continue
+            with suppress(MemreelError, OSError):
+                if name == record.clip:
+                    (frame,) = run.clip(record.shot).frames([record.duration / 2])
+                    small[key] = _encoded(frame, _CLIP_SIDE)
+                else:
+                    small[key] = _encoded(Image.open(run.folder / name), _REFERENCE_SIDE)
+    write_json(folder / _THUMBNAILS, {"format": FORMAT, "webp": small})
+
+
+def _encoded(image: Image.Image, side: int) -> str:
+    image.thumbnail((side, side))
+    image.save(buffer := io.BytesIO(), "WEBP", quality=_QUALITY)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _thumbnails(run: Run) -> dict[str, str]:
+    if not (path := run.folder / _THUMBNAILS).is_file():
+        return {}
+    check_format(document := read_document(path), path)
+    return dict(document["webp"])
+
+
+class Pictures:
+    """For one story's page. A thumbnail's address is `#` and its key in `embedded`."""
+
+    def __init__(self, site: Path) -> None:
+        self._site = site.resolve()
+        self._homes: dict[Run, str] = {}
+        self._small: dict[Run, dict[str, str]] = {}
+        self.embedded: dict[str, str] = {}
+
+    def address(self, run: Run, shot: int, name: str) -> str | None:
+        if run not in self._homes:
+            home = Path(os.path.relpath(run.folder.resolve(), self._site))
+            self._homes[run], self._small[run] = quote(home.as_posix()), _thumbnails(run)
+        if not run.manifest.is_copy:
+            return f"{self._homes[run]}/{quote(name)}"
+        if (key := run.records[shot].sha256[name][:16]) not in self._small[run]:
+            return None
+        self.embedded[key] = self._small[run][key]
+        return f"#{key}"

@@ -1,0 +1,55 @@
+// What the judge was asked about a clip, what it said, and what follows from that.
+"use strict";
+
+const OUTCOMES = {
+  shown: "shown",
+  missed: "missed",
+  stale: "in an old look",
+  returned: "came back",
+  avoided: "stayed away",
+  unsure: "judge unsure",
+  uninvited: "not cast",
+  covered: "in the references",
+  uncovered: "not in the references",
+};
+const STAGES = {
+  history: "No earlier clip showed it, so there was nothing to recall.",
+  selection: "An earlier clip showed it, but the memory chose no picture of it.",
+  keyframe: "The keyframe model left it out.",
+  video: "The video model lost it.",
+  references: "The memory handed it over.",
+  generator: "The generator painted it, although no reference showed it.",
+  judge: "The second judge disagrees about this clip.",
+  unresolved: "The judge was unsure at some stage.",
+  unattributed: "Its stages have not been judged. Run memreel attribute.",
+};
+
+function outcomeChips(story, page, take) {
+  if (!take.outcomes) return element("span", { className: "verdict" }, "not scored");
+  return Object.entries(take.outcomes).map(([entity, outcome]) => Object.assign(
+    linkTo({ story: story.id, seed: story.seed, entity, at: "shots" }, `${page.entities[entity]}: ${OUTCOMES[outcome]}`),
+    { className: `verdict ${outcome}`, tabIndex: -1 }));
+}
+
+function causeLine(page, { entity, stage, references }) {
+  const which = `reference${references.length > 1 ? "s" : ""} ${references.join(", ")}`;
+  const wasRight = ["keyframe", "video"].includes(stage);
+  const detail = references.length && (wasRight ? ` The memory did its part, with ${which}.` : ` It is in ${which}.`);
+  return element("p", { className: "cause" }, `${page.entities[entity]}: `, element("strong", {}, stage), ". ", STAGES[stage], detail || "");
+}
+
+function judgeRecord(page, shot, take) {
+  const asked = (entry) => present([entry.appearance,
+    entry.expected_look && `Does it look like this: ${entry.expected_look}`,
+    entry.look_options && `Which look: ${entry.look_options.map((look, at) => `(${at}) ${look}`).join(" ")}`,
+    entry.ask_count && "How many?", entry.feature && `Which look-alike: ${entry.feature}`]).map((text) => element("div", {}, text));
+  const said = ({ present: seen, ...rest } = {}) => [seen === undefined ? "abstained" : seen ? "yes" : "no",
+    ...Object.entries(rest).map(([key, value]) => `${key} ${value}`)].join(", ");
+  const rows = shot.roster.map((entry) => [
+    element("div", {}, page.entities[entry.entity_id], small(entry.role.replaceAll("_", " "))),
+    element("div", {}, asked(entry)), said(take.answers?.[entry.entity_id])]);
+  return element("div", { className: "record" }, tableOf(["Entity", "Asked", "Said"], rows),
+    small(`It was not told the roles. It was ${shot.judge_sees_prompt ? "also" : "not"} given the prompt.`,
+      take.frames && ` It saw frames ${take.frames.join(", ")}.`),
+    take.replies && element("pre", {}, take.replies));
+}

@@ -1,0 +1,44 @@
+// Show whatever the address says.
+"use strict";
+
+let renders = 0;
+
+function say(problem, ...actions) {
+  byId("problem").replaceChildren(problem, ...actions);
+  byId("problem").hidden = !problem;
+}
+
+function scrollToThePlace(view) {
+  const isLost = document.activeElement === document.body;
+  const first = view.at === "shots" && view.place && (document.querySelector(".take.target") ?? document.querySelector(".shot"));
+  (first || byId(view.at))?.scrollIntoView();
+  if (first && isLost) first.closest(".shot").focus({ preventScroll: true });
+}
+
+async function render() {
+  const [view, ticket] = [readView(), ++renders];
+  const unknown = unknownNames(view);
+  say(unknown.length ? `This report has no ${unknown.join(", and no ")}.` : "");
+  updateControls(view);
+  if (study.results) [renderFindings, renderTables, renderPlots].forEach((part) => part(view));
+  hideUnticked(view);
+  try {
+    const parts = await Promise.all([loadShots(view), loadEntities(view)]);
+    if (ticket !== renders) return;
+    parts.forEach((putInPlace) => putInPlace());
+    scrollToThePlace(view);
+  } catch (error) {
+    if (ticket !== renders) return;
+    byId("cards").replaceChildren();
+    say(`${error.message} `, element("button", { onclick: () => location.reload() }, "Retry"));
+    byId("problem").scrollIntoView();
+  }
+}
+
+function begin() {
+  makeControls();
+  addEventListener("hashchange", render);
+  // A link to where one already is changes no address.
+  addEventListener("click", ({ target }) => target.closest("a")?.href === location.href && render());
+  render();
+}

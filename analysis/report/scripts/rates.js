@@ -1,0 +1,52 @@
+// Rates for the chosen stories and seeds. Intervals belong to the whole study alone.
+"use strict";
+
+const fixed = (value) => value.toFixed(3);
+const signed = (value) => `${value < 0 ? "−" : "+"}${fixed(Math.abs(value))}`;
+const isWhole = (view) => study.stories.every(({ id, seed }) => isChosen(view, id, seed));
+const analysed = (view) => shownConditions(view).filter(({ name }) => Object.hasOwn(study.results.point, name));
+
+function tally(view, condition, key) {
+  const found = { hits: 0, cases: 0, stories: 0 };
+  for (const [story, seeds] of Object.entries(study.results.counts[condition])) {
+    const before = found.cases;
+    for (const [seed, counts] of Object.entries(seeds)) {
+      const [hits, cases] = (isChosen(view, story, seed) && counts[key]) || [0, 0];
+      found.hits += hits;
+      found.cases += cases;
+    }
+    found.stories += found.cases > before;
+  }
+  return found;
+}
+
+function rate(view, condition, key) {
+  const found = tally(view, condition, key === "f1" ? "recall" : key);
+  if (isWhole(view)) {
+    return { ...found, ...study.results.interval[condition][key], value: study.results.point[condition][key] };
+  }
+  let value = found.cases ? found.hits / found.cases : null;
+  if (key === "f1") {
+    const precision = rate(view, condition, "precision").value;
+    value = value === null || precision === null ? null : (2 * value * precision) / (value + precision || 1);
+  }
+  return { ...found, value, lo: null, hi: null };
+}
+
+// `verdict` is better, worse, higher or lower only where the interval allows one. Else it says why not.
+function difference(view, { name, baseline }, key) {
+  const [ours, theirs] = [name, baseline].map((condition) => condition && rate(view, condition, key));
+  if (!baseline || ours.value === null || theirs.value === null) return null;
+  const found = { from: theirs.value, to: ours.value, value: ours.value - theirs.value, lo: null, hi: null };
+  if (!isWhole(view)) return found;
+  const { lo, hi } = study.results.diff[name][key];
+  const { paper, holm } = study.results.marks[name][key];
+  if (!paper) {
+    const isFew = ours.stories < study.results.fewest_stories;
+    const reason = isFew ? `too few stories with a case: ${ours.stories}` : "no clear change";
+    return { ...found, lo, hi, reason, isFew };
+  }
+  const direction = paper === "+" ? "higher" : "lower";
+  const { better } = study.results.metrics[key];
+  return { ...found, lo, hi, holm, verdict: !better ? direction : better === direction ? "better" : "worse" };
+}

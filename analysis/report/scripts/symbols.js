@@ -1,0 +1,28 @@
+// Each condition's colour and symbol, the same as in `memreel figures`.
+"use strict";
+
+function star(points, outer, inner = outer, turn = 0) {
+  const count = inner === outer ? points : 2 * points;
+  return Array.from({ length: count }, (_, step) => {
+    const [angle, radius] = [(2 * Math.PI * step) / count + turn * Math.PI, step % 2 ? inner : outer];
+    return `${(radius * Math.sin(angle)).toFixed(2)},${(-radius * Math.cos(angle)).toFixed(2)}`;
+  }).join(" ");
+}
+
+// By Matplotlib's names for them.
+const SHAPES = {
+  o: star(20, 4.5), s: star(4, 6, 6, 0.25), D: star(4, 6), "^": star(3, 6), v: star(3, 6, 6, 1),
+  "<": star(3, 6, 6, 1.5), ">": star(3, 6, 6, 0.5), h: star(6, 5.2), p: star(5, 5.5), "*": star(5, 7, 3),
+  P: star(4, 7, 2.5), X: star(4, 7, 2.5, 0.25), d: "0,-6.5 4,0 0,6.5 -4,0",
+};
+
+function symbolAt({ marker, color, label }, x, y) {
+  const place = `translate(${x} ${y})`;
+  return drawing("polygon", { points: SHAPES[marker], fill: color, transform: place }, drawing("title", {}, label));
+}
+
+function named(condition, text = condition.label) {
+  const icon = condition.marker && drawing("svg", { viewBox: "-8 -8 16 16", class: "symbol", "aria-hidden": true },
+    symbolAt({ ...condition, label: "" }, 0, 0));
+  return element("span", { className: "named" }, icon, text);
+}

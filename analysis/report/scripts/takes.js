@@ -1,0 +1,94 @@
+// One condition's clip of one shot, with its references and its branches.
+"use strict";
+
+// A clip without a keyframe shows its first frame, but a page holds too many to open them all.
+const firstFrames = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) target.preload = "metadata";
+});
+
+// A plain web server cannot send part of a file, so only a copy in memory can be scrubbed.
+async function makeSeekable(video) {
+  if (!video.src.startsWith("http")) return;
+  const [wasPlaying, blob] = [!video.paused, await (await fetch(video.src)).blob()];
+  video.src = URL.createObjectURL(blob);
+  if (wasPlaying) await video.play();
+}
+
+async function showMoment(video, seconds) {
+  Object.assign(video, { preload: "auto", poster: "", controls: true });
+  video.nextElementSibling.textContent = `At ${seconds} s`;
+  await makeSeekable(video);
+  video.currentTime = seconds;
+}
+
+function screenOf(page, take) {
+  const still = take.still && pictureAt(page, take.still);
+  if (!take.clip) return [still && element("img", { className: "screen", src: still, alt: "" }), small(still ? "The middle frame" : "No picture")];
+  const caption = small(still ? "The keyframe. Click to play the clip" : "Click to play");
+  const video = element("video", { className: "screen", src: take.clip, tabIndex: 0, muted: true, loop: true, playsInline: true, preload: "none" });
+  // Controls would cover the picture, so they come with the first play.
+  video.onclick = () => video.controls || void video.play();
+  video.onkeydown = (event) => video.controls || event.key !== "Enter" || void video.play();
+  video.onplay = () => {
+    video.controls = true;
+    caption.textContent = "The clip";
+    makeSeekable(video);
+  };
+  video.onerror = () => { caption.textContent = "This clip is missing, or this browser cannot play it"; };
+  if (still) video.poster = still;
+  else firstFrames.observe(video);
+  return [video, caption];
+}
+
+function promptText(prompt) {
+  const parts = prompt.split(/（([^）]*)）/).map((part, at) => (at % 2 ? element("span", { className: "look" }, ` (${part})`) : part));
+  return element("p", { className: "prompt" }, parts);
+}
+
+function referenceLink({ story, page, condition }, reference, rank, remark) {
+  const names = (entities) => entities.map((entity) => page.entities[entity]).join(", ");
+  const guilty = reference.guilty?.length > 0 && `${reference.shows ? "Shows" : "Its source showed"} ${names(reference.guilty)}`;
+  const link = linkTo(toShot(story, reference.shot, condition.name, reference.seconds),
+    reference.image && element("img", { src: pictureAt(page, reference.image), loading: "lazy", alt: "" }),
+    element("strong", {}, `${rank}. `), `shot ${reference.shot}, ${reference.seconds} s`, reference.derived && ", derived",
+    remark && element("small", { className: "remark" }, remark),
+    guilty && element("small", { className: "worse" }, guilty),
+    reference.caption && small(`“${reference.caption}”`),
+    reference.shows?.length > 0 && small(`Seen: ${names(reference.shows)}`));
+  link.className = guilty ? "guilty" : "";
+  link.title = "score" in reference ? `Score ${fixed(reference.score)}` : "";
+  return link;
+}
+
+function ledgerTable(story, condition, entries) {
+  const look = ([description, shot]) => element("div", {}, `${description} `, linkTo(toShot(story, shot, condition.name), `from shot ${shot}`));
+  const rows = entries.map(({ name, gone, looks }) => [gone === null ? name : `${name} (gone since shot ${gone})`, element("div", {}, looks.map(look))]);
+  return element("div", { className: "record ledger" }, tableOf(["Entity", "Looks"], rows));
+}
+
+function takeCard(context, take, heading, more = []) {
+  const { story, page, shot, condition, cases } = context;
+  const references = take.references.map((reference, rank) => referenceLink(context, reference, rank, context.added?.includes(rank) && "New"));
+  return element("div", { className: Object.values(take.outcomes ?? {}).includes("returned") ? "take violation" : "take" },
+    element("h4", {}, heading, take.flags && ` (${take.flags.join(", ")})`),
+    take.prompt && promptText(take.prompt),
+    screenOf(page, take),
+    element("div", { className: "verdicts" }, cases && element("span", { className: "verdict cases" }, cases),
+      take.unparsable && element("span", { className: "verdict unsure" }, "unparsable reply"), outcomeChips(story, page, take)),
+    (take.causes ?? []).map((cause) => causeLine(page, cause)),
+    element("div", { className: "references" }, references, more),
+    shot.roster && take.outcomes && foldout("What the judge was asked, and said", () => judgeRecord(page, shot, take)),
+    take.ledger && foldout("Ledger after this shot", () => ledgerTable(story, condition, take.ledger)),
+    take.state && foldout("Memory state", () => element("pre", {}, JSON.stringify(take.state, null, 1))));
+}
+
+function branchCard(context, parent, branch, isAtItsStart) {
+  const changes = present([branch.dropped.length > 0 && `without reference ${branch.dropped.join(", ")}`,
+    branch.added.length > 0 && `with ${counted(branch.added.length, "other picture")}`]).join(", ") || "unchanged";
+  const heading = [`Branch at shot ${branch.from}: ${changes}`, small(`${context.condition.name}:${branch.variant}`)];
+  const dropped = branch.dropped.filter(() => isAtItsStart).map((rank) =>
+    Object.assign(referenceLink(context, parent.references[rank], rank, "Dropped"), { className: "dropped" }));
+  const card = takeCard({ ...context, cases: null, added: isAtItsStart ? branch.added : [] }, branch, heading, dropped);
+  card.classList.add("branch");
+  return card;
+}
