@@ -60,10 +60,18 @@ test: lint browser
 	grep -v '^torch==' constraints.txt > .venv/extras/constraints.txt
 	.venv/extras/bin/python -m pip install --quiet --constraint .venv/extras/constraints.txt \
 	$(TORCH_PAIR) --editable '.[$(EXTRAS)]'
+	.venv/extras/bin/python -m pip uninstall --quiet --yes opencv-python
+	touch $@
+
+# ImageReward and VBench, which need older libraries than ours.
+.venv/research/.ready: adapters/hosted/requirements.txt
+	$(PYTHON) -m venv .venv/research
+	.venv/research/bin/python -m pip install --quiet $(TORCH_PAIR) -r adapters/hosted/requirements.txt
+	.venv/research/bin/python -m pip install --quiet --no-deps vbench==0.1.5
 	touch $@
 
 # Real servers, which the tests start on loopback and end again, and the optional models.
-integration: .venv/extras/.ready
+integration: .venv/extras/.ready .venv/research/.ready
 	PATH="$$PATH:/usr/sbin" command -v slurmctld >/dev/null || { apt-get update -qq \
 	&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
 	slurmctld slurmd slurm-client munge >/dev/null; }

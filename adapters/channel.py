@@ -46,9 +46,12 @@ class Channel:
     def fingerprint(self) -> dict[str, str]:
         return {"class": self._name}
 
-    def call(self, method: str, **params: Any) -> Any:
+    def open(self) -> None:
         if self._process is None:
             self._start()
+
+    def call(self, method: str, **params: Any) -> Any:
+        self.open()
         try:
             return self._exchange(method, params)
         except BaseException:

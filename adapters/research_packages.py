@@ -1,8 +1,10 @@
 """Models that exist only in their authors' own packages, which users install themselves."""
 
+import re
+import sys
 import tempfile
+import weakref
 from collections.abc import Sequence
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,27 +13,49 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from adapters.channel import Channel
 from adapters.devices import resolve_device
 from adapters.perceptual import loading
 from testbed import MemreelError
 from testbed.files import sampled_digest
 from testbed.parts import Part
 
+_SCORERS = Path(__file__).with_name("hosted") / "scorers.py"
+_TIMEOUT_SECONDS = 3600
 
-class ImageReward(Part):
-    def __init__(self, model: str, *, device: str = "cpu") -> None:
-        self._name, self._device = model, resolve_device(device)
 
-    @cached_property
-    def _network(self) -> Any:
-        with loading("ImageReward", self._name, "Run `pip install image-reward`") as package:
-            return package.load(self._name, device=self._device)
+class _Hosted(Part):
+    """A scorer in the interpreter `python`, which by default is this one."""
 
-    def load(self) -> Any:
-        return self._network
+    runtime_settings: tuple[str, ...] = ("python",)
+
+    def __init__(self, name: str, python: str | None, **settings: Any) -> None:
+        target = f"{_SCORERS}:{name}"
+        self._channel = Channel(python or sys.executable, target, settings, _TIMEOUT_SECONDS)
+        weakref.finalize(self, self._channel.close)
+
+    def load(self) -> None:
+        try:
+            self._channel.open()
+        except MemreelError as error:
+            is_absent = re.search("(Import|ModuleNotFound)Error", str(error))
+            remedy = (
+                "It needs an environment of its own. Make one as docs/revisit.md says, and give "
+                "research_python=ITS/bin/python."
+            )
+            raise MemreelError(
+                f"{str(error).splitlines()[0]}. {remedy if is_absent else ''}".strip()
+            ) from error
+
+
+class ImageReward(_Hosted):
+    def __init__(self, model: str, *, device: str = "cpu", python: str | None = None) -> None:
+        super().__init__("ImageReward", python, model=model, device=resolve_device(device))
 
     def reward(self, prompt: str, image: Image) -> float:
-        return float(self._network.score(prompt, image))
+        with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
+            image.save(path := f"{folder}/frame.png")
+            return float(self._channel.call("score", prompt=prompt, image=path))
 
 
 class MapAnything:
@@ -62,7 +86,7 @@ class MapAnything:
             for path, image in zip(paths, images, strict=True):
                 image.save(path)
             views = import_module("mapanything.utils.image").load_images(paths)
-        found = network.infer(views, memory_efficient_inference=True)
+        found = network.infer(views, memory_efficient_inference=True, minibatch_size=1)
         poses, intrinsics = (
             np.stack([view[key][0].double().cpu().numpy() for view in found])
             for key in ("camera_poses", "intrinsics")
@@ -70,30 +94,23 @@ class MapAnything:
         return poses, intrinsics.mean(axis=0).diagonal()[:2].tolist()
 
 
-class FrameInterpolator(Part):
+class FrameInterpolator(_Hosted):
     """AMT-S, through VBench, whose motion smoothness WorldAtlas applies to each chunk."""
 
-    runtime_settings = ("path",)
+    runtime_settings = ("path", "python")
 
-    def __init__(self, path: str, *, device: str = "cpu") -> None:
-        self._path, self._device = Path(path).expanduser(), resolve_device(device)
+    def __init__(self, path: str, *, device: str = "cpu", python: str | None = None) -> None:
+        self._path = Path(path).expanduser().absolute()
+        settings = {"weights": str(self._path), "device": resolve_device(device)}
+        super().__init__("MotionSmoothness", python, **settings)
 
     def fingerprint(self) -> dict[str, str]:
         if not self._path.is_file():
             raise MemreelError(
-                f"AMT-S's weights are not at {self._path}. Run `pip install vbench`, download "
-                "amt-s.pth, and give it as models.amt.path=FILE."
+                f"AMT-S's weights are not at {self._path}. Download amt-s.pth from the Hub's "
+                "lalala125/AMT, and give it as models.amt.path=FILE."
             )
         return {"revision": sampled_digest(self._path)[:16]}
 
-    @cached_property
-    def _scorer(self) -> Any:
-        with loading("vbench.motion_smoothness", "AMT-S", "Run `pip install vbench`") as module:
-            config = Path(module.__file__).parent / "third_party/amt/cfgs/AMT-S.yaml"
-            return module.MotionSmoothness(str(config), str(self._path), self._device)
-
-    def load(self) -> Any:
-        return self._scorer
-
     def smoothness(self, video: Path) -> float:
-        return float(self._scorer.motion_score(str(video)))
+        return float(self._channel.call("score", video=str(video.absolute())))

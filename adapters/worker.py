@@ -1,4 +1,4 @@
-"""Runs a memory or generator in another interpreter. Standard library only, Python 3.8 or later.
+"""Runs a component in another interpreter. Standard library only, Python 3.8 or later.
 
 Requests arrive on standard input, one JSON object a line: {"method": ..., "params": {...}}.
 Each is answered by one line on standard output: MARKER, then {"result": ...} or {"error": ...}.
@@ -63,6 +63,9 @@ class Host:
             raise TypeError("it is a streaming generator; use generator=process_streaming")
         pictures = [SimpleNamespace(**reference) for reference in references]
         return self._instance.generate(prompt, pictures, seed, folder)
+
+    def score(self, **inputs: Any) -> Any:
+        return self._instance.score(**inputs)
 
 
 def _plain(value: Any) -> Any:

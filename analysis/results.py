@@ -246,6 +246,8 @@ class Analysis(Summary):
     #: Set in a revisit leaderboard, whose conditions are models and whose stories are scenes.
     suite: str | None = None
     n_clips: int | None = None
+    #: By model, the clips in which the camera does not leave and return.
+    never_return: dict[str, int] = {}
     coverage: dict[str, dict[str, int]] = {}
 
     @classmethod
@@ -279,6 +281,14 @@ class Analysis(Summary):
         generator += ", open-loop" if self.is_open_loop else ""
         judge += " (an upper bound)" if self.judge_details.get("upper_bound") else ""
         return f"{generator}. {judge}."
+
+    @property
+    def cautions_on_returns(self) -> list[str]:
+        return [
+            f"In {count} of {self.n_clips} clips of {name}, the camera does not leave and return, "
+            "so a high score there does not show memory."
+            for name, count in self.never_return.items()
+        ]
 
     def label(self, condition: str, title: str | None = None) -> str:
         facts = self.conditions.get(condition, Condition())

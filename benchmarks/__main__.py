@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import generator_time, rollouts, selection, statistics_and_report
+from benchmarks import generator_time, revisit, rollouts, selection, statistics_and_report
 from benchmarks.timing import Inputs
 
 BENCHMARKS = {
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "bootstrap": statistics_and_report.bootstrapping,
     "start_up": statistics_and_report.start_up,
     "paper_size": statistics_and_report.paper_size,
+    "fidelity": revisit.fidelity,
 }
 _NEED_THE_FILM = {"selection", "sweep"}
 
@@ -32,6 +33,8 @@ if unknown := set(names) - BENCHMARKS.keys():
     parser.error(f"unknown benchmark {min(unknown)}")
 if _NEED_THE_FILM & set(names) and not (options.film and options.gold):
     parser.error("selection and sweep need --film and --gold; docs/films.md says where to get them")
+if "fidelity" in names and not options.film:
+    parser.error("fidelity needs --film: any video of 1,800 frames or more")
 for name in names:
     with tempfile.TemporaryDirectory() as scratch:
         for ratio in BENCHMARKS[name](Inputs(options.film, options.gold, Path(scratch))):

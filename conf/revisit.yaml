@@ -1,6 +1,7 @@
 # The models of `memreel revisit`. These are the published ones: with another `model`, a metric's
 # columns carry that model's name.
 device: cpu
+research_python: null # the interpreter that has ImageReward and VBench; see docs/revisit.md
 
 models:
   dino:
@@ -8,7 +9,7 @@ models:
     model: facebook/dinov2-base
     device: ${device}
   clip:
-    _target_: adapters.TextFrameEncoder
+    _target_: adapters.plain_gelu.GeluEncoder
     model: openai/clip-vit-base-patch32
     device: ${device}
   depth:
@@ -28,6 +29,11 @@ models:
     metric: laion_aes
     scale: 10
     device: ${device}
+  aesthetic_gelu: # the same weights, as MemoBench builds them
+    _target_: adapters.plain_gelu.GeluScorer
+    metric: ${..aesthetic.metric}
+    scale: ${..aesthetic.scale}
+    device: ${..aesthetic.device}
   clipiqa:
     _target_: adapters.perceptual.ImageScorer
     metric: clipiqa+
@@ -55,6 +61,7 @@ models:
   reward:
     _target_: adapters.research_packages.ImageReward
     model: ImageReward-v1.0
+    python: ${research_python}
     device: ${device}
   poses:
     _target_: adapters.research_packages.MapAnything
@@ -63,6 +70,7 @@ models:
   amt:
     _target_: adapters.research_packages.FrameInterpolator
     path: ~/.cache/vbench/amt_model/amt-s.pth
+    python: ${research_python}
     device: ${device}
   vlm:
     _target_: analysis.revisit.memobench.vqa.Answerer

@@ -212,6 +212,18 @@ def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None,
         raise MemreelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
+def stored_frame_count(path: Path) -> int:
+    """Without decoding, so only a decoding pass can confirm it."""
+    import av
+
+    try:
+        with path.open("rb") as file, av.open(file, "r", metadata_errors="replace") as container:
+            packets = container.demux(video=0)
+            return sum(bool(packet.size) and not packet.is_discard for packet in packets)
+    except (av.FFmpegError, OSError, IndexError) as error:
+        raise MemreelError(f"{path} is damaged or not a video. Replace the file.") from error
+
+
 def _announced_seconds(stream: "VideoStream", container_micros: int | None, streams: int) -> float:
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)

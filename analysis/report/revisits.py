@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from analysis.revisit.leaderboard import SUITE_TITLES, leaderboard, leaderboard_tables
+from analysis.revisit.memobench.columns import REAPPEARED, split
 from analysis.revisit.results import ClipResult, ModelResults, read_results
 from stories.errors import MemreelError
 
@@ -25,7 +26,7 @@ def _section(
 ) -> dict[str, Any]:
     clips: dict[str, list[dict[str, Any]]] = {}
     for folder, results in models.items():
-        home = Path(os.path.relpath(folder.resolve(), site.resolve()))
+        home = Path(os.path.relpath(folder, site))
         for clip in results.clips:
             clips.setdefault(clip.id, []).append(_card(results, clip, home))
     baseline = baseline if baseline in {results.model for results in models.values()} else None
@@ -44,10 +45,14 @@ def _section(
 
 
 def _card(results: ModelResults, clip: ClipResult, home: Path) -> dict[str, Any]:
+    values = {column: value for column, value in clip.values.items() if value is not None}
+    back = {column: v for column, v in values.items() if split(column)[0] in REAPPEARED}
+    rest = {c: values[c] for c in results.ranked if c in values and c not in back}
     return {
         "model": results.model,
         "warning": clip.error
         or ("The camera does not leave and return." if clip.never_returns else None),
+        "notes": clip.notes,
         "pictures": {caption: quote((home / p).as_posix()) for caption, p in clip.pictures.items()},
-        "values": {c: v for c in results.ranked if (v := clip.values.get(c)) is not None},
+        "scores": {"After it reappears": back, "Whole clip": rest},
     }

@@ -7,29 +7,22 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 
+from analysis.revisit.image_series import Pixels as Pixels
+from analysis.revisit.image_series import images_in, read_image, series_in, was_misread
 from stories.errors import MemreelError
 from testbed.files import json_digest, sampled_digest
 from testbed.video import decode
 
-Pixels = NDArray[np.uint8]
-
 MAX_DECODED_GIB = 32
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
-
-
-def images_in(folder: Path) -> list[Path]:
-    """In the order of their names as text, which is how MemoBench sorts them."""
-    found = folder.iterdir() if folder.is_dir() else ()
-    return sorted(p for p in found if p.suffix.lower() in _IMAGE_SUFFIXES and p.name[0] != ".")
 
 
 def content_digest(*paths: Path | None) -> str:
     """Changes whenever one of these files, or an image in one of these folders, does."""
     files = [file for path in paths if path for file in images_in(path) or [path]]
-    return json_digest([sampled_digest(file) for file in files if file.is_file()])[:16]
+    digests = [sampled_digest(file) for file in files if file.is_file()]
+    is_read_anew = any(was_misread(image) for path in paths if path for image in images_in(path))
+    return json_digest(digests + ["upright"] * is_read_anew)[:16]
 
 
 class Frames:
@@ -81,8 +74,4 @@ class Frames:
             for frame in decode(self.source):
                 self._seconds = frame.end
                 yield np.asarray(frame.image())
-        for path in images_in(self.source):
-            try:
-                yield np.asarray(Image.open(path).convert("RGB"))
-            except (OSError, Image.DecompressionBombError) as error:
-                raise MemreelError(f"{path} is damaged or not an image. Replace it.") from error
+        yield from map(read_image, series_in(self.source))

@@ -7,10 +7,12 @@ from typing import Any
 
 from analysis.rates.counts import Counts
 from analysis.results import Analysis
+from analysis.revisit.measuring import REVISION
 from analysis.revisit.results import ModelResults
 from analysis.stats import bootstrap, marks
 from analysis.tables.layout import Cell, Table
 from stories.errors import MemreelError, some
+from stories.notices import warn
 from testbed.files import FORMAT
 
 SUITE_TITLES = {"memobench": "MemoBench", "loop": "WorldAtlas memory loop"}
@@ -26,6 +28,7 @@ def leaderboard(models: Sequence[ModelResults], baseline: str | None = None) -> 
     columns = list(dict.fromkeys(column for model in models for column in model.ranked))
     groups = {clip.id: clip.group for model in models for clip in model.clips}
     numbers = {name: {c: model.numbers(c) for c in columns} for name, model in by_name.items()}
+    measured = {clip for by in numbers.values() for found in by.values() for clip in found}
     diff = {
         name: {c: _paired(numbers[name][c], numbers[base.model][c], groups) for c in columns}
         for name in by_name
@@ -35,7 +38,7 @@ def leaderboard(models: Sequence[ModelResults], baseline: str | None = None) -> 
         "format": FORMAT,
         "suite": SUITE_TITLES[base.suite],
         "baseline": base.model,
-        "n_stories": len(set(groups.values())),
+        "n_stories": len({groups[clip] for clip in measured}),
         "n_boot": bootstrap.DRAWS,
         "conditions": {name: {} for name in by_name},
         "point": {
@@ -47,6 +50,11 @@ def leaderboard(models: Sequence[ModelResults], baseline: str | None = None) -> 
         },
         "n_clips": len(groups),
         "coverage": {n: {c: len(found) for c, found in by.items()} for n, by in numbers.items()},
+        "never_return": {
+            name: count
+            for name, model in by_name.items()
+            if (count := sum(c.never_returns for c in model.clips))
+        },
         "diff": diff,
         "marks": {n: {c: {"paper": _mark(d)} for c, d in by.items()} for n, by in diff.items()},
     }
@@ -55,7 +63,14 @@ def leaderboard(models: Sequence[ModelResults], baseline: str | None = None) -> 
 def _check_comparable(models: Sequence[ModelResults]) -> None:
     if len({model.suite for model in models}) > 1:
         raise MemreelError("These results come from both suites. Make a leaderboard for each.")
-    if len({model.revision for model in models} - {None}) > 1:
+    revisions = {model.revision for model in models if model.revision}
+    if older := [m.model for m in models if m.revision and m.revision < REVISION]:
+        remedy = f"The results of {some(older)} are from before a correction of the metrics."
+        remedy += " Repeat their commands, which measure only what it changed."
+        if len(revisions) > 1:
+            raise MemreelError(remedy)
+        warn(remedy)
+    elif len(revisions) > 1:
         raise MemreelError("These results follow different revisions of the metrics. Repeat them.")
     names = [model.model for model in models]
     if twice := [name for name in names if names.count(name) > 1]:
@@ -102,13 +117,15 @@ def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
         cells = []
         for name, by_column in results.diff.items():
             found, mark = by_column[column], results.marks[name][column].paper
-            clips = document["diff"][name][column]["clips"]
-            cells += [Cell(found if clips else None, mark), Cell(clips)]
+            clips, scenes = map(document["diff"][name][column].get, ("clips", "groups"))
+            cells += [Cell(found if clips else None, mark), Cell(clips), Cell(scenes)]
         return cells
 
     def table(header: Sequence[str], cells: Any, note: str) -> Table:
         rows = [(column, cells(column)) for column in results.metrics]
-        return Table(["Metric", *header], [rows], [note], results.provenance)
+        return Table(
+            ["Metric", *header], [rows], [note, *results.cautions_on_returns], results.provenance
+        )
 
     covered = f"Clips of {results.n_clips}"
     tables = {
@@ -120,8 +137,8 @@ def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
     }
     if results.diff:
         tables[f"Paired differences from {results.baseline}"] = table(
-            [title for name in results.diff for title in (f"Δ {name}", "Clips in both")],
+            [title for name in results.diff for title in (f"Δ {name}", "Clips in both", "Scenes")],
             differences,
-            f"95% intervals over scenes: {results.n_stories}. A mark needs {marks.FEWEST_STORIES}.",
+            f"95% intervals need two scenes, and a mark needs {marks.FEWEST_STORIES}.",
         )
     return tables

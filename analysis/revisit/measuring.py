@@ -1,7 +1,12 @@
 """Apply a suite's metrics to its clips. Each result is saved as it arrives, so work resumes."""
 
+import itertools
 import math
+import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -16,7 +21,8 @@ from testbed.files import json_digest, replacing
 from testbed.lock import FolderLock
 
 #: Raise with any change of a definition, so that old and new results are never averaged.
-REVISION = 1
+#: The metrics that the change touches take the new number, and only they are measured again.
+REVISION = 2
 _PICTURE_SIDE = 480
 
 Values = dict[str, Any]
@@ -65,6 +71,8 @@ class Metric(Generic[AnyCase]):
     models: tuple[str, ...] = ()
     #: JSON for whatever it reads that the case's digest leaves out.
     own_inputs: Callable[[AnyCase], object] = lambda case: None
+    #: The `REVISION` that last changed its results.
+    revision: int = 1
 
     def suffix(self, models: Models) -> str:
         """Another model never stands under a published column's name."""
@@ -90,14 +98,22 @@ def measure(
     models: Models,
     folder: Path,
     on_clip: Callable[[], None] = lambda: None,
+    workers: int = 1,
 ) -> list[ClipResult]:
     """Work out what is `asked` and not yet saved. Saved results of other metrics are kept too."""
     results = []
-    with FolderLock(folder):
+    with FolderLock(folder), ThreadPoolExecutor(workers) as pool:
         bench = _Bench(Journal(folder / "measurements.jsonl"), models, folder)
-        for case in cases:
-            results.append(bench.result(case, metrics, asked))
-            on_clip()
+        # A case holds its pixels, so each is made only when a worker is about to be free.
+        started = (pool.submit(bench.result, case, metrics, asked) for case in cases)
+        running = deque(itertools.islice(started, workers))
+        try:
+            while running:
+                results.append(running.popleft().result())
+                running.extend(itertools.islice(started, 1))
+                on_clip()
+        finally:
+            bench.stopped.set()
     return results
 
 
@@ -105,6 +121,9 @@ class _Bench:
     def __init__(self, journal: Journal, models: Models, folder: Path) -> None:
         self._journal, self._models, self._folder = journal, models, folder
         self._saved = {entry.get("key"): entry for entry in journal.entries}
+        self.stopped = threading.Event()
+        # Clips are decoded and compared side by side, but take turns with the models.
+        self._models_turn, self._journal_turn = threading.Lock(), threading.Lock()
         self._ever_measured = {entry.get("metric") for entry in journal.entries}
 
     def result(
@@ -120,9 +139,9 @@ class _Bench:
             result.error = str(error)
             return result
         result.facts, result.pictures = overview["facts"], overview["pictures"]
-        for metric in wanted:
+        for metric in itertools.takewhile(lambda _: not self.stopped.is_set(), wanted):
             try:
-                values = self._values(case, inputs, metric, metric in asked)
+                values = self._values(case, metric, metric in asked)
             except MemreelError as error:
                 kind = result.missing if isinstance(error, NotApplicableError) else result.failed
                 kind[metric.name] = str(error)
@@ -133,7 +152,7 @@ class _Bench:
                 result.details[metric.name] = details
         return result
 
-    def _values(self, case: Case, inputs: Any, metric: Metric[Any], is_asked: bool) -> Values:
+    def _values(self, case: Case, metric: Metric[Any], is_asked: bool) -> Values:
         def compute() -> Values:
             if not is_asked:
                 raise NotApplicableError("It is not among --metrics.")
@@ -149,14 +168,17 @@ class _Bench:
                 raise MemreelError("The result is not a finite number.")
             return values
 
-        identities = [self._models.identity(name) for name in metric.models]
-        return self._once([inputs, metric.own_inputs(case), identities], metric.name, compute)
+        inputs = [[metric.revision, case.id, case.digest], metric.own_inputs(case)]
+        with self._models_turn if metric.models else nullcontext():
+            identities = [self._models.identity(name) for name in metric.models]
+            return self._once([*inputs, identities], metric.name, compute)
 
     def _once(self, inputs: Any, name: str, compute: Callable[[], Values]) -> Values:
         key = json_digest([inputs, name])[:24]
         if key not in self._saved:
             self._saved[key] = {"key": key, "metric": name, "values": compute()}
-            self._journal.append({}, self._saved[key])
+            with self._journal_turn:
+                self._journal.append({}, self._saved[key])
         return dict(self._saved[key]["values"])
 
     def _overview(self, case: Case) -> Values:

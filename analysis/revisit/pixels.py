@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from analysis.revisit.frames import Pixels
 
 _IDENTICAL_DECIBELS = 99.0
+_C1, _C2 = 6.5025, 58.5225
 
 
 def clamp(value: float) -> float:
@@ -32,7 +33,7 @@ def shrunk(frame: Pixels, longest: int, how: int = cv2.INTER_AREA) -> Pixels:
 
 
 def squared_error(first: Pixels, second: Pixels) -> float:
-    return float(np.mean(np.square(first.astype(np.float64) - second)))
+    return float(cv2.norm(first, second, cv2.NORM_L2SQR)) / first.size
 
 
 def psnr(first: Pixels, second: Pixels) -> float:
@@ -40,19 +41,32 @@ def psnr(first: Pixels, second: Pixels) -> float:
     return _IDENTICAL_DECIBELS if error < 1e-10 else 10 * math.log10(255**2 / error)
 
 
+class Moments:
+    """A picture's local means and variances, which its SSIM with any other picture needs."""
+
+    def __init__(self, picture: NDArray[Any]) -> None:
+        self.values = picture.astype(np.float32)
+        self.mean = _local(self.values)
+        self.mean_squared = self.mean**2
+        self.variance = _local(self.values**2) - self.mean_squared
+
+    def ssim(self, other: "Moments", epsilon: float = 0.0) -> float:
+        """The mean over the whole map, and over the channels if there are several."""
+        means = self.mean * other.mean
+        covariance = _local(self.values * other.values) - means
+        above = (2 * means + _C1) * (2 * covariance + _C2)
+        below = (self.mean_squared + other.mean_squared + _C1) * (
+            self.variance + other.variance + _C2
+        )
+        return float(np.mean(above / (below + epsilon)))
+
+
+def _local(values: NDArray[Any]) -> NDArray[Any]:
+    return cv2.GaussianBlur(values, (11, 11), 1.5)
+
+
 def ssim(first: NDArray[Any], second: NDArray[Any], epsilon: float = 0.0) -> float:
-    """The mean over the whole map, and over the channels if there are several."""
-
-    def local(values: NDArray[Any]) -> NDArray[Any]:
-        return cv2.GaussianBlur(values, (11, 11), 1.5)
-
-    a, b = first.astype(np.float32), second.astype(np.float32)
-    mean_a, mean_b = local(a), local(b)
-    variances = (local(a * a) - mean_a**2) + (local(b * b) - mean_b**2)
-    covariance = local(a * b) - mean_a * mean_b
-    above = (2 * mean_a * mean_b + 6.5025) * (2 * covariance + 58.5225)
-    below = (mean_a**2 + mean_b**2 + 6.5025) * (variances + 58.5225)
-    return float(np.mean(above / (below + epsilon)))
+    return Moments(first).ssim(Moments(second), epsilon)
 
 
 def sharpness(frame: Pixels) -> float:

@@ -12,8 +12,10 @@ from stories.errors import MemreelError
 from stories.sheets import read_sheet
 
 Floats = NDArray[np.float64]
+Numbers = NDArray[np.int64]
 
 MAX_POSES = 20_000
+_FRAME_KEYS = ("inds", "frame_indices")
 _ENGINE_COLUMNS = ("loc_x", "loc_y", "loc_z", "rot_x", "rot_y", "rot_z")
 
 
@@ -44,7 +46,7 @@ def read_array(path: Path, keys: Sequence[str] = (), or_first: bool = True) -> N
 def read_poses(path: Path) -> Floats:
     if path.suffix.lower() == ".csv":
         return engine_poses(path)
-    poses = read_array(path, ("cam_c2w", "poses", "data"))
+    poses = read_array(path, ("cam_c2w", "poses_c2w", "poses", "data"))
     if (
         poses.ndim != 3
         or poses.shape[1:] not in ((4, 4), (3, 4))
@@ -62,6 +64,36 @@ def read_poses(path: Path) -> Floats:
             f"{path} holds poses that are not finite and rigid. Estimate them again."
         )
     return whole
+
+
+def checked_frame_numbers(numbers: NDArray[Any], count: int, path: Path) -> Numbers:
+    is_whole = numbers.shape == (count,) and np.isfinite(numbers).all() and not (numbers % 1).any()
+    if not is_whole or numbers[0] < 0 or (numbers[1:] <= numbers[:-1]).any():
+        raise MemreelError(f"{path} must give a rising frame number for each of {count} entries.")
+    return numbers.astype(np.int64)
+
+
+def stored_frame_numbers(path: Path, count: int) -> Numbers | None:
+    """The frames that an archive's entries belong to. ViPE leaves out those it cannot solve."""
+    if path.suffix.lower() != ".npz":
+        return None
+    with zipfile.ZipFile(path) as archive:
+        keys = [key for key in _FRAME_KEYS if f"{key}.npy" in archive.namelist()]
+    return checked_frame_numbers(read_array(path, keys), count, path) if keys else None
+
+
+def camera_matrices(values: NDArray[Any], path: Path) -> Floats:
+    """From 3x3 matrices or rows of fx, fy, cx, cy: one, or one per frame."""
+    if values.size and values.shape[-2:] == (3, 3):
+        matrices = values.reshape(-1, 3, 3).astype(np.float64)
+    elif values.size and values.shape[-1:] == (4,) and values.ndim <= 2:
+        matrices = np.tile(np.eye(3), (values.size // 4, 1, 1))
+        matrices[:, [0, 1, 0, 1], [0, 1, 2, 2]] = values
+    else:
+        raise MemreelError(f"{path} has shape {values.shape}. Give a pinhole camera's intrinsics.")
+    if not (np.isfinite(matrices).all() and matrices[:, [0, 1], [0, 1]].all()):
+        raise MemreelError(f"{path} holds no usable focal lengths. Estimate them again.")
+    return matrices
 
 
 def engine_poses(path: Path) -> Floats:

@@ -1,12 +1,13 @@
 """`revisit.json`: one model's results on one suite, clip by clip."""
 
-import os
-from collections import Counter
+import math
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from analysis.revisit.walking import files_below
 from stories.textfiles import read_document, validated
 from testbed.files import FORMAT, check_format
 
@@ -30,7 +31,13 @@ class ClipResult(BaseModel):
 
     @property
     def never_returns(self) -> bool:
-        return 0 in map(self.values.get, ("memory_return_gate", "memory_return_gate_strict"))
+        gates = map(self.values.get, ("memory_return_gate", "memory_return_gate_strict"))
+        return 0 in gates or self.facts.get("pair_source") == "nearest_pose_fallback"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of its scores should know."""
+        return [part["note"] for part in (self.facts, *self.details.values()) if "note" in part]
 
 
 class ModelResults(BaseModel):
@@ -45,12 +52,16 @@ class ModelResults(BaseModel):
     clips: list[ClipResult]
 
     def numbers(self, column: str) -> dict[str, float]:
-        return {c.id: v for c in self.clips if (v := c.values.get(column)) is not None}
+        values = ((clip.id, clip.values.get(column)) for clip in self.clips)
+        return {name: v for name, v in values if v is not None and math.isfinite(v)}
 
-    def reasons(self) -> list[tuple[str, str, int]]:
-        """Each metric with a reason why it is missing, and the number of clips that this hits."""
-        pairs = (pair for c in self.clips for pair in (*c.failed.items(), *c.missing.items()))
-        return [(metric, why, clips) for (metric, why), clips in Counter(pairs).items()]
+    def reasons(self) -> list[tuple[str, str, list[str]]]:
+        """Each metric with a reason why it is missing, and the clips that this hits."""
+        hit = defaultdict(list)
+        for clip in self.clips:
+            for pair in (*clip.failed.items(), *clip.missing.items()):
+                hit[pair].append(clip.id)
+        return [(metric, why, clips) for (metric, why), clips in hit.items()]
 
 
 def read_results(path: Path) -> ModelResults:
@@ -60,8 +71,5 @@ def read_results(path: Path) -> ModelResults:
 
 
 def find_results(folder: Path) -> list[Path]:
-    found = []
-    for parent, children, files in os.walk(folder):
-        found += [Path(parent) / RESULTS] * (RESULTS in files)
-        children[:] = sorted(c for c in children if not c.startswith((".", "seed_", "_branches")))
-    return found
+    found = files_below(folder, lambda child: child.name.startswith(("seed_", "_branches")))
+    return [path for path in found if path.name == RESULTS]

@@ -118,6 +118,7 @@ def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     return [
         f"{results.provenance} {results.n_clips} clips of {results.n_stories} scenes.",
         *([f"Means over fewer clips: {'; '.join(gaps)}."] if gaps else []),
+        *results.cautions_on_returns,
         f"+ or -: the 95% interval of the paired difference from {results.baseline} excludes 0."
         if results.n_stories >= FEWEST_STORIES
         else f"Below {FEWEST_STORIES} scenes the intervals are too narrow to earn marks.",

@@ -1,6 +1,7 @@
 """`memreel revisit`"""
 
 import argparse
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from analysis.revisit.results import ModelResults
 from memreel.cli import revisit_leaderboard
 from memreel.cli.console import Console, Parser, listed, note, show, suggest
 from memreel.engine.revisiting import Revisit
-from stories.errors import counted
+from stories.errors import MemreelError, counted, some
 
 _REASONS_SHOWN = 3
 
@@ -24,6 +25,13 @@ def _measuring_parser(suite: str, description: str, metrics: Iterable[Any]) -> P
     parser = Parser(f"memreel revisit {suite}", f"{description} Repeating the command resumes it.")
     parser.add_argument("--metrics", type=listed, default=[], help=f"default: all of {names}")
     parser.add_argument("--name", help="the model's name (default: its folder's)")
+    parser.add_argument(
+        "--workers",
+        type=int,
+        default=min(4, os.cpu_count() or 1),
+        metavar="N",
+        help="clips measured at once (default: the cores, up to 4)",
+    )
     return parser
 
 
@@ -44,7 +52,12 @@ def _memobench(arguments: Sequence[str]) -> int:
     add("--generated", type=Path, required=True, metavar="OUTPUT/MODEL")
     add("--out", type=Path, required=True, metavar="FILE.csv")
     add("--split", type=str.lower, choices=(*SPLITS, "both"), help="default: those generated")
-    add("--poses", type=Path, metavar="DIR", help="estimated poses, as <id>.npy or <id>.npz")
+    add(
+        "--poses",
+        type=Path,
+        metavar="DIR",
+        help="estimated poses, as <id>.npy or .npz, or ViPE's output",
+    )
     add("--prompts", type=Path, metavar="FILE.csv", help="for ImageReward")
     add("--answers", type=Path, metavar="DIR", help="VQA answers as <id>.json, instead of a server")
     options = parser.parse_intermixed_args(arguments)
@@ -57,8 +70,10 @@ def _memobench(arguments: Sequence[str]) -> int:
 
 
 def _revisit(options: argparse.Namespace, source: Path) -> Revisit:
+    if options.workers < 1:
+        raise MemreelError("--workers must be 1 or more.")
     name = options.name or source.resolve().name
-    return Revisit(name, options.metrics, options.settings, Console())
+    return Revisit(name, options.metrics, options.settings, Console(), options.workers)
 
 
 def _loop(arguments: Sequence[str]) -> int:
@@ -82,7 +97,7 @@ def _conclude(
     reasons = results.reasons()
     for metric in dict.fromkeys(metric for metric, _, _ in reasons):
         for _, why, clips in [reason for reason in reasons if reason[0] == metric][:_REASONS_SHOWN]:
-            note(f"missing: {metric}, for {counted(clips, 'clip')}: {why}")
+            note(f"missing: {metric}, for {some(clips)}: {why}")
     broken = [clip for clip in results.clips if clip.error]
     for clip in broken[:_REASONS_SHOWN]:
         note(f"error: {clip.id}: {clip.error}")

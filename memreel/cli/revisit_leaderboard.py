@@ -47,6 +47,9 @@ def main(arguments: Sequence[str]) -> int:
             ]
             for m in point
         ]
+        if away := document["never_return"]:
+            header.append("Clips without a return")
+            rows = [[*row, away.get(row[0], 0)] for row in rows]
         publish({options.out: sheet_text([header, *rows])}, "Model,", options.results)
         note(f"Wrote {options.out}")
     if options.json:

@@ -12,7 +12,7 @@ from analysis.revisit.loop.summaries import write_summaries
 from analysis.revisit.memobench import columns, files
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.layout import Layout
-from analysis.revisit.memobench.metrics import ALIASES, METRICS
+from analysis.revisit.memobench.metrics import ALIASES, INTRINSICS, METRICS
 from analysis.revisit.results import RESULTS, ModelResults, read_results
 from memreel.engine.listener import Listener
 from memreel.engine.revisit_models import RevisitModels
@@ -33,6 +33,8 @@ class Revisit:
     metrics: Sequence[str]
     words: Sequence[str]
     listener: Listener
+    #: How many clips are measured at once.
+    workers: int = 1
 
     def memobench(
         self, layout: Layout, splits: Sequence[str], out: Path
@@ -45,7 +47,9 @@ class Revisit:
         for remark in layout.notes:
             inform(f"note: {remark}")
         folder, cases = out.with_name(f"{out.stem}_files"), map(ClipCase, clips.values())
-        results = self._measure("memobench", cases, len(clips), METRICS, asked, folder)
+        results = self._measure(
+            "memobench", cases, len(clips), METRICS, [*asked, INTRINSICS], folder
+        )
         for clip in results.clips:
             clip.values = columns.with_derived(clip.values)
         results.ranked = columns.ranked(column for clip in results.clips for column in clip.values)
@@ -84,7 +88,9 @@ class Revisit:
                 )
         models = RevisitModels(self.words)
         with self.listener.progress(count, self.model, "clip") as step:
-            clips = measuring.measure(cases, known, asked, models, folder, step)
+            clips = measuring.measure(cases, known, asked, models, folder, step, self.workers)
+        for remark in dict.fromkeys(remark for clip in clips for remark in clip.notes):
+            inform(f"note: {some([clip.id for clip in clips if remark in clip.notes])}: {remark}")
         facts: dict[str, Any] = {"revision": measuring.REVISION, "backbones": models.used}
         return ModelResults(suite=suite, model=self.model, ranked=[], clips=clips, **facts)
 

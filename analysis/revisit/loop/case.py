@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from analysis.revisit.frames import Frames, Pixels, content_digest
+from analysis.revisit.loop import vipe
 from analysis.revisit.loop.pairing import Pair, Pairing, pair_up
 from analysis.revisit.loop.track import Track
 from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.poses import Floats
+from analysis.revisit.walking import files_below
 from stories.errors import MemreelError
 
 _VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi")
@@ -20,10 +22,9 @@ def find_videos(source: Path) -> dict[str, Path]:
     if source.is_file():
         return {source.stem: source}
     videos: dict[str, Path] = {}
-    for path in sorted(source.rglob("*")):
-        parts = path.relative_to(source).parts
-        is_annotation = any(p[0] == "." or p.endswith(("_vipe", "_vipe_ann")) for p in parts)
-        if path.suffix.lower() in _VIDEO_SUFFIXES and not is_annotation:
+    found = files_below(source, lambda folder: folder.name.endswith(("_vipe", "_vipe_ann")))
+    for path in sorted(found):
+        if path.suffix.lower() in _VIDEO_SUFFIXES and not vipe.is_by_product(path, source):
             name = path.relative_to(source).with_suffix("").as_posix()
             if videos.setdefault(name, path) != path:
                 raise MemreelError(f"{videos[name]} and {path} are one video twice. Keep one.")
@@ -69,6 +70,11 @@ class LoopCase:
         pictures = {"First frame": self.frames[0], "Last frame": self.frames[-1]}
         # Each metric that needs poses reports their absence or their damage itself.
         with suppress(MemreelError):
+            last, count = self.track.frame_numbers[-1], len(self.frames)
+            if not -1 <= (count - 1 - last) / self.frames.fps <= 1:
+                facts["note"] = (
+                    f"The last pose is of frame {last}, and the video has {count} frames."
+                )
             pairs = self.scored_pairs()
             facts["pairs"] = len(pairs)
             facts["pair_source"] = "genuine" if self.pairing.genuine else "nearest_pose_fallback"

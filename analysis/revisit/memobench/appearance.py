@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
@@ -10,12 +11,12 @@ from PIL import Image
 from scipy.special import expit
 
 from analysis.revisit import pixels
-from analysis.revisit.frames import Pixels
 from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.phases import pick
 
 SAMPLE_STEP = 4
+SSIM_EPSILON = 1e-8
 _BEST_PATCHES = 0.4
 
 
@@ -55,7 +56,7 @@ def geometry(case: ClipCase, depth: Any) -> Values:
 
     phases = [cosines(*case.phases.spans[phase]) for phase in "OR"]
     return {
-        "GeoConsistencyMean": fmean(map(fmean, phases)),
+        "GeoConsistencyMean": fmean(round(fmean(phase), 4) for phase in phases),
         "GeoConsistencyMin": min(map(min, phases)),
     }
 
@@ -70,28 +71,39 @@ def image_reward(case: ClipCase, model: Any) -> Values:
 def revisit_similarity(case: ClipCase, clip: Any) -> Values:
     phases, last = case.phases, case.phases.reference_frames - 1
     ours = clip.embed_images([case.image(index) for index in pick(*phases.spans["R"], 3)])
-    references = (case.reference(i) for i in pick(min(phases.reenter, last), last, 3))
+    references = case.full_references(pick(phases.reenter, last, 3))
     theirs = clip.embed_images([Image.fromarray(frame) for frame in references])
     return {"GTRevisitSim": fmean(map(pixels.clamp, (ours * theirs).sum(axis=1)))}
 
 
-def _fidelity(case: ClipCase, name: str, score: Callable[[Pixels, Pixels], float]) -> Values:
-    matched = {phase: case.phases.matched(phase) for phase in case.phases.spans}
-    scores = {pair: score(*case.pair(*pair)) for pair in set().union(*matched.values())}
-    return {f"GT_{phase}_{name}": fmean(map(scores.__getitem__, p)) for phase, p in matched.items()}
+def _fidelity(case: ClipCase, name: str, score: Callable[[int, int], float]) -> Values:
+    """`score` takes the numbers of a generated frame and of a reference frame."""
+    phases = case.phases
+    scores = {pair: score(*pair) for pair in phases.pairs}
+    return {
+        f"GT_{p}_{name}": fmean(map(scores.__getitem__, phases.matched(p))) for p in phases.spans
+    }
 
 
 def psnr(case: ClipCase) -> Values:
-    return _fidelity(case, "PSNR", pixels.psnr)
-
-
-def grey_ssim(first: Pixels, second: Pixels) -> float:
-    return pixels.ssim(pixels.grey(first), pixels.grey(second), 1e-8)
+    return _fidelity(case, "PSNR", lambda *pair: pixels.psnr(*case.pair(*pair)))
 
 
 def ssim(case: ClipCase) -> Values:
-    return _fidelity(case, "SSIM", grey_ssim)
+    # A generated frame meets up to three reference frames in a row.
+    @lru_cache(maxsize=1)
+    def generated(index: int) -> pixels.Moments:
+        return pixels.Moments(pixels.grey(case.frame(index)))
+
+    def score(index: int, reference_index: int) -> float:
+        _, reference = case.pair(index, reference_index)
+        return generated(index).ssim(pixels.Moments(pixels.grey(reference)), SSIM_EPSILON)
+
+    return _fidelity(case, "SSIM", score)
 
 
 def lpips(case: ClipCase, model: Any) -> Values:
-    return _fidelity(case, "LPIPS", lambda *pair: model.distance(*map(Image.fromarray, pair)))
+    def score(index: int, reference_index: int) -> float:
+        return float(model.distance(*map(Image.fromarray, case.pair(index, reference_index))))
+
+    return _fidelity(case, "LPIPS", score)

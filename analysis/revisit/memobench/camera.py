@@ -1,12 +1,20 @@
 """How closely the generated camera turns as the reference camera did."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from analysis.revisit.measuring import Values
 from analysis.revisit.memobench.case import ClipCase
-from analysis.revisit.poses import Floats, angle, read_poses
+from analysis.revisit.poses import (
+    Floats,
+    angle,
+    camera_matrices,
+    read_array,
+    read_poses,
+    stored_frame_numbers,
+)
 from stories.errors import MemreelError
 
 _LEAST_TURN_DEGREES = 10.0
@@ -17,20 +25,42 @@ def camera(case: ClipCase, estimator: Any) -> Values:
     if not case.files.reference_poses.is_file():
         raise MemreelError("The reference's poses are missing from --data.")
     reference = read_poses(case.files.reference_poses)
-    if case.files.poses:
-        return camera_scores(reference, read_poses(case.files.poses))
-    poses, (fx, fy) = estimator.track([case.image(i) for i in range(case.phases.frames)])
-    return camera_scores(reference, poses) | {"fx": fx, "fy": fy}
+    frames, path = case.phases.frames, case.files.poses
+    if path is None:
+        return camera_scores(reference, estimator.track([*map(case.image, range(frames))])[0])
+    poses = read_poses(path)
+    numbers = stored_frame_numbers(path, len(poses))
+    if numbers is None:
+        note = f"{len(poses)} poses without frame numbers were spread evenly over {frames} frames."
+        scores = camera_scores(reference, poses)
+    elif numbers[-1] < frames:
+        note = f"The camera is scored on the {len(poses)} of {frames} frames that have a pose."
+        scores = camera_scores(reference, poses, (numbers.tolist(), frames))
+    else:
+        raise MemreelError(f"{path} has a pose for frame {numbers[-1]} of {frames}. Check --poses.")
+    return scores | ({"note": note} if len(poses) != frames else {})
 
 
-def camera_scores(reference: Floats, estimate: Floats) -> Values:
+def intrinsics(case: ClipCase) -> Values:
+    """The reference's focal lengths, in its first frame."""
+    path = case.files.reference_intrinsics
+    if not path.is_file():
+        return {}
+    first = camera_matrices(read_array(path, ("intrinsic",), or_first=False), path)[0]
+    return {"fx": round(float(first[0, 0]), 2), "fy": round(float(first[1, 1]), 2)}
+
+
+def camera_scores(
+    reference: Floats, estimate: Floats, solved: tuple[Sequence[int], int] | None = None
+) -> Values:
+    """`solved` gives the frames that have an estimate, and how many frames there are."""
     if len(estimate) < 2:
         raise MemreelError("A camera track needs two poses or more.")
-    last, steps = len(reference) - 1, len(estimate) - 1
-    wanted = reference[[round(i * last / steps) for i in range(steps + 1)], :3, :3]
+    numbers, frames = solved or (range(len(estimate)), len(estimate))
+    wanted = reference[[round(i * (len(reference) - 1) / (frames - 1)) for i in numbers], :3, :3]
     made = estimate[:, :3, :3]
     error = _rms(angle(wanted[0] @ made[0].T @ made, wanted))
-    total = float(angle(wanted[0], wanted[-1]))
+    total = float(angle(reference[0], reference[-1]))
     frozen_error = _rms(angle(wanted[0], wanted))
     # Against a camera that barely turns, rotation cannot tell a good model from a frozen one.
     tracking = max(0, 1 - error / frozen_error) if frozen_error >= _LEAST_RMS_DEGREES else None

@@ -6,14 +6,19 @@ from typing import Any
 from PIL import Image
 
 from analysis.revisit.frames import Frames, Pixels, content_digest
+from analysis.revisit.image_series import is_out_of_text_order
 from analysis.revisit.measuring import Values
 from analysis.revisit.memobench.layout import Files
 from analysis.revisit.memobench.phases import Phases
+from analysis.revisit.memobench.reference import Reference
 from analysis.revisit.pixels import resized, shrunk
+from analysis.revisit.poses import read_array
 from stories.errors import MemreelError
 from testbed.files import json_digest
 
 LONGEST_SIDE = 640
+#: A reference's frames and its rows of intrinsics may differ a little in number.
+_LEAST_SHARE_OF_TRACK = 0.9
 
 
 class ClipCase:
@@ -21,7 +26,8 @@ class ClipCase:
         self.files, self._longest_side = files, longest_side
         self.id = files.id
         self.group = files.scene if files.split == "synthetic" else files.id
-        self._reference = Frames(files.reference)
+        self._reference = Reference(files.reference)
+        self._shrunk: dict[int, Pixels] = {}
         #: Work that several metrics need.
         self.shared: dict[str, Any] = {}
 
@@ -35,22 +41,41 @@ class ClipCase:
     def phases(self) -> Phases:
         if isinstance(self.files.boundaries, str):
             raise MemreelError(self.files.boundaries)
-        frames = len(self.native)
-        return Phases(*self.files.boundaries, len(self._reference), frames)
+        frames, count, track = len(self.native), self._reference.count, self.files.ors_length
+        leaves, returns = self.files.boundaries
+        if returns >= count:
+            raise MemreelError(
+                f"The object comes back at frame {returns}, but {self.files.reference} has "
+                f"{count} frames. Copy it again, or correct the workbook."
+            )
+        if track.is_file() and count < _LEAST_SHARE_OF_TRACK * (rows := len(read_array(track))):
+            raise MemreelError(
+                f"{self.files.reference} has {count} frames, but {track.name} describes {rows}. "
+                "Copy it again."
+            )
+        return Phases(leaves, returns, count, frames)
 
     def frame(self, index: int) -> Pixels:
-        return shrunk(self.native[index], self._longest_side)
+        if index not in self._shrunk:
+            self._shrunk[index] = shrunk(self.native[index], self._longest_side)
+        return self._shrunk[index]
 
     def image(self, index: int) -> Image.Image:
         return Image.fromarray(self.frame(index))
 
-    def reference(self, index: int) -> Pixels:
-        return shrunk(self._reference[index], self._longest_side)
+    def full_references(self, indices: list[int]) -> list[Pixels]:
+        found = dict(self._reference.frames(set(indices)))
+        return [found[index] for index in indices]
+
+    @cached_property
+    def _references(self) -> dict[int, Pixels]:
+        """Those that meet a generated frame, resized once, from full size, to its size."""
+        wanted = {theirs for _, theirs in self.phases.pairs}
+        height, width = self.frame(0).shape[:2]
+        return {i: resized(full, width, height) for i, full in self._reference.frames(wanted)}
 
     def pair(self, index: int, reference_index: int) -> tuple[Pixels, Pixels]:
-        """A generated frame, and a reference frame at its size."""
-        frame = self.frame(index)
-        return frame, resized(self.reference(reference_index), frame.shape[1], frame.shape[0])
+        return self.frame(index), self._references[reference_index]
 
     @cached_property
     def digest(self) -> str:
@@ -58,12 +83,17 @@ class ClipCase:
         return json_digest([content_digest(files.generated, files.reference), files.boundaries])
 
     def overview(self) -> tuple[Values, dict[str, Pixels]]:
-        phases = self.phases
-        facts = {
+        phases, files = self.phases, self.files
+        facts: Values = {
             "num_frames": phases.frames,
             "h_start": phases.hidden_from,
             "r_start": phases.back_from,
             "gt_frames": phases.reference_frames,
         }
+        if any(path and is_out_of_text_order(path) for path in (files.generated, files.reference)):
+            facts["note"] = (
+                "Frames were taken in the order of their numbers. MemoBench sorts their names as "
+                "text, with 10 before 2, and would give other scores."
+            )
         last, reference = self.pair(*phases.matched("R")[-1])
         return facts, {"First view": self.frame(0), "Revisit": last, "Reference": reference}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from analysis.revisit.memobench.metrics import CAMERA, PHASES
+from analysis.revisit.memobench.metrics import CAMERA, INTRINSICS, PHASES
 from analysis.revisit.memobench.vqa import DIMENSIONS
 
 Numbers = dict[str, float | None]
@@ -26,6 +26,7 @@ PUBLISHED = (
     *_SCORES,
     *(f"GT_{phase}_{name}" for phase in PHASES for name in ("PSNR", "SSIM", "LPIPS")),
     *CAMERA,
+    *INTRINSICS.columns,
     "error",
     *(f"{name}_pct" for name in _AS_PERCENT),
     *_COMPOSITES,
@@ -36,6 +37,11 @@ LEADERBOARD = (
     "GT_ALL_LPIPS", *DIMENSIONS.values(),
 )  # fmt: skip
 CORRECTED = ("CameraTracking", "MotionSmoothnessAligned", "ORS_SameObject")
+#: What is measured on the reappeared phase alone.
+REAPPEARED = (
+    "GT_R_PSNR", "GT_R_SSIM", "GT_R_LPIPS", "GTRevisitSim", "ObjIdentityConsistency", "ORS",
+    "ORS_SameObject",
+)  # fmt: skip
 
 
 def with_derived(raw: Mapping[str, float | None]) -> Numbers:

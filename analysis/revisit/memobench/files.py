@@ -1,6 +1,7 @@
 """MemoBench's own result files: writing them, and reading them for a leaderboard."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from analysis.revisit.memobench import columns
 from analysis.revisit.memobench.layout import Files, clip_id
 from analysis.revisit.memobench.vqa import DIMENSIONS
 from analysis.revisit.results import ClipResult, ModelResults
-from stories.errors import MemreelError
+from stories.errors import MemreelError, some
+from stories.notices import warn
 from stories.sheets import Row, read_sheet, sheet_text
 from stories.textfiles import read_text
 from testbed.outputs import publish
@@ -32,7 +34,7 @@ def eval_text(results: ModelResults, files: Mapping[str, Files]) -> str:
     ours = dict.fromkeys(
         c for clip in results.clips for c in clip.values if c not in columns.PUBLISHED
     )
-    header = [*columns.PUBLISHED, *ours, "missing"]
+    header = [*columns.PUBLISHED, *ours, "missing", "revision"]
     rows: list[Sequence[object]] = [header]
     for clip in results.clips:
         reasons = (f"{metric}: {why}" for metric, why in (clip.failed | clip.missing).items())
@@ -43,6 +45,7 @@ def eval_text(results: ModelResults, files: Mapping[str, Files]) -> str:
             **clip.values,
             "error": clip.error,
             "missing": " ".join(reasons),
+            "revision": results.revision,
         }
         rows.append([cells.get(column) for column in header])
     return sheet_text(rows)
@@ -79,24 +82,38 @@ def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], fol
 
 
 def read_eval(path: Path, model: str) -> ModelResults:
-    return _results(model, list(_eval_rows(path)))
+    return _results(model, list(_eval_rows(path)), _revision(path))
+
+
+def _revision(path: Path) -> int | None:
+    """None for MemoBench's own files. Ours have `missing`, and from revision 2 on say which."""
+    rows = [row for row in read_sheet(path, ("id",)) if "missing" in row.cells]
+    found = {int(row.number("revision")) if row.get("revision") else 1 for row in rows}
+    if len(found) > 1:
+        raise MemreelError(f"{path} mixes revisions of the metrics. Measure the older rows again.")
+    return max(found, default=None)
 
 
 def read_folders(evals: Path | None, ors: Path | None, vqa: Path | None) -> list[ModelResults]:
     """Three folders with a subfolder per model, joined on its name."""
     clips: dict[str, list[tuple[str, columns.Numbers]]] = {}
+    revisions: dict[str, int | None] = {}
     for root, read in ((evals, _latest_eval), (ors, _ors_rows), (vqa, _vqa_rows)):
         if root and not root.is_dir():
             raise MemreelError(f"{root} is not a folder. Give one with a subfolder per model.")
-        for folder in sorted(root.glob("*/")) if root else ():
+        for folder in sorted(filter(Path.is_dir, root.iterdir())) if root else ():
             is_retired = folder.name.endswith("_old") or folder.name == "Lingbot"
             if not (read is _vqa_rows and is_retired) and (rows := list(read(folder))):
-                name = folder.name.lower()
-                clips.setdefault(_SAME_MODEL.get(name, name), []).extend(rows)
-    return [_results(model, rows) for model, rows in sorted(clips.items())]
+                name = _SAME_MODEL.get(folder.name.lower(), folder.name.lower())
+                clips.setdefault(name, []).extend(rows)
+                if read is _latest_eval:
+                    revisions[name] = _revision(_evals_by_age(folder)[-1])
+    return [_results(model, rows, revisions.get(model)) for model, rows in sorted(clips.items())]
 
 
-def _results(model: str, rows: Sequence[tuple[str, columns.Numbers]]) -> ModelResults:
+def _results(
+    model: str, rows: Sequence[tuple[str, columns.Numbers]], revision: int | None
+) -> ModelResults:
     clips: dict[str, ClipResult] = {}
     spelling: dict[str, str] = {}
     for name, values in rows:
@@ -108,7 +125,9 @@ def _results(model: str, rows: Sequence[tuple[str, columns.Numbers]]) -> ModelRe
         clip.values |= values
     found = {column for _, values in rows for column in values}
     ranked = columns.ranked({*columns.LEADERBOARD, *found})
-    return ModelResults(suite="memobench", model=model, ranked=ranked, clips=[*clips.values()])
+    return ModelResults(
+        suite="memobench", model=model, revision=revision, ranked=ranked, clips=[*clips.values()]
+    )
 
 
 def _number(row: Row, column: str, scale: float = 1) -> float | None:
@@ -126,8 +145,12 @@ def _eval_rows(path: Path) -> Iterator[tuple[str, columns.Numbers]]:
         yield clip_id(row.text("id")), values
 
 
+def _evals_by_age(folder: Path) -> list[Path]:
+    return sorted(folder.glob("eval_*.csv"), key=lambda path: path.stat().st_mtime)
+
+
 def _latest_eval(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
-    for path in sorted(folder.glob("eval_*.csv"), key=lambda p: p.stat().st_mtime)[-1:]:
+    for path in _evals_by_age(folder)[-1:]:
         # Its leaderboard takes these from their own files.
         elsewhere = ("ORS", *DIMENSIONS.values())
         for name, values in _eval_rows(path):
@@ -145,13 +168,18 @@ def _vqa_rows(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
         if "video_id" not in read_text(path)[:2000].lower():
             continue
         for row in read_sheet(path, ("video_id",)):
-            if not row.get("score"):
+            if row.get("score").lower() in _BLANKS:
+                warn(f"{path} has no scores, so its clip is left out of the means")
                 continue
             try:
                 scores: dict[str, Any] = json.loads(row.get("score"))
-                values = {DIMENSIONS[d]: 100 * float(scores[d]) for d in DIMENSIONS if d in scores}
+                given = {DIMENSIONS[d]: scores[d] for d in DIMENSIONS if d in scores}
+                values = {c: 100 * float(v) for c, v in given.items() if v is not None}
             except (ValueError, TypeError) as error:
                 raise row.mistake("score must be a JSON object of numbers") from error
+            values = {column: value for column, value in values.items() if math.isfinite(value)}
+            if skipped := [column for column in given if column not in values]:
+                warn(f"{path} has no number for {some(skipped)}, so its clip is left out there")
             yield (
                 row.get("folder") or f"{row.get('scene')}_{clip_id(row.text('video_id'))}",
                 {**values},

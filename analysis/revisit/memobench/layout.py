@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from analysis.revisit.frames import images_in
+from analysis.revisit.image_series import images_in
 from analysis.revisit.memobench.workbooks import read_table
 from stories.errors import MemreelError, some
 from stories.sheets import Row
@@ -31,6 +31,7 @@ class Files:
     boundaries: tuple[int, int] | str
     reference: Path
     reference_poses: Path
+    reference_intrinsics: Path
     #: Its length is the reference's frame count for ORS alone.
     ors_length: Path
     generated: Path | None
@@ -101,6 +102,8 @@ class Layout:
                 boundaries=_boundaries(row, columns[1:]),
                 reference=home / (f"RGB{number}" if scene else f"{name}.mp4"),
                 reference_poses=child(home, *_pose_files(name, number)),
+                reference_intrinsics=home
+                / (f"{number}/intrinsics.npy" if scene else _archive(name)),
                 ors_length=home / (f"{number}/intrinsics.npy" if scene else "FRAMES"),
                 generated=next(iter(sources), None),
                 generated_images=next((path for path in sources if path.is_dir()), None),
@@ -125,7 +128,7 @@ class Layout:
         homes = (
             [output / scene / name, output / name]
             if scene
-            else [output / name, output / f"real_{name}"]
+            else [output / f"{start}{n}" for n in (name, int(name)) for start in ("", "real_")]
         )
         videos = [path for h in homes for path in (h.with_name(f"{h.name}.mp4"), h / f"{name}.mp4")]
         videos += [home / "video.mp4" for home in homes]
@@ -133,7 +136,8 @@ class Layout:
         return [path for path in videos if path.is_file()] + [f for f in folders if images_in(f)]
 
     def _estimated_poses(self, name: str, sources: Sequence[Path]) -> Path | None:
-        given = [self.poses / f"{name}{end}" for end in (".npy", ".npz") if self.poses]
+        names = (f"{name}.npy", f"{name}.npz", f"pose/{name}.npz")
+        given = [self.poses / file for file in names if self.poses]
         homes = (home for source in sources for home in (source, source.parent))
         beside = [home / "poses.npy" for home in homes if home.name.endswith(name)]
         return next((path for path in given + beside if path.is_file()), None)
@@ -146,6 +150,7 @@ class Layout:
         rows = read_table(self.prompts, ("prompt",)) if self.prompts else []
         if rows and not any(row.get("video_folder") or row.get("id") for row in rows):
             raise MemreelError(f"{self.prompts} needs a video_folder or an id column.")
+        rows = [row for row in rows if row.get("skip").lower() != "yes"]
         return {clip_id(r.get("video_folder") or r.get("id")): r.get("prompt") for r in rows}
 
     def _selected(self, split: str) -> set[str] | None:
@@ -189,15 +194,27 @@ def _key(name: str) -> str:
 
 def _pose_files(name: str, number: str) -> list[str]:
     if name.isdigit():
-        return [f"raw/{name}_mapanything.npz"]
-    return [f"{number}/poses.npy", f"camera_full{number}.csv"]
+        return [_archive(name)]
+    return [f"{number}/poses.npy", "poses.npy", f"camera_full{number}.csv"]
+
+
+def _archive(name: str) -> str:
+    """A real clip's poses and intrinsics."""
+    return f"raw/{name}_mapanything.npz"
 
 
 def _boundaries(row: Row, columns: Sequence[str]) -> tuple[int, int] | str:
     try:
+        for text in map(row.get, columns):
+            if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
+                raise row.mistake(
+                    f"{text} may hold a thousands separator. Write it without the dot"
+                )
         leaves, returns = (int(row.number(column)) for column in columns)
         if min(leaves, returns) < 0:
             raise row.mistake("a frame number cannot be negative")
+        if returns <= leaves:
+            raise row.mistake(f"an object cannot leave at frame {leaves} and return at {returns}")
     except MemreelError as error:
         return str(error)
     return leaves, returns

@@ -6,7 +6,7 @@ from analysis.revisit.memobench import appearance, camera, motion, reappearance,
 from analysis.revisit.memobench.case import ClipCase
 
 PHASES = ("O", "H", "R", "ALL")
-CAMERA = ("CameraControllability", "ATE_RotDeg", "TotalGT_RotDeg", "MeanRotErrorDeg", "fx", "fy")
+CAMERA = ("CameraControllability", "ATE_RotDeg", "TotalGT_RotDeg", "MeanRotErrorDeg")
 
 
 def _by_phase(name: str) -> tuple[str, ...]:
@@ -15,6 +15,10 @@ def _by_phase(name: str) -> tuple[str, ...]:
 
 def _pose_files(case: ClipCase) -> object:
     return content_digest(case.files.reference_poses, case.files.poses)
+
+
+def _intrinsics_file(case: ClipCase) -> object:
+    return content_digest(case.files.reference_intrinsics)
 
 
 def _prompt(case: ClipCase) -> object:
@@ -30,22 +34,31 @@ def _question_files(case: ClipCase) -> object:
     return content_digest(case.files.questions, case.files.answers)
 
 
+#: Facts of the reference, which every row holds whatever was asked.
+INTRINSICS = Metric("intrinsics", ("fx", "fy"), camera.intrinsics, own_inputs=_intrinsics_file)
 METRICS: list[Metric[ClipCase]] = [
-    Metric("aesthetic", ("AestheticScore",), appearance.aesthetic, ("aesthetic",)),
+    Metric("aesthetic", ("AestheticScore",), appearance.aesthetic, ("aesthetic_gelu",), revision=2),
     Metric("image_quality", ("ImageQuality",), appearance.image_quality, ("clipiqa",)),
     Metric("laplacian", ("ImageQualityLaplacian",), appearance.sharpness),
     Metric("motion", ("TemporalScore",), motion.smoothness, ("raft",)),
     Metric("motion_aligned", ("MotionSmoothnessAligned",), motion.aligned_smoothness, ("raft",)),
     Metric("identity", ("ObjIdentityMean", "ObjIdentityMin"), appearance.identity, ("dino",)),
     Metric(
-        "geometry", ("GeoConsistencyMean", "GeoConsistencyMin"), appearance.geometry, ("depth",)
+        "geometry",
+        ("GeoConsistencyMean", "GeoConsistencyMin"),
+        appearance.geometry,
+        ("depth",),
+        revision=2,
     ),
-    Metric("camera", (*CAMERA, "CameraTracking"), camera.camera, ("poses",), _pose_files),
+    Metric(
+        "camera", (*CAMERA, "CameraTracking"), camera.camera, ("poses",), _pose_files, revision=2
+    ),
+    INTRINSICS,
     Metric("image_reward", ("ImageRewardScore",), appearance.image_reward, ("reward",), _prompt),
-    Metric("revisit_sim", ("GTRevisitSim",), appearance.revisit_similarity, ("clip",)),
-    Metric("psnr", _by_phase("PSNR"), appearance.psnr),
-    Metric("ssim", _by_phase("SSIM"), appearance.ssim),
-    Metric("lpips", _by_phase("LPIPS"), appearance.lpips, ("lpips",)),
+    Metric("revisit_sim", ("GTRevisitSim",), appearance.revisit_similarity, ("clip",), revision=2),
+    Metric("psnr", _by_phase("PSNR"), appearance.psnr, revision=2),
+    Metric("ssim", _by_phase("SSIM"), appearance.ssim, revision=2),
+    Metric("lpips", _by_phase("LPIPS"), appearance.lpips, ("lpips",), revision=2),
     Metric("ors", ("ORS",), reappearance.ors, ("sam",), _sought),
     Metric(
         "ors_same_object", ("ORS_SameObject",), reappearance.same_object, ("sam", "dino"), _sought

@@ -39,13 +39,17 @@ class Phases:
 
     def matched(self, phase: str) -> list[tuple[int, int]]:
         """Each generated frame of a phase, with the reference frame that it meets."""
-        (first, last), end_of_reference = self.spans[phase], self.reference_frames - 1
-        start, end = _spans(self.exit, self.reenter, end_of_reference)[phase]
+        first, last = self.spans[phase]
+        start, end = _spans(self.exit, self.reenter, self.reference_frames - 1)[phase]
         steps = max(1, last - first)
         return [
-            (first + k, min(end_of_reference, round(start + k * (end - start) / steps)))
-            for k in range(last - first + 1)
+            (first + k, round(start + k * (end - start) / steps)) for k in range(last - first + 1)
         ]
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """What the phases match, each pair once, in the order of the generated frames."""
+        return sorted({pair for phase in self.spans for pair in self.matched(phase)})
 
 
 def _spans(hidden: int, back: int, last: int) -> dict[str, tuple[int, int]]:

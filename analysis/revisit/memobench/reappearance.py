@@ -9,7 +9,8 @@ from typing import Any
 from PIL import Image
 
 from adapters.backbones import Mask
-from analysis.revisit.frames import Frames, images_in
+from analysis.revisit.frames import Frames
+from analysis.revisit.image_series import images_in
 from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.phases import pick

@@ -43,6 +43,7 @@ class Golden:
 
     def clip(self, gen_dir, max_side, gt_dir="clip/gt", **boundaries):
         paths = {"generated": self.folder / gen_dir, "reference": self.folder / gt_dir}
+        paths["ors_length"] = paths["reference"]
         known = dict.fromkeys(field.name for field in fields(Files)) | paths
         return ClipCase(
             Files(**known | {"boundaries": (*boundaries.values(), 6, 14)[:2]}), max_side
@@ -60,7 +61,7 @@ class Golden:
         return pixels.psnr(*self.pair(gt, gen))
 
     def ssim(self, gt, gen):
-        return appearance.grey_ssim(*self.pair(gt, gen))
+        return pixels.ssim(*map(pixels.grey, self.pair(gt, gen)), appearance.SSIM_EPSILON)
 
     def image_quality_laplacian(self, image):
         return pixels.sharpness(self.image(image))

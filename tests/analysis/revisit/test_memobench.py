@@ -9,9 +9,11 @@ import openpyxl
 import pytest
 from PIL import Image
 
+from adapters import TextFrameEncoder
 from adapters.backbones import Mask
+from adapters.plain_gelu import GeluEncoder
 from analysis.revisit import frames
-from analysis.revisit.memobench import motion, reappearance
+from analysis.revisit.memobench import motion, reappearance, reference
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.columns import PUBLISHED
 from analysis.revisit.memobench.layout import Layout
@@ -97,7 +99,10 @@ def test_both_splits_resume_and_no_clip_vanishes(memreel, bench, monkeypatch):
     rows = [["id", "exit", "reenter"], [7, 9, 14], [8, 9, 14], [9, "soon", 14]]
     save_rows(bench.data / "Real_Raw/Real_ExitReenter.xlsx", rows)
     decoded, decode = [], frames.decode
-    monkeypatch.setattr(frames, "decode", lambda path: decoded.append(path.name) or decode(path))
+    for module in (frames, reference):
+        monkeypatch.setattr(
+            module, "decode", lambda path: decoded.append(path.name) or decode(path)
+        )
     assert "2 of 4 clips failed" in memreel(*bench.words, "--metrics", "PSNR,ssim", ok=False).err
     assert sorted(decoded) == ["007.mp4", "video.mp4"]
     found = read_rows(bench.csv)
@@ -131,7 +136,7 @@ def test_missing_weights_spare_the_rest_and_other_models_are_named(memreel, benc
     result = memreel(
         *bench.words, *settings, "--metrics", metrics, "--split", "synthetic", ok=False
     )
-    assert "pip install image-reward" in result.err
+    assert "research_python=" in result.err
     row = read_rows(bench.csv)["ZenGarden_010"]
     for column in (
         "ObjIdentityConsistency",
@@ -222,3 +227,19 @@ def test_mistakes(memreel, bench):
     assert "not a workbook" in memreel(*bench.words, ok=False).error
     shutil.rmtree(bench.data / "Real_Raw")
     assert "is missing" in memreel(*bench.words, ok=False).error
+
+
+def test_clip_gets_memobenchs_activation_and_other_encoders_keep_theirs(tiny, tmp_path):
+    shutil.copytree(tiny.clip, tmp_path / "gelu")
+    config = json.loads((tmp_path / "gelu/config.json").read_text())
+    config["vision_config"]["hidden_act"] = "gelu"
+    write_json(tmp_path / "gelu/config.json", config)
+    ours, quick, plain = (
+        kind(str(folder)).embed_images([Image.fromarray(PAN[0])])
+        for kind, folder in (
+            (GeluEncoder, tiny.clip),
+            (TextFrameEncoder, tiny.clip),
+            (TextFrameEncoder, tmp_path / "gelu"),
+        )
+    )
+    assert np.abs(ours - plain).max() < 1e-6 < np.abs(ours - quick).max()

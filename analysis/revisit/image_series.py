@@ -1,0 +1,80 @@
+"""A folder of numbered images that stands for a video."""
+
+import itertools
+import re
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from statistics import median_low
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from stories.errors import MemreelError
+
+Pixels = NDArray[np.uint8]
+
+_SUFFIXES = (".png", ".jpg", ".jpeg")
+
+
+def images_in(folder: Path) -> list[Path]:
+    """In the order of the numbers in their names."""
+    found = folder.iterdir() if folder.is_dir() else ()
+    images = (p for p in found if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
+    return sorted(images, key=lambda path: (_numbers(path), path.name))
+
+
+def series_in(folder: Path) -> list[Path]:
+    """The images, which must be one series with no frame missing or given twice."""
+    images = images_in(folder)
+    kinds = Counter(map(_kind, images))
+    if len(kinds) > 1:
+        usual, other = (
+            next(path.name for path in images if _kind(path) == kind)
+            for kind, _ in kinds.most_common(2)
+        )
+        raise MemreelError(
+            f"{folder} mixes two kinds of image, such as {usual} and {other}. Keep only the frames."
+        )
+    steps = {
+        (before, after): _numbers(after)[-1] - _numbers(before)[-1]
+        for before, after in itertools.pairwise(images)
+        if _numbers(before) and _numbers(before)[:-1] == _numbers(after)[:-1]
+    }
+    is_counted = bool(steps) and median_low(steps.values()) <= 1
+    for (before, after), step in steps.items():
+        if is_counted and step != 1:
+            fault = "lacks the frames between" if step else "holds one frame twice, as"
+            raise MemreelError(f"{folder} {fault} {before.name} and {after.name}. Copy it again.")
+    return images
+
+
+def is_out_of_text_order(folder: Path) -> bool:
+    images = images_in(folder)
+    return images != sorted(images)
+
+
+def read_image(path: Path) -> Pixels:
+    """Upright, in 8-bit RGB."""
+    try:
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))  # type: ignore[arg-type]
+    except (OSError, cv2.error) as error:
+        raise MemreelError(f"{path} is damaged or not an image. Replace it.") from error
+
+
+def was_misread(path: Path) -> bool:
+    """Whether revision 1, which knew nothing of EXIF or 16 bits, may have seen other pixels."""
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as image:
+        return "exif" in image.info or image.mode.startswith("I")
+    return False
+
+
+def _numbers(path: Path) -> list[int]:
+    return [int(digits) for digits in re.findall(r"[0-9]+", path.stem)]
+
+
+def _kind(path: Path) -> str:
+    return re.sub(r"[0-9]+", "#", path.stem.lower())

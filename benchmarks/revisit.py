@@ -1,0 +1,95 @@
+"""PSNR and SSIM of 81-frame clips at 832×480, against references of 300 frames at 1080p."""
+
+import csv
+import itertools
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.plain_fidelity import plain_fidelity
+from benchmarks.timing import Inputs, Ratio, memreel, seconds
+from testbed.encoding import write_clip
+from testbed.video import decode
+
+_CLIPS, _LEAVES, _RETURNS = 4, 93, 208
+
+
+def _footage(film: Path, folder: Path) -> None:
+    shown = [np.asarray(f.image()) for f in itertools.islice(decode(film), 1500, 1800)]
+    large = np.stack([cv2.resize(frame, (1920, 1080)) for frame in shown])
+    write_clip(folder / "reference.mp4", large, 30)
+    (folder / "frames").mkdir()
+    for number, frame in enumerate(large):
+        cv2.imwrite(str(folder / f"frames/{number:04d}.jpg"), frame[..., ::-1])
+    made = [cv2.resize(shown[round(i * 299 / 80)], (832, 480)) for i in range(81)]
+    write_clip(folder / "made.mp4", np.stack(made), 16)
+
+
+def _layout(footage: Path, split: str, clips: int) -> list[object]:
+    """The command that measures this many clips. Synthetic references are folders of JPEGs."""
+    home, is_real = footage / f"{split}{clips}", split == "Real"
+    root = home / ("Real_Raw" if is_real else "Synthetic_processed")
+    rows = ["id,exit,reenter" if is_real else "video_folder,exits,re-enter"]
+    for number in range(1, clips + 1):
+        name = f"{number:03d}" if is_real else f"Yard_{number:03d}"
+        links = {
+            root
+            / (f"{name}/{name}.mp4" if is_real else f"Yard/{name}/RGB{number}"): "reference.mp4"
+            if is_real
+            else "frames",
+            home / f"model/{split}/{name}.mp4": "made.mp4",
+        }
+        for link, target in links.items():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(footage / target)
+        rows.append(f"{name},{_LEAVES},{_RETURNS}")
+    (root / f"{split}_ExitReenter.csv").write_text("\n".join(rows))
+    return [
+        "revisit",
+        "memobench",
+        "--data",
+        home,
+        "--generated",
+        home / "model",
+        "--metrics",
+        "psnr,ssim",
+    ]
+
+
+def fidelity(inputs: Inputs) -> Iterator[Ratio]:
+    footage = inputs.scratch
+    _footage(inputs.film, footage)
+    for split, reference in (("Synthetic", "frames"), ("Real", "reference.mp4")):
+        yield from _speeds(footage, split, reference)
+    few, many = (_peak_mib(_layout(footage, "Synthetic", n), footage / f"{n}.csv") for n in (5, 20))
+    yield Ratio("Peak memory for 20 clips, against 5", many, few, 1.1, "MiB")
+
+
+def _speeds(footage: Path, split: str, reference: str) -> Iterator[Ratio]:
+    command = _layout(footage, split, _CLIPS)
+    theirs: list[dict[str, float]] = []
+    pair = footage / "made.mp4", footage / reference
+    plain = seconds(
+        lambda: theirs.extend(plain_fidelity(*pair, _LEAVES, _RETURNS) for _ in range(_CLIPS))
+    )
+    for workers in (1, 2):
+        out = footage / f"{split}_{workers}.csv"
+        ours = seconds(partial(memreel, *command, "--out", out, "--workers", workers))
+        row = next(csv.DictReader(out.read_text().splitlines()))
+        if any(abs(float(row[column]) - value) > 1e-4 for column, value in theirs[0].items()):
+            raise SystemExit(f"The scores differ: {row} against {theirs[0]}")
+        yield Ratio(f"{split} clips, {workers} at once, against the plain loop", ours, plain, 0.5)
+
+
+def _peak_mib(command: list[object], out: Path) -> float:
+    code = (
+        "import sys; from memreel.cli import main; main(sys.argv[1:]);"
+        "print(next(s for s in open('/proc/self/status') if 'VmHWM' in s).split()[1])"
+    )
+    words = [sys.executable, "-c", code, *map(str, command), "--out", str(out)]
+    return int(subprocess.run(words, check=True, capture_output=True).stdout.split()[-1]) / 1024
