@@ -34,7 +34,7 @@ class Sighter:
     ) -> tuple[Scene, Image]:
         """Give views to each look that has none, and say who stands where in the middle frame.
 
-        Views come from one clip only. A later copy of a trusted crop could only drift.
+        Views come from one clip only. A later copy of a convincing crop could only drift.
         """
         lacking = [appearance for appearance in cast if not appearance.look.views]
         times = [round(moment * clip.duration, 3) for moment in _MOMENTS]
@@ -42,6 +42,10 @@ class Sighter:
         further = times[1:] if any(appearance.mention.description for appearance in lacking) else []
         frames = clip.frames([times[0], *further])
         middle = self.sightings(cast, known, frames[0])
+        for who, _, score in middle if self._checks else ():
+            if who and _outdoes(score, who.look):
+                who.look.views.clear()
+                lacking.append(who)
         for seconds, frame in zip(times, frames, strict=False):
             wanting = [a for a in lacking if len(a.look.views) < views]
             wanting = [a for a in wanting if seconds == times[0] or a.mention.description]
@@ -109,6 +113,12 @@ class Sighter:
         cosines = box_matches(self._encoder, frame, boxes, texts)
         by_description, by_name = np.hsplit(cosines[:, :-2], 2)
         return (by_description + by_name) / 2, cosines[:, -2] - cosines[:, -1]
+
+
+def _outdoes(score: float, look: Look) -> bool:
+    """Where the entity was hidden at first, the best box of that frame was something else."""
+    held = (look.views[0].score or 0) if look.views else _CONVINCING
+    return held < _CONVINCING <= score and score > held + _NOISE
 
 
 def _is_trusted(sought: Appearance, own: float, fits: Vectors, looks: Sequence[Described]) -> bool:

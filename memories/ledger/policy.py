@@ -9,7 +9,7 @@ from memories.ledger.bookkeeping import Bookkeeper
 from memories.ledger.choosing import Chooser
 from memories.ledger.locating import Sighter
 from memories.ledger.record import Reader, Record
-from memories.ledger.scenes import add_scene
+from memories.ledger.scenes import add_scene, forget_sightings
 from testbed import Clip, MemreelError, Reference, Shot
 
 IDEAS = (
@@ -50,6 +50,9 @@ class Ledger:
         nearby = [entry for entry in record.ledger if entry.name in (*before, *record.on_screen)]
         views = 1 if "views" in self._without else _VIEWS
         scene, frame = self._sighter.find(cast, nearby, shot.index, clip, views)
+        for who in cast:
+            if who.look.views and who.look.views[0].shot == shot.index:
+                forget_sightings(record, who)
         add_scene(record, scene, frame, next((a for a in shown if a not in cast), None))
 
     def state(self) -> Any:

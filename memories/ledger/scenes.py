@@ -34,3 +34,10 @@ def add_scene(record: Record, scene: Scene, frame: Image.Image, place: Appearanc
             scene.colours = [] if known else colours.tolist()
     dropped = of(scene.place, scene.place_look)[1 : 1 - _KEPT]
     record.scenes = [*(other for other in record.scenes if other not in dropped), scene]
+
+
+def forget_sightings(record: Record, who: Appearance) -> None:
+    """Figures that were named by a view which has been replaced are strangers again."""
+    for figure in (figure for scene in record.scenes for figure in scene.figures):
+        if (figure.name, figure.look) == (who.entry.name, who.position):
+            figure.name, figure.look = None, 0

@@ -7,7 +7,9 @@ import diffusers as d
 import pytest
 import torch
 import transformers as t
+from PIL import Image
 
+from generators import H3FromKeyframe
 from testbed import find_runs
 from tests.support.chat_server import everyone_present, serving
 
@@ -131,7 +133,8 @@ def to_a_table(memreel, *words):
         *words,
     )
     plain, helped = find_runs("runs/default")
-    assert [plain.clip(i).sha256 == helped.clip(i).sha256 for i in (0, 1)] == [True, False]
+    made = ([r.sha256[r.keyframe or r.clip] for r in run.records] for run in (plain, helped))
+    assert [ours == theirs for ours, theirs in zip(*made, strict=True)] == [True, False]
     with serving(everyone_present) as server:
         memreel("score", "runs/default", "judge=vlm", f"judge.url={server.url}", "judge.frames=1")
     assert "recency_b3" in memreel("analyze", "runs/default").out
@@ -155,6 +158,16 @@ def test_h3_from_references(memreel, h3):
     record = to_a_table(memreel, *words)
     assert (record.frame_count, record.size, record.keyframe) == (124, (64, 32), None)
     assert "124, 141" in memreel("rollout", *words, "generator.frames=121", ok=False).error
+
+
+def test_h3_looks_at_its_keyframe(h3):
+    """Random weights pass on too little of a small change for a saved clip to show it."""
+    model = H3FromKeyframe(str(h3), width=64, height=32, steps=2, device="cpu", dtype="float32")
+    dark, again, light = (
+        model.animate(Image.new("RGB", (64, 32), colour), "A ferry.", 1).frames
+        for colour in ("black", "black", "white")
+    )
+    assert (dark == again).all() and (dark != light).mean() > 0.01
 
 
 def test_qwen_image_paints_the_keyframe_of_h3(memreel, h3, qwen_image):

@@ -157,3 +157,16 @@ def test_the_default_locator_tells_characters_apart_on_film(shared, encoder):
     rabbit, butterfly = locator.locate(frame, ["a big white rabbit", "a purple butterfly"])
     assert overlap(rabbit, (0.18, 0.08, 0.88, 1)) > 0.7
     assert overlap(butterfly, (0.12, 0.13, 0.33, 0.44)) > 0.7
+
+
+def test_an_unconvincing_crop_gives_way_to_a_later_one(shared, encoder, tmp_path):
+    film = Clip(shared / "footage/big_buck_bunny.mp4", 596, 0, (512, 288), "")
+    ledger = Ledger(RuleReader(), DetrLocator(encoder, Detr("facebook/detr-resnet-50")), encoder)
+    story = ["Bunny (a huge white rabbit with thick fur and long ears) sleeps.", "Bunny breathes."]
+    sources = []
+    # At first he is hidden in his burrow, beside a pale rock.
+    for index, frame in enumerate(film.frames([40.5, 60])):
+        write_clip(tmp_path / f"{index}.mp4", np.asarray(frame)[None], 1)
+        ledger.observe(Shot(index, story[index]), Clip.open(tmp_path / f"{index}.mp4"))
+        sources.append([r.shot for r in ledger.select(Shot(index + 1, "Bunny smiles."), 1)])
+    assert sources == [[0], [1]]
