@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from benchmarks.plain_fidelity import plain_fidelity
-from benchmarks.timing import Inputs, Ratio, memreel, seconds
+from benchmarks.timing import Inputs, Ratio, in_turns, memreel
 from testbed.encoding import write_clip
 from testbed.video import decode
 
@@ -71,19 +71,23 @@ def fidelity(inputs: Inputs) -> Iterator[Ratio]:
 
 
 def _speeds(footage: Path, split: str, reference: str) -> Iterator[Ratio]:
-    command = _layout(footage, split, _CLIPS)
-    theirs: list[dict[str, float]] = []
-    pair = footage / "made.mp4", footage / reference
-    plain = seconds(
-        lambda: theirs.extend(plain_fidelity(*pair, _LEAVES, _RETURNS) for _ in range(_CLIPS))
-    )
-    for workers in (1, 2):
-        out = footage / f"{split}_{workers}.csv"
-        ours = seconds(partial(memreel, *command, "--out", out, "--workers", workers))
-        row = next(csv.DictReader(out.read_text().splitlines()))
-        if any(abs(float(row[column]) - value) > 1e-4 for column, value in theirs[0].items()):
-            raise SystemExit(f"The scores differ: {row} against {theirs[0]}")
-        yield Ratio(f"{split} clips, {workers} at once, against the plain loop", ours, plain, 0.5)
+    command, outs = _layout(footage, split, _CLIPS), (footage / f"{split}{n}.csv" for n in range(9))
+
+    def plain() -> list[dict[str, float]]:
+        pair = footage / "made.mp4", footage / reference
+        return [plain_fidelity(*pair, _LEAVES, _RETURNS) for _ in range(_CLIPS)]
+
+    def ours(workers: int) -> None:
+        memreel(*command, "--out", next(outs), "--workers", workers)
+
+    # Seeking makes the plain loop so slow on a video that one round tells enough.
+    for workers, rounds in ((1, 3), (2, 3)) if split == "Synthetic" else ((2, 1),):
+        times = in_turns(partial(ours, workers), plain, rounds)
+        yield Ratio(f"{split} clips, {workers} at once, against the plain loop", *times, 0.5)
+    row = next(csv.DictReader((footage / f"{split}0.csv").read_text().splitlines()))
+    expected = plain_fidelity(footage / "made.mp4", footage / reference, _LEAVES, _RETURNS)
+    if any(abs(float(row[column]) - value) > 1e-4 for column, value in expected.items()):
+        raise SystemExit(f"The scores differ: {row} against {expected}")
 
 
 def _peak_mib(command: list[object], out: Path) -> float:

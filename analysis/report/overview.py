@@ -25,7 +25,7 @@ def what_was_run(
     }
     if results:
         baselines = dict.fromkeys(results.baselines.values())
-        found["Baseline"] = ", ".join(baselines) or "none, so each rate has its own interval"
+        found["Baseline"] = ", ".join(baselines) or "Not chosen, so each rate has its own interval"
         settings = [facts.settings for facts in results.conditions.values()]
         for key in settings[0]:
             values = (own[key] for own in settings if own[key] or key != "budget")

@@ -58,11 +58,10 @@ def is_out_of_text_order(folder: Path) -> bool:
 
 def read_image(path: Path) -> Pixels:
     """Upright, in 8-bit RGB."""
-    try:
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))  # type: ignore[arg-type]
-    except (OSError, cv2.error) as error:
-        raise MemreelError(f"{path} is damaged or not an image. Replace it.") from error
+    with suppress(OSError, cv2.error):
+        if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)) is not None:
+            return np.asarray(pixels, np.uint8)
+    raise MemreelError(f"{path} is damaged or not an image. Replace it.")
 
 
 def was_misread(path: Path) -> bool:

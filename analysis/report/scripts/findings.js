@@ -22,6 +22,6 @@ function findingOf(view, condition) {
 
 function renderFindings(view) {
   const compared = analysed(view).filter(({ baseline }) => baseline);
-  const nothing = element("li", {}, "None of the conditions shown is compared with a baseline.");
+  const nothing = element("li", {}, "None of the conditions shown is compared with a baseline. Choose one with memreel report --baseline.");
   byId("findings").replaceChildren(...(compared.length ? compared.map((c) => findingOf(view, c)) : [nothing]));
 }
