@@ -3,6 +3,7 @@ BIN := .venv/bin
 DEMO := runs/demo
 OUT ?= runs/ledger
 EXTRAS := faces,places,quality,vision_language
+IN_PARALLEL := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 # torchvision loads only beside the very build of torch that it was made for.
 TORCH_PAIR := torch==2.14.1 torchvision==0.29.1
 
@@ -50,7 +51,7 @@ browser:
 	|| echo "Chromium is not installed, so the report's browser tests will skip."
 
 test: lint browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m "not slow"
 
 # The optional models, in an environment of their own that also sees the main one's packages.
 .venv/extras/.ready: .venv/.dev
@@ -70,12 +71,13 @@ test: lint browser
 	.venv/research/bin/python -m pip install --quiet --no-deps vbench==0.1.5
 	touch $@
 
-# Real servers, which the tests start on loopback and end again, and the optional models.
+# The slow tests, real servers, which they start on loopback and end again, and the optional models.
 integration: .venv/extras/.ready .venv/research/.ready
 	PATH="$$PATH:/usr/sbin" command -v slurmctld >/dev/null || { apt-get update -qq \
 	&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
 	slurmctld slurmd slurm-client munge >/dev/null; }
 	kpsewhich booktabs.sty >/dev/null 2>&1 || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
 	apt-get install -y -qq --no-install-recommends texlive-latex-recommended >/dev/null; }
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m slow
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/integration
 	OMP_NUM_THREADS=1 .venv/extras/bin/python -m pytest tests/extras

@@ -20,7 +20,7 @@ def loading(
     package: str,
     weights: str,
     remedy: str = "Install Memreel's `quality` extra",
-    cache: str = "~/.cache/torch and ~/.cache/clip",
+    cache: str = "~/.cache/torch (or $TORCH_HOME) and ~/.cache/clip",
 ) -> Iterator[Any]:
     """Import an optional package, and explain a failure to fetch weights inside the block."""
     try:

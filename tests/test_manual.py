@@ -9,6 +9,7 @@ from pathlib import Path
 
 import nbclient
 import nbformat
+import pytest
 
 import memreel
 from analysis.rates.metrics import METRICS
@@ -23,6 +24,7 @@ def blocks(page, language):
     )
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     (tmp_path / "last_named.py").write_text(blocks("tutorial.md", "python")[0])
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -34,6 +36,7 @@ def test_the_tutorial(tmp_path):
     assert blocks("tutorial.md", "text")[0] in said.stdout
 
 
+@pytest.mark.slow
 def test_the_notebook(tmp_path):
     notebook = nbformat.read(ROOT / "examples/idea_to_table.ipynb", 4)
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()

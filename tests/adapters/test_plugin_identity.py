@@ -121,6 +121,7 @@ def test_code_that_differs_within_a_study_is_named_in_the_analysis(memreel, tmp_
     assert "back_b1 and back_b2 ran two versions" in shown and "at shot 3" in shown
 
 
+@pytest.mark.slow
 def test_a_condition_added_after_a_new_setting_is_paired(memreel, study):
     for path in study.glob("none/*/*/manifest.json"):
         manifest = json.loads(path.read_text())

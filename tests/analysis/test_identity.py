@@ -1,6 +1,7 @@
 """Identity across returns with the real laptop models."""
 
 import numpy as np
+import pytest
 
 from adapters import FrameEncoder, TextFrameEncoder
 from adapters.locators import ContrastLocator
@@ -10,6 +11,7 @@ from testbed import Run
 from tests.support.data import skeleton, write_json
 
 
+@pytest.mark.slow
 def test_an_entity_that_returns_intact_scores_above_a_stranger(memreel, tmp_path):
     actions = [
         {"action": "Ada waves.", "present": ["E1"]},

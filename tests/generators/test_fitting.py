@@ -265,6 +265,7 @@ def test_an_attention_backend_is_tried_before_weights_load(
     )
 
 
+@pytest.mark.slow
 def test_an_xformers_that_imports_but_cannot_attend_is_named(tiny, tmp_path):
     for name, text in {
         "xformers/__init__.py": "",
@@ -279,6 +280,7 @@ def test_an_xformers_that_imports_but_cannot_attend_is_named(tiny, tmp_path):
     assert "attention=xformers does not work" in said.stderr and "mslk" in said.stderr
 
 
+@pytest.mark.slow
 def test_an_xformers_that_breaks_diffusers_import_is_named(tiny, tmp_path):
     (tmp_path / "xformers-0.0.35.dist-info").mkdir()
     (tmp_path / "xformers-0.0.35.dist-info/METADATA").write_text(
@@ -300,6 +302,7 @@ def test_a_missing_reader_is_found_before_weights_load(memreel, tiny, networks_l
     assert not networks_loaded
 
 
+@pytest.mark.slow
 def test_a_cached_model_loads_while_the_hub_stays_silent(tiny, tmp_path):
     commit = "c0ffee" * 6 + "beef"
     model = tmp_path / "hub/models--some--wan"

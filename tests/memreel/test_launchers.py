@@ -3,6 +3,8 @@
 import os
 import sys
 
+import pytest
+
 from tests.support.runs import outcome, start, wait_until
 from tests.support.sweeps import finish, free_port, kill_a_worker, workers
 
@@ -22,6 +24,7 @@ def two_ranks():
     return [*launch, "--main_process_ip", "127.0.0.1", "--main_process_port", str(free_port())]
 
 
+@pytest.mark.slow
 def test_two_accelerate_ranks(sweep, tmp_path):
     killed = start(*sweep, "out=a", launcher=two_ranks(), env=os.environ | {"NOISE_SLEEP": "0.5"})
     kill_a_worker(tmp_path / "a")
@@ -33,6 +36,7 @@ def test_two_accelerate_ranks(sweep, tmp_path):
     assert outcome(tmp_path / "a") == outcome(tmp_path / "serial")
 
 
+@pytest.mark.slow
 def test_submitit(sweep, memreel, tmp_path):
     launcher = "hydra/launcher=submitit_local"
     killed = start(*sweep, "out=a", launcher, env=os.environ | {"NOISE_SLEEP": "0.5"})

@@ -8,6 +8,7 @@ import textwrap
 
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
 import memreel
 from memories import Recency
@@ -163,7 +164,7 @@ def test_unpaired_rows_are_refused(study):
     assert memreel.paired(rows[rows.shot < 5], "seen").notna().loc["recency_b3"].all()
 
 
-def test_ones_own_judge_and_measures_reach_the_tables(study):
+def test_ones_own_judge_and_measures_reach_the_tables(study, visit):
     class Odd:
         def frames_to_see(self, clip):
             return [0]
@@ -192,7 +193,10 @@ def test_ones_own_judge_and_measures_reach_the_tables(study):
     assert label.startswith("odd-") and (point["recall_prop"], point["recall_character"]) == (1, 0)
     assert (point["shot_number"], point["plain_recall"]) == (6, 7)
     assert point["handed"] == pytest.approx(36 / 13) and point["recall"] < 1
-    assert "Pictures per shot" in opened.report().read_text()
+    opened.report()
+    page = visit(study)
+    page.get_by_text("Every metric").click()
+    expect(page.locator("#metrics")).to_contain_text("Pictures per shot")
 
 
 def script(folder, name, code, *words):

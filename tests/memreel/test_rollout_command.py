@@ -162,6 +162,7 @@ def test_faiss_and_torch_share_a_process(order):
     """)
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_from_an_empty_folder(tmp_path):
     junk = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=junk)

@@ -6,12 +6,17 @@ const firstFrames = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) target.preload = "metadata";
 });
 
+// Swapping the source interrupts a play, and `onerror` tells of a clip that cannot be played.
+function play(video) {
+  video.play().catch(() => {});
+}
+
 // A plain web server cannot send part of a file, so only a copy in memory can be scrubbed.
 async function makeSeekable(video) {
   if (!video.src.startsWith("http")) return;
   const [wasPlaying, blob] = [!video.paused, await (await fetch(video.src)).blob()];
   video.src = URL.createObjectURL(blob);
-  if (wasPlaying) await video.play();
+  if (wasPlaying) play(video);
 }
 
 async function showMoment(video, seconds) {
@@ -27,8 +32,8 @@ function screenOf(page, take) {
   const caption = small(still ? "The keyframe. Click to play the clip" : "Click to play");
   const video = element("video", { className: "screen", src: take.clip, tabIndex: 0, muted: true, loop: true, playsInline: true, preload: "none" });
   // Controls would cover the picture, so they come with the first play.
-  video.onclick = () => video.controls || void video.play();
-  video.onkeydown = (event) => video.controls || event.key !== "Enter" || void video.play();
+  video.onclick = () => video.controls || play(video);
+  video.onkeydown = (event) => video.controls || event.key !== "Enter" || play(video);
   video.onplay = () => {
     video.controls = true;
     caption.textContent = "The clip";
