@@ -92,6 +92,8 @@ def h3(tmp_path_factory):
         "scheduler": d.MiniMaxH3Scheduler(),
         "audio_scheduler": d.MiniMaxH3Scheduler(),
     }
+    # A keyframe is 2 of some 500 tokens, which random attention would all but average away.
+    parts["transformer"].transformer_blocks[0].attn.to_out[0].weight.data *= 100
     parts["tokenizer"] = parts["processor"].tokenizer
     folder, pipeline = tmp_path_factory.mktemp("h3"), d.MiniMaxH3Blocks().init_pipeline()
     pipeline.update_components(**parts)
@@ -161,7 +163,6 @@ def test_h3_from_references(memreel, h3):
 
 
 def test_h3_looks_at_its_keyframe(h3):
-    """Random weights pass on too little of a small change for a saved clip to show it."""
     model = H3FromKeyframe(str(h3), width=64, height=32, steps=2, device="cpu", dtype="float32")
     dark, again, light = (
         model.animate(Image.new("RGB", (64, 32), colour), "A ferry.", 1).frames
