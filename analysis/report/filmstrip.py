@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -31,7 +32,11 @@ def write_filmstrip(runs: Sequence[Run], shots: Sequence[int], path: Path) -> Pa
                 axes.set(xticks=[], yticks=[], frame_on=False)
             flag = "\n(privileged)" if run.manifest.privileged else ""
             flag += f"\n{run.manifest.branch.variant}" if run.manifest.branch else ""
-            row[0].set_ylabel(run.manifest.condition + flag, fontsize=6)
+            # A row of many shots is too low for a name on its side.
+            level: dict[str, Any] = (
+                {"rotation": 0, "ha": "right", "va": "center"} if len(shots) > 5 else {}
+            )
+            row[0].set_ylabel(run.manifest.condition + flag, fontsize=6, **level)
         story = runs[0].story
         for shot, axes in zip(shots, grid[0], strict=True):
             action = story.gold.segments[shot].action if story.gold else ""

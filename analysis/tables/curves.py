@@ -10,6 +10,8 @@ from analysis.stats.summary import headline_of
 from analysis.tables.canvas import add_legend, bounds, keep_to_shares, new_figure, number
 from analysis.tables.styles import family, styles
 
+_LETTERS_ACROSS = 48
+
 
 def settings_of(results: Analysis, name: str) -> dict[str, Any]:
     """The first release kept only the budget."""
@@ -76,6 +78,8 @@ def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
             axes.set_xscale("log", base=2)
         labels = ["null" if tick == "None" else str(tick) for tick in ticks]
         axes.set_xticks(ticks if is_numeric else range(len(ticks)), labels)
+        if len(labels) * max(map(len, labels)) > _LETTERS_ACROSS:
+            axes.tick_params("x", labelrotation=90, labelbottom=axes is panels[-1])
         axes.minorticks_off()
         axes.set_ylabel(results.metric(metric).label)
         keep_to_shares(results, axes, metric)
