@@ -132,6 +132,7 @@ def test_shift_8_gives_the_noise_levels_of_turbos_own_pipeline(tiny):
     assert WanImageToVideo(tiny.wan, shift=3, **SMALL).load().scheduler.config.flow_shift == 3
 
 
+@pytest.mark.slow
 def test_compiling_takes_the_repeated_blocks(tiny, monkeypatch):
     graphs, real = [], torch.compile
 
@@ -255,6 +256,7 @@ def test_damaged_weights_are_refused_before_the_first_shot(
 @pytest.mark.parametrize(
     ("attention", "message"), [("flashy", "is unknown"), ("_native_cudnn", "does not work on cpu")]
 )
+@pytest.mark.slow
 def test_an_attention_backend_is_tried_before_weights_load(
     memreel, tiny, networks_loaded, attention, message
 ):
@@ -319,6 +321,7 @@ def test_a_cached_model_loads_while_the_hub_stays_silent(tiny, tmp_path):
     assert manifest["identity"]["generator.video.revision"] == commit
 
 
+@pytest.mark.slow
 def test_random_weights_are_named_wherever_the_run_is_shown(memreel, tiny, tmp_path):
     words = ["-m", "memory=none,recency", *tiny.diffusion, "stories=last_ferry", "shots=2", "out=a"]
     assert "(random weights)" in memreel("rollout", *words, "random_weights=true").err

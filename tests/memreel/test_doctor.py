@@ -12,6 +12,7 @@ predicted = cache(lambda *words, _real=doctor._predicted: _real(words))
 
 
 @pytest.mark.parametrize("memory", ["seg_dino", "ledger"])
+@pytest.mark.slow
 def test_each_stack_is_predicted_to_fit_its_card(memory):
     paper, small = (predicted(f"stack={s}", f"memory={memory}") for s in ("paper", "gpu24"))
     assert 48 * GIB < paper.gpu <= 64 * GIB

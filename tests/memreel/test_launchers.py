@@ -53,6 +53,7 @@ def test_submitit(sweep, memreel, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"a", "serial", "tale.json"}
 
 
+@pytest.mark.slow
 def test_a_job_takes_several_runs_and_finished_runs_queue_nothing(sweep, memreel, tmp_path):
     def jobs_queued():
         return len(list(tmp_path.glob("a/.launcher/.submitit/*/*_submitted.pkl")))

@@ -107,6 +107,7 @@ def test_a_dry_run_writes_nothing_and_estimates_from_measured_shots(memreel, tmp
     assert "8 shots to make" in after and "hours in one process" in after
 
 
+@pytest.mark.slow
 def test_every_packaged_option_composes_and_names_a_class():
     for group in (path.name for path in CONF.iterdir() if path.is_dir() and path.name[0] != "_"):
         for option in options_of(group) if group != "sweep" else []:

@@ -110,6 +110,7 @@ def test_plug_ins_from_two_folders_never_run_at_once(memreel, painter, tmp_path)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_an_interrupted_sweep_resumes_to_the_serial_bytes(memreel, tmp_path, how):
     job = ["-m", NOISE, "memory=none,recency,bm25", "seed=1,2", f"stories={prompts_file(tmp_path)}"]
     process = start(*job, "out=a", env=os.environ | {"NOISE_SLEEP": "0.1"})
@@ -217,6 +218,7 @@ def test_like_makes_a_condition_that_pairs(memreel, tmp_path):
     assert "seed: 9" in config and "frames: 5" in config and "tag_along: 0\n" in config
 
 
+@pytest.mark.slow
 def test_like_rebuilds_a_plug_in_and_a_gpu_stack(memreel, painter, tiny):
     for name, words in (("a", [*painter[2:], "generator.steps=7"]), ("b", tiny.diffusion)):
         memreel("rollout", *words, "stories=a.txt", "shots=1", f"out={name}")

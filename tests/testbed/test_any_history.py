@@ -7,9 +7,16 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from memreel.cli import main
 from testbed import files
@@ -128,5 +135,7 @@ class Study(RuleBasedStateMachine):
             assert len(makers) <= 1 or run.manifest.changes
 
 
-TestStudy = Study.TestCase
-TestStudy.settings = settings(max_examples=30, stateful_step_count=8, phases=[Phase.generate])
+@pytest.mark.parametrize("histories", [6, pytest.param(30, marks=pytest.mark.slow)])
+def test_any_history_of_edits_damage_and_kills(histories):
+    tried = settings(max_examples=histories, stateful_step_count=8, phases=[Phase.generate])
+    run_state_machine_as_test(Study, settings=tried)

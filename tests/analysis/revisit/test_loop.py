@@ -42,6 +42,7 @@ def values(folder):
     return json.loads((folder / "revisit.json").read_text())["clips"][0]["values"]
 
 
+@pytest.mark.slow
 def test_the_room_ranks_remembering_above_changing_and_flags_no_return(
     memreel, room, tmp_path, visit
 ):
