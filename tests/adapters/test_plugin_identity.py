@@ -91,6 +91,7 @@ def test_a_users_experiment_preset_is_swept(memreel, job, tmp_path):
     assert "4 jobs" in memreel(*job, *words).out
 
 
+@pytest.mark.slow
 def test_an_edit_inside_a_clone_is_refused_and_an_upgrade_is_announced(job, tmp_path):
     for package in (*PACKAGES, "conf"):
         shutil.copytree(ROOT / package, tmp_path / "clone" / package)

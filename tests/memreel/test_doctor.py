@@ -19,6 +19,7 @@ def test_each_stack_is_predicted_to_fit_its_card(memory):
     assert 12 * GIB < small.gpu <= 20 * GIB and 19 * GIB < small.host <= 24 * GIB
 
 
+@pytest.mark.slow
 def test_the_shapes_give_the_published_sizes():
     found = {
         network.footprint.name: round(network.footprint.weights / GIB, 1)

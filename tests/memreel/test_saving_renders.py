@@ -166,6 +166,7 @@ def test_the_film_can_be_made_later(memreel, painter, tmp_path):
     assert outcome(tmp_path / "later") == outcome(tmp_path / "now")
 
 
+@pytest.mark.slow
 def test_a_replay_scores_references_without_a_render_or_a_judge(memreel, study, tmp_path):
     with serving(everyone_present) as server:
         memreel(
@@ -202,6 +203,7 @@ def test_a_replay_needs_runs_that_exist(memreel, study, source, words, message):
     assert message in memreel("rollout", *job, ok=False).error
 
 
+@pytest.mark.slow
 def test_like_makes_a_condition_that_pairs(memreel, tmp_path):
     story = write_json(tmp_path / "tale.json", skeleton())
     settings = ["video.frames=2", "keyframe.tag_along=0", "seed=3,4", "shots=3", "budget=2"]
