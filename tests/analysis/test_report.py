@@ -5,6 +5,7 @@ import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import combinations
 
 import pytest
 from playwright.sync_api import expect
@@ -207,6 +208,28 @@ def test_a_shared_report_stands_alone(memreel, reported, visit, tmp_path):
     for picture in (".screen", ".references img"):
         assert page.locator(picture).first.evaluate("i => i.decode().then(() => i.naturalWidth)")
     expect(page.locator("#facts")).to_contain_text("shared copy")
+
+
+def test_no_label_of_a_plot_covers_another(memreel, tmp_path, visit):
+    (tmp_path / "moody.py").write_text(
+        "class Moody:\n"
+        "    def __init__(self, mood): pass\n"
+        "    def select(self, shot, budget): return []\n"
+        "    def observe(self, shot, clip): pass\n"
+    )
+    moods = ",".join(f"a_mood_with_a_long_name_{letter}" for letter in "abcd")
+    job = [f"stories={write_json(tmp_path / 't.json', skeleton())}", *SMALL, "shots=2", "out=s"]
+    memreel("rollout", "-m", "memory=moody.py:Moody", f"memory.mood={moods}", *job)
+    memreel("score", "s")
+    memreel("report", "s")
+    plot = visit(tmp_path / "s").get_by_role("img", name="Recall against memory.mood")
+    expect(plot).to_be_visible()
+    box = "(found) => found.map((one) => one.getBoundingClientRect().toJSON())"
+    (frame,), labels = plot.evaluate_all(box), plot.locator("text").evaluate_all(box)
+    assert len(labels) > 4 and all(label["bottom"] <= frame["bottom"] + 1 for label in labels)
+    for a, b in combinations(labels, 2):
+        beside = a["right"] <= b["left"] or b["right"] <= a["left"]
+        assert beside or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
 
 
 def test_markup_stays_text(memreel, visit, tmp_path):

@@ -1,7 +1,7 @@
 // Plots of the ticked conditions.
 "use strict";
 
-const WIDTH = 400, HEIGHT = 260, LEFT = 48, BOTTOM = 40, MARGIN = 14, ROW = 20;
+const WIDTH = 400, HEIGHT = 260, LEFT = 56, BOTTOM = 40, MARGIN = 14, ROW = 20, LETTER = 7;
 
 function scaleOf(values, from, to, isShare) {
   let [low, high] = [Math.min(...values), Math.max(...values)];
@@ -12,12 +12,16 @@ function scaleOf(values, from, to, isShare) {
   return { at: (value) => from + ((value - low) / (high - low)) * (to - from), ticks: ticks.map((tick) => [tick, tick]) };
 }
 
-const steps = (labels) => ({
-  at: (step) => LEFT + 16 + (step * (WIDTH - LEFT - MARGIN - 40)) / Math.max(1, labels.length - 1),
-  ticks: labels.map((label, step) => [step, label]),
-});
+// Labels too wide to stand side by side are turned, and need `drop` more room below the plot.
+function steps(labels) {
+  const pitch = (WIDTH - LEFT - MARGIN - 40) / Math.max(1, labels.length - 1);
+  const widest = LETTER * Math.max(...labels.map(({ length }) => length));
+  return { at: (step) => LEFT + 16 + step * pitch, ticks: labels.map((label, step) => [step, label]), drop: widest > pitch ? widest : 0 };
+}
+
 const line = (x1, y1, x2, y2, stroke, more = {}) => drawing("line", { x1, y1, x2, y2, stroke, ...more });
 const words = (x, y, content, anchor = "middle", more = {}) => drawing("text", { x, y, "text-anchor": anchor, ...more }, String(content));
+const turned = (x, y, content, anchor) => words(-y, x, content, anchor, { transform: "rotate(-90)" });
 const known = (points) => points.flatMap(({ value, lo, hi }) => [value, lo, hi]).filter((value) => value !== null);
 
 function figure(caption, height, parts, legend = []) {
@@ -26,12 +30,12 @@ function figure(caption, height, parts, legend = []) {
     element("div", { className: "legend" }, legend));
 }
 
-function axes(x, y, across, up) {
+function axes({ at, ticks, drop = 0 }, y, across, up) {
   return [
-    x.ticks.map(([value, label]) => words(x.at(value), HEIGHT - BOTTOM + 20, label)),
+    ticks.map(([value, label]) => (drop ? turned(at(value) + 4, HEIGHT - BOTTOM + 10, label, "end") : words(at(value), HEIGHT - BOTTOM + 20, label))),
     y.ticks.map(([value]) => [line(LEFT, y.at(value), WIDTH - MARGIN, y.at(value), "#e6e9ee"), words(LEFT - 10, y.at(value) + 4, value, "end")]),
-    words((LEFT + WIDTH) / 2, HEIGHT - 3, across),
-    words(-HEIGHT / 2 + 14, 10, up, "middle", { transform: "rotate(-90)" }),
+    words((LEFT + WIDTH) / 2, HEIGHT + drop - 3, across),
+    turned(10, HEIGHT / 2 - 14, up),
   ];
 }
 
@@ -72,7 +76,7 @@ function curvePlot(caption, curves, labels, across, metric) {
   if (!drawn.length) return null;
   const [x, y] = [steps(labels), scaleOf(drawn.flat().map(({ value }) => value), HEIGHT - BOTTOM, MARGIN, metric.is_share)];
   const path = (curve) => curve.map(({ step, value }) => `${x.at(step)},${y.at(value)}`).join(" ");
-  return figure(caption, HEIGHT, [
+  return figure(caption, HEIGHT + x.drop, [
     axes(x, y, across, metric.label),
     drawn.map((curve) => drawing("polyline", { points: path(curve), fill: "none", stroke: curve[0].c.color })),
     drawn.flat().map(({ c, step, value }) => symbolAt(c, x.at(step), y.at(value))),
