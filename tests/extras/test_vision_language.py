@@ -11,6 +11,7 @@ from PIL import Image
 
 from generators import H3FromKeyframe
 from testbed import find_runs
+from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
 
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|vision_start|>", "<|vision_end|>"]
@@ -178,3 +179,8 @@ def test_qwen_image_paints_the_keyframe_of_h3(memreel, h3, qwen_image):
     assert record.keyframe and record.frame_count == 124
     mistake = memreel("rollout", *words, "keyframe.references_as=images", "out=b", ok=False).error
     assert "takes no images" in mistake
+
+
+@pytest.mark.parametrize(("release", "name"), cases.recorded("finished", cases.STUDIES_OF_EXTRAS))
+def test_a_releases_half_finished_study_resumes(memreel, tmp_path, monkeypatch, release, name):
+    cases.finish(memreel, cases.unpack(release, tmp_path, monkeypatch), tmp_path, name)

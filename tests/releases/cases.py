@@ -4,16 +4,23 @@ import contextlib
 import importlib
 import inspect
 import io
+import json
 import re
+import shutil
+import sys
+from pathlib import Path
 
+import numpy as np
 import yaml
 
-from testbed.cli import main
+from memreel.cli import main
+from testbed import find_runs
 
-PACKAGES = ("adapters", "generators", "memories", "stories", "testbed", "testbed.cli")
+RELEASES = ["53e0df6", "86d06c9"]
+PACKAGES = ("adapters", "generators", "memories", "memreel", "stories", "testbed")
 
 _PAN = ["video.frames=2", "video.fps=1"]
-_ENCODERS = [
+ENCODERS = [
     "prompt_encoder.model=models/qwen",
     "text_frame_encoder.model=models/siglip",
     "frame_encoder.model=models/dinov3",
@@ -34,20 +41,62 @@ STUDIES = {
     "ledger": ("ledger", _PAN),
     "plugin": ("plugin/memory.py:StepBack", [_GREY]),
 }
+_HOSTED = ["generator=plugin/added.py:Hosted", "generator.weights=plugin/weights.bin"]
+_HOSTED += ["generator.url=https://ada:made-up-password@example.org/v1"]
+_HOSTED += ["generator.api_key=made-up-key-0123456789"]
+_APART = ["generator.python=python3", "generator.target=plugin/apart.py:Streaming"]
+_PIPELINE = ["keyframe=pipeline", "keyframe.model=models/flux", "keyframe.dtype=float32"]
+_PIPELINE += ["keyframe.width=48", "keyframe.height=32", "+keyframe.arguments.num_inference_steps=1"]
+_LARGE = [*ENCODERS[:2], "frame_encoder.model=large/dinov3"]
+#: From 86d06c9 on.
+STUDIES |= {
+    "name_lookup": ("name_lookup", [_GREY]),
+    "bm25": ("bm25", [_GREY]),
+    "streaming": ("recency", ["generator=plugin/added.py:Streaming"]),
+    "process_streaming": ("recency", ["generator=process_streaming", *_APART]),
+    "pipeline": ("recency", ["budget=1", *_PIPELINE, *_PAN]),
+    "hosted": ("recency", _HOSTED),
+    "large_model": ("seg_dino", [_GREY, *_LARGE]),
+    "replay": ("bm25", ["generator=replay", "generator.source=studies/source/none"]),
+    "film": ("recency", ["stories=film.csv", "generator=film", "generator.source=large/film.mp4"]),
+}
+
+
+def _small(group, model):
+    return [f"{group}.{s}" for s in (f"model={model}", "width=64", "height=32", "dtype=float32")]
+
+
+_QWEN = ["keyframe=qwen_image", *_small("keyframe", "models/qwen_image")]
+_QWEN += ["keyframe.arguments.num_inference_steps=2", "keyframe.arguments.output_resolution=64"]
+_H3 = ["generator=h3", *_small("generator", "models/h3"), "generator.steps=2"]
+#: These need the `vision_language` extra.
+STUDIES_OF_EXTRAS = {
+    "h3": ("recency", ["budget=1", *_H3, "generator.reference_side=32"]),
+    "qwen_image": (
+        "recency",
+        ["budget=1", *_QWEN, "video=h3", *_small("video", "models/h3"), "video.steps=2"],
+    ),
+}
+#: A finished study of four stories, which is scored, analysed, branched and shared.
+SCORED = ["-m", "memory=none,recency", *_HOSTED, "stories=tales", "out=studies/scored"]
+BRIGHT = "judge=plugin/added.py:Bright"
+SYSTEM = ["system", "memflow", "--checkout", "large/memflow", "--python", "python"]
+SYSTEM += ["--shots", "2", "--out", "studies/system", "--stories"]
 
 _MEMORIES = ["none", "recency", "random", "anchor_recent", "bm25", "last_seen", "frame_text"]
 _MEMORIES += ["seg_uniform", "seg_dino", "seg_frame"]
 _ELSEWHERE = "memory.target=plugin/elsewhere.py:First"
 #: Commands whose manifest is kept, and must still be taken for the same run.
 IDENTITIES = {
-    **{name: [f"memory={name}", _GREY, *_ENCODERS] for name in _MEMORIES},
-    "ledger": ["memory=ledger", "locator=contrast", "memory.without=crops", _GREY, *_ENCODERS],
+    **{name: [f"memory={name}", _GREY, *ENCODERS] for name in _MEMORIES},
+    "ledger": ["memory=ledger", "locator=contrast", "memory.without=crops", _GREY, *ENCODERS],
     "process": ["memory=process", "memory.python=python3", _ELSEWHERE, _GREY],
     "vmem": ["memory=vmem", _ELSEWHERE, _GREY],
     "stripped": ["strip_looks=all", *_PAN],
-    "paper": ["stack=paper", "memory=seg_dino", *_TURBO, *_ENCODERS],
+    "paper": ["stack=paper", "memory=seg_dino", *_TURBO, *ENCODERS],
     "wan_base": ["stack=gpu24", "video=wan_base", "video.steps=1", *_FLUX, *_WAN],
     "vace": _VACE,
+    "random_weights": ["stack=gpu24", "random_weights=generator", *_TURBO],
 }
 
 #: Judges whose label is kept. `{url}` is a server that sees everyone.
@@ -55,11 +104,62 @@ JUDGES = {
     "exact": ["judge=exact"],
     "strict": ["judge=exact", "questions=strict"],
     "timeline": ["judge=timeline"],
-    "siglip": ["judge=siglip", *_ENCODERS],
+    "siglip": ["judge=siglip", *ENCODERS],
     "vlm": ["judge=vlm", "judge.url={url}"],
     "internvl": ["judge=internvl", "judge.url={url}", "judge.frames=1"],
     "answers": ["judge=answers", "judge.path=answers.csv"],
+    "vlm_8b": ["judge=vlm_8b", "judge.url={url}"],
+    "outside": [BRIGHT],
 }
+
+
+def add_shared_inputs(folder):
+    """The first release's models, and files that are too large to keep in the repository."""
+    tests, padding = Path(__file__).parents[1], bytes(range(256)) * 20_000
+    shutil.copytree(tests / "releases/53e0df6/models", folder / "models", dirs_exist_ok=True)
+    shutil.copytree(folder / "models/dinov3", folder / "large/dinov3")
+    (folder / "large/dinov3/padding.bin").write_bytes(padding)
+    if (folder / "film.mp4").exists():
+        free_box = (len(padding) + 8).to_bytes(4) + b"free" + padding
+        (folder / "large/film.mp4").write_bytes((folder / "film.mp4").read_bytes() + free_box)
+        shutil.copytree(folder / "plugin/memflow", folder / "large/memflow")
+        (folder / "large/memflow/base.pt").write_bytes(padding)
+
+
+def unpack(release, folder, monkeypatch):
+    """Copies a release's files to where commands run. Returns what reads its pins by name."""
+    shutil.copytree(Path(__file__).with_name(release), folder, dirs_exist_ok=True)
+    add_shared_inputs(folder)
+    # As in a new process, which has not seen another copy of the plug-in.
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    return lambda name: json.loads((folder / f"{name}.json").read_text())
+
+
+def recorded(pins, among=None):
+    """Each release, with each case that it has in this file of pins."""
+    files = {release: Path(__file__).with_name(release) / f"{pins}.json" for release in RELEASES}
+    found = [(r, name) for r, path in files.items() for name in json.loads(path.read_text())]
+    return [(release, name) for release, name in found if among is None or name in among]
+
+
+def finish(memreel, pinned, folder, name):
+    """Resumes a study, and compares it with what its release would have made."""
+    (memory, words), study = (STUDIES | STUDIES_OF_EXTRAS)[name], folder / "studies" / name
+    command = ["rollout", "stories=tale.yaml", f"out={study}", *words]
+    clips = {path: path.read_bytes() for path in study.rglob("*.mp4")}
+    assert "2 shots made, 2 kept" in memreel(*command, f"memory={memory}").err
+    assert len(clips) >= 2 and all(path.read_bytes() == data for path, data in clips.items())
+    (run,) = find_runs(study)
+    for record, released in zip(run.records, pinned("finished")[name], strict=True):
+        pointers = [
+            [r.shot, r.seconds, r.box and list(r.box), r.caption] for r in record.references
+        ]
+        assert pointers == released["references"]
+        thumbnail = run.clip(record.shot).frames([9])[0].resize((6, 4))
+        # Another processor may round differently.
+        expected = np.frombuffer(bytes.fromhex(released["thumbnail"]), np.uint8)
+        assert np.abs(np.ravel(thumbnail).astype(int) - expected).max() <= 2
+    return study, run, command
 
 
 def printed(*words):

@@ -1,11 +1,9 @@
 """What worked with a release still works. Each folder here was recorded from one: never edit it."""
 
 import json
-import shutil
+import subprocess
 import sys
-from pathlib import Path
 
-import numpy as np
 import pytest
 
 from testbed import find_runs
@@ -14,16 +12,10 @@ from tests.support.chat_server import everyone_present, serving
 from tests.support.data import ROOT, write_json
 from tests.support.runs import analysis
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
 
-
-@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+@pytest.fixture(params=cases.RELEASES)
 def pinned(request, tmp_path, monkeypatch):
-    """Copies a release's files to where commands run, and reads its pins by name."""
-    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
-    # As in a new process, which has not seen another copy of the plug-in.
-    monkeypatch.setattr(sys, "path", [*sys.path])
-    return lambda name: json.loads((tmp_path / f"{name}.json").read_text())
+    return cases.unpack(request.param, tmp_path, monkeypatch)
 
 
 def assert_accepts_the_same_calls(name, before, now):
@@ -62,7 +54,7 @@ def test_settings_and_options_keep_their_values(pinned, monkeypatch):
     assert all((ROOT / "conf" / preset).is_file() for preset in surface["presets"])
 
 
-@pytest.mark.parametrize("name", cases.IDENTITIES)
+@pytest.mark.parametrize(("pinned", "name"), cases.recorded("manifests"), indirect=["pinned"])
 def test_a_stored_identity_is_still_the_same_run(memreel, pinned, tmp_path, name):
     manifest = pinned("manifests")[name]
     write_json(tmp_path / "a" / manifest["condition"] / "tale/seed_2026/manifest.json", manifest)
@@ -72,7 +64,7 @@ def test_a_stored_identity_is_still_the_same_run(memreel, pinned, tmp_path, name
     assert run.manifest.identity == manifest["identity"]
 
 
-@pytest.mark.parametrize("name", cases.JUDGES)
+@pytest.mark.parametrize(("pinned", "name"), cases.recorded("labels"), indirect=["pinned"])
 def test_a_judge_keeps_its_label(memreel, pinned, tmp_path, name):
     with serving(everyone_present) as server:
         words = [word.format(url=server.url) for word in cases.JUDGES[name]]
@@ -80,30 +72,59 @@ def test_a_judge_keeps_its_label(memreel, pinned, tmp_path, name):
     assert [path.stem for path in tmp_path.rglob("verdicts/*.jsonl")] == [pinned("labels")[name]]
 
 
-@pytest.mark.parametrize("name", cases.STUDIES)
+@pytest.mark.parametrize(
+    ("pinned", "name"), cases.recorded("finished", cases.STUDIES), indirect=["pinned"]
+)
 def test_a_half_finished_study_resumes_and_pairs_with_a_new_condition(
     memreel, pinned, tmp_path, name
 ):
-    (memory, words), study = cases.STUDIES[name], tmp_path / "studies" / name
-    command = ["rollout", "stories=tale.yaml", f"out={study}", *words]
-    clips = {path: path.read_bytes() for path in study.rglob("clip.mp4")}
-    assert "2 shots made, 2 kept" in memreel(*command, f"memory={memory}").err
-    assert len(clips) == 2 and all(path.read_bytes() == data for path, data in clips.items())
-
-    (run,) = find_runs(study)
-    for record, released in zip(run.records, pinned("finished")[name], strict=True):
-        pointers = [
-            [r.shot, r.seconds, r.box and list(r.box), r.caption] for r in record.references
-        ]
-        assert pointers == released["references"]
-        thumbnail = run.clip(record.shot).frames([9])[0].resize((6, 4))
-        # Another processor may round differently.
-        expected = np.frombuffer(bytes.fromhex(released["thumbnail"]), np.uint8)
-        assert np.abs(np.ravel(thumbnail).astype(int) - expected).max() <= 2
-
+    study, run, command = cases.finish(memreel, pinned, tmp_path, name)
     memreel(*command, "memory=none")
+    if name == "replay":
+        return
     with serving(everyone_present) as server:
         memreel("score", f"out={study}", "judge=vlm", f"judge.url={server.url}")
-    memreel("analyze", study)
+    memreel("analyze", study, "--judge", "vlm")
     assert list(analysis(study)["diff"]) == [run.manifest.condition]
     assert analysis(study)["left_out"] == []
+
+
+since_86d06c9 = pytest.mark.parametrize("pinned", cases.RELEASES[1:], indirect=True)
+
+
+@since_86d06c9
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="recorded under Python 3.11")
+def test_a_notebooks_study_goes_on(pinned, tmp_path):
+    subprocess.run([sys.executable, "plugin/notebook.py", "4"], cwd=tmp_path, check=True)
+    (run,) = find_runs(tmp_path / "studies/notebook")
+    assert [record.worker.startswith("host:") for record in run.records] == [1, 1, 0, 0]
+    assert not run.manifest.changes
+
+
+@since_86d06c9
+def test_a_systems_study_goes_on(memreel, pinned, tmp_path):
+    command = [sys.executable if word == "python" else word for word in cases.SYSTEM]
+    assert "one/seed_2026 is finished" in memreel(*command, "tales/one.yaml").err
+    memreel(*command, "tales")
+    assert len(find_runs("studies/system")) == 4
+
+
+@since_86d06c9
+@pytest.mark.parametrize("name", ["scored", "shared"])
+def test_a_scored_study_keeps_its_numbers(memreel, pinned, tmp_path, name):
+    study = tmp_path / "studies" / name
+    frozen = analysis(study)
+    rows = [line for line in (tmp_path / "tables.md").read_text().splitlines() if "|" in line]
+    assert rows and set(rows) <= set(memreel("tables", study / "analysis.json").out.splitlines())
+    memreel("report", study)
+    memreel("analyze", study)
+    assert [analysis(study)[key] for key in ("point", "diff")] == [frozen["point"], frozen["diff"]]
+
+
+@since_86d06c9
+def test_a_finished_study_needs_no_more_work(memreel, pinned, tmp_path):
+    assert memreel("rollout", *cases.SCORED).err.count("0 shots made, 4 kept") == 8
+    measured = {path: path.read_bytes() for path in tmp_path.rglob("measures/*.jsonl")}
+    words = [cases.BRIGHT, "measures=[quality]", *cases.ENCODERS]
+    assert ": 0 judged" in memreel("score", "studies/scored", *words).err
+    assert measured == {path: path.read_bytes() for path in tmp_path.rglob("measures/*.jsonl")}

@@ -1,0 +1,2 @@
+generator_ckpt: base.pt
+seed: 1

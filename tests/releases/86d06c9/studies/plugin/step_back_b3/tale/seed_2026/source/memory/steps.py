@@ -1,0 +1,5 @@
+BACK = 2
+
+
+def earlier(index, back):
+    return max(0, index - back)
