@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import charset_normalizer
+import chardet
 import yaml
 from pydantic import BaseModel, ValidationError
 
@@ -18,23 +18,34 @@ MAX_FILE_MIB = 64
 MAX_YAML_MIB = 4
 MAX_YAML_VALUES = 500_000
 _QUOTE_IT = " Put text that holds a comma or a colon in quotes."
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+#: An encoding that is at least this likely, against the likeliest, leaves the text in doubt.
+_RIVAL = 0.7
 _NO_COMMENT = re.compile(r"(?<=\S)[ \t]+#([^\s#]| \d).*")
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_text(path: Path, max_mib: int = MAX_FILE_MIB) -> str:
-    """Decode UTF-8, UTF-16 or Windows-1252, with any line ending."""
+    """Decode Unicode, or a legacy encoding that is not in doubt, with any line ending."""
     try:
         if path.stat().st_size > max_mib * 2**20:
             raise MemreelError(f"{path} is over the limit of {max_mib} MiB. Split it.")
         data = path.read_bytes()
     except OSError as error:
         raise MemreelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise MemreelError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    guesses = chardet.detect_all(
+        data.rstrip(b"\x1a"),
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data) + 1,
+        no_match_encoding=None,
+    )
+    likely = (
+        g["encoding"] for g in guesses if g["confidence"] >= _RIVAL * guesses[0]["confidence"]
+    )
+    text, *rivals = {data.decode(name, "replace") if name else "\0" for name in likely}
+    if rivals or "\0" in text:
+        raise MemreelError(f"{path} is not text, or its encoding is in doubt. Save it as UTF-8.")
     text = re.sub(r"\r+\n|\r", "\n", text).lstrip("\ufeff").rstrip("\x1a")
     # Pasted from a chat. The opening fence's line stays, so that line numbers hold.
     fenced = re.fullmatch(r"```\w*(\n.*)\n```\s*", text, re.DOTALL)

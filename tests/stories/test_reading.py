@@ -2,15 +2,40 @@ import csv
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from stories import MemreelError, load_stories
 from stories.sheets import read_sheet, sheet_text
 from stories.stresses import coverage
+from stories.textfiles import read_text
 from tests.support.data import skeleton, write_json
 
 PROMPTS = ["Zoë waves, twice", "No"]
+
+
+@given(st.text(st.characters(exclude_categories=["C"]) | st.sampled_from("ab \n—→·é（）")))
+@example("a" * 300_000 + "boat—her")
+@example("((8k)), [[café]] ©™")
+def test_valid_utf8_is_always_utf8(tmp_path_factory, text):
+    (path := tmp_path_factory.getbasetemp() / "any.txt").write_bytes(text.encode())
+    assert read_text(path) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Żaneta płynie łodzią do Gdańska.", "cp1250"),
+        ("Přemysl čeká na nádraží.", "cp1250"),
+        ("Şükrü ışığı yakıyor.", "cp1254"),
+        ("Красный фонарь висит у двери.", "cp1251"),
+        ("红色的灯笼挂在门口，小猫在睡觉。", "gbk"),
+        ("It’s 30°C, and tea is €2.", "cp1252"),
+    ],
+)
+def test_a_legacy_encoding_is_read(tmp_path, text, encoding):
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "a.txt") == text
 
 
 @pytest.mark.parametrize(
@@ -39,7 +64,8 @@ def test_plain_lists_read_alike_however_they_were_saved(tmp_path, name, text, en
     ("name", "data", "message"),
     [
         ("a.txt", b"\n\n", "0 prompts"),
-        ("a.txt", "一个很长的故事".encode("gbk"), "Save it as UTF-8"),
+        ("a.txt", "Ada paints the boat. château".encode("cp1252"), "in doubt. Save it as UTF-8"),
+        ("a.txt", bytes(range(256)), "not text"),
         ("a.txt", b"x" * 10_001, "10,000 characters"),
         ("a.csv", b"prompt\nwaves, twice\n", "line 2: more cells than columns"),
         ("a.csv", b'prompt\n"open\nnext\n', "quotation marks"),
