@@ -7,7 +7,7 @@ IN_PARALLEL := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 # torchvision loads only beside the very build of torch that it was made for.
 TORCH_PAIR := torch==2.14.1 torchvision==0.29.1
 
-.PHONY: setup demo compare test lint browser integration stamp
+.PHONY: setup demo compare test lint browser integration
 
 setup: .venv/.dev
 
@@ -32,10 +32,6 @@ compare: .venv/.base
 	$(BIN)/python rollout.py sweep=ledger "out=$(OUT)" $(WITH)
 	$(BIN)/memreel score "out=$(OUT)"
 	$(BIN)/memreel analyze "$(OUT)"
-
-# Declares the code as it stands to be Memreel's own, and no user's edit of it.
-stamp: setup
-	$(BIN)/python -c 'from adapters.sources import STAMP, stamp; STAMP.write_text(stamp())'
 
 lint: setup
 	$(BIN)/ruff check .

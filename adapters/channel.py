@@ -38,7 +38,7 @@ class Channel:
 
     def __init__(self, python: str, target: str, settings: dict[str, Any], timeout: float) -> None:
         self._python = interpreter(python)
-        self._file, self._name, self.hosted = located_elsewhere(target)
+        self._file, self._name, _ = located_elsewhere(target)
         self._settings, self._timeout = settings, timeout
         self._process: subprocess.Popen[bytes] | None = None
         self._replies: queue.Queue[bytes | None] = queue.Queue()

@@ -47,6 +47,8 @@ def _network(checkpoint: Checkpoint, device: str) -> tuple[Any, Any]:
 
 
 class Detr(Pretrained):
+    overlaps = True
+
     def __init__(self, model: str, *, threshold: float = 0.3, **settings: Any) -> None:
         super().__init__(model, **settings)
         self._threshold = threshold

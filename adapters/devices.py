@@ -1,13 +1,18 @@
 """Choosing a device. Nothing falls back silently."""
 
 import os
+import platform
 import re
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from testbed import MemreelError
+from testbed.background import thread_setup
 
 DTYPES = ("float32", "float16", "bfloat16")
+_in_use: dict[str, int] = {}
 
 
 def resolve_device(name: str) -> str:
@@ -16,9 +21,7 @@ def resolve_device(name: str) -> str:
         return name
     if not re.fullmatch(r"cuda(:\d+)?|mps", name):
         raise MemreelError(f"device={name} is unknown. Use cpu, cuda, cuda:N or mps.")
-    if "PYTORCH_ALLOC_CONF" not in os.environ:
-        # Two pipelines with tensors of very different sizes would otherwise fragment the memory.
-        os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
+    _configure_allocator()
     import torch
 
     if name == "mps":
@@ -37,8 +40,78 @@ def resolve_device(name: str) -> str:
     return f"cuda:{index}"
 
 
+def use_device(name: str) -> str:
+    """Make a command's GPU the one that a bare `cuda` means, on every thread and in plug-ins."""
+    _in_use.clear()
+    thread_setup.pop("gpu", None)
+    use_gpu_of_this_rank()
+    device = resolve_device(name)
+    if device.startswith("cuda"):
+        _use_gpu(int(device.partition(":")[2]))
+    return device
+
+
+def use_device_if_present(name: str) -> None:
+    """For a command that may need no GPU, although its stack names one."""
+    with suppress(MemreelError):
+        use_device(name)
+
+
+def use_gpu_of_this_rank() -> None:
+    """A plug-in may take a GPU as it is imported, whatever `device` says."""
+    if rank := int(os.environ.get("LOCAL_RANK", "0")):
+        _configure_allocator()
+        import torch
+
+        if torch.cuda.is_available() and rank < torch.cuda.device_count():
+            _use_gpu(rank)
+
+
 def own_gpu(count: int) -> int:
+    if "gpu" in _in_use:
+        return _in_use["gpu"]
     return int(os.environ.get("LOCAL_RANK", "0")) if count > 1 else 0
+
+
+def _use_gpu(index: int) -> None:
+    import torch
+
+    _in_use["gpu"], thread_setup["gpu"] = index, partial(torch.cuda.set_device, index)
+    torch.cuda.set_device(index)
+
+
+def _configure_allocator() -> None:
+    # Two pipelines with tensors of very different sizes would otherwise fragment the memory.
+    # Under WSL this setting fails on some cards.
+    if "PYTORCH_ALLOC_CONF" not in os.environ and "microsoft" not in platform.release().lower():
+        os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
+
+
+def check_convolutions(device: str) -> None:
+    """Some builds of PyTorch find the GPU, and fail only at a VAE's first convolution."""
+    if not device.startswith("cuda"):
+        return
+    import torch
+
+    try:
+        for convolve, sides in ((torch.conv2d, (32, 32)), (torch.conv3d, (4, 32, 32))):
+            pixels = torch.ones(1, 16, *sides, device=device, dtype=torch.float16)
+            convolve(pixels, pixels.new_ones(16, 16, *[3] * len(sides))).sum().item()
+    except RuntimeError as error:
+        cause = str(error).strip().split("\n")[0].rstrip(".")
+        raise MemreelError(
+            f"A convolution fails on {device} ({cause}). PyTorch {torch.__version__} and this "
+            "machine's cuDNN may not match: take the system's cuDNN off LD_LIBRARY_PATH, or "
+            "install another PyTorch."
+        ) from error
+
+
+def is_emulated(device: str, dtype: str) -> bool:
+    """A CPU without instructions for half precision takes many times as long."""
+    import torch
+
+    native = {"bfloat16": "_is_mkldnn_bf16_supported", "float16": "_is_mkldnn_fp16_supported"}
+    return device == "cpu" and dtype in native and not getattr(torch.ops.mkldnn, native[dtype])()
 
 
 def has_nvidia_driver() -> bool:

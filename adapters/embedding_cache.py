@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from time import time
+from time import perf_counter, time
 from typing import Any
 
 import numpy as np
@@ -43,20 +43,27 @@ class EmbeddingCache:
             os.utime(self._path(key))
         return self._path(key).is_file()
 
-    def get(self, key: object, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-        path = self._path(key)
-        vectors = self._read(path)
-        if vectors is None:
-            vectors = compute()
-            with suppress(OSError):
-                self._write(path, vectors)
+    def get(
+        self,
+        key: object,
+        compute: Callable[[], NDArray[Any]],
+        on_hit: Callable[[float], None] = lambda seconds: None,
+    ) -> NDArray[Any]:
+        """`on_hit` is told how many seconds the entry saved."""
+        path, start = self._path(key), perf_counter()
+        if entry := self._read(path):
+            on_hit(max(0, entry[1] - (perf_counter() - start)))
+            return entry[0]
+        vectors = compute()
+        with suppress(OSError):
+            self._write(path, vectors, perf_counter() - start)
         return vectors
 
     def _path(self, key: object) -> Path:
         name = json_digest(key)
         return self._folder / name[:2] / name
 
-    def _read(self, path: Path) -> Vectors | None:
+    def _read(self, path: Path) -> tuple[Vectors, float] | None:
         try:
             entry = path.read_bytes()
         except OSError:
@@ -66,13 +73,13 @@ class EmbeddingCache:
             return None
         with suppress(OSError):
             os.utime(path)
-        vectors: Vectors = np.load(io.BytesIO(payload), allow_pickle=False)
-        return vectors
+        buffer = io.BytesIO(payload)
+        return np.load(buffer, allow_pickle=False), float(buffer.read() or 0)
 
-    def _write(self, path: Path, vectors: Vectors) -> None:
+    def _write(self, path: Path, vectors: Vectors, seconds: float) -> None:
         buffer = io.BytesIO()
         np.save(buffer, vectors, allow_pickle=False)
-        payload = buffer.getvalue()
+        payload = buffer.getvalue() + f"{seconds:9.4f}".encode()
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch = path.with_suffix(f".{uuid.uuid4().hex}")
         try:

@@ -17,14 +17,16 @@ from adapters.devices import check_dtype, torch_dtype
 from adapters.embedding_cache import Vectors, cache_at
 from adapters.hub import Checkpoint, Pretrained
 from testbed import Clip, MemreelError
+from testbed.stopwatch import charge
 
 _BATCH = 32
 # Raise when preprocessing changes, so that older cache entries are no longer found.
-_RECIPE = 1
+_RECIPE = 2
 
 
 @cache
-def _model(checkpoint: Checkpoint, device: str, dtype: str) -> Any:
+def _model(checkpoint: Checkpoint, revision: str, device: str, dtype: str) -> Any:
+    """`revision` tells apart the versions of a local folder."""
     from transformers import AutoModel
 
     return checkpoint.load_weights(AutoModel, dtype=torch_dtype(dtype)).to(device).eval()
@@ -78,7 +80,7 @@ class _Encoder(Pretrained):
         return self._checkpoint.skeleton(AutoModel, dtype=torch_dtype(self._dtype))
 
     def _network(self) -> Any:
-        return _model(self._checkpoint, self._device, self._dtype)
+        return _model(self._checkpoint, self.fingerprint()["revision"], self._device, self._dtype)
 
     @cached_property
     def _cache_prefix(self) -> list[object]:
@@ -96,12 +98,15 @@ class _Encoder(Pretrained):
                 raise MemreelError(f"{self._checkpoint.name} returned NaN. Try dtype=float32.")
             return vectors
 
-        return self._cache.get([self._cache_prefix, content], compute) if self._cache else compute()
+        if self._cache is None:
+            return compute()
+        return self._cache.get([self._cache_prefix, content], compute, on_hit=charge)
 
 
 class PromptEncoder(_Encoder):
     """Compares prompts with prompts: MiniLM (mean pooling) or Qwen3-Embedding (last token)."""
 
+    overlaps = True
     _preprocessors = (_tokenizer,)
 
     def __init__(
@@ -139,6 +144,7 @@ class PromptEncoder(_Encoder):
 class FrameEncoder(_Encoder):
     """Compares pictures with pictures, by the class token of a DINO model."""
 
+    overlaps = True
     _preprocessors: tuple[Callable[[Checkpoint], Any], ...] = (_image_processor,)
 
     def embed_stills(self, clip: Clip, times: Sequence[float]) -> Vectors:
@@ -187,6 +193,7 @@ class PatchEncoder(FrameEncoder):
 class TextFrameEncoder(FrameEncoder):
     """Compares text with pictures: a SigLIP model."""
 
+    overlaps = True
     _preprocessors = (_image_processor, _tokenizer)
 
     def embed_text(self, text: str) -> Vectors:

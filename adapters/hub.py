@@ -10,9 +10,10 @@ from typing import Any
 
 from adapters import hub_files, random_weights
 from adapters.devices import resolve_device, torch_dtype
+from adapters.digests import digest_of
 from adapters.skeletons import bytes_of, skeleton, stored_shapes
 from testbed import MemreelError
-from testbed.files import json_digest, sampled_digest
+from testbed.files import json_digest
 from testbed.parts import Footprint, Part
 from testbed.records import RANDOM_WEIGHTS
 
@@ -173,13 +174,14 @@ def _fingerprint(checkpoint: Checkpoint) -> tuple[tuple[str, str], ...]:
         return ("model", checkpoint.name), ("revision", root.name)
     checkpoint.config(checkpoint.marker)
     root = checkpoint.folder()
-    files = {path.relative_to(root): path for path in root.rglob("*") if path.is_file()}
-    content = {
-        name.as_posix(): sampled_digest(path)
-        for name, path in files.items()
-        if not any(part.startswith(".") for part in name.parts)
-    }
-    return ("model", "local folder"), ("revision", json_digest(content)[:40])
+    names = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
+    files = {n.as_posix(): root / n for n in names if not any(p.startswith(".") for p in n.parts)}
+    return ("model", "local folder"), ("revision", digest_of(files, lambda d: json_digest(d)[:40]))
+
+
+def forget_fingerprints() -> None:
+    """Between commands, so that a folder that was trained again is another model."""
+    _fingerprint.cache_clear()
 
 
 @cache

@@ -10,6 +10,10 @@ from testbed import MemreelError
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja")
 _PATIENCE_SECONDS = 5
+_OPEN_MODELS = {
+    "dinov3": " It is reviewed, and often refused: frame_encoder=dinov2_base needs none.",
+    "klein-9b": " keyframe=flux_klein_4b needs none.",
+}
 
 
 def cached_snapshot(name: str, marker: str, revision: str | None) -> Path | None:
@@ -89,8 +93,8 @@ def explained(name: str) -> Iterator[None]:
         yield
     except errors.GatedRepoError as error:
         raise MemreelError(
-            f"{name} is gated. Accept its terms at https://huggingface.co/{name}, "
-            "then run `hf auth login`."
+            f"{name} is gated. Ask for access at https://huggingface.co/{name}, then run "
+            f"`hf auth login`.{next((way for m, way in _OPEN_MODELS.items() if m in name), '')}"
         ) from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise MemreelError(

@@ -1,14 +1,9 @@
 """Classes that a Python caller hands over as objects, and not by the name of a file."""
 
-import inspect
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.machinery import SourceFileLoader
-from pathlib import Path
-from types import CodeType
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from adapters.live_code import LiveCode
@@ -24,6 +19,8 @@ class Given:
     #: Of a class that no file stands for.
     digest: str | None = None
     source: bytes = b""
+    #: As 86d06c9 worked it out.
+    earlier_digest: str = ""
 
 
 _given: dict[str, Given] = {}
@@ -49,7 +46,6 @@ def target_for(kind: type) -> str:
     path = getattr(module, "__file__", None)
     is_importable = kind.__module__ != "__main__" and getattr(module, kind.__name__, None) is kind
     if module and path and is_importable:
-        _check_is_current(kind, module)
         target = (
             f"{module.__name__}.{kind.__name__}"
             if module.__package__
@@ -60,7 +56,9 @@ def target_for(kind: type) -> str:
     code = LiveCode(kind)
     after, before = _last_call.get(kind, ("", ""))
     digest = before if code.digest == after else code.digest
-    _given[target := f"{_PREFIX}{kind.__name__}:{digest}"] = Given(kind, digest, code.source)
+    _given[target := f"{_PREFIX}{kind.__name__}:{digest}"] = Given(
+        kind, digest, code.source, LiveCode(kind, with_fields=False).digest
+    )
     return target
 
 
@@ -82,31 +80,3 @@ def _public_name(kind: type) -> str | None:
     package = kind.__module__.partition(".")[0]
     is_exported = package in PACKAGES and getattr(sys.modules[package], kind.__name__, None) is kind
     return f"{package}.{kind.__name__}" if is_exported else None
-
-
-def _check_is_current(kind: type, module: Any) -> None:
-    """Its identity comes from its file, which must then be what runs."""
-    if not isinstance(module.__loader__, SourceFileLoader):
-        return
-    on_disk: set[CodeType] = set()
-    with suppress(OSError, SyntaxError):
-        on_disk = {
-            *_nested(
-                compile(
-                    Path(module.__file__).read_bytes(), module.__file__, "exec", dont_inherit=True
-                )
-            )
-        }
-    members = [*vars(kind).values(), *vars(module).values()]
-    functions = (inspect.unwrap(member) for member in members if inspect.isfunction(member))
-    if any(
-        f.__code__.co_filename == module.__file__ and f.__code__ not in on_disk for f in functions
-    ):
-        raise MemreelError(
-            f"{module.__file__} was edited since {kind.__name__} was imported. Reload it."
-        )
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    yield from (c for part in code.co_consts if isinstance(part, CodeType) for c in _nested(part))

@@ -1,17 +1,19 @@
 """The identity of a class in a notebook: its compiled code, and all of the user's that it names.
 
-Comments, docstrings and the order of cells play no part. Of an object such as a model, only its
-class does.
+Comments, docstrings and the order of cells play no part. Of an object, its class and its fields
+count; of one that a library made, such as a model, only its class.
 """
 
 import dis
 import inspect
 import sys
 import textwrap
+from argparse import Namespace
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import partial
 from pathlib import Path, PurePath
-from types import CodeType, ModuleType
+from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,11 +26,12 @@ _BOOKKEEPING = (
     "__module__", "__doc__", "__dict__", "__weakref__", "__firstlineno__", "_abc_impl",
     "__slotnames__",
 )  # fmt: skip
-_STATELESS = ("builtins", "types", "typing", "dataclasses", "re", "logging", "_thread", "numpy")
+_HOLDERS_OF_SETTINGS = (SimpleNamespace, Namespace)
 
 
 class LiveCode:
-    def __init__(self, kind: type) -> None:
+    def __init__(self, kind: type, with_fields: bool = True) -> None:
+        self._with_fields = with_fields
         self._seen: dict[int, object] = {}
         self._texts: list[str] = []
         self.digest = json_digest(self._of(kind))[:16]
@@ -62,10 +65,12 @@ class LiveCode:
         return self._of(inner) if inner else self._of_object(value)
 
     def _of_object(self, value: object) -> Any:
-        return self._of(type(value))
-
-    def _of_module(self, module: ModuleType, path: Path) -> Any:
-        return sources_of(path, [path.parent]).digest
+        kind, fields = self._of(type(value)), {}
+        if is_dataclass(value):
+            fields = {name: getattr(value, name, None) for name in value.__dataclass_fields__}
+        elif isinstance(value, _HOLDERS_OF_SETTINGS) or type(value).__module__ == "__main__":
+            fields = getattr(value, "__dict__", {})
+        return [kind, self._of(fields)] if fields and self._with_fields else kind
 
     def _argument(self, step: dis.Instruction) -> Any:
         return (
@@ -82,7 +87,7 @@ class LiveCode:
             if not (path.suffix == ".py" and is_users(path)):
                 return [module.__name__, name]
             if module is value:
-                return self._of_module(module, path)
+                return sources_of(path, [path.parent]).digest
         if inspect.isclass(value):
             members = {k: v for k, v in sorted(vars(value).items()) if k not in _BOOKKEEPING}
             return self._of([value.__bases__, members])
@@ -100,26 +105,12 @@ class LiveCode:
             with suppress(ValueError):
                 uses[name] = cell.cell_contents
         constants = (
-            (name, v) for name, v in uses.items() if isinstance(v, int | float | str | tuple)
+            (name, v)
+            for name, v in uses.items()
+            if isinstance(v, int | float | str | tuple) or is_dataclass(type(v))
         )
         self._texts += [f"{name} = {value!r}\n" for name, value in constants]
         return self._of([function.__code__, function.__defaults__, function.__kwdefaults__, uses])
-
-
-class SharedState(LiveCode):
-    """What all instances of a class share. Its digest changes when they change that."""
-
-    def __init__(self, kind: type) -> None:
-        #: They share an object, such as a model or an index, that may change unseen.
-        self.is_opaque = False
-        super().__init__(kind)
-
-    def _of_object(self, value: object) -> Any:
-        self.is_opaque |= type(value).__module__ not in _STATELESS
-        return type(value).__name__
-
-    def _of_module(self, module: ModuleType, path: Path) -> Any:
-        return self._of({name: v for name, v in vars(module).items() if name[:2] != "__"})
 
 
 def _globals_in(code: CodeType) -> set[str]:

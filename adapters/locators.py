@@ -38,6 +38,8 @@ def box_matches(
 class ContrastLocator:
     """Regions that stand out by contrast, ranked by SigLIP. It suits flat artwork only."""
 
+    overlaps = True
+
     def __init__(
         self, text_frame_encoder: TextFrameEncoder, *, threshold: float = 0.05, most: int = 8
     ) -> None:
@@ -60,6 +62,8 @@ class DetrLocator(ContrastLocator):
     DETR learnt from photographs and sees little in flat artwork, which is split by contrast.
     """
 
+    overlaps = True
+
     def __init__(self, text_frame_encoder: TextFrameEncoder, detr: Detr, **settings: Any) -> None:
         super().__init__(text_frame_encoder, **settings)
         self._detr = detr
@@ -80,6 +84,8 @@ def _detector(checkpoint: Checkpoint, device: str) -> tuple[Any, Any, Any]:
 
 class GroundingDinoLocator(Pretrained):
     """The paper's detector, asked one query at a time."""
+
+    overlaps = True
 
     def __init__(self, model: str, *, threshold: float = 0.35, **settings: Any) -> None:
         super().__init__(model, **settings)

@@ -1,12 +1,15 @@
 """Finding the class behind a `_target_`: `package.Class`, or `path/to/file.py:Class`."""
 
+import ast
 import importlib.util
 import inspect
 import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,10 +17,13 @@ from typing import Any
 from hydra.utils import get_object
 
 from adapters import plugin_homes
+from adapters.hub import forget_fingerprints
 from adapters.live_classes import Given, given_as
+from adapters.loaded_source import as_loaded
 from adapters.sources import Sources, sources_of
 from stories.errors import MemreelError
 from testbed.blame import PACKAGES, is_users, reworded
+from testbed.contracts import Hooks, hooks_of
 from testbed.files import file_digest, json_digest
 
 _ENCODERS = ("prompt_encoder", "text_frame_encoder", "frame_encoder")
@@ -28,8 +34,11 @@ _CONTRACT_METHODS = ("select", "generate", "compose", "judge", "look_up", "measu
 class Located:
     component: Any
     sources: Sources
-    #: The digest of its source that the first release stored.
+    #: The digest of its source that an earlier release stored.
     first_digest: str = ""
+    #: Its class says that it may work while others do.
+    overlaps: bool = False
+    home: plugin_homes.Home | None = None
 
 
 _located: dict[tuple[str, Path], Located] = {}
@@ -39,6 +48,7 @@ def start_afresh() -> None:
     """Let the next command see the plug-ins as they are by then."""
     _located.clear()
     plugin_homes.forget_edited()
+    forget_fingerprints()
 
 
 def locate(target: str) -> Any:
@@ -49,7 +59,8 @@ def located(target: str) -> Located:
     key = target, Path.cwd()
     if key not in _located:
         try:
-            _located[key] = _load(target)
+            found = _load(target)
+            _located[key] = replace(found, overlaps=hooks_of(found.component, Hooks).overlaps)
         except MemreelError:
             raise
         except (Exception, SystemExit) as error:
@@ -77,7 +88,7 @@ def _load(target: str) -> Located:
         return _handed_over(given)
     file, _, name = target.rpartition(":") if ".py:" in target else (target, "", "")
     if not file.endswith(".py") and target.partition(".")[0] in PACKAGES:
-        return Located(component := get_object(target), _sources(component, []))
+        return Located(get_object(target), Sources({}))
     path = Path(file).expanduser().resolve()
     if file.endswith(".py") and not path.is_file():
         raise MemreelError(f"{file} does not exist. Give the file that defines the class.")
@@ -89,24 +100,31 @@ def _load(target: str) -> Located:
         home.host(component)
     roots = [*home.paths, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     sources = _sources(component, [Path(root).resolve() for root in roots])
-    return Located(component, sources, "" if is_ours(component) else _first_digest(component))
+    return Located(component, sources, _first_digest(component), home=home)
 
 
 def _handed_over(given: Given) -> Located:
     if given.digest:
-        return Located(given.kind, Sources({"defined_here.txt": given.source}, {}, given.digest))
-    roots = [Path(entry).resolve() for entry in sys.path]
-    first_digest = "" if is_ours(given.kind) else _first_digest(given.kind)
-    return Located(given.kind, _sources(given.kind, roots), first_digest)
+        sources = Sources({"defined_here.txt": given.source}, given.digest)
+        return Located(given.kind, sources, given.earlier_digest)
+    sources = _sources(given.kind, [Path(entry).resolve() for entry in sys.path])
+    for module in [*sys.modules.values()]:
+        loader = getattr(module, "__dict__", {}).get("__loader__")
+        is_theirs = type(loader) is SourceFileLoader and is_users(Path(loader.path))
+        if is_theirs and (name := sources.paths.get(Path(str(module.__file__)).resolve())):
+            sources.own[name] = as_loaded(module, sources.own[name])
+    return Located(given.kind, sources, _first_digest(given.kind))
 
 
 def _sources(component: Any, roots: Sequence[Path]) -> Sources:
+    if is_ours(component):
+        return Sources({})
     module = sys.modules[component.__module__]
     path, package = Path(module.__file__ or "").resolve(), module.__package__ or ""
     top = path.parents[package.count(".") + 1 if package else 0]
     if is_users(path):
         roots = [top, *roots]
-    elif package and not is_ours(component):
+    elif package:
         # An installed package counts, and the libraries beside it do not.
         return sources_of(path, [top], package, only=package.partition(".")[0])
     return sources_of(path, [root for root in roots if is_users(root / "any.py")], package)
@@ -158,6 +176,8 @@ def snake_case(name: str) -> str:
 
 def _first_digest(component: Any) -> str:
     """The bytes of its file, and of those beside it from which it holds any object."""
+    if is_ours(component):
+        return ""
     first = sys.modules[component.__module__]
     home = Path(first.__file__ or "").parent
     seen: dict[Path, ModuleType] = {}
@@ -178,4 +198,13 @@ def located_elsewhere(target: str) -> tuple[Path, str, Located]:
     path = Path(file).expanduser().resolve()
     if not name.isidentifier() or not path.is_file():
         raise MemreelError(f"{target} does not name a class in a file. Give FILE.py:Class.")
-    return path, name, Located(None, sources_of(path, [path.parent]), file_digest(path)[:16])
+    sources, overlaps = sources_of(path, [path.parent]), _says_it_overlaps(path, name)
+    return path, name, Located(None, sources, file_digest(path)[:16], overlaps)
+
+
+def _says_it_overlaps(path: Path, name: str) -> bool:
+    with suppress(SyntaxError):
+        for node in ast.parse(path.read_bytes()).body:
+            if isinstance(node, ast.ClassDef) and node.name == name:
+                return "overlaps = True" in map(ast.unparse, node.body)
+    return False

@@ -11,12 +11,12 @@ import os
 import sys
 import threading
 import traceback
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from testbed.blame import explained, is_library, is_users
 from testbed.contracts import ContractError
@@ -28,16 +28,26 @@ _ENTRANCES = (
     "look_up", "frames_to_see", "judge", "measure", "counts", "read", "locate", "candidates",
 )  # fmt: skip
 _homes: dict[Path, "Home"] = {}
-#: Those that this command has called into.
-_used: set["Home"] = set()
-_switching = threading.Condition()
-#: By thread: the homes that it is in.
-_inside: dict[int, list["Home"]] = defaultdict(list)
+#: Those that are being called into, latest last. A memory and a generator may overlap.
+_active: list["Home"] = []
+_switching = threading.RLock()
+
+
+@dataclass(frozen=True)
+class _Process:
+    """What the process had before any home was entered."""
+
+    path: list[str]
+    argv: list[str]
+    writes_no_bytecode: bool
 
 
 class Home:
-    #: Its modules stay in `sys.modules` between calls, where pickle and threads look for them.
-    _installed: "Home | None" = None
+    _outside: _Process
+    #: Those whose modules are in `sys.modules`, where pickle and threads look for them.
+    _installed: ClassVar[set["Home"]] = set()
+    #: The import path as the last switch left it.
+    _path_given: ClassVar[list[str]] = []
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -45,22 +55,15 @@ class Home:
         self.paths = [str(folder)]
         self.modules: dict[str, ModuleType] = {}
         self._loaded_from: dict[Path, bytes] = {}
-        self._moved_to: Path | None = None
+        #: Where its code went, if it changed directory and stayed.
+        self.moved_to: Path | None = None
         self._callers = 0
-        self._leave: Callable[[], None] = lambda: None
+        self._modules_before: set[str] = set()
+        self._entered_from = folder
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        thread = threading.get_ident()
-
-        def is_free() -> bool:
-            return all(h is self for t, homes in _inside.items() if t != thread for h in homes)
-
         with _switching:
-            # The process has only one import path, so two homes are never in use at once.
-            _switching.wait_for(lambda: _inside.get(thread) or is_free())
-            _inside[thread].append(self)
-            _used.add(self)
             self._callers += 1
             if self._callers == 1:
                 self._enter()
@@ -69,10 +72,13 @@ class Home:
         finally:
             with _switching:
                 self._callers -= 1
-                _inside[thread].pop()
-                _switching.notify_all()
                 if not self._callers:
                     self._leave()
+
+    def names(self) -> set[str]:
+        """The top-level modules that its folders offer."""
+        entries = (entry for path in self.paths for entry in Path(path).glob("[!._]*"))
+        return {e.stem for e in entries if e.suffix == ".py" or any(e.glob("*.py"))}
 
     def host(self, kind: Any) -> None:
         """Make every call into one of its classes enter this home."""
@@ -95,29 +101,53 @@ class Home:
         return call
 
     def _enter(self) -> None:
-        outer, start = Home._installed, Path.cwd()
-        path, argv, no_bytecode = sys.path, sys.argv, sys.dont_write_bytecode
-        _install(self)
-        known = set(sys.modules)
+        if _active:
+            _active[-1]._note_new_paths()
+        else:
+            Home._outside = _Process(sys.path, sys.argv, sys.dont_write_bytecode)
+            # Bytecode cached within the same second could be that of an older text.
+            sys.argv, sys.dont_write_bytecode = sys.argv[:1], True
+        _active.append(self)
+        self._install()
+        self._modules_before, self._entered_from = set(sys.modules), Path.cwd()
+        if self.moved_to:
+            os.chdir(self.moved_to)
+
+    def _leave(self) -> None:
+        self._note_new_paths()
+        self._claim({n: m for n, m in sys.modules.copy().items() if n not in self._modules_before})
+        if self.moved_to or Path.cwd() != self._entered_from:
+            self.moved_to = Path.cwd()
+            os.chdir(self._entered_from)
+        _active.remove(self)
+        if _active:
+            _active[-1]._install()
+        else:
+            outside = Home._outside
+            sys.path, sys.argv = outside.path, outside.argv
+            sys.dont_write_bytecode = outside.writes_no_bytecode
+
+    def _install(self) -> None:
+        """Its modules and its folders come first. Those of others that are at work stay too."""
+        for other in Home._installed - {self}:
+            hidden = self.names() if other in _active and other.modules else None
+            for name, module in other.modules.items():
+                if sys.modules.get(name) is module and (
+                    hidden is None or name.split(".")[0] in hidden
+                ):
+                    del sys.modules[name]
+        sys.modules.update(self.modules)
+        Home._installed = set(_active)
+        homes, path = _active[::-1], Home._outside.path
         # After the libraries, so that its files cannot shadow one, and before anyone else's.
         libraries = [entry for entry in path if entry and is_library(Path(entry))]
-        before = self.paths[1:] + libraries + self.paths[:1] + path
-        sys.path, sys.argv = list(dict.fromkeys(before)), argv[:1]
-        # Bytecode cached within the same second could be that of an older text.
-        sys.dont_write_bytecode = True
-        os.chdir(self._moved_to or start)
+        added, own = [p for home in homes for p in home.paths[1:]], [h.paths[0] for h in homes]
+        Home._path_given = list(dict.fromkeys(added + libraries + own + path))
+        sys.path = Home._path_given.copy()
 
-        def leave() -> None:
-            self.paths += [entry for entry in dict.fromkeys(sys.path) if entry not in before]
-            self._claim({name: m for name, m in sys.modules.copy().items() if name not in known})
-            if self._moved_to or Path.cwd() != start:
-                self._moved_to = Path.cwd()
-            os.chdir(start)
-            sys.path, sys.argv, sys.dont_write_bytecode = path, argv, no_bytecode
-            if outer and outer._callers:
-                _install(outer)
-
-        self._leave = leave
+    def _note_new_paths(self) -> None:
+        known = {*Home._path_given, *self.paths}
+        self.paths += [entry for entry in dict.fromkeys(sys.path) if entry not in known]
 
     def _claim(self, new: dict[str, ModuleType]) -> None:
         roots = [Path(entry).resolve() for entry in self.paths]
@@ -141,10 +171,6 @@ def _exit_as_an_error() -> Iterator[None]:
         raise ContractError(f"A plug-in tried to end the program: {explained(error)}.") from error
 
 
-def any_changed_directory() -> bool:
-    return any(home._moved_to for home in _used.copy())
-
-
 def home_at(folder: Path) -> Home:
     return _homes.setdefault(folder, Home(folder))
 
@@ -152,16 +178,6 @@ def home_at(folder: Path) -> Home:
 def forget_edited() -> None:
     """Between commands, never during one: a run keeps the code that it began with."""
     importlib.invalidate_caches()
-    _used.clear()
     for folder, home in list(_homes.items()):
         if home.is_edited():
             del _homes[folder]
-
-
-def _install(home: Home) -> None:
-    if Home._installed is not home:
-        for name, module in Home._installed.modules.items() if Home._installed else ():
-            if sys.modules.get(name) is module:
-                del sys.modules[name]
-        sys.modules.update(home.modules)
-        Home._installed = home

@@ -1,11 +1,9 @@
 """A memory or generator that lives in another interpreter."""
 
-import atexit
-import json
 import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +11,16 @@ import numpy as np
 from PIL import Image
 
 from adapters.channel import Channel
-from adapters.outside import located_elsewhere
+from adapters.outside import Located, located_elsewhere
 from adapters.worker import CANNOT_RESTORE
 from testbed import Clip, Reference, ReferenceImage, Rendering, Shot, StreamingGenerator
 from testbed.contracts import ContractError
+from testbed.references import opaque
 from testbed.video import decode
 
 
-class ProcessMemory:
-    """`target` is `FILE.py:Class`, built there with `settings`. Each run gets its own process."""
+class _InAnotherProcess:
+    """`target` is `FILE.py:Class`, built there with `settings`."""
 
     runtime_settings = ("python", "target", "timeout")
 
@@ -34,10 +33,22 @@ class ProcessMemory:
         timeout: float = 1800,
     ) -> None:
         self._channel = Channel(python, target, dict(settings or {}), timeout)
-        self.hosted = self._channel.hosted
+        weakref.finalize(self, self._channel.close)
+
+    @staticmethod
+    def hosted(target: str) -> Located:
+        return located_elsewhere(target)[2]
 
     def fingerprint(self) -> dict[str, str]:
         return self._channel.fingerprint()
+
+    def close(self) -> None:
+        """The next call starts a new process."""
+        self._channel.close()
+
+
+class ProcessMemory(_InAnotherProcess):
+    """Each run gets its own process."""
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         pointers = self._channel.call("select", shot=asdict(shot), budget=budget)
@@ -60,37 +71,9 @@ class ProcessMemory:
         answer = self._channel.call("restore", state=state)
         return NotImplemented if answer == CANNOT_RESTORE else None
 
-    def close(self) -> None:
-        self._channel.close()
 
-
-@cache
-def _lasting_channel(python: str, target: str, settings: str, timeout: float, code: str) -> Channel:
-    """`code` tells the versions of one file apart."""
-    channel = Channel(python, target, json.loads(settings), timeout)
-    atexit.register(channel.close)
-    return channel
-
-
-class ProcessGenerator:
+class ProcessGenerator(_InAnotherProcess):
     """One process serves every run, so that its weights load once."""
-
-    runtime_settings = ProcessMemory.runtime_settings
-
-    def __init__(
-        self,
-        python: str,
-        target: str,
-        *,
-        settings: Mapping[str, Any] | None = None,
-        timeout: float = 1800,
-    ) -> None:
-        path, name, self.hosted = located_elsewhere(target)
-        given, code = json.dumps(settings or {}), self.hosted.sources.digest
-        self._channel = _lasting_channel(python, f"{path}:{name}", given, timeout, code)
-
-    def fingerprint(self) -> dict[str, str]:
-        return self._channel.fingerprint()
 
     def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
         with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
@@ -103,10 +86,6 @@ class ProcessGenerator:
                 "generate", prompt=prompt, references=pictures, seed=seed, folder=folder
             )
             return self._read(made)
-
-    def close(self) -> None:
-        """The next call starts a new process."""
-        self._channel.close()
 
     def _read(self, made: Any) -> Rendering:
         if isinstance(made, dict) and "clip" in made:
@@ -130,4 +109,4 @@ class StreamingProcessGenerator(ProcessGenerator, StreamingGenerator):
 
 
 def _picture(path: str | None) -> Image.Image | None:
-    return Image.open(path).convert("RGB") if path else None
+    return opaque(Image.open(path)) if path else None

@@ -15,9 +15,9 @@ from PIL.Image import Image
 
 from adapters.channel import Channel
 from adapters.devices import resolve_device
+from adapters.digests import short_digest
 from adapters.perceptual import loading
 from testbed import MemreelError
-from testbed.files import sampled_digest
 from testbed.parts import Part
 
 _SCORERS = Path(__file__).with_name("hosted") / "scorers.py"
@@ -110,7 +110,7 @@ class FrameInterpolator(_Hosted):
                 f"AMT-S's weights are not at {self._path}. Download amt-s.pth from the Hub's "
                 "lalala125/AMT, and give it as models.amt.path=FILE."
             )
-        return {"revision": sampled_digest(self._path)[:16]}
+        return {"revision": short_digest(self._path)}
 
     def smoothness(self, video: Path) -> float:
         return float(self._channel.call("score", video=str(video.absolute())))

@@ -1,56 +1,42 @@
 """The code behind a component: which files it is made of, and a digest that ignores comments."""
 
 import ast
-import json
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from testbed.blame import PACKAGES, is_users
-from testbed.files import FORMAT, json_digest, json_text
+from testbed.blame import PACKAGES
+from testbed.files import file_digest, json_digest
 
 _ROOT = Path(__file__).parents[1]
-#: These decide what a run holds, so an edit to them makes it another run.
-_WATCHED = ("adapters", "generators", "memories")
-#: Their digests as shipped, which tell an edit from an upgrade. `make stamp` writes it.
-STAMP = Path(__file__).with_name("shipped.json")
 
 
 @dataclass(frozen=True)
 class Sources:
-    #: The user's own files, and Memreel's where they differ from what was shipped, by name.
+    #: The user's own files, by name.
     own: dict[str, bytes]
-    edited: dict[str, bytes]
     #: Of code that is in no file.
     given_digest: str | None = None
+    #: Those names, by where the files lie.
+    paths: dict[Path, str] = field(default_factory=dict)
 
     @property
     def digest(self) -> str:
         """The first file's name is left out, so that it can be renamed."""
-        (name, first), *helpers = self.own.items()
-        return (
-            self.given_digest or json_digest([meaning(name, first), _meanings(dict(helpers))])[:16]
-        )
-
-    @property
-    def edits_digest(self) -> str:
-        return json_digest(_meanings(self.edited))[:16]
+        (_, first), *helpers = self.own.items()
+        return self.given_digest or json_digest([meaning(first), _meanings(dict(helpers))])[:16]
 
 
 def sources_of(first: Path, roots: Sequence[Path], package: str = "", only: str = "") -> Sources:
-    """A file, and all that it imports from these folders or from Memreel, also inside functions.
+    """A file, and all that it imports from these folders, also inside functions.
 
     `only` names the one package in those folders that counts.
     """
-    first, shipped = first.resolve(), _shipped()
-    is_ours = not is_users(first) and first.is_relative_to(_ROOT) and package.startswith(PACKAGES)
-    name = first.relative_to(_ROOT).as_posix() if is_ours else first.name
-    found, pending = {first: (name, is_ours)}, [(first, package)]
+    first = first.resolve()
+    found, pending = {first: first.name}, [(first, package)]
     while pending:
         path, package = pending.pop()
         for module in _imported(path.read_bytes(), package):
@@ -59,34 +45,28 @@ def sources_of(first: Path, roots: Sequence[Path], package: str = "", only: str 
             ):
                 if helper not in found:
                     relative = helper.relative_to(root)
-                    found[helper] = relative.as_posix(), relative.parts[0] in _WATCHED
-                    pending += [(helper, ".".join(relative.parts[:-1]))] * (helper.suffix == ".py")
-    own, edited = {}, {}
-    for path, (name, is_ours) in found.items():
-        content = path.read_bytes()
-        if not is_ours or (name not in shipped and name.startswith(_WATCHED)):
-            own[name] = content
-        elif name in shipped and shipped[name] != meaning(name, content):
-            edited[name] = content
-    return Sources(own, edited)
+                    found[helper] = relative.as_posix()
+                    pending.append((helper, ".".join(relative.parts[:-1])))
+    return Sources({name: path.read_bytes() for path, name in found.items()}, paths=found)
+
+
+@cache
+def package_digest(package: str) -> str:
+    """Of one of Memreel's own packages, and of the adapters that it builds on."""
+    paths = (path for top in (package, "adapters") for path in sorted((_ROOT / top).rglob("*")))
+    return json_digest([file_digest(p) for p in paths if p.suffix in (".py", ".yaml")])[:16]
 
 
 def _files_of(module: str, roots: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
     parts = module.split(".")
-    if parts[0] in _WATCHED:
-        # Only what is named, since a package's `__init__` imports every policy.
-        named = getattr(sys.modules.get(".".join(parts[:-1])), parts[-1], None)
-        owner = str(getattr(named, "__module__", module))
-        path = _ROOT / f"{(owner if owner.startswith(_WATCHED) else module).replace('.', '/')}.py"
-        data = sorted(path.parent.glob("*.yaml")) if path.parent.parent != _ROOT else []
-        yield from ((each, _ROOT) for each in [path, *data] if path.is_file())
-    elif parts[0] not in (*PACKAGES, *sys.stdlib_module_names):
-        for root in roots:
-            places = [root.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1)]
-            files = [f for p in places for f in (p / "__init__.py", p.with_name(f"{p.name}.py"))]
-            if files := [path for path in files if path.is_file()]:
-                yield from ((path, root) for path in files)
-                return
+    if parts[0] in (*PACKAGES, *sys.stdlib_module_names):
+        return
+    for root in roots:
+        places = [root.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1)]
+        files = [f for p in places for f in (p / "__init__.py", p.with_name(f"{p.name}.py"))]
+        if files := [path for path in files if path.is_file()]:
+            yield from ((path, root) for path in files)
+            return
 
 
 @cache
@@ -113,14 +93,12 @@ def _parsed(source: bytes) -> ast.AST | None:
 
 
 def _meanings(files: dict[str, bytes]) -> dict[str, str]:
-    return {name: meaning(name, content) for name, content in files.items()}
+    return {name: meaning(content) for name, content in files.items()}
 
 
 @cache
-def meaning(name: str, content: bytes) -> str:
+def meaning(content: bytes) -> str:
     """A digest of a file without its comments and layout, the same under every Python."""
-    if name.endswith(".yaml"):
-        return json_digest(repr(yaml.safe_load(content)))[:16]
     reads_docstrings = b"__doc__" in content or b"getdoc" in content
 
     def plain(node: Any) -> Any:
@@ -140,15 +118,3 @@ def meaning(name: str, content: bytes) -> str:
 
     tree = _parsed(content)
     return json_digest(plain(tree) if tree else content.hex())[:16]
-
-
-@cache
-def _shipped() -> dict[str, str]:
-    return dict(json.loads(STAMP.read_bytes())["files"])
-
-
-def stamp() -> str:
-    paths = (p for top in _WATCHED for p in sorted((_ROOT / top).rglob("*")))
-    files = {p.relative_to(_ROOT).as_posix(): p for p in paths if p.suffix in (".py", ".yaml")}
-    digests = _meanings({name: path.read_bytes() for name, path in files.items()})
-    return json_text({"format": FORMAT, "files": digests})

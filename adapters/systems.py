@@ -3,7 +3,7 @@
 import json
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,21 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from adapters.channel import interpreter, outside_environment
+from adapters.devices import gpus
+from adapters.digests import short_digest
 from adapters.long_videos import LATENT_BLOCK
 from adapters.sources import sources_of
 from stories.errors import MemreelError
 from stories.textfiles import read_text
-from testbed.files import sampled_digest, write_text
+from testbed.files import write_text
 from testbed.identity import flattened
 
 LOG = "log.txt"
+#: The length of their tables of positions, in latent frames.
+_POSITIONS = 1024
+#: Estimated: a latent frame decodes to four float32 pictures of 832x480, and they hold three copies
+#: of the whole video at the very end, beside their weights and caches.
+_GIB_PER_LATENT_FRAME, _GIB_BESIDES = 3 * 4 * 832 * 480 * 3 * 4 / 2**30, 20
 
 
 @dataclass(frozen=True)
@@ -27,18 +34,26 @@ class Preset:
     config: str
     #: It is started with `-m`.
     is_module: bool = False
-    #: The length of its table of positions, where that is known.
-    most_latent_frames: int | None = None
+    #: Where its script is not on the default branch.
+    branch: str = ""
+    #: What its own launcher sets, unless the user has.
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 PRESETS = {
-    "memflow": Preset(
-        "interactive_inference.py", "configs/interactive_inference.yaml", False, 1024
-    ),
+    "memflow": Preset("interactive_inference.py", "configs/interactive_inference.yaml"),
     "longlive": Preset(
-        "interactive_inference.py", "configs/longlive_interactive_inference.yaml", False, 1024
+        "interactive_inference.py", "configs/longlive_interactive_inference.yaml", branch="v1.0"
     ),
-    "iamflow": Preset("iamflow/run_iamflow.py", "configs/iamflow.yaml", is_module=True),
+    "iamflow": Preset(
+        "iamflow/run_iamflow.py",
+        "configs/iamflow.yaml",
+        is_module=True,
+        environment={
+            "WAN_MODEL_PATH": "pretrained/Wan2.1-T2V-1.3B",
+            **dict.fromkeys(("MASTER_ADDR", "VLLM_HOST_IP", "VLLM_LOOPBACK_IP"), "127.0.0.1"),
+        },
+    ),
 }
 
 
@@ -62,19 +77,38 @@ class System:
     latent_frames: int
     #: KEY=VALUE, on top of its own config.
     settings: Sequence[str] = ()
+    #: The user vouches that the checkout can play a story of any length.
+    any_length: bool = False
 
     def check(self, shots: int) -> None:
         interpreter(self.python)
         for name in (self.preset.script, self.preset.config):
             if not (self.checkout / name).is_file():
-                raise MemreelError(f"{self.checkout} has no {name}. Give the system's checkout.")
+                branch = f", on its branch {self.preset.branch}" if self.preset.branch else ""
+                raise MemreelError(
+                    f"{self.checkout} has no {name}. Give the system's checkout{branch}."
+                )
         if self.latent_frames < 1 or self.latent_frames % LATENT_BLOCK:
             raise MemreelError(f"--latent-frames must be a multiple of {LATENT_BLOCK}, such as 21.")
-        if (most := self.preset.most_latent_frames) and shots * self.latent_frames > most:
+        if not self.any_length:
+            self._check_length(shots)
+
+    def _check_length(self, shots: int) -> None:
+        limits = {f"its {_POSITIONS:,} positions": _POSITIONS}
+        if cards := gpus():
+            gib, needed = (
+                max(gib for _, gib in cards),
+                shots * self.latent_frames * _GIB_PER_LATENT_FRAME,
+            )
+            what = (
+                f"this GPU's {gib:.0f} GiB, since decoding at the very end takes about {needed:.0f}"
+            )
+            limits[what] = int((gib - _GIB_BESIDES) / _GIB_PER_LATENT_FRAME)
+        limit, most = min(limits.items(), key=lambda item: item[1])
+        if shots * self.latent_frames > most:
             raise MemreelError(
-                f"{shots} shots of {self.latent_frames} latent frames exceed its {most:,} "
-                f"positions. Use --shots {most // self.latent_frames}, or --any-length if your "
-                "checkout can do more."
+                f"{shots} shots of {self.latent_frames} latent frames exceed {limit}. Use --shots "
+                f"{max(1, most // self.latent_frames)}, or --any-length if yours can do more."
             )
 
     @cached_property
@@ -85,7 +119,9 @@ class System:
         for key, value in flattened(self._config({})).items():
             is_file = isinstance(value, str) and (self.checkout / value).is_file()
             if key not in ours and not key.endswith("device"):
-                found[f"config.{key}"] = sampled_digest(self.checkout / value) if is_file else value
+                found[f"config.{key}"] = (
+                    short_digest(self.checkout / value, 64) if is_file else value
+                )
         code = sources_of(self.checkout / self.preset.script, [self.checkout]).digest
         found |= {"code": code, "latent_frames": self.latent_frames}
         return {f"generator.{key}": value for key, value in found.items()}
@@ -103,7 +139,7 @@ class System:
             status = subprocess.run(
                 command,
                 cwd=self.checkout,
-                env=outside_environment(),
+                env={**self.preset.environment, **outside_environment()},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -7,12 +7,16 @@ Each is answered by one line on standard output: MARKER, then {"result": ...} or
 from __future__ import annotations
 
 import importlib.util
+import inspect
 import json
 import os
+import re
 import sys
 import threading
 import time
 import traceback
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -20,6 +24,28 @@ from typing import Any
 PROTOCOL = 1
 MARKER = "@memreel "
 CANNOT_RESTORE = "replay"
+
+
+def parameters_of(kind: Any) -> dict[str, inspect.Parameter]:
+    """A constructor's, with those of its base classes."""
+    found: dict[str, inspect.Parameter] = {}
+    for owner in getattr(kind, "__mro__", [kind]):
+        with suppress(TypeError, ValueError):
+            found = {**inspect.signature(owner).parameters, **found}
+    return found
+
+
+def text_for_a_switch(kind: Any, settings: Mapping[str, Any]) -> str | None:
+    """Names a setting such as `off`, which is text, and so would count as true."""
+    parameters = parameters_of(kind)
+    for name, value in settings.items():
+        parameter = parameters.get(name)
+        declared = f"{parameter.annotation} {type(parameter.default)}" if parameter else ""
+        if not isinstance(value, str) or re.search(r"\b(str|Literal)\b", declared):
+            continue
+        if re.search(r"\bbool\b", declared) or value.lower() in ("off", "no") or value == "None":
+            return f"{name}={value} is text, which counts as true. Use true, false or null"
+    return None
 
 
 class Host:
@@ -34,7 +60,11 @@ class Host:
         spec: Any = importlib.util.spec_from_file_location(Path(file).stem, file)
         module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
-        self._instance = getattr(module, name)(**settings)
+        kind = getattr(module, name)
+        mistake = text_for_a_switch(kind, settings)
+        if mistake:
+            raise ValueError(mistake)
+        self._instance = kind(**settings)
 
     def select(self, shot: dict[str, Any], budget: int) -> Any:
         return list(self._instance.select(SimpleNamespace(**shot), budget))

@@ -23,7 +23,7 @@ from analysis.stats import robustness
 from analysis.stats.summary import headline_of, metrics_in
 from analysis.swept import swept_settings
 from stories.errors import MemreelError, some
-from testbed.finding import Found
+from testbed.finding import Absent, Found
 
 _OF_RUNS = ("judge", "second_judge", "correct_with")
 
@@ -72,6 +72,10 @@ def paired_runs(found: Found, options: Options) -> Paired:
     names = _chosen(sorted({run.manifest.condition for run in found.runs}), options.conditions)
     runs = [run for run in found.runs if run.manifest.condition in names]
     absent = [a for a in found.absent if not options.conditions or a.name.split("/")[0] in names]
+    # A condition without any shot holds up nothing.
+    if begun := {run.manifest.condition for run in runs if run.records}:
+        absent += [Absent(name, "has no shots") for name in names if name not in begun]
+        runs = [run for run in runs if run.manifest.condition in begun]
     trusted = options.correct_with and choose_judge(runs, options.correct_with, "--correct-with")
     is_only_measured = any(map(measure_names, runs)) and not (options.judge or judge_labels(runs))
     label = (

@@ -55,7 +55,7 @@ def _mixed_code(study: Paired) -> Iterator[str]:
             f"{r} at shot {c.shot}" for r in runs for c in r.manifest.changes if c.what == what
         )
         yield f"Part of the way through {some(changed, 3)}, {what}."
-    kinds = {(r.manifest.condition, repr(r.manifest.behaviours)): r for r in reversed(runs)}
+    kinds = {(r.manifest.condition, repr(r.manifest.code)): r for r in reversed(runs)}
     for first, second in itertools.combinations(reversed(kinds.values()), 2):
         yield from _versions(first, second)
 
@@ -72,17 +72,25 @@ def _versions(first: Run, second: Run) -> Iterator[str]:
         key = f"{part}._target_"
         return key in ours.identity and ours.identity[key] == theirs.identity.get(key)
 
-    for difference in theirs.full_identity.differences(ours.full_identity):
-        part = difference.key.rpartition(".")[0]
-        if difference.is_of_code and is_shared(part):
-            yield (
-                f"{names} ran two versions of the {part}'s code ({difference.before} and "
-                f"{difference.after}), which may be why they differ."
-            )
-    behaviours = [manifest.behaviours or {} for manifest in (ours, theirs)]
-    for part in sorted(filter(is_shared, {*behaviours[0], *behaviours[1]})):
-        if news := {*behaviours[0].get(part, ())} ^ {*behaviours[1].get(part, ())}:
-            yield f"An upgrade between {names} changed the {part}: {some(sorted(news))}."
+    if is_shared("memory") and not ours.shares_code(theirs, "memory"):
+        yield (
+            f"{names} ran two versions of the memory's code, which may be why they differ. "
+            "Repeating their rollouts checks whether the two choose alike."
+        )
+    for difference in theirs.full_identity.differences(ours.full_identity, "generator."):
+        if difference.is_of_code and is_shared(difference.key.rpartition(".")[0]):
+            yield f"{names} ran two versions of the generator's code, which may be why they differ."
+    is_unchecked = is_shared("generator") and not ours.shares_code(theirs, "generator")
+    if is_unchecked and _first_clips_differ(first, second):
+        yield f"Memreel's generator code changed between {names}, and their first clips differ."
+
+
+def _first_clips_differ(first: Run, second: Run) -> bool:
+    """A first shot has no references, so one generator gives the same one under every memory."""
+    ours, theirs = first.manifest, second.manifest
+    if theirs.full_identity.differences(ours.full_identity, "generator.", "story", "seed"):
+        return False
+    return first.clip(0).sha256 != second.clip(0).sha256
 
 
 def _incomplete(study: Paired) -> Iterator[str]:

@@ -10,6 +10,7 @@ from analysis.rates.scored import Rosters, ScoredShot, scored_shots, unjudged_sh
 from stories.errors import MemreelError, some
 from testbed import Run
 from testbed.finding import UNREADABLE, Absent
+from testbed.records import BUILT_IN
 
 #: A story and a seed: the unit that conditions are paired on.
 Cell = tuple[str, str]
@@ -153,6 +154,17 @@ def _check_uniform(runs: Sequence[Run]) -> None:
                     f"One condition mixes settings: {key} is {first} in {runs[0]} and {other} in "
                     f"{run}. Move one of them away, or repeat it with overwrite=true."
                 )
+    # Runs that share a digest were made by one memory, or by two that were found to choose alike.
+    versions: list[set[str]] = []
+    for run in runs:
+        if own := {d for d in run.manifest.code.get("memory", ()) if not d.startswith(BUILT_IN)}:
+            apart = [known for known in versions if not known & own]
+            versions = [*apart, own.union(*(known for known in versions if known & own))]
+    if len(versions) > 1:
+        raise MemreelError(
+            f"Condition {runs[0].manifest.condition} mixes two versions of its memory's code. "
+            "Repeat its rollout with all of its stories, which checks whether they choose alike."
+        )
 
 
 def mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:

@@ -20,6 +20,7 @@ _STORIES = "stories=[last_ferry,honey_feud,kite_signal]"
 class Waiting:
     """Stands for a GPU: it takes its time, and leaves the processor free."""
 
+    overlaps = True
     spans: ClassVar[list[tuple[float, float]]] = []
 
     def __init__(self, seconds: float) -> None:

@@ -5,14 +5,16 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
-from adapters.devices import torch_dtype
+from adapters.devices import check_convolutions, is_emulated, torch_dtype
 from adapters.hub import Checkpoint
 from adapters.offloading import repeated_blocks
 from adapters.skeletons import bytes_of, working_bytes
 from generators.prompt_cache import TOKENS, Encode, PromptCache
 from generators.runtime import Runtime, library_class
+from stories.notices import detail, warn
 from testbed import MemreelError
 from testbed.parts import Footprint, Part
 
@@ -37,8 +39,16 @@ class Source:
     def load(self) -> Any:
         if not self.is_network:
             return self.checkpoint.load(self.kind, self.subfolder, **self.options)
-        dtype = torch_dtype(self.dtype)
-        return self.checkpoint.load_weights(self.kind, self.subfolder, dtype=dtype, **self.options)
+        dtype, name = torch_dtype(self.dtype), f"{Path(self.checkpoint.name).name} {self.subfolder}"
+        detail(f"Loading {name}")
+        network = self.checkpoint.load_weights(
+            self.kind, self.subfolder, dtype=dtype, **self.options
+        )
+        # A VAE is never called as a whole.
+        getattr(network, "decoder", network).register_forward_pre_hook(
+            lambda *_: detail(f"Running {name}")
+        )
+        return network
 
     def skeleton(self) -> Any:
         dtype = torch_dtype(self.dtype)
@@ -68,7 +78,14 @@ class DiffusionModel(Part):
         return self._checkpoint.fingerprint()
 
     def check(self) -> None:
-        self._runtime.check_attention()
+        runtime = self._runtime
+        check_convolutions(runtime.device)
+        runtime.check_attention()
+        if is_emulated(runtime.device, runtime.dtype):
+            warn(
+                f"This CPU has no {runtime.dtype} instructions, so shots take far longer. "
+                "keyframe.dtype=float32 video.dtype=float32 is quicker, in twice the memory."
+            )
 
     def fetch(self) -> None:
         for source in self._sources().values():

@@ -6,10 +6,11 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
+from adapters.digests import short_digest
 from stories import Story
 from stories.errors import MemreelError, some
 from testbed import Clip
-from testbed.files import FORMAT, check_format, file_digest, sampled_digest, write_json
+from testbed.files import FORMAT, check_format, file_digest, write_json
 from testbed.parts import Part
 from testbed.video import decode, warn_of_hdr
 from testbed.video_splitting import OVERRUN_SECONDS, VIDEO_SUFFIXES, Cutter
@@ -36,7 +37,7 @@ class Film(Part):
 
     @cached_property
     def _digest(self) -> str:
-        return sampled_digest(self._source)[:16]
+        return short_digest(self._source)
 
     def fingerprint(self) -> dict[str, str]:
         return {"film": self._digest}

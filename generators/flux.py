@@ -27,6 +27,7 @@ _TEXT_LAYERS = (9, 18, 27)
 class FluxKlein(DiffusionModel):
     """References go in as images, in rank order. The prompt never mentions them."""
 
+    overlaps = True
     _role = "keyframe"
     _encoding_class = "Flux2KleinPipeline"
     _lengths_vary = True

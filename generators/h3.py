@@ -82,6 +82,7 @@ class _H3(WholePipeline):
 
 
 class H3FromKeyframe(_H3):
+    overlaps = True
     _unused, _setting = ("transformer_ref",), "video"
 
     def animate(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
@@ -94,6 +95,8 @@ class H3FromKeyframe(_H3):
 
 class H3FromReferences(_H3):
     """A shot without references is made from its text, by the checkpoint's other transformer."""
+
+    overlaps = True
 
     def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
         if len(references) > _MOST_REFERENCES:

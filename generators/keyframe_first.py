@@ -29,6 +29,8 @@ class VideoModel(Protocol):
 class KeyframeFirst:
     """Only the keyframe model sees the references."""
 
+    overlaps = True
+
     def __init__(self, keyframe: KeyframeModel, video: VideoModel) -> None:
         if size := getattr(keyframe, "size", None):
             check_even(*size)

@@ -11,6 +11,7 @@ from testbed import MemreelError, Rendering
 class Pan:
     """Starts on the whole keyframe, and drifts in towards a point near its centre."""
 
+    overlaps = True
     keeps_keyframe = True
 
     def __init__(self, *, frames: int = 41, fps: float = 8, zoom: float = 1.07) -> None:

@@ -9,6 +9,7 @@ from testbed import ReferenceImage, Rendering
 
 
 class WanVace(WanModel):
+    overlaps = True
     _pipeline_class = "WanVACEPipeline"
     _lengths_vary = True
 

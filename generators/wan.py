@@ -161,6 +161,7 @@ class WanImageToVideo(WanModel):
     `turbo` names distilled transformer weights, used with the base model's VAE and text encoder.
     """
 
+    overlaps = True
     runtime_settings = (*WanModel.runtime_settings, "turbo", "turbo_revision", "turbo_subfolder")
     checkpoint_settings = ("model", "turbo")
     _pipeline_class = "WanImageToVideoPipeline"
@@ -180,9 +181,16 @@ class WanImageToVideo(WanModel):
         self._turbo = Checkpoint(str(turbo), turbo_revision, marker) if turbo else None
         self._turbo_subfolder, self._lead_in = turbo_subfolder, lead_in
 
-    def fingerprint(self) -> dict[str, str]:
-        turbo = self._turbo.fingerprint() if self._turbo else {}
-        return super().fingerprint() | {f"turbo_{key}": value for key, value in turbo.items()}
+    def fingerprint(self) -> dict[str, Any]:
+        if not self._turbo:
+            return super().fingerprint()
+        turbo = {f"turbo_{key}": value for key, value in self._turbo.fingerprint().items()}
+        # Naming the default makes no other run.
+        return (
+            super().fingerprint()
+            | turbo
+            | ({"shift": None} if self._shift == TRAINED_SHIFT else {})
+        )
 
     def animate(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
         generator = seeded(seed)

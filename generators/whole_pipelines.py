@@ -42,6 +42,7 @@ class WholePipeline(DiffusionModel):
 class ImagePipeline(WholePipeline):
     """Any diffusers pipeline that takes a prompt, a size and a list of pictures, as a keyframe."""
 
+    overlaps = True
     _role = "keyframe"
 
     def __init__(

@@ -10,6 +10,8 @@ class AnchorRecent(HistoryMemory):
     Anchors take at most half of the budget, so some recent context always remains.
     """
 
+    overlaps = True
+
     def __init__(self, *, anchors: int = 3) -> None:
         super().__init__()
         self._anchors = at_least(0, "anchors", anchors)

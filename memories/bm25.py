@@ -26,7 +26,7 @@ def _tokens(text: str) -> list[str]:
 class Bm25(Recency):
     """The first still of each best-scoring segment; the newest stills if no word matches."""
 
-    behaviour_changes = ("it now reads words in every script, which changes nothing in ASCII",)
+    overlaps = True
 
     def __init__(self) -> None:
         super().__init__()

@@ -8,6 +8,8 @@ from testbed import Reference, Shot
 class FrameText(HistoryMemory):
     """The stills of the whole history that best match the prompt."""
 
+    overlaps = True
+
     def __init__(self, text_frame_encoder: TextFrameEncoder, *, index_device: str = "cpu") -> None:
         super().__init__(History(text_frame_encoder=text_frame_encoder, index_device=index_device))
 

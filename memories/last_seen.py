@@ -9,6 +9,7 @@ from testbed import Reference, Shot
 class LastSeen(HistoryMemory):
     """The middle of each planned clip, and of the previous one if room remains."""
 
+    overlaps = True
     privileged = True
 
     def __init__(self, plan: Sequence[Sequence[int]]) -> None:

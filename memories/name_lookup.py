@@ -1,15 +1,27 @@
 """A control: for each name in the prompt, a still from the last shot that named it."""
 
 import re
+from functools import cache
 
 from testbed import Clip, Reference, Shot
 
 _LOOK = re.compile(r"（[^）]*）|\([^)]*\)")
 # A word with a look after it, or with a capital that does not merely open a sentence.
 _NAME = re.compile(r"\w+(?=\s?[（(])|(?<=[\w,] )[A-Z]\w+")
+_CAPITALISED = re.compile(r"\b[A-Z]\w+")
+# The dictionary has only nouns, verbs, adjectives and adverbs.
+_FUNCTION_WORDS = re.compile(
+    "an|the|and|or|but|nor|if|as|at|by|for|from|in|into|of|on|onto|to|upon|with|within|without|amid|"
+    "among|against|atop|beside|between|despite|during|toward|towards|until|unless|although|because|"
+    "while|when|whereas|he|she|it|they|we|you|his|her|its|their|our|your|my|this|that|these|those|"
+    "each|every|another|both|some|no|one|two|three|four|five|six|seven|eight|nine|ten|twenty|"
+    "everyone|someone|nobody|nothing"
+)
 
 
 class NameLookup:
+    overlaps = True
+
     def __init__(self) -> None:
         self._names: set[str] = set()
         self._latest: dict[str, Reference] = {}
@@ -25,7 +37,20 @@ class NameLookup:
 
 
 def _introduced(prompt: str) -> set[str]:
-    return {name.casefold() for name in _NAME.findall(_LOOK.sub("()", prompt))}
+    """At the start of a sentence, only a word that is no ordinary one is a name."""
+    text = _LOOK.sub("()", prompt)
+    names = {name.casefold() for name in _NAME.findall(text)}
+    openers = {word.casefold() for word in _CAPITALISED.findall(text)} - names
+    return names | {word for word in openers if not _is_ordinary(word)}
+
+
+@cache
+def _is_ordinary(word: str) -> bool:
+    if _FUNCTION_WORDS.fullmatch(word):
+        return True
+    from lemminflect import getAllLemmas
+
+    return bool(getAllLemmas(word))
 
 
 def _words(prompt: str) -> list[str]:

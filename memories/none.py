@@ -6,6 +6,8 @@ from testbed import Clip, Reference, Shot
 class NoMemory:
     """Hands over nothing."""
 
+    overlaps = True
+
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         return []
 

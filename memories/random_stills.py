@@ -10,6 +10,8 @@ from testbed import Reference, Shot
 class RandomStills(HistoryMemory):
     """A shuffle of all stills, seeded by the prompt and the clock, never by the run's seed."""
 
+    overlaps = True
+
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         clock = 0.0
         # Not sum(), whose rounding changed in Python 3.12 and would change the seed.

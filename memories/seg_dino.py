@@ -17,6 +17,8 @@ _CANDIDATES_PER_SECOND = 2.0
 class SegDino(ShortlistMemory):
     """Each shortlisted segment offers the few frames that differ most from one another."""
 
+    overlaps = True
+
     def __init__(
         self,
         prompt_encoder: PromptEncoder,

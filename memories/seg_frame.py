@@ -19,6 +19,8 @@ _RERANKED_PER_REFERENCE = 4
 class SegFrame(ShortlistMemory):
     """Fuses two rankings of the shortlist's stills: by segment and time, and by picture."""
 
+    overlaps = True
+
     def __init__(
         self, prompt_encoder: PromptEncoder, text_frame_encoder: TextFrameEncoder, **settings: Any
     ) -> None:

@@ -15,13 +15,31 @@ def inform(message: str) -> None:
     _log.info("%s", message)
 
 
+def detail(message: str) -> None:
+    """A step of long work. It is told only within `in_detail`."""
+    _log.debug("%s", message)
+
+
+@contextmanager
+def in_detail() -> Iterator[None]:
+    before = _log.level
+    _log.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        _log.setLevel(before)
+
+
 class _Relay(logging.Handler):
     def __init__(self, hear: Callable[[str, bool], None]) -> None:
         super().__init__()
         self._hear = hear
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._hear(record.getMessage(), record.levelno >= logging.WARNING)
+        message = record.getMessage()
+        if record.levelno < logging.INFO:
+            message = f"[{record.relativeCreated / 1000:7.1f} s] {message}"
+        self._hear(message, record.levelno >= logging.WARNING)
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 Result = TypeVar("Result")
+#: By purpose: what each new thread does first, since some settings are a thread's own.
+thread_setup: dict[str, Callable[[], object]] = {}
 
 
 def in_background(call: Callable[[], Result]) -> Future[Result]:
@@ -13,6 +15,8 @@ def in_background(call: Callable[[], Result]) -> Future[Result]:
 
     def run() -> None:
         try:
+            for set_up in [*thread_setup.values()]:
+                set_up()
             future.set_result(call())
         except BaseException as error:
             future.set_exception(error)

@@ -18,7 +18,8 @@ from testbed.references import checked
 from testbed.resuming import Consent, contents, resumption
 from testbed.run import MANIFEST, Run, is_intact
 from testbed.set_aside import set_aside
-from testbed.shot_files import ShotMaker, Stopwatch, shot_of
+from testbed.shot_files import ShotMaker, shot_of
+from testbed.stopwatch import Stopwatch
 from testbed.store import RunStore, open_run
 
 BRANCHES = "_branches"

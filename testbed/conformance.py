@@ -4,14 +4,17 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from testbed.background import in_background
 from testbed.contracts import ContractError, Memory, Reference, Shot
 from testbed.encoding import write_clip
 from testbed.loop import closing_memory, restored, state_of
+from testbed.process_state import left_alone
 from testbed.references import checked, without_repeats
 from testbed.video import Clip
 
@@ -68,36 +71,62 @@ class _Checks:
         for stop in (2, len(self.clips) - 1):
             resumed = self._selections(_USUAL_BUDGET, resume=(stop, states[stop - 1]))
             if _comparable(resumed) != unbroken[stop:]:
-                cause = "keep select() from changing the memory, or add state() and restore()"
-                cause = cause if states[stop - 1] is None else "state() leaves something out"
-                raise CheckFailedError(f"resumed at shot {stop}, it chose differently; {cause}")
+                raise CheckFailedError(
+                    f"resumed at shot {stop}, it chose differently; state() leaves something out"
+                )
 
-    def _selections(
+    def overlap(self) -> None:
+        stories = (PROMPTS, PROMPTS[::-1])
+        alone = [_comparable(self._selections(_USUAL_BUDGET, prompts=story)) for story in stories]
+        with left_alone():
+            together = in_background(lambda: self._side_by_side(stories)).result()
+        if together != alone:
+            raise CheckFailedError(
+                "beside another copy, on another thread, it chose differently; share no variable "
+                "or file between instances, or drop `overlaps`"
+            )
+
+    def _side_by_side(self, stories: Sequence[Sequence[str]]) -> list[list[list[object]]]:
+        """The second starts when the first is half-way, and then they take turns."""
+        first, second = (self._playing(_USUAL_BUDGET, prompts=story) for story in stories)
+        ours, theirs = list(islice(first, len(PROMPTS) // 2)), []
+        for selection in second:
+            theirs.append(selection)
+            ours += islice(first, 1)
+        return [_comparable([*ours, *first]), _comparable(theirs)]
+
+    def _selections(self, budget: int, **options: Any) -> list[list[Reference]]:
+        return list(self._playing(budget, **options))
+
+    def _playing(
         self,
         budget: int,
         until: int | None = None,
         resume: tuple[int, Any] = (0, None),
         states: list[Any] | None = None,
-    ) -> list[list[Reference]]:
-        (start, saved), selections = resume, []
+        prompts: Sequence[str] = PROMPTS,
+    ) -> Iterator[list[Reference]]:
+        start, saved = resume
         with closing_memory(self.new_memory()) as memory:
             is_restored = saved is not None and restored(memory, saved)
             for index, clip in enumerate(self.clips[:until]):
-                shot = Shot(index, PROMPTS[index], clip.duration)
-                if index >= start:
-                    selections.append(list(memory.select(shot, budget)))
                 if index >= start or not is_restored:
+                    shot = Shot(index, prompts[index], clip.duration)
+                    selection = list(memory.select(shot, budget))
+                    if index >= start:
+                        yield selection
                     memory.observe(shot, clip)
                 if states is not None:
                     states.append(state_of(memory, "Its state"))
-        return selections
 
 
 def _comparable(selections: Sequence[Sequence[Reference]]) -> list[list[object]]:
     return [[(r, r.image.tobytes() if r.image else None) for r in found] for found in selections]
 
 
-def check_memory(new_memory: Callable[[], Memory]) -> Iterator[tuple[str, str | None]]:
+def check_memory(
+    new_memory: Callable[[], Memory], overlaps: bool
+) -> Iterator[tuple[str, str | None]]:
     """Each check's name, with its failure or None."""
     with _synthetic_clips() as clips:
         checks = _Checks(new_memory, clips)
@@ -110,6 +139,7 @@ def check_memory(new_memory: Callable[[], Memory]) -> Iterator[tuple[str, str | 
                 "determinism": checks.determinism,
                 "replay after a resume": checks.replay,
             }
+            | ({"overlap": checks.overlap} if overlaps else {})
         )
 
 

@@ -70,7 +70,7 @@ class Memory(Protocol):
         """Return at most `budget` references to earlier shots, best first."""
 
     def observe(self, shot: Shot, clip: Clip) -> None:
-        """Take note of a finished shot. A resumed run replays these calls in order."""
+        """Take note of a finished shot. A resumed run plays the saved shots again, in order."""
 
 
 @runtime_checkable
@@ -106,8 +106,8 @@ class Hooks:
 
     #: Settings that change no result, and so are no part of a run's identity.
     runtime_settings: Sequence[str] = ()
-    #: Of Memreel's own classes: how each upgrade changed what they do, oldest first.
-    behaviour_changes: Sequence[str] = ()
+    #: It shares no state, so it may work on any thread while others do. Never inherited.
+    overlaps: bool = False
     #: Returns JSON facts that change results, such as a model's revision.
     fingerprint: Callable[[], Mapping[str, Any]] | None = None
 
@@ -117,7 +117,7 @@ class MemoryHooks(Hooks):
     privileged: bool = False
     #: Returns JSON, which is saved with each shot and shown in the report.
     state: Callable[[], Any] | None = None
-    #: Takes that JSON back, so that a resume need not replay `observe`.
+    #: Takes that JSON back, so that a resume need not play the saved shots again.
     restore: Callable[[Any], object] | None = None
     #: Called once the run is over.
     close: Callable[[], None] | None = None
@@ -146,4 +146,7 @@ def hooks_of(component: object, contract: type[AnyHooks]) -> AnyHooks:
     hooks = contract()
     for name in (name for name in dir(contract) if name[0] != "_" and hasattr(component, name)):
         setattr(hooks, name, getattr(component, name))
+    hooks.overlaps = (
+        vars(component if isinstance(component, type) else type(component)).get("overlaps") is True
+    )
     return hooks

@@ -97,17 +97,22 @@ def write_timed(
         encode(None)
 
 
-def join_clips(path: Path, clips: Sequence[Path]) -> None:
-    """Concatenate clips that share their size and rate, without encoding them again."""
+def join_clips(path: Path, clips: Sequence[Path], starts: Sequence[float] = ()) -> None:
+    """Concatenate clips that share their size, without encoding them again.
+
+    Each follows the last at once, or begins at its place in `starts`, in seconds.
+    """
     import av
 
     with replacing(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4") as film:
         offset = 0
-        for clip in clips:
+        for index, clip in enumerate(clips):
             with av.open(str(clip.absolute())) as source:
                 stream = source.streams.video[0]
                 if not film.streams.video:
                     film.add_stream_from_template(stream)
+                if starts:
+                    offset = round(starts[index] / (stream.time_base or 1))
                 end = offset
                 for packet in source.demux(stream):
                     if packet.dts is None or packet.pts is None:

@@ -110,7 +110,7 @@ def file_digest(path: Path) -> str:
 
 
 def sampled_digest(path: Path) -> str:
-    """Identify a file of any size quickly, by its length and 64 evenly spaced blocks."""
+    """How releases up to 86d06c9 knew a large file: by its length and 64 evenly spaced blocks."""
     size, block = path.stat().st_size, 2**16
     if size <= 64 * block:
         return file_digest(path)

@@ -7,10 +7,10 @@ from testbed.run import FILM, Run
 
 
 def join_film(run: Run) -> Path | None:
-    """None unless all of its clips are there, and are of one size and length."""
+    """None unless all of its clips are intact, and are of one size and length."""
     run.require_pixels()
     is_alike = len({(record.size, record.frame_count) for record in run.records}) == 1
-    if run.missing_clips or not is_alike:
+    if run.damaged_clips or not is_alike:
         return None
     join_clips(run.folder / FILM, [run.clip(record.shot).path for record in run.records])
     return run.folder / FILM

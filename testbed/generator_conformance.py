@@ -1,4 +1,4 @@
-"""The generator contract as a set of checks, in seven renders."""
+"""The generator contract as a set of checks, in seven or eight renders."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +8,7 @@ from PIL import Image
 
 from testbed.conformance import PROMPTS, CheckFailedError, outcomes_of
 from testbed.contracts import Generator, ReferenceImage, StreamingGenerator
+from testbed.process_state import left_alone
 from testbed.shot_files import rendered
 
 _SEED = 7
@@ -43,6 +44,10 @@ class _Checks:
                 "memreel.StreamingGenerator"
             )
 
+    def overlap(self) -> None:
+        with left_alone():
+            self._played([1])
+
     def _played(self, shots: Iterable[int], fresh: bool = False) -> list[tuple[Any, ...]]:
         if fresh:
             getattr(self._generator, "close", lambda: None)()
@@ -60,7 +65,9 @@ class _Checks:
         return clip.frames.shape[1:], clip.fps, hashlib.sha256(clip.frames.tobytes()).digest()
 
 
-def check_generator(new_generator: Callable[[], Generator]) -> Iterator[tuple[str, str | None]]:
+def check_generator(
+    new_generator: Callable[[], Generator], overlaps: bool
+) -> Iterator[tuple[str, str | None]]:
     """Each check's name, with its failure or None. Each needs those before it to have passed."""
     checks = _Checks(new_generator)
     for name, failure in outcomes_of(
@@ -69,6 +76,7 @@ def check_generator(new_generator: Callable[[], Generator]) -> Iterator[tuple[st
             "repeatability": checks.repeatability,
             "undeclared state": checks.state,
         }
+        | ({"overlap": checks.overlap} if overlaps else {})
     ):
         yield name, failure
         if failure:

@@ -2,11 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 ABSENT = "(not set)"
-#: Digests of code: a plug-in's, and that of Memreel's own files where they were edited.
-SOURCE, EDITED = ".source", ".edited"
+#: End the keys for a digest of a plug-in's code, and of the file that a setting names.
+SOURCE, CONTENT = ".source", ".content"
+
+
+class Digest(str):
+    """The digest of whole files, with the one that earlier releases took from samples of them."""
+
+    sampled: str
+
+    def __new__(cls, whole: str, sampled: str = "") -> Self:
+        digest = super().__new__(cls, whole)
+        digest.sampled = sampled or whole
+        return digest
 
 
 class Difference(NamedTuple):
@@ -16,11 +27,13 @@ class Difference(NamedTuple):
 
     @property
     def is_of_code(self) -> bool:
-        return self.key.endswith((SOURCE, EDITED))
+        return self.key.endswith((SOURCE, CONTENT))
 
     def __str__(self) -> str:
         cause = f"{self.key} was {self.before} and is now {self.after}"
         part = self.key.rpartition(".")[0]
+        if self.key.endswith(CONTENT):
+            return f"the file that {part} names has changed"
         return f"the code of its {part} was edited ({cause})" if self.is_of_code else cause
 
 
@@ -29,7 +42,7 @@ class Identity:
     values: Mapping[str, Any]
     #: Settings at their default. An identity from before such a setting existed still matches.
     at_default: frozenset[str] = field(default_factory=frozenset)
-    #: What the first release would have stored instead, for values that it worked out otherwise.
+    #: What an earlier release would have stored instead, for values that it worked out otherwise.
     aliases: Mapping[str, Any] = field(default_factory=dict)
 
     def __or__(self, other: "Identity") -> "Identity":
@@ -38,6 +51,12 @@ class Identity:
             self.at_default | other.at_default,
             {**self.aliases, **other.aliases},
         )
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Identity":
+        digests = {key: value for key, value in values.items() if isinstance(value, Digest)}
+        aliases = {key: d.sampled for key, d in digests.items() if d.sampled != d}
+        return cls({**values, **{key: str(d) for key, d in digests.items()}}, aliases=aliases)
 
     def differences(self, before: "Identity", *prefixes: str) -> list[Difference]:
         """Among the keys with these prefixes, or all. A class comes before its settings."""
@@ -48,10 +67,9 @@ class Identity:
             if not (self._covers(before, key) or before._covers(self, key))
         ]
 
-    def essentials(self, as_first_released: bool = False) -> dict[str, Any]:
+    def essentials(self) -> dict[str, Any]:
         """What labels are made from, so that a new setting does not orphan old results."""
-        values = {**self.values, **(self.aliases if as_first_released else {})}
-        return {key: value for key, value in values.items() if key not in self.at_default}
+        return {key: value for key, value in self.values.items() if key not in self.at_default}
 
     def _covers(self, other: "Identity", key: str) -> bool:
         if key not in other.values:

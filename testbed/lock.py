@@ -15,6 +15,7 @@ from stories.notices import inform
 
 LOCK = ".lock"
 LEASE_SECONDS = 60.0
+_SIGNING_SECONDS = 2.0
 
 
 class BusyError(MemreelError):
@@ -43,6 +44,7 @@ class FolderLock:
             os.ftruncate(self._descriptor, 0)
             owner = {"host": socket.gethostname(), "pid": os.getpid()}
             os.pwrite(self._descriptor, json.dumps(owner).encode(), 0)
+            os.fsync(self._descriptor)
         self._renewer = threading.Thread(target=self._renew, daemon=True)
         self._renewer.start()
         return self
@@ -62,8 +64,19 @@ class FolderLock:
     def _try_to_take(self) -> bool:
         if self._path.is_symlink():
             raise MemreelError(f"{self._path} is a link, which no lock is. Remove it.")
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
         try:
+            # Only one can create it, even where each machine has an flock of its own.
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+            is_new = True
+        except FileExistsError:
+            try:
+                descriptor, is_new = os.open(self._path, os.O_RDWR | os.O_NOFOLLOW), False
+            except FileNotFoundError:
+                return False
+        try:
+            if not is_new and _owner(descriptor) == (None, None):
+                # Whoever made it is about to sign it.
+                time.sleep(min(_SIGNING_SECONDS, self._lease))
             locked = _flock(descriptor)
             host, pid = _owner(descriptor)
             if not self._is_current(descriptor):
@@ -134,10 +147,10 @@ def _owner(descriptor: int) -> tuple[str | None, int | None]:
         return None, None
 
 
-def holder(folder: Path) -> str | None:
+def holder(folder: Path, name: str = LOCK) -> str | None:
     """Who is writing this folder, found without taking its lock."""
     try:
-        with (folder / LOCK).open("rb") as file:
+        with (folder / name).open("rb") as file:
             (host, pid), touched = _owner(file.fileno()), os.fstat(file.fileno()).st_mtime
         if pid is not None and host == socket.gethostname():
             with suppress(PermissionError):

@@ -25,10 +25,15 @@ from testbed.records import RECOVERED, ShotRecord
 from testbed.references import checked
 from testbed.repair import kept_shot, mend
 from testbed.run import FAILURES, clip_of
-from testbed.shot_files import ShotMaker, Stopwatch, as_json, shot_of
+from testbed.shot_files import ShotMaker, as_json, shot_of
+from testbed.stopwatch import Stopwatch
 from testbed.store import RunStore
 from testbed.streaming import streamed_shot
 from testbed.video import Clip
+
+#: Before a retry. Each further wait is three times as long.
+FIRST_WAIT_SECONDS = 3.0
+_LONGEST_WAIT_SECONDS = 300.0
 
 
 @dataclass
@@ -40,6 +45,8 @@ class Rollout:
     retries: int = 2
     device: str = "cpu"
     on_shot: Callable[[ShotRecord], None] = lambda record: None
+    #: The digest of the memory's code.
+    memory_code: str | None = None
     _at: int = 0
 
     @property
@@ -62,10 +69,12 @@ class Rollout:
                     raise
                 if failures[self._at] > self.retries or not could_pass(error):
                     raise self._gave_up(error, failures[self._at]) from error
+                wait = FIRST_WAIT_SECONDS * 3 ** (failures[self._at] - 1)
+                self.maker.turns.pause(min(wait, _LONGEST_WAIT_SECONDS))
 
     def _resume(self) -> None:
         store, planned = self.store, self.store.manifest.shots_planned
-        if self._intact_until(0) == planned and "observe" in store.records[-1].timings:
+        if self._intact_until() == planned and "observe" in store.records[-1].timings:
             return
         with closing_memory(self.new_memory()) as memory:
             past: list[Clip] = []
@@ -74,11 +83,10 @@ class Rollout:
                     inform(f"{store.folder}: the generator plays the saved shots again first.")
                 self._at = 0
                 source.start(store.manifest.seed)
+            else:
+                self._catch_up(memory, past)
             while len(past) < planned:
-                if not isinstance(source, StreamingGenerator):
-                    self._catch_up(memory, past, self._intact_until(len(past)))
-                if len(past) < planned:
-                    self._make_shot(memory, past)
+                self._make_shot(memory, past)
 
     def _make_shot(self, memory: Memory, past: list[Clip]) -> None:
         self._at = len(past)
@@ -89,7 +97,7 @@ class Rollout:
         make = streamed_shot if isinstance(self.maker.source, StreamingGenerator) else _kept_or_made
         record, kept = make(self.maker, shot, references, past, watch)
         past.append(clip_of(self.store.folder, record))
-        state = None
+        state = self._with_code(None)
         try:
             with watch.timing("observe"):
                 memory.observe(shot, past[-1])
@@ -97,38 +105,43 @@ class Rollout:
         finally:
             # The clip is kept even if the memory chokes on it.
             timings = {k: v for k, v in record.timings.items() if k != "observe"} | watch.seconds
-            ending = {"memory_state": state, "timings": timings}
+            ending = state | {"timings": timings}
             record = record.model_copy(update=ending if kept else ending | made_on(self.device))
             self.store.commit(record)
         if not kept:
             self.on_shot(record)
 
-    def _catch_up(self, memory: Memory, past: list[Clip], until: int) -> None:
-        """Bring the memory past saved shots, by restoring its state or by replaying them."""
-        records = self.store.records[len(past) : until]
+    def _catch_up(self, memory: Memory, past: list[Clip]) -> None:
+        """Bring the memory past the intact shots, by its saved state or by playing them again."""
+        records, budget = self.store.records[: self._intact_until()], self.store.manifest.budget
         past += [clip_of(self.store.folder, record) for record in records]
-        with_state = [i for i, record in enumerate(records) if record.memory_state is not None]
-        if with_state and restored(memory, records[with_state[-1]].memory_state):
-            records = records[with_state[-1] + 1 :]
+        first_code = next(iter(self.store.manifest.code.get("memory", ())), None)
+        with_state = [
+            record
+            for record in records
+            if record.memory_state is not None
+            and (record.memory_code or first_code) == self.memory_code
+        ]
+        if with_state and restored(memory, with_state[-1].memory_state):
+            records = records[with_state[-1].shot + 1 :]
         for record in records:
             self._at = record.shot
-            if "observe" not in record.timings:
-                # No state was saved for this shot, so what select() changed must happen again.
-                memory.select(self._shot(record.shot), self.store.manifest.budget)
+            list(memory.select(self._shot(record.shot), budget))
             memory.observe(self._shot(record.shot), past[record.shot])
             if "observe" not in record.timings:
-                timings = record.timings | {"observe": 0.0}
-                amended = {"memory_state": self._state(memory), "timings": timings}
-                self.store.commit(record.model_copy(update=amended))
+                timings = {"timings": record.timings | {"observe": 0.0}}
+                self.store.commit(record.model_copy(update=self._state(memory) | timings))
 
-    def _intact_until(self, start: int) -> int:
-        records = self.store.records
-        while start < len(records) and mend(self.maker, start):
-            start += 1
-        return start
+    def _intact_until(self) -> int:
+        count = len(self.store.records)
+        return next((index for index in range(count) if not mend(self.maker, index)), count)
 
-    def _state(self, memory: Memory) -> Any:
-        return state_of(memory, f"The state of memory {self.store.manifest.memory}")
+    def _state(self, memory: Memory) -> dict[str, Any]:
+        name = self.store.manifest.memory
+        return self._with_code(state_of(memory, f"The state of memory {name}"))
+
+    def _with_code(self, state: Any) -> dict[str, Any]:
+        return {"memory_state": state, "memory_code": None if state is None else self.memory_code}
 
     def _shot(self, index: int) -> Shot:
         return shot_of(self.store.story, index)

@@ -1,12 +1,13 @@
 """The stored form of a run: its manifest, and one record per finished shot."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from testbed.contracts import Box
-from testbed.files import FORMAT
-from testbed.identity import Identity
+from testbed.files import FORMAT, json_digest
+from testbed.identity import Identity, flattened
 
 #: Stands for the revision of a model that was built without its weights.
 RANDOM_WEIGHTS = "random weights"
@@ -14,6 +15,8 @@ RANDOM_WEIGHTS = "random weights"
 RECOVERED, NO_KEYFRAME = "recovered without its record", "without its keyframe"
 #: Stands in a record's timings for `generate`, where its clip was copied from an equal shot.
 REUSE = "reuse"
+#: Starts the digest of code that is all Memreel's own.
+BUILT_IN = "memreel-"
 #: These become parts of paths.
 _FolderName = Annotated[str, Field(pattern=r"^[^/\x00]*[^/\x00.][^/\x00]*$")]
 
@@ -59,6 +62,8 @@ class ShotRecord(_Stored):
     #: What the generator said about its work.
     report: dict[str, Any] = {}
     memory_state: Any = None
+    #: The digest of the code that saved that state. No other code is asked to restore it.
+    memory_code: str | None = Field(default=None, exclude_if=lambda code: code is None)
     device: str = "cpu"
     #: The host and process that made the shot.
     worker: str = ""
@@ -84,6 +89,8 @@ class Change(_Stored):
 
     shot: int
     what: str
+    #: The memory at hand need not choose the references of the shots before.
+    of_the_memory: bool = True
 
 
 class BranchPoint(_Stored):
@@ -138,8 +145,10 @@ class Manifest(_Stored):
     aliases: dict[str, Any] = {}
     #: The reverse, in a run that the first release began.
     restated: dict[str, Any] = {}
-    #: By part: how upgrades had changed its behaviour by the time of the last shot.
-    behaviours: dict[str, list[str]] | None = None
+    #: For the memory and the generator: digests of code that gave the same results, latest last.
+    code: dict[str, list[str]] = {}
+    #: Runs that have the same one would render equal clips from equal inputs.
+    generator_proof: str | None = None
     changes: list[Change] = []
     declared: Declared = Declared()
     #: `memreel share` made it, without clips or pictures.
@@ -156,16 +165,36 @@ class Manifest(_Stored):
             is_simulator="generators.CutoutPainter" in classes,
             keeps_keyframe="generators.Pan" in classes,
         )
-        return {"declared": declared, **stored}
+        return {"declared": declared, **(stored if "code" in stored else _with_code_apart(stored))}
 
     @property
     def full_identity(self) -> Identity:
         aliases = self.aliases | {key: self.identity[key] for key in self.restated}
         return Identity(self.identity | self.restated, frozenset(self.at_default), aliases)
 
+    def shares_code(self, other: "Manifest", part: str) -> bool:
+        return bool({*self.code.get(part, [""])} & {*other.code.get(part, [""])})
+
     @property
     def generator_title(self) -> str:
         return generator_title(self.generator, RANDOM_WEIGHTS in self.identity.values())
+
+
+def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:
+    """Up to 86d06c9, the digests of a memory's code were part of its run's identity."""
+    identity, models = dict(stored["identity"]), flattened(stored.get("models", {}))
+    current, config = identity | stored.get("restated", {}), flattened(stored.get("config", {}))
+    sources = [k for k in identity if re.fullmatch(r"memory.*\.source", k) and k not in models]
+    edits = {key: identity.pop(key) for key in [*identity] if key.endswith(".edited")}
+    for key in sources:
+        del identity[key]
+        identity |= {key: config[key]} if key in config else {}
+    restated = {k: value for k, value in stored.get("restated", {}).items() if k not in sources}
+    own = "+".join(str(current[key]) for key in sorted(sources))
+    code = {"memory": [own or BUILT_IN + json_digest(stored.get("behaviours") or {})[:16]]}
+    if any(key.startswith("generator") for key in edits):
+        code["generator"] = [json_digest(edits)[:16]]
+    return stored | {"identity": identity, "restated": restated, "code": code}
 
 
 def generator_title(name: str, has_random_weights: bool) -> str:

@@ -13,6 +13,8 @@ from PIL import Image
 from testbed.contracts import Box, ContractError, Reference, ReferenceImage
 from testbed.video import Clip, as_still
 
+_GREY = 128
+
 
 def checked(selection: Any, past: Sequence[Clip], budget: int, policy: str) -> list[Reference]:
     """The selection for shot `len(past)`, with plain Python numbers, or an error."""
@@ -100,13 +102,21 @@ def cut(references: Sequence[Reference], past: Sequence[Clip]) -> list[Reference
 
     def picture(reference: Reference) -> Image.Image:
         if reference.image is not None:
-            # Rebuilt from pixels alone, so that nothing rides along in its metadata.
-            own = reference.image.convert("RGB")
-            return Image.frombytes("RGB", own.size, own.tobytes())
+            return opaque(reference.image)
         frame = painted_out(frames[reference.shot][reference.seconds], reference.hide)
         return as_still(frame) if reference.box is None else crop(frame, reference.box)
 
     return [ReferenceImage(picture(reference), reference.caption) for reference in references]
+
+
+def opaque(image: Image.Image) -> Image.Image:
+    """A new RGB picture without metadata, grey wherever this one is transparent."""
+    ground = Image.new("RGBA", image.size, (_GREY, _GREY, _GREY))
+    return Image.frombytes(
+        "RGB",
+        image.size,
+        Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB").tobytes(),
+    )
 
 
 def painted_out(frame: Image.Image, boxes: Sequence[Box]) -> Image.Image:
@@ -119,7 +129,7 @@ def painted_out(frame: Image.Image, boxes: Sequence[Box]) -> Image.Image:
     columns = np.arange(frame.width)
     for row, gap in zip(pixels, hidden, strict=True):
         if gap.all():
-            row[:] = 128
+            row[:] = _GREY
         for channel in row.T if gap.any() and not gap.all() else ():
             channel[gap] = np.interp(columns[gap], columns[~gap], channel[~gap]).round()
     return Image.fromarray(pixels)

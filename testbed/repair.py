@@ -32,14 +32,18 @@ def mend(maker: ShotMaker, index: int) -> bool:
         return True
     if record.clip in damaged or any(r.derived and r.image in damaged for r in record.references):
         return False
-    references = [
-        Reference(r.shot, r.seconds, r.box, r.score, r.caption, image, r.hide)
-        for r in record.references
-        for image in [Image.open(store.folder / r.image) if r.derived else None]
-    ]
+    references = saved_references(store.folder, record)
     past = [clip_of(store.folder, earlier) for earlier in store.records[:index]]
     store.commit(_with_pictures(maker, record, cut(references, past)))
     return True
+
+
+def saved_references(folder: Path, record: ShotRecord) -> list[Reference]:
+    return [
+        Reference(r.shot, r.seconds, r.box, r.score, r.caption, image, r.hide)
+        for r in record.references
+        for image in [Image.open(folder / r.image) if r.derived else None]
+    ]
 
 
 def kept_shot(

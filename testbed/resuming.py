@@ -1,20 +1,28 @@
 """What a command would do with the run that is in a folder. Deciding this changes nothing."""
 
+import json
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from stories.errors import MemreelError, counted
 from stories.story import Story
 from testbed import files
 from testbed.containment import check_links
-from testbed.identity import ABSENT, SOURCE, Difference
+from testbed.identity import ABSENT, CONTENT, Difference, flattened
 from testbed.lock import LOCK
 from testbed.records import Change, Manifest
 from testbed.run import MANIFEST, MANIFEST_COPY, Run, missing_files, read_manifest, read_story
 from testbed.saved_shots import SavedShots
 from testbed.set_aside import SET_ASIDE
+
+_FOR_OTHER_CODE = (
+    "Restore the code (a run keeps a copy in source/), keep both with name=NEW, set the run aside "
+    "with overwrite=true, or mix the two on record with adopt=true."
+)
 
 
 class AnotherRunError(MemreelError):
@@ -30,6 +38,14 @@ class Consent:
     overwrite: bool = False
     #: Go on with the saved shots, though the code was edited or nothing says what made them.
     adopt: bool = False
+
+
+@dataclass(frozen=True)
+class Objection:
+    """The code at hand was tried on saved shots, and gave other results."""
+
+    part: Literal["memory", "generator"]
+    cause: str
 
 
 @dataclass
@@ -54,13 +70,20 @@ def contents(folder: Path) -> list[Path]:
     return [path for path in folder.glob("*") if not path.name.startswith(ours)]
 
 
-def resumption(folder: Path, wanted: Manifest, story: Story, consent: Consent) -> Resumption:
+def resumption(
+    folder: Path,
+    wanted: Manifest,
+    story: Story,
+    consent: Consent,
+    objections: Sequence[Objection] = (),
+) -> Resumption:
     check_links(folder)
     afresh = Resumption(wanted, SavedShots(folder, story))
     stored = _stored(folder)
     if stored and stored.is_copy:
         Run(folder).require_pixels()
     if stored is None and not contents(folder):
+        _answer(afresh, objections, consent)
         return afresh
     plan = Resumption(stored or wanted, SavedShots.read(folder, story))
     try:
@@ -68,13 +91,14 @@ def resumption(folder: Path, wanted: Manifest, story: Story, consent: Consent) -
             _adopt_unknown(plan, consent)
         else:
             _reconcile(plan, wanted, consent)
+        _answer(plan, objections, consent)
     except AnotherRunError as error:
         if not consent.overwrite and (stored is None or plan.saved.count):
             raise
         afresh.replacing = error.cause
         return afresh
     _update(plan, shots_planned=max(wanted.shots_planned, plan.saved.count))
-    _note_upgrade(plan, wanted)
+    _note_code(plan, wanted)
     return plan
 
 
@@ -104,38 +128,63 @@ def _adopt_unknown(plan: Resumption, consent: Consent) -> None:
 
 
 def _reconcile(plan: Resumption, wanted: Manifest, consent: Consent) -> None:
-    stored, folder = plan.manifest, plan.saved.folder
+    stored = plan.manifest
     differences = wanted.full_identity.differences(stored.full_identity)
     code = [difference for difference in differences if difference.is_of_code]
-    # The first release kept no digest of a file that a user added to its packages.
-    unrecorded = stored.behaviours is None and all(
-        d.key.endswith(SOURCE) and d.before == ABSENT for d in code
-    )
-    accepted = code if consent.adopt or unrecorded else []
+    # Earlier releases kept no digest of a generator that a user added to their packages.
+    accepted = [d for d in code if consent.adopt or d.before == ABSENT]
     if rest := [d for d in differences if d.key != "story" and d not in accepted]:
-        raise _refusal(folder, rest)
+        raise _refusal(plan, rest)
     if story := [difference for difference in differences if difference.key == "story"]:
         _follow_story(plan, story[0], consent)
     for difference in accepted:
-        _record_change(plan, str(difference))
+        _record_change(plan, str(difference), of_the_memory=False)
     changed = {difference.key for difference in differences}
     identity = {key: value for key, value in stored.identity.items() if key not in changed}
     identity |= {key: wanted.identity[key] for key in changed & wanted.identity.keys()}
+    if "generator" not in stored.code:
+        # Nor of the files that settings name. From now on they are held to what they are today.
+        identity |= {k: v for k, v in wanted.identity.items() if k.endswith(CONTENT)}
     restated = {k: wanted.identity[k] for k, v in wanted.aliases.items() if identity.get(k) == v}
     aliases = {**stored.aliases, **{k: v for k, v in wanted.aliases.items() if k in changed}}
     facts = {"identity": identity, "restated": restated, "aliases": aliases}
     _update(plan, story_hash=wanted.story_hash, **facts)
 
 
-def _refusal(folder: Path, differences: Sequence[Difference]) -> AnotherRunError:
+def _answer(plan: Resumption, objections: Sequence[Objection], consent: Consent) -> None:
+    for objection in objections:
+        if not consent.adopt:
+            raise AnotherRunError(plan.saved.folder, objection.cause, _FOR_OTHER_CODE)
+        _record_change(plan, objection.cause, of_the_memory=objection.part == "memory")
+
+
+def _refusal(plan: Resumption, differences: Sequence[Difference]) -> AnotherRunError:
     more = f" (and {len(differences) - 1} more)" if len(differences) > 1 else ""
     remedy = ""
-    if all(difference.is_of_code for difference in differences):
-        remedy = (
-            "Restore the code (a run keeps a copy in source/), keep both with name=NEW, set the "
-            "run aside with overwrite=true, or mix the two on record with adopt=true."
+    if all(difference.key.endswith(CONTENT) for difference in differences):
+        remedy = f"{_FOR_OTHER_CODE} A file that it only writes belongs in its runtime_settings."
+    elif all(difference.is_of_code for difference in differences):
+        remedy = _FOR_OTHER_CODE
+    elif settings := _settings_that_restore(plan.manifest, differences):
+        remedy = f"Go on with it by adding {settings}, keep both with name=NEW, or set it aside "
+        remedy += "with overwrite=true."
+    return AnotherRunError(plan.saved.folder, f"{differences[0]}{more}", remedy)
+
+
+def _settings_that_restore(stored: Manifest, differences: Sequence[Difference]) -> str:
+    """Empty unless every difference is a plain setting."""
+    config, words = flattened(stored.config), []
+    for key, before, _ in differences:
+        value = config.get(key)
+        if before not in (ABSENT, None, value) or "." not in key or key.endswith("_target_"):
+            return ""
+        # `generator.video.steps` only repeats `video.steps`.
+        inner = key.partition(".")[2]
+        name = inner if "." in inner and inner.partition(".")[0] in stored.config else key
+        words.append(
+            shlex.quote(f"{name}={value if isinstance(value, str) else json.dumps(value)}")
         )
-    return AnotherRunError(folder, f"{differences[0]}{more}", remedy)
+    return " ".join(words)
 
 
 def _follow_story(plan: Resumption, difference: Difference, consent: Consent) -> None:
@@ -144,7 +193,7 @@ def _follow_story(plan: Resumption, difference: Difference, consent: Consent) ->
     with suppress(MemreelError):
         before = read_story(folder, with_gold=False)
     if before is None or before.text_hash != difference.before:
-        raise _refusal(folder, [difference])
+        raise _refusal(plan, [difference])
     count = SavedShots.read(folder, before).count
     plan.stale = [i for i in range(count) if before.prompts[i : i + 1] != story.prompts[i : i + 1]]
     if plan.stale and not consent.overwrite:
@@ -157,20 +206,20 @@ def _follow_story(plan: Resumption, difference: Difference, consent: Consent) ->
     plan.notes.append(f"the story changed, in {counted(len(plan.stale), 'saved shot')}")
 
 
-def _note_upgrade(plan: Resumption, wanted: Manifest) -> None:
-    before, now = plan.manifest.behaviours or {}, wanted.behaviours or {}
-    if not plan.shots_to_make():
-        return
-    for part in sorted(before.keys() | now.keys()) if plan.saved.count else ():
-        if before.get(part, []) != now.get(part, []):
-            news = "; ".join(now.get(part, [])[len(before.get(part, [])) :]) or "an older Memreel"
-            _record_change(plan, f"another Memreel changed the {part}: {news}")
-    _update(plan, behaviours=now)
+def _note_code(plan: Resumption, wanted: Manifest) -> None:
+    """The memory has been checked by now. So has the generator, if it has anything to render."""
+    stored, code = plan.manifest, dict(plan.manifest.code)
+    for part, digests in wanted.code.items():
+        if part == "memory" or plan.shots_to_make():
+            code[part] = [d for d in code.get(part, []) if d not in digests] + digests
+    is_proven = stored.generator_proof == wanted.generator_proof or not plan.shots_to_make()
+    _update(plan, code=code, generator_proof=stored.generator_proof if is_proven else None)
 
 
-def _record_change(plan: Resumption, what: str) -> None:
+def _record_change(plan: Resumption, what: str, of_the_memory: bool = True) -> None:
     shot = min([*plan.shots_to_make(), plan.saved.count])
-    _update(plan, changes=[*plan.manifest.changes, Change(shot=shot, what=what)])
+    change = Change(shot=shot, what=what, of_the_memory=of_the_memory)
+    _update(plan, changes=[*plan.manifest.changes, change])
     plan.notes.append(f"from shot {shot} on, {what}")
 
 

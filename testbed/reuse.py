@@ -1,17 +1,18 @@
 """A shot whose generator, prompt, seed and references equal another's is not rendered again."""
 
 import hashlib
+import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from stories.errors import MemreelError
 from testbed.files import json_digest
-from testbed.records import NO_KEYFRAME, RECOVERED, Manifest, ShotRecord
-from testbed.run import Run
+from testbed.records import ShotRecord
+from testbed.run import SHOTS, Run
 from testbed.turns import Turns
 
 
@@ -28,65 +29,62 @@ class Twin:
 
 
 class RenderedShots:
-    """What has been rendered in a study, by its inputs."""
+    """What one generator has rendered in a study, by its inputs.
 
-    def __init__(self, study: Path) -> None:
-        self._study, self._is_surveyed = study, False
-        self._shots: dict[str, list[tuple[Path, Manifest, ShotRecord]]] = defaultdict(list)
-        self._known: set[tuple[Path, str]] = set()
+    Without a `proof`, that is only what this very instance rendered.
+    """
+
+    def __init__(self, study: Path, proof: str | None) -> None:
+        self._study, self._proof = study, proof
+        self._shots: dict[str, dict[Path, ShotRecord]] = defaultdict(dict)
+        #: Of each list of shots, when it was last read.
+        self._sizes: dict[str, int] = {}
         self._in_progress: dict[str, threading.Event] = {}
 
     def catch_up(self, folder: Path) -> None:
         """With other processes: the whole study once, then the runs paired with this one."""
-        paired = (c / folder.parent.name / folder.name for c in self._study.glob("*"))
-        self._read(paired if self._is_surveyed else self._study.glob("*/*/seed_*"))
-        self._is_surveyed = True
+        if not (self._proof and self._study.is_dir()):
+            return
+        if not self._sizes:
+            logs = [str(log) for log in self._study.glob(f"*/*/seed_*/{SHOTS}")]
+        else:
+            story, seed = folder.parts[-2:]
+            logs = [f"{entry.path}/{story}/{seed}/{SHOTS}" for entry in os.scandir(self._study)]
+        for log in filter(os.path.isfile, logs):
+            with suppress(MemreelError, OSError):
+                self._read(log)
 
-    def add(self, folder: Path, manifest: Manifest, record: ShotRecord) -> None:
-        is_whole = not {RECOVERED, NO_KEYFRAME} & {*record.flags}
-        mark = folder, f"{record.shot} {record.sha256[record.clip]}"
-        stands_alone = not (manifest.changes or manifest.imported or manifest.declared.is_streaming)
-        if is_whole and stands_alone and mark not in self._known:
+    def add(self, folder: Path, record: ShotRecord) -> None:
+        # A black or frozen clip may be a passing fault, which another render would not have.
+        if not record.flags:
             pictures = [(record.sha256[r.image], r.caption) for r in record.references]
             slim = record.model_copy(update={"memory_state": None})
-            key = inputs_key(record.prompt, record.seed, pictures)
-            self._shots[key].append((folder, manifest, slim))
-            self._known.add(mark)
+            self._shots[inputs_key(record.prompt, record.seed, pictures)][folder] = slim
 
     @contextmanager
-    def claimed(self, key: str, manifest: Manifest, turns: Turns) -> Iterator[Twin | None]:
-        """Its twin, if it has one. Another run that wants the same waits for this block."""
+    def claimed(self, key: str, turns: Turns) -> Iterator[Twin | None]:
+        """Yield a saved shot with these inputs, or None. Other runs that want it wait meanwhile."""
         while done := self._in_progress.get(key):
             with turns.aside():
                 done.wait()
         self._in_progress[key] = threading.Event()
         try:
-            yield self._twin(key, manifest)
+            yield self._twin(key)
         finally:
             self._in_progress.pop(key).set()
 
-    def _twin(self, key: str, wanted: Manifest) -> Twin | None:
-        for folder, manifest, record in self._shots.get(key, ()):
-            if _has_the_same_generator(manifest, wanted):
-                with suppress(OSError):
-                    names = [record.clip, *filter(None, [record.keyframe])]
-                    read = {name: (folder / name).read_bytes() for name in names}
-                    if all(hashlib.sha256(read[n]).hexdigest() == record.sha256[n] for n in read):
-                        return Twin(record, read[record.clip], read.get(record.keyframe or ""))
+    def _twin(self, key: str) -> Twin | None:
+        for folder, record in self._shots.get(key, {}).items():
+            with suppress(OSError):
+                names = [record.clip, *filter(None, [record.keyframe])]
+                read = {name: (folder / name).read_bytes() for name in names}
+                if all(hashlib.sha256(read[n]).hexdigest() == record.sha256[n] for n in read):
+                    return Twin(record, read[record.clip], read.get(record.keyframe or ""))
         return None
 
-    def _read(self, folders: Iterable[Path]) -> None:
-        for folder in folders:
-            with suppress(MemreelError, OSError):
-                run = Run(folder)
+    def _read(self, log: str) -> None:
+        if self._sizes.get(log) != (size := os.stat(log).st_size):  # noqa: PTH116 (thousands of times)
+            self._sizes[log], run = size, Run(Path(log).parent)
+            if run.manifest.generator_proof == self._proof and not run.manifest.changes:
                 for record in run.records:
-                    self.add(folder, run.manifest, record)
-
-
-def _has_the_same_generator(first: Manifest, second: Manifest) -> bool:
-    upgrades = [
-        {part: news for part, news in (m.behaviours or {}).items() if part.startswith("generator")}
-        for m in (first, second)
-    ]
-    differences = first.full_identity.differences(second.full_identity, "generator.")
-    return upgrades[0] == upgrades[1] and not differences
+                    self.add(run.folder, record)

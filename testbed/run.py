@@ -70,6 +70,11 @@ class Run:
             return []
         return [r.shot for r in self.records if r.clip in missing_files(self.folder, r)]
 
+    @property
+    def damaged_clips(self) -> list[int]:
+        """The shots whose clip is missing, or is not the one that was saved. Reads them all."""
+        return [r.shot for r in self.records if r.clip in damaged_files(self.folder, r)]
+
     def require_pixels(self) -> None:
         if self.manifest.is_copy:
             raise MemreelError(

@@ -3,10 +3,9 @@
 import hashlib
 import json
 import os
-import sys
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+import tempfile
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
@@ -33,24 +32,14 @@ from testbed.contracts import (
 from testbed.encoding import as_uint8, check_even, write_clip
 from testbed.files import file_digest, replacing
 from testbed.records import REUSE, ReferenceRecord, ShotRecord
-from testbed.references import cut, without_repeats
+from testbed.references import cut, opaque, without_repeats
 from testbed.reuse import RenderedShots, Twin, inputs_key
+from testbed.stopwatch import Stopwatch
 from testbed.store import RunStore
 from testbed.turns import Turns
 from testbed.video import Clip
 
 _BLACK_BELOW = 8
-
-
-@dataclass
-class Stopwatch:
-    seconds: dict[str, float] = field(default_factory=dict)
-
-    @contextmanager
-    def timing(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[stage] = round(self.seconds.get(stage, 0) + time.perf_counter() - start, 4)
 
 
 def shot_seed(run_seed: int, index: int) -> int:
@@ -89,7 +78,7 @@ class ShotMaker:
         key = inputs_key(
             shot.prompt, seed, [(d, r.caption) for d, r in zip(digests, references, strict=True)]
         )
-        lookup = self.earlier.claimed(key, store.manifest, self.turns) if self.earlier else None
+        lookup = self.earlier.claimed(key, self.turns) if self.earlier else None
         with lookup or nullcontext() as twin:
             if isinstance(self.source, Footage):
                 made = self._played(self.source, shot, watch)
@@ -104,7 +93,7 @@ class ShotMaker:
             dropped = {"repeats_dropped": len(selection) - len(references)}
             record = record.model_copy(update=dropped | made.facts)
             if self.earlier:
-                self.earlier.add(store.folder, store.manifest, record)
+                self.earlier.add(store.folder, record)
         return record
 
     def _played(self, source: Footage, shot: Shot, watch: Stopwatch) -> "_Made":
@@ -165,21 +154,25 @@ def rendered(
         check_even(*frames.shape[2:0:-1])
         fps: Any = rendering.fps
         report = as_json(dict(rendering.report), "Its report")
-        del rendering
-        # Frames that it still holds may be written over before they are saved. Two references
-        # are ours: the variable and the argument.
-        if frames.base is not None or sys.getrefcount(frames) > 2:
-            frames = frames.copy()
+        # The generator may write over its frames before they are saved.
+        frames = frames.copy()
         fps = fps.item() if hasattr(fps, "item") else fps
         if not (isinstance(fps, Real) and 0 < float(fps) <= 1000):
             raise ContractError(f"Its frame rate must lie between 0 and 1000, not {fps!r}.")
         if not isinstance(keyframe, Image.Image | None):
             keyframe = Image.fromarray(as_uint8(keyframe[None])[0])
-        return Rendering(frames, float(fps), keyframe and keyframe.copy(), report)
+        return Rendering(frames, float(fps), keyframe and opaque(keyframe), report)
     except ContractError as error:
         code = getattr(source.generate, "__wrapped__", source.generate).__code__
         place = f"{code.co_filename}, line {code.co_firstlineno}"
         raise ContractError(f"Generator {name} ({place}): {error}") from error
+
+
+def clip_digest(rendering: Rendering) -> str:
+    """The digest that its file would have."""
+    with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
+        write_clip(path := Path(folder, "clip.mp4"), rendering.frames, rendering.fps)
+        return file_digest(path)
 
 
 def record_of(

@@ -1,6 +1,6 @@
 """Writing a run. A shot exists once its record is on disk, and not before."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from stories.story import Story
 from testbed import files
 from testbed.lock import FolderLock
 from testbed.records import Manifest, ShotRecord
-from testbed.resuming import Consent, Resumption, contents, resumption
+from testbed.resuming import Consent, Objection, Resumption, contents, resumption
 from testbed.run import (
     FAILURES,
     GOLD,
@@ -138,10 +138,11 @@ def open_run(
     story: Story,
     consent: Consent,
     sources: Mapping[str, bytes] | None = None,
+    objections: Sequence[Objection] = (),
 ) -> Iterator[RunStore]:
     """Lock a run's folder, and create the run or prepare to resume it."""
     with FolderLock(folder) as lock:
-        plan = resumption(folder, manifest, story, consent)
+        plan = resumption(folder, manifest, story, consent, objections)
         _drop_scratch(folder)
         _clear_the_way(plan)
         store = RunStore(plan.manifest, plan.saved, lock)

@@ -1,18 +1,15 @@
 """A streaming generator resumes by playing its story again. Shots that come out the same stay."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 from stories.errors import counted
 from stories.notices import warn
 from testbed.contracts import Reference, Shot
-from testbed.encoding import write_clip
-from testbed.files import file_digest
 from testbed.records import ShotRecord
 from testbed.references import cut, without_repeats
 from testbed.repair import kept_shot
-from testbed.shot_files import ShotMaker, Stopwatch
+from testbed.shot_files import ShotMaker, clip_digest
+from testbed.stopwatch import Stopwatch
 from testbed.video import Clip
 
 
@@ -27,9 +24,7 @@ def streamed_shot(
     store = maker.store
     rendering = maker.render(shot, cut(without_repeats(references), past), watch)
     if shot.index < store.saved.count:
-        with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
-            write_clip(path := Path(folder, "clip.mp4"), rendering.frames, rendering.fps)
-            digest = file_digest(path)
+        digest = clip_digest(rendering)
         saved = store.saved.candidate(shot.index)
         kept = kept_shot(maker, shot.index, references, past)
         if kept and kept.sha256[kept.clip] == digest:

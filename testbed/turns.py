@@ -6,6 +6,7 @@ those works at a time, except on its own files. So no memory or generator need b
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
@@ -28,6 +29,9 @@ class Turns:
         """For a caller's own callbacks, which belong on the caller's thread."""
         call()
 
+    def pause(self, seconds: float) -> None:
+        time.sleep(seconds)
+
     @contextmanager
     def aside(self) -> Iterator[None]:
         """For work that touches nothing which another run does."""
@@ -45,14 +49,14 @@ class SharedTurns(Turns):
         self._renders: list[tuple[int, Callable[[], Any], Future[Any]]] = []
         self._unanswered: set[Future[Any]] = set()
         self._runs: set[Future[None]] = set()
-        self._is_stopped = False
+        self._stopped = threading.Event()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         """After an interruption, each run saves the clip that it has and releases its lock."""
-        self._is_stopped = True
+        self._stopped.set()
         for answer in list(self._unanswered):
             answer.cancel()
         for run in self._runs:
@@ -97,7 +101,7 @@ class SharedTurns(Turns):
         self._inbox.put(lambda: self._renders.append((shots_left, call, answer)))
         try:
             with self.aside():
-                if not self._is_stopped:
+                if not self._stopped.is_set():
                     with suppress(CancelledError):
                         answer.exception()
         finally:
@@ -108,8 +112,13 @@ class SharedTurns(Turns):
 
     def tell(self, call: Callable[[], object]) -> None:
         self._inbox.put(call)
-        if self._is_stopped:
+        if self._stopped.is_set():
             raise _Stopped
+
+    def pause(self, seconds: float) -> None:
+        with self.aside():
+            if self._stopped.wait(seconds):
+                raise _Stopped
 
     @contextmanager
     def aside(self) -> Iterator[None]:

@@ -5,23 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 
 from stories.errors import MemreelError
-from testbed.contracts import Memory, MemoryHooks, Reference, hooks_of
+from testbed.contracts import Memory, Reference
 from testbed.loop import closing_memory
 from testbed.references import checked, without_repeats
 from testbed.run import Run
 from testbed.shot_files import shot_of
 
 _PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
-
-
-def as_saved(run: Run, shot: int) -> list[Reference]:
-    saved = zip(run.records[shot].references, run.reference_images(shot), strict=True)
-    return [
-        Reference(
-            r.shot, r.seconds, r.box, r.score, r.caption, image if r.derived else None, r.hide
-        )
-        for r, image in saved
-    ]
 
 
 def swapped(run: Run, shot: int) -> list[Reference] | None:
@@ -47,7 +37,7 @@ def picks_of(
             if index in budgets:
                 selection = memory.select(shot, budgets[index])
                 yield index, without_repeats(checked(selection, past[:index], budgets[index], name))
-            elif hooks_of(memory, MemoryHooks).restore:
+            else:
                 # Its choices may change it, so it is asked as it would have been in a rollout.
                 memory.select(shot, max(budgets.values()))
             memory.observe(shot, clip)

@@ -24,6 +24,11 @@ def _private_cache(tmp_path_factory):
     os.environ["MEMREEL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True)
+def _short_waits(monkeypatch):
+    monkeypatch.setattr("testbed.loop.FIRST_WAIT_SECONDS", 0.001)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The benchmark's own files, which are not part of the repository."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.journal import Journal
-from analysis.judges.verdicts import verdict_path
+from analysis.judges.verdicts import judge_labels, verdict_path
 from testbed import Run
 from testbed.files import json_digest
 from testbed.identity import Identity
@@ -19,12 +19,15 @@ def judge_label(
         return [h for run in runs if (h := Journal(verdict_path(run, label)).header)]
 
     model = next((v for key, v in identity.values.items() if key.endswith("model")), None)
-    label, first_released = (
-        _label([name, model, questions], identity.essentials(as_first_released))
-        for as_first_released in (False, True)
-    )
-    if first_released != label and headers(first_released) and not headers(label):
-        return first_released
+    label = _label([name, model, questions], identity.essentials())
+    if origin is None and not headers(label):
+        # An earlier release may have worked out some digests otherwise.
+        for other in judge_labels(runs):
+            header = next(iter(headers(other)), {})
+            stored = Identity({f"judge.{k}": v for k, v in header.get("settings", {}).items()})
+            is_alike = (header.get("name"), header.get("questions")) == (name, questions)
+            if is_alike and not identity.differences(stored):
+                return other
     if origin is None:
         return label
     # Two people's sheets have one name, in different folders.

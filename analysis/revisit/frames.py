@@ -8,10 +8,11 @@ from typing import IO
 
 import numpy as np
 
+from adapters.digests import whole_digest
 from analysis.revisit.image_series import Pixels as Pixels
 from analysis.revisit.image_series import images_in, read_image, series_in, was_misread
 from stories.errors import MemreelError
-from testbed.files import json_digest, sampled_digest
+from testbed.files import json_digest
 from testbed.video import decode
 
 MAX_DECODED_GIB = 32
@@ -20,9 +21,9 @@ MAX_DECODED_GIB = 32
 def content_digest(*paths: Path | None) -> str:
     """Changes whenever one of these files, or an image in one of these folders, does."""
     files = [file for path in paths if path for file in images_in(path) or [path]]
-    digests = [sampled_digest(file) for file in files if file.is_file()]
     is_read_anew = any(was_misread(image) for path in paths if path for image in images_in(path))
-    return json_digest(digests + ["upright"] * is_read_anew)[:16]
+    marks = ["upright"] if is_read_anew else []
+    return json_digest([*(whole_digest(file) for file in files if file.is_file()), *marks])[:16]
 
 
 class Frames:

@@ -1,3 +1,3 @@
 _target_: adapters.VmemMemory
-target: ??? # FILE.py:Class, with compose and observe_segment
+target: ??? # FILE.py:Class, with compose, and observe_segment or observe
 settings: {}

@@ -6,7 +6,7 @@ defaults:
   - override /prompt_encoder: qwen3_600m
   - override /text_frame_encoder: siglip2_512
   - override /frame_encoder: dinov2_base
-  - override /judge: vlm
+  - override /judge: vlm_8b
   - override /locator: grounding_dino
   - override /reader: llm
 

@@ -11,3 +11,4 @@ defaults:
   - override /reader: llm
 
 device: cuda
+turbo_shift: 8 # as Turbo's own pipeline, which the paper used, samples

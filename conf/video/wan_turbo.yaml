@@ -6,3 +6,4 @@ turbo_revision: null
 turbo_subfolder: transformer
 steps: 4
 guidance: 1.0
+shift: ${oc.select:turbo_shift,null} # a stack may choose it

@@ -17,6 +17,7 @@ class CutoutPainter:
     figure in the references beats a new description.
     """
 
+    overlaps = True
     size = SIZE
     is_simulator = True
 

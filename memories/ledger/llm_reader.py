@@ -37,8 +37,8 @@ class _Reply(BaseModel):
 
 
 class LlmReader(Part):
+    overlaps = True
     runtime_settings = ("url", "key_env", "timeout", "retries", "backoff")
-    behaviour_changes = ("its reply must now give every field",)
 
     def __init__(
         self, *, max_tokens: int | None = 1024, temperature: float | None = 0, **server: Any

@@ -22,7 +22,7 @@ _VIEWS = 2
 class Ledger:
     """One crop for each entity that the shot needs, in the look that it needs, and its place."""
 
-    behaviour_changes = ("it now follows places, keeps faces, and reads plain prose",)
+    overlaps = True
 
     def __init__(
         self,

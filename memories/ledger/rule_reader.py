@@ -14,6 +14,8 @@ _IN_ANY = ("leaves", "may_return", "acts", "is_setting", "alias")
 
 
 class RuleReader:
+    overlaps = True
+
     def read(self, prompt: str, record: Record) -> list[Mention]:
         sentence = words.tokens(prompt)
         spans = named_spans(sentence, record)

@@ -1,11 +1,11 @@
 """`memreel doctor`"""
 
 import math
-import os
 import shutil
 from collections.abc import Sequence
 
-from adapters.devices import driver_advice, gpus
+from adapters import host
+from adapters.devices import check_convolutions, driver_advice, gpus, resolve_device
 from memreel.cli.console import Console, Parser, note, suggest
 from memreel.engine.config import options_of
 from memreel.engine.jobs import library_versions
@@ -13,6 +13,7 @@ from memreel.engine.prediction import GIB, Prediction, predict
 from memreel.engine.trial import trial_job, try_out
 from memreel.engine.worker import Worker
 from stories.errors import MemreelError
+from stories.notices import in_detail
 
 
 def _parser() -> Parser:
@@ -32,6 +33,8 @@ def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
     if options.random_weights and not options.trial:
         raise MemreelError("--random-weights applies to a trial. Add --trial.")
+    if gpus():
+        check_convolutions(resolve_device("cuda"))
     if not (options.settings or options.trial or options.download):
         return _survey()
     has_memory = any(word.startswith("memory=") for word in options.settings)
@@ -49,7 +52,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def _survey() -> int:
     cards = ", ".join(f"{name} ({gib:.0f} GiB)" for name, gib in gpus())
-    print(f"CPU      {os.cpu_count()} cores, {_host_bytes() / GIB:.0f} GiB of memory")
+    print(f"CPU      {host.cores()} cores, {host.memory_bytes() / GIB:.0f} GiB of memory")
     print(f"GPU      {cards or driver_advice() or 'none'}")
     print(f"Disk     {shutil.disk_usage('.').free / GIB:.0f} GiB free here")
     print(f"Software {', '.join(f'{name} {v}' for name, v in library_versions().items())}\n")
@@ -93,13 +96,9 @@ def _prediction(words: Sequence[str]) -> None:
 def _verdict(prediction: Prediction) -> str:
     if prediction.gpu > max((gib * GIB for _, gib in gpus()), default=0):
         return f"no: needs a CUDA GPU with {math.ceil(prediction.gpu / GIB)} GiB"
-    if prediction.host > _host_bytes():
+    if prediction.host > host.memory_bytes():
         return f"no: needs {math.ceil(prediction.host / GIB)} GiB of host memory"
     return "yes"
-
-
-def _host_bytes() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _download(words: Sequence[str]) -> None:
@@ -111,7 +110,8 @@ def _download(words: Sequence[str]) -> None:
 def _trial(words: Sequence[str]) -> None:
     with trial_job(words) as job:
         note(f"Rendering two shots with {job.generator_title} and {job.memory}.")
-        trial = try_out(job, Console())
+        with in_detail():
+            trial = try_out(job, Console())
     print(f"Generator: {trial.generator}")
     for record in trial.records:
         stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in record.timings.items())

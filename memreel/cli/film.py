@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memreel.cli.console import Parser, note
+from stories.errors import some
 from testbed import find_runs
 from testbed.film import join_film
 
@@ -13,9 +14,10 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a study, or any folder in it")
     films = {run: join_film(run) for run in find_runs(parser.parse_args(arguments).folder)}
     for run, film in films.items():
-        note(
-            f"Wrote {film}"
-            if film
-            else f"error: {run} lacks clips, or they differ in size or length."
-        )
+        if film:
+            note(f"Wrote {film}")
+        elif damaged := run.damaged_clips:
+            note(f"error: {run} has damaged clips, of shots {some(damaged)}. Repeat its rollout.")
+        else:
+            note(f"error: {run} has no clips, or they differ in size or length.")
     return int(None in films.values())

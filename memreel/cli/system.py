@@ -26,7 +26,7 @@ def _parser() -> Parser:
     add("--shots", type=int, help="only each story's first N")
     add("--latent-frames", type=int, default=21, metavar="N", help="in a shot (default: 21)")
     add("--config", metavar="FILE", help="instead of the checkout's usual one")
-    add("--any-length", action="store_true", help="the checkout has no limit on positions")
+    add("--any-length", action="store_true", help="the checkout has no limit on a story's length")
     add("--overwrite", action="store_true", help="set aside another run of that name")
     return parser
 
@@ -38,9 +38,9 @@ def main(arguments: Sequence[str]) -> int:
     preset = preset_of(given.system)
     if given.config:
         preset = replace(preset, config=str(Path(given.config).absolute()))
-    if given.any_length:
-        preset = replace(preset, most_latent_frames=None)
-    system = System(preset, given.checkout, given.python, given.latent_frames, given.settings)
+    system = System(
+        preset, given.checkout, given.python, given.latent_frames, given.settings, given.any_length
+    )
     to = Destination(given.out, given.name or given.system, given.seed, given.overwrite)
     run_system(system, load_stories(given.stories), given.shots, to, Console())
     suggest("score", f"out={given.out}", "judge=vlm")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from adapters.devices import resolve_device
+from adapters.devices import use_device
 from memreel.engine.assembly import Assembly
 from memreel.engine.config import Setting, compose_settings
 from memreel.engine.jobs import rendering_device
@@ -25,10 +25,15 @@ from testbed.branches import (
     repeats,
 )
 from testbed.files import json_digest
+from testbed.identity import Identity
 from testbed.loop import Rollout
+from testbed.rechecking import memory_mismatch
+from testbed.records import BUILT_IN
+from testbed.repair import saved_references
 from testbed.resuming import contents
+from testbed.saved_shots import SavedShots
 from testbed.shot_files import ShotMaker
-from testbed.variants import as_saved, picks_of, swapped
+from testbed.variants import picks_of, swapped
 
 CHANGES = (SAME, "none", "leave_one_out", "each_alone", "swap")
 
@@ -80,7 +85,7 @@ def plan_branches(parent: Run, shots: Sequence[int], request: Request) -> list[P
 
 
 def _by_rule(parent: Run, shot: int, change: str) -> Iterator[Planned]:
-    own = as_saved(parent, shot)
+    own = saved_references(parent.folder, parent.records[shot])
     if change == SAME:
         yield Planned(shot, SAME, own)
     elif change == "none" and own:
@@ -136,17 +141,33 @@ class Brancher:
     def __init__(self, parent: Run, request: Request) -> None:
         self._parent, self._request = parent, request
         self._assembly, config = Assembly(), _moved(parent.manifest.config, request.setting)
+        self._device = use_device(rendering_device(config))
         self._source: Generator = self._assembly.build("generator", config["generator"])
-        self._device = resolve_device(rendering_device(config))
-        parts = ["generator."]
+        self._require_as_it_was(self._assembly.identity | self._assembly.code, "generator.")
         if request.onward:
             plan = gold_plan(config["memory"], parent.manifest.memory, parent.story)
-            self._assembly.build("memory", config["memory"], **plan)
             self._new_memory = partial(_build, config["memory"], plan)
-            parts.append("memory.")
-        differences = self._assembly.identity.differences(parent.manifest.full_identity, *parts)
-        for difference in (d for d in differences if d.key != "memory.plan"):
-            raise MemreelError(f"{parent} cannot be branched: {difference}. Restore that.")
+            self._memory_code = self._checked_memory(config["memory"], plan)
+
+    def _checked_memory(self, node: Mapping[str, Any], plan: Mapping[str, Any]) -> str:
+        """Returns the digest of its code."""
+        parent, assembly = self._parent, Assembly(plug_ins="fingerprinted")
+        assembly.build("memory", node, **plan)
+        self._require_as_it_was(assembly.identity, "memory.")
+        code = assembly.code_digest("memories")
+        is_edited = parent.manifest.code["memory"][-1] != code
+        if is_edited or not code.startswith(BUILT_IN):
+            saved = SavedShots.read(parent.folder, parent.story)
+            if cause := memory_mismatch(self._new_memory, parent.manifest, saved, is_edited):
+                raise MemreelError(f"{parent} cannot be branched onward: {cause}. Restore it.")
+        return code
+
+    def _require_as_it_was(self, identity: Identity, prefix: str) -> None:
+        for difference in identity.differences(self._parent.manifest.full_identity, prefix):
+            if difference.key != "memory.plan":
+                raise MemreelError(
+                    f"{self._parent} cannot be branched: {difference}. Restore that."
+                )
 
     def render(self, planned: Sequence[Planned], on_branch: Callable[[], None]) -> None:
         parent, onward = self._parent, self._request.onward
@@ -188,7 +209,7 @@ class Brancher:
         clear_needless_control(self._parent, shot)
         names = itertools.chain([SAME], (f"{SAME}-{number}" for number in itertools.count(2)))
         name = next(n for n in names if not contents(branch_folder(self._parent, shot, n)))
-        references = as_saved(self._parent, shot)
+        references = saved_references(self._parent.folder, self._parent.records[shot])
         control = Branch(self._parent, shot, name, references, self._request.onward)
         self._grow(control)
         return control
@@ -202,4 +223,5 @@ class Brancher:
                     self._new_memory,
                     config["retries"],
                     self._device,
+                    memory_code=self._memory_code,
                 ).play()

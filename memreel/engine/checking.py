@@ -4,8 +4,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from adapters.devices import use_device_if_present
 from adapters.outside import locate
-from memreel.engine.assembly import Assembly
+from memreel.engine.assembly import Assembly, code_of, nodes_in
 from memreel.engine.config import compose_settings
 from memreel.engine.jobs import BuiltGenerator
 from memreel.engine.overrides import quoted
@@ -14,6 +15,7 @@ from stories.errors import MemreelError
 from testbed.conformance import PROMPTS, check_memory
 from testbed.contracts import Memory, MemoryHooks, hooks_of
 from testbed.generator_conformance import check_generator
+from testbed.loop import closing_memory
 
 
 def memory_checks(words: Sequence[str], config_dir: str | None) -> Iterator[tuple[str, str | None]]:
@@ -21,6 +23,7 @@ def memory_checks(words: Sequence[str], config_dir: str | None) -> Iterator[tupl
     with tempfile.TemporaryDirectory(prefix="memreel-") as cache:
         words = [f"cache={quoted(cache)}", *words]
         (setting,) = compose_settings(words, config_dir=config_dir)
+        use_device_if_present(str(setting.config["device"]))
         node = setting.config["memory"]
         privileged = hooks_of(locate(node["_target_"]), MemoryHooks).privileged
         extra = {"plan": [list(range(shot)) for shot in range(len(PROMPTS))]} if privileged else {}
@@ -29,21 +32,25 @@ def memory_checks(words: Sequence[str], config_dir: str | None) -> Iterator[tupl
             return (assembly or Assembly()).build("memory", node, **extra)
 
         assembly = Assembly()
-        if not isinstance(new_memory(assembly), Memory):
-            raise MemreelError("This is not a memory: it needs select() and observe().")
-        assembly.load()
-        yield from check_memory(new_memory)
+        with closing_memory(new_memory(assembly)) as memory:
+            if not isinstance(memory, Memory):
+                raise MemreelError("This is not a memory: it needs select() and observe().")
+            assembly.load()
+        yield from check_memory(new_memory, code_of(node).overlaps)
 
 
 def generator_checks(
     words: Sequence[str], config_dir: str | None
 ) -> Iterator[tuple[str, str | None]]:
     (setting,) = compose_settings(words, config_dir=config_dir)
+    use_device_if_present(str(setting.config["device"]))
     job = plan([setting])[0]
     if job.plays_footage:
         raise MemreelError("Footage renders nothing, so there is nothing to check.")
 
     def new_generator() -> Any:
-        return BuiltGenerator(job).source
+        return BuiltGenerator(job).source()
 
-    yield from check_generator(new_generator)
+    yield from check_generator(
+        new_generator, all(code_of(node).overlaps for node in nodes_in(job.config["generator"]))
+    )

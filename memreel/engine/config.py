@@ -14,6 +14,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from adapters.devices import use_gpu_of_this_rank
 from adapters.outside import encoders_wanted, locate, start_afresh, takes_setting
 from memreel.engine.hydra_session import CONF, hydra_session, search_path
 from memreel.engine.overrides import Override, choices, combinations
@@ -22,7 +23,7 @@ from testbed.identity import flattened
 
 _OUTSIDE_GROUPS = ("memory", "generator", "judge")
 # What lies below these is unknown to the config, so it needs no plus sign.
-_OPEN_KEYS = re.compile(r"\.(settings|extra)\.")
+_OPEN_KEYS = re.compile(r"\.(settings|extra|arguments)\.")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ def compose_settings(
     words: Sequence[str], multirun: bool = False, config_dir: str | None = None
 ) -> list[Setting]:
     start_afresh()
+    use_gpu_of_this_rank()
     with hydra_session() as loader:
         # The last word for a key wins, also over a sweep.
         last = {(v[0].key, v[0].prefix == "~"): v for v in (choices(w, loader) for w in words)}

@@ -55,6 +55,7 @@ def describe(jobs: Sequence[Job]) -> tuple[str, list[MemreelError]]:
     """What the real command would do, and what it would refuse."""
     warn_of_unpairable(jobs)
     worker, refusals = Worker(jobs, Listener(), inspecting=True), list[MemreelError]()
+    worker.examine_memories()
     measured = {out: _measured(out) for out in {job.out for job in jobs}}
     lines, remaining, seconds, size = [], 0, 0.0, 0.0
     unmeasured, borrowed = set(), set()
@@ -62,8 +63,8 @@ def describe(jobs: Sequence[Job]) -> tuple[str, list[MemreelError]]:
     for job in jobs:
         left, remarks = job.shots, list[str]()
         try:
-            if job.folder.is_dir() and any(job.folder.glob("*")):
-                left, remarks = _left(worker.prepared(job).resumption())
+            if not job.is_new:
+                left, remarks = _left(worker.resumption(job))
         except AnotherRunError as error:
             lines.append(f"{job!s:<{width}}  refused: {error.cause}")
             refusals.append(error)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from adapters.clip_order import clips_in
+from adapters.digests import digest_of
 from adapters.foreign_runs import find_pieces
 from adapters.long_videos import Cutting, Piece
 from memories import NoMemory
@@ -18,7 +19,8 @@ from stories.errors import MemreelError, counted, some
 from stories.notices import inform
 from stories.plain import UNTOLD, untold_story
 from testbed.contracts import ContractError
-from testbed.files import json_digest, replacing, sampled_digest
+from testbed.files import json_digest, replacing
+from testbed.identity import Identity
 from testbed.loop import Rollout
 from testbed.records import Manifest
 from testbed.resuming import AnotherRunError, Consent, resumption
@@ -120,9 +122,9 @@ def _is_animation(piece: Piece) -> bool:
 
 
 def _import(to: Destination, story: Story, pieces: Sequence[Piece], listener: Listener) -> None:
-    digests = {path: sampled_digest(path) for path in {piece.path for piece in pieces}}
-    clips = json_digest([(digests[piece.path], piece.span) for piece in pieces])[:16]
-    for path in digests:
+    paths = {piece.path: piece.path for piece in pieces}
+    clips = digest_of(paths, lambda of: json_digest([(of[p.path], p.span) for p in pieces])[:16])
+    for path in paths:
         if path.resolve().is_relative_to(to.folder(story).resolve()):
             raise MemreelError(f"{path} lies where the run will. Move it, or use another --name.")
     manifest = whole_system_manifest(to, story, len(pieces), {"generator.clips": clips})
@@ -138,6 +140,7 @@ def _import(to: Destination, story: Story, pieces: Sequence[Piece], listener: Li
 def whole_system_manifest(
     to: Destination, story: Story, shots: int, identity: Mapping[str, Any]
 ) -> Manifest:
+    whole = Identity.of({"story": story.text_hash, "seed": to.seed, **identity})
     return Manifest(
         condition=to.name,
         story=story.id,
@@ -148,7 +151,9 @@ def whole_system_manifest(
         generator=to.name,
         story_hash=story.text_hash,
         shots_planned=shots,
-        identity={"story": story.text_hash, "seed": to.seed, **identity},
+        identity=dict(whole.values),
+        aliases=dict(whole.aliases),
+        code={},
         config={"judge": "vlm"},
         libraries=library_versions(),
     )

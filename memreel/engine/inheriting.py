@@ -1,6 +1,6 @@
 """`like=DIR`, and a replay: settings that a command takes from runs that exist."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +19,7 @@ from testbed.identity import flattened
 
 _OF_STORIES = ("stories", "cohort", "first", "language", "prompt_mode", "strip_looks")
 _OF_THE_MACHINE = ("device", "offload", "vae_tiling", "index_device", "random_weights")
+_OF_PLAYING = ("reuse", "overlap", "film", "retries")
 _OF_THE_MEMORY = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "reader", "locator")
 _OF_THE_GENERATOR = ("keyframe", "video", "generator")
 _NEVER = ("_target_", "cache", "cache_gib")
@@ -57,10 +58,10 @@ def _model_runs(folder: Path) -> list[Run]:
                 f"The conditions of {folder} differ in {some(sorted(keys), 3)}. "
                 f"Give one condition's folder, such as {runs[0].folder.parents[1]}."
             )
-    sizes: dict[str, int] = defaultdict(int)
-    for run in runs:
-        sizes[run.manifest.condition] += 1
-    return sorted(runs, key=lambda run: -sizes[run.manifest.condition])
+    sizes = Counter(run.manifest.condition for run in runs)
+    # Gold may have come later, and to only some conditions.
+    golds = Counter(run.manifest.condition for run in runs if run.story.gold)
+    return sorted(runs, key=lambda r: (-sizes[r.manifest.condition], -golds[r.manifest.condition]))
 
 
 class _Heir:
@@ -79,7 +80,7 @@ class _Heir:
         stored, manifests = self._stored, [run.manifest for run in self._runs]
         values = {key: stored.get(key) for key in _OF_STORIES} | self._stories(replays)
         if not replays:
-            values |= {key: stored[key] for key in _OF_THE_MACHINE if key in stored}
+            values |= {key: stored[key] for key in _OF_THE_MACHINE + _OF_PLAYING if key in stored}
             lengths = [m.shots_planned for m in manifests]
             is_whole = all(len(r.story.prompts) == r.manifest.shots_planned for r in self._runs)
             values |= {"out": study_of(self._runs[0]), "shots": None if is_whole else max(lengths)}
@@ -98,11 +99,12 @@ class _Heir:
         """As they were named, if that still gives the same ones. Else the runs' own copies."""
         if "stories" in self._own:
             return {"cohort": None, "first": None}
-        saved = {(run.story.id, run.story.text_hash) for run in self._runs}
+        own = [r for r in self._runs if r.manifest.condition == self._runs[0].manifest.condition]
+        saved = {(run.story.id, run.story.text_hash, run.story.gold_hash) for run in own}
         with suppress(MemreelError, KeyError):
             for first in dict.fromkeys((self._stored.get("first"), len(saved))):
                 named = stories_of({**self._stored, "first": first, "out": study_of(self._runs[0])})
-                if not replays and {(story.id, story.text_hash) for story in named} == saved:
+                if not replays and {(s.id, s.text_hash, s.gold_hash) for s in named} == saved:
                     return {"first": first}
         return {"stories": self._runs[0].folder.parents[1], "cohort": None, "first": None}
 

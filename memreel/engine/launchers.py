@@ -29,11 +29,6 @@ Result = TypeVar("Result")
 _EXTRAS = {"ray": ("ray", "ray"), "slurm": ("submitit", "slurm"), "submitit": ("submitit", "slurm")}
 
 
-def is_one_of_several_ranks() -> bool:
-    """Ranks never talk. Each takes the next unit whose lock is free, so none waits on another."""
-    return int(os.environ.get("WORLD_SIZE", "1")) > 1
-
-
 def split_launcher_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """The words for the job, and the words for Hydra's launcher."""
     launcher = [w for w in words if w.lstrip("+~").startswith(("hydra/launcher", "hydra.launcher"))]

@@ -29,6 +29,7 @@ from testbed.files import json_digest
 from testbed.finding import survey
 from testbed.identity import Identity
 from testbed.records import Declared, generator_title
+from testbed.resuming import contents
 from testbed.run import MANIFEST
 
 MAX_BUDGET = 1024
@@ -57,6 +58,10 @@ class Job:
         return self.out / str(self)
 
     @property
+    def is_new(self) -> bool:
+        return not contents(self.folder)
+
+    @property
     def budget(self) -> int:
         return 0 if self.memory == "none" else int(self.config["budget"])
 
@@ -69,9 +74,9 @@ class Job:
         return footage | ({"seed": self.config["seed"]} if self.replays else {})
 
     def identity_of(self, part: str) -> Identity:
-        assembly = Assembly(inspecting=True)
+        assembly = Assembly(inspecting=True, plug_ins="fingerprinted")
         assembly.build(part, self.config[part], **self.arguments_of(part))
-        return assembly.identity
+        return assembly.identity | assembly.code
 
     @property
     def plays_footage(self) -> bool:

@@ -74,7 +74,7 @@ class Prediction:
 
 def predict(job: Job) -> Prediction:
     job = with_random_weights(job, ("memory", "generator"))
-    prepared = PreparedJob(job, BuiltGenerator(job, inspecting=True))
+    prepared = PreparedJob(job, BuiltGenerator(job, inspecting=True), plug_ins="none")
     placed = [
         Placed(footprint, _device(node), node.get("offload", "none"))
         for part, node in (*prepared.generator.assembly.parts, *prepared.memory.parts)

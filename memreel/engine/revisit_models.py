@@ -8,7 +8,7 @@ from hydra import compose
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
-from adapters.devices import resolve_device
+from adapters.devices import use_device
 from memreel.engine.assembly import Assembly
 from memreel.engine.hydra_session import CONF, hydra_session
 from memreel.engine.overrides import choices, combinations
@@ -33,7 +33,7 @@ def _composed(words: Sequence[str]) -> dict[str, Any]:
 class RevisitModels:
     def __init__(self, words: Sequence[str]) -> None:
         config = _composed(words)
-        resolve_device(str(config["device"]))
+        use_device(str(config["device"]))
         self._nodes, self._published = config["models"], _composed([])["models"]
         self._outcomes: dict[tuple[str, str], Any] = {}
         #: The identities of those that could be built.

@@ -5,9 +5,10 @@ from functools import partial
 
 from memreel.engine.foresight import warn_of_unpairable
 from memreel.engine.jobs import Outcome
-from memreel.engine.launchers import is_one_of_several_ranks, launch, refuse_live_classes
+from memreel.engine.launchers import launch, refuse_live_classes
 from memreel.engine.listener import Listener
 from memreel.engine.planning import Job
+from memreel.engine.ranks import other_ranks, until_all_ranks_end
 from memreel.engine.worker import Worker, finished, play_batch
 from stories.notices import warn
 
@@ -16,7 +17,6 @@ def roll_out(
     jobs: Sequence[Job], launcher: Sequence[str], listener: Listener, config_dir: str | None
 ) -> list[Outcome]:
     """`launcher` holds the words for Hydra's launcher, if there is to be one."""
-    results: Iterable[Outcome]
     warn_of_unpairable(jobs)
     if launcher:
         for job in jobs:
@@ -31,18 +31,22 @@ def roll_out(
         )
         results = [*Worker(done, listener, inspecting=True).play()]
         results += launch(work, pending, launcher, jobs[0].out, per_job, config_dir)
-    else:
-        worker = Worker(jobs, listener)
-        worker.check()
-        _begin(jobs, listener)
-        results = worker.play()
+        return _told(results, listener, len(jobs))
+    worker = Worker(jobs, listener)
+    worker.check()
+    _begin(jobs, listener)
+    with until_all_ranks_end(jobs[0].out):
+        return _told(worker.play(), listener, len(jobs))
+
+
+def _told(results: Iterable[Outcome], listener: Listener, total: int) -> list[Outcome]:
     outcomes = []
     for number, outcome in enumerate(results, start=1):
-        if not (outcome.busy and is_one_of_several_ranks()):
+        if not (outcome.busy and other_ranks()):
             outcomes.append(outcome)
             for warning in outcome.warnings:
                 warn(warning)
-            listener.job_ended(outcome, number, len(jobs))
+            listener.job_ended(outcome, number, total)
     return outcomes
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from adapters.devices import use_device_if_present
 from adapters.outside import encoders_wanted, locate, snake_case
 from analysis.judges.cases import shot_cases
 from analysis.judges.labels import judge_label
@@ -24,13 +25,13 @@ from memreel.engine.config import (
     whole_number,
 )
 from memreel.engine.launchers import (
-    is_one_of_several_ranks,
     launch,
     refuse_live_classes,
     split_launcher_words,
 )
 from memreel.engine.listener import Listener
 from memreel.engine.naming import component_name
+from memreel.engine.ranks import other_ranks, until_all_ranks_end
 from stories.errors import MemreelError, counted, some
 from stories.notices import inform, warn, warnings_kept
 from testbed.branches import study_of
@@ -56,6 +57,7 @@ class Scoring:
         self._config = config = setting.config
         self._listener = listener
         films = {run.story.is_film for run in runs}
+        use_device_if_present(str(config["device"]))
         assembly = Assembly()
         self.judge = judge = assembly.build("judge", config["judge"])
         if not isinstance(judge, PixelJudge | RecordJudge):
@@ -73,7 +75,10 @@ class Scoring:
         # A film's clips are real, so a pixel judge looks at the references instead.
         looks_at_films = isinstance(judge, PixelJudge) and films == {True}
         name = hooks.name or component_name(setting, "judge")
-        questions, identity = _questioning(setting, hooks.questions), assembly.identity
+        questions, identity = (
+            _questioning(setting, hooks.questions),
+            assembly.identity | assembly.code,
+        )
         study = study_of(runs[0]).resolve()
         origin = os.path.relpath(hooks.origin.resolve(), study) if hooks.origin else None
         self.info = JudgeInfo(
@@ -126,7 +131,7 @@ def _measure(config: Mapping[str, Any], name: str) -> Measuring:
         name = snake_case(locate(name).__name__)
     measure = assembly.build(name, node)
     assembly.load()
-    return Measuring(name, measure, assembly.identity)
+    return Measuring(name, measure, assembly.identity | assembly.code)
 
 
 def _take(
@@ -216,7 +221,8 @@ def score_study(
         per_job = whole_number(setting.config, "runs_per_job", 1, 10**9)
         results = launch(work, folders, launcher, folder, per_job, config_dir)
     else:
-        results = [Scoring(setting, runs, listener).score(runs, is_one_of_several_ranks())]
+        with until_all_ranks_end(folder):
+            results = [Scoring(setting, runs, listener).score(runs, other_ranks() > 0)]
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         warn(warning)
     label, tallies = max(r.label for r in results), [result.tally for result in results]
@@ -237,7 +243,8 @@ def _measure_alone(
     """Without gold there is nothing to judge."""
     (setting,) = compose_settings(words, config_dir=config_dir)
     measures = _measures(setting.config, runs)
-    _take(measures, runs, listener, is_one_of_several_ranks())
+    with until_all_ranks_end(study_of(runs[0])):
+        _take(measures, runs, listener, other_ranks() > 0)
     names = some(measure.name for measure in measures)
     inform(
         f"Measured {names} in {counted(len(runs), 'run')} without gold, which no judge can score."

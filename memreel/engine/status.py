@@ -8,7 +8,7 @@ from stories.errors import counted, some
 from testbed.files import read_lines
 from testbed.finding import NOT_STARTED, survey
 from testbed.lock import holder
-from testbed.run import FAILURES, SHOTS, Run, missing_files, shot_folder
+from testbed.run import FAILURES, SHOTS, Run, damaged_files, shot_folder
 
 
 class Status(NamedTuple):
@@ -41,8 +41,8 @@ def _state(run: Run) -> tuple[str, str]:
         return "copy", f"without clips; verdicts: {', '.join(judge_labels([run])) or 'none'}"
     if lost := run.missing_clips:
         return "damaged", f"{counted(len(lost), 'clip')} missing, of shots {some(lost)}"
-    if lost_files := [name for r in run.records for name in missing_files(run.folder, r)]:
-        return "damaged", f"missing: {some(lost_files)}"
+    if damaged := [name for r in run.records for name in damaged_files(run.folder, r)]:
+        return "damaged", f"missing or changed: {some(damaged)}"
     if run.finished:
         labels = judge_labels([run])
         return "finished", f"verdicts: {', '.join(labels)}" if labels else ""

@@ -1,22 +1,25 @@
 """Playing many jobs in one process, with each generator built and each prompt encoded once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 
+from adapters.devices import use_device
 from adapters.outside import start_afresh
-from memreel.engine.company import Company
 from memreel.engine.jobs import BuiltGenerator, Outcome, PreparedJob
 from memreel.engine.listener import Listener
+from memreel.engine.memory_checks import MemoryChecks
 from memreel.engine.planning import Job
+from memreel.engine.ranks import other_ranks
+from memreel.engine.scheduler import Scheduler
 from stories.errors import MemreelError, counted, some
 from stories.notices import warn, warnings_kept
 from testbed.blame import explained, in_full
 from testbed.files import json_digest
-from testbed.lock import BusyError
+from testbed.lock import BusyError, holder
 from testbed.parts import Part
-from testbed.reuse import RenderedShots
+from testbed.resuming import Resumption
 from testbed.turns import SharedTurns, Turns
 
 
@@ -26,38 +29,91 @@ class Worker:
         self._generator: BuiltGenerator | None = None
         #: By generator: the prompts of the shots that are still to be made.
         self._prompts: dict[str, list[str]] = {}
-        self._rendered: dict[Path, RenderedShots] = {}
-
-    def prepared(self, job: Job) -> PreparedJob:
-        if self._generator is None or self._generator.key != BuiltGenerator.key_of(job):
-            # Two generators may not fit at once.
-            self._generator = None
-            self._generator = BuiltGenerator(job, self._inspecting)
-        return PreparedJob(job, self._generator)
+        self._memory_checks = MemoryChecks(self._described)
 
     def check(self) -> None:
-        """Refuse every mistake that can be known before weights load, the cheapest first."""
+        """Refuse every mistake that can be known before a generator's weights load."""
         parts = self._parts_needed()
         for part in parts:
             part.check()
+        self.examine_memories()
+        if self._memory_checks.disputed:
+            parts = self._parts_needed()
         for part in parts:
             part.fetch()
+        # A user's constructor may refuse its settings.
+        if first := next(
+            (j for j in self._jobs if BuiltGenerator.key_of(j) in self._prompts), None
+        ):
+            self._generator_of(first).source()
 
     def fetch(self) -> None:
         for part in self._parts_needed():
             part.fetch()
 
+    def examine_memories(self) -> None:
+        conditions = defaultdict(list)
+        for job in self._jobs:
+            conditions[job.folder.parents[1]].append(job)
+        for jobs in conditions.values():
+            self._memory_checks.examine(jobs)
+
+    def resumption(self, job: Job) -> Resumption:
+        with closing(self._described(job)) as prepared:
+            self._memory_checks.apply(prepared)
+            return prepared.resumption()
+
+    def is_finished(self, job: Job) -> bool:
+        with closing(self._described(job)) as prepared:
+            return prepared.is_finished()
+
+    def play(self) -> Iterator[Outcome]:
+        """As each job ends. Its own failure is returned, so that the other jobs go on."""
+        scheduler, ended = Scheduler(self._jobs), list[Outcome]()
+
+        def end(job: Job, outcome: Outcome) -> None:
+            scheduler.ended(job, outcome)
+            ended.append(outcome)
+
+        with SharedTurns() as turns:
+            while scheduler.pending or scheduler.playing:
+                if (job := scheduler.next_job()) is None:
+                    turns.serve()
+                elif scheduler.is_alone(job):
+                    self._ready(job, outcome := Outcome(str(job)), Turns())()
+                    end(job, outcome)
+                else:
+                    with turns.alone():
+                        play = self._ready(job, outcome := Outcome(str(job)), turns)
+                    turns.start(play, partial(end, job, outcome))
+                while ended:
+                    yield ended.pop(0)
+
+    def _generator_of(self, job: Job) -> BuiltGenerator:
+        if self._generator is None or self._generator.key != BuiltGenerator.key_of(job):
+            if not self._inspecting:
+                use_device(str(job.config["device"]))
+            # Two generators may not fit at once.
+            self._generator = None
+            self._generator = BuiltGenerator(job, self._inspecting)
+        return self._generator
+
+    def _described(self, job: Job) -> PreparedJob:
+        """A user's memory is built only if a saved run must be compared with its fingerprint."""
+        return PreparedJob(job, self._generator_of(job), "none" if job.is_new else "fingerprinted")
+
     def _parts_needed(self) -> list[Part]:
         needed, checked = {}, set()
+        self._prompts.clear()
         for job in self._jobs:
             # New runs that differ only in their seed need one check between them.
             kind = job.condition, job.story.id, job.out, job.shots, BuiltGenerator.key_of(job)
-            is_new = not any(job.folder.glob("*"))
-            if is_new and kind in checked:
+            if job.is_new and kind in checked:
                 continue
-            checked |= {kind} if is_new else set()
-            prepared = self.prepared(job)
-            plan = prepared.resumption()
+            checked |= {kind} if job.is_new else set()
+            with closing(self._described(job)) as prepared:
+                self._memory_checks.apply(prepared)
+                plan = prepared.resumption()
             if lost := [shot for shot in plan.shots_to_make() if shot < len(plan.saved.records)]:
                 warn(
                     f"{job} has lost {counted(len(lost), 'clip')}, to be made again: {some(lost)}."
@@ -69,52 +125,30 @@ class Worker:
                 prompts += [job.story.prompts[shot].text for shot in shots]
         return [part for parts in needed.values() for part, _ in parts]
 
-    def play(self) -> Iterator[Outcome]:
-        """As each job ends. Its own failure is returned, so that the other jobs go on."""
-        pending, company, ended = list(self._jobs), Company(self._jobs), list[Outcome]()
-
-        def end(outcome: Outcome) -> None:
-            company.playing = [pair for pair in company.playing if pair[1] is not outcome]
-            ended.append(outcome)
-
-        with SharedTurns() as turns:
-            while pending or company.playing:
-                position: int | None = 0
-                if company.playing and self._generator:
-                    position = company.newcomer(pending, self._generator)
-                if position is None:
-                    turns.serve()
-                else:
-                    job = pending.pop(position)
-                    outcome = Outcome(str(job))
-                    if company.playing or (pending and company.may_share(job)):
-                        company.add(job, outcome)
-                        with turns.alone():
-                            play = self._ready(job, outcome, turns)
-                        turns.start(play, partial(end, outcome))
-                    else:
-                        self._ready(job, outcome, Turns())()
-                        end(outcome)
-                while ended:
-                    yield ended.pop(0)
-
     def _ready(self, job: Job, outcome: Outcome, turns: Turns) -> Callable[[], None]:
         """Loads what the job needs, and returns what plays it."""
-        with _failing_into(outcome):
-            prepared, earlier = self.prepared(job), None
+        with _failing_into(outcome), ExitStack() as cleanup:
+            if other_ranks() and (writer := holder(job.folder)):
+                raise BusyError(f"{job.folder} is being written by {writer}.")
+            generator, earlier = self._generator_of(job), None
+            prepared = PreparedJob(job, generator, "all" if job.is_new else "fingerprinted")
+            cleanup.enter_context(closing(prepared))
+            self._memory_checks.apply(prepared)
             # Before the folder is touched, so that missing weights cannot cost an overwritten run.
             if prepared.resumption().shots_to_make():
-                generator = prepared.generator
-                generator.assembly.encode_ahead(self._prompts.get(generator.key, []))
-                self._prompts.pop(generator.key, None)
+                generator.load(self._prompts.pop(generator.key, []))
                 prepared.memory.load()
-                generator.assembly.load()
+                prepared.check_generator()
                 if job.config["reuse"] and not (job.plays_footage or job.is_streaming):
-                    earlier = self._rendered.setdefault(job.out, RenderedShots(job.out))
+                    earlier = generator.rendered_in(job.out)
                     earlier.catch_up(job.folder)
-            return _failing_into(outcome)(
-                partial(prepared.run, outcome, self._listener, turns, earlier)
-            )
+            closer = cleanup.pop_all()
+
+            def play() -> None:
+                with _failing_into(outcome), closer:
+                    prepared.run(outcome, self._listener, turns, earlier)
+
+            return play
         return lambda: None
 
 
@@ -145,7 +179,7 @@ def play_batch(listener: Listener, jobs: Sequence[Job]) -> list[Outcome]:
 def finished(jobs: Sequence[Job]) -> list[Job]:
     """Those that need no GPU any more. Where this machine cannot tell, a job is not finished."""
     worker, found = Worker(jobs, Listener(), inspecting=True), []
-    for job in (job for job in jobs if any(job.folder.glob("*"))):
+    for job in (job for job in jobs if not job.is_new):
         with suppress(MemreelError):
-            found += [job] if worker.prepared(job).is_finished() else []
+            found += [job] if worker.is_finished(job) else []
     return found

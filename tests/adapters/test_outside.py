@@ -13,7 +13,15 @@ from tests.support.data import ROOT, prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, outcome, records
 
 EXAMPLES = ROOT / "examples"
-CHECKS = ("empty history", "budget", "duplicates", "future frames", "determinism", "replay")
+CHECKS = (
+    "empty history",
+    "budget",
+    "duplicates",
+    "future frames",
+    "determinism",
+    "replay",
+    "overlap",
+)
 
 
 @pytest.fixture(scope="module")
@@ -44,13 +52,13 @@ def test_an_outside_file_and_an_outside_process_reach_one_table(memreel, other_p
     assert "word_memory_b3_shortest-3" in table and "first_and_last_b3" in table
 
 
-def test_an_outside_memorys_source_is_its_identity_and_its_path_is_not(memreel, tmp_path):
+def test_an_outside_memory_is_known_by_its_choices_and_not_its_path(memreel, tmp_path):
     job = ["rollout", NOISE, f"stories={prompts_file(tmp_path, 2)}"]
     memreel(*job, f"memory={EXAMPLES / 'word_memory.py'}:WordMemory")
     copy = shutil.copy(EXAMPLES / "word_memory.py", tmp_path / "mine.py")
     assert "2 kept" in memreel(*job, "memory=mine.py:WordMemory").err
     copy.write_text(copy.read_text().replace("/ 2", "/ 3"))
-    assert "memory.source was" in memreel(*job, "memory=mine.py:WordMemory", ok=False).error
+    assert "first for shot 1" in memreel(*job, "memory=mine.py:WordMemory", ok=False).error
 
 
 def test_a_config_folder_and_an_encoder_by_name(memreel, tiny, tmp_path):
@@ -125,12 +133,13 @@ def test_a_generator_in_another_interpreter(memreel, other_python, tmp_path):
 
 
 HOOKS = """
+    import os
     from types import SimpleNamespace
     class Hooked:
         def __init__(self, ahead=0):
             self.ahead = ahead
         def reset(self, movie):
-            assert movie.source_video is None and not movie.seconds_span_by_chunk
+            assert not os.path.exists(movie.source_video) and not movie.seconds_span_by_chunk
         def compose(self, request):
             start = request.seconds_span[0]
             items = [
@@ -185,6 +194,10 @@ def test_each_check_rejects_a_broken_policy(memreel, tmp_path, check, selection)
                 return {selection}
             def observe(self, shot, clip):
                 self.seen.append(shot.index)
+            def state(self):
+                return self.seen
+            def restore(self, state):
+                self.seen = state
     """
     report = memreel("check-memory", f"memory={write(tmp_path / 'broken.py', code)}", ok=False).out
     first_failure = next(line for line in report.splitlines() if line.startswith("FAIL"))

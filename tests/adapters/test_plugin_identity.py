@@ -8,7 +8,6 @@ import textwrap
 
 import pytest
 
-from adapters.sources import STAMP, stamp
 from testbed import find_runs
 from testbed.blame import PACKAGES
 from tests.support.data import ROOT, prompts_file, skeleton, write_json
@@ -50,10 +49,6 @@ def last_sources(out):
     return sorted(run.records[-1].references[0].shot for run in find_runs(out))
 
 
-def test_the_stamp_is_current():
-    assert STAMP.read_text() == stamp(), "run `make stamp`"
-
-
 def test_comments_change_nothing_and_a_helpers_constant_does(memreel, job, tmp_path):
     path = plug_in(tmp_path / "mine", 1)
     job.append(f"memory={path}")
@@ -61,12 +56,13 @@ def test_comments_change_nothing_and_a_helpers_constant_does(memreel, job, tmp_p
     path.write_text(f'"""Mine."""\n# A remark\n{path.read_text()}')
     assert "1 shot made" in memreel(*job, "shots=3").err
     write(tmp_path / "mine/utils.py", "STEPS = 2")
-    assert "code of its memory was edited" in memreel(*job, ok=False).error
+    assert "other references, first for shot 2" in memreel(*job, ok=False).error
     assert "refused" in memreel(*job, "--dry-run", ok=False).out
     assert "4 shots to make" in memreel(*job, "overwrite=true", "--dry-run").out
     assert next(tmp_path.glob("a/*/*/*/source/memory/utils.py")).read_text() == "STEPS = 1"
     assert "from shot 3 on" in memreel(*job, "adopt=true").err
-    assert "edited" in records(find_runs("a")[0].folder)[3]["changes"][0]
+    assert "other references" in records(find_runs("a")[0].folder)[3]["changes"][0]
+    assert "0 shots made" in memreel(*job).err
 
 
 def test_two_plug_ins_of_one_name_keep_their_own_helpers(memreel, job, tmp_path):
@@ -92,7 +88,7 @@ def test_a_users_experiment_preset_is_swept(memreel, job, tmp_path):
 
 
 @pytest.mark.slow
-def test_an_edit_inside_a_clone_is_refused_and_an_upgrade_is_announced(job, tmp_path):
+def test_an_edit_inside_a_clone_is_refused_if_it_changes_results(job, tmp_path):
     for package in (*PACKAGES, "conf"):
         shutil.copytree(ROOT / package, tmp_path / "clone" / package)
 
@@ -100,14 +96,29 @@ def test_an_edit_inside_a_clone_is_refused_and_an_upgrade_is_announced(job, tmp_
         command = [sys.executable, *map(str, words)]
         return subprocess.run(command, cwd=tmp_path / "clone", capture_output=True, text=True)
 
-    job = ["-m", "memreel.cli", *job, "memory=recency"]
+    def edit(name, old, new):
+        path = tmp_path / "clone" / name
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
+    job = [
+        "-m",
+        "memreel.cli",
+        "rollout",
+        *job[2:],
+        "memory=recency",
+        "video.frames=3",
+        "video.fps=1",
+    ]
     assert python(*job, "shots=2").returncode == 0
-    with (tmp_path / "clone/memories/recency.py").open("a") as file:
-        file.write("\nRecency.behaviour_changes = ('it looks further back',)\n")
-    assert "was edited" in python(*job).stderr
-    python("-c", "from adapters.sources import *; STAMP.write_text(stamp())")
-    said = python(*job).stderr
-    assert "2 shots made, 2 kept" in said and "from shot 2 on" in said and "further back" in said
+    edit("memories/recency.py", "The newest", "The latest")
+    edit("generators/pan.py", "roll", "dice")
+    assert "1 shot made, 2 kept" in python(*job, "shots=3").stderr
+    edit("generators/pan.py", "uniform(0.2, 0.8)", "uniform(0.0, 0.1)")
+    assert "shot 2 now comes out otherwise" in python(*job).stderr
+    edit("memories/recency.py", "[: -budget - 1 : -1]", "[:budget]")
+    assert "other references, first for shot 1" in python(*job).stderr
+    assert "1 shot made, 3 kept" in python(*job, "adopt=true").stderr
 
 
 def test_code_that_differs_within_a_study_is_named_in_the_analysis(memreel, tmp_path):
@@ -117,9 +128,10 @@ def test_code_that_differs_within_a_study_is_named_in_the_analysis(memreel, tmp_
     memreel(*job, "budget=2", "shots=3")
     plug_in(tmp_path, 2)
     memreel(*job, "budget=2", "adopt=true")
+    memreel(*job, "budget=3")
     memreel("score")
     shown = memreel("analyze", "runs/default").out
-    assert "back_b1 and back_b2 ran two versions" in shown and "at shot 3" in shown
+    assert "back_b1 and back_b3 ran two versions" in shown and "at shot 3" in shown
 
 
 @pytest.mark.slow

@@ -73,7 +73,7 @@ def test_python_and_the_command_make_the_same_runs(job, tmp_path):
     assert outcome(tmp_path / "a") == outcome(tmp_path / "b")
 
 
-def test_a_notebooks_class_is_known_by_its_code(job):
+def test_a_notebooks_class_is_known_by_its_choices(job):
     back = run_cell()
     for shots in (1, 2):
         memreel.rollout(memory=back, shots=shots, **job)
@@ -81,8 +81,8 @@ def test_a_notebooks_class_is_known_by_its_code(job):
     remarked = CELL.replace("class Back:", '# Mine\nclass Back:\n    """Looks back."""\n')
     memreel.rollout(memory=run_cell(remarked), shots=3, on_shot=heard.append, **job)
     assert [saved.shot for saved in heard] == [2]
-    for old, new in (("STEPS = 1", "STEPS = 2"), ("max(0", "max(1"), ("lam=1.0", "lam=0.5")):
-        with pytest.raises(MemreelError, match="code of its memory was edited"):
+    for old, new in (("STEPS = 1", "STEPS = 2"), ("max(0,", "min(0,"), ("lam=1.0", "lam=0.5")):
+        with pytest.raises(MemreelError, match="picks other references"):
             memreel.rollout(memory=run_cell(CELL.replace(old, new)), **job)
 
 

@@ -25,6 +25,11 @@ PARTS = """
     from testbed import Rendering
 
     class Painter:
+        overlaps = True
+
+        def fingerprint(self):
+            return {"weights": "none"}
+
         def __init__(self, steps=4):
             self.steps, self.canvas = steps, np.zeros((2, 16, 16, 3), np.uint8)
 
@@ -33,9 +38,9 @@ PARTS = """
             noted("+render")
             time.sleep(0.02)
             shown = [int(np.sum(r.image)) for r in references]
-            np.random.seed([seed, self.steps, *prompt.encode(), *shown])
+            noise = np.random.default_rng([seed, self.steps, *prompt.encode(), *shown])
             time.sleep(0.02)
-            self.canvas[:] = np.random.randint(0, 255, 3)
+            self.canvas[:] = noise.integers(20, 255, (2, 1, 1, 3))
             noted("-render")
             return Rendering(self.canvas, 2)
 """
@@ -43,11 +48,12 @@ MEMORY = """
     import time
     from notes import noted
     from testbed import Reference
-    %s
+
     class Back:
+        overlaps = %s
+
         def __init__(self, steps=1):
-            self.steps, self.past = steps, %s
-            self.past.clear()
+            self.steps, self.past = steps, []
 
         def select(self, shot, budget):
             return [Reference(self.past[-self.steps:][0], 0)] if self.past else []
@@ -64,7 +70,7 @@ MEMORY = """
 def painter(tmp_path):
     (tmp_path / "notes.py").write_text(textwrap.dedent(NOTES))
     (tmp_path / "parts.py").write_text(textwrap.dedent(PARTS))
-    (tmp_path / "back.py").write_text(textwrap.dedent(MEMORY % ("", "[]")))
+    (tmp_path / "back.py").write_text(textwrap.dedent(MEMORY % True))
     for name in "abcd":
         prompts_file(tmp_path, 5, name)
     return ["rollout", "-m", "generator=parts.py:Painter"]
@@ -80,33 +86,32 @@ def calls(folder):
     return lines.count("+render"), {found for found in together if len(found) > 1}
 
 
-@pytest.mark.parametrize(
-    ("top", "past", "expected"),
-    [
-        ("", "[]", {("observe", "render")}),
-        ("PAST = []", "PAST", set()),
-        ("from collections import deque; PAST = deque()", "[] if PAST else []", set()),
-        ("import random; random.seed(0)", "[]", set()),
-    ],
-)
-def test_a_memory_works_while_the_generator_does_if_that_is_safe(
-    memreel, painter, tmp_path, top, past, expected
+@pytest.mark.parametrize(("says", "expected"), [(True, {("observe", "render")}), (False, set())])
+def test_a_memory_works_while_the_generator_does_if_it_says_that_it_may(
+    memreel, painter, tmp_path, says, expected
 ):
-    (tmp_path / "back.py").write_text(textwrap.dedent(MEMORY % (top, past)))
+    (tmp_path / "back.py").write_text(textwrap.dedent(MEMORY % says))
     job = [*painter, "memory=back.py", "stories=[a.txt,b.txt,c.txt,d.txt]"]
     memreel(*job, "out=serial", "overlap=false")
     assert calls(tmp_path) == (20, set())
-    memreel(*job, "out=together")
+    assert memreel(*job, "out=together").err.count("memory back `overlaps = True`") == (not says)
     assert calls(tmp_path) == (20, expected)
     assert outcome(tmp_path / "together") == outcome(tmp_path / "serial")
 
 
-def test_plug_ins_from_two_folders_never_run_at_once(memreel, painter, tmp_path):
+def test_plug_ins_from_two_folders_overlap_unless_their_modules_clash(memreel, painter, tmp_path):
     (tmp_path / "other").mkdir()
     for name in ("notes.py", "back.py"):
         shutil.copy(tmp_path / name, tmp_path / "other")
     memreel(*painter, "memory=other/back.py", "stories=[a.txt,b.txt]")
     assert calls(tmp_path) == (10, set())
+    (tmp_path / "other/notes.py").rename(tmp_path / "other/jottings.py")
+    (tmp_path / "other/back.py").unlink()
+    (tmp_path / "other/far.py").write_text(
+        textwrap.dedent(MEMORY % True).replace("notes", "jottings")
+    )
+    memreel(*painter, "memory=other/far.py", "stories=[a.txt,b.txt]", "out=apart")
+    assert calls(tmp_path) == (10, {("observe", "render")})
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])

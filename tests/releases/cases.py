@@ -19,6 +19,13 @@ from testbed import find_runs
 RELEASES = ["53e0df6", "86d06c9"]
 PACKAGES = ("adapters", "generators", "memories", "memreel", "stories", "testbed")
 
+#: Options whose settings have changed since, as the changelog says.
+UPGRADED = {
+    *(("stack=paper", key) for key in ("video.shift", "generator.video.shift")),
+    *(("stack=gpu24", key) for key in ("judge.model", "judge.concurrency")),
+    *(("stack=gpu24", f"measure.same_entity.judge.{key}") for key in ("model", "concurrency")),
+}
+
 _PAN = ["video.frames=2", "video.fps=1"]
 ENCODERS = [
     "prompt_encoder.model=models/qwen",

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from testbed import find_runs
+from testbed.records import Manifest
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
 from tests.support.data import ROOT, write_json
@@ -50,6 +51,7 @@ def test_settings_and_options_keep_their_values(pinned, monkeypatch):
     surface = pinned("surface")
     assert surface["settings"].items() <= cases.settings_of().items()
     for option, changes in surface["options"].items():
+        changes = {k: v for k, v in changes.items() if (option, k) not in cases.UPGRADED}
         assert changes.items() <= cases.settings_of(option).items(), option
     assert all((ROOT / "conf" / preset).is_file() for preset in surface["presets"])
 
@@ -59,9 +61,11 @@ def test_a_stored_identity_is_still_the_same_run(memreel, pinned, tmp_path, name
     manifest = pinned("manifests")[name]
     write_json(tmp_path / "a" / manifest["condition"] / "tale/seed_2026/manifest.json", manifest)
     command = ["rollout", "stories=tale.yaml", "shots=1", "out=a", *cases.IDENTITIES[name]]
+    if name == "paper":
+        command.append("video.shift=5")
     assert "1 shot made" in memreel(*command).err
     (run,) = find_runs(tmp_path / "a")
-    assert run.manifest.identity == manifest["identity"]
+    assert Manifest.model_validate(manifest).identity.items() <= run.manifest.identity.items()
 
 
 @pytest.mark.parametrize(("pinned", "name"), cases.recorded("labels"), indirect=["pinned"])
@@ -69,7 +73,8 @@ def test_a_judge_keeps_its_label(memreel, pinned, tmp_path, name):
     with serving(everyone_present) as server:
         words = [word.format(url=server.url) for word in cases.JUDGES[name]]
         memreel("score", "out=studies/simulator", *words)
-    assert [path.stem for path in tmp_path.rglob("verdicts/*.jsonl")] == [pinned("labels")[name]]
+    written = tmp_path.glob("studies/simulator/**/verdicts/*.jsonl")
+    assert [path.stem for path in written] == [pinned("labels")[name]]
 
 
 @pytest.mark.parametrize(

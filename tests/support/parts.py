@@ -21,6 +21,8 @@ class Noise:
     Faults come from the environment, so that they are no part of a run's identity.
     """
 
+    overlaps = True
+
     def generate(self, prompt, references, seed):
         time.sleep(float(os.environ.get("NOISE_SLEEP", 0)))
         key = repr([prompt, seed, [r.image.tobytes() for r in references]])

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from pathlib import Path
 
 import av
@@ -15,6 +16,8 @@ config = OmegaConf.load(parser.parse_args().config_path)
 prompts = json.loads(line)["prompts"]
 switches = [int(index) for index in config.switch_frame_indices.split(",") if index.strip()]
 assert len(switches) == len(prompts) - 1 and Path(config.generator_ckpt).is_file()
+if "iamflow" in __file__.rpartition("/")[2]:
+    assert os.environ["WAN_MODEL_PATH"] == "pretrained/Wan2.1-T2V-1.3B"
 with Path("played").open("a") as log:
     print(prompts[0], file=log)
 if Path("crash").exists() and Path("crash").read_text() in prompts[0]:
