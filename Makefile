@@ -23,7 +23,7 @@ setup: .venv/.dev
 demo: .venv/.base
 	$(BIN)/python rollout.py -m memory=none,seg_dino shots=14 out=$(DEMO)
 	$(BIN)/memreel score out=$(DEMO)
-	$(BIN)/memreel analyze $(DEMO) --judge exact
+	$(BIN)/memreel analyze $(DEMO) --judge exact --save
 	$(BIN)/memreel attribute $(DEMO)
 	$(BIN)/memreel report $(DEMO)
 

@@ -18,6 +18,7 @@ from PIL import Image
 
 from adapters.completions import Completion, completion_in
 from stories.notices import warn
+from stories.secrets import remember_secrets
 from testbed import MemreelError
 from testbed.background import in_background
 
@@ -63,14 +64,14 @@ def picture(image: Image.Image, max_side: int) -> Message:
 
 
 class ChatClient:
-    """Safe to share between threads. The key is read from the environment and never shown."""
+    """Safe to share between threads. It sends only a key that was named for its server."""
 
     def __init__(
         self,
         url: str,
         model: str,
         *,
-        key_env: str = "OPENAI_API_KEY",
+        key_env: str | None = None,
         timeout: float = 300,
         retries: int = 4,
         backoff: float = 1.0,
@@ -86,7 +87,11 @@ class ChatClient:
         self._endpoint = address.copy_with(path=f"{address.path.rstrip('/')}/chat/completions")
         self._shown = f"{address.scheme}://{address.netloc.decode()}"
         self._model, self._retries, self._backoff = model, retries, backoff
-        self._key_env, self._key = key_env, os.environ.get(key_env, "").strip()
+        if key_env is None and (address.scheme, address.host) == ("https", "api.openai.com"):
+            key_env = "OPENAI_API_KEY"
+        self._key_env = key_env or "key_env to the variable that holds this server's key"
+        self._key = os.environ.get(key_env or "", "").strip()
+        remember_secrets({"api_key": self._key if len(self._key) >= 8 else ""})
         if not (self._key.isascii() and self._key.isprintable()):
             raise MemreelError(f"{key_env} holds characters that no key has. Set it again.")
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
@@ -115,6 +120,14 @@ class ChatClient:
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise TransportError(f"{self._shown} refuses the key. Set {self._key_env}.")
 
+    def listed_model(self) -> str | None:
+        """The only one that the server has loaded. Some answer with it, whatever is asked for."""
+        with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
+            listed = self._http.get(self._endpoint.join("../models"), timeout=_PROBE_SECONDS)
+            (only,) = listed.json()["data"]
+            return str(only["id"])
+        return None
+
     def ask(
         self, content: list[Message], max_tokens: int | None, schema: Message | None = None
     ) -> str:
@@ -142,7 +155,11 @@ class ChatClient:
                 return self._with_probabilities(request)
             return self._retried(request)
         except _AttemptError as error:
-            remedy = f"Check the server, its model name and image limit, and {self._key_env}."
+            remedy = "Check the server, its model name and image limit."
+            if error.status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+                remedy = f"Set {self._key_env}."
+            elif schema and error.status in (400, 422):
+                remedy += " If it refuses the reply's schema, add judge.schema=false."
             if refused := [field for field in _OPTIONAL_FIELDS if field in str(error)]:
                 remedy = f"The setting {refused[0]}=null leaves that field out."
             raise TransportError(f"{self._shown} gave no reply ({error}). {remedy}") from error
@@ -184,7 +201,7 @@ class ChatClient:
         except httpx.HTTPError as error:
             raise _AttemptError(self._redacted(f"{type(error).__name__}: {error}")) from error
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            completion = completion_in(json.loads(body)["choices"][0])
+            completion = completion_in(json.loads(body))
             if completion.ending in ("abort", "error", "content_filter"):
                 raise _AttemptError(f"it ended the reply with finish_reason {completion.ending}")
             if response.is_success:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from stories import Story
 from stories.errors import MemreelError, some
-from testbed.video_splitting import ANIMATION_SUFFIXES, VIDEO_SUFFIXES
+from testbed.video import VIDEO_SUFFIXES
+from testbed.video_splitting import ANIMATION_SUFFIXES
 
 #: VBench cuts a prompt to this length for a file's name.
 _LONGEST_NAME = 180

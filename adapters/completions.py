@@ -17,13 +17,16 @@ class Completion:
     ending: str | None = None
     #: The probability of yes among yes and no, where the server gave log-probabilities.
     yes_probability: float | None = None
+    #: As the server names it.
+    model: str | None = None
 
     @property
     def is_cut_off(self) -> bool:
         return self.ending == "length"
 
 
-def completion_in(choice: Any) -> Completion:
+def completion_in(reply: Any) -> Completion:
+    choice = reply["choices"][0]
     message, ending = choice["message"], choice.get("finish_reason")
     said = _text(message.get("content"))
     # A reasoning parser takes all of a constrained reply for thinking. A cut-off one is a draft.
@@ -31,7 +34,8 @@ def completion_in(choice: Any) -> Completion:
         said = _text(message.get("reasoning") or message.get("reasoning_content"))
     answer = _THINKING_STARTS.split(_THINKING_ENDS.split(said)[-1])[0]
     tokens = (choice.get("logprobs") or {}).get("content") or []
-    return Completion(_MARKUP.sub("", answer).strip(), ending, _yes_probability(tokens))
+    model = _text(reply.get("model")) or None
+    return Completion(_MARKUP.sub("", answer).strip(), ending, _yes_probability(tokens), model)
 
 
 def _text(content: Any) -> str:

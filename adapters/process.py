@@ -15,8 +15,9 @@ from adapters.outside import Located, located_elsewhere
 from adapters.worker import CANNOT_RESTORE
 from testbed import Clip, Reference, ReferenceImage, Rendering, Shot, StreamingGenerator
 from testbed.contracts import ContractError
+from testbed.pictures import read_picture
 from testbed.references import opaque
-from testbed.video import decode
+from testbed.video import decode, refuse_hdr
 
 
 class _InAnotherProcess:
@@ -89,11 +90,15 @@ class ProcessGenerator(_InAnotherProcess):
 
     def _read(self, made: Any) -> Rendering:
         if isinstance(made, dict) and "clip" in made:
+            refuse_hdr(Path(made["clip"]))
             timed = list(decode(Path(made["clip"])))
             frames = [frame.image() for frame in timed]
             fps = round(len(timed) / timed[-1].end, 3) if timed else 0
         elif isinstance(made, dict) and {"frames", "fps"} <= made.keys():
-            frames, fps = [Image.open(path).convert("RGB") for path in made["frames"]], made["fps"]
+            frames, fps = (
+                [read_picture(path).convert("RGB") for path in made["frames"]],
+                made["fps"],
+            )
         else:
             raise ContractError(
                 f"Generator {self.fingerprint()['class']} must return a dict with `clip`, "
@@ -109,4 +114,4 @@ class StreamingProcessGenerator(ProcessGenerator, StreamingGenerator):
 
 
 def _picture(path: str | None) -> Image.Image | None:
-    return opaque(Image.open(path)) if path else None
+    return opaque(read_picture(path)) if path else None

@@ -10,14 +10,13 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from PIL import Image
-
 from adapters.outside import Located, located
 from adapters.worker import text_for_a_switch
 from testbed import Clip, Reference, Shot
 from testbed.blame import explained
 from testbed.contracts import ContractError
 from testbed.encoding import join_clips
+from testbed.pictures import read_picture
 from testbed.references import opaque
 
 #: What the benchmark's runner passes, and its constant for fusing rankings.
@@ -139,7 +138,7 @@ class VmemMemory:
                 self._folder.resolve()
             ):
                 raise self._breach(f"its picture {image} was not made in this run")
-            picture = opaque(Image.open(image))
+            picture = opaque(read_picture(image))
             if seconds is None and chunk is None:
                 during = (i for i, (a, b) in enumerate(self._observing) if a <= made <= b)
                 chunk = next(during, None)

@@ -10,7 +10,7 @@ from analysis.breakdowns import breakdowns
 from analysis.caveats import caveats
 from analysis.comparing import comparison, without_a_baseline
 from analysis.correction import correction
-from analysis.joining import distinct_runs
+from analysis.joining import distinct_runs, distinct_stories
 from analysis.judges.verdicts import choose_judge, judge_labels
 from analysis.measures.pooling import add_measures
 from analysis.measures.store import measure_names
@@ -18,10 +18,13 @@ from analysis.options import Options
 from analysis.overlap import selection_overlap
 from analysis.pairing import NO_JUDGE, Paired, Pairing, by_condition, pair_up, paired_counts
 from analysis.rates.counts import read_counts, restricted
+from analysis.rates.metrics import PAPER
 from analysis.results import Analysis, counts_in
 from analysis.stats import robustness
+from analysis.stats.intervals import Resampler
 from analysis.stats.summary import headline_of, metrics_in
 from analysis.swept import swept_settings
+from analysis.unparsable import without_unparsable
 from stories.errors import MemreelError, some
 from testbed.finding import Absent, Found
 
@@ -64,7 +67,14 @@ def _analyse_again(path: Path, given: Mapping[str, Any]) -> Analysis:
         second.setdefault("baseline", frozen.baseline)
     for key in facts.keys() & {"without_unparsable", "by_reference_count", "overlap"}:
         facts[key] = {name: part for name, part in facts[key].items() if name in names}
-    options = Options(**{**saved, **given})
+    options = Options(**{**saved, "protocol": frozen.protocol, **given})
+    if options.protocol != frozen.protocol and any(
+        c.unparsable for c in frozen.conditions.values()
+    ):
+        raise MemreelError(
+            f"{path} holds counts of unparsable replies, which each protocol takes otherwise. "
+            "To change the protocol, analyse the study."
+        )
     return Analysis.model_validate(comparison({n: counts[n] for n in names}, facts, options))
 
 
@@ -81,21 +91,27 @@ def paired_runs(found: Found, options: Options) -> Paired:
     label = (
         NO_JUDGE.label if is_only_measured else choose_judge(runs, options.judge, besides=trusted)
     )
-    runs = distinct_runs(runs, label)
-    absent = [a for a in absent if a.name not in set(map(repr, runs))]
+    runs, copies = distinct_stories(distinct_runs(runs, label))
+    absent = [a for a in absent if a.name not in set(map(repr, runs))] + copies
     memories = {run.manifest.condition: run.manifest.memory for run in runs}
     # Where each generator and wording has a `none` of its own, nothing is compared across them.
     is_self_contained = options.baseline is None and all(
         {memories[name] for name in group} > {"none"} for group in setups(by_condition(runs))
     )
     compare = ("generator", "prompts") if is_self_contained else options.compare
-    return pair_up(runs, label, Pairing(options.shared, frozenset(compare)), absent)
+    study = pair_up(runs, label, Pairing(options.shared, frozenset(compare)), absent)
+    if options.conditions:
+        order = [name for name in names if name in study.runs]
+        study = replace(
+            study, runs={n: study.runs[n] for n in order}, shots={n: study.shots[n] for n in order}
+        )
+    return study if options.protocol == PAPER else without_unparsable(study)
 
 
 def analyse_runs(found: Found, options: Options, study: Paired | None = None) -> Analysis:
     study = study or paired_runs(found, options)
     options = replace(options, judge=study.judge.label or None)
-    facts = _facts(study, options.draws)
+    facts = _facts(study, resampler := Resampler(options.protocol, options.draws))
     warnings = facts["warnings"]
     if options.second_judge:
         label = choose_judge(found.runs, options.second_judge, "--second-judge")
@@ -110,12 +126,12 @@ def analyse_runs(found: Found, options: Options, study: Paired | None = None) ->
         raise MemreelError("Nothing here has a number. Without gold, try measures=[quality].")
     document = comparison(counts, facts, options)
     warnings += without_a_baseline(document)
-    return Analysis.model_validate(document | _subsets(study, document))
+    return Analysis.model_validate(document | _subsets(study, document, resampler))
 
 
-def _facts(study: Paired, draws: int) -> dict[str, Any]:
+def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
     warnings, conditions = caveats(study), _conditions(study)
-    measures, definitions = add_measures(study, draws)
+    measures, definitions = add_measures(study, resampler)
     warnings += [
         f"{measure['missing']:,} shots lack the {name} measure in some condition."
         for name, measure in measures.items()
@@ -165,21 +181,25 @@ def _conditions(study: Paired) -> dict[str, dict[str, Any]]:
             **run.manifest.model_dump(include={"memory", "budget", "privileged", "imported"}),
             "generator": run.manifest.generator_title,
             "shots": len(shots),
-            "unparsable": sum(shot.unparsable for shot in shots),
+            "unparsable": sum(shot.unparsable for shot in shots) + study.unparsable_in(name),
             "settings": settings[name],
             "setup": titles.get(name),
         }
     return found
 
 
-def _subsets(study: Paired, document: Mapping[str, Any]) -> dict[str, Any]:
+def _subsets(study: Paired, document: Mapping[str, Any], resampler: Resampler) -> dict[str, Any]:
     metrics = headline_of(metrics_in(document["counts"]))
     arms = {
-        name: (study, name, baseline, metrics, document["n_boot"])
+        name: (study, name, baseline, metrics, resampler)
         for name, baseline in document["baselines"].items()
     }
     return {
-        "without_unparsable": {n: robustness.without_unparsable(*arm) for n, arm in arms.items()},
+        "without_unparsable": {
+            name: robustness.without_unparsable(*arm)
+            for name, arm in arms.items()
+            if resampler.protocol == PAPER
+        },
         "by_reference_count": {
             name: robustness.by_reference_count(*arm)
             for name, arm in arms.items()

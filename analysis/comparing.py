@@ -1,39 +1,45 @@
 """Everything in an analysis that follows from its counts, so that it can be worked out again."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from analysis.baselines import choose_baselines, counterparts
 from analysis.options import Options
 from analysis.rates.counts import Counts, StudyCounts, restricted
-from analysis.stats.powered import powered_summary
+from analysis.rates.metrics import MEMREEL, Metric
+from analysis.stats.bootstrap import SEED
+from analysis.stats.intervals import Resampler
 from analysis.stats.robustness import changed_conclusions
 from analysis.stats.sequential import sequential
-from analysis.stats.summary import (
-    compared,
-    differences_of_differences,
-    headline_of,
-    metrics_in,
-    summarise,
-)
+from analysis.stats.summary import Comparison, headline_of, metrics_in
 from stories.errors import MemreelError, some
 
 _BREAKDOWNS = ("by_entity", "by_history", "cost")
-_SHOWN = ("point", "interval", "diff", "marks")
 
 
 def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) -> dict[str, Any]:
     """`facts` has the other keys of an analysis. Sections with counts of their own are redone."""
     conditions = {name: facts["conditions"].get(name, {}) for name in counts}
     baseline, own = choose_baselines(conditions, options.baseline)
-    draws, twins = options.draws, counterparts(conditions, baseline, own)
+    definitions = {
+        key: Metric(**metric) if isinstance(metric, dict) else metric
+        for key, metric in facts.get("definitions", {}).items()
+    }
+    resampler = Resampler(options.protocol, options.draws, definitions)
+    whole = Comparison(counts, own, resampler)
     document = {
         **facts,
         "conditions": conditions,
         "options": asdict(options),
-        **summarise(counts, baseline, draws, options.effect, own),
-        "diff_of_diffs": differences_of_differences(counts, own, twins, draws),
+        "protocol": options.protocol,
+        "baseline": baseline,
+        "baselines": dict(own),
+        "n_stories": len(next(iter(counts.values()))),
+        "n_boot": options.draws,
+        "seed": SEED,
+        **whole.summary(with_holm=True),
+        **whole.side_results(options.effect, counterparts(conditions, baseline, own)),
         "counts": counts,
     }
 
@@ -46,26 +52,31 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
             for name in counts
         }
 
+    def summary(part: StudyCounts, with_holm: bool = False) -> dict[str, Any]:
+        return Comparison(part, own, resampler).summary(with_holm)
+
     for key in (key for key in _BREAKDOWNS if key in facts):
-        document[key] = {"counts": (part := counts_of(facts[key])), **compared(part, own, draws)}
+        document[key] = {"counts": (part := counts_of(facts[key])), **summary(part)}
     datasets = facts.get("datasets", {})
     document["by_dataset"] = {
-        name: compared(restricted(counts, [s for s in datasets if datasets[s] == name]), own, draws)
+        name: summary(restricted(counts, [s for s in datasets if datasets[s] == name]))
         for name in sorted({*datasets.values()})
     }
     if labels := facts.get("corrected"):
         part = counts_of(labels)
-        document["corrected"] = {**labels, "counts": part, **powered_summary(part, own)}
+        # The paper corrects nothing, so it has no interval for this.
+        resampler_of_sample = replace(resampler, protocol=MEMREEL)
+        found = Comparison(part, own, resampler_of_sample, labels["probability"]).summary()
+        document["corrected"] = {**labels, "counts": part, **found}
     if (second := facts.get("second_judge")) and "counts" in second:
         first, other = (
-            {"counts": part}
-            | {k: v for k, v in summarise(part, baseline, draws, 1, own).items() if k in _SHOWN}
+            {"counts": part} | summary(part, with_holm=True)
             for part in (counts_of(second["first"]), counts_of(second))
         )
         changed = {"first": first, "changed_conclusions": changed_conclusions(first, other)}
         document["second_judge"] = {**second, **other, **changed}
     if options.looks:
-        document["sequential"] = _sequential(counts, own, options)
+        document["sequential"] = _sequential(document, own, options, resampler)
     return document
 
 
@@ -78,8 +89,14 @@ def without_a_baseline(document: Mapping[str, Any]) -> list[str]:
 
 
 def _sequential(
-    counts: StudyCounts, baselines: Mapping[str, str], options: Options
+    document: Mapping[str, Any],
+    baselines: Mapping[str, str],
+    options: Options,
+    resampler: Resampler,
 ) -> dict[str, Any]:
+    """On the corrected counts, where there are any."""
+    corrected = document.get("corrected") or {}
+    counts = corrected.get("counts", document["counts"])
     others, metrics = list(baselines), metrics_in(counts)
     condition, _, metric = (options.contrast or "").rpartition(":")
     if not condition and metric in counts:
@@ -91,5 +108,12 @@ def _sequential(
             "--looks decides on one contrast with the baseline, which you chose beforehand. Name "
             f"it as in --contrast {(others or ['CONDITION'])[0]}:{headline_of(metrics)[0]}."
         )
-    found = sequential(counts[condition], counts[baselines[condition]], metric, options.looks)
+    found = sequential(
+        counts[condition],
+        counts[baselines[condition]],
+        metric,
+        options.looks,
+        resampler,
+        corrected.get("probability", 1),
+    )
     return {"condition": condition, **found}

@@ -10,13 +10,18 @@ from analysis.pairing import Paired
 from analysis.rates.counts import Counts
 from analysis.rates.outcomes import presence_counts, seen_in
 from analysis.rates.scored import ScoredShot
-from analysis.stats.powered import corrected
 from stories.errors import MemreelError, counted, some
 from testbed import Run
 from testbed.judging import Subject, Verdict
 
-#: With fewer labelled clips in a condition, the intervals cover too little.
-_FEWEST_CLIPS = 100
+
+def corrected(judged: Counts, labelled: Counts, probability: float) -> Counts:
+    """Each sum f becomes f + (y - f) / π, which is right on average whatever the judge's errors."""
+    counts = Counts(judged)
+    for part, weight in ((labelled, 1 / probability), (judged, -1 / probability)):
+        for metric, (hits, total) in part.items():
+            counts.add(metric, weight * hits, weight * total)
+    return counts
 
 
 def correction(study: Paired, label: str) -> tuple[dict[str, Any], list[str]]:
@@ -41,11 +46,6 @@ def correction(study: Paired, label: str) -> tuple[dict[str, Any], list[str]]:
     sizes = Counter(run.manifest.condition for run, _ in labels)
     if lacking := [name for name in study.shots if not sizes[name]]:
         raise MemreelError(f"{label} has no fully labelled clip of {some(lacking)}. Label more.")
-    if few := [n for n in sizes if sizes[n] < _FEWEST_CLIPS and len(labels) < len(shots)]:
-        warnings.append(
-            f"The corrected intervals of {some(few, 3)} rest on fewer than {_FEWEST_CLIPS} "
-            "labelled clips, and may be too narrow."
-        )
     if unsure := sum(a.present is None for v in labels.values() for a in v.answers.values()):
         warnings.append(f"{label} has {counted(unsure, 'unsure label')}, counted as absent.")
     wanted = Counter(run.manifest.condition for run, _ in drawn)

@@ -7,6 +7,7 @@ from analysis.judges.verdicts import read_verdicts
 from analysis.measures.store import measure_names
 from stories.errors import MemreelError, counted, some
 from testbed import Run
+from testbed.finding import Absent
 
 
 def distinct_runs(runs: Sequence[Run], label: str) -> list[Run]:
@@ -24,7 +25,7 @@ def distinct_runs(runs: Sequence[Run], label: str) -> list[Run]:
         f"{first.folder} and {other.folder} ({cause})"
         for first, *others in alike.values()
         for other in others
-        if (cause := _clash(first, other))
+        if (cause := _clash(first, other, label))
     ]
     if clashes:
         raise MemreelError(
@@ -34,14 +35,34 @@ def distinct_runs(runs: Sequence[Run], label: str) -> list[Run]:
     return [max(twins, key=progress) if twins[1:] else twins[0] for twins in alike.values()]
 
 
-def _clash(first: Run, second: Run) -> str | None:
-    for key, ours, theirs in second.manifest.full_identity.differences(
+def distinct_stories(runs: Sequence[Run]) -> tuple[list[Run], list[Absent]]:
+    """A story that is another's copy is no further evidence. Such copies are named."""
+    originals: dict[str, str] = {}
+    hashes = defaultdict(set)
+    for run in (run for run in runs if run.story.gold):
+        hashes[run.manifest.story].add(run.manifest.story_hash)
+    copies = {}
+    for story in sorted(hashes):
+        if (first := min(originals.setdefault(text, story) for text in hashes[story])) != story:
+            copies[story] = first
+    left_out = [
+        Absent(f"story {story}", f"has the prompts of {first}") for story, first in copies.items()
+    ]
+    return [run for run in runs if run.manifest.story not in copies], left_out
+
+
+def _clash(first: Run, second: Run, label: str) -> str | None:
+    for key, before, after in second.manifest.full_identity.differences(
         first.manifest.full_identity
     ):
-        return f"{key} is {ours} and {theirs}"
+        return f"{key} is {before} and {after}"
     if first.story.gold_hash != second.story.gold_hash:
         return "their gold differs"
-    for ours, theirs in zip(first.records, second.records, strict=False):
-        if ours.sha256[ours.clip] != theirs.sha256[theirs.clip]:
-            return f"their clips differ from shot {ours.shot} on"
+    for one, other in zip(first.records, second.records, strict=False):
+        if one.sha256[one.clip] != other.sha256[other.clip]:
+            return f"their clips differ from shot {one.shot} on"
+    ours, theirs = (read_verdicts(run, label) for run in (first, second))
+    # A model may answer otherwise each time. A person's file may not.
+    if ours and theirs and ours.judge.origin and ours.by_subject != theirs.by_subject:
+        return f"two different files gave their verdicts as {label}; give one another file name"
     return None

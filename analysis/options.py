@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.stats.bootstrap import DRAWS
 from stories.errors import MemreelError
 
@@ -25,8 +26,12 @@ class Options:
     contrast: str | None = None
     #: A judge to trust, which has labelled a random sample.
     correct_with: str | None = None
+    #: `paper` gives its percentile interval, its count of unparsable replies, and its Ref. F1.
+    protocol: str = MEMREEL
 
     def __post_init__(self) -> None:
+        if self.protocol not in (MEMREEL, PAPER):
+            raise MemreelError(f"--protocol {self.protocol} is unknown. Use {MEMREEL} or {PAPER}.")
         if not 40 <= self.draws <= MAX_DRAWS:
             raise MemreelError(f"--draws must lie between 40 and {MAX_DRAWS:,}.")
         if list(self.looks) != sorted({n for n in self.looks if 3 <= n <= 1000}):

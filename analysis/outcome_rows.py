@@ -8,10 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analysis.baselines import setups
+from analysis.joining import distinct_stories
+from analysis.options import Options
+from analysis.pairing import by_condition
 from analysis.rates.counts import Counts
+from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.rates.outcomes import is_look_given, shows_expected_look
 from analysis.rates.scored import ScoredShot, scored_runs
-from analysis.stats import bootstrap
+from analysis.stats.bootstrap import DRAWS, rounded
+from analysis.stats.intervals import Resampler
 from analysis.swept import swept_settings
 from stories.errors import MemreelError, counted, some
 from stories.gold import CastEntry
@@ -25,17 +31,32 @@ _JUDGED = "memreel.judged"
 Judged = dict[str, dict[str, dict[str, list[int]]]]
 
 
-def outcome_rows(runs: Sequence[Run], label: str) -> pd.DataFrame:
+def outcome_rows(runs: Sequence[Run], label: str, protocol: str = MEMREEL) -> pd.DataFrame:
+    runs, copies = distinct_stories(runs)
+    if copies:
+        warn(f"Left out: {some(copies)}.")
     scored, settings = scored_runs(runs, label), swept_settings(runs)
     if lacking := [r for r in runs if len(scored.get(r, ())) < r.manifest.shots_planned]:
         warn(f"{counted(len(lacking), 'run')} lack shots or verdicts: {some(lacking)}.")
+    unread = {
+        (run.manifest.story, run.manifest.seed, index)
+        for run, shots in scored.items()
+        for index, shot in shots.items()
+        if shot.unparsable and protocol != PAPER
+    }
+    if unread:
+        warn(f"Left out: {counted(len(unread), 'shot')} with an unparsable verdict somewhere.")
+    groups = setups(by_condition(runs))
+    setup_of = {name: {"setup": group[0]} for group in groups for name in group if groups[1:]}
     rows: list[dict[str, Any]] = []
     judged: Judged = defaultdict(lambda: defaultdict(dict))
     for run, shots in scored.items():
         manifest = run.manifest
         judged[manifest.condition][manifest.story][str(manifest.seed)] = list(shots)
         place = {"condition": manifest.condition, "story": manifest.story, "seed": manifest.seed}
-        rows += [place | row | settings[run] for i in shots for row in _of_shot(run, i, shots[i])]
+        facts = setup_of.get(manifest.condition, {}) | settings[run]
+        read = (i for i in shots if (manifest.story, manifest.seed, i) not in unread)
+        rows += [place | row | facts for i in read for row in _of_shot(run, i, shots[i])]
     if not rows:
         raise MemreelError(f"Judge {label} has judged no clip here, so there are no outcomes.")
     table = pd.DataFrame(rows).astype({"gap": float, "score": float, "right_look": "boolean"})
@@ -75,7 +96,11 @@ def _of_shot(run: Run, shot: int, scored: ScoredShot) -> Iterator[dict[str, Any]
 
 
 def paired(
-    rows: pd.DataFrame, column: str, baseline: str = "none", draws: int = bootstrap.DRAWS
+    rows: pd.DataFrame,
+    column: str,
+    baseline: str = "none",
+    draws: int = DRAWS,
+    protocol: str = MEMREEL,
 ) -> pd.DataFrame:
     """Each condition's mean of a column, and its difference from the baseline's.
 
@@ -87,8 +112,7 @@ def paired(
             f"These rows have no column {missing[0]}. They have {some(rows.columns, 20)}."
         )
     names = list(dict.fromkeys(rows["condition"]))
-    if baseline not in names:
-        raise MemreelError(f"No row has the baseline {baseline}. Use one of: {some(names, 12)}.")
+    baselines = _baselines(rows, names, baseline)
     design = _design(rows, names)
     cells = {
         name: {story: {seed: Counts() for seed in seeds} for story, seeds in design.items()}
@@ -101,13 +125,31 @@ def paired(
     sums = values.groupby(["condition", "story", "seed"])["_value"].agg(["sum", "count"])
     for name, story, seed, hits, total in sums.reset_index().itertuples(index=False):
         cells[name][str(story)][seed].add("mean", hits, total)
-    means = {name: bootstrap.rates(cells[name], ["mean"], draws)["mean"] for name in names}
-    table = {name: {"point": bootstrap.rounded(means[name][0])} for name in names}
-    for name in (name for name in names if name != baseline):
-        stories = bootstrap.stories_with(cells[name], "mean")
-        table[name] |= bootstrap.difference(means[name] - means[baseline], stories)
+    resampler = Resampler(Options(protocol=protocol).protocol, draws)
+    means = {name: resampler.rates(cells[name], ["mean"])["mean"] for name in names}
+    table = {name: {"point": rounded(means[name].value)} for name in names}
+    for name, own in baselines.items():
+        table[name] |= resampler.difference(means[name] - means[own])
     found = pd.DataFrame.from_dict(table, orient="index").rename_axis("condition")
     return found.reindex(columns=["point", "diff", "lo", "hi"]).astype(np.float64)
+
+
+def _baselines(rows: pd.DataFrame, names: Sequence[str], baseline: str) -> dict[str, str]:
+    """As in `analyze`, a condition is compared only with one that has its generator and prompts."""
+    firsts = rows.drop_duplicates("condition").set_index("condition")
+    setup = dict(firsts["setup"]) if "setup" in rows.columns else dict.fromkeys(names)
+    if baseline == "none" and "memory" in rows.columns and len({*setup.values()}) > 1:
+        bases = {setup[name]: name for name in reversed(names) if firsts["memory"][name] == "none"}
+    elif baseline in names:
+        bases = {setup[baseline]: baseline}
+    else:
+        raise MemreelError(f"No row has the baseline {baseline}. Use one of: {some(names, 12)}.")
+    if strangers := [name for name in names if setup[name] not in bases]:
+        raise MemreelError(
+            f"{some(strangers)} has another generator or other prompts than {baseline}. Filter "
+            "those rows out, or drop the column `setup` if that is what you mean to compare."
+        )
+    return {name: bases[setup[name]] for name in names if name not in bases.values()}
 
 
 def _design(rows: pd.DataFrame, names: Sequence[str]) -> Mapping[str, set[str]]:

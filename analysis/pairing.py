@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from analysis.judges.verdicts import JudgeInfo, read_verdicts
 from analysis.rates.counts import Counts, StudyCounts
@@ -34,6 +34,12 @@ class Paired:
     #: By condition, cell and shot. Every condition has the same cells and shots.
     shots: Mapping[str, Mapping[Cell, Mapping[int, ScoredShot]]]
     left_out: Sequence[str]
+    #: By condition and cell: the counts of replies, for each shot that is left out as unparsable.
+    unread: Mapping[str, Mapping[Cell, Sequence[Counts]]] = field(default_factory=dict)
+
+    def unparsable_in(self, condition: str) -> int:
+        cells = self.unread.get(condition, {}).values()
+        return sum(counts["parse_errors"][0] > 0 for cell in cells for counts in cell)
 
     def counts(
         self, condition: str, keep: Callable[[Cell, int], bool] = lambda cell, shot: True
@@ -41,7 +47,9 @@ class Paired:
         found: dict[str, dict[str, Counts]] = defaultdict(dict)
         for cell, shots in self.shots[condition].items():
             kept = (shot.counts for index, shot in shots.items() if keep(cell, index))
-            found[cell[0]][cell[1]] = Counts.pooled(kept)
+            found[cell[0]][cell[1]] = Counts.pooled(
+                [*kept, *self.unread.get(condition, {}).get(cell, ())]
+            )
         return dict(found)
 
     def all_counts(self) -> StudyCounts:
@@ -94,10 +102,19 @@ def pair_up(
     for condition in grouped.values():
         _check_uniform(list(condition.values()))
     verdicts = {run: read_verdicts(run, label) for c in grouped.values() for run in c.values()}
-    if len(origins := {v.judge.origin for v in verdicts.values() if v} - {None}) > 1:
+    files = {
+        (v.judge.origin, v.judge.content): run
+        for run, v in verdicts.items()
+        if v and v.judge.origin
+    }
+    # Earlier releases noted no content.
+    if (
+        len({origin for origin, _ in files}) > 1
+        or len({content for _, content in files} - {None}) > 1
+    ):
         raise MemreelError(
-            f"Judge {label} stands for different files: {some(sorted(map(str, origins)))}. "
-            "Score the whole study with each, or join them into one."
+            f"Judge {label} stands for different files, or versions of one, in "
+            f"{some(run.folder for run in files.values())}. Score the whole study with each."
         )
     rosters: Rosters = {}
     scored = {run: scored_shots(run, v, rosters) if v else {} for run, v in verdicts.items()}
@@ -202,15 +219,17 @@ def _gaps(
 
 def paired_counts(counts: StudyCounts, shared: bool) -> tuple[StudyCounts, list[str]]:
     """The same demand on a counts file: every condition has every story, seed and metric."""
-    rows = {
-        name: {(story, seed, m) for story in c for seed in c[story] for m in c[story][seed]}
-        for name, c in counts.items()
-    }
+
+    def rows(name: str) -> set[tuple[str, str, str]]:
+        own = counts[name]
+        return {(story, seed, m) for story in own for seed in own[story] for m in own[story][seed]}
+
     # A condition that lacks a metric altogether is shown as missing; a stray gap is a mistake.
-    lacking = []
-    for name, own in rows.items():
+    lacking, everything = [], set().union(*map(rows, counts))
+    for name in counts:
+        own = rows(name)
         metrics, cells = {row[2] for row in own}, {row[:2] for row in own}
-        absent = sorted(set().union(*rows.values()) - own)
+        absent = sorted(everything - own)
         lacking += [(name, *row) for row in absent if row[2] in metrics or row[:2] not in cells]
     problems = [f"{n} lacks {m} for story {s}{f', seed {k}' * bool(k)}" for n, s, k, m in lacking]
     if problems and not shared:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from analysis.rates.counts import Counts, StudyCounts, impossibility
-from analysis.rates.metrics import Metric, declared
+from analysis.rates.metrics import PAPER, Metric, declared
 from stories.textfiles import read_document, validated
 from testbed.files import FORMAT, check_format, json_text
 from testbed.outputs import publish
@@ -95,7 +95,7 @@ class Summary(_Part):
 
 
 class Corrected(Summary):
-    """Prediction-powered rates, with the jackknife's intervals."""
+    """Prediction-powered rates."""
 
     judge: str
     probability: float
@@ -185,6 +185,7 @@ class Sequential(_Part):
     level: float
     taken: list[Look]
     differs: bool
+    too_few_cases: bool = False
     decision: Literal["stop", "continue"]
 
     @property
@@ -192,10 +193,15 @@ class Sequential(_Part):
         contrast = f"{self.condition} on {self.metric}"
         if self.decision == "continue":
             stories = self.looks[len(self.taken)]
-            return f"Continue to {stories} stories (first={stories}): {contrast} is undecided."
+            state = "has too few cases so far" if self.too_few_cases else "is undecided"
+            return f"Continue to {stories} stories (first={stories}): {contrast} {state}."
         stories = self.taken[-1].stories
+        if self.too_few_cases:
+            return f"Stop: after {stories} stories, {contrast} has too few cases to tell."
         if not self.differs:
-            return f"Stop: at the last look, {stories} stories, {contrast} shows no difference."
+            return (
+                f"Stop: at the last look, {stories} stories, {contrast} shows no clear difference."
+            )
         caution = " An estimate that stops a study early runs high." * (stories < self.looks[-1])
         return f"Stop: {contrast} differs from the baseline after {stories} stories.{caution}"
 
@@ -211,6 +217,8 @@ class Analysis(Summary):
     is_open_loop: bool = False
     conditions: dict[str, Condition]
     options: dict[str, Any] = {}
+    #: Which intervals these are. Earlier releases had only the paper's.
+    protocol: str = PAPER
     baseline: str | None
     #: What each condition is compared with.
     baselines: dict[str, str] = {}
@@ -286,7 +294,11 @@ class Analysis(Summary):
     def cautions_on_returns(self) -> list[str]:
         return [
             f"In {count} of {self.n_clips} clips of {name}, the camera does not leave and return, "
-            "so a high score there does not show memory."
+            + (
+                "so a high score there does not show memory."
+                if self.protocol == PAPER
+                else "so they have no revisit scores."
+            )
             for name, count in self.never_return.items()
         ]
 

@@ -5,9 +5,11 @@ python -m benchmarks.correction
 
 import numpy as np
 
+from analysis.correction import corrected
 from analysis.judges.samples import positions_drawn
 from analysis.rates.counts import Counts, StudyCounts
-from analysis.stats.powered import corrected, powered_summary
+from analysis.stats.intervals import Resampler
+from analysis.stats.summary import Comparison
 
 STORIES, SHOTS, TRUE_GAIN = 30, 94, 0.1
 #: By condition: the true recall, and how often the judge misses what is there or sees what is not.
@@ -44,7 +46,8 @@ def coverage(labels: int, studies: int) -> tuple[float, float, float]:
     """Of the gain's interval, of the baseline's own, and the mean width of the gain's."""
     random, held, held_level, width = np.random.default_rng(0), 0, 0, 0.0
     for _ in range(studies):
-        found = powered_summary(simulated(labels, random), {"memory": "none"})
+        counts, share = simulated(labels, random), labels / (STORIES * SHOTS) or 1
+        found = Comparison(counts, {"memory": "none"}, Resampler(), share).summary()
         gain, level = found["diff"]["memory"]["recall"], found["interval"]["none"]["recall"]
         held += gain["lo"] <= TRUE_GAIN <= gain["hi"]
         held_level += level["lo"] <= _CONDITIONS["none"][0] <= level["hi"]

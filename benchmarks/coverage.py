@@ -1,52 +1,110 @@
-"""By simulation: how often an interval holds the true difference, and how early a study stops.
+"""By simulation: how often an interval holds the truth, and how early a study stops.
 
 python -m benchmarks.coverage
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from analysis.rates.counts import Counts
-from analysis.stats import bootstrap
-from analysis.stats.bootstrap import Cells
-from analysis.stats.jackknife import jackknife
+from analysis.rates.metrics import MEMREEL, PAPER
+from analysis.stats.bootstrap import Cells, Floats
+from analysis.stats.intervals import Resampler
 from analysis.stats.sequential import sequential
 
-TRUE_GAIN = 0.1
 LOOKS = (10, 20, 30)
 #: The paper's four gains in recall, each with the width of its interval over 30 stories.
 PUBLISHED = ((0.0683, 0.0414), (0.1145, 0.0612), (0.1302, 0.0482), (0.1334, 0.0437))
-_SPREAD = 0.05
 
 
-def _simulated(
-    stories: int, gain: float, studies: int, spread: float = _SPREAD
-) -> Iterator[tuple[Cells, Cells]]:
-    """Stories have about the paper's sizes and rates, and each its own level and its own gain."""
-    random = np.random.default_rng(0)
-    for _ in range(studies):
-        totals = random.integers(120, 230, stories)
-        levels = random.normal(0.56, 0.07, stories)
-        gains = random.normal(gain, spread, stories)
-        baseline, memory = (
-            {
-                f"{story:03d}": {"": Counts(recall=(hits, totals[story]))}
-                for story, hits in enumerate(random.binomial(totals, rates.clip(0, 1)))
-            }
-            for rates in (levels, levels + gains)
-        )
-        yield memory, baseline
+@dataclass(frozen=True)
+class World:
+    """Each story has its own size, its own level and its own gain. By default, the paper's."""
+
+    fewest_cases: int = 120
+    most_cases: int = 230
+    level: float = 0.56
+    gain: float = 0.1
+    #: Of the gain between stories.
+    spread: float = 0.05
+    seeds: int = 1
+    #: Sizes are even on a logarithmic scale, so that a few stories hold most of the cases.
+    is_unequal: bool = False
+
+    def rates(self, random: np.random.Generator, stories: int) -> Floats:
+        """By arm, story and seed."""
+        levels = random.normal(self.level, 0.07, (stories, 1))
+        gains = random.normal(self.gain, self.spread, (stories, 1))
+        luck = random.normal(0, 0.03 * (self.seeds > 1), (2, stories, self.seeds))
+        found: Floats = (np.stack([levels + gains, levels]) + luck).clip(0, 1)
+        return found
+
+    @cached_property
+    def truth(self) -> Floats:
+        """The memory's rate, and the baseline's."""
+        found: Floats = self.rates(np.random.default_rng(1), 10**6).mean(axis=(1, 2))
+        return found
+
+    def studies(self, stories: int, count: int) -> Iterator[tuple[Cells, Cells]]:
+        random, sizes = np.random.default_rng(0), (self.fewest_cases, self.most_cases + 1)
+        for _ in range(count):
+            totals = random.integers(*sizes, stories)
+            if self.is_unequal:
+                totals = np.exp(random.uniform(np.log(sizes[0]), np.log(sizes[1]), stories)).astype(
+                    int
+                )
+            memory, baseline = (
+                {
+                    f"{story:03d}": {
+                        str(k): Counts(recall=(h, totals[story])) for k, h in enumerate(hits)
+                    }
+                    for story, hits in enumerate(random.binomial(totals[:, None], rates))
+                }
+                for rates in self.rates(random, stories)
+            )
+            yield memory, baseline
 
 
-def coverage(stories: int, studies: int, by_jackknife: bool = False) -> float:
-    intervals = (
-        jackknife(*arms, ["recall"])["recall"].interval()
-        if by_jackknife
-        else bootstrap.contrast(*arms, ["recall"], bootstrap.DRAWS)["recall"]
-        for arms in _simulated(stories, TRUE_GAIN, studies)
+WORLDS = {
+    "the paper's sizes": World(),
+    "short stories": World(15, 25),
+    "a sparse metric": World(0, 3),
+    "a rate near 1": World(4, 12, level=0.97, gain=-0.1),
+    "unequal stories": World(10, 400, is_unequal=True),
+    "three seeds": World(15, 25, seeds=3),
+}
+
+
+class Coverage(NamedTuple):
+    """Among the studies that give an interval."""
+
+    of_difference: float
+    of_rate: float
+    #: The mean width of the difference's interval, over that of the jackknife's.
+    width: float
+
+
+def coverage(world: World, stories: int, studies: int, protocol: str = MEMREEL) -> Coverage:
+    resampler, rows = Resampler(protocol), []
+    for arms in world.studies(stories, studies):
+        ours, theirs = (resampler.rates(arm, ["recall"])["recall"] for arm in arms)
+        gap = ours - theirs
+        bounds = [resampler.difference(gap), resampler.interval(ours)]
+        jackknife = 2 * special.stdtrit(gap.stories - 1, 0.975) * gap.jackknife_error
+        rows.append([*(found[end] for found in bounds for end in ("lo", "hi")), jackknife])
+    table = np.array(rows, float)
+    low, high, rate_low, rate_high, jackknife = table[~np.isnan(table[:, 0])].T
+    gain, rate = world.truth[0] - world.truth[1], world.truth[0]
+    return Coverage(
+        float(np.mean((low <= gain) & (gain <= high))),
+        float(np.mean((rate_low <= rate) & (rate <= rate_high))),
+        float(np.mean(high - low) / np.mean(jackknife)),
     )
-    return sum((i["lo"] or 0) <= TRUE_GAIN <= (i["hi"] or 0) for i in intervals) / studies
 
 
 def spread_behind(width: float) -> float:
@@ -55,21 +113,23 @@ def spread_behind(width: float) -> float:
     return float(np.sqrt(30 * (width / 3.92) ** 2 - of_counting))
 
 
-def stopping(gain: float, studies: int, spread: float = _SPREAD) -> tuple[float, float]:
+def stopping(gain: float, studies: int, spread: float = World.spread) -> tuple[float, float]:
     """The mean number of stories used, and the share of studies that find a difference."""
-    simulated = _simulated(LOOKS[-1], gain, studies, spread)
-    ends = [sequential(*arms, "recall", LOOKS) for arms in simulated]
+    simulated = World(gain=gain, spread=spread).studies(LOOKS[-1], studies)
+    ends = [sequential(*arms, "recall", LOOKS, Resampler()) for arms in simulated]
     stories = sum(end["taken"][-1]["stories"] for end in ends)
     return stories / studies, sum(end["differs"] for end in ends) / studies
 
 
 if __name__ == "__main__":
-    for count in (2, 6, 10, 30):
-        shares = [coverage(count, 5000, by_jackknife) for by_jackknife in (False, True)]
-        print(f"{count:>2} stories: bootstrap {shares[0]:.1%}, jackknife {shares[1]:.1%}")
+    print("At 3, 4, 6, 10 and 30 stories: coverage of a difference and of a rate, and the width")
+    cases = [(name, world, MEMREEL) for name, world in WORLDS.items()]
+    for name, world, protocol in [*cases, ("--protocol paper", World(), PAPER)]:
+        found = (coverage(world, count, 4000, protocol) for count in (3, 4, 6, 10, 30))
+        print(f"{name:<18}", *(f"{a:6.1%} {b:6.1%} {width:.2f} |" for a, b, width in found))
     for true_gain in (0, 0.07, 0.1, 0.13):
-        used, found = stopping(true_gain, 5000 if true_gain else 20000)
-        print(f"gain {true_gain:.2f}: {used:.1f} stories, a difference in {found:.1%}")
+        used, share = stopping(true_gain, 5000 if true_gain else 20000)
+        print(f"gain {true_gain:.2f}: {used:.1f} stories, a difference in {share:.1%}")
     for true_gain, width in PUBLISHED:
-        used, found = stopping(true_gain, 5000, spread_behind(width))
-        print(f"gain {true_gain}, spread as published: {used:.1f} stories, found in {found:.1%}")
+        used, share = stopping(true_gain, 5000, spread_behind(width))
+        print(f"gain {true_gain}, spread as published: {used:.1f} stories, found in {share:.1%}")

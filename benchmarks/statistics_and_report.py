@@ -18,6 +18,7 @@ from analysis.judges.roster import roles
 from analysis.judges.verdicts import JudgeInfo, verdict_entry, verdict_path
 from analysis.rates.counts import Counts
 from analysis.stats import bootstrap
+from analysis.stats.intervals import Resampler
 from benchmarks.timing import Inputs, Ratio, in_turns, memreel, seconds
 from stories import Story, load_stories
 from stories.gold import Gold
@@ -49,9 +50,9 @@ def bootstrapping(_: Inputs) -> Iterator[Ratio]:
     ]
 
     def ours() -> None:
-        bootstrap.weights.cache_clear()
+        bootstrap._few_weights.cache_clear()
         for arm in arms[1:]:
-            bootstrap.contrast(arm, arms[0], metrics, _DRAWS)
+            Resampler(draws=_DRAWS).contrast(arm, arms[0], metrics)
 
     def gap(first: Any, second: Any, total: Any, axis: int) -> Any:
         return (first.sum(axis) - second.sum(axis)) / total.sum(axis)

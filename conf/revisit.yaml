@@ -76,7 +76,7 @@ models:
     _target_: analysis.revisit.memobench.vqa.Answerer
     url: null # any OpenAI-compatible server
     model: gemini-3.1-pro-preview
-    key_env: OPENAI_API_KEY
+    key_env: null
     frames: 16
     max_side: 832
     max_tokens: 4096

@@ -1,6 +1,6 @@
 # @package _global_
 # Settings of `memreel score`. None of them is part of a run's identity.
-questions: paper # or strict
+questions: null # strict, unless the study has been scored with `paper`
 retry_unparsable: false # ask again where the saved reply was unparsable
 measures: null # names from the list below; by default `views` for films, else none
 

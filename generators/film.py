@@ -12,8 +12,8 @@ from stories.errors import MemreelError, some
 from testbed import Clip
 from testbed.files import FORMAT, check_format, file_digest, write_json
 from testbed.parts import Part
-from testbed.video import decode, warn_of_hdr
-from testbed.video_splitting import OVERRUN_SECONDS, VIDEO_SUFFIXES, Cutter
+from testbed.video import VIDEO_SUFFIXES, decode, picture_delay, refuse_hdr
+from testbed.video_splitting import OVERRUN_SECONDS, Cutter
 
 #: Noted beside each segment. Without it, the segment was cut after a seek, and may lack frames.
 _IN_ONE_PASS = "in_one_pass"
@@ -39,14 +39,18 @@ class Film(Part):
     def _digest(self) -> str:
         return short_digest(self._source)
 
-    def fingerprint(self) -> dict[str, str]:
-        return {"film": self._digest}
+    @cached_property
+    def _delay(self) -> float:
+        return picture_delay(self._source)
+
+    def fingerprint(self) -> dict[str, object]:
+        return {"film": self._digest} | ({"picture_delay": self._delay} if self._delay else {})
 
     def load(self) -> None:
         """Refuse a film that is cut short now, and not hours into the run."""
         start, end = self._span(len(self._story.prompts) - 1)
-        needed = max(start, end - OVERRUN_SECONDS)
-        warn_of_hdr(self._source)
+        needed = max(0, start, end - OVERRUN_SECONDS)
+        refuse_hdr(self._source)
         # A seek is quick, but only reading it all can show that the end is not there.
         with suppress(MemreelError):
             if self._reaches(needed, seek_to=needed):
@@ -75,7 +79,8 @@ class Film(Part):
 
     def _span(self, index: int) -> tuple[float, float]:
         prompt = self._story.prompts[index]
-        return prompt.start or 0.0, (prompt.start or 0.0) + prompt.duration
+        start = (prompt.start or 0.0) - self._delay
+        return start, start + prompt.duration
 
 
 def _already_cut(path: Path) -> Clip | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from adapters.live_classes import handing_over
 from analysis.judges.verdicts import choose_judge
 from analysis.options import Options
+from analysis.rates.metrics import MEMREEL
 from analysis.results import Analysis
 from analysis.stats.bootstrap import DRAWS
 from memreel.engine.listener import Listener
@@ -42,7 +43,7 @@ class Study:
         """Judge every shot that has no verdict yet, and return the judge's label.
 
         `judge` and `measures` take names or classes. `settings` takes the command's other keys,
-        such as `{"judge.url": ..., "questions": "strict"}`.
+        such as `{"judge.url": ..., "questions": "paper"}`.
         """
         from memreel.engine.scoring import score_study
 
@@ -68,8 +69,13 @@ class Study:
         looks: Sequence[int] = (),
         contrast: str | None = None,
         correct_with: str | None = None,
+        protocol: str = MEMREEL,
+        save: bool = False,
     ) -> Analysis:
-        """Compare the conditions by the paired story bootstrap, and save `analysis.json`."""
+        """Compare the conditions by the paired story bootstrap, and save the result.
+
+        With options it is a side question, which replaces `analysis.json` only if told to `save`.
+        """
         from memreel.engine.analysing import analyse
 
         options = Options(
@@ -84,8 +90,9 @@ class Study:
             looks,
             contrast,
             correct_with,
+            protocol,
         )
-        return analyse([self.folder], asdict(options))[0]
+        return analyse([self.folder], asdict(options), save=save)[0]
 
     def report(self, out: str | Path | None = None, **options: Any) -> Path:
         """Write the report, and return its page. Options default to the last `analyze`'s."""
@@ -93,12 +100,12 @@ class Study:
 
         return report(self.folder, options, Path(out) if out else None)
 
-    def outcomes(self, judge: str | None = None) -> "pd.DataFrame":
+    def outcomes(self, judge: str | None = None, protocol: str = MEMREEL) -> "pd.DataFrame":
         """A row for each entity that the judge was asked about in each clip."""
         from analysis.outcome_rows import outcome_rows
 
         runs = self.runs
-        return outcome_rows(runs, choose_judge(runs, judge))
+        return outcome_rows(runs, choose_judge(runs, judge), Options(protocol=protocol).protocol)
 
 
 def open_study(folder: str | Path) -> Study:

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterable
 
+from stories.secrets import without_secrets
+
 
 class MemreelError(Exception):
     """A mistake the user can fix. Its message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return str(without_secrets(super().__str__()))
 
 
 def some(names: Iterable[object], most: int = 5) -> str:

@@ -46,6 +46,10 @@ def _close_match(name: str, known: tuple[str, ...]) -> str | None:
     return next(iter(difflib.get_close_matches(name, known, 1, 0.8)), None)
 
 
+#: YAML reads a field that was left empty as null.
+OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+
+
 class _Part(AnyCase):
     model_config = ConfigDict(frozen=True, extra="allow")
 
@@ -131,8 +135,8 @@ class Params(_Part):
 class Gold(_Part):
     story_id: str
     gt_version: str = GOLD_VERSION
-    title: str = ""
-    premise: str = ""
+    title: OptionalText = ""
+    premise: OptionalText = ""
     built_from: str = ""
     #: The collection that it comes from, by which results can be split.
     dataset: str | None = None

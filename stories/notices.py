@@ -4,15 +4,17 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from stories.secrets import without_secrets
+
 _log = logging.getLogger("memreel")
 
 
 def warn(message: str) -> None:
-    _log.warning("%s", message)
+    _log.warning("%s", without_secrets(message))
 
 
 def inform(message: str) -> None:
-    _log.info("%s", message)
+    _log.info("%s", without_secrets(message))
 
 
 def detail(message: str) -> None:

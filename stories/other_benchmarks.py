@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +12,12 @@ from pydantic import BaseModel
 from stories import plain
 from stories.compiler import compile_skeleton
 from stories.errors import MemreelError
+from stories.gold import OptionalText
 from stories.names import first_mention
 from stories.prompting import story_of
 from stories.skeleton import Skeleton
 from stories.story import Story
-from stories.textfiles import read_text, validated
+from stories.textfiles import parsed_json, read_text, validated
 
 _MOST_STORIES = 10_000
 _KINDS = {"characters": "character", "objects": "prop", "places": "location"}
@@ -29,7 +29,7 @@ class _Card(BaseModel):
 
 
 class _Setup(BaseModel):
-    title: str = ""
+    title: OptionalText = ""
     cast: list[_Card] = []
 
 
@@ -176,7 +176,7 @@ def read_story_lines(path: Path) -> list[Story]:
     stories = []
     for index, (number, line) in enumerate(lines):
         try:
-            prompts = json.loads(line)["prompts"]
+            prompts = parsed_json(line)["prompts"]
         except (ValueError, LookupError, TypeError):
             prompts = None
         if not isinstance(prompts, list):

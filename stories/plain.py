@@ -1,5 +1,6 @@
 """Plain lists of prompts, which roll out without gold."""
 
+import ast
 import io
 import itertools
 import re
@@ -16,6 +17,9 @@ from stories.textfiles import read_text
 
 #: The id of a story that is known only by its clips.
 UNTOLD = "clips"
+_LIST_START = re.compile(r"""(\w+\s*(:[^=]+)?=\s*)?\[\s*($|["'{#])""")
+_MAX_LIST_CHARACTERS = 2**20
+_TIMED = re.compile(r"\[\d+(?:\.\d+)?s#?]")
 _COLUMN_ALIASES = {
     "start_time_(seconds)": "start",
     "end_time_(seconds)": "end",
@@ -29,10 +33,30 @@ _COLUMN_ALIASES = {
 
 
 def read_lines(path: Path) -> Story:
-    """One prompt per line. Lines that start with `#` are comments."""
+    """One prompt per line, or a Python list of them. Lines that start with `#` are comments."""
     lines = (line.replace("\xa0", " ").strip() for line in io.StringIO(read_text(path)))
-    prompts = (line for line in lines if line and not line.startswith("#"))
-    return from_list(path, list(itertools.islice(prompts, MAX_SHOTS + 1)))
+    wanted = (line for line in lines if line and not line.startswith("#"))
+    prompts = list(itertools.islice(wanted, MAX_SHOTS + 1))
+    if prompts and _LIST_START.match(prompts[0]):
+        return from_list(path, _python_list(path, "\n".join(prompts)))
+    if timed := next((line for line in prompts if len(_TIMED.findall(line)) > 1), None):
+        raise MemreelError(
+            f"{path} has several timed shots on one line ({timed[:40]}...). Give each story a file "
+            "with a shot on each line, or a CSV with `prompt` and `duration`."
+        )
+    return from_list(path, prompts)
+
+
+def _python_list(path: Path, code: str) -> list[Any]:
+    try:
+        items = ast.literal_eval(
+            code[code.index("[", code.find("= [") + 1) :][:_MAX_LIST_CHARACTERS]
+        )
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise MemreelError(
+            f"{path} begins as a Python list, and is not only that. Put one prompt on each line."
+        ) from error
+    return list(items)
 
 
 def untold_story(name: str, shots: int) -> Story:
@@ -48,7 +72,7 @@ def read_csv(path: Path) -> Story:
     for index, row in enumerate(rows):
         start = None
         if "start" in row.cells and "end" in row.cells:
-            start, end = _seconds(row, "start"), _seconds(row, "end")
+            start, end = row.seconds("start"), row.seconds("end")
             if start < played_until:
                 raise row.mistake("this segment starts before the previous one ends. Order them")
             duration, played_until = round(end - start, 6), end
@@ -75,18 +99,6 @@ def _gold(name: str, prompts: Sequence[Prompt], rows: Sequence[Row]) -> Gold:
         for entity in cast
     }
     return film_gold(name, entities, prompts, [[n.casefold() for n in cast] for cast in names])
-
-
-def _seconds(row: Row, column: str) -> float:
-    """Seconds, or a time such as 1:02:03.5."""
-    *larger, seconds = row.text(column).split(":")
-    if not larger:
-        return row.number(column)
-    try:
-        minutes = sum(int(part) * 60**power for power, part in enumerate(reversed(larger)))
-        return float(60 * minutes + float(seconds.replace(",", ".")))
-    except ValueError:
-        raise row.mistake(f"{column} must be seconds or h:mm:ss, not {row.get(column)!r}") from None
 
 
 def from_list(path: Path, items: list[Any]) -> Story:

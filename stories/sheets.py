@@ -14,7 +14,12 @@ from stories.textfiles import read_text
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 20
 _SUMMARY_ROW = re.compile(r"\s*(totals?|sum|mean|average):?[\d\s.,+-]*", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*(\d+([.,]\d+)?\s*)?")
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
+
+
+class NoHeaderError(MemreelError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,19 @@ class Row:
             raise self.mistake(f"{column} must be a number, not {text!r}")
         return value
 
+    def seconds(self, column: str) -> float:
+        """Read seconds, or a time such as 1:02:03.5."""
+        if ":" not in (text := self.text(column)):
+            return self.number(column)
+        if re.fullmatch(r"(\d+:){2}\d+[:;]\d+", text):
+            raise self.mistake(
+                f"{column} {text!r} ends in a frame count, and no frame rate is known. "
+                "Write seconds, or h:mm:ss.sss"
+            )
+        if not (parts := re.fullmatch(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d*)?)", text)):
+            raise self.mistake(f"{column} must be seconds or h:mm:ss, not {text!r}")
+        return 3600 * int(parts[1] or 0) + 60 * int(parts[2]) + float(parts[3].replace(",", "."))
+
     def mistake(self, message: str) -> MemreelError:
         return MemreelError(f"{self.path}, line {self.line}: {message}.")
 
@@ -73,12 +91,16 @@ def read_sheet(
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
             header = [column(cell) for cell in cells]
             if set(required) <= set(header):
-                body = _cells_by_line(path, lines, skipped + 1, delimiter)
+                # A single column of numbers has no separator, so its commas are decimal.
+                is_numbers = len(header) == 1 and all(map(_NUMBER.fullmatch, lines[skipped + 1 :]))
+                body = _cells_by_line(path, lines, skipped + 1, ";" if is_numbers else delimiter)
                 body = [(n, c) for n, c in body if any(c) and [*map(column, c)] != header]
                 if body and _SUMMARY_ROW.fullmatch(" ".join(body[-1][1])):
                     body.pop()
                 return [_row(path, number, header, cells) for number, cells in body]
-    raise MemreelError(f"{path} has no header row with the columns {', '.join(required)}. Add one.")
+    raise NoHeaderError(
+        f"{path} has no header row with the columns {', '.join(required)}. Add one."
+    )
 
 
 def _cells_by_line(

@@ -16,10 +16,13 @@ class _Written(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_comments(cls, value: Any) -> Any:
+    def _without_comments_and_blanks(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        return {lowered(key): item for key, item in value.items() if not str(key).startswith("_")}
+        fields = {lowered(key): item for key, item in value.items() if not str(key).startswith("_")}
+        # An optional field that was left empty takes its default.
+        optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
+        return {k: item for k, item in fields.items() if item is not None or k not in optional}
 
 
 def _shorthand_for(field: str) -> BeforeValidator:

@@ -17,6 +17,8 @@ from stories.notices import warn
 MAX_FILE_MIB = 64
 MAX_YAML_MIB = 4
 MAX_YAML_VALUES = 500_000
+MAX_JSON_VALUES = 8_000_000
+_DEEPEST_YAML = 100
 _QUOTE_IT = " Put text that holds a comma or a colon in quotes."
 #: An encoding that is at least this likely, against the likeliest, leaves the text in doubt.
 _RIVAL = 0.7
@@ -46,10 +48,24 @@ def read_text(path: Path, max_mib: int = MAX_FILE_MIB) -> str:
     text, *rivals = {data.decode(name, "replace") if name else "\0" for name in likely}
     if rivals or "\0" in text:
         raise MemreelError(f"{path} is not text, or its encoding is in doubt. Save it as UTF-8.")
-    text = re.sub(r"\r+\n|\r", "\n", text).lstrip("\ufeff").rstrip("\x1a")
+    text = re.sub(r"\r+\n?", _line_ends, text).lstrip("\ufeff").rstrip("\x1a")
     # Pasted from a chat. The opening fence's line stays, so that line numbers hold.
     fenced = re.fullmatch(r"```\w*(\n.*)\n```\s*", text, re.DOTALL)
     return fenced[1] if fenced else text
+
+
+def _line_ends(returns: re.Match[str]) -> str:
+    return "\n" if returns[0].endswith("\n") else "\n" * len(returns[0])
+
+
+def parsed_json(text: str) -> Any:
+    """Raises a `ValueError`, also for a repeated key, since one value would be lost."""
+    if 2 * (text.count("{") + text.count("[")) + text.count(",") > MAX_JSON_VALUES:
+        raise ValueError(f"it is over the limit of about {MAX_JSON_VALUES:,} values; split it")
+    try:
+        return json.loads(text, object_pairs_hook=_unique_pairs)
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
 
 
 def read_document(path: Path) -> Any:
@@ -57,35 +73,43 @@ def read_document(path: Path) -> Any:
     try:
         if path.suffix.lower() in (".yaml", ".yml"):
             text = read_text(path, MAX_YAML_MIB)
+            _check_yaml_size(text)
             _warn_of_cut_text(path, text)
-            document = yaml.load(text, _TextLoader)
-            if _values_in(document, {}) > MAX_YAML_VALUES:
-                raise ValueError(f"its aliases exceed the limit of {MAX_YAML_VALUES:,} values")
-            return document
-        return json.loads(read_text(path), object_pairs_hook=_unique_pairs)
+            return yaml.load(text, _TextLoader)
+        return parsed_json(read_text(path))
     except json.JSONDecodeError as error:
         raise MemreelError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = f"not valid YAML ({error.problem}).{_QUOTE_IT}"
         raise MemreelError(f"{path}, line {line}: {cause}") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise MemreelError(f"{path}: {str(error).splitlines()[0]}.") from error
 
 
-def _values_in(document: Any, known: dict[int, int]) -> int:
-    """With every alias counted in full, but walked once."""
-    if not isinstance(document, dict | list):
-        return 1
-    if id(document) not in known:
-        parts = document.values() if isinstance(document, dict) else document
-        known[id(document)] = 1 + sum(_values_in(part, known) for part in parts)
-    return known[id(document)]
+def _check_yaml_size(text: str) -> None:
+    """Before anything is built, with every alias counted in full."""
+    total, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
+    for event in yaml.parse(text, _TextLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+            # An alias inside its own anchor would never end.
+            sizes[event.anchor] = MAX_YAML_VALUES
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = total - before
+        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if total > MAX_YAML_VALUES:
+            raise ValueError(
+                f"with its aliases, it is over the limit of {MAX_YAML_VALUES:,} values"
+            )
+        if len(opened) > _DEEPEST_YAML:
+            raise ValueError("it is nested too deeply")
 
 
 def _warn_of_cut_text(path: Path, text: str) -> None:
     """In `boat #2`, YAML takes the number for a comment."""
-    for token in yaml.scan(text) if _NO_COMMENT.search(text) else ():
+    for token in yaml.scan(text, _TextLoader) if _NO_COMMENT.search(text) else ():
         is_bare_text = isinstance(token, yaml.ScalarToken) and token.plain
         if is_bare_text and (cut := _NO_COMMENT.match(text, token.end_mark.index)):
             warn(
@@ -107,7 +131,7 @@ def _unique_pairs(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-class _TextLoader(yaml.SafeLoader):
+class _TextLoader(yaml.CSafeLoader):
     """Leaves scalars as text, so `0001` and `No` survive; the schema converts the rest."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:

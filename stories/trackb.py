@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from stories.errors import MemreelError
-from stories.gold import GOLD_VERSION, AnyCase, Gold
+from stories.gold import GOLD_VERSION, AnyCase, Gold, OptionalText
 from stories.prompting import prompt_stream, story_of
 from stories.story import Prompt, Story
 from stories.textfiles import read_document, validated
@@ -23,7 +23,7 @@ class _StreamSegment(AnyCase):
 
 class _Stream(AnyCase):
     story_id: str
-    title: str = ""
+    title: OptionalText = ""
     n_segments: int | None = None
     segments: list[_StreamSegment]
 

@@ -5,6 +5,7 @@ import traceback
 from pathlib import Path
 
 from stories.errors import MemreelError
+from stories.secrets import without_secrets
 from testbed.contracts import ContractError
 
 PACKAGES = ("adapters", "analysis", "generators", "memories", "memreel", "stories", "testbed")
@@ -43,7 +44,7 @@ def explained(error: BaseException) -> MemreelError:
     cause = str(error).strip().split("\n")[0].rstrip(".")
     summary = MemreelError(f"{type(error).__name__}: {cause}{place}")
     if frames:
-        summary.add_note("".join(traceback.format_list(frames)).rstrip())
+        summary.add_note(without_secrets("".join(traceback.format_list(frames)).rstrip()))
     return summary
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from stories.errors import MemreelError
 from testbed.records import ShotRecord
 from testbed.set_aside import SET_ASIDE
+from testbed.video import VIDEO_SUFFIXES
 
 _NAME = r"(?!\.\.?/)[^/\0]+"
 _OWN = rf"shots/\d+/(?!\.){_NAME}"
@@ -18,6 +19,11 @@ _FILE = re.compile(
 
 
 def check_paths(folder: Path, record: ShotRecord) -> None:
+    if Path(record.clip).suffix.lower() not in VIDEO_SUFFIXES:
+        raise MemreelError(
+            f"{folder}: the clip of shot {record.shot}, {record.clip}, is not a plain video file. "
+            "Ask for a copy of the study that holds its own files."
+        )
     for name in {*record.files, *record.sha256}:
         is_shared_link = (
             name.startswith("..") and Path(os.path.normpath(folder / name)).is_symlink()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from stories.errors import MemreelError
 from testbed.contracts import ContractError
 from testbed.files import replacing
+from testbed.video import open_video
 
 # More threads change the pixels, and so does x264's macroblock tree on AVX-512 processors.
 _X264 = {"preset": "superfast", "crf": "18", "x264-params": "threads=1:mbtree=0:cpu-independent=1"}
@@ -107,7 +108,7 @@ def join_clips(path: Path, clips: Sequence[Path], starts: Sequence[float] = ()) 
     with replacing(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4") as film:
         offset = 0
         for index, clip in enumerate(clips):
-            with av.open(str(clip.absolute())) as source:
+            with open_video(clip) as source:
                 stream = source.streams.video[0]
                 if not film.streams.video:
                     film.add_stream_from_template(stream)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
+from stories.secrets import HIDDEN, without_secrets
+
 ABSENT = "(not set)"
 #: End the keys for a digest of a plug-in's code, and of the file that a setting names.
 SOURCE, CONTENT = ".source", ".content"
@@ -54,6 +56,7 @@ class Identity:
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Identity":
+        values = without_secrets(values)
         digests = {key: value for key, value in values.items() if isinstance(value, Digest)}
         aliases = {key: d.sampled for key, d in digests.items() if d.sampled != d}
         return cls({**values, **{key: str(d) for key, d in digests.items()}}, aliases=aliases)
@@ -69,9 +72,11 @@ class Identity:
 
     def essentials(self) -> dict[str, Any]:
         """What labels are made from, so that a new setting does not orphan old results."""
-        return {key: value for key, value in self.values.items() if key not in self.at_default}
+        return {k: v for k, v in self.values.items() if k not in self.at_default and v != HIDDEN}
 
     def _covers(self, other: "Identity", key: str) -> bool:
+        if self.values.get(key) == HIDDEN:
+            return True
         if key not in other.values:
             return key in self.at_default
         return other.values[key] in [own[key] for own in (self.values, self.aliases) if key in own]

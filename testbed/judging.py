@@ -58,7 +58,7 @@ class Answer(_Value):
 
 class Verdict(_Value):
     answers: dict[str, Answer] = {}
-    #: The judge replied, but nothing usable could be read. Every entity abstains.
+    #: The judge replied, but it could not be read. The shot is left out of comparisons.
     parse_error: bool = False
     #: Follow-up questions that this judge cannot answer. Their rates are missing, not zero.
     unasked: tuple[FollowUp, ...] = ()

@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
+from stories.secrets import without_secrets
 from testbed.contracts import Box
 from testbed.files import FORMAT, json_digest
 from testbed.identity import Identity, flattened
@@ -167,6 +168,11 @@ class Manifest(_Stored):
         )
         return {"declared": declared, **(stored if "code" in stored else _with_code_apart(stored))}
 
+    @field_validator("identity", "config", "models", "aliases", "restated")
+    @classmethod
+    def _hide_secrets(cls, settings: dict[str, Any], field: ValidationInfo) -> Any:
+        return without_secrets(settings, name_variables=field.field_name == "config")
+
     @property
     def full_identity(self) -> Identity:
         aliases = self.aliases | {key: self.identity[key] for key in self.restated}
@@ -184,6 +190,9 @@ def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:
     """Up to 86d06c9, the digests of a memory's code were part of its run's identity."""
     identity, models = dict(stored["identity"]), flattened(stored.get("models", {}))
     current, config = identity | stored.get("restated", {}), flattened(stored.get("config", {}))
+    if identity.get("memory._target_") in ("adapters.ProcessMemory", "adapters.VmemMemory"):
+        # The first release gave that digest as their fingerprint.
+        models.pop("memory.source", None)
     sources = [k for k in identity if re.fullmatch(r"memory.*\.source", k) and k not in models]
     edits = {key: identity.pop(key) for key in [*identity] if key.endswith(".edited")}
     for key in sources:
@@ -194,7 +203,18 @@ def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:
     code = {"memory": [own or BUILT_IN + json_digest(stored.get("behaviours") or {})[:16]]}
     if any(key.startswith("generator") for key in edits):
         code["generator"] = [json_digest(edits)[:16]]
-    return stored | {"identity": identity, "restated": restated, "code": code}
+    upgraded = {"identity": identity, "restated": restated, "code": code}
+    return stored | upgraded | {"config": _without_default_key(stored.get("config", {}))}
+
+
+def _without_default_key(node: Any) -> Any:
+    """Up to 86d06c9 every server was given OpenAI's key, which the user had not named for it."""
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: None if (key, value) == ("key_env", "OPENAI_API_KEY") else _without_default_key(value)
+        for key, value in node.items()
+    }
 
 
 def generator_title(name: str, has_random_weights: bool) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from stories.errors import MemreelError, counted
+from stories.secrets import HIDDEN
 from stories.story import Story
 from testbed import files
 from testbed.containment import check_links
@@ -142,6 +143,7 @@ def _reconcile(plan: Resumption, wanted: Manifest, consent: Consent) -> None:
     changed = {difference.key for difference in differences}
     identity = {key: value for key, value in stored.identity.items() if key not in changed}
     identity |= {key: wanted.identity[key] for key in changed & wanted.identity.keys()}
+    identity |= {key: value for key, value in wanted.identity.items() if value == HIDDEN}
     if "generator" not in stored.code:
         # Nor of the files that settings name. From now on they are held to what they are today.
         identity |= {k: v for k, v in wanted.identity.items() if k.endswith(CONTENT)}

@@ -15,6 +15,7 @@ from stories.story import Prompt, Story
 from stories.textfiles import read_document, validated
 from testbed.containment import check_links, check_paths
 from testbed.files import check_format, file_digest, read_lines
+from testbed.pictures import read_picture
 from testbed.records import Manifest, ShotRecord
 from testbed.video import Clip
 
@@ -87,7 +88,7 @@ class Run:
     def reference_images(self, shot: int) -> list[Image.Image]:
         """The pictures that the generator received for this shot, in order."""
         references = self.records[shot].references
-        return [Image.open(self.folder / ref.image).convert("RGB") for ref in references]
+        return [read_picture(self.folder / ref.image).convert("RGB") for ref in references]
 
 
 def read_manifest(folder: Path, name: str = MANIFEST) -> Manifest:

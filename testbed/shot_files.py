@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from stories.errors import MemreelError
+from stories.secrets import without_secrets
 from stories.story import Story
 from testbed.contracts import (
     ContractError,
@@ -153,7 +154,7 @@ def rendered(
         frames, keyframe = as_uint8(rendering.frames), rendering.keyframe
         check_even(*frames.shape[2:0:-1])
         fps: Any = rendering.fps
-        report = as_json(dict(rendering.report), "Its report")
+        report = without_secrets(as_json(dict(rendering.report), "Its report"))
         # The generator may write over its frames before they are saved.
         frames = frames.copy()
         fps = fps.item() if hasattr(fps, "item") else fps

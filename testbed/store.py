@@ -8,6 +8,7 @@ from traceback import format_exception
 
 from stories.errors import MemreelError, counted
 from stories.notices import warn
+from stories.secrets import without_secrets
 from stories.story import Story
 from testbed import files
 from testbed.lock import FolderLock
@@ -108,7 +109,7 @@ class RunStore:
         # The failure itself may be a full disk.
         with suppress(OSError):
             files.drop_torn_line(self.folder / FAILURES)
-            files.append_line(self.folder / FAILURES, failure)
+            files.append_line(self.folder / FAILURES, without_secrets(failure))
 
     def mend_records(self, announce: bool) -> None:
         """Make `shots.jsonl` say what the shots' own copies say."""

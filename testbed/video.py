@@ -1,9 +1,10 @@
 """Reading video. Counts come from decoding, samples follow timestamps, frames are upright."""
 
 import math
+import shlex
 import struct
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,18 +12,29 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from stories.errors import MemreelError
-from stories.notices import warn
 from testbed.files import file_digest
+from testbed.pictures import MAX_PIXELS, check_size
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
+    from av.container import InputContainer
 
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".avi", ".m4v", ".mpg", ".mpeg", ".ogv", ".ts")
 STILL_WIDTH = 512
 _TIME_TOLERANCE = 1e-4
 _SEEK_BEYOND_SECONDS = 3.0
 _SHORTEST_FRAME = 1e-3
 #: FFmpeg's numbers for the PQ and HLG transfer curves.
 _HDR = (16, 18)
+_TONE_MAPPING = (
+    "zscale=t=linear:npl=100,format=gbrpf32le,zscale=p=bt709,tonemap=hable:desat=0,"
+    "zscale=t=bt709:m=bt709:r=tv,format=yuv420p"
+)
+_PLAIN_FORMATS = (
+    "mov,matroska,avi,mpeg,mpegts,mpegvideo,ogg,flv,asf,mxf,ivf,yuv4mpegpipe,h264,hevc,gif"
+)
+#: Encoders start a picture up to this much after its sound, with no gap meant.
+_CODEC_DELAY_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -159,51 +171,23 @@ class TimedFrame:
         return round(self.raw.width * self._display.pixel_aspect), self.raw.height
 
 
-def warn_of_hdr(path: Path) -> None:
-    with closing(decode(path)) as frames:
-        if (first := next(frames, None)) and first.raw.color_trc in _HDR:
-            warn(f"{path} is HDR, and its colours will look washed out. Convert it to SDR first.")
-
-
-def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None, None]:
-    """Frames in order, from a keyframe at or before `from_seconds`."""
+@contextmanager
+def open_video(path: Path) -> Iterator["InputContainer"]:
+    """As a plain video file. FFmpeg would else follow a playlist to other files, or to a URL."""
     import av
 
+    limits = {"format_whitelist": _PLAIN_FORMATS, "protocol_whitelist": "none"}
+    limits["max_pixels"] = str(MAX_PIXELS)
     try:
         # An open file keeps FFmpeg from reading a path as a URL or a pattern.
-        with path.open("rb") as file, av.open(file, "r", metadata_errors="replace") as container:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", options=limits, metadata_errors="replace") as container,
+        ):
             if not container.streams.video:
                 raise MemreelError(f"{path} has no video stream. Give a video file.")
-            stream = container.streams.video[0]
-            stream.codec_context.options = {"err_detect": "explode"}
-            stream.codec_context.thread_count = 1
-            tick = float(stream.time_base or 0)
-            usual = 1 / float(stream.average_rate or stream.guessed_rate or 25)
-            origin = None
-            if from_seconds and stream.start_time is not None:
-                origin = stream.start_time * tick
-                container.seek(int((origin + from_seconds) / tick), stream=stream)
-            # AVI stamps frames in the order in which they are stored.
-            is_stamped = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
-            start, end, display = -math.inf, 0.0, None
-            for frame in container.decode(stream):
-                if frame.is_corrupt:
-                    raise MemreelError(f"{path} is damaged at {end:.1f} s. Replace the file.")
-                stamp = end
-                if is_stamped and frame.pts is not None:
-                    origin = frame.pts * tick - end if origin is None else origin
-                    stamp = frame.pts * tick - origin
-                # Times always rise, so that each frame has a moment of its own.
-                start = stamp if stamp > start + _SHORTEST_FRAME else end
-                end = start + (frame.duration * tick or usual)
-                display = display or _Display.of(stream, frame)
-                yield TimedFrame(frame, start, end, display)
-            announced = _announced_seconds(stream, container.duration, len(container.streams))
-            if end and announced - end > max(0.5, 2 * usual):
-                raise MemreelError(
-                    f"{path} is damaged: it announces {announced:.1f} s "
-                    f"and ends at {end:.1f} s. Replace the file."
-                )
+            check_size(path, container.streams.video[0].width, container.streams.video[0].height)
+            yield container
     except av.FFmpegError as error:
         raise MemreelError(
             f"{path} is damaged or not a video ({error.strerror}). Replace the file."
@@ -212,16 +196,62 @@ def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None,
         raise MemreelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
+def refuse_hdr(path: Path) -> None:
+    with closing(decode(path)) as frames:
+        if (first := next(frames, None)) and first.raw.color_trc in _HDR:
+            sdr = path.with_name(f"{path.stem}_sdr.mp4")
+            command = shlex.join(["ffmpeg", "-i", str(path), "-vf", _TONE_MAPPING, str(sdr)])
+            raise MemreelError(f"{path} is HDR, which would look washed out. Convert it: {command}")
+
+
+def picture_delay(path: Path) -> float:
+    """How many seconds a player's clock shows at the first frame, since the sound began earlier."""
+    with open_video(path) as container:
+        stream = container.streams.video[0]
+        first = float((stream.start_time or 0) * (stream.time_base or 0))
+        delay = round(first - (container.start_time or 0) / 1e6, 3)
+    return delay if delay > _CODEC_DELAY_SECONDS else 0.0
+
+
+def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None, None]:
+    """Frames in order, from a keyframe at or before `from_seconds`."""
+    with open_video(path) as container:
+        stream = container.streams.video[0]
+        stream.codec_context.options = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}
+        stream.codec_context.thread_count = 1
+        tick = float(stream.time_base or 0)
+        usual = 1 / float(stream.average_rate or stream.guessed_rate or 25)
+        origin = None
+        if from_seconds and stream.start_time is not None:
+            origin = stream.start_time * tick
+            container.seek(int((origin + from_seconds) / tick), stream=stream)
+        # AVI stamps frames in the order in which they are stored.
+        is_stamped = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
+        start, end, display = -math.inf, 0.0, None
+        for frame in container.decode(stream):
+            if frame.is_corrupt:
+                raise MemreelError(f"{path} is damaged at {end:.1f} s. Replace the file.")
+            stamp = end
+            if is_stamped and frame.pts is not None:
+                origin = frame.pts * tick - end if origin is None else origin
+                stamp = frame.pts * tick - origin
+            # Times always rise, so that each frame has a moment of its own.
+            start = stamp if stamp > start + _SHORTEST_FRAME else end
+            end = start + (frame.duration * tick or usual)
+            display = display or _Display.of(stream, frame)
+            yield TimedFrame(frame, start, end, display)
+        announced = _announced_seconds(stream, container.duration, len(container.streams))
+        if end and announced - end > max(0.5, 2 * usual):
+            raise MemreelError(
+                f"{path} is damaged: it announces {announced:.1f} s "
+                f"and ends at {end:.1f} s. Replace the file."
+            )
+
+
 def stored_frame_count(path: Path) -> int:
     """Without decoding, so only a decoding pass can confirm it."""
-    import av
-
-    try:
-        with path.open("rb") as file, av.open(file, "r", metadata_errors="replace") as container:
-            packets = container.demux(video=0)
-            return sum(bool(packet.size) and not packet.is_discard for packet in packets)
-    except (av.FFmpegError, OSError, IndexError) as error:
-        raise MemreelError(f"{path} is damaged or not a video. Replace the file.") from error
+    with open_video(path) as container:
+        return sum(bool(p.size) and not p.is_discard for p in container.demux(video=0))
 
 
 def _announced_seconds(stream: "VideoStream", container_micros: int | None, streams: int) -> float:

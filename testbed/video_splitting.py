@@ -9,9 +9,9 @@ from PIL import Image, ImageSequence
 
 from stories.errors import MemreelError
 from testbed.encoding import write_timed
+from testbed.pictures import open_picture
 from testbed.video import TimedFrame, decode
 
-VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".avi", ".m4v", ".mpg", ".mpeg", ".ogv", ".ts")
 ANIMATION_SUFFIXES = (".gif", ".webp")
 #: Gold times are often rounded to the second, so the last segment may overrun by this much.
 OVERRUN_SECONDS = 1.0
@@ -47,9 +47,11 @@ class Cutter:
             self._shown, self._upcoming = next(self._frames, None), next(self._frames, None)
         if (shown := self._shown) is None:
             raise MemreelError(f"{self._source} holds no video frames. Replace the file.")
+        since = 0.0
         while (frame := self._upcoming) and frame.start < end - _SLIVER:
             if frame.start > start + _SLIVER:
-                yield self._pixels(shown), max(0, shown.start - start), frame.start - start
+                yield self._pixels(shown), since, frame.start - start
+                since = frame.start - start
             shown = self._shown = frame
             self._upcoming = next(self._frames, None)
         if self._upcoming is None:
@@ -59,7 +61,7 @@ class Cutter:
                     "times were taken from."
                 )
             end = min(end, shown.end)
-        yield self._pixels(shown), max(0, shown.start - start), end - start
+        yield self._pixels(shown), since, end - start
 
     def _pixels(self, frame: TimedFrame) -> NDArray[np.uint8]:
         return _with_even_sides(frame.image(), self._max_side)
@@ -76,11 +78,8 @@ def convert_animation(source: Path, target: Path) -> None:
             start, end = end, end + (frame.info.get("duration") or 100) / 1000
             yield pixels, start, end
 
-    try:
-        with Image.open(source) as animation:
-            write_timed(target, frames(animation), _NOMINAL_FPS, _X264)
-    except OSError as error:
-        raise MemreelError(f"Cannot convert {source} ({error}). Replace the file.") from error
+    with open_picture(source) as animation:
+        write_timed(target, frames(animation), _NOMINAL_FPS, _X264)
 
 
 def _with_even_sides(image: Image.Image, max_side: int = 0) -> NDArray[np.uint8]:

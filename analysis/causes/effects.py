@@ -6,10 +6,10 @@ from typing import Any
 
 from analysis.causes.notes import provenance, sample_note
 from analysis.rates.counts import Counts
-from analysis.rates.metrics import HEADLINE, title
+from analysis.rates.metrics import HEADLINE, MEMREEL, title
 from analysis.rates.scored import ScoredShot
 from analysis.results import Difference
-from analysis.stats import bootstrap
+from analysis.stats.intervals import Resampler
 from analysis.tables.layout import Cell, Table
 from testbed import Run
 from testbed.branches import SAME, is_control
@@ -29,13 +29,14 @@ def effects(branches: Mapping[Run, Sequence[Run]], scored: Scored, judge: str) -
     unpaired = 0
     for parent, grown in branches.items():
         for when, variant, ours, control in _pairs(parent, grown, scored):
-            if ours and control:
+            if ours and control and not (ours.unparsable or control.unparsable):
                 group = groups[when, parent.manifest.condition, variant]
                 group.append((parent, ours.counts, control.counts))
             else:
                 unpaired += 1
     return {
         "format": FORMAT,
+        "protocol": MEMREEL,
         "provenance": provenance(branches, judge),
         "n_stories": len({parent.manifest.story for parent in branches}),
         "unscored": unpaired,
@@ -71,7 +72,7 @@ def _contrast(pairs: Sequence[Pair]) -> dict[str, Any]:
     return {
         "shots": len(pairs),
         "stories": len(arms[0]),
-        "diff": bootstrap.contrast(arms[0], arms[1], _METRICS, bootstrap.DRAWS),
+        "diff": Resampler().contrast(arms[0], arms[1], _METRICS),
         "counts": dict(zip(("branch", "control"), arms, strict=True)),
     }
 
@@ -79,9 +80,13 @@ def _contrast(pairs: Sequence[Pair]) -> dict[str, Any]:
 def effect_tables(document: Mapping[str, Any]) -> dict[str, Table]:
     header = ["Condition: branch", "Shots", *(f"Δ {title(metric)}" for metric in _METRICS)]
     notes = [
-        f"{document['provenance']} {sample_note(document['n_stories'])}",
+        f"{document['provenance']} {sample_note(document)}",
         "Branch minus unchanged. An effect holds for the shots chosen, not for the whole run.",
-        *([f"{document['unscored']} unscored shots are left out."] if document["unscored"] else []),
+        *(
+            [f"{document['unscored']} unscored or unparsable shots are left out."]
+            if document["unscored"]
+            else []
+        ),
     ]
     tables = {}
     for when, heading in HEADINGS.items():

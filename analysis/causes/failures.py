@@ -21,7 +21,7 @@ def failures(run: Run, scored: Mapping[int, ScoredShot]) -> Iterator[Failure]:
     """The cases that count against recall, Avoid-OK and the stale-look rate."""
     gold = run.story.gold
     for shot, judged in scored.items():
-        if gold is None or judged.verdict is None:
+        if gold is None or judged.verdict is None or judged.unparsable:
             continue
         seen = seen_in(judged.verdict)
         for entry in gold.segments[shot].cast:

@@ -1,9 +1,11 @@
 """What every table of causes says about where it comes from."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from analysis.pairing import generator_note
-from analysis.stats.marks import FEWEST_STORIES
+from analysis.rates.metrics import PAPER
+from analysis.tables.layout import PAPERS_INTERVALS
 from testbed import Run
 
 
@@ -11,8 +13,8 @@ def provenance(runs: Collection[Run], judge: str) -> str:
     return f"{generator_note(runs)} Judge: {judge}."
 
 
-def sample_note(stories: int) -> str:
-    if stories == 1:
+def sample_note(document: Mapping[str, Any]) -> str:
+    if document["n_stories"] == 1:
         return "One story gives no interval."
-    narrow = f" Below {FEWEST_STORIES} they are too narrow." if stories < FEWEST_STORIES else ""
-    return f"95% intervals over {stories} stories.{narrow}"
+    note = f"95% intervals over {document['n_stories']} stories."
+    return f"{note} {PAPERS_INTERVALS}" if document.get("protocol", PAPER) == PAPER else note

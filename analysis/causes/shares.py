@@ -10,8 +10,10 @@ from analysis.causes.attribution import NOT_ATTRIBUTED, STAGES, UNRESOLVED, Caus
 from analysis.causes.notes import provenance, sample_note
 from analysis.pairing import by_condition
 from analysis.rates.counts import Counts
+from analysis.rates.metrics import MEMREEL
 from analysis.results import Estimate
-from analysis.stats import bootstrap
+from analysis.stats.bootstrap import rounded
+from analysis.stats.intervals import Resampler
 from analysis.tables.layout import Cell, Table
 from stories.errors import some
 from testbed import Run
@@ -35,6 +37,7 @@ def shares(
     conditions = by_condition(list(causes))
     return {
         "format": FORMAT,
+        "protocol": MEMREEL,
         "provenance": provenance(causes, judge),
         "judge": judge,
         "second_judge": second,
@@ -73,10 +76,15 @@ def _of_condition(
             del counts["judge"]
         cells[run.manifest.story][str(run.manifest.seed)] = counts
         every += stages
-    estimates = {}
-    for stage, draws in bootstrap.rates(cells, STAGES[failure], bootstrap.DRAWS).items():
-        bounded = bootstrap.difference(draws, bootstrap.stories_with(cells, stage))
-        estimates[stage] = {"count": every.count(stage), "value": bounded.pop("diff"), **bounded}
+    resampler = Resampler()
+    estimates = {
+        stage: {
+            "count": every.count(stage),
+            "value": rounded(share.value),
+            **resampler.interval(share),
+        }
+        for stage, share in resampler.rates(cells, STAGES[failure]).items()
+    }
     undecided = {stage: every.count(stage) for stage in (UNRESOLVED, NOT_ATTRIBUTED)}
     return {"failures": len(every), **undecided, "stages": estimates}
 
@@ -87,7 +95,7 @@ def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
         return Cell(None if found["value"] is None else Estimate(**found), link=link)
 
     notes = [
-        f"{document['provenance']} {sample_note(document['n_stories'])}",
+        f"{document['provenance']} {sample_note(document)}",
         "Shares leave out the unresolved and those not attributed.",
         "Only a second judge can put a failure down to the judge.",
     ]

@@ -159,4 +159,5 @@ def _questioning(rows: Sequence[Row]) -> str | None:
     numbered = (
         r.get("state")[:1].isdigit() or "number of its look" in r.get("also_answer") for r in rows
     )
-    return next(iter(stated), "strict" if any(numbered) else None)
+    worded = (row.get("state").isalpha() for row in rows)
+    return next(iter(stated), "strict" if any(numbered) else "paper" if any(worded) else None)

@@ -9,7 +9,10 @@ from analysis.journal import Journal
 from analysis.judges.verdicts import judge_labels, verdict_path
 from testbed import Run
 from testbed.files import json_digest
-from testbed.identity import Identity
+from testbed.identity import CONTENT, Identity
+
+#: The key of the model that answered, where the server names another than was asked for.
+SERVED = "judge.served"
 
 
 def judge_label(
@@ -19,7 +22,10 @@ def judge_label(
         return [h for run in runs if (h := Journal(verdict_path(run, label)).header)]
 
     model = next((v for key, v in identity.values.items() if key.endswith("model")), None)
-    label = _label([name, model, questions], identity.essentials())
+    # The weights that a setting names make another judge too.
+    contents = {key: value for key, value in identity.values.items() if key.endswith(CONTENT)}
+    words = [name, identity.values.get(SERVED, model), questions]
+    label = _label(words, identity.essentials() | ({} if origin else contents))
     if origin is None and not headers(label):
         # An earlier release may have worked out some digests otherwise.
         for other in judge_labels(runs):

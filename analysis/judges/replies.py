@@ -9,6 +9,7 @@ from typing import Any
 from testbed.judging import Answer, Candidate, Question
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_ABSTAINING = ("abstain", "unsure", "unknown", "none")
 _UNDECIDED = re.compile(
     r"\W*(no\s+(idea|clue|way|means|answer|comment|opinion|information|image|picture)"
     r"|(yes|no)\s*(/|or|and)\s*(yes|no)\b\W*$)"
@@ -18,11 +19,11 @@ _UNDECIDED = re.compile(
 
 
 def json_object(reply: str, having: Iterable[str] = ()) -> dict[str, Any] | None:
-    """The reply's last object with one of these keys. Trailing commas and single quotes pass."""
+    """The reply's one object with any of these keys. Trailing commas and single quotes pass."""
     text, wanted = re.sub(r",\s*([}\]])", r"\1", reply), set(having)
     for attempt in (text, text.replace("'", '"')):
         if found := [d for d in _objects(attempt) if not wanted or wanted & d.keys()]:
-            return found[-1]
+            return found[0] if found.count(found[0]) == len(found) else None
     return None
 
 
@@ -49,6 +50,10 @@ def boolean(value: Any) -> bool | None:
 def yes_or_no(reply: str) -> bool | None:
     """The reply's first word, so that "Yes." and "No, there is none" both count."""
     reply = re.sub(r"^\W*answer\b", "", reply, flags=re.IGNORECASE)
+    # A numbered list, perhaps with an answer for each frame.
+    if listed := re.findall(r"(?m)^\W*\d+[.):](?!\d)\W*([^\W\d].*)?", reply.strip()):
+        answers = {yes_or_no(item) for item in listed}
+        return answers.pop() if len(answers) == 1 else None
     first = re.match(r"\W*(\w+)", reply)
     return boolean(first[1]) if first and not _UNDECIDED.match(reply) else None
 
@@ -56,17 +61,27 @@ def yes_or_no(reply: str) -> bool | None:
 def roster_answers(document: Mapping[str, Any], question: Question) -> dict[str, Answer]:
     """The usable items, listed or by id. What two items for one id dispute is left open."""
     roster = {candidate.entity_id: candidate for candidate in question.roster}
-    items = document.get("items")
-    if isinstance(items, dict):
-        items = [item | {"entity_id": e} for e, item in items.items() if isinstance(item, dict)]
     answers: dict[str, Answer] = {}
-    for item in items if isinstance(items, list) else []:
-        eid = str(item.get("entity_id")).strip() if isinstance(item, dict) else None
-        if eid is not None and eid in roster:
+    for eid, item in _items(document):
+        if eid in roster:
             answer = _answer(item, roster[eid])
             earlier = answers.get(eid, answer)
             answers[eid] = Answer(**{k: v for k, v in answer if getattr(earlier, k) == v})
     return answers
+
+
+def says_who_is_present(document: Mapping[str, Any], answers: Mapping[str, Answer]) -> bool:
+    """An item without a yes or a no must abstain in so many words."""
+    open_items = (i for e, i in _items(document) if e in answers and answers[e].present is None)
+    return all(str(item.get("present", "")).strip().lower() in _ABSTAINING for item in open_items)
+
+
+def _items(document: Mapping[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    items = document.get("items")
+    if isinstance(items, dict):
+        return [(eid.strip(), item) for eid, item in items.items() if isinstance(item, dict)]
+    listed = (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
+    return [(str(item.get("entity_id")).strip(), item) for item in listed]
 
 
 def _answer(item: Mapping[str, Any], candidate: Candidate) -> Answer:

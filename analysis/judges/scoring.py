@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from PIL import Image
-
 from adapters.chat import CutOffError
 from analysis.journal import Journal
 from analysis.judges.bias import Bias
 from analysis.judges.cases import CacheKey, Case, shot_cases, stage_cases
 from analysis.judges.verdicts import JudgeInfo, file_of, verdict_entry, verdict_path
+from analysis.judges.vlm import OtherModelError
 from stories.errors import MemreelError, counted
 from stories.notices import warn
 from testbed import Run
@@ -22,6 +21,7 @@ from testbed.contracts import hooks_of
 from testbed.files import file_digest
 from testbed.judging import JudgeHooks, PixelJudge, RecordJudge, Subject, Verdict
 from testbed.lock import FolderLock
+from testbed.pictures import read_picture
 
 # After this many failures in a row the server is down, and waiting on it helps nobody.
 _FAILURES_IN_A_ROW = 8
@@ -183,6 +183,8 @@ class Scorer:
                 case = running.pop(future)
                 try:
                     verdict = future.result()
+                except OtherModelError as error:
+                    fatal = error
                 except MemreelError as error:
                     fatal = self._note_failure(run, case, error) or fatal
                 else:
@@ -221,7 +223,7 @@ def _judge_pixels(judge: PixelJudge, run: Run, case: Case) -> Verdict:
     if not path.is_file() or file_digest(path) != case.key[0]:
         raise _DamagedError(f"{path} is missing or damaged. Repeat the rollout to repair it.")
     if not is_clip:
-        return judge.judge(case.question, [Image.open(path).convert("RGB")])
+        return judge.judge(case.question, [read_picture(path).convert("RGB")])
     numbers = tuple(judge.frames_to_see(clip))
     verdict = judge.judge(case.question, clip.numbered_frames(numbers))
     return verdict.model_copy(update={"frames": numbers})

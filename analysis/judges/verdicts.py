@@ -27,6 +27,8 @@ class JudgeInfo(BaseModel):
     settings: dict[str, Any] = {}
     #: The file that it answers from, relative to the study.
     origin: str | None = None
+    #: That file's digest.
+    content: str | None = None
 
 
 @dataclass(frozen=True)
@@ -113,12 +115,20 @@ def copy_verdicts(source: Run, replay: Run) -> None:
         if theirs.header and not theirs.header.get("of_references"):
             own = [entry for entry in ours.entries if "reference" in entry]
             entries = [entry for entry in theirs.entries if "reference" not in entry] + own
-            if entries != ours.entries:
+            if (theirs.header, entries) != (ours.header, ours.entries):
                 ours.rewrite(theirs.header, entries)
 
 
 def judge_labels(runs: Sequence[Run]) -> list[str]:
     return sorted({path.stem for run in runs for path in run.folder.glob("verdicts/[!.]*.jsonl")})
+
+
+def judges_of(study: Path) -> list[JudgeInfo]:
+    """All that have scored any of its runs, the latest last."""
+    paths = sorted(study.glob("*/*/seed_*/verdicts/[!.]*.jsonl"), key=lambda p: p.stat().st_mtime)
+    latest = {path.stem: path for path in paths}
+    headers = (Journal(path).header for path in paths if latest[path.stem] is path)
+    return [JudgeInfo.model_validate(header) for header in headers if header]
 
 
 def choose_judge(

@@ -15,6 +15,15 @@ from testbed.video import evenly_spaced
 _YES_NO_TOKENS = 8
 
 
+class OtherModelError(MemreelError):
+    def __init__(self, served: str | None) -> None:
+        super().__init__(
+            f"The server now answers with another model ({served or 'the one asked for'}). "
+            "Repeat the command: that model's verdicts get a label of their own."
+        )
+        self.served = served
+
+
 class VlmJudge:
     """`mode=roster` asks about the whole roster in one call; `yes_no` asks once per entry."""
 
@@ -40,13 +49,23 @@ class VlmJudge:
             if not isinstance(value, int) or not 1 <= value <= most:
                 raise MemreelError(f"judge.{setting} must be a whole number from 1 to {most}.")
         self.client = ChatClient(temperature=temperature, **server)
-        self.concurrency = concurrency
+        self.concurrency, self._asked_for = concurrency, str(server.get("model"))
+        #: The models whose replies count, as `other_than_asked` gives them. Empty for any.
+        self.accepted: set[str | None] = set()
         self._mode, self._frames, self._max_side = mode, frames, max_side
         self._max_tokens, self._schema = max_tokens, schema
         self._answers_at_once = max_tokens is not None
 
     def fingerprint(self) -> dict[str, int]:
         return {"wording": wording.WORDING_VERSION}
+
+    def other_than_asked(self, served: str) -> str | None:
+        """None where that is the model which the settings name."""
+        ours, theirs = (
+            name.removesuffix("@main").rstrip("/").rpartition("/")[2]
+            for name in (self._asked_for, served)
+        )
+        return None if ours.casefold() == theirs.casefold() else theirs
 
     def frames_to_see(self, clip: Clip) -> list[int]:
         return evenly_spaced(clip.frame_count, self._frames)
@@ -60,7 +79,8 @@ class VlmJudge:
         content = [*shown, text(wording.roster_text(question))]
         document, said = self.ask_for_json(content, wording.reply_schema(question))
         answers = replies.roster_answers(document or {}, question)
-        return Verdict(answers=answers, parse_error=not answers, replies=said)
+        is_read = answers and replies.says_who_is_present(document or {}, answers)
+        return Verdict(answers=answers, parse_error=not is_read, replies=said)
 
     def ask_for_json(
         self, content: list[Message], schema: Message
@@ -68,7 +88,8 @@ class VlmJudge:
         """The reply's object, and the replies themselves. A reminder follows one without JSON."""
         said: list[str] = []
         for parts in (content, [*content, text(wording.JSON_REMINDER)]):
-            said.append(self.client.ask(parts, self._max_tokens, schema if self._schema else None))
+            reply = self._complete(parts, self._max_tokens, schema if self._schema else None)
+            said.append(whole(reply, self._max_tokens).text)
             if (document := replies.json_object(said[-1], schema["properties"])) is not None:
                 return document, tuple(said)
         return None, tuple(said)
@@ -93,9 +114,17 @@ class VlmJudge:
     def _yes_or_no(self, content: list[Message]) -> Completion:
         """A few tokens will do, unless the model thinks first."""
         if self._answers_at_once:
-            reply = self.client.complete(content, _YES_NO_TOKENS, with_probabilities=True)
+            reply = self._complete(content, _YES_NO_TOKENS, with_probabilities=True)
             if not reply.is_cut_off or replies.yes_or_no(reply.text) is not None:
                 return reply
-        reply = self.client.complete(content, self._max_tokens, with_probabilities=True)
+        reply = self._complete(content, self._max_tokens, with_probabilities=True)
         self._answers_at_once = False
         return whole(reply, self._max_tokens)
+
+    def _complete(self, *request: Any, **options: Any) -> Completion:
+        reply = self.client.complete(*request, **options)
+        if reply.model and self.accepted:
+            served = self.other_than_asked(reply.model)
+            if served not in self.accepted:
+                raise OtherModelError(served)
+        return reply

@@ -20,7 +20,8 @@ from analysis.measures.views import ReferenceViews
 from analysis.pairing import Paired
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import METRICS, QUALITY, Metric, declared
-from analysis.stats import bootstrap
+from analysis.stats.bootstrap import Floats
+from analysis.stats.intervals import Resampler
 from stories.errors import MemreelError
 from stories.textfiles import validated
 
@@ -33,7 +34,7 @@ _BUILT_IN: dict[str, type[Measure]] = {
 }  # fmt: skip
 
 
-def add_measures(study: Paired, draws: int) -> tuple[dict[str, Any], dict[str, Metric]]:
+def add_measures(study: Paired, resampler: Resampler) -> tuple[dict[str, Any], dict[str, Metric]]:
     """Returns each measure's settings, coverage and calibration, and the metrics they declare."""
     runs = [run for cells in study.runs.values() for run in cells.values()]
     summaries: dict[str, Any] = {}
@@ -59,7 +60,7 @@ def add_measures(study: Paired, draws: int) -> tuple[dict[str, Any], dict[str, M
                 definitions[keys[metric.key]] = replace(metric, key=keys[metric.key])
         if scores := [key for key in keys.values() if declared(key).group == QUALITY]:
             summary["correlation_with_recall"] = {
-                condition: {key: _spearman(study, condition, key, draws) for key in scores}
+                condition: {key: _spearman(study, condition, key, resampler) for key in scores}
                 for condition in study.shots
             }
         summaries[name] = summary
@@ -95,7 +96,7 @@ def _counts(entry: dict[str, Any]) -> Counts:
     return Counts.pooled([entry["counts"]]) if "counts" in entry else numbers_in(entry["values"])
 
 
-def _spearman(study: Paired, condition: str, metric: str, draws: int) -> dict[str, Any]:
+def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) -> dict[str, Any]:
     """Between a clip's score and its recall. The interval resamples stories, with fixed ranks."""
     clips = [
         (story, shot.counts[metric][0], shot.counts["recall"][0] / shot.counts["recall"][1])
@@ -106,12 +107,15 @@ def _spearman(study: Paired, condition: str, metric: str, draws: int) -> dict[st
     if not clips:
         return {"rho": None, "lo": None, "hi": None, "n": 0}
     stories, scores, recalls = zip(*clips, strict=True)
-    names, story_of = np.unique(stories, return_inverse=True)
+    story_of = np.unique(stories, return_inverse=True)[1]
     x, y = rankdata(scores), rankdata(recalls)
     sums = np.stack([np.bincount(story_of, term) for term in (x**0, x, y, x * x, y * y, x * y)])
-    design = tuple((str(name), ("",)) for name in names)
-    n, sx, sy, sxx, syy, sxy = sums @ bootstrap.weights(design, draws).T
-    with np.errstate(invalid="ignore", divide="ignore"):
-        rho = (n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2))
-    found = bootstrap.difference(np.where(np.isfinite(rho), rho, np.nan), len(names))
+
+    def correlation(totals: Floats) -> Floats:
+        n, sx, sy, sxx, syy, sxy = totals
+        with np.errstate(invalid="ignore", divide="ignore"):
+            rho = (n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2))
+        return np.where(np.isfinite(rho), rho, np.nan)
+
+    found = resampler.difference(resampler.statistic(correlation, sums.astype(float), (-1, 1)))
     return {"rho": found["diff"], "lo": found["lo"], "hi": found["hi"], "n": len(clips)}

@@ -43,8 +43,7 @@ class SameEntity(Measure):
             content = [text("Strip A:"), first, text("Strip B:"), second, text(question)]
             schema = object_schema({field: {"type": "boolean"} for field in _FIELDS})
             reply, said = self._judge.ask_for_json(content, schema)
-            # As in the paper, an unparsable reply means that nothing was visible.
-            answers = {field: bool(boolean((reply or {}).get(field))) for field in _FIELDS}
+            answers = {field: boolean((reply or {}).get(field)) for field in _FIELDS}
             units.append({"entity": back.eid, **answers, "replies": list(said)})
         return {"units": units}
 
@@ -53,6 +52,8 @@ class SameEntity(Measure):
         for shot in taken:
             for unit in shot.values["units"]:
                 both_visible = unit["visible_A"] and unit["visible_B"]
+                if both_visible is None or (both_visible and unit["same"] is None):
+                    continue
                 shot.counts.add("same_entity_coverage", both_visible)
                 if both_visible:
                     shot.counts.add("same_entity", unit["same"])

@@ -19,6 +19,8 @@ class Metric:
     group: str = "Other measures"
 
 
+#: The protocols: ours, and the published one.
+MEMREEL, PAPER = "memreel", "paper"
 HEADLINE = ("recall", "precision", "avoid_ok")
 #: The columns of the paper's main table.
 MAIN_TABLE = (
@@ -86,11 +88,11 @@ _REFERENCE_SCORES = [
            "A shot's references that show any of its cast, averaged over shots with references"),
     Metric("ref_recall", "Ref. recall",
            "A shot's returning cast that some reference shows, averaged over shots with any"),
-    Metric("ref_f1", "Ref. F1", "Each shot's harmonic mean of the two, averaged where it has both"),
+    Metric("ref_f1", "Ref. F1", "The harmonic mean of Ref. precision and Ref. recall"),
 ]
 _OF_REFERENCES = [
     *_REFERENCE_SCORES,
-    Metric("ref_f1_all", "Ref. F1 (empty is 0)", "Ref. F1, with an empty selection counted as 0"),
+    Metric("ref_f1_all", "Ref. F1 (empty is 0)", "The mean F1, with 0 for an empty choice"),
     Metric("ref_efficiency", "Efficiency", "Distinct relevant views, over all references"),
     Metric("ref_repetition", "View repetition",
            "Relevant references that repeat a view of the same entity", "lower"),
@@ -181,6 +183,14 @@ METRICS = {m.key: replace(m, group=group) for group, own in _GROUPS.items() for 
 def declared(key: str) -> Metric:
     """Of one that nobody has declared, only the name is known."""
     return METRICS.get(key) or Metric(key, key, better=None, is_share=False)
+
+
+def harmonic_parts(key: str, protocol: str) -> tuple[str, str] | None:
+    """The recall and precision of which an F1 is made. The paper averages Ref. F1 shot by shot."""
+    is_of_references = key.startswith("ref_f1") and key != "ref_f1_all" and protocol != PAPER
+    if key == "f1" or is_of_references:
+        return key.replace("f1", "recall"), key.replace("f1", "precision")
+    return None
 
 
 def title(key: str) -> str:

@@ -1,13 +1,14 @@
 """A run's shots, each with its verdict and what it adds to every rate."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.judges.roster import Questioning, Roles, roles, shot_question
 from analysis.judges.verdicts import Verdicts, crop_subjects, read_verdicts
 from analysis.measures.store import measured
 from analysis.rates.counts import Counts
 from analysis.rates.evidence import Evidence, EvidenceScorer, evidence_against_outcome
+from analysis.rates.metrics import EVIDENCE, REFERENCES, declared
 from analysis.rates.outcomes import outcome_counts, seen_in
 from stories import Story
 from stories.gold import Gold
@@ -25,6 +26,17 @@ class ScoredShot:
     #: None where a reference or its source clip is unscored, or the references are unknown.
     evidence: Evidence | None
     unparsable: bool
+    #: The verdict that should say what one of its references shows could not be read.
+    has_unparsable_source: bool = False
+
+
+def without_evidence(shot: ScoredShot) -> ScoredShot:
+    kept = {
+        key: pair
+        for key, pair in shot.counts.items()
+        if declared(key).group not in (REFERENCES, EVIDENCE)
+    }
+    return replace(shot, counts=Counts(kept))
 
 
 Rosters = dict[tuple[str | None, str, Questioning], list[tuple[Roles, Question]]]
@@ -76,8 +88,12 @@ def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, Sc
             counts.update(scorer.counts(record.shot, evidence))
             if verdict is not None:
                 counts.update(evidence_against_outcome(gold, segment, evidence, seen_in(verdict)))
-        unparsable = any(v.parse_error for v in given)
-        shots[record.shot] = ScoredShot(counts, cast_roles, question, verdict, evidence, unparsable)
+        # A replay's own clip gives no rate, so its verdict does not matter there.
+        unparsable = any(v.parse_error for v in given) and bool(verdict or judge.of_references)
+        is_in_doubt = any(source and source.parse_error for source in sources)
+        shots[record.shot] = ScoredShot(
+            counts, cast_roles, question, verdict, evidence, unparsable, is_in_doubt
+        )
     return shots
 
 

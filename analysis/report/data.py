@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from analysis.pairing import Cell, by_condition
-from analysis.rates.metrics import GAP_BINS
+from analysis.rates.metrics import GAP_BINS, PAPER, harmonic_parts
 from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page
 from analysis.results import Analysis
-from analysis.stats.marks import FEWEST_STORIES
+from analysis.stats.marks import FEWEST_FOR_THE_PAPER
 from analysis.stats.summary import headline_of
 from analysis.tables.curves import curves_along, settings_of, swept_keys
 from analysis.tables.paper_tables import GAPS
@@ -100,8 +100,9 @@ def _results(
                         cases[key][name].append((number, shot, round(hits, 4), total))
     metrics = {
         key: vars(results.metric(key))
-        | {"file": scripts.add(cases["recall" if key == "f1" else key])}
+        | {"parts": parts, "file": scripts.add(cases[parts[0] if parts else key])}
         for key in results.metrics
+        for parts in [harmonic_parts(key, results.protocol)]
     }
     axes = {
         key: [
@@ -115,5 +116,5 @@ def _results(
         "headline": headline_of(results.metrics),
         "gaps": [(key, GAPS[key]) for key in GAP_BINS if key in metrics],
         "axes": axes,
-        "fewest_stories": FEWEST_STORIES,
+        "fewest_stories": FEWEST_FOR_THE_PAPER if results.protocol == PAPER else 2,
     }

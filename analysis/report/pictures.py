@@ -3,34 +3,36 @@
 import base64
 import io
 import os
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from PIL import Image
 
-from stories.errors import MemreelError
 from stories.textfiles import read_document
 from testbed import Run
 from testbed.files import FORMAT, check_format, write_json
+from testbed.pictures import read_picture
+from testbed.run import damaged_files
 
 _THUMBNAILS = "thumbnails.json"
 _CLIP_SIDE, _REFERENCE_SIDE, _QUALITY = 256, 128, 55
 
 
 def save_thumbnails(run: Run, folder: Path) -> None:
-    """Of each clip's middle frame and each reference. What cannot be read is left out."""
+    """Of each clip's middle frame and each reference. What is damaged is left out."""
     small = _thumbnails(run)
     for record in () if run.manifest.is_copy else run.records:
+        damaged = damaged_files(run.folder, record)
         for name in (record.clip, *(reference.image for reference in record.references)):
             if (key := record.sha256[name][:16]) in small:
                 continue
-            with suppress(MemreelError, OSError):
-                if name == record.clip:
-                    (frame,) = run.clip(record.shot).frames([record.duration / 2])
-                    small[key] = _encoded(frame, _CLIP_SIDE)
-                else:
-                    small[key] = _encoded(Image.open(run.folder / name), _REFERENCE_SIDE)
+            if name in damaged:
+                continue
+            if name == record.clip:
+                (frame,) = run.clip(record.shot).frames([record.duration / 2])
+                small[key] = _encoded(frame, _CLIP_SIDE)
+            else:
+                small[key] = _encoded(read_picture(run.folder / name), _REFERENCE_SIDE)
     write_json(folder / _THUMBNAILS, {"format": FORMAT, "webp": small})
 
 

@@ -20,7 +20,6 @@ from analysis.report.overview import what_was_run
 from analysis.report.revisits import revisit_sections
 from analysis.report.shots import Judged
 from analysis.results import Analysis
-from analysis.stats.marks import FEWEST_STORIES
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.figures import figure_files
 from analysis.tables.formats import cell_text
@@ -91,12 +90,10 @@ def write_report(contents: Contents, site: Path) -> Path:
 
 
 def _side_tables(results: Analysis) -> dict[str, Table]:
-    # A few stories say too little about how many would be needed.
-    withheld = (*_NOT_REPEATED, *["power"] * (results.n_stories < FEWEST_STORIES))
     return {
         SIDE_TABLES[name].heading: own_notes(table, results)
         for name, table in side_tables_of(results).items()
-        if name not in withheld
+        if name not in _NOT_REPEATED
     }
 
 

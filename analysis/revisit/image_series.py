@@ -10,9 +10,9 @@ from statistics import median_low
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from stories.errors import MemreelError
+from testbed.pictures import open_picture
 
 Pixels = NDArray[np.uint8]
 
@@ -58,7 +58,7 @@ def is_out_of_text_order(folder: Path) -> bool:
 
 def read_image(path: Path) -> Pixels:
     """Upright, in 8-bit RGB."""
-    with suppress(OSError, cv2.error):
+    with open_picture(path), suppress(OSError, cv2.error):
         if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)) is not None:
             return np.asarray(pixels, np.uint8)
     raise MemreelError(f"{path} is damaged or not an image. Replace it.")
@@ -66,7 +66,7 @@ def read_image(path: Path) -> Pixels:
 
 def was_misread(path: Path) -> bool:
     """Whether revision 1, which knew nothing of EXIF or 16 bits, may have seen other pixels."""
-    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as image:
+    with suppress(MemreelError), open_picture(path) as image:
         return "exif" in image.info or image.mode.startswith("I")
     return False
 

@@ -1,16 +1,20 @@
 """Means per model with their coverage, and paired intervals between models."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from analysis.rates.counts import Counts
+from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import Analysis
 from analysis.revisit.measuring import REVISION
 from analysis.revisit.results import ModelResults
 from analysis.stats import bootstrap, marks
-from analysis.tables.layout import Cell, Table
+from analysis.stats.intervals import Resampler
+from analysis.tables.layout import Cell, Table, interval_notes
 from stories.errors import MemreelError, some
 from stories.notices import warn
 from testbed.files import FORMAT
@@ -18,9 +22,13 @@ from testbed.files import FORMAT
 SUITE_TITLES = {"memobench": "MemoBench", "loop": "WorldAtlas memory loop"}
 
 
-def leaderboard(models: Sequence[ModelResults], baseline: str | None = None) -> dict[str, Any]:
+def leaderboard(
+    models: Sequence[ModelResults], baseline: str | None = None, protocol: str = MEMREEL
+) -> dict[str, Any]:
     """A frozen document, which `memreel tables` also reads."""
     _check_comparable(models)
+    if protocol != PAPER:
+        models = [model.without_false_revisits() for model in models]
     by_name = {model.model: model for model in models}
     if baseline is not None and baseline not in by_name:
         raise MemreelError(f"There is no model {baseline}. Use {some(by_name, 12)}.")
@@ -30,12 +38,16 @@ def leaderboard(models: Sequence[ModelResults], baseline: str | None = None) -> 
     numbers = {name: {c: model.numbers(c) for c in columns} for name, model in by_name.items()}
     measured = {clip for by in numbers.values() for found in by.values() for clip in found}
     diff = {
-        name: {c: _paired(numbers[name][c], numbers[base.model][c], groups) for c in columns}
+        name: {
+            c: _paired(numbers[name][c], numbers[base.model][c], groups, Resampler(protocol))
+            for c in columns
+        }
         for name in by_name
         if name != base.model
     }
     return {
         "format": FORMAT,
+        "protocol": protocol,
         "suite": SUITE_TITLES[base.suite],
         "baseline": base.model,
         "n_stories": len({groups[clip] for clip in measured}),
@@ -56,7 +68,9 @@ def leaderboard(models: Sequence[ModelResults], baseline: str | None = None) -> 
             if (count := sum(c.never_returns for c in model.clips))
         },
         "diff": diff,
-        "marks": {n: {c: {"paper": _mark(d)} for c, d in by.items()} for n, by in diff.items()},
+        "marks": {
+            n: {c: {"paper": _mark(d, protocol)} for c, d in by.items()} for n, by in diff.items()
+        },
     }
 
 
@@ -87,7 +101,10 @@ def _check_comparable(models: Sequence[ModelResults]) -> None:
 
 
 def _paired(
-    ours: Mapping[str, float], theirs: Mapping[str, float], groups: Mapping[str, str]
+    ours: Mapping[str, float],
+    theirs: Mapping[str, float],
+    groups: Mapping[str, str],
+    resampler: Resampler,
 ) -> dict[str, Any]:
     """On the clips that both have. A group takes the place of a story."""
     gaps: dict[str, dict[str, Counts]] = defaultdict(lambda: {"": Counts()})
@@ -96,13 +113,14 @@ def _paired(
         gaps[groups[clip]][""].add("gap", ours[clip] - theirs[clip])
     if not shared:
         return {"diff": None, "lo": None, "hi": None, "clips": 0, "groups": 0}
-    draws = bootstrap.rates(gaps, ["gap"], bootstrap.DRAWS)["gap"]
-    return bootstrap.difference(draws, len(gaps)) | {"clips": len(shared), "groups": len(gaps)}
+    # Scores are on many scales, so none is taken for a share.
+    gap = replace(resampler.rates(gaps, ["gap"])["gap"], limits=(-math.inf, math.inf))
+    return resampler.difference(gap) | {"clips": len(shared), "groups": len(gaps)}
 
 
-def _mark(diff: Mapping[str, Any]) -> str:
-    is_enough = diff["groups"] >= marks.FEWEST_STORIES
-    return marks.paper_mark(diff["lo"], diff["hi"]) if is_enough else ""
+def _mark(diff: Mapping[str, Any], protocol: str) -> str:
+    is_enough = protocol != PAPER or diff["groups"] >= marks.FEWEST_FOR_THE_PAPER
+    return marks.mark_of(diff["lo"], diff["hi"]) if is_enough else ""
 
 
 def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
@@ -139,6 +157,6 @@ def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
         tables[f"Paired differences from {results.baseline}"] = table(
             [title for name in results.diff for title in (f"Δ {name}", "Clips in both", "Scenes")],
             differences,
-            f"95% intervals need two scenes, and a mark needs {marks.FEWEST_STORIES}.",
+            " ".join(interval_notes(results, str(results.baseline))),
         )
     return tables

@@ -1,6 +1,7 @@
 """`revisit.json`: one model's results on one suite, clip by clip."""
 
 import math
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from stories.textfiles import read_document, validated
 from testbed.files import FORMAT, check_format
 
 RESULTS = "revisit.json"
+_OF_A_REVISIT = re.compile(r"(scene_)?memory_(?!return_gate)")
 
 
 class ClipResult(BaseModel):
@@ -34,6 +36,14 @@ class ClipResult(BaseModel):
         gates = map(self.values.get, ("memory_return_gate", "memory_return_gate_strict"))
         return 0 in gates or self.facts.get("pair_source") == "nearest_pose_fallback"
 
+    def without_false_revisit(self) -> "ClipResult":
+        """A camera that stays where it is would get the best revisit scores."""
+        if not self.never_returns:
+            return self
+        void = dict.fromkeys(filter(_OF_A_REVISIT.match, self.values))
+        missing = self.missing | {"revisit scores": "The camera does not leave and return."}
+        return self.model_copy(update={"values": self.values | void, "missing": missing})
+
     @property
     def notes(self) -> list[str]:
         """What a reader of its scores should know."""
@@ -54,6 +64,9 @@ class ModelResults(BaseModel):
     def numbers(self, column: str) -> dict[str, float]:
         values = ((clip.id, clip.values.get(column)) for clip in self.clips)
         return {name: v for name, v in values if v is not None and math.isfinite(v)}
+
+    def without_false_revisits(self) -> "ModelResults":
+        return self.model_copy(update={"clips": [c.without_false_revisit() for c in self.clips]})
 
     def reasons(self) -> list[tuple[str, str, list[str]]]:
         """Each metric with a reason why it is missing, and the clips that this hits."""

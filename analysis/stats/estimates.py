@@ -1,16 +1,14 @@
 """Small estimators beside the bootstrap."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
-from analysis.stats.bootstrap import Floats, rounded
-from analysis.stats.marks import ALPHA, FEWEST_STORIES
+from analysis.stats.bootstrap import rounded
+from analysis.stats.intervals import ALPHA
 
 POWER = 0.8
 
@@ -21,15 +19,15 @@ def wilson(hits: float, total: float) -> tuple[float, float]:
     return low, high
 
 
-def stories_needed(draws: Floats, stories: int, effect: float) -> int | None:
-    """How many stories like these would detect `effect` four times in five."""
-    defined = draws[~np.isnan(draws)]
-    if stories < 2 or len(defined) < 2:
+def stories_needed(error: float, stories: int, effect: float) -> int | None:
+    """How many stories whose mean has this error would detect `effect` four times in five."""
+    if not error > 1e-12:
         return None
-    # The bootstrap's variance is too small by a factor of (n - 1) / n.
-    variance_per_story = float(defined.var()) * stories**2 / (stories - 1)
-    z = NormalDist().inv_cdf(1 - ALPHA / 2) + NormalDist().inv_cdf(POWER)
-    return max(FEWEST_STORIES, math.ceil(z**2 * variance_per_story / effect**2))
+    ratio = error**2 * stories / effect**2
+    needed = max(3, int(special.ndtri([1 - ALPHA / 2, POWER]).sum() ** 2 * ratio))
+    while needed < special.stdtrit(needed - 1, [1 - ALPHA / 2, POWER]).sum() ** 2 * ratio:
+        needed += 1
+    return needed
 
 
 def agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, float | None]:

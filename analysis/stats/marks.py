@@ -1,4 +1,4 @@
-"""Which differences earn a mark: by the paper's rule, and after Holm's correction."""
+"""Which differences earn a mark: by their interval, and after Holm's correction."""
 
 import math
 from collections.abc import Hashable, Mapping
@@ -7,16 +7,16 @@ from typing import TypeVar
 import numpy as np
 
 from analysis.stats.bootstrap import Floats
+from analysis.stats.intervals import ALPHA
 
-ALPHA = 0.05
-#: With fewer stories the intervals cover too little for a mark to mean 95%.
-FEWEST_STORIES = 10
+#: With fewer stories, the paper's percentile interval covers too little to earn a mark.
+FEWEST_FOR_THE_PAPER = 10
 _DRAWS_BEYOND_THRESHOLD = 10
 
 Key = TypeVar("Key", bound=Hashable)
 
 
-def paper_mark(low: float | None, high: float | None) -> str:
+def mark_of(low: float | None, high: float | None) -> str:
     """From bounds of four decimals, as in the paper. A bound of exactly 0 earns nothing."""
     if low is None or high is None:
         return ""
@@ -28,7 +28,7 @@ def draws_for_holm(family_size: int, at_least: int) -> int:
     return max(at_least, math.ceil(2 * _DRAWS_BEYOND_THRESHOLD * family_size / ALPHA))
 
 
-def p_value(draws: Floats) -> float:
+def tail_share(draws: Floats) -> float:
     """Two-sided: twice the share of draws on the far side of zero, never quite 0."""
     defined = draws[~np.isnan(draws)]
     beyond = min(int((defined <= 1e-12).sum()), int((defined >= -1e-12).sum()))

@@ -9,6 +9,7 @@ from analysis.rates.metrics import HOLM_FAMILY, REFERENCE_HEADLINE
 from analysis.rates.outcomes import seen_in
 from analysis.rates.scored import ScoredShot
 from analysis.stats import bootstrap, estimates, marks
+from analysis.stats.intervals import Resampler
 
 
 def _on_part(
@@ -16,27 +17,27 @@ def _on_part(
     condition: str,
     baseline: str,
     metrics: Sequence[str],
-    draws: int,
+    resampler: Resampler,
     keep: Callable[[Cell, int], bool],
 ) -> dict[str, Any]:
     """The contrast on the same part of both arms."""
     kept = sum(keep(cell, shot) for cell, shots in study.shots[condition].items() for shot in shots)
     ours, theirs = study.counts(condition, keep), study.counts(baseline, keep)
-    diff = bootstrap.contrast(ours, theirs, metrics, draws)
+    diff = resampler.contrast(ours, theirs, metrics)
     return {"shots": kept, "baseline": baseline, "diff": diff}
 
 
 def without_unparsable(
-    study: Paired, condition: str, baseline: str, metrics: Sequence[str], draws: int
+    study: Paired, condition: str, baseline: str, metrics: Sequence[str], resampler: Resampler
 ) -> dict[str, Any]:
     def parsed_in_both(cell: Cell, shot: int) -> bool:
         return not any(study.shots[arm][cell][shot].unparsable for arm in (condition, baseline))
 
-    return _on_part(study, condition, baseline, metrics, draws, parsed_in_both)
+    return _on_part(study, condition, baseline, metrics, resampler, parsed_in_both)
 
 
 def by_reference_count(
-    study: Paired, condition: str, baseline: str, metrics: Sequence[str], draws: int
+    study: Paired, condition: str, baseline: str, metrics: Sequence[str], resampler: Resampler
 ) -> dict[str, Any]:
     delivered = {
         (cell, shot): len(study.runs[condition][cell].records[shot].references)
@@ -48,7 +49,7 @@ def by_reference_count(
         return lambda cell, shot: delivered[cell, shot] == count
 
     return {
-        str(count): _on_part(study, condition, baseline, metrics, draws, having(count))
+        str(count): _on_part(study, condition, baseline, metrics, resampler, having(count))
         for count in sorted(set(delivered.values()))
     }
 
@@ -97,7 +98,7 @@ def changed_conclusions(first: Mapping[str, Any], second: Mapping[str, Any]) -> 
             theirs = second["diff"].get(condition, {}).get(metric)
             comparable = theirs and None not in (ours["lo"], theirs["lo"])
             if comparable and metric in (*HOLM_FAMILY, *REFERENCE_HEADLINE):
-                sides = [marks.paper_mark(diff["lo"], diff["hi"]) for diff in (ours, theirs)]
+                sides = [marks.mark_of(diff["lo"], diff["hi"]) for diff in (ours, theirs)]
                 if sides[0] != sides[1]:
                     changed.append(
                         {"condition": condition, "metric": metric, "judge1": ours, "judge2": theirs}

@@ -1,18 +1,21 @@
 """Looking at a study as it grows, without raising its rate of false positives."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import optimize, special
 
+from analysis.rates.metrics import MEMREEL
 from analysis.stats.bootstrap import Cells
-from analysis.stats.jackknife import jackknife
-from analysis.stats.marks import ALPHA
+from analysis.stats.intervals import ALPHA, Resampler
 from stories.order import shuffled
 
 _NODES = 200
+#: That have a case, for a look to decide anything.
+_FEWEST_STORIES = 3
 
 
 @cache
@@ -32,16 +35,28 @@ def pocock_level(looks: tuple[int, ...]) -> float:
     return float(2 * special.ndtr(-optimize.brentq(lambda z: chance_of_crossing(z) - ALPHA, 1, 5)))
 
 
-def sequential(cells: Cells, baseline: Cells, metric: str, looks: Sequence[int]) -> dict[str, Any]:
+def sequential(
+    cells: Cells,
+    baseline: Cells,
+    metric: str,
+    looks: Sequence[int],
+    resampler: Resampler,
+    labelled: float = 1,
+) -> dict[str, Any]:
     """Every look that the stories allow, up to the first at which the rule stops."""
     order, level = shuffled(cells), pocock_level(tuple(looks))
     taken: list[dict[str, Any]] = []
-    is_clear = False
+    is_clear = is_too_few = False
+    # The percentile interval does not hold its level, under any protocol.
+    resampler = replace(resampler, protocol=MEMREEL)
     for stories in (count for count in looks if count <= len(order)):
         ours, theirs = (
-            {story: arm[story] for story in order[:stories]} for arm in (cells, baseline)
+            resampler.rates({story: arm[story] for story in order[:stories]}, [metric])[metric]
+            for arm in (cells, baseline)
         )
-        found = jackknife(ours, theirs, [metric])[metric].interval(level)
+        found = resampler.difference(gap := replace(ours - theirs, labelled=labelled), level)
+        if is_too_few := found["lo"] is None or gap.stories < _FEWEST_STORIES:
+            found |= {"lo": None, "hi": None}
         taken.append({"stories": stories, **found})
         if is_clear := (found["lo"] or 0) > 0 or (found["hi"] or 0) < 0:
             break
@@ -51,5 +66,6 @@ def sequential(cells: Cells, baseline: Cells, metric: str, looks: Sequence[int])
         "level": level,
         "taken": taken,
         "differs": is_clear,
+        "too_few_cases": is_too_few,
         "decision": "stop" if is_clear or len(taken) == len(looks) else "continue",
     }

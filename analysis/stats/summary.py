@@ -1,17 +1,21 @@
 """Rates, differences and marks, from counts alone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from analysis.rates.counts import StudyCounts
-from analysis.rates.metrics import HEADLINE, HOLM_FAMILY, REFERENCE_HEADLINE, in_order
-from analysis.stats import bootstrap, estimates, marks
-from analysis.stats.bootstrap import Floats, rounded
-from analysis.stats.jackknife import jackknife
+from analysis.rates.metrics import HEADLINE, HOLM_FAMILY, PAPER, REFERENCE_HEADLINE, in_order
+from analysis.stats import estimates, marks
+from analysis.stats.bootstrap import rounded
+from analysis.stats.intervals import ALPHA, Bounds, Resampled, Resampler, p_value
 
 _WILSON_METRICS = ("deprecation", "indirect", "lookalike_absent")
+#: A condition and a metric.
+Contrast = tuple[str, str]
 
 
 def metrics_in(counts: StudyCounts) -> list[str]:
@@ -29,142 +33,124 @@ def headline_of(metrics: Sequence[str]) -> list[str]:
     return list(metrics[:3])
 
 
-def compared(counts: StudyCounts, baselines: Mapping[str, str], draws: int) -> dict[str, Any]:
-    """Each rate with its interval, and its difference from its baseline's."""
-    return _Comparison(counts, baselines, draws).document()
+class Comparison:
+    """Each condition's rates, and their differences from its baseline's.
 
+    `labelled` is the share of clips behind counts that a sample has corrected.
+    """
 
-def summarise(
-    counts: StudyCounts,
-    baseline: str | None,
-    draws: int,
-    effect: float,
-    baselines: Mapping[str, str] | None = None,
-) -> dict[str, Any]:
-    """Without `baselines`, every condition is compared with `baseline`."""
-    if baselines is None:
-        baselines = {name: baseline for name in counts if baseline and name != baseline}
-    found, stories = _Comparison(counts, baselines, draws), len(next(iter(counts.values())))
-    family, adjusted = _holm(counts, baselines, found.gaps, draws)
-    return {
-        "baseline": baseline,
-        "baselines": dict(baselines),
-        "n_stories": stories,
-        "n_boot": draws,
-        "seed": bootstrap.SEED,
-        **found.document(adjusted),
-        "jackknife": jackknifed(counts, baselines),
-        "holm": family,
-        "stories_needed": {
-            "effect": effect,
-            "power": estimates.POWER,
-            "stories": {
-                name: {
-                    metric: estimates.stories_needed(by_metric[metric][1:], stories, effect)
-                    for metric in headline_of(found.metrics)
-                }
-                for name, by_metric in found.gaps.items()
-            },
-        },
-        "wilson": _wilson(counts),
-    }
-
-
-def jackknifed(counts: StudyCounts, baselines: Mapping[str, str]) -> dict[str, Any]:
-    metrics = metrics_in(counts)
-    return {
-        name: {m: j.interval() for m, j in jackknife(counts[name], counts[own], metrics).items()}
-        for name, own in baselines.items()
-    }
-
-
-def differences_of_differences(
-    counts: StudyCounts, baselines: Mapping[str, str], counterparts: Mapping[str, str], draws: int
-) -> dict[str, Any]:
-    """How much more a memory gains over its baseline than its counterpart does over its own."""
-    if not counterparts:
-        return {}
-    found = _Comparison(counts, baselines, draws)
-    return {
-        name: {
-            "counterpart": other,
-            "diff": {
-                m: bootstrap.difference(gap - found.gaps[other][m], found.behind[name][m])
-                for m, gap in found.gaps[name].items()
-            },
-        }
-        for name, other in counterparts.items()
-    }
-
-
-class _Comparison:
-    def __init__(self, counts: StudyCounts, baselines: Mapping[str, str], draws: int) -> None:
-        self.metrics = metrics = metrics_in(counts)
-        self.rates = {
-            name: bootstrap.rates(cells, metrics, draws) if metrics else {}
+    def __init__(
+        self,
+        counts: StudyCounts,
+        baselines: Mapping[str, str],
+        resampler: Resampler,
+        labelled: float = 1,
+    ) -> None:
+        self._counts, self._baselines, self._resampler = counts, baselines, resampler
+        self._metrics = metrics = metrics_in(counts)
+        self._rates = {
+            name: {
+                m: replace(r, labelled=labelled) for m, r in resampler.rates(cells, metrics).items()
+            }
             for name, cells in counts.items()
         }
-        self.behind = {
-            name: {m: bootstrap.stories_with(counts[name], m) for m in metrics} for name in counts
-        }
-        self.gaps = {
-            name: {m: self.rates[name][m] - self.rates[baseline][m] for m in metrics}
+        self._gaps = {
+            name: {m: self._rates[name][m] - self._rates[baseline][m] for m in metrics}
             for name, baseline in baselines.items()
         }
 
-    def document(self, holm: Mapping[tuple[str, str], float] | None = None) -> dict[str, Any]:
-        rates, behind = self.rates, self.behind
+    def summary(self, with_holm: bool = False) -> dict[str, Any]:
+        resampler = self._resampler
         diff = {
-            name: {m: bootstrap.difference(values, behind[name][m]) for m, values in by.items()}
-            for name, by in self.gaps.items()
+            n: {m: resampler.difference(gap) for m, gap in by.items()}
+            for n, by in self._gaps.items()
         }
+        family, adjusted = self._holm() if with_holm else ({}, {})
         return {
-            "point": {n: {m: rounded(v[0]) for m, v in by.items()} for n, by in rates.items()},
+            "point": {
+                name: {m: rounded(np.clip(rate.value, *rate.limits)) for m, rate in by.items()}
+                for name, by in self._rates.items()
+            },
             "interval": {
-                name: {m: _interval(values, behind[name][m]) for m, values in by.items()}
-                for name, by in rates.items()
+                name: {m: resampler.interval(rate) for m, rate in by.items()}
+                for name, by in self._rates.items()
             },
             "diff": diff,
             "marks": {
-                name: {m: _marks(by[m], (holm or {}).get((name, m)), behind[name][m]) for m in by}
+                name: {
+                    m: _marks(by[m], self._may_mark(gap), adjusted.get((name, m)))
+                    for m, gap in self._gaps[name].items()
+                }
                 for name, by in diff.items()
+            },
+            **({"holm": family} if with_holm else {}),
+        }
+
+    def side_results(self, effect: float, counterparts: Mapping[str, str]) -> dict[str, Any]:
+        needed = {
+            name: {
+                m: estimates.stories_needed(by[m].error, len(by[m].cases), effect)
+                for m in headline_of(self._metrics)
+            }
+            for name, by in self._gaps.items()
+        }
+        return {
+            "jackknife": {
+                n: {m: _jackknife(gap) for m, gap in by.items()} for n, by in self._gaps.items()
+            },
+            "stories_needed": {"effect": effect, "power": estimates.POWER, "stories": needed},
+            "wilson": _wilson(self._counts),
+            "diff_of_diffs": {
+                name: self._beyond(name, other) for name, other in counterparts.items()
             },
         }
 
+    def _beyond(self, name: str, other: str) -> dict[str, Any]:
+        """How much more a memory gains over its baseline than its counterpart does over its own."""
+        ours, theirs = self._gaps[name], self._gaps[other]
+        diff = {m: self._resampler.difference(ours[m] - theirs[m]) for m in ours}
+        return {"counterpart": other, "diff": diff}
 
-def _interval(values: Floats, stories: int) -> dict[str, float | None]:
-    found = bootstrap.difference(values, stories)
-    return {"lo": found["lo"], "hi": found["hi"]}
+    def _may_mark(self, gap: Resampled) -> bool:
+        return self._resampler.protocol != PAPER or gap.stories >= marks.FEWEST_FOR_THE_PAPER
+
+    def _holm(self) -> tuple[dict[str, Any], dict[Contrast, float]]:
+        metrics = [m for m in self._metrics if m in HOLM_FAMILY] or headline_of(self._metrics)
+        family = [
+            (n, m) for n, by in self._gaps.items() for m in metrics if not np.isnan(by[m].value)
+        ]
+        stated = {"metrics": metrics, "contrasts": len(family), "alpha": ALPHA}
+        stories = len(next(iter(self._counts.values())))
+        is_papers = self._resampler.protocol == PAPER
+        if not family or stories < (marks.FEWEST_FOR_THE_PAPER if is_papers else 2):
+            return {}, {}
+        if not is_papers:
+            return stated, marks.holm({(n, m): p_value(self._gaps[n][m]) for n, m in family})
+        many = replace(
+            self._resampler, draws=marks.draws_for_holm(len(family), self._resampler.draws)
+        )
+        bases = {n: many.rates(self._counts[n], metrics) for n in {*self._baselines.values()}}
+        shares: dict[Contrast, float] = {}
+        for name, baseline in self._baselines.items():
+            ours = many.rates(self._counts[name], metrics)
+            shares |= {
+                (name, m): marks.tail_share((ours[m] - bases[baseline][m]).draws) for m in metrics
+            }
+        return stated | {"n_boot": many.draws}, marks.holm({key: shares[key] for key in family})
 
 
-def _marks(diff: Mapping[str, float | None], holm_p: float | None, stories: int) -> dict[str, Any]:
-    paper = marks.paper_mark(diff["lo"], diff["hi"]) if stories >= marks.FEWEST_STORIES else ""
+def _marks(diff: Bounds, may_mark: bool, holm_p: float | None) -> dict[str, Any]:
+    mark = marks.mark_of(diff["lo"], diff["hi"]) if may_mark else ""
     if holm_p is None:
-        return {"paper": paper}
-    survives = holm_p <= marks.ALPHA
-    return {"paper": paper, "holm": paper if survives else "", "holm_p": round(holm_p, 6)}
+        return {"paper": mark}
+    return {"paper": mark, "holm": mark if holm_p <= ALPHA else "", "holm_p": round(holm_p, 6)}
 
 
-def _holm(
-    counts: StudyCounts,
-    baselines: Mapping[str, str],
-    gaps: Mapping[str, Mapping[str, Floats]],
-    draws: int,
-) -> tuple[dict[str, Any], dict[tuple[str, str], float]]:
-    known = list(next(iter(gaps.values()), {}))
-    metrics = [metric for metric in known if metric in HOLM_FAMILY] or headline_of(known)
-    family = [(name, m) for name in gaps for m in metrics if not np.isnan(gaps[name][m][0])]
-    if not family or len(next(iter(counts.values()))) < marks.FEWEST_STORIES:
-        return {}, {}
-    draws = marks.draws_for_holm(len(family), draws)
-    of_baselines = {n: bootstrap.rates(counts[n], metrics, draws) for n in {*baselines.values()}}
-    p_values = {}
-    for name, baseline in baselines.items():
-        ours, theirs = bootstrap.rates(counts[name], metrics, draws), of_baselines[baseline]
-        for metric in (metric for metric in metrics if (name, metric) in family):
-            p_values[name, metric] = marks.p_value((ours[metric] - theirs[metric])[1:])
-    stated = {"metrics": metrics, "contrasts": len(family), "n_boot": draws, "alpha": marks.ALPHA}
-    return stated, marks.holm(p_values)
+def _jackknife(gap: Resampled) -> Bounds:
+    half = special.stdtrit(gap.stories - 1, 1 - ALPHA / 2) * gap.jackknife_error
+    half = half if half > 1e-12 else np.nan
+    low, high = np.clip([gap.value - half, gap.value + half], *gap.limits)
+    return {"diff": rounded(gap.value), "lo": rounded(low), "hi": rounded(high)}
 
 
 def _wilson(counts: StudyCounts) -> dict[str, Any]:
@@ -172,7 +158,8 @@ def _wilson(counts: StudyCounts) -> dict[str, Any]:
     for name, stories in counts.items():
         for story, seeds in stories.items():
             for metric in _WILSON_METRICS:
-                hits, total = np.sum([cell.get(metric, (0, 0)) for cell in seeds.values()], axis=0)
+                pairs = [cell.get(metric, (0, 0)) for cell in seeds.values()]
+                hits, total = map(sum, zip(*pairs, strict=True))
                 if total:
                     bounds = [rounded(bound) for bound in estimates.wilson(hits, total)]
                     found.setdefault(name, {}).setdefault(story, {})[metric] = bounds

@@ -11,7 +11,7 @@ from analysis.causes.effects import EFFECTS, effect_tables
 from analysis.causes.shares import ATTRIBUTION, share_tables
 from analysis.results import ANALYSIS, Analysis, Mark
 from analysis.stats.estimates import pooled_agreement
-from analysis.stats.marks import paper_mark
+from analysis.stats.marks import mark_of
 from analysis.tables.layout import Table
 from stories.errors import MemreelError
 from stories.textfiles import read_document, validated
@@ -75,7 +75,7 @@ class _PaperFiles:
         results = validated(Analysis, document, source)
         for part in filter(None, (results, results.second_judge)):
             part.marks = {
-                name: {metric: Mark(paper=paper_mark(d.lo, d.hi)) for metric, d in by.items()}
+                name: {metric: Mark(paper=mark_of(d.lo, d.hi)) for metric, d in by.items()}
                 for name, by in part.diff.items()
             }
         return results

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from analysis.rates.metrics import MAIN_TABLE, REFERENCE_TABLE
+from analysis.rates.metrics import MAIN_TABLE, PAPER, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Mark, Summary
-from analysis.stats.marks import FEWEST_STORIES
+from analysis.stats.marks import FEWEST_FOR_THE_PAPER
 from analysis.stats.summary import headline_of
 from stories.errors import MemreelError, some
 
 KINDS = ("main", "paired", "references", "all")
-_WARNINGS_SHOWN = 8
+PAPERS_INTERVALS = "These are the paper's percentile intervals (--protocol paper)."
 
 
 @dataclass(frozen=True)
@@ -119,10 +119,20 @@ def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
         f"{results.provenance} {results.n_clips} clips of {results.n_stories} scenes.",
         *([f"Means over fewer clips: {'; '.join(gaps)}."] if gaps else []),
         *results.cautions_on_returns,
-        f"+ or -: the 95% interval of the paired difference from {results.baseline} excludes 0."
-        if results.n_stories >= FEWEST_STORIES
-        else f"Below {FEWEST_STORIES} scenes the intervals are too narrow to earn marks.",
+        *interval_notes(results, str(results.baseline)),
     ]
+
+
+def interval_notes(results: Analysis, baseline: str) -> list[str]:
+    if results.n_stories == 1:
+        return ["One story gives rates and differences, but no interval."]
+    found = [PAPERS_INTERVALS] if results.protocol == PAPER else []
+    if results.protocol == PAPER and results.n_stories < FEWEST_FOR_THE_PAPER:
+        return [*found, f"Below {FEWEST_FOR_THE_PAPER} stories they are too narrow to earn marks."]
+    found.append(f"+ or -: the 95% interval of the paired difference from {baseline} excludes 0.")
+    if results.holm.contrasts:
+        found.append(f"†: also after Holm's correction over {results.holm.contrasts} contrasts.")
+    return found
 
 
 def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
@@ -140,19 +150,10 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
         found.append("Each condition is compared with the none that has its generator and prompts.")
     if not results.diff:
         found.append("No baseline is compared.")
-    elif results.n_stories == 1:
-        found.append("One story gives rates and differences, but no interval.")
-    elif results.n_stories < FEWEST_STORIES:
-        found.append(f"Below {FEWEST_STORIES} stories the intervals are too narrow to earn marks.")
     else:
-        baseline = "its baseline" if several else results.label(str(results.baseline))
-        found.append(
-            f"+ or -: the 95% interval of the paired difference from {baseline} excludes 0."
+        found += interval_notes(
+            results, "its baseline" if several else results.label(str(results.baseline))
         )
-        if results.holm.contrasts:
-            found.append(
-                f"†: also after Holm's correction over {results.holm.contrasts} contrasts."
-            )
     if any(results.conditions[name].privileged for name in shown):
         found.append("Privileged: planned from the gold, so not a usable memory.")
     if any(results.conditions[name].imported for name in shown):
@@ -160,7 +161,7 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     if results.left_out:
         found.append("Only the shots that all conditions share are counted.")
         found.append(f"Left out: {some(results.left_out, 3)}.")
-    return found + [f"Warning: {warning}" for warning in results.warnings[:_WARNINGS_SHOWN]]
+    return found + [f"Warning: {warning}" for warning in results.warnings]
 
 
 def own_notes(table: Table, results: Analysis) -> Table:

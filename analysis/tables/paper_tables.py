@@ -142,7 +142,7 @@ def without_the_judges_error(results: Analysis, metrics: Sequence[str]) -> Table
         for name in results.conditions
     ]
     provenance = f"{results.provenance} Corrected with {part.judge}."
-    said = [provenance, "The jackknife's 95% intervals cover both the stories and the sample."]
+    said = [provenance, "The 95% intervals cover both the stories and the sample."]
     said += [f"Warning: {warning}" for warning in results.warnings if "label" in warning]
     header = ["Condition", "Labelled clips", *paired_header(results, metrics)]
     return Table(header, [rows], said, provenance)

@@ -48,7 +48,7 @@ def stories_needed(results: Analysis, _: Metrics) -> Table | None:
     rows = [(results.label(n), [*map(Cell, by.values())]) for n, by in needed.stories.items()]
     note = (
         f"To detect a difference of {needed.effect} with power {needed.power}, if stories vary as "
-        "these do. Never fewer than ten, below which nothing is marked."
+        "these do."
     )
     return _table(results, ["Condition", *_headline(results, "")], rows, note)
 

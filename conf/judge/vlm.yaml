@@ -2,7 +2,7 @@
 _target_: analysis.judges.vlm.VlmJudge
 url: http://localhost:8000/v1
 model: Qwen/Qwen3-VL-32B-Instruct
-key_env: OPENAI_API_KEY # the variable that holds the key, if the server wants one
+key_env: null # the variable that holds the key, if the server wants one
 mode: roster # or yes_no: one question per entry, for small models
 frames: 10
 max_side: 832

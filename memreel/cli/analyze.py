@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.options import Options
+from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import ANALYSIS
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.formats import markdown
@@ -31,6 +32,11 @@ def add_options(parser: Parser) -> None:
     add(
         "--compare", action="append", choices=("generator", "prompts"), help="allow these to differ"
     )
+    add(
+        "--protocol",
+        choices=(MEMREEL, PAPER),
+        help="paper: intervals and rates exactly as published",
+    )
     add("--draws", type=int, help="bootstrap draws (default: 2000)")
     add("--effect", type=float, help="the difference to plan a study for (default: 0.05)")
     add("--looks", type=_numbers, metavar="10,20,30", help="say at these sizes whether to stop")
@@ -51,9 +57,10 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("sources", nargs="+", type=Path, metavar="DIR|COUNTS.csv")
     add_options(parser)
     parser.add_argument("--json", type=Path, metavar="FILE", help=f"instead of DIR/{ANALYSIS}")
+    parser.add_argument("--save", action="store_true", help=f"with options, replace {ANALYSIS}")
     parser.add_argument("--details", action="store_true", help="print every side table too")
     parsed = parser.parse_args(arguments)
-    analysis, target = analyse(parsed.sources, given_options(parsed), parsed.json)
+    analysis, target = analyse(parsed.sources, given_options(parsed), parsed.json, parsed.save)
 
     print(markdown(lay_out(analysis, Choice("paired")), 3), end="")
     shown = [*_ALWAYS_SHOWN, *["power"] * bool(parsed.effect), *["overlap"] * analysis.is_open_loop]
@@ -73,5 +80,7 @@ def main(arguments: Sequence[str]) -> int:
         note("note: no single `none` condition, so no differences. Name one with --baseline.")
     note(f"Wrote {target}")
     source = parsed.sources[0]
+    if target == source / f"side.{ANALYSIS}":
+        note("The study's own result, in its tables and report, is unchanged. --save replaces it.")
     suggest(*(("report", source) if target == source / ANALYSIS else ("tables", target)))
     return 0

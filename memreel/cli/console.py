@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from memreel.engine.listener import Listener
 from stories.errors import MemreelError
+from stories.secrets import without_secrets
 
 if TYPE_CHECKING:
     from analysis.tables.layout import Table
@@ -30,7 +31,7 @@ def listed(text: str) -> list[str]:
 
 def note(message: str) -> None:
     """Status goes to standard error, so that a table can be piped."""
-    print(message, file=sys.stderr, flush=True)
+    print(without_secrets(message), file=sys.stderr, flush=True)
 
 
 def show(tables: Mapping[str, "Table"]) -> None:

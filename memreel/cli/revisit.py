@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.revisit import measuring
 from analysis.revisit.leaderboard import leaderboard, leaderboard_tables
 from analysis.revisit.loop.metrics import METRICS as LOOP_METRICS
@@ -84,8 +85,10 @@ def _loop(arguments: Sequence[str]) -> int:
     add("videos", type=Path, metavar="VIDEOS", help="a video or a folder, with ViPE's files beside")
     add("settings", nargs="*", metavar="KEY=VALUE", help="such as device=cuda")
     add("--out", type=Path, required=True, metavar="DIR")
+    add("--protocol", choices=(MEMREEL, PAPER), default=MEMREEL, help="paper: as published")
     options = parser.parse_intermixed_args(arguments)
-    return _conclude(*_revisit(options, options.videos).loop(options.videos, options.out), options)
+    revisit = _revisit(options, options.videos)
+    return _conclude(*revisit.loop(options.videos, options.out, options.protocol), options)
 
 
 def _conclude(
@@ -93,7 +96,9 @@ def _conclude(
 ) -> int:
     """Models that cannot be had fail the command only if their metrics were asked for by name."""
     out, named = options.out, asked if options.metrics else []
-    show(leaderboard_tables(leaderboard([results])))
+    show(
+        leaderboard_tables(leaderboard([results], protocol=vars(options).get("protocol", MEMREEL)))
+    )
     reasons = results.reasons()
     for metric in dict.fromkeys(metric for metric, _, _ in reasons):
         for _, why, clips in [reason for reason in reasons if reason[0] == metric][:_REASONS_SHOWN]:

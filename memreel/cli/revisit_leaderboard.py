@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import Analysis
 from analysis.revisit.leaderboard import leaderboard, leaderboard_tables
 from analysis.revisit.memobench import files
@@ -23,6 +24,7 @@ def main(arguments: Sequence[str]) -> int:
             f"--{flag}", f"--{flag}-dir", type=Path, metavar="DIR", help="in MemoBench's own layout"
         )
     add("--baseline", help="the model to compare with (default: the first)")
+    add("--protocol", choices=(MEMREEL, PAPER), default=MEMREEL, help="paper: as published")
     add("--out", type=Path, metavar="FILE.csv", help="the means, with a row per model")
     add("--json", type=Path, metavar="FILE", help="frozen results, for `memreel tables`")
     options = parser.parse_intermixed_args(arguments)
@@ -32,7 +34,7 @@ def main(arguments: Sequence[str]) -> int:
         raise MemreelError(
             "No results were found. Give what `memreel revisit` wrote, or --eval DIR."
         )
-    document = leaderboard(models, options.baseline)
+    document = leaderboard(models, options.baseline, options.protocol)
     show(leaderboard_tables(document))
     if options.out:
         point, coverage = document["point"], document["coverage"]

@@ -16,6 +16,7 @@ from memreel.engine.launchers import split_launcher_words
 from memreel.engine.planning import Job, plan
 from memreel.engine.rolling_out import roll_out
 from stories.errors import counted
+from stories.secrets import without_secrets
 
 _GROUPS = ("memory", "stack", "generator", "keyframe", "video", "sweep")
 
@@ -51,7 +52,8 @@ def main(arguments: Sequence[str]) -> int:
     words, launcher = split_launcher_words(options.settings)
     settings = sweep_settings(words, options.multirun, options.config_dir)
     if options.cfg:
-        print(yaml.safe_dump_all([s.config for s in settings], sort_keys=False, allow_unicode=True))
+        configs = without_secrets([s.config for s in settings], name_variables=True)
+        print(yaml.safe_dump_all(configs, sort_keys=False, allow_unicode=True))
         return 0
     jobs = plan(settings)
     if options.dry_run:

@@ -17,7 +17,7 @@ def _parser() -> Parser:
         epilog=f"""settings:
   out=runs/default
   judge=       {", ".join(options_of("judge"))} (default: the one that fits the runs)
-  questions=   paper, strict
+  questions=   strict, paper (default: strict, unless the study was scored with paper)
   measures=    [views,identity,same_entity,quality,lpips,aesthetics]
 
 examples:

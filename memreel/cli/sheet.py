@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from analysis.judges.sheet import PAGE, export_sheet
+from analysis.judges.verdicts import judges_of
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.scoring import with_gold
+from memreel.engine.scoring import usual_questions, with_gold
+from testbed.branches import study_of
 from testbed.finding import find_runs
 
 
@@ -14,12 +16,13 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("folder", type=Path, metavar="DIR")
     add = parser.add_argument
     add("--out", type=Path, help=f"gets sheet.csv, {PAGE} and clips/ (default: ./labels)")
-    add("--questions", choices=("paper", "strict"), default="paper")
+    add("--questions", choices=("paper", "strict"), help="default: as for `memreel score`")
     add("--sample", type=int, metavar="N", help="N random clips, for `analyze --correct-with`")
     add("--seed", type=int, default=0, help="of the sample")
     options = parser.parse_args(arguments)
     runs, folder = with_gold(find_runs(options.folder)), options.out or Path("labels")
-    path = export_sheet(runs, folder, options.questions, options.sample, options.seed)
+    questions = options.questions or usual_questions(judges_of(study_of(runs[0])))
+    path = export_sheet(runs, folder, questions, options.sample, options.seed)
     note(f"Wrote {path} and its clips. Fill in `present`, or label them in {folder / PAGE}.")
     suggest("score", f"out={options.folder}", "judge=answers", f"judge.path={path}")
     return 0

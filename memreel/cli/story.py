@@ -55,7 +55,8 @@ def _check(sources: Sequence[str], strict: bool) -> int:
     severities = [finding.severity for check in checks for finding in check.findings]
     errors, warnings = severities.count("error"), severities.count("warning")
     found = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
-    print(f"{counted(len(checks), 'story')}: {found}")
+    stories = sum(1 + len(check.others) for check in checks)
+    print(f"{counted(stories, 'story')}: {found}")
     if errors or (strict and warnings):
         return 1
     is_film = any(check.story and check.story.is_film for check in checks)

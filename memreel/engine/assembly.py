@@ -10,6 +10,7 @@ from adapters.outside import Located, is_ours, locate, located
 from adapters.sources import package_digest
 from adapters.worker import parameters_of, text_for_a_switch
 from stories.errors import MemreelError
+from stories.secrets import remember_secrets, without_secrets
 from testbed.blame import reworded
 from testbed.contracts import Hooks, hooks_of
 from testbed.identity import CONTENT, SOURCE, Identity, flattened
@@ -43,6 +44,7 @@ class Assembly:
     unproven: list[str] = field(default_factory=list)
 
     def build(self, name: str, node: Mapping[str, Any], **extra: Any) -> Any:
+        remember_secrets(node)
         component = locate(node["_target_"])
         settings = {key: value for key, value in node.items() if key != "_target_"}
         arguments = {
@@ -82,7 +84,7 @@ class Assembly:
         hooks = hooks_of(component if instance is None else instance, Hooks)
         ignored = {"_target_", "device", *hooks.runtime_settings}
         values = {k: v for k, v in node.items() if k not in ignored and not is_component(v)}
-        settings = flattened(values, f"{name}.")
+        settings = without_secrets(flattened(values, f"{name}."))
         if hooks.fingerprint and instance is not None:
             self.models[name] = hooks.fingerprint()
         defaults = [

@@ -6,6 +6,7 @@ from typing import Any
 
 from analysis.causes.attribution import attributable, attribute, has_stages
 from analysis.causes.shares import ATTRIBUTION, shares
+from analysis.joining import distinct_stories
 from analysis.judges.verdicts import choose_judge
 from analysis.rates.scored import scored_runs
 from memreel.engine.listener import Listener
@@ -24,19 +25,19 @@ def attribute_study(
     config_dir: str | None,
 ) -> dict[str, Any]:
     found = survey(folder)
-    runs = list(filter(has_stages, with_gold(found.runs)))
+    runs = list(filter(has_stages, distinct_stories(with_gold(found.runs))[0]))
     if not runs:
         raise MemreelError(
             "Films, replays and imported clips have no stages to judge. Give a rollout."
         )
     second = second_judge and choose_judge(runs, second_judge, "--second-judge")
     scoring = Scoring(scoring_setting(["measures=[]", *words], runs, config_dir), runs, listener)
-    label = scoring.info.label
     if not scoring.hooks.judges_stages:
         raise MemreelError(f"judge={scoring.info.name} cannot judge each stage. Use another.")
-    if second == label:
+    if second == scoring.info.label:
         raise MemreelError("--second-judge names the judge itself. Name another.")
     require_all([scoring.score(runs).tally])
+    label = scoring.info.label
     scored = scored_runs(runs, label)
     failed = {run: sorted({f.shot for f in attributable(run, scored[run])}) for run in runs}
     require_all([scoring.score_stages(failed)])

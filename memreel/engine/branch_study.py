@@ -1,6 +1,7 @@
 """Choose a study's shots, branch them, and work out what the branches show."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ from testbed.branches import BRANCHES, find_branches, study_of
 from testbed.files import json_text
 from testbed.outputs import publish
 from testbed.variants import parsed_pick
+
+_ABOUT_A_PART = r"\+*(memory|generator)[.=]"
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,13 @@ def branch_study(options: Choice, listener: Listener) -> tuple[Path, dict[str, A
 
 
 def _request(options: Choice, parents: Sequence[Run]) -> Request:
-    policy_words = [word for word in options.settings if word.lstrip("+").startswith("memory.")]
-    words = [word for word in options.settings if word not in policy_words]
+    part_words = [word for word in options.settings if re.match(_ABOUT_A_PART, word)]
+    words = [word for word in options.settings if word not in part_words]
     setting = scoring_setting(["measures=[]", *words], parents, options.config_dir)
     changes = options.references or ([] if options.pick else ["none", "leave_one_out"])
     check_changes(changes)
     pick = parsed_pick(options.pick) if options.pick else []
-    return Request(changes, pick, options.onward, setting, policy_words, options.config_dir)
+    return Request(changes, pick, options.onward, setting, part_words, options.config_dir)
 
 
 def _check(options: Choice) -> None:

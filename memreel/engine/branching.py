@@ -7,10 +7,13 @@ from functools import partial
 from typing import Any
 
 from adapters.devices import use_device
-from memreel.engine.assembly import Assembly
+from memreel.engine import trust
+from memreel.engine.assembly import Assembly, is_component
 from memreel.engine.config import Setting, compose_settings
+from memreel.engine.hydra_session import CONF
 from memreel.engine.jobs import rendering_device
 from memreel.engine.naming import check_name, component_name
+from memreel.engine.overrides import Override, choices
 from memreel.engine.planning import gold_plan
 from stories.errors import MemreelError
 from stories.notices import warn
@@ -45,9 +48,14 @@ class Request:
     pick: Sequence[Reference]
     onward: int
     setting: Setting
-    #: Such as `memory.spread=true`, for the policies among the changes.
-    policy_words: Sequence[str]
+    #: Those about the memory or the generator: a saved one's, or a policy's among the changes.
+    part_words: Sequence[str]
     config_dir: str | None
+
+    @property
+    def naming(self) -> Setting:
+        parts = (choices(word)[0] for word in self.part_words)
+        return replace(self.setting, overrides=(*self.setting.overrides, *parts))
 
 
 @dataclass(frozen=True)
@@ -100,13 +108,14 @@ def _by_rule(parent: Run, shot: int, change: str) -> Iterator[Planned]:
 
 def _by_policy(parent: Run, shots: Sequence[int], change: str, request: Request) -> list[Planned]:
     kind, _, policy = change.partition(":")
-    words = [f"memory={policy}", *map(str, request.setting.overrides), *request.policy_words]
+    own = [word for word in request.part_words if word.lstrip("+").startswith("memory.")]
+    words = [f"memory={policy}", *map(str, request.setting.overrides), *own]
     (setting,) = compose_settings(words, config_dir=request.config_dir)
     name, node = component_name(setting, "memory"), dict(setting.config["memory"])
     for part in node.keys() & parent.manifest.config.keys():
         # The policy sees the history through the encoders that the run had.
         if not any(override.key.partition(".")[0] == part for override in setting.overrides):
-            node[part] = _moved(parent.manifest.config[part], request.setting)
+            node[part] = _saved_part(parent, part, request.naming)
     budget = setting.config["budget"]
     budget = budget if setting.overrides_key("budget") else parent.manifest.budget or budget
     counts = {shot: len(parent.records[shot].references) for shot in shots}
@@ -125,14 +134,30 @@ def _build(node: Mapping[str, Any], extra: Mapping[str, Any]) -> Any:
     return Assembly().build("memory", node, **extra)
 
 
-def _moved(node: Any, setting: Setting) -> Any:
-    """A saved config, on the device and with the offloading that this command names."""
-    if not isinstance(node, Mapping):
-        return node
-    given = {
-        k: setting.config[k] for k in ("device", "offload", "cache") if setting.overrides_key(k)
-    }
-    return {key: given.get(key, _moved(value, setting)) for key, value in node.items()}
+def _saved_part(parent: Run, group: str, setting: Setting) -> Any:
+    """As the run had it, but for what this command names."""
+    stored: Any = parent.manifest.config.get(group)
+    if not is_component(stored):
+        raise MemreelError(f"{parent} has no settings for its {group}, so it cannot be branched.")
+    given = {o.key: o for o in setting.overrides}
+    if missing := trust.withheld(group, stored, given):
+        # A memory's parts have settings only once their option is chosen.
+        files = (CONF / group).glob("*.yaml") if group not in ("memory", "generator") else ()
+        options = [f"{group}={f.stem}" for f in files if str(stored["_target_"]) in f.read_text()]
+        raise trust.refusal(parent, [*options[:1], *missing])
+    return _as_named(trust.restored(stored), group, given, setting.config)
+
+
+def _as_named(
+    node: Any, path: str, given: Mapping[str, Override], config: Mapping[str, Any]
+) -> Any:
+    key = path.rpartition(".")[2]
+    if key == "cache" or (key in ("device", "offload") and key in given):
+        return config[key]
+    if isinstance(node, Mapping):
+        return {k: _as_named(v, f"{path}.{k}", given, config) for k, v in node.items()}
+    name = path.removesuffix("._target_")
+    return given[name].resolved if name in given else node
 
 
 class Brancher:
@@ -140,7 +165,11 @@ class Brancher:
 
     def __init__(self, parent: Run, request: Request) -> None:
         self._parent, self._request = parent, request
-        self._assembly, config = Assembly(), _moved(parent.manifest.config, request.setting)
+        groups = ("generator", "memory") if request.onward else ("generator",)
+        config = {group: _saved_part(parent, group, request.naming) for group in groups}
+        moves = request.setting.overrides_key("device")
+        config["device"] = (request.setting if moves else parent.manifest).config["device"]
+        self._assembly = Assembly()
         self._device = use_device(rendering_device(config))
         self._source: Generator = self._assembly.build("generator", config["generator"])
         self._require_as_it_was(self._assembly.identity | self._assembly.code, "generator.")

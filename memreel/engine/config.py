@@ -19,6 +19,7 @@ from adapters.outside import encoders_wanted, locate, start_afresh, takes_settin
 from memreel.engine.hydra_session import CONF, hydra_session, search_path
 from memreel.engine.overrides import Override, choices, combinations
 from stories.errors import MemreelError
+from stories.secrets import remember_secrets
 from testbed.identity import flattened
 
 _OUTSIDE_GROUPS = ("memory", "generator", "judge")
@@ -114,6 +115,7 @@ def _setting(overrides: list[Override], extra: list[Override]) -> tuple[Setting,
     task = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
     with explained():
         config: Any = OmegaConf.to_container(task, resolve=True, throw_on_missing=False)
+    remember_secrets(config)
     depends_on_seed = re.search(r"\$\{[^}]*\bseed\b", str(OmegaConf.to_container(task)))
     return Setting(config, chosen, tuple(overrides)), bool(depends_on_seed)
 

@@ -26,8 +26,8 @@ from testbed.records import Manifest
 from testbed.resuming import AnotherRunError, Consent, resumption
 from testbed.shot_files import ShotMaker
 from testbed.store import RunStore, open_run
-from testbed.video import Clip, warn_of_hdr
-from testbed.video_splitting import ANIMATION_SUFFIXES, VIDEO_SUFFIXES, Cutter, convert_animation
+from testbed.video import VIDEO_SUFFIXES, Clip, refuse_hdr
+from testbed.video_splitting import ANIMATION_SUFFIXES, Cutter, convert_animation
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _import(to: Destination, story: Story, pieces: Sequence[Piece], listener: Li
     if to.shots_to_make(manifest, story):
         # Before anything is set aside for them.
         for piece in (piece for piece in pieces if not (piece.span or _is_animation(piece))):
-            warn_of_hdr(piece.path)
+            refuse_hdr(piece.path)
             Clip.open(piece.path)
     with open_run(to.folder(story), manifest, story, Consent(to.overwrite)) as store:
         save_pieces(store, pieces, listener)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from adapters.outside import locate
+from memreel.engine import trust
 from memreel.engine.assembly import is_component
 from memreel.engine.config import Setting, compose_settings, options_of
 from memreel.engine.overrides import choices, word_for
@@ -40,8 +41,13 @@ def sweep_settings(words: Sequence[str], multirun: bool, config_dir: str | None)
     own = {choices(word)[0].key for word in words if "glob(" not in word}
     own |= {override.key for override in settings[0].overrides}
     runs = _model_runs(Path(models.pop()).expanduser())
-    inherited = list(_Heir(runs, own, config_dir).words(replays))
-    return compose_settings([*inherited, *words], True, config_dir)
+    heir = _Heir(runs, own, config_dir)
+    settings = compose_settings([*heir.words(replays), *words], True, config_dir)
+    parts = {key for s in settings for top in ("memory", "generator") for key in s.config[top]}
+    needed = (group for group in heir.withheld if group in parts or group in _OF_THE_GENERATOR)
+    if missing := [word for group in needed for word in heir.withheld[group]]:
+        raise trust.refusal(study_of(runs[0]), missing)
+    return settings
 
 
 def _model_runs(folder: Path) -> list[Run]:
@@ -67,6 +73,8 @@ def _model_runs(folder: Path) -> list[Run]:
 class _Heir:
     def __init__(self, runs: Sequence[Run], own: set[str], config_dir: str | None) -> None:
         self._runs, self._own, self._config_dir = runs, own, config_dir
+        #: By group: what the user must name, for it to be taken.
+        self.withheld: dict[str, list[str]] = {}
         self._stored = dict(runs[0].manifest.config)
         # A locator is saved only within a memory that has one.
         self._stored |= {
@@ -92,8 +100,12 @@ class _Heir:
         yield word_for("seed", sorted({manifest.seed for manifest in manifests}))
         groups = _OF_THE_MEMORY + (() if replays else _OF_THE_GENERATOR)
         for group in groups if "stack" not in self._own else ():
-            if group in stored and group not in self._own:
-                yield from self._group(group, stored[group], plain)
+            if group in self._own or not is_component(stored.get(group)):
+                continue
+            if trust.withheld(group, stored[group], self._own):
+                self.withheld[group] = list(self._group(group, stored[group], plain))
+            else:
+                yield from self._group(group, trust.restored(stored[group]), plain)
 
     def _stories(self, replays: bool) -> dict[str, Any]:
         """As they were named, if that still gives the same ones. Else the runs' own copies."""
@@ -130,7 +142,8 @@ class _Heir:
             )
         yield word_for(group, option)
         for key, value in changes.items():
-            if f"{group}.{key}" not in self._own:
+            # What the command says of the machine holds for every part.
+            if f"{group}.{key}" not in self._own and key not in self._own & {*_OF_THE_MACHINE}:
                 yield "++" + word_for(f"{group}.{key}", value, sweep=False)
 
 

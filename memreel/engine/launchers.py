@@ -7,12 +7,13 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import IO, Any, TypeVar
 
 from hydra import compose
 
@@ -21,6 +22,7 @@ from memreel.engine.config import explained
 from memreel.engine.hydra_session import hydra_session, launcher_for, search_path
 from memreel.engine.overrides import quoted
 from stories.errors import MemreelError
+from stories.secrets import REFERENCE, known_secrets, with_secrets
 from testbed.identity import flattened
 
 Unit = TypeVar("Unit")
@@ -43,17 +45,51 @@ def refuse_live_classes(config: Mapping[str, Any]) -> None:
 
 
 @dataclass(frozen=True)
-class _Task(Generic[Unit, Result]):
+class _Task:
     """Launchers copy this into every job, so it only says where each job's own units are."""
 
-    work: Callable[[Sequence[Unit]], list[Result]]
     batches: Path
     home: Path
 
-    def __call__(self, config: Any) -> list[Result]:
+    def __call__(self, config: Any) -> Any:
         # Relative paths mean what they meant where the command was typed.
         os.chdir(self.home)
-        return self.work(pickle.loads((self.batches / str(config.unit)).read_bytes()))
+        with (self.batches / str(config.unit)).open("rb") as file:
+            return _Unpickler(file).load()()
+
+
+class _Pickler(pickle.Pickler):
+    """Writes the name of a secret's variable in its place. A job inherits the environment."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file)
+        self._secrets = known_secrets()
+
+    def persistent_id(self, value: Any) -> str | None:
+        if not (isinstance(value, str) and any(secret in value for secret in self._secrets)):
+            return None
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            value = value.replace(secret, f"${{oc.env:{self._secrets[secret]}}}")
+        return str(value)
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, text: str) -> str:
+        for name in {*REFERENCE.findall(text)} - {*os.environ}:
+            raise MemreelError(f"A secret is passed in {name}, which this job's environment lacks.")
+        return with_secrets(text)
+
+
+@contextmanager
+def _typed_secrets_exported() -> Iterator[None]:
+    typed = [secret for secret, variable in known_secrets().items() if not variable]
+    exported = {f"MEMREEL_SECRET{number}": secret for number, secret in enumerate(typed)}
+    os.environ.update(exported)
+    try:
+        yield
+    finally:
+        for name in exported:
+            del os.environ[name]
 
 
 def launch(
@@ -68,7 +104,7 @@ def launch(
     _check_installed(words)
     logs = out.absolute() / ".launcher"
     overrides = [*words, f"hydra.sweep.dir={quoted(str(logs))}", *map(str, search_path(config_dir))]
-    with hydra_session() as loader:
+    with hydra_session() as loader, _typed_secrets_exported():
         with explained():
             config = compose("launch", overrides, return_hydra_config=True)
         if not units:
@@ -76,7 +112,7 @@ def launch(
         if config.hydra.launcher._target_.endswith(".SlurmLauncher"):
             units_per_job = max(units_per_job, math.ceil(len(units) / _slurm_array_limit()))
         batches = [units[i : i + units_per_job] for i in range(0, len(units), units_per_job)]
-        task = _Task(work, _handed_over(batches, logs), Path.cwd())
+        task = _Task(_handed_over([partial(work, batch) for batch in batches], logs), Path.cwd())
         try:
             launcher = launcher_for(task, config, loader)
             returns = launcher.launch([[f"unit={index}"] for index in range(len(batches))], 0)
@@ -96,7 +132,8 @@ def _handed_over(batches: Sequence[object], logs: Path) -> Path:
     logs.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="queued-", dir=logs))
     for index, batch in enumerate(batches):
-        (folder / str(index)).write_bytes(pickle.dumps(batch))
+        with (folder / str(index)).open("wb") as file:
+            _Pickler(file).dump(batch)
     return folder
 
 

@@ -1,16 +1,22 @@
 """The names of conditions, which are also their folders."""
 
+import glob
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from adapters.outside import locate, snake_case
 from memreel.engine.config import Setting
 from memreel.engine.overrides import Override
 from stories.errors import MemreelError
+from stories.secrets import HIDDEN, without_secrets
+from testbed import find_runs
 from testbed.files import json_digest
+from testbed.identity import flattened
 
 _MAX_NAME = 120
+_ANY = "xANYx"
 _MEMORY_PARTS = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "locator", "reader")
 # These have a folder level of their own, or change no result.
 _NEVER_IN_NAMES = re.compile(
@@ -44,14 +50,37 @@ def check_name(name: str) -> None:
 
 
 def condition_name(setting: Setting, memory: str) -> str:
+    """A secret is no part of it, except in a folder that an earlier release has named so."""
+    overrides = [o for o in setting.overrides if _tells_apart(o, setting, memory)]
+    secret = [o for o in overrides if _shown(o) != o.text]
+    for override in (o for o in secret if o.swept and _shown(o) == HIDDEN):
+        raise MemreelError(f"{override.key} is taken for a secret. To sweep it, rename it.")
+    if secret:
+        blanked = [replace(o, key=f"{o.key}-", value=_ANY) if o in secret else o for o in overrides]
+        pattern = glob.escape(_name(setting, memory, blanked)).replace(f"-{_ANY}", "*")
+        for folder in sorted(Path(str(setting.config["out"])).expanduser().glob(pattern)):
+            if _was_named_with_a_secret(folder, secret):
+                return folder.name
+    return _name(setting, memory, [o for o in overrides if _shown(o) != HIDDEN])
+
+
+def _shown(override: Override) -> str:
+    return str(without_secrets({override.key: override.text})[override.key])
+
+
+def _was_named_with_a_secret(folder: Path, secret: Sequence[Override]) -> bool:
+    """A secret may have been changed since. The address around one must be the same."""
+    stored = (flattened(run.manifest.config) for run in find_runs(folder))
+    return all(_shown(o) in (HIDDEN, config.get(o.key)) for config in stored for o in secret)
+
+
+def _name(setting: Setting, memory: str, overrides: Sequence[Override]) -> str:
     config = setting.config
     name = None if config["name"] is None else str(config["name"])
     if name is not None:
         check_name(name)
     parts = [name or (memory if memory == "none" else f"{memory}_b{config['budget']}")]
-    for override in setting.overrides:
-        if not _tells_apart(override, setting, memory):
-            continue
+    for override in overrides:
         if override.key == "memory":
             parts += [memory] if name else []
         elif override.key == "budget":
@@ -84,7 +113,7 @@ def _tells_apart(override: Override, setting: Setting, memory: str) -> bool:
 
 
 def suffix_of(override: Override) -> str:
-    text = override.text.lower() if override.text in ("True", "False") else override.text
+    text = override.text.lower() if override.text in ("True", "False") else _shown(override)
     readable = re.sub(r"[^\w.+-]+", "-", text.rstrip("/").rpartition("/")[2]).strip("-")
     if readable != text:
         readable += f"-{json_digest(text)[:4]}"

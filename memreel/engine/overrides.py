@@ -13,9 +13,11 @@ import numpy as np
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
+from omegaconf import OmegaConf
 
 from adapters.live_classes import target_for
 from stories.errors import MemreelError
+from stories.secrets import remember_secrets
 
 #: The paper's names for its memories.
 MEMORY_ALIASES = {
@@ -49,6 +51,13 @@ class Override:
         """The value without Hydra's quotes."""
         return str(_parse(str(self)).value()) if self.value else ""
 
+    @property
+    def resolved(self) -> Any:
+        """The value itself, with what `${oc.env:NAME}` stands for."""
+        return OmegaConf.to_container(OmegaConf.create([_parse(str(self)).value()]), resolve=True)[
+            0
+        ]  # type: ignore[index]
+
 
 def canonical_memory(name: str) -> str:
     name = name.removeprefix("retr_")
@@ -61,6 +70,7 @@ def choices(word: str, loader: Any = None) -> list[Override]:
     if not parts or (parts[1] != "~" and not parts[3]):
         raise MemreelError(f"Expected key=value, such as memory=seg_dino, and got {word!r}.")
     prefix, key, value = parts[1], parts[2], parts[3] or ""
+    remember_secrets({key: value.strip("'\"")})
     if (
         _TEXT_KEYS.fullmatch(key)
         and value

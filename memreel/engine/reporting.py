@@ -12,6 +12,7 @@ from analysis.causes.shares import ATTRIBUTION
 from analysis.judges.verdicts import choose_judge, judge_labels, read_verdicts
 from analysis.options import Options
 from analysis.pairing import Paired
+from analysis.rates.metrics import PAPER
 from analysis.report.site import Contents, write_report
 from analysis.results import ANALYSIS, Analysis
 from analysis.revisit.results import find_results, read_results
@@ -49,7 +50,8 @@ def report(folder: Path, given: Mapping[str, Any], site: Path | None = None) -> 
 
 def _of_runs(folder: Path, found: Found, given: Mapping[str, Any]) -> Contents:
     saved, attributed = _saved(folder / ANALYSIS), _saved(folder / ATTRIBUTION)
-    runs, options = found.runs, Options(**{**saved.get("options", {}), **given})
+    asked = {**saved.get("options", {}), "protocol": saved.get("protocol", PAPER)} if saved else {}
+    runs, options = found.runs, Options(**{**asked, **given})
     second = options.second_judge or attributed.get("second_judge")
     second = choose_judge(runs, second, "--second-judge") if second else None
     label = None
@@ -69,7 +71,7 @@ def _of_runs(folder: Path, found: Found, given: Mapping[str, Any]) -> Contents:
         warn(f"the report has shots but no results. {why}")
         return replace(contents, notices=[f"No results yet. {why}"])
     if saved and not _agrees(saved, results):
-        notices.append(f"These results differ from {ANALYSIS}. `memreel analyze` renews that file.")
+        notices.append(f"These results differ from {ANALYSIS}. `memreel analyze --save` renews it.")
     for notice in notices:
         warn(notice)
     return replace(contents, results=results, counted=study, notices=notices)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from analysis.rates.metrics import PAPER
 from analysis.revisit import measuring
 from analysis.revisit.loop.case import LoopCase, find_videos
 from analysis.revisit.loop.metrics import METRICS as LOOP_METRICS
@@ -58,15 +59,18 @@ class Revisit:
         files.write_for_leaderboard(results, clips, folder / "leaderboard" / results.model)
         return _saved(results, folder), asked
 
-    def loop(self, source: Path, out: Path) -> tuple[ModelResults, Metrics]:
+    def loop(self, source: Path, out: Path, protocol: str) -> tuple[ModelResults, Metrics]:
         asked, videos = measuring.chosen(LOOP_METRICS, self.metrics), find_videos(source)
         cases = (LoopCase(name, path) for name, path in videos.items())
         results = self._measure("loop", cases, len(videos), LOOP_METRICS, asked, out)
         results.ranked = list(results.clips[0].values)
+        # Every measurement is saved, so that a leaderboard can follow either protocol.
+        _saved(results, out)
+        results = results if protocol == PAPER else results.without_false_revisits()
         write_summaries(results, out)
         if away := [clip.id for clip in results.clips if clip.never_returns]:
             warn(f"the camera does not leave and return in {some(away)}")
-        return _saved(results, out), asked
+        return results, asked
 
     def _measure(
         self,

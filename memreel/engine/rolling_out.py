@@ -1,6 +1,7 @@
 """Play a sweep's jobs, here or through a launcher."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from memreel.engine.foresight import warn_of_unpairable
@@ -9,8 +10,12 @@ from memreel.engine.launchers import launch, refuse_live_classes
 from memreel.engine.listener import Listener
 from memreel.engine.planning import Job
 from memreel.engine.ranks import other_ranks, until_all_ranks_end
+from memreel.engine.scoring import refresh_verdicts
+from memreel.engine.trust import note_as_own
 from memreel.engine.worker import Worker, finished, play_batch
+from stories.errors import MemreelError
 from stories.notices import warn
+from testbed import find_runs
 
 
 def roll_out(
@@ -18,6 +23,19 @@ def roll_out(
 ) -> list[Outcome]:
     """`launcher` holds the words for Hydra's launcher, if there is to be one."""
     warn_of_unpairable(jobs)
+    for config in {id(job.config): job.config for job in jobs}.values():
+        note_as_own(config)
+    outcomes = _played(jobs, launcher, listener, config_dir)
+    # The study's earlier replays must not keep verdicts that their source has since corrected.
+    for out in {job.out for job in jobs if job.replays}:
+        with suppress(MemreelError):
+            refresh_verdicts(find_runs(out))
+    return outcomes
+
+
+def _played(
+    jobs: Sequence[Job], launcher: Sequence[str], listener: Listener, config_dir: str | None
+) -> list[Outcome]:
     if launcher:
         for job in jobs:
             refuse_live_classes(job.config)

@@ -10,10 +10,20 @@ from typing import Any
 
 from adapters.devices import use_device_if_present
 from adapters.outside import encoders_wanted, locate, snake_case
+from analysis.journal import Journal
 from analysis.judges.cases import shot_cases
-from analysis.judges.labels import judge_label
+from analysis.judges.labels import SERVED, judge_label
+from analysis.judges.roster import Questioning
 from analysis.judges.scoring import Scorer, Tally
-from analysis.judges.verdicts import JudgeInfo, judge_labels, stage_subjects
+from analysis.judges.verdicts import (
+    JudgeInfo,
+    copy_verdicts,
+    judge_labels,
+    judges_of,
+    stage_subjects,
+    verdict_path,
+)
+from analysis.judges.vlm import OtherModelError, VlmJudge
 from analysis.measures.store import Measuring
 from memreel.engine.assembly import Assembly
 from memreel.engine.config import (
@@ -36,7 +46,9 @@ from stories.errors import MemreelError, counted, some
 from stories.notices import inform, warn, warnings_kept
 from testbed.branches import study_of
 from testbed.contracts import hooks_of
+from testbed.files import file_digest
 from testbed.finding import find_runs, warn_of_missing_clips
+from testbed.identity import Identity
 from testbed.judging import JudgeHooks, PixelJudge, RecordJudge
 from testbed.lock import BusyError
 from testbed.run import Run
@@ -59,6 +71,7 @@ class Scoring:
         films = {run.story.is_film for run in runs}
         use_device_if_present(str(config["device"]))
         assembly = Assembly()
+        self.judge: Any
         self.judge = judge = assembly.build("judge", config["judge"])
         if not isinstance(judge, PixelJudge | RecordJudge):
             raise MemreelError(f"{type(judge).__name__} is not a judge. See docs/judges.md.")
@@ -75,24 +88,56 @@ class Scoring:
         # A film's clips are real, so a pixel judge looks at the references instead.
         looks_at_films = isinstance(judge, PixelJudge) and films == {True}
         name = hooks.name or component_name(setting, "judge")
-        questions, identity = (
-            _questioning(setting, hooks.questions),
-            assembly.identity | assembly.code,
-        )
         study = study_of(runs[0]).resolve()
-        origin = os.path.relpath(hooks.origin.resolve(), study) if hooks.origin else None
+        earlier = judges_of(study)
+        self._runs, self._identity = runs, assembly.identity | assembly.code
         self.info = JudgeInfo(
             name=name,
-            label=judge_label(runs, name, questions, identity, origin),
-            questions=questions,
+            label="",
+            questions=_questioning(setting, hooks.questions, earlier, name),
             of_references=looks_at_films if hooks.of_references is None else hooks.of_references,
             upper_bound=hooks.upper_bound,
-            settings={key.removeprefix("judge."): v for key, v in identity.values.items()},
-            origin=origin,
+            origin=os.path.relpath(hooks.origin.resolve(), study) if hooks.origin else None,
+            content=file_digest(hooks.origin)[:16] if hooks.origin else None,
         )
+        self._label(None)
+        if isinstance(judge, VlmJudge):
+            self._expect_a_model(judge, earlier)
         self._measures = _measures(config, runs)
 
+    def _label(self, served: str | None) -> None:
+        info, identity = self.info, self._identity | Identity({SERVED: served} if served else {})
+        label = judge_label(self._runs, info.name, info.questions, identity, info.origin)
+        settings = {key.removeprefix("judge."): value for key, value in identity.values.items()}
+        self.info = info.model_copy(update={"label": label, "settings": settings})
+
+    def _expect_a_model(self, judge: VlmJudge, earlier: Sequence[JudgeInfo]) -> None:
+        """The one that the server lists, or else the one that answered last time."""
+        if listed := judge.client.listed_model():
+            served = judge.other_than_asked(listed)
+            # Some servers only repeat the name that they are given.
+            judge.accepted = {served, None}
+        else:
+            alike = (j for j in earlier if j.settings.get("model") == self.info.settings["model"])
+            served = [None, *(info.settings.get("served") for info in alike)][-1]
+            judge.accepted = {served}
+        self._label(served)
+
     def score(self, runs: Sequence[Run], skip_busy: bool = False) -> Scored:
+        try:
+            tally = self._verdicts(runs, skip_busy)
+        except OtherModelError as error:
+            # Only a reply tells which model a hosted name stands for today.
+            paths = (verdict_path(run, self.info.label) for run in runs)
+            for path in (path for path in paths if not Journal(path).entries):
+                path.unlink(missing_ok=True)
+            self.judge.accepted = {error.served}
+            self._label(error.served)
+            tally = self._verdicts(runs, skip_busy)
+        _take(self._measures, runs, self._listener, skip_busy)
+        return Scored(self.info.label, tally)
+
+    def _verdicts(self, runs: Sequence[Run], skip_busy: bool) -> Tally:
         total = sum(1 for run in runs for _ in shot_cases(run, self.info))
         with self._listener.progress(total, self.info.name, "verdict") as step:
             again = bool(self._config["retry_unparsable"])
@@ -101,8 +146,7 @@ class Scoring:
             for run in runs:
                 with _unless_busy(skip_busy):
                     scorer.score(run)
-        _take(self._measures, runs, self._listener, skip_busy)
-        return Scored(self.info.label, scorer.tally)
+        return scorer.tally
 
     def score_stages(self, shots: Mapping[Run, Sequence[int]]) -> Tally:
         total = sum(len(stage_subjects(run, shot)) for run in shots for shot in shots[run])
@@ -144,11 +188,28 @@ def _take(
                     measure.take(run, step)
 
 
-def _questioning(setting: Setting, answered: str | None) -> Any:
-    wanted = one_of(setting.config, "questions", ("paper", "strict"))
-    if answered not in (None, wanted) and setting.overrides_key("questions"):
+def _questioning(
+    setting: Setting, answered: str | None, earlier: Sequence[JudgeInfo], name: str
+) -> Any:
+    wanted = one_of(setting.config, "questions", (None, "strict", "paper"))
+    if answered and wanted and answered != wanted:
         raise MemreelError(f"These answers are to questions={answered}. Drop questions={wanted}.")
-    return answered or wanted
+    return answered or wanted or usual_questions([j for j in earlier if j.name == name] or earlier)
+
+
+def usual_questions(earlier: Sequence[JudgeInfo]) -> Questioning:
+    """The blind ones, unless the study has only been scored with the paper's."""
+    return "paper" if {judge.questions for judge in earlier} == {"paper"} else "strict"
+
+
+def refresh_verdicts(runs: Sequence[Run]) -> None:
+    """Give each replay the verdicts that its source has now."""
+    for run in (run for run in runs if run.manifest.declared.is_open_loop):
+        source = Path(str(run.manifest.config["generator"]["source"])).expanduser()
+        if (folder := source / run.manifest.story / run.folder.name).is_dir():
+            copy_verdicts(Run(folder), run)
+        else:
+            warn(f"{source} is not here, so its replays keep the verdicts that they have.")
 
 
 def with_gold(runs: Sequence[Run]) -> list[Run]:
@@ -183,6 +244,14 @@ def scoring_setting(words: Sequence[str], runs: Sequence[Run], config_dir: str |
     if not any(word.startswith(("judge=", "stack=")) for word in words):
         words = [f"judge={_fitting_judge(runs)}", *words]
     (setting,) = compose_settings(words, config_dir=config_dir)
+    croppers = {run.manifest.identity.get("memory.locator._target_") for run in runs}
+    is_named = any(override.key.startswith("locator") for override in setting.overrides)
+    # A memory that crops with a measure's own detector would pick what that detector finds best.
+    is_drawn = all(run.manifest.declared.is_simulator for run in runs)
+    others = ["detr", "contrast"] if is_drawn else ["grounding_dino", "detr", "contrast"]
+    for option in others if setting.config["measures"] and not is_named else ():
+        if setting.config["locator"]["_target_"] in croppers:
+            (setting,) = compose_settings([*words, f"locator={option}"], config_dir=config_dir)
     return setting
 
 
@@ -208,6 +277,7 @@ def score_study(
     runs = with_gold(everything)
     replays = [run for run in runs if run.manifest.declared.is_open_loop]
     if replays and not any(word.startswith(("judge", "measures=")) for word in words):
+        refresh_verdicts(replays)
         inform("Replays are scored by their source's verdicts. To judge crops, name the judge.")
         if not (runs := [run for run in runs if run not in replays]):
             return _label_of_the_source(replays)
@@ -253,7 +323,7 @@ def _measure_alone(
 
 def _label_of_the_source(replays: Sequence[Run]) -> str:
     if not all(judge_labels([run]) for run in replays):
-        raise MemreelError("Their source has no verdicts. Score it, then repeat the replay.")
+        raise MemreelError("Their source has no verdicts. Score it, then repeat this.")
     return judge_labels(replays)[0]
 
 

@@ -52,7 +52,7 @@ def test_working_memory_is_the_most_held_at_once():
 
 def test_the_survey_compares_predictions_with_this_machine(memreel, monkeypatch):
     monkeypatch.setattr(doctor, "_predicted", lambda words: predicted(*words))
-    monkeypatch.setattr(doctor, "_host_bytes", lambda: 32 * GIB)
+    monkeypatch.setattr(doctor.host, "memory_bytes", lambda: 32 * GIB)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert "stack=gpu24   no" in memreel("doctor").out
     assert "GPU memory" in memreel("doctor", "stack=gpu24", "memory=ledger").out
@@ -61,7 +61,7 @@ def test_the_survey_compares_predictions_with_this_machine(memreel, monkeypatch)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
     assert "stack=gpu24   yes\nstack=paper   no" in memreel("doctor").out
-    monkeypatch.setattr(doctor, "_host_bytes", lambda: 16 * GIB)
+    monkeypatch.setattr(doctor.host, "memory_bytes", lambda: 16 * GIB)
     assert "GiB of host memory" in memreel("doctor").out
 
 

@@ -99,8 +99,8 @@ def test_the_papers_stack_samples_as_the_paper_did(memreel, tiny):
     assert yaml.safe_load(memreel("rollout", "stack=paper", "--cfg").out)["video"]["shift"] == 8
     job = ["rollout", "stack=paper", "device=cpu", "stories=last_ferry", *tiny.diffusion]
     memreel(*job, "video.shift=5", "shots=1")
-    assert "Go on with it by adding video.shift=null" in memreel(*job, ok=False).error
-    assert "1 shot made, 1 kept" in memreel(*job, "video.shift=null", "shots=2").err
+    assert "Go on with it by adding video.shift=5" in memreel(*job, ok=False).error
+    assert "1 shot made, 1 kept" in memreel(*job, "video.shift=5", "shots=2").err
 
 
 def test_one_of_two_machines_that_start_together_goes_on(tmp_path, monkeypatch):

@@ -20,6 +20,7 @@ RELEASES = ["53e0df6", "86d06c9"]
 PACKAGES = ("adapters", "generators", "memories", "memreel", "stories", "testbed")
 
 #: Options whose settings have changed since, as the changelog says.
+UPGRADED_EVERYWHERE = r"questions|.*\.key_env"
 UPGRADED = {
     *(("stack=paper", key) for key in ("video.shift", "generator.video.shift")),
     *(("stack=gpu24", key) for key in ("judge.model", "judge.concurrency")),
@@ -154,7 +155,11 @@ def finish(memreel, pinned, folder, name):
     (memory, words), study = (STUDIES | STUDIES_OF_EXTRAS)[name], folder / "studies" / name
     command = ["rollout", "stories=tale.yaml", f"out={study}", *words]
     clips = {path: path.read_bytes() for path in study.rglob("*.mp4")}
-    assert "2 shots made, 2 kept" in memreel(*command, f"memory={memory}").err
+    # The first release's ledger chose otherwise, which only the user may accept.
+    consent = ["adopt=true"] * (name == "ledger" and "bm25" not in pinned("finished"))
+    if consent:
+        assert "picks other references" in memreel(*command, "memory=ledger", ok=False).error
+    assert "2 shots made, 2 kept" in memreel(*command, f"memory={memory}", *consent).err
     assert len(clips) >= 2 and all(path.read_bytes() == data for path, data in clips.items())
     (run,) = find_runs(study)
     for record, released in zip(run.records, pinned("finished")[name], strict=True):

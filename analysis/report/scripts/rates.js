@@ -21,14 +21,16 @@ function tally(view, condition, key) {
 }
 
 function rate(view, condition, key) {
-  const found = tally(view, condition, key === "f1" ? "recall" : key);
+  // An F1 is made of a recall and a precision.
+  const parts = study.results.metrics[key]?.parts;
+  const found = tally(view, condition, parts?.[0] ?? key);
   if (isWhole(view)) {
     return { ...found, ...study.results.interval[condition][key], value: study.results.point[condition][key] };
   }
   let value = found.cases ? found.hits / found.cases : null;
-  if (key === "f1") {
-    const precision = rate(view, condition, "precision").value;
-    value = value === null || precision === null ? null : (2 * value * precision) / (value + precision || 1);
+  if (parts && value) {
+    const precision = rate(view, condition, parts[1]).value;
+    value = precision === null ? null : (2 * value * precision) / (value + precision);
   }
   return { ...found, value, lo: null, hi: null };
 }

@@ -13,7 +13,7 @@ function rateCell(view, condition, key) {
   if (found.value === null) return small("no cases");
   const change = difference(view, condition, key);
   const isSaidBelow = !isWhole(view) || Object.keys(study.results.counts[condition.name]).length < study.results.fewest_stories;
-  const isCount = Number.isInteger(found.hits) && study.results.metrics[key].is_share && key !== "f1";
+  const isCount = Number.isInteger(found.hits) && study.results.metrics[key].is_share && !study.results.metrics[key].parts;
   const cases = isCount ? `${found.hits.toLocaleString("en")} of ${found.cases.toLocaleString("en")}` : counted(found.cases, "case");
   const behind = { filter: `metric:${key}`, conditions: present([condition.baseline, condition.name]), place: null, at: "shots" };
   return element("div", {}, linkTo(behind, fixed(found.value)), !change && bounds(found, fixed), " ",
