@@ -19,6 +19,8 @@ class Completion:
     yes_probability: float | None = None
     #: As the server names it.
     model: str | None = None
+    #: The text came as the model's reasoning, in which drafts precede the answer.
+    has_drafts: bool = False
 
     @property
     def is_cut_off(self) -> bool:
@@ -30,12 +32,13 @@ def completion_in(reply: Any) -> Completion:
     message, ending = choice["message"], choice.get("finish_reason")
     said = _text(message.get("content"))
     # A reasoning parser takes all of a constrained reply for thinking. A cut-off one is a draft.
-    if not said.strip() and ending != "length":
+    if has_drafts := not said.strip() and ending != "length":
         said = _text(message.get("reasoning") or message.get("reasoning_content"))
     answer = _THINKING_STARTS.split(_THINKING_ENDS.split(said)[-1])[0]
     tokens = (choice.get("logprobs") or {}).get("content") or []
     model = _text(reply.get("model")) or None
-    return Completion(_MARKUP.sub("", answer).strip(), ending, _yes_probability(tokens), model)
+    text = _MARKUP.sub("", answer).strip()
+    return Completion(text, ending, _yes_probability(tokens), model, has_drafts)
 
 
 def _text(content: Any) -> str:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stories.errors import MemreelError
-from stories.notices import warn
 from stories.sheets import NoHeaderError, Row, read_sheet
 from stories.textfiles import read_text
 from testbed.video import decode, picture_delay, refuse_hdr
@@ -117,10 +116,11 @@ def stretches(video: Path, length: int | None, shots: int | None, cutting: Cutti
     sizes = [second - first for first, second in itertools.pairwise([0, *ends])]
     if min(sizes) < 1:
         raise MemreelError("Boundaries must rise, by at least one frame each.")
-    if is_open and sizes[-1] > 3 * max(sizes[:-1]):
-        warn(
+    if is_open and not cutting.in_seconds and sizes[-1] > 3 * max(sizes[:-1]):
+        raise MemreelError(
             f"The last shot of {video} has {sizes[-1]} frames, and the others up to "
-            f"{max(sizes[:-1])}. If the boundaries count latent frames, add --latent-frames."
+            f"{max(sizes[:-1])}. If the boundaries count latent frames, add --latent-frames. "
+            f"If not, end them with {total}."
         )
     pairs = itertools.pairwise([0, *ends])
     return [Piece(video, (times[a], times[b]), b - a) for a, b in pairs][:shots]

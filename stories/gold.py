@@ -5,9 +5,7 @@ import re
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-
-from stories.notices import warn
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 GOLD_VERSION = "trackB-gt-2.0"
 LOOKALIKE_ABSENT = "lookalike_absent"
@@ -20,13 +18,16 @@ def lowered(value: Any) -> Any:
 Kind = Annotated[Literal["character", "prop", "location"], BeforeValidator(lowered)]
 Op = Literal["introduce", "recall", "recall_after_gap", "persist", "transform"]
 
+#: The context in which a run's own copy is read, which must open as it was scored.
+SAVED = "saved"
+
 
 class AnyCase(BaseModel):
     """Unknown fields pass, so one that is misspelt would silently count as absent."""
 
     @model_validator(mode="before")
     @classmethod
-    def _as_spelt_here(cls, given: Any) -> Any:
+    def _as_spelt_here(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, dict) or given.keys() <= cls.model_fields.keys():
             return given
         fields = dict(given)
@@ -36,8 +37,8 @@ class AnyCase(BaseModel):
                 fields[name] = fields.pop(key)
             elif name in cls.model_fields:
                 raise ValueError(f"{key!r} and {name!r} are both given; keep one")
-            elif close := _close_match(name, unused):
-                warn(f"The field {key!r} is unknown, and ignored. Did you mean {close!r}?")
+            elif info.context != SAVED and (close := _close_match(name, unused)):
+                raise ValueError(f"the field {key!r} is unknown. Did you mean {close!r}? Rename it")
         return fields
 
 

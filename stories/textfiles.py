@@ -12,7 +12,6 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from stories.errors import MemreelError
-from stories.notices import warn
 
 MAX_FILE_MIB = 64
 MAX_YAML_MIB = 4
@@ -74,7 +73,7 @@ def read_document(path: Path) -> Any:
         if path.suffix.lower() in (".yaml", ".yml"):
             text = read_text(path, MAX_YAML_MIB)
             _check_yaml_size(text)
-            _warn_of_cut_text(path, text)
+            _refuse_cut_text(path, text)
             return yaml.load(text, _TextLoader)
         return parsed_json(read_text(path))
     except json.JSONDecodeError as error:
@@ -107,12 +106,12 @@ def _check_yaml_size(text: str) -> None:
             raise ValueError("it is nested too deeply")
 
 
-def _warn_of_cut_text(path: Path, text: str) -> None:
+def _refuse_cut_text(path: Path, text: str) -> None:
     """In `boat #2`, YAML takes the number for a comment."""
     for token in yaml.scan(text, _TextLoader) if _NO_COMMENT.search(text) else ():
         is_bare_text = isinstance(token, yaml.ScalarToken) and token.plain
         if is_bare_text and (cut := _NO_COMMENT.match(text, token.end_mark.index)):
-            warn(
+            raise MemreelError(
                 f"{path}, line {token.end_mark.line + 1}: YAML drops {cut[0].strip()[:40]!r} as a "
                 "comment. Put the text in quotes, or a space after the # if it is one."
             )
@@ -145,10 +144,10 @@ _TextLoader.yaml_implicit_resolvers = {
 }
 
 
-def validated(schema: type[Model], document: Any, source: object) -> Model:
+def validated(schema: type[Model], document: Any, source: object, context: object = None) -> Model:
     """Check a parsed document against a schema, naming the place of the first mistake."""
     try:
-        return schema.model_validate(document)
+        return schema.model_validate(document, context=context)
     except ValidationError as error:
         first = error.errors()[0]
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])

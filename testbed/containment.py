@@ -14,16 +14,11 @@ _OWN = rf"shots/\d+/(?!\.){_NAME}"
 # A run's own file; a parent's, seen from its branch; or footage, which conditions share.
 _FILE = re.compile(
     rf"{_OWN}|(\.\./){{6}}{_NAME}/{_NAME}/seed_\d+/{_OWN}"
-    r"|(\.\./){3}_segments/([0-9a-f]+-\d+/[\d.]+-[\d.]+\.mp4|replayed/[0-9a-f]+\.\w+)"
+    r"|(\.\./){3}_segments/([0-9a-f]+-\d+/-?[\d.]+--?[\d.]+\.mp4|replayed/[0-9a-f]+\.\w+)"
 )
 
 
 def check_paths(folder: Path, record: ShotRecord) -> None:
-    if Path(record.clip).suffix.lower() not in VIDEO_SUFFIXES:
-        raise MemreelError(
-            f"{folder}: the clip of shot {record.shot}, {record.clip}, is not a plain video file. "
-            "Ask for a copy of the study that holds its own files."
-        )
     for name in {*record.files, *record.sha256}:
         is_shared_link = (
             name.startswith("..") and Path(os.path.normpath(folder / name)).is_symlink()
@@ -33,6 +28,11 @@ def check_paths(folder: Path, record: ShotRecord) -> None:
                 f"{folder}: shot {record.shot} names {name}, which is outside the run. "
                 "Ask for a copy of the study that holds its own files."
             )
+    if Path(record.clip).suffix.lower() not in VIDEO_SUFFIXES:
+        raise MemreelError(
+            f"{folder}: the clip of shot {record.shot}, {record.clip}, is not a plain video file. "
+            "Ask for a copy of the study that holds its own files."
+        )
 
 
 def check_links(folder: Path) -> None:

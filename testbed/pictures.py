@@ -35,8 +35,10 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
             yield image
     except Image.DecompressionBombError as error:
         raise _too_large(path) from error
+    except FileNotFoundError as error:
+        raise MemreelError(f"{path} does not exist. Check the path.") from error
     except OSError as error:
-        raise MemreelError(f"{path} is missing, damaged or not an image. Replace it.") from error
+        raise MemreelError(f"{path} is damaged or not an image. Replace it.") from error
 
 
 def read_picture(path: str | Path) -> Image.Image:

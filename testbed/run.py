@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import ValidationError
 
 from stories.errors import MemreelError
-from stories.gold import Gold
+from stories.gold import SAVED, Gold
 from stories.story import Prompt, Story
 from stories.textfiles import read_document, validated
 from testbed.containment import check_links, check_paths
@@ -116,7 +116,7 @@ def read_gold(folder: Path) -> Gold | None:
     document = read_document(folder / GOLD)
     check_format(document, folder / GOLD)
     del document["format"]
-    return validated(Gold, document, folder / GOLD)
+    return validated(Gold, document, folder / GOLD, SAVED)
 
 
 def readable_records(folder: Path) -> dict[int, ShotRecord]:

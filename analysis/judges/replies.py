@@ -18,12 +18,14 @@ _UNDECIDED = re.compile(
 )
 
 
-def json_object(reply: str, having: Iterable[str] = ()) -> dict[str, Any] | None:
+def json_object(
+    reply: str, having: Iterable[str] = (), has_drafts: bool = False
+) -> dict[str, Any] | None:
     """The reply's one object with any of these keys. Trailing commas and single quotes pass."""
     text, wanted = re.sub(r",\s*([}\]])", r"\1", reply), set(having)
     for attempt in (text, text.replace("'", '"')):
         if found := [d for d in _objects(attempt) if not wanted or wanted & d.keys()]:
-            return found[0] if found.count(found[0]) == len(found) else None
+            return found[-1] if has_drafts or found.count(found[0]) == len(found) else None
     return None
 
 

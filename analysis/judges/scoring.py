@@ -13,7 +13,7 @@ from analysis.judges.bias import Bias
 from analysis.judges.cases import CacheKey, Case, shot_cases, stage_cases
 from analysis.judges.verdicts import JudgeInfo, file_of, verdict_entry, verdict_path
 from analysis.judges.vlm import OtherModelError
-from stories.errors import MemreelError, counted
+from stories.errors import MemreelError
 from stories.notices import warn
 from testbed import Run
 from testbed.background import in_background
@@ -93,13 +93,18 @@ class Scorer:
                 self.tally.unscored.append(f"{run}, shot {case.subject.shot}: no answer was given")
             self._count(case, verdict or Verdict())
         earlier = {e.get("shot"): e for e in journal.entries if "reference" not in e}
-        pairs = ((entry, earlier.get(entry["shot"], entry)) for entry in entries)
-        stale = [a for a, b in pairs if a["pixels"] != b["pixels"] and a["verdict"] == b["verdict"]]
-        if stale and self._info.origin:
-            warn(
-                f"{run}: {counted(len(stale), 'clip')} changed since {self._info.origin} was last "
-                "scored, and its answers did not. They may be about the earlier clips."
-            )
+        for position, entry in enumerate(entries if self._info.origin else ()):
+            before = earlier.get(entry["shot"], entry)
+            if before["pixels"] != entry["pixels"] and before["verdict"] == entry["verdict"]:
+                if journal.header.get("content") == self._info.content:
+                    # It stays a verdict on the earlier clip, which no longer counts.
+                    entries[position] = before
+                    self.tally.unscored.append(
+                        f"{run}, shot {entry['shot']}: its clip was made again since it was "
+                        f"labelled. Look at it, and save a change to {self._info.origin}"
+                    )
+                else:
+                    warn(f"{run}, shot {entry['shot']} has a new clip, and the same answers.")
         journal.rewrite(self._info.model_dump(exclude_none=True), entries)
 
     def _learn(self, journal: Journal) -> None:

@@ -90,7 +90,8 @@ class VlmJudge:
         for parts in (content, [*content, text(wording.JSON_REMINDER)]):
             reply = self._complete(parts, self._max_tokens, schema if self._schema else None)
             said.append(whole(reply, self._max_tokens).text)
-            if (document := replies.json_object(said[-1], schema["properties"])) is not None:
+            document = replies.json_object(reply.text, schema["properties"], reply.has_drafts)
+            if document is not None:
                 return document, tuple(said)
         return None, tuple(said)
 

@@ -67,7 +67,7 @@ class Resampled:
         """Student's t. Where a few stories hold most of the cases, it counts them as fewer."""
         as_if_equal = self.cases.sum() ** 2 / (self.cases**2).sum()
         plain, strict = special.stdtrit([self.stories - 1, max(1, as_if_equal - 1)], 1 - alpha / 2)
-        room = self.jackknife_error / self.error if self.error > 0 else 1
+        room = self.jackknife_error / self.error if self.error > 1e-12 else 1
         return float(np.fmin(strict, _MOST_WIDENING * plain * room))
 
     def half_width(self, alpha: float) -> float:

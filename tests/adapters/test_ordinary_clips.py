@@ -87,14 +87,14 @@ def test_a_display_matrix_is_honoured(tmp_path, turn, corner):
     assert np.asarray(Clip.open(path).frames([0])[0])[corner].min() > 200
 
 
-def test_wide_pixels_odd_tags_and_hdr(memreel, tmp_path):
+def test_wide_pixels_and_odd_tags(memreel, tmp_path):
     def prepare(container, stream):
-        stream.codec_context.sample_aspect_ratio, stream.codec_context.color_trc = Fraction(2), 16
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
         container.metadata["title"] = "cafe!"
 
     path = write(tmp_path / "a.mp4", numbered(4), prepare=prepare)
     path.write_bytes(path.read_bytes().replace(b"cafe!", b"caf\xe9!"))
-    assert "is HDR" in memreel("import", path, "--name", "x", "--frames-per-shot", 2).err
+    memreel("import", path, "--name", "x", "--frames-per-shot", 2)
     assert [record.size for record in find_runs("runs/default")[0].records] == [(224, 16)] * 2
 
 
@@ -155,7 +155,8 @@ def test_latent_frames_and_a_videos_beginning(memreel, tmp_path):
     assert [*map(decoded_frames, (40, 80, 120, 160, 200, 240))] == [165, 321, 477, 645, 801, 957]
     write(tmp_path / "a.mp4", numbered(69))
     job = ["import", "a.mp4", "--stories", prompts_file(tmp_path, 3), "--boundaries", "5,12"]
-    assert "--latent-frames" in memreel(*job, "--name", "a").err
+    assert "--latent-frames" in memreel(*job, "--name", "a", ok=False).error
+    memreel(*job[:-1], "5,12,69", "--name", "a")
     memreel(*job, "--name", "b", "--latent-frames")
     memreel(*job[:4], "--name", "c", "--frames-per-shot", 23, "--shots", 2)
     counts = [[record.frame_count for record in run.records] for run in find_runs("runs/default")]

@@ -93,7 +93,7 @@ def test_two_peoples_sheets_are_two_judges(memreel, study, tmp_path):
         words = filled(memreel, study, tmp_path / name, lambda _, said=said: {"present": said})
         labels += {memreel("score", study, *words).err.split()[-1] for _ in range(2)}
     for label, recall in zip(labels, (1, 0), strict=True):
-        memreel("analyze", study, "--judge", label)
+        memreel("analyze", study, "--judge", label, "--save")
         assert analysis(study)["point"]["none"]["recall"] == recall
 
 
@@ -114,7 +114,9 @@ def test_a_blank_follow_up_is_missing_and_not_wrong(memreel, study, tmp_path):
         clips.update([row["clip"]] * is_answered)
         return {"present": "yes", "state": "changed" * is_answered}
 
-    memreel("score", study, *filled(memreel, study, tmp_path / "ann", answer))
+    memreel(
+        "score", study, *filled(memreel, study, tmp_path / "ann", answer, "--questions", "paper")
+    )
     assert "without an answer" in memreel("analyze", study, "--judge", "answers").out
     rates = analysis(study)["point"].values()
     assert {by.get(m) for by in rates for m in ("persist", "state_change")} - {None} == {1}
@@ -137,7 +139,8 @@ def test_answers_by_condition_are_doubted_once_the_clips_are_newer(memreel, tmp_
     monkeypatch.setenv("NOISE_SALT", "other hardware")
     memreel(*job)
     os.utime(sheet)
-    assert "1 clip changed since" in memreel(*words).err
+    assert "made again since it was labelled" in memreel(*words, ok=False).error
+    sheet.write_text(sheet.read_text().replace("yes", "no"))
     os.utime(sheet, (0, 0))
     assert "newer than" in memreel(*words).err
 
@@ -153,7 +156,8 @@ def test_a_crop_is_judged_for_what_it_shows_or_is_missing(memreel, tmp_path):
     assert point["corner"]["ref_recall"] == 0 < point["whole"]["ref_recall"]
     words = filled(memreel, tmp_path / "a", tmp_path / "ann", lambda _: {"present": "yes"})
     memreel("score", "a", *words)
-    assert "corner has no reference scores" in memreel("analyze", "a", "--judge", "answers").out
+    printed = memreel("analyze", "a", "--judge", "answers", "--save").out
+    assert "corner has no reference scores" in printed
     assert analysis("a")["point"]["corner"]["ref_recall"] is None
 
 

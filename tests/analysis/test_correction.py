@@ -79,7 +79,7 @@ def test_labels_on_everything_give_their_own_rates(memreel, study, tmp_path):
     memreel("score", study, *judge)
     memreel("analyze", study, "--judge", "answers")
     own = analysis(study)["point"]
-    memreel("analyze", study, "--correct-with", "answers")
+    memreel("analyze", study, "--correct-with", "answers", "--save")
     for name, rates in analysis(study)["corrected"]["point"].items():
         assert rates == pytest.approx({metric: own[name][metric] for metric in rates})
 

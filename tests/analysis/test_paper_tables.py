@@ -22,7 +22,7 @@ def stripped(_study, tmp_path_factory):
     """The shared study, and the same again without looks in its prompts."""
     out = shutil.copytree(_study, tmp_path_factory.mktemp("stripped") / "out")
     assert main(["rollout", "-m", f"like={out}", "memory=none,recency", "strip_looks=all"]) == 0
-    assert main(["score", str(out)]) == main(["score", str(out), "questions=strict"]) == 0
+    assert main(["score", str(out)]) == main(["score", str(out), "questions=paper"]) == 0
     first, second = sorted({p.stem for p in out.glob("*/*/*/verdicts/*.jsonl")}, key=len)
     assert main(["analyze", str(out), "--judge", first, "--second-judge", second]) == 0
     return out

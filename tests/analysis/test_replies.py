@@ -219,7 +219,7 @@ def test_a_judge_that_says_the_same_to_everything_is_named(memreel, study, said,
         memreel(*score(server, study))
     memreel("analyze", study, "--judge", "vlm")
     assert warning in memreel("tables", study).out
-    memreel("analyze", study, "--judge", "exact")
+    memreel("analyze", study, "--judge", "exact", "--save")
     assert not analysis(study)["warnings"]
 
 

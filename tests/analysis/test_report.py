@@ -127,7 +127,7 @@ def test_a_rebuild_under_an_open_page_is_named(memreel, study, visit):
 
 
 def test_what_differs_from_the_last_analysis_is_said(memreel, study):
-    memreel("analyze", study, "--conditions", "recency_b3")
+    memreel("analyze", study, "--conditions", "recency_b3", "--save")
     assert "by --conditions: none" in memreel("report", study).err
     memreel("analyze", study)
     assert "differ from" not in memreel("report", study).err
@@ -142,7 +142,10 @@ def test_marks_become_words_or_give_their_reason(memreel, reported, visit, tmp_p
             copy = tmp_path / "ten" / run.parts[-3] / f"s{number}" / "seed_1"
             shutil.copytree(run, copy, ignore=shutil.ignore_patterns("*.png", "*.mp4"))
             manifest = json.loads((copy / "manifest.json").read_text())
-            write_json(copy / "manifest.json", manifest | {"story": f"s{number}"})
+            write_json(
+                copy / "manifest.json",
+                manifest | {"story": f"s{number}", "story_hash": str(number)},
+            )
     memreel("report", "ten")
     page = visit(tmp_path / "ten")
     expect(page.locator("#findings")).to_contain_text("Gained: Recall rose")

@@ -8,12 +8,18 @@ from hypothesis import strategies as st
 
 from analysis.rates.counts import Counts
 from analysis.stats import bootstrap, estimates, marks
-from analysis.stats.summary import summarise
-from benchmarks.coverage import coverage
+from analysis.stats.intervals import Resampler
+from analysis.stats.summary import Comparison
+from benchmarks.coverage import WORLDS, World, coverage
+
+
+def summarise(counts, protocol):
+    baselines = dict.fromkeys(counts.keys() - {"none"}, "none")
+    return Comparison(counts, baselines, Resampler(protocol)).summary(with_holm=True)
 
 
 def test_the_papers_test_vector():
-    draws = bootstrap.story_draws(30, 2000)
+    draws = np.vstack([*bootstrap.story_draws(30, 2000, 300)])
     assert (draws[0, :5].tolist(), draws[-1, -3:].tolist()) == ([10, 4, 24, 16, 3], [27, 20, 27])
     assert draws.sum() == 870_805
 
@@ -22,7 +28,7 @@ def test_the_papers_test_vector():
 def test_draws_equal_random_choice(stories, draws):
     roll = random.Random(20260925)
     expected = [[roll.choice(range(stories)) for _ in range(stories)] for _ in range(draws)]
-    assert bootstrap.story_draws(stories, draws).tolist() == expected
+    assert np.vstack([*bootstrap.story_draws(stories, draws, 7)]).tolist() == expected
 
 
 def random_counts(seed, stories, gain=0.1):
@@ -37,7 +43,7 @@ def random_counts(seed, stories, gain=0.1):
 
 
 @pytest.mark.parametrize("stories", [3, 12, 30])
-def test_intervals_equal_a_literal_bootstrap(stories):
+def test_the_papers_intervals_equal_a_literal_bootstrap(stories):
     counts = random_counts(stories, stories)
     names, roll = sorted(counts["none"]), random.Random(20260925)
     draws = [[roll.choice(names) for _ in names] for _ in range(2000)]
@@ -47,7 +53,7 @@ def test_intervals_equal_a_literal_bootstrap(stories):
         (a, b), total = [sum(h for h, _ in arm) for arm in cells], sum(t for _, t in cells[0])
         return a / total - b / total if total else None
 
-    found = summarise(counts, "none", 2000, 0.05)["diff"]["memory"]
+    found = summarise(counts, "paper")["diff"]["memory"]
     for metric in ("recall", "avoid_ok"):
         values = sorted(value for draw in draws if (value := gap(metric, draw)) is not None)
         low, high = values[int(0.025 * len(values))], values[int(0.975 * len(values)) - 1]
@@ -55,7 +61,7 @@ def test_intervals_equal_a_literal_bootstrap(stories):
         assert found[metric] == pytest.approx(expected, abs=1e-11)
 
 
-def test_seeds_are_resampled_within_stories_and_stay_paired():
+def test_the_papers_seeds_are_resampled_within_stories_and_stay_paired():
     def counts(lifts):
         cells = {
             str(seed): Counts(recall=(20 * seed + lift, 100)) for seed, lift in enumerate(lifts)
@@ -63,21 +69,21 @@ def test_seeds_are_resampled_within_stories_and_stay_paired():
         return {f"s{story}": cells for story in range(10)}
 
     arms = {"none": counts([0, 0, 0]), "steady": counts([5, 5, 5]), "erratic": counts([0, 0, 15])}
-    diff = summarise(arms, "none", 2000, 0.05)["diff"]
+    diff = summarise(arms, "paper")["diff"]
     assert diff["steady"]["recall"] == {"diff": 0.05, "lo": 0.05, "hi": 0.05}
     assert diff["erratic"]["recall"]["lo"] < 0.035 and diff["erratic"]["recall"]["hi"] > 0.065
 
 
-def test_marks_need_ten_stories_and_holm_has_the_draws_it_needs():
-    assert summarise(random_counts(0, 9, 0.2), "none", 2000, 0.05)["marks"]["memory"]["recall"] == {
-        "paper": ""
-    }
+def test_the_papers_marks_need_ten_stories_and_holm_has_the_draws_it_needs():
+    few = random_counts(0, 9, 0.2)
+    assert summarise(few, "paper")["marks"]["memory"]["recall"] == {"paper": ""}
+    assert summarise(few, "memreel")["marks"]["memory"]["recall"]["holm"] == "+"
     counts = random_counts(0, 12, 0.2)
     counts |= {f"copy{i}": counts["memory"] for i in range(40)}
-    found = summarise(counts, "none", 2000, 0.05)
+    found = summarise(counts, "paper")
     assert found["holm"]["contrasts"] == 82 and 2 / found["holm"]["n_boot"] < 0.05 / 82
     assert found["marks"]["memory"]["recall"]["holm"] == "+"
-    assert marks.paper_mark(0.0, 0.1) == marks.paper_mark(-0.1, 0.0) == ""
+    assert marks.mark_of(0.0, 0.1) == marks.mark_of(-0.1, 0.0) == ""
 
 
 def test_holm_on_a_worked_case():
@@ -85,9 +91,17 @@ def test_holm_on_a_worked_case():
     assert adjusted == pytest.approx({"b": 0.04, "c": 0.09, "a": 0.09, "d": 0.6})
 
 
-def test_coverage_is_low_at_six_stories_and_nominal_at_thirty():
-    assert 0.78 < coverage(6, studies=500) < 0.89
-    assert 0.90 < coverage(30, studies=500) < 0.97
+def test_the_papers_interval_covers_little_at_six_stories_and_enough_at_thirty():
+    assert 0.78 < coverage(World(), 6, 500, "paper").of_difference < 0.89
+    assert 0.90 < coverage(World(), 30, 500, "paper").of_difference < 0.97
+
+
+@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("stories", [3, 10])
+def test_the_default_interval_covers_and_is_not_much_wider_than_the_jackknifes(world, stories):
+    found = coverage(WORLDS[world], stories, 500)
+    # 93%, less twice the error of 500 studies.
+    assert min(found.of_difference, found.of_rate) > 0.907 and found.width <= 1.15
 
 
 def test_small_estimators_on_worked_cases():
@@ -96,9 +110,8 @@ def test_small_estimators_on_worked_cases():
     assert (estimates.agreement(pairs)["agree"], estimates.agreement(pairs)["kappa"]) == (0.7, 0.4)
     assert estimates.auc([3, 2, 2], [2, 1]) == 5 / 6
     assert estimates.best_threshold([0.4, 0.9], [0.1, 0.5]) == 0.4
-    # A per-story spread of 0.1 and an effect of 0.05 need (2.8 * 2)^2 stories.
-    draws = np.array([-1, 1]) * 0.1 * np.sqrt(19) / 20
-    assert estimates.stories_needed(draws, 20, 0.05) == 32
+    # A per-story spread of 0.1 and an effect of 0.05 need 34 stories, by Cohen's tables.
+    assert estimates.stories_needed(0.1 / np.sqrt(20), 20, 0.05) == 34
 
 
 CSV = """condition,story,metric,hits,total
@@ -114,8 +127,8 @@ def test_a_counts_file_and_its_frozen_json_give_one_result(memreel, tmp_path):
         "none;b;recall", "None;B;Recall"
     )
     (tmp_path / "c.csv").write_text(messy.replace("m;b", "m;B"), "utf-8-sig")
-    memreel("analyze", "c.csv", "--json", "one.json")
-    memreel("analyze", "one.json", "--json", "two.json")
+    memreel("analyze", "c.csv", "--protocol", "paper", "--json", "one.json")
+    memreel("analyze", "one.json", "--protocol", "paper", "--json", "two.json")
     one, two = (json.loads((tmp_path / name).read_text()) for name in ("one.json", "two.json"))
     assert one == two and one["diff"]["m"]["recall"] == {
         "diff": 0.3,

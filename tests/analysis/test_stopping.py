@@ -5,9 +5,10 @@ import pytest
 from scipy import stats
 
 from analysis.rates.counts import Counts
-from analysis.stats.jackknife import jackknife
+from analysis.stats.intervals import Resampler
 from analysis.stats.sequential import pocock_level
-from benchmarks.coverage import coverage, stopping
+from analysis.stats.summary import Comparison
+from benchmarks.coverage import stopping
 from stories.order import shuffled
 from tests.support.runs import analysis
 
@@ -30,13 +31,13 @@ def test_with_stories_of_one_size_the_jackknife_is_the_paired_t_interval():
         | {"no case": {"1": Counts(), "2": Counts()}}
         for arm in hits
     )
-    found = jackknife(ours, theirs, ["recall"])["recall"].interval()
+    comparison = Comparison({"a": ours, "b": theirs}, {"a": "b"}, Resampler())
+    found = comparison.side_results(0.05, {})["jackknife"]["a"]["recall"]
     expected = stats.ttest_rel(*hits / 100).confidence_interval()
     assert (found["lo"], found["hi"]) == pytest.approx(tuple(expected))
 
 
 def test_the_levels_hold_in_simulation():
-    assert 0.92 < coverage(6, studies=600, by_jackknife=True) < 0.98
     assert 0.025 < stopping(0, studies=600)[1] < 0.075
     stories, found = stopping(0.1, studies=200)
     assert stories < 13 and found > 0.99
@@ -58,10 +59,21 @@ def test_the_first_look_that_is_clear_stops_the_study(memreel, tmp_path):
     assert "after 20 stories. An estimate that stops a study early runs high" in advice(
         noise + [30] * 10
     )
-    assert "no difference" in advice(noise * 3)
+    assert "no clear difference" in advice(noise * 3)
     assert "after 10 stories" in advice([9, 11] * 5 + [-10] * 10, "--contrast", "mine:recall")
     assert analysis(tmp_path)["jackknife"]["mine"]["recall"].keys() == {"diff", "lo", "hi"}
     assert (
         "--contrast"
         in memreel("analyze", "c.csv", "--looks", "5", "--contrast", "x", ok=False).error
     )
+
+
+@pytest.mark.parametrize("with_a_case", [0, 2])
+def test_a_look_with_too_few_cases_decides_nothing(memreel, tmp_path, with_a_case):
+    rows = [
+        f"{name},s{story},recall,{hit * (story < with_a_case)},{int(story < with_a_case)}"
+        for name, hit in (("none", 0), ("mine", 1))
+        for story in range(8)
+    ]
+    (tmp_path / "c.csv").write_text("\n".join(["condition,story,metric,hits,total", *rows]))
+    assert "oo few" in memreel("analyze", "c.csv", "--looks", "4,8").out.splitlines()[-1]

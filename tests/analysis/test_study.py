@@ -15,7 +15,7 @@ def test_the_frozen_file_holds_what_recomputes_it(memreel, study, tmp_path):
     table = memreel("analyze", study).out
     found = analysis(study)
     assert (found["format"], found["baseline"], found["judge"]) == (1, "none", "exact")
-    assert "cutout+pan (a simulator)" in table and "too narrow to earn marks" in table
+    assert "cutout+pan (a simulator)" in table and found["protocol"] == "memreel"
     assert found["by_reference_count"]["recency_b3"]["0"]["shots"] == 2
     assert (
         found["point"]["recency_b3"]["recall_if_referenced"]
@@ -24,7 +24,7 @@ def test_the_frozen_file_holds_what_recomputes_it(memreel, study, tmp_path):
     memreel("analyze", study / "analysis.json", "--json", "again.json")
     again = json.loads((tmp_path / "again.json").read_text())
     assert (again["point"], again["diff"]) == (found["point"], found["diff"])
-    memreel("analyze", study, "--baseline", "recency")
+    memreel("analyze", study, "--baseline", "recency", "--save")
     assert (
         analysis(study)["diff"]["none"]["recall"]["diff"]
         == -found["diff"]["recency_b3"]["recall"]["diff"]

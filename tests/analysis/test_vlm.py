@@ -121,13 +121,13 @@ def test_back_off_retry_after_and_time_outs(monkeypatch):
 def test_one_shot_is_tried_first_and_the_key_reaches_no_file(memreel, study, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with serving(lambda _: (401, f"bad key {KEY}", {})) as server:
-        refusal = memreel(*score(server, study), ok=False)
+        refusal = memreel(*score(server, study, "judge.key_env=OPENAI_API_KEY"), ok=False)
     assert len(server.requests) == 1 and "HTTP 401" in refusal.error and KEY not in refusal.err
     assert server.requests[0]["headers"]["Authorization"] == f"Bearer {KEY}"
     assert not list(study.rglob("vlm*"))
     echo = '{"items": {"%s": {"present": true}}, "your key": "%s"}'
     with serving(lambda r: completion(echo % (ids_in(r)[0], KEY))) as server:
-        memreel(*score(server, study))
+        memreel(*score(server, study, "judge.key_env=OPENAI_API_KEY"))
     assert any(b"[key]" in path.read_bytes() for path in study.rglob("vlm*"))
     assert not any(KEY.encode() in path.read_bytes() for path in study.rglob("*.json*"))
 
@@ -141,7 +141,9 @@ def test_a_transport_failure_is_no_verdict_and_the_job_resumes(memreel, study):
         )
 
     with serving(flaky) as server:
-        assert "2 left unscored" in memreel(*score(server, study), ok=False).error
+        assert (
+            "2 left unscored" in memreel(*score(server, study, "questions=paper"), ok=False).error
+        )
     assert "has not scored" in memreel("analyze", study, "--judge", "vlm", ok=False).error
     with serving(everyone_present) as server:
         memreel(*score(server, study))
@@ -169,7 +171,7 @@ def test_requests_are_concurrent_and_bounded(memreel, study):
     assert max(peak) == 3
 
 
-def test_unparsable_shots_count_as_in_the_paper_and_can_be_asked_again(memreel, study):
+def test_unparsable_shots_can_count_as_in_the_paper_and_can_be_asked_again(memreel, study):
     def mumbling(request):
         return (
             completion("hmm")
@@ -178,8 +180,8 @@ def test_unparsable_shots_count_as_in_the_paper_and_can_be_asked_again(memreel, 
         )
 
     with serving(mumbling) as server:
-        assert "2 unparsable" in memreel(*score(server, study)).err
-    memreel("analyze", study, "--judge", "vlm", "--second-judge", "exact")
+        assert "2 unparsable" in memreel(*score(server, study, "questions=paper")).err
+    memreel("analyze", study, "--judge", "vlm", "--second-judge", "exact", "--protocol", "paper")
     found = analysis(study)
     assert found["point"]["none"]["recall"] < 1 and found["conditions"]["none"]["unparsable"] == 1
     parsed = found["without_unparsable"]["recency_b3"]
@@ -188,7 +190,7 @@ def test_unparsable_shots_count_as_in_the_paper_and_can_be_asked_again(memreel, 
     assert "recall" in {change["metric"] for change in found["second_judge"]["changed_conclusions"]}
     with serving(everyone_present) as server:
         memreel(*score(server, study, "retry_unparsable=true"))
-    memreel("analyze", study, "--judge", "vlm")
+    memreel("analyze", study, "--judge", "vlm", "--protocol", "paper", "--save")
     assert len(server.requests) == 2 and analysis(study)["point"]["none"]["recall"] == 1
 
 
@@ -197,12 +199,15 @@ def test_the_same_entity_check(memreel, study):
         if "Strip A" not in words_of(request):
             return everyone_present(request)
         is_odile = "called Odile" in words_of(request)
-        return completion(
-            json.dumps({"visible_A": True, "visible_B": True, "same": True}) if is_odile else "?"
-        )
+        said = {"visible_A": True, "visible_B": is_odile, "same": True}
+        return completion(json.dumps(said) if is_readable or is_odile else "?")
 
-    with serving(respond) as server:
-        memreel(*score(server, study, "measures=same_entity"))
-    memreel("analyze", study, "--judge", "exact")
-    rates = analysis(study)["point"]["none"]
-    assert rates["same_entity"] == 1 and 0 < rates["same_entity_coverage"] < 0.5
+    coverage = {}
+    for is_readable in (True, False):
+        with serving(respond) as server:
+            memreel(*score(server, study, "measures=same_entity", f"judge.model=m{is_readable}"))
+        memreel("analyze", study, "--judge", "exact")
+        rates = analysis(study)["point"]["none"]
+        assert rates["same_entity"] == 1
+        coverage[is_readable] = rates["same_entity_coverage"]
+    assert 0 < coverage[True] < 0.5 and coverage[False] == 1

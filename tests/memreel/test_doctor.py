@@ -56,6 +56,7 @@ def test_the_survey_compares_predictions_with_this_machine(memreel, monkeypatch)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert "stack=gpu24   no" in memreel("doctor").out
     assert "GPU memory" in memreel("doctor", "stack=gpu24", "memory=ledger").out
+    monkeypatch.setattr(doctor, "check_convolutions", lambda device: None)
     card = SimpleNamespace(name="card", total_memory=24 * GIB)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)

@@ -121,6 +121,7 @@ def test_paired_is_the_bootstrap_of_analyze(job, tmp_path):
     stories = []
     for number in range(4):
         story = skeleton(story_id=f"s{number}")
+        story["scenes"][0]["actions"][0] += " She hums." * number
         if not number:
             # Nobody returns, so this story has no row in most of the parts below.
             story["scenes"] = [story["scenes"][0] | {"actions": ["Ada paints the boat."]}]

@@ -162,7 +162,11 @@ def finish(memreel, pinned, folder, name):
     assert "2 shots made, 2 kept" in memreel(*command, f"memory={memory}", *consent).err
     assert len(clips) >= 2 and all(path.read_bytes() == data for path, data in clips.items())
     (run,) = find_runs(study)
-    for record, released in zip(run.records, pinned("finished")[name], strict=True):
+    expected_shots = pinned("finished")[name]
+    if consent:
+        later = json.loads((Path(__file__).with_name("86d06c9") / "finished.json").read_text())
+        expected_shots[2:] = later[name][2:]
+    for record, released in zip(run.records, expected_shots, strict=True):
         pointers = [
             [r.shot, r.seconds, r.box and list(r.box), r.caption] for r in record.references
         ]

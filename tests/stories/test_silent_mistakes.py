@@ -24,7 +24,7 @@ def test_gold_keys_are_read_in_any_case_and_misspelt_ones_are_named(memreel, lay
     gold.write_text(text.replace('"forbidden"', '"Forbidden"').replace('"gap"', '"GAP"'))
     assert load_stories(layout)[0].gold_hash == before.gold_hash
     gold.write_text(text.replace('"forbidden"', '"forbiden"'))
-    assert "Did you mean 'forbidden'?" in memreel("story", "check", layout).out
+    assert "Did you mean 'forbidden'?" in memreel("story", "check", layout, ok=False).out
 
 
 def test_a_skeleton_that_has_left_its_gold_behind_is_named(memreel, layout):
@@ -59,4 +59,6 @@ def test_two_skeletons_with_one_id_are_not_compiled(memreel, tmp_path):
 )
 def test_text_that_yaml_takes_for_a_comment_is_named(memreel, tmp_path, line, is_cut):
     (tmp_path / "s.yaml").write_text(f"#heading\n- {line}\n")
-    assert ("line 2: YAML drops" in memreel("story", "check", "s.yaml").out) == is_cut
+    assert (
+        "line 2: YAML drops" in memreel("story", "check", "s.yaml", ok=not is_cut).out
+    ) == is_cut

@@ -25,7 +25,7 @@ def lamps(memreel, tmp_path):
     """Two stories in which each shot fails at a known stage."""
     for story in ("one", "two"):
         actions = [
-            {"action": action, "present": present, "events": events or []}
+            {"action": f"{story.title()}: {action}", "present": present, "events": events or []}
             for action, present, events in SHOTS
         ]
         entities = {

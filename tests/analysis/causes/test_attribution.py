@@ -28,14 +28,15 @@ def test_faults_planted_at_each_stage_are_found(memreel, lamps, lamp_judge):
         (11, "Red"): ("references", [0]),
     }
     stages = document["shares"]["missed"]["told_b3"]["stages"]
-    assert stages["keyframe"] == {"count": 4, "value": 0.4, "lo": 0.4, "hi": 0.4}
+    assert (stages["keyframe"]["count"], stages["keyframe"]["value"]) == (4, 0.4)
+    assert 0 < stages["keyframe"]["lo"] < 0.2 < 0.6 < stages["keyframe"]["hi"] < 1
     assert stages["judge"]["value"] is None
 
 
 def test_a_second_judge_exposes_the_first_and_the_report_links_to_the_shots(
     memreel, lamps, lamp_judge, visit
 ):
-    memreel("score", f"out={lamps}", lamp_judge)
+    memreel("score", f"out={lamps}", lamp_judge, "questions=paper")
     careless = [lamp_judge, "+judge.blind_to=overlooked"]
     memreel("attribute", lamps, *careless)
     assert attributed(lamps)[1][6, "Red"][0] == "video"

@@ -1,0 +1,183 @@
+"""A secret reaches no file or message, and a study's word runs no code."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from memreel.engine import launchers, sharing
+from stories import secrets
+from testbed import find_runs
+from tests.releases import cases
+from tests.support.chat_server import everyone_present, serving
+from tests.support.data import skeleton, write_json
+from tests.support.runs import NOISE
+
+KEY, PASSWORD = "Zq7-made-up-41-key", "open-sesame"
+HOSTED = """
+from pathlib import Path
+import numpy as np
+from memreel import Rendering
+
+Path("imported").touch()
+
+class Hosted:
+    def __init__(self, api_key="", url="", badge="", fails=False):
+        self.said = f"{api_key} {url} {badge}"
+        self.fails = fails
+
+    def generate(self, prompt, references, seed):
+        assert "[secret]" not in self.said and "oc.env" not in self.said
+        if self.fails:
+            raise ValueError(f"401 for {self.said}")
+        frames = np.full((2, 16, 16, 3), 50 + seed % 90, np.uint8)
+        return Rendering(frames, 2, None, {"to": self.said})
+"""
+
+
+@pytest.fixture(autouse=True)
+def _fresh(monkeypatch, tmp_path):
+    monkeypatch.setattr(secrets, "_given", set())
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
+    (tmp_path / "hosted.py").write_text(HOSTED)
+    write_json(tmp_path / "tale.json", skeleton())
+
+
+ROLL = ["rollout", "stories=tale.json", "out=study", "generator=hosted.py:Hosted", "shots=3"]
+
+
+def everything_in(folder):
+    paths = sorted(Path(folder).rglob("*"))
+    return b"\n".join(bytes(p) + (p.read_bytes() if p.is_file() else b"") for p in paths).decode(
+        errors="replace"
+    )
+
+
+def words_to_add(result):
+    return shlex.split(result.error.rpartition(": ")[2])
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["api_key={}", "url=https://ada:{}@example.org/v1", "url=https://example.org/?token={}",
+     "badge=${{oc.env:SERVICE_KEY}}"],
+)  # fmt: skip
+def test_a_secret_is_in_no_file_and_a_new_one_resumes(memreel, monkeypatch, word):
+    said = ""
+    for shots, key in ((2, KEY), (3, KEY[::-1])):
+        monkeypatch.setenv("SERVICE_KEY", key if "oc.env" in word else "")
+        job = [*ROLL, f"generator.{word.format(key)}", f"shots={shots}"]
+        said += memreel(*job).err + memreel(*job, "--cfg").out
+        said += memreel(*job, "name=broken", "generator.fails=true", ok=False).err
+    assert "1 shot made, 2 kept" in said and "401 for" in said
+    assert not any(key in said + everything_in("study") for key in (KEY, KEY[::-1]))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"sort_key": "dinov2_base_cls"}, {"token": "sks"}, {"max_tokens": 123456789012},
+     {"model": "org/hf_model_with_a_long_name"}, {"url": "http://host:8000/v1?version=2024"}],
+)  # fmt: skip
+def test_ordinary_settings_are_not_taken_for_secrets(settings):
+    assert secrets.without_secrets(settings) == settings
+
+
+def test_a_secret_names_no_condition_but_a_folder_named_so_goes_on(memreel, tmp_path):
+    (tmp_path / "keyed.py").write_text(
+        "class Keyed:\n    def __init__(self, api_key): pass\n"
+        "    def select(self, shot, budget): return []\n    def observe(self, shot, clip): pass\n"
+    )
+    job = ["rollout", "stories=tale.json", "out=study", NOISE, "memory=keyed.py:Keyed"]
+    memreel(*job, f"memory.api_key={KEY}", "shots=2")
+    old = Path("study/keyed_b3").rename(f"study/keyed_b3_api_key-{KEY}")
+    for path in old.rglob("manifest*.json"):
+        path.write_text(path.read_text().replace("[secret]", KEY).replace("keyed_b3", old.name))
+    assert "1 shot made, 2 kept" in memreel(*job, "memory.api_key=another-1234", "shots=3").err
+    assert "To sweep it" in memreel(*job, "-m", "memory.api_key=a,b", ok=False).error
+
+
+def test_a_key_goes_only_to_the_server_that_it_was_named_for(memreel, study, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with serving(everyone_present) as server:
+        job = ["score", study / "none", "judge=vlm", f"judge.url={server.url}", "judge.frames=1"]
+        memreel(*job, f"judge.extra.api_key={PASSWORD}")
+        assert not any("Authorization" in request["headers"] for request in server.requests)
+        assert ": 0 judged" in memreel(*job, "judge.extra.api_key=changed-since").err
+        memreel(*job, "judge.key_env=OPENAI_API_KEY", "judge.frames=2")
+        assert server.requests[-1]["headers"]["Authorization"] == f"Bearer {KEY}"
+    assert PASSWORD not in everything_in(study) and KEY not in everything_in(study)
+
+
+def test_a_launchers_files_hold_no_secret(tmp_path):
+    secrets.remember_secrets({"password": PASSWORD})
+    with launchers._typed_secrets_exported():
+        folder = launchers._handed_over([{"url": f"http://a:{PASSWORD}@b"}], tmp_path / "logs")
+        with (folder / "0").open("rb") as file:
+            assert launchers._Unpickler(file).load() == {"url": f"http://a:{PASSWORD}@b"}
+    assert PASSWORD not in everything_in(folder)
+
+
+def test_a_copy_of_an_older_study_has_no_secret_or_absolute_path(memreel, tmp_path, monkeypatch):
+    cases.unpack("86d06c9", tmp_path, monkeypatch)
+    for path in Path("studies/scored").rglob("manifest.json"):
+        path.write_text(path.read_text().replace("plugin/weights", "/home/ada lee/weights"))
+    assert "made-up-password" in everything_in("studies/scored")
+    memreel("share", "studies/scored", "--out", "copy")
+    assert not any(text in everything_in("copy") for text in ("made-up-", "ada lee", str(tmp_path)))
+    memreel("analyze", "copy")
+
+
+def test_a_copy_is_whole_or_absent(memreel, study, monkeypatch):
+    copy = sharing._copy
+
+    def failing(run, folder):
+        assert not Path("copy").exists()
+        if run.manifest.condition != "none":
+            raise KeyboardInterrupt
+        copy(run, folder)
+
+    monkeypatch.setattr(sharing, "_copy", failing)
+    memreel("share", study, "--out", "copy", ok=False)
+    assert not Path("copy").exists() and not list(Path().glob(".partial*"))
+
+
+def test_ones_own_study_is_taken_as_it_is_and_anothers_once_it_is_named(memreel, monkeypatch):
+    monkeypatch.setenv("SERVICE_KEY", KEY)
+    memreel(*ROLL, "memory=recency", "generator.api_key=${oc.env:SERVICE_KEY}", "generator.badge=b")
+    like = ["rollout", "like=study", "memory=none"]
+    memreel(*like)
+    shutil.rmtree("home")
+    for run in find_runs("study"):
+        (run.folder / "gold.json").unlink()
+    branch = ["branch", "study", "--shots", "2", "--references", "none"]
+    Path("hosted.py").write_text(HOSTED + "\n")
+    Path("imported").unlink()
+    refusals = [memreel(*command, ok=False) for command in (like, [*like, "--dry-run"], branch)]
+    assert not Path("imported").exists()
+    assert "generator=hosted.py:Hosted" in words_to_add(refusals[0])
+    memreel(*branch, *words_to_add(refusals[2]))
+    memreel(*like, "name=again", *words_to_add(refusals[0]))
+    memreel(*branch, "--references", "leave_one_out")
+
+
+@pytest.mark.parametrize(
+    ("group", "planted"),
+    [
+        ("prompt_encoder", {"x._target_": "hosted.py:Hosted"}),
+        ("prompt_encoder", {"x": {"_target_": "hosted.py:Hosted"}}),
+        ("reader", {"_target_": "memories.ledger.llm_reader.LlmReader", "model": "m",
+                    "url": "http://127.0.0.1:9/v1", "key_env": "HOME"}),
+    ],
+)  # fmt: skip
+def test_a_replay_takes_no_code_or_address_from_its_source(memreel, study, group, planted):
+    for path in study.glob("none/*/*/manifest.json"):
+        manifest = json.loads(path.read_text())
+        manifest["config"][group] |= planted
+        write_json(path, manifest)
+    job = ["rollout", "generator=replay", f"generator.source={study}/none", "out=replay"]
+    memory = "memory=ledger" if group == "reader" else "memory=seg_uniform"
+    assert "on a study's word" in memreel(*job, memory, ok=False).error
+    memreel(*job, "memory=recency")
+    assert not Path("imported").exists()
