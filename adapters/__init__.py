@@ -1,8 +1,8 @@
 """Everything foreign: encoders, model servers, other people's processes and run folders."""
 
-from adapters.encoders import FrameEncoder, PromptEncoder, TextFrameEncoder
-from adapters.process import ProcessGenerator, ProcessMemory, StreamingProcessGenerator
-from adapters.vmem_hooks import VmemMemory
+from adapters.foreign.vmem import VmemMemory
+from adapters.models.encoders import FrameEncoder, PromptEncoder, TextFrameEncoder
+from adapters.process.proxies import ProcessGenerator, ProcessMemory, StreamingProcessGenerator
 
 __all__ = [
     "FrameEncoder",

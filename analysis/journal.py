@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from stories.secrets import without_secrets
-from testbed import files
-from testbed.set_aside import set_aside
+from testbed.disk import files
+from testbed.disk.set_aside import set_aside
 
 Entry = dict[str, Any]
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from analysis.rates.counts import Counts, StudyCounts, impossibility
 from analysis.rates.metrics import PAPER, Metric, declared
 from stories.textfiles import read_document, validated
-from testbed.files import FORMAT, check_format, json_text
-from testbed.outputs import publish
+from testbed.disk.files import FORMAT, check_format, json_text
+from testbed.disk.outputs import publish
 
 ANALYSIS = "analysis.json"
 Number = int | float

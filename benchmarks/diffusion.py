@@ -22,18 +22,19 @@ import numpy as np
 import torch
 from PIL import Image
 
-from adapters import random_weights
-from adapters.skeletons import bytes_of
+from adapters.hub import random_weights
+from adapters.hub.empty_networks import bytes_of
 from benchmarks.timing import memreel
 from generators import FluxKlein, WanImageToVideo
 from generators.diffusion import seeded
 from generators.runtime import library_class
 from generators.turbo import turbo_scheduler
-from memreel.engine.assembly import Assembly
-from memreel.engine.config import compose_settings
-from memreel.engine.planning import plan
+from memreel.engine.config.assembly import Assembly
+from memreel.engine.config.composing import compose_sweep
+from memreel.engine.config.overrides import parse_words
+from memreel.engine.rollout.planning import plan
 from testbed import find_runs
-from testbed.encoding import write_clip
+from testbed.video.encoding import write_clip
 
 _MEMORIES = "memory=none,recency,bm25,anchor_recent"
 _TEXT_ENCODERS = ("Qwen3Model", "UMT5EncoderModel")
@@ -49,8 +50,8 @@ def ours(words: Sequence[str]) -> None:
 def plain(words: Sequence[str]) -> None:
     """Makes the same shots from the same references, which it is given for free."""
     words = [word for word in words if not word.partition("=")[0].endswith(_OURS_ALONE)]
-    job = plan(compose_settings(words))[0]
-    keyframe, video = (job.config["generator"][stage] for stage in ("keyframe", "video"))
+    job = plan(compose_sweep(parse_words(words)))[0]
+    keyframe, video = (job.config.generator[stage] for stage in ("keyframe", "video"))
     flux, wan = (_stock(Assembly(inspecting=True).build("", n), n) for n in (keyframe, video))
     wan.scheduler = turbo_scheduler()
     if video["vae_tiling"]:

@@ -11,8 +11,8 @@ from PIL import Image
 
 from benchmarks.timing import Inputs, Ratio, in_turns, memreel
 from testbed import ReferenceImage, Rendering, find_runs
-from testbed.records import REUSE
-from testbed.run import FILM
+from testbed.store.records import REUSE
+from testbed.store.run import FILM
 
 _STORIES = "stories=[last_ferry,honey_feud,kite_signal]"
 

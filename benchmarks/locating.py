@@ -8,9 +8,9 @@ from collections import Counter
 from pathlib import Path
 
 from adapters import TextFrameEncoder
-from adapters.detr import Detr
-from adapters.locators import ContrastLocator, DetrLocator
-from adapters.regions import overlap
+from adapters.models.detr import Detr
+from adapters.models.locators import ContrastLocator, DetrLocator
+from adapters.models.regions import overlap
 from memories.ledger.bookkeeping import Appearance
 from memories.ledger.locating import Sighter
 from memories.ledger.record import Entry, Look, Mention

@@ -11,7 +11,7 @@ from typing import Any
 
 from memories.ledger.rule_reader import RuleReader
 from memories.ledger.words import stems
-from memreel.engine.drafting import drafted
+from memreel.engine.ingest.drafting import drafted
 from stories import Story, load_stories
 from stories.gold import LOOKALIKE_ABSENT, Gold
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.plain_fidelity import plain_fidelity
 from benchmarks.timing import Inputs, Ratio, in_turns, memreel
-from testbed.encoding import write_clip
-from testbed.video import decode
+from testbed.video.encoding import write_clip
+from testbed.video.reading import decode
 
 _CLIPS, _LEAVES, _RETURNS = 4, 93, 208
 

@@ -14,8 +14,8 @@ from benchmarks.timing import Inputs, Ratio, in_turns
 from memories.index import VectorIndex
 from stories import load_stories
 from testbed import Clip, Memory, Shot
-from testbed.encoding import write_clip
-from testbed.video import decode
+from testbed.video.encoding import write_clip
+from testbed.video.reading import decode
 
 _SHOTS, _FRAMES, _SIZE = 40, 121, (832, 480)
 

@@ -22,14 +22,15 @@ from analysis.stats.intervals import Resampler
 from benchmarks.timing import Inputs, Ratio, in_turns, memreel, seconds
 from stories import Story, load_stories
 from stories.gold import Gold
-from stories.prompting import story_of
+from stories.skeletons.prompting import story_of
 from stories.story import segment_id
-from testbed import Run, files
+from testbed import Run
+from testbed.disk import files
 from testbed.judging import Answer, Subject, Verdict
-from testbed.records import Manifest, ReferenceRecord, ShotRecord
-from testbed.resuming import Consent
-from testbed.run import SHOTS
-from testbed.store import open_run
+from testbed.store.records import Manifest, ReferenceRecord, ShotRecord
+from testbed.store.resuming import ResumePolicy
+from testbed.store.run import SHOTS
+from testbed.store.writing import open_run
 
 _STORIES, _SHOTS, _DRAWS = 30, 94, 10_000
 _CONDITIONS = ("none", "last_seen", "frame_text", "seg_uniform", "seg_dino", "seg_frame")
@@ -150,7 +151,7 @@ def _write_run(folder: Path, condition: str, story: Story) -> None:
         )
         for shot, prompt in enumerate(story.prompts)
     ]
-    with open_run(folder, manifest, story, Consent()):
+    with open_run(folder, manifest, story, ResumePolicy()):
         files.write_text(folder / SHOTS, "".join(files.json_line(r.model_dump()) for r in records))
     run, entries = Run(folder), []
     for shot, segment in enumerate(gold.segments):

@@ -8,10 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from adapters.devices import check_convolutions, is_emulated, torch_dtype
-from adapters.hub import Checkpoint
-from adapters.offloading import repeated_blocks
-from adapters.skeletons import bytes_of, working_bytes
+from adapters.hub.checkpoints import Checkpoint
+from adapters.hub.empty_networks import bytes_of, working_bytes
+from adapters.machine.devices import check_convolutions, is_emulated, torch_dtype
+from adapters.machine.offloading import repeated_blocks
 from generators.prompt_cache import TOKENS, Encode, PromptCache
 from generators.runtime import Runtime, library_class
 from stories.notices import detail, warn

@@ -6,14 +6,14 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
-from adapters.digests import short_digest
+from adapters.hub.digests import short_digest
 from stories import Story
-from stories.errors import MemreelError, some
+from stories.errors import MemreelError, short_list
 from testbed import Clip
-from testbed.files import FORMAT, check_format, file_digest, write_json
+from testbed.disk.files import FORMAT, check_format, file_digest, write_json
 from testbed.parts import Part
-from testbed.video import VIDEO_SUFFIXES, decode, picture_delay, refuse_hdr
-from testbed.video_splitting import OVERRUN_SECONDS, Cutter
+from testbed.video.reading import VIDEO_SUFFIXES, decode, picture_delay, refuse_hdr
+from testbed.video.splitting import OVERRUN_SECONDS, Cutter
 
 #: Noted beside each segment. Without it, the segment was cut after a seek, and may lack frames.
 _IN_ONE_PASS = "in_one_pass"
@@ -104,6 +104,6 @@ def _film_file(source: Path, story: str) -> Path:
     found = [path for path in videos if path.stem.casefold() == story.casefold()]
     found = found or [path for path in videos if path.parent.name.casefold() == story.casefold()]
     if len(found) != 1:
-        problem = f"several films ({some(found)})" if found else "no film"
+        problem = f"several films ({short_list(found)})" if found else "no film"
         raise MemreelError(f"{source} holds {problem} for {story}. Keep one, named {story}.mp4.")
     return found[0]

@@ -8,15 +8,15 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
-from adapters.devices import torch_dtype
-from adapters.hub import Checkpoint
+from adapters.hub.checkpoints import Checkpoint
+from adapters.machine.devices import torch_dtype
 from generators.diffusion import INDEX, DiffusionModel, Source, check_size, seeded
 from generators.keyframe_first import Keyframe
 from generators.prompt_cache import TOKENS
 from generators.runtime import Runtime, library_class
 from testbed import ReferenceImage
-from testbed.encoding import as_uint8
-from testbed.video import STILL_WIDTH
+from testbed.video.encoding import as_uint8
+from testbed.video.reading import STILL_WIDTH
 
 # The pipeline's own limits for a reference.
 _MIN_SIDE, _MAX_ASPECT, _MAX_AREA = 64, 8, 1024 * 1024

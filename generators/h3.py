@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from adapters.hub import Checkpoint
+from adapters.hub.checkpoints import Checkpoint
 from generators.diffusion import Source, check_size, seeded
 from generators.runtime import Runtime, library_class
 from generators.whole_pipelines import WholePipeline
 from testbed import MemreelError, ReferenceImage, Rendering
-from testbed.contracts import ContractError
-from testbed.encoding import as_uint8
+from testbed.errors import ContractError
+from testbed.video.encoding import as_uint8
 
 _INDEX = "modular_model_index.json"
 _FPS, _MOST_REFERENCES = 24, 9

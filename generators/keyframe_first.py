@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from PIL.Image import Image
 
 from testbed import MemreelError, ReferenceImage, Rendering
-from testbed.encoding import check_even
+from testbed.video.encoding import check_even
 
 
 @dataclass(frozen=True)

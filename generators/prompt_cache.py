@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from adapters.devices import torch_dtype
-from adapters.embedding_cache import EmbeddingCache
+from adapters.machine.devices import torch_dtype
+from adapters.models.embedding_cache import EmbeddingCache
 from generators.runtime import Runtime, free_pipelines
 from testbed import MemreelError
 

@@ -8,8 +8,8 @@ from typing import Any
 from stories import Story
 from stories.errors import MemreelError
 from testbed import Clip, Run
-from testbed.files import file_digest, json_digest, replacing
-from testbed.records import RANDOM_WEIGHTS
+from testbed.disk.files import file_digest, json_digest, replacing
+from testbed.store.records import RANDOM_WEIGHTS
 
 
 class Replay:

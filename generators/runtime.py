@@ -9,9 +9,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from adapters.devices import check_dtype, resolve_device, torch_dtype
-from adapters.hub import quieten_libraries
-from adapters.offloading import Offloader
+from adapters.hub.checkpoints import quieten_libraries
+from adapters.machine.devices import check_dtype, resolve_device, torch_dtype
+from adapters.machine.offloading import Offloader
 from testbed import MemreelError
 
 OFFLOADS = ("none", "model", "sequential")

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from adapters.devices import check_dtype, torch_dtype
-from adapters.hub import Checkpoint
+from adapters.hub.checkpoints import Checkpoint
+from adapters.machine.devices import check_dtype, torch_dtype
 from generators.diffusion import INDEX, DiffusionModel, Source, check_frames, check_size, seeded
 from generators.prompt_cache import TOKENS
 from generators.runtime import Runtime
 from generators.turbo import TRAINED_SHIFT, turbo_scheduler
 from testbed import MemreelError, Rendering
-from testbed.encoding import as_uint8
+from testbed.video.encoding import as_uint8
 
 
 class WanModel(DiffusionModel):

@@ -6,16 +6,16 @@ from typing import Any
 
 from PIL import Image
 
-from adapters.hub import Checkpoint
-from adapters.offloading import repeated_blocks
-from adapters.skeletons import bytes_of
+from adapters.hub.checkpoints import Checkpoint
+from adapters.hub.empty_networks import bytes_of
+from adapters.machine.offloading import repeated_blocks
 from generators.diffusion import INDEX, DiffusionModel, seeded
 from generators.keyframe_first import Keyframe
 from generators.runtime import Runtime, library_class
 from testbed import MemreelError, ReferenceImage
-from testbed.contracts import ContractError
-from testbed.encoding import as_uint8
+from testbed.errors import ContractError
 from testbed.parts import Footprint
+from testbed.video.encoding import as_uint8
 
 
 class WholePipeline(DiffusionModel):

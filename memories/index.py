@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adapters.devices import own_gpu
-from adapters.embedding_cache import Vectors
+from adapters.machine.devices import own_gpu
+from adapters.models.embedding_cache import Vectors
 from testbed import MemreelError
 
 # FAISS sums in float32, in an order that depends on a vector's position.

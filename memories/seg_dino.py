@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from adapters import FrameEncoder, PromptEncoder
-from adapters.embedding_cache import Vectors
+from adapters.models.embedding_cache import Vectors
 from memories.history import Segment, at_least
 from memories.index import cosines
 from memories.shortlist import ShortlistMemory, Slot

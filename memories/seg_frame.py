@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from adapters import PromptEncoder, TextFrameEncoder
-from adapters.embedding_cache import Vectors
+from adapters.models.embedding_cache import Vectors
 from memories.history import Segment
 from memories.index import cosines
 from memories.shortlist import ShortlistMemory

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from memreel import own_packages
 
 if TYPE_CHECKING:
+    from analysis.comparison.outcome_rows import paired
     from analysis.measures.base import Measure
-    from analysis.outcome_rows import paired
     from analysis.rates.metrics import Metric
     from analysis.results import Analysis
     from memreel.study import Study, open_study
@@ -62,21 +62,21 @@ __all__ = [
     "rollout",
 ]
 # Each is imported at its first use, so that `memreel --help` is instant.
-_HOMES = (
+_MODULES = (
     "testbed",
     "testbed.judging",
     "analysis.measures.base",
     "analysis.results",
     "memreel.study",
     "memreel.sweep",
-    "analysis.outcome_rows",
+    "analysis.comparison.outcome_rows",
 )
 
 own_packages.claim()
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
+    for home in _MODULES if name in __all__ else ():
         if name in vars(module := import_module(home)):
             return vars(module)[name]
     raise AttributeError(f"module 'memreel' has no attribute {name!r}")

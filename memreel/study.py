@@ -5,14 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from adapters.live_classes import handing_over
+from adapters.plugins.live_classes import handing_over
+from analysis.comparison.options import Options
 from analysis.judges.verdicts import choose_judge
-from analysis.options import Options
 from analysis.rates.metrics import MEMREEL
 from analysis.results import Analysis
 from analysis.stats.bootstrap import DRAWS
-from memreel.engine.listener import Listener
-from memreel.engine.overrides import word_for
+from memreel.engine.config.overrides import from_values
+from memreel.engine.rollout.listener import Listener
 from testbed import Run, find_runs
 
 if TYPE_CHECKING:
@@ -45,14 +45,14 @@ class Study:
         `judge` and `measures` take names or classes. `settings` takes the command's other keys,
         such as `{"judge.url": ..., "questions": "paper"}`.
         """
-        from memreel.engine.scoring import score_study
+        from memreel.engine.study.scoring import score_study
 
         named = {"judge": judge, "measures": measures}
         given = {key: value for key, value in named.items() if value is not None}
         with handing_over():
-            words = [word_for(k, v, sweep=False) for k, v in {**given, **(settings or {})}.items()]
+            axes = from_values({**given, **(settings or {})})
             return score_study(
-                self.folder, words, Listener(), str(config_dir) if config_dir else None
+                self.folder, axes, Listener(), str(config_dir) if config_dir else None
             )
 
     def analyze(
@@ -76,7 +76,7 @@ class Study:
 
         With options it is a side question, which replaces `analysis.json` only if told to `save`.
         """
-        from memreel.engine.analysing import analyse
+        from memreel.engine.study.analysing import analyse
 
         options = Options(
             baseline,
@@ -96,13 +96,13 @@ class Study:
 
     def report(self, out: str | Path | None = None, **options: Any) -> Path:
         """Write the report, and return its page. Options default to the last `analyze`'s."""
-        from memreel.engine.reporting import report
+        from memreel.engine.study.reporting import report
 
         return report(self.folder, options, Path(out) if out else None)
 
     def outcomes(self, judge: str | None = None, protocol: str = MEMREEL) -> "pd.DataFrame":
         """A row for each entity that the judge was asked about in each clip."""
-        from analysis.outcome_rows import outcome_rows
+        from analysis.comparison.outcome_rows import outcome_rows
 
         runs = self.runs
         return outcome_rows(runs, choose_judge(runs, judge), Options(protocol=protocol).protocol)

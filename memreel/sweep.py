@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from adapters.live_classes import handing_over
-from memreel.engine.inheriting import sweep_settings
-from memreel.engine.launchers import split_launcher_words
-from memreel.engine.listener import Listener
-from memreel.engine.overrides import word_for
-from memreel.engine.planning import plan
-from memreel.engine.rolling_out import roll_out
+from adapters.plugins.live_classes import handing_over
+from memreel.engine.config.overrides import from_values
+from memreel.engine.rollout.inheriting import sweep_settings
+from memreel.engine.rollout.launchers import split_launcher
+from memreel.engine.rollout.listener import Listener
+from memreel.engine.rollout.planning import plan
+from memreel.engine.rollout.playing import roll_out
 from memreel.study import Study
-from stories.errors import MemreelError, counted
-from testbed.records import ShotRecord
-from testbed.run import clip_of
-from testbed.video import Clip
+from stories.errors import MemreelError, pluralise
+from testbed.store.records import ShotRecord
+from testbed.store.run import clip_of
+from testbed.video.reading import Clip
 
 Component = str | type
 
@@ -61,9 +61,8 @@ def rollout(
     given |= {**more_settings, **(settings or {})}
     groups = str(config_dir) if config_dir else None
     with handing_over():
-        words = [word_for(key, value, sweep=key != "stories") for key, value in given.items()]
-        words, launcher = split_launcher_words(words)
-        jobs = plan(sweep_settings(words, multirun=True, config_dir=groups))
+        axes, launcher = split_launcher(from_values(given, sweep=True))
+        jobs = plan(sweep_settings(axes, multirun=True, config_dir=groups))
         if len({job.out for job in jobs}) > 1:
             raise MemreelError("One call makes one study. Give a single folder as `out`.")
         try:
@@ -72,7 +71,7 @@ def rollout(
             raise failure.args[0] from None
     if failed := [outcome for outcome in outcomes if outcome.error]:
         raise MemreelError(
-            f"{len(failed)} of {counted(len(jobs), 'run')} stopped early, and finished shots are "
+            f"{len(failed)} of {pluralise(len(jobs), 'run')} stopped early, and finished shots are "
             f"saved. {failed[0].job}: {failed[0].error}"
         )
     return Study(jobs[0].out)

@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from stories.beats import beats
-from stories.compiler import compile_skeleton
 from stories.errors import MemreelError
 from stories.gold import LOOKALIKE_ABSENT, Gold, Segment
-from stories.loading import is_skeleton, read_stories
 from stories.names import first_mention
 from stories.notices import notices_to
-from stories.prompting import inserted_looks, story_of, write_prompt
-from stories.skeleton import Skeleton, read_skeleton
-from stories.skeleton_rules import errors_in
+from stories.readers.loading import is_skeleton, read_stories
+from stories.readers.trackb import skeleton_beside
+from stories.skeletons.beats import beats
+from stories.skeletons.compiler import compile_skeleton
+from stories.skeletons.prompting import inserted_looks, story_of, write_prompt
+from stories.skeletons.rules import errors_in
+from stories.skeletons.schema import Skeleton, read_skeleton
+from stories.skeletons.stresses import thin_stresses
 from stories.story import Story
-from stories.stresses import thin_stresses
-from stories.trackb import skeleton_beside
 
 
 @dataclass(frozen=True)

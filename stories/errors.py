@@ -12,13 +12,13 @@ class MemreelError(Exception):
         return str(without_secrets(super().__str__()))
 
 
-def some(names: Iterable[object], most: int = 5) -> str:
+def short_list(names: Iterable[object], most: int = 5) -> str:
     """List names in a message, cutting a long list short."""
     listed = [str(name) for name in names]
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
 
 
-def counted(count: int, noun: str) -> str:
+def pluralise(count: int, noun: str) -> str:
     plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
     return f"{count:,} {noun if count == 1 else plural}"

@@ -10,9 +10,9 @@ from testbed.contracts import (
     Shot,
     StreamingGenerator,
 )
-from testbed.finding import find_runs
-from testbed.run import Run
-from testbed.video import Clip
+from testbed.store.finding import find_runs
+from testbed.store.run import Run
+from testbed.video.reading import Clip
 
 __all__ = [
     "Clip",

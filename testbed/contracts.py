@@ -1,5 +1,6 @@
 """What a memory and a generator are given, and what they return."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,15 +9,11 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from stories.errors import MemreelError
-from testbed.video import Clip
+from testbed.errors import ContractError
+from testbed.video.reading import Clip
 
 #: Left, top, right and bottom, as fractions of the frame's width and height.
 Box = tuple[float, float, float, float]
-
-
-class ContractError(MemreelError):
-    """A memory or generator broke its contract. Trying again would not help."""
 
 
 @dataclass(frozen=True)
@@ -150,3 +147,19 @@ def hooks_of(component: object, contract: type[AnyHooks]) -> AnyHooks:
         vars(component if isinstance(component, type) else type(component)).get("overlaps") is True
     )
     return hooks
+
+
+def as_json(value: Any, what: str) -> Any:
+    """A copy of the value as it will read back from disk. Arrays and tensors become lists."""
+
+    def plain(item: Any) -> Any:
+        if not hasattr(item, "tolist"):
+            raise TypeError(f"it holds a {type(item).__name__}")
+        return item.tolist()
+
+    try:
+        return json.loads(json.dumps(value, allow_nan=False, default=plain))
+    except (TypeError, ValueError) as error:
+        raise ContractError(
+            f"{what} is not JSON ({error}). Use plain lists and numbers."
+        ) from error

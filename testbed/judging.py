@@ -8,8 +8,8 @@ from PIL.Image import Image
 from pydantic import BaseModel, ConfigDict
 
 from testbed.contracts import Hooks
-from testbed.run import Run
-from testbed.video import Clip
+from testbed.store.run import Run
+from testbed.video.reading import Clip
 
 FollowUp = Literal["state", "count", "instance_match"]
 FOLLOW_UPS: tuple[FollowUp, ...] = ("state", "count", "instance_match")

@@ -27,7 +27,7 @@ def _private_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr("testbed.loop.FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr("testbed.loop.rollout.FIRST_WAIT_SECONDS", 0.001)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from analysis.judges.verdicts import Verdicts, read_verdicts, stage_subjects
 from analysis.rates.scored import ScoredShot
 from testbed import Run
 from testbed.judging import Subject, Verdict
-from testbed.records import NO_KEYFRAME
+from testbed.store.records import NO_KEYFRAME
 
 STAGES = {
     "missed": ("history", "selection", "keyframe", "video", "judge"),

@@ -4,20 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from analysis.causes.notes import provenance, sample_note
+from analysis.comparison.pairing import provenance
 from analysis.rates.counts import Counts
-from analysis.rates.metrics import HEADLINE, MEMREEL, title
+from analysis.rates.metrics import HEADLINE, MEMREEL
 from analysis.rates.scored import ScoredShot
-from analysis.results import Difference
 from analysis.stats.intervals import Resampler
-from analysis.tables.layout import Cell, Table
 from testbed import Run
-from testbed.branches import SAME, is_control
-from testbed.files import FORMAT
+from testbed.branches.branch import SAME, is_control
+from testbed.disk.files import FORMAT
 
 EFFECTS = "branches.json"
-_METRICS = (*HEADLINE, "stale_look")
-HEADINGS = {"at_shot": "Effect on the branched shot", "onward": "Effect on the shots after it"}
+EFFECT_METRICS = (*HEADLINE, "stale_look")
 
 Scored = Mapping[Run, Mapping[int, ScoredShot]]
 #: A parent, with one shot's counts in a branch and in its control.
@@ -67,41 +64,11 @@ def _contrast(pairs: Sequence[Pair]) -> dict[str, Any]:
     for parent, *both in pairs:
         story, seed = parent.manifest.story, str(parent.manifest.seed)
         for arm, counts in zip(arms, both, strict=True):
-            kept = {metric: counts[metric] for metric in _METRICS if metric in counts}
+            kept = {metric: counts[metric] for metric in EFFECT_METRICS if metric in counts}
             arm[story][seed] = Counts.pooled([arm[story].get(seed, {}), kept])
     return {
         "shots": len(pairs),
         "stories": len(arms[0]),
-        "diff": Resampler().contrast(arms[0], arms[1], _METRICS),
+        "diff": Resampler().contrast(arms[0], arms[1], EFFECT_METRICS),
         "counts": dict(zip(("branch", "control"), arms, strict=True)),
     }
-
-
-def effect_tables(document: Mapping[str, Any]) -> dict[str, Table]:
-    header = ["Condition: branch", "Shots", *(f"Δ {title(metric)}" for metric in _METRICS)]
-    notes = [
-        f"{document['provenance']} {sample_note(document)}",
-        "Branch minus unchanged. An effect holds for the shots chosen, not for the whole run.",
-        *(
-            [f"{document['unscored']} unscored or unparsable shots are left out."]
-            if document["unscored"]
-            else []
-        ),
-    ]
-    tables = {}
-    for when, heading in HEADINGS.items():
-        rows = [
-            (
-                f"{effect['condition']}: {effect['variant']}",
-                [Cell(effect["shots"])]
-                + [
-                    Cell(None if d["diff"] is None else Difference(**d))
-                    for d in effect["diff"].values()
-                ],
-            )
-            for effect in document["effects"]
-            if effect["when"] == when
-        ]
-        if rows:
-            tables[heading] = Table(header, [rows], notes, document["provenance"])
-    return tables

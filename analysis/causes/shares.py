@@ -4,27 +4,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import asdict
 from typing import Any
-from urllib.parse import quote
 
 from analysis.causes.attribution import NOT_ATTRIBUTED, STAGES, UNRESOLVED, Cause
-from analysis.causes.notes import provenance, sample_note
-from analysis.pairing import by_condition
+from analysis.comparison.pairing import by_condition, provenance
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import MEMREEL
-from analysis.results import Estimate
 from analysis.stats.bootstrap import rounded
 from analysis.stats.intervals import Resampler
-from analysis.tables.layout import Cell, Table
-from stories.errors import some
 from testbed import Run
-from testbed.files import FORMAT
-from testbed.finding import Absent
+from testbed.disk.files import FORMAT
+from testbed.store.finding import Absent
 
 ATTRIBUTION = "attribution.json"
-HEADINGS = {
-    "missed": "Why a required entity was missed",
-    "returned": "Why a forbidden one appeared",
-}
 
 
 def shares(
@@ -87,38 +78,3 @@ def _of_condition(
     }
     undecided = {stage: every.count(stage) for stage in (UNRESOLVED, NOT_ATTRIBUTED)}
     return {"failures": len(every), **undecided, "stages": estimates}
-
-
-def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
-    def share(condition: str, stage: str, found: Mapping[str, Any]) -> Cell:
-        link = f"#condition={quote(condition, '')}&filter={stage}&at=shots" * bool(found["count"])
-        return Cell(None if found["value"] is None else Estimate(**found), link=link)
-
-    notes = [
-        f"{document['provenance']} {sample_note(document)}",
-        "Shares leave out the unresolved and those not attributed.",
-        "Only a second judge can put a failure down to the judge.",
-    ]
-    if document["incomplete"]:
-        notes.append(
-            f"Not attributed, being unfinished or unscored: {some(document['incomplete'], 3)}."
-        )
-    tables = {}
-    for failure, conditions in document["shares"].items():
-        rows = [
-            (
-                name,
-                [Cell(found["failures"]), Cell(found[UNRESOLVED]), Cell(found[NOT_ATTRIBUTED])]
-                + [share(name, stage, by) for stage, by in found["stages"].items()],
-            )
-            for name, found in conditions.items()
-        ]
-        header = [
-            "Condition",
-            "Failures",
-            "Unresolved",
-            "Not attributed",
-            *map(str.title, STAGES[failure]),
-        ]
-        tables[HEADINGS[failure]] = Table(header, [rows], notes, document["provenance"])
-    return tables

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from stories.errors import MemreelError, counted
+from stories.errors import MemreelError, pluralise
 from stories.notices import warn
 from stories.sheets import Row, read_sheet
 from testbed import Run
-from testbed.files import json_digest
+from testbed.disk.files import json_digest
 from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
 
 COLUMNS = ("condition", "story", "segment_id", "entity_id", "present")
@@ -94,7 +94,7 @@ class AnswersJudge:
             n for n, p in clips.items() if p.exists() and p.stat().st_mtime > written
         ):
             warn(
-                f"{counted(len(newer), 'clip')} are newer than {self._path}, such as {newer[0]}. "
+                f"{pluralise(len(newer), 'clip')} are newer than {self._path}, such as {newer[0]}. "
                 "If they were made again, its answers are about other clips."
             )
 

@@ -12,7 +12,7 @@ from analysis.judges.verdicts import (
     stage_subjects,
 )
 from testbed import Run
-from testbed.files import json_digest
+from testbed.disk.files import json_digest
 from testbed.judging import Question, Subject
 
 #: Digests of the pixels and of the question.

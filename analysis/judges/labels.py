@@ -8,7 +8,7 @@ from typing import Any
 from analysis.journal import Journal
 from analysis.judges.verdicts import judge_labels, verdict_path
 from testbed import Run
-from testbed.files import json_digest
+from testbed.disk.files import json_digest
 from testbed.identity import CONTENT, Identity
 
 #: The key of the model that answered, where the server names another than was asked for.

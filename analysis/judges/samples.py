@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from stories.errors import MemreelError
 from stories.textfiles import read_document, validated
 from testbed import Run
-from testbed.files import FORMAT, check_format, json_digest, write_json
+from testbed.disk.files import FORMAT, check_format, json_digest, write_json
 
 SAMPLES = "samples"
 RunShot = tuple[Run, int]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from adapters.chat import CutOffError
+from adapters.servers.chat import CutOffError
 from analysis.journal import Journal
 from analysis.judges.bias import Bias
 from analysis.judges.cases import CacheKey, Case, shot_cases, stage_cases
@@ -18,10 +18,10 @@ from stories.notices import warn
 from testbed import Run
 from testbed.background import in_background
 from testbed.contracts import hooks_of
-from testbed.files import file_digest
+from testbed.disk.files import file_digest
+from testbed.disk.lock import FolderLock
 from testbed.judging import JudgeHooks, PixelJudge, RecordJudge, Subject, Verdict
-from testbed.lock import FolderLock
-from testbed.pictures import read_picture
+from testbed.video.pictures import read_picture
 
 # After this many failures in a row the server is down, and waiting on it helps nobody.
 _FAILURES_IN_A_ROW = 8

@@ -12,9 +12,9 @@ from analysis.judges.samples import draw_sample, note_sample
 from stories.errors import MemreelError
 from stories.sheets import sheet_text
 from testbed import Run
-from testbed.files import json_digest, write_text
+from testbed.disk.files import json_digest, write_text
+from testbed.disk.outputs import publish
 from testbed.judging import FOLLOW_UPS, Candidate
-from testbed.outputs import publish
 
 PAGE = "label.html"
 

@@ -6,11 +6,11 @@ import numpy as np
 from PIL.Image import Image
 
 from adapters import TextFrameEncoder
-from adapters.locators import box_matches
-from adapters.regions import regions as contrast_regions
+from adapters.models.locators import box_matches
+from adapters.models.regions import regions as contrast_regions
 from testbed import Clip
 from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Verdict
-from testbed.video import evenly_spaced
+from testbed.video.reading import evenly_spaced
 
 
 class SiglipJudge:

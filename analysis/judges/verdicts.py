@@ -9,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from analysis.journal import Entry, Journal
 from analysis.judges.roster import Questioning
-from stories.errors import MemreelError, some
+from stories.errors import MemreelError, short_list
+from stories.notices import warn
 from testbed import Run
 from testbed.judging import Subject, Verdict
 
@@ -119,6 +120,16 @@ def copy_verdicts(source: Run, replay: Run) -> None:
                 ours.rewrite(theirs.header, entries)
 
 
+def refresh_verdicts(runs: Sequence[Run]) -> None:
+    """Give each replay the verdicts that its source has now."""
+    for run in (run for run in runs if run.manifest.declared.is_open_loop):
+        source = Path(str(run.manifest.config["generator"]["source"])).expanduser()
+        if (folder := source / run.manifest.story / run.folder.name).is_dir():
+            copy_verdicts(Run(folder), run)
+        else:
+            warn(f"{source} is not here, so its replays keep the verdicts that they have.")
+
+
 def judge_labels(runs: Sequence[Run]) -> list[str]:
     return sorted({path.stem for run in runs for path in run.folder.glob("verdicts/[!.]*.jsonl")})
 
@@ -145,6 +156,7 @@ def choose_judge(
     if len(matching) != 1:
         problem = "Several judges have" if matching else f"No judge called {wanted} has"
         raise MemreelError(
-            f"{problem} scored these runs. Name one with {flag}: {some(matching or labels, 12)}."
+            f"{problem} scored these runs. Name one with {flag}: "
+            f"{short_list(matching or labels, 12)}."
         )
     return matching[0]

@@ -5,12 +5,12 @@ from typing import Any
 
 from PIL.Image import Image
 
-from adapters.chat import ChatClient, Message, picture, text, whole
-from adapters.completions import Completion
+from adapters.servers.chat import ChatClient, Message, picture, text, whole
+from adapters.servers.completions import Completion
 from analysis.judges import replies, wording
 from testbed import Clip, MemreelError
 from testbed.judging import FOLLOW_UPS, Answer, Question, Verdict
-from testbed.video import evenly_spaced
+from testbed.video.reading import evenly_spaced
 
 _YES_NO_TOKENS = 8
 

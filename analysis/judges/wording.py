@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from adapters.chat import object_schema
+from adapters.servers.chat import object_schema
 from testbed.judging import Candidate, Question
 
 #: Part of the judge's label. Raise it when what is asked changes, so that old verdicts stay apart.

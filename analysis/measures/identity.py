@@ -5,16 +5,16 @@ from typing import Any, ClassVar, Protocol
 
 from PIL.Image import Image
 
-from adapters.embedding_cache import Vectors
-from adapters.locators import Locator
-from adapters.regions import padded, squared
+from adapters.models.embedding_cache import Vectors
+from adapters.models.locators import Locator
+from adapters.models.regions import padded, squared
 from analysis.measures.base import Measure, Taken, Values
 from analysis.measures.identity_thresholds import add_identity, calibrate
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
 from analysis.rates.counts import Counts
 from stories.gold import Gold
 from testbed import Run
-from testbed.references import crop
+from testbed.loop.references import crop
 
 # The paper's calibration splits one clip into these two halves.
 _HALVES = ((0.1, 0.3, 0.5), (0.55, 0.75, 0.95))

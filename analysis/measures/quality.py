@@ -6,12 +6,12 @@ import numpy as np
 from PIL.Image import Image
 
 from adapters import FrameEncoder, TextFrameEncoder
-from adapters.embedding_cache import Vectors
-from adapters.perceptual import ImageScorer, Lpips
+from adapters.models.embedding_cache import Vectors
+from adapters.scorers.perceptual import ImageScorer, Lpips
 from analysis.measures.base import Measure, Values
 from analysis.measures.returns import frames_at
 from testbed import Clip, Run
-from testbed.video import evenly_spaced
+from testbed.video.reading import evenly_spaced
 
 _THUMBNAIL = (104, 60)
 _NEAR_DUPLICATE_BELOW = 10

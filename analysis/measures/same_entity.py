@@ -5,7 +5,7 @@ from typing import Any
 
 from PIL import Image
 
-from adapters.chat import object_schema, picture, text
+from adapters.servers.chat import object_schema, picture, text
 from analysis.judges.replies import boolean
 from analysis.judges.vlm import VlmJudge
 from analysis.measures.base import Measure, Taken, Values

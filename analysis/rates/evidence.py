@@ -9,7 +9,7 @@ from analysis.rates.counts import Counts
 from analysis.rates.metrics import HISTORY_THIRDS
 from stories import Story
 from stories.gold import Gold, Segment
-from testbed.records import ReferenceRecord
+from testbed.store.records import ReferenceRecord
 
 #: Two references at least this alike (cosine of DINO class tokens) are one view.
 SAME_VIEW = 0.9

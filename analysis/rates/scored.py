@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from analysis.judges.roster import Questioning, Roles, roles, shot_question
 from analysis.judges.verdicts import Verdicts, crop_subjects, read_verdicts
-from analysis.measures.store import measured
+from analysis.measure_files import measured
 from analysis.rates.counts import Counts
 from analysis.rates.evidence import Evidence, EvidenceScorer, evidence_against_outcome
 from analysis.rates.metrics import EVIDENCE, REFERENCES, declared

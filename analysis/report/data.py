@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from analysis.pairing import Cell, by_condition
+from analysis.comparison.pairing import Cell, by_condition
 from analysis.rates.metrics import GAP_BINS, PAPER, harmonic_parts
 from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page
@@ -21,7 +21,7 @@ from analysis.tables.curves import curves_along, settings_of, swept_keys
 from analysis.tables.paper_tables import GAPS
 from analysis.tables.styles import styles
 from testbed import Run
-from testbed.files import FORMAT
+from testbed.disk.files import FORMAT
 
 
 class Scripts(dict[str, str]):

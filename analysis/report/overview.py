@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from analysis.pairing import by_condition
+from analysis.comparison.pairing import by_condition
 from analysis.results import Analysis
-from stories.errors import counted, some
+from stories.errors import pluralise, short_list
 from testbed import Run
 
 
@@ -15,11 +15,11 @@ def what_was_run(
     stories, seeds = ({getattr(m, key) for m in manifests} for key in ("story", "seed"))
     generators = ", ".join(dict.fromkeys(manifest.generator_title for manifest in manifests))
     is_simulated = any(manifest.declared.is_simulator for manifest in manifests)
-    shots = counted(sum(len(run.records) for run in runs), "shot")
+    shots = pluralise(sum(len(run.records) for run in runs), "shot")
     found = {
-        "Played": f"{counted(len(by_condition(runs)), 'condition')} on "
-        f"{counted(len(stories), 'story')}, {shots} in all",
-        "Seeds": some(sorted(seeds), 8),
+        "Played": f"{pluralise(len(by_condition(runs)), 'condition')} on "
+        f"{pluralise(len(stories), 'story')}, {shots} in all",
+        "Seeds": short_list(sorted(seeds), 8),
         "Generator": generators + " (a simulator: no evidence about real models)" * is_simulated,
         "Judge": label or "none yet",
     }
@@ -32,7 +32,7 @@ def what_was_run(
             # A memory that lacks a setting has none to show.
             values = (v for v in values if v is not None or not key.startswith("memory."))
             if shown := dict.fromkeys("null" if value is None else str(value) for value in values):
-                found[key] = some(shown, 12)
+                found[key] = short_list(shown, 12)
     if any(manifest.is_copy for manifest in manifests):
         found["Copy"] = "This is a shared copy, with thumbnails in place of clips"
     return found

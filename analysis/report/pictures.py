@@ -10,9 +10,9 @@ from PIL import Image
 
 from stories.textfiles import read_document
 from testbed import Run
-from testbed.files import FORMAT, check_format, write_json
-from testbed.pictures import read_picture
-from testbed.run import damaged_files
+from testbed.disk.files import FORMAT, check_format, write_json
+from testbed.store.run import damaged_files
+from testbed.video.pictures import read_picture
 
 _THUMBNAILS = "thumbnails.json"
 _CLIP_SIDE, _REFERENCE_SIDE, _QUALITY = 256, 128, 55

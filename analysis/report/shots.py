@@ -13,7 +13,7 @@ from analysis.report.outcomes import outcomes
 from analysis.report.pictures import Pictures
 from testbed import Run
 from testbed.judging import Subject
-from testbed.records import ShotRecord
+from testbed.store.records import ShotRecord
 
 _REPLY_CHARACTERS = 2000
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from analysis.causes.attribution import attribute, has_stages
-from analysis.causes.effects import effect_tables, effects
-from analysis.causes.shares import share_tables, shares
+from analysis.causes.effects import effects
+from analysis.causes.shares import shares
+from analysis.comparison.pairing import Paired
 from analysis.judges.verdicts import verdict_path
-from analysis.pairing import Paired
 from analysis.rates.scored import scored_runs
 from analysis.report.data import data_scripts
 from analysis.report.overview import what_was_run
@@ -21,16 +21,17 @@ from analysis.report.revisits import revisit_sections
 from analysis.report.shots import Judged
 from analysis.results import Analysis
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
+from analysis.tables.causes import effect_tables, share_tables
 from analysis.tables.figures import figure_files
 from analysis.tables.formats import cell_text
 from analysis.tables.layout import Table, notes, own_notes
 from stories.errors import MemreelError
-from testbed.branches import find_branches
-from testbed.containment import check_inside
-from testbed.files import PARTIAL
-from testbed.finding import Found
-from testbed.lock import FolderLock
-from testbed.outputs import has_outputs, publish, withdraw
+from testbed.branches.branch import find_branches
+from testbed.disk.files import PARTIAL
+from testbed.disk.lock import FolderLock
+from testbed.disk.outputs import has_outputs, publish, withdraw
+from testbed.store.containment import check_inside
+from testbed.store.finding import Found
 
 _ASSETS = Path(__file__).parent
 #: In the order in which they need one another.

@@ -8,12 +8,12 @@ from typing import IO
 
 import numpy as np
 
-from adapters.digests import whole_digest
+from adapters.hub.digests import whole_digest
 from analysis.revisit.image_series import Pixels as Pixels
 from analysis.revisit.image_series import images_in, read_image, series_in, was_misread
 from stories.errors import MemreelError
-from testbed.files import json_digest
-from testbed.video import decode
+from testbed.disk.files import json_digest
+from testbed.video.reading import decode
 
 MAX_DECODED_GIB = 32
 

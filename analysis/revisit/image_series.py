@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stories.errors import MemreelError
-from testbed.pictures import open_picture
+from testbed.video.pictures import open_picture
 
 Pixels = NDArray[np.uint8]
 

@@ -15,9 +15,9 @@ from analysis.revisit.results import ModelResults
 from analysis.stats import bootstrap, marks
 from analysis.stats.intervals import Resampler
 from analysis.tables.layout import Cell, Table, interval_notes
-from stories.errors import MemreelError, some
+from stories.errors import MemreelError, short_list
 from stories.notices import warn
-from testbed.files import FORMAT
+from testbed.disk.files import FORMAT
 
 SUITE_TITLES = {"memobench": "MemoBench", "loop": "WorldAtlas memory loop"}
 
@@ -31,7 +31,7 @@ def leaderboard(
         models = [model.without_false_revisits() for model in models]
     by_name = {model.model: model for model in models}
     if baseline is not None and baseline not in by_name:
-        raise MemreelError(f"There is no model {baseline}. Use {some(by_name, 12)}.")
+        raise MemreelError(f"There is no model {baseline}. Use {short_list(by_name, 12)}.")
     base = by_name[baseline or models[0].model]
     columns = list(dict.fromkeys(column for model in models for column in model.ranked))
     groups = {clip.id: clip.group for model in models for clip in model.clips}
@@ -79,7 +79,7 @@ def _check_comparable(models: Sequence[ModelResults]) -> None:
         raise MemreelError("These results come from both suites. Make a leaderboard for each.")
     revisions = {model.revision for model in models if model.revision}
     if older := [m.model for m in models if m.revision and m.revision < REVISION]:
-        remedy = f"The results of {some(older)} are from before a correction of the metrics."
+        remedy = f"The results of {short_list(older)} are from before a correction of the metrics."
         remedy += " Repeat their commands, which measure only what it changed."
         if len(revisions) > 1:
             raise MemreelError(remedy)

@@ -17,8 +17,8 @@ from analysis.journal import Journal
 from analysis.revisit.frames import Pixels
 from analysis.revisit.results import ClipResult
 from stories.errors import MemreelError
-from testbed.files import json_digest, replacing
-from testbed.lock import FolderLock
+from testbed.disk.files import json_digest, replacing
+from testbed.disk.lock import FolderLock
 
 #: Raise with any change of a definition, so that old and new results are never averaged.
 #: The metrics that the change touches take the new number, and only they are measured again.

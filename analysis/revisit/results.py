@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from analysis.revisit.walking import files_below
 from stories.textfiles import read_document, validated
-from testbed.files import FORMAT, check_format
+from testbed.disk.files import FORMAT, check_format
 
 RESULTS = "revisit.json"
 _OF_A_REVISIT = re.compile(r"(scene_)?memory_(?!return_gate)")

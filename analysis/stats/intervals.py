@@ -1,7 +1,7 @@
 """95% intervals from the paired story bootstrap. docs/analysis.md gives their coverage."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -93,23 +93,31 @@ class Resampler:
 
     def rates(self, cells: Cells, metrics: Sequence[str]) -> dict[str, Resampled]:
         """Each metric's rate, pooled over stories and seeds."""
-        known = {key for seeds in cells.values() for cell in seeds.values() for key in cell}
-        parts: dict[str, tuple[str, ...]] = {}
-        for metric in metrics:
-            made_of = harmonic_parts(metric, self.protocol)
-            # A counts file may give an F1 without what it is made of.
-            parts[metric] = made_of if made_of and made_of[0] in known else (metric,)
-        counted = list(dict.fromkeys(part for own in parts.values() for part in own))
+        parts, counted = self._parts(cells, metrics)
         table, design = bootstrap.table_of(cells, counted), bootstrap.design_of(cells)
         sums = dict(zip(counted, self._sums(table, design), strict=True))
         by_story = dict(zip(counted, _by_story(table, design), strict=True))
         found = {}
         for metric, own in parts.items():
-            rates = [bootstrap.rate(part, sums[part]) for part in own]
-            values = _harmonic_mean(rates[0], rates[1], self.protocol) if own[1:] else rates[0]
+            values = self._rate(own, sums)
             limits = (0, 1) if self._is_share(own[0], by_story[own[0]]) else (-math.inf, math.inf)
             found[metric] = self._resampled(values, by_story[own[0]][1], limits)
         return found
+
+    def drawn_rates(
+        self, counts: Mapping[str, Cells], metrics: Sequence[str]
+    ) -> Iterator[dict[str, dict[str, Floats]]]:
+        """Every condition's rates in the paper's draws, a bounded number of draws at a time."""
+        parts = {name: self._parts(cells, metrics) for name, cells in counts.items()}
+        tables = {name: bootstrap.table_of(counts[name], parts[name][1]) for name in counts}
+        design = bootstrap.design_of(next(iter(counts.values())))
+        for block in bootstrap.weight_blocks(design, self.draws):
+            found = {}
+            for name, (made_of, counted) in parts.items():
+                drawn = (tables[name].reshape(-1, sum(design)) @ block.T).reshape(-1, 2, len(block))
+                sums = dict(zip(counted, drawn, strict=True))
+                found[name] = {metric: self._rate(own, sums) for metric, own in made_of.items()}
+            yield found
 
     def statistic(
         self, of_sums: Callable[[Floats], Floats], table: Floats, limits: tuple[float, float]
@@ -153,6 +161,22 @@ class Resampler:
             | {"a": rounded(ours[metric].value), "b": rounded(theirs[metric].value)}
             for metric in metrics
         }
+
+    def _parts(
+        self, cells: Cells, metrics: Sequence[str]
+    ) -> tuple[dict[str, tuple[str, ...]], list[str]]:
+        """The counts that each metric is made of, and a list of them all."""
+        known = {key for seeds in cells.values() for cell in seeds.values() for key in cell}
+        parts: dict[str, tuple[str, ...]] = {}
+        for metric in metrics:
+            made_of = harmonic_parts(metric, self.protocol)
+            # A counts file may give an F1 without what it is made of.
+            parts[metric] = made_of if made_of and made_of[0] in known else (metric,)
+        return parts, list(dict.fromkeys(part for own in parts.values() for part in own))
+
+    def _rate(self, parts: Sequence[str], sums: Mapping[str, Floats]) -> Floats:
+        rates = [bootstrap.rate(part, sums[part]) for part in parts]
+        return _harmonic_mean(rates[0], rates[1], self.protocol) if parts[1:] else rates[0]
 
     def _sums(self, table: Floats, design: Design) -> Floats:
         """Along the last axis: the study's, each draw's, and those without each story."""

@@ -28,11 +28,14 @@ def draws_for_holm(family_size: int, at_least: int) -> int:
     return max(at_least, math.ceil(2 * _DRAWS_BEYOND_THRESHOLD * family_size / ALPHA))
 
 
-def tail_share(draws: Floats) -> float:
+def tail_counts(draws: Floats) -> list[int]:
+    """How many are at most 0, how many at least 0, and how many are defined."""
+    return [int(np.count_nonzero(m)) for m in (draws <= 1e-12, draws >= -1e-12, ~np.isnan(draws))]
+
+
+def tail_share(below: int, above: int, defined: int) -> float:
     """Two-sided: twice the share of draws on the far side of zero, never quite 0."""
-    defined = draws[~np.isnan(draws)]
-    beyond = min(int((defined <= 1e-12).sum()), int((defined >= -1e-12).sum()))
-    return min(1.0, 2 * (beyond + 1) / (len(defined) + 1))
+    return min(1.0, float(2 * (min(below, above) + 1) / (defined + 1)))
 
 
 def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:

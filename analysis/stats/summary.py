@@ -129,14 +129,14 @@ class Comparison:
         many = replace(
             self._resampler, draws=marks.draws_for_holm(len(family), self._resampler.draws)
         )
-        bases = {n: many.rates(self._counts[n], metrics) for n in {*self._baselines.values()}}
-        shares: dict[Contrast, float] = {}
-        for name, baseline in self._baselines.items():
-            ours = many.rates(self._counts[name], metrics)
-            shares |= {
-                (name, m): marks.tail_share((ours[m] - bases[baseline][m]).draws) for m in metrics
-            }
-        return stated | {"n_boot": many.draws}, marks.holm({key: shares[key] for key in family})
+        tails = {key: np.zeros(3, int) for key in family}
+        for rates in many.drawn_rates(self._counts, metrics):
+            for name, m in family:
+                tails[name, m] += marks.tail_counts(
+                    rates[name][m] - rates[self._baselines[name]][m]
+                )
+        shares = {key: marks.tail_share(*counts) for key, counts in tails.items()}
+        return stated | {"n_boot": many.draws}, marks.holm(shares)
 
 
 def _marks(diff: Bounds, may_mark: bool, holm_p: float | None) -> dict[str, Any]:

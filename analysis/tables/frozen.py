@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from analysis.causes import effects, shares
-from analysis.causes.effects import EFFECTS, effect_tables
-from analysis.causes.shares import ATTRIBUTION, share_tables
+from analysis.causes.effects import EFFECTS
+from analysis.causes.shares import ATTRIBUTION
 from analysis.results import ANALYSIS, Analysis, Mark
 from analysis.stats.estimates import pooled_agreement
 from analysis.stats.marks import mark_of
+from analysis.tables.causes import EFFECT_HEADINGS, STAGE_HEADINGS, effect_tables, share_tables
 from analysis.tables.layout import Table
 from stories.errors import MemreelError
 from stories.textfiles import read_document, validated
-from testbed.files import check_format
+from testbed.disk.files import check_format
 
 _PAPER_TITLES = {
     "no_memory": "No memory",
@@ -28,8 +28,8 @@ _PAPER_TITLES = {
 _PAPER_ROLES = {"present": "required", "decoys": "decoy", "ff_targets": "false_friend_target"}
 #: Their names, by heading.
 CAUSE_TABLES = {
-    **{heading: f"stages-{failure}" for failure, heading in shares.HEADINGS.items()},
-    **{heading: f"branches-{when.replace('_', '-')}" for when, heading in effects.HEADINGS.items()},
+    **{heading: f"stages-{failure}" for failure, heading in STAGE_HEADINGS.items()},
+    **{heading: f"branches-{when.replace('_', '-')}" for when, heading in EFFECT_HEADINGS.items()},
 }
 
 

@@ -7,7 +7,7 @@ from analysis.rates.metrics import MAIN_TABLE, PAPER, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Mark, Summary
 from analysis.stats.marks import FEWEST_FOR_THE_PAPER
 from analysis.stats.summary import headline_of
-from stories.errors import MemreelError, some
+from stories.errors import MemreelError, short_list
 
 KINDS = ("main", "paired", "references", "all")
 PAPERS_INTERVALS = "These are the paper's percentile intervals (--protocol paper)."
@@ -105,7 +105,7 @@ def check_keys(results: Analysis, choice: Choice) -> None:
         ("column", choice.columns, results.metrics),
     ):
         for key in (key for key in wanted if key not in known):
-            raise MemreelError(f"There is no {what} {key}. Use {some(known, 20)}.")
+            raise MemreelError(f"There is no {what} {key}. Use {short_list(known, 20)}.")
 
 
 def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
@@ -160,7 +160,7 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
         found.append("Whole systems bring their own generator, so they do not isolate the memory.")
     if results.left_out:
         found.append("Only the shots that all conditions share are counted.")
-        found.append(f"Left out: {some(results.left_out, 3)}.")
+        found.append(f"Left out: {short_list(results.left_out, 3)}.")
     return found + [f"Warning: {warning}" for warning in results.warnings]
 
 

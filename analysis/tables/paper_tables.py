@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from analysis.breakdowns import COSTS
+from analysis.comparison.breakdowns import COSTS
 from analysis.rates.metrics import GAP_BINS, REFERENCE_HEADLINE, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Interval, Summary
 from analysis.stats.summary import headline_of

@@ -13,7 +13,7 @@ from analysis.tables.canvas import add_legend, bounds, folded, keep_to_shares, n
 from analysis.tables.curves import against, swept_keys
 from analysis.tables.paper_tables import GAPS, history_lengths
 from analysis.tables.styles import GREY, styles
-from stories.errors import MemreelError, some
+from stories.errors import MemreelError, short_list
 
 #: By condition: a value, and its bounds.
 Bars = Mapping[str, tuple[float | None, ...]]
@@ -147,7 +147,9 @@ def plots(
     """Each plot that these results have the data for. A swept setting's bears its key."""
     swept = swept_keys(results)
     for key in (key for key in across if key not in swept):
-        raise MemreelError(f"{key} was not swept here. These were: {some(swept, 12) or 'none'}.")
+        raise MemreelError(
+            f"{key} was not swept here. These were: {short_list(swept, 12) or 'none'}."
+        )
     figures: dict[str, Figure | None] = {k: against(results, k, metrics) for k in across or swept}
     figures |= {name: draw(results) for name, (_, draw) in PLOTS.items()}
     for name, figure in figures.items():

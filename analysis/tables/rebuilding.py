@@ -8,7 +8,7 @@ from analysis.results import ANALYSIS, Analysis
 from analysis.tables.catalogue import SIDE_TABLES, named_table
 from analysis.tables.frozen import CAUSE_TABLES, cause_tables, read_frozen
 from analysis.tables.layout import KINDS, Choice, Table
-from stories.errors import MemreelError, some
+from stories.errors import MemreelError, short_list
 
 #: Stands for every table that the files have anything for.
 EACH = "each"
@@ -31,7 +31,7 @@ def rebuilt_tables(paths: Sequence[Path], choice: Choice) -> list[tuple[str, Tab
         return found
     there = dict.fromkeys(name for name, _ in tables(EACH))
     raise MemreelError(
-        f"These results have no table {choice.kind}. They have {some(there, 30)}. "
+        f"These results have no table {choice.kind}. They have {short_list(there, 30)}. "
         "docs/paper.md says what each table needs."
     )
 

@@ -12,7 +12,7 @@ from stories.gold import Entity, Gold
 from testbed import Run
 from testbed.contracts import Box
 from testbed.judging import Answer, Candidate, Question, Subject, Verdict
-from testbed.records import ShotRecord
+from testbed.store.records import ShotRecord
 
 
 class ExactJudge:

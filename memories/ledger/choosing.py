@@ -3,12 +3,12 @@
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
-from adapters.regions import area, enclosing, overlap, padded, rounded
+from adapters.models.regions import area, enclosing, overlap, padded, rounded
 from memories.ledger.bookkeeping import Appearance
 from memories.ledger.record import Figure, Mention, Record, Scene, View
 from testbed import Reference
 from testbed.contracts import Box
-from testbed.references import without_repeats
+from testbed.loop.references import without_repeats
 
 _PRIORITY = ("person", "thing", "place")
 #: For how many shots a thing is taken to be still about, when nobody has left the place.

@@ -6,9 +6,9 @@ import numpy as np
 from PIL.Image import Image
 
 from adapters import TextFrameEncoder
-from adapters.embedding_cache import Vectors
-from adapters.locators import Locator, box_matches
-from adapters.regions import TILES, area, enclosing, padded, rounded
+from adapters.models.embedding_cache import Vectors
+from adapters.models.locators import Locator, box_matches
+from adapters.models.regions import TILES, area, enclosing, padded, rounded
 from memories.ledger.bookkeeping import Appearance
 from memories.ledger.record import Entry, Figure, Look, Scene, View
 from testbed import Clip

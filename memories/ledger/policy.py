@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from adapters import TextFrameEncoder
-from adapters.locators import Locator
+from adapters.models.locators import Locator
 from memories.ledger.bookkeeping import Bookkeeper
 from memories.ledger.choosing import Chooser
 from memories.ledger.locating import Sighter

@@ -5,7 +5,7 @@ from PIL import Image
 
 from memories.ledger.bookkeeping import Appearance
 from memories.ledger.record import Record, Scene
-from testbed.references import painted_out
+from testbed.loop.references import painted_out
 
 #: Of each place: its first scene, and this many of the latest.
 _KEPT = 6

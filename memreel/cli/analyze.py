@@ -6,14 +6,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from analysis.options import Options
+from analysis.comparison.options import Options
 from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import ANALYSIS
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.formats import markdown
 from analysis.tables.layout import Choice, lay_out, own_notes
 from memreel.cli.console import Parser, listed, note, suggest
-from memreel.engine.analysing import analyse
+from memreel.engine.study.analysing import analyse
 
 _ALWAYS_SHOWN = (
     "corrected", "setups", "measures", "judges-agreement", "judges-changes", "unparsable", "looks",

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.causes.shares import ATTRIBUTION, share_tables
+from analysis.causes.shares import ATTRIBUTION
+from analysis.tables.causes import share_tables
 from memreel.cli.console import Console, Parser, note, show, suggest
-from memreel.engine.attributing import attribute_study
+from memreel.engine.config.overrides import parse_words
+from memreel.engine.study.attributing import attribute_study
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -20,7 +22,11 @@ def main(arguments: Sequence[str]) -> int:
     add("--config-dir", "-cd", metavar="DIR", help="more Hydra config groups")
     options = parser.parse_intermixed_args(arguments)
     document = attribute_study(
-        options.folder, options.settings, options.second_judge, Console(), options.config_dir
+        options.folder,
+        parse_words(options.settings),
+        options.second_judge,
+        Console(),
+        options.config_dir,
     )
     show(share_tables(document))
     note(f"Wrote {options.folder / ATTRIBUTION}")

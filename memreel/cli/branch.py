@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.causes.effects import effect_tables
 from analysis.causes.failures import FAILURES
+from analysis.tables.causes import effect_tables
 from memreel.cli.console import Console, Parser, listed, show, suggest
-from memreel.engine.branch_study import Choice, branch_study
+from memreel.engine.branch.choosing import Choice, branch_study
+from memreel.engine.config.overrides import parse_words
 
 
 def _parser() -> Parser:
@@ -45,7 +46,8 @@ examples:
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = Choice(**vars(_parser().parse_intermixed_args(arguments)))
+    given = _parser().parse_intermixed_args(arguments)
+    options = Choice(**vars(given) | {"settings": parse_words(given.settings)})
     study, effects = branch_study(options, Console())
     if effects:
         show(effect_tables(effects))

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from memreel.cli.console import Parser, suggest
-from memreel.engine.checking import memory_checks
+from memreel.engine.config.overrides import Axis, parse_words
+from memreel.engine.doctor.contracts import memory_checks
 
-Checks = Callable[[Sequence[str], str | None], Iterator[tuple[str, str | None]]]
+Checks = Callable[[Sequence[Axis], str | None], Iterator[tuple[str, str | None]]]
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -18,7 +19,7 @@ def check(part: str, checks: Checks, arguments: Sequence[str]) -> int:
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="more Hydra config groups")
     options = parser.parse_intermixed_args(arguments)
     failures = 0
-    for name, failure in checks(options.settings, options.config_dir):
+    for name, failure in checks(parse_words(options.settings), options.config_dir):
         print(f"FAIL  {name}: {failure}" if failure else f"ok    {name}", flush=True)
         failures += failure is not None
     if not failures:

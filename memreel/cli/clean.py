@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memreel.cli.console import Parser, note, suggest
-from stories.errors import MemreelError, counted
-from testbed.set_aside import kept_below
+from stories.errors import MemreelError, pluralise
+from testbed.disk.set_aside import kept_below
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -35,4 +35,4 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _amount(clips: int, size: int) -> str:
-    return f"{counted(clips, 'clip')}, {size / 2**20:,.2f} MiB"
+    return f"{pluralise(clips, 'clip')}, {size / 2**20:,.2f} MiB"

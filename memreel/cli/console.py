@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from memreel.engine.listener import Listener
+from memreel.engine.rollout.listener import Listener
 from stories.errors import MemreelError
 from stories.secrets import without_secrets
 

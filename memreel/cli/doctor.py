@@ -4,14 +4,15 @@ import math
 import shutil
 from collections.abc import Sequence
 
-from adapters import host
-from adapters.devices import check_convolutions, driver_advice, gpus, resolve_device
+from adapters.machine import host
+from adapters.machine.devices import check_convolutions, driver_advice, gpus, resolve_device
 from memreel.cli.console import Console, Parser, note, suggest
-from memreel.engine.config import options_of
-from memreel.engine.jobs import library_versions
-from memreel.engine.prediction import GIB, Prediction, predict
-from memreel.engine.trial import trial_job, try_out
-from memreel.engine.worker import Worker
+from memreel.engine.config.composing import options_of
+from memreel.engine.config.overrides import parse_words
+from memreel.engine.doctor.memory_estimate import GIB, Prediction, predict
+from memreel.engine.doctor.trial import trial_job, try_out
+from memreel.engine.rollout.jobs import library_versions
+from memreel.engine.rollout.runner import JobRunner
 from stories.errors import MemreelError
 from stories.notices import in_detail
 
@@ -71,7 +72,7 @@ def _gpu_stacks() -> list[str]:
 
 
 def _predicted(words: Sequence[str]) -> Prediction:
-    with trial_job(words) as job:
+    with trial_job(parse_words(words)) as job:
         return predict(job)
 
 
@@ -102,13 +103,13 @@ def _verdict(prediction: Prediction) -> str:
 
 
 def _download(words: Sequence[str]) -> None:
-    with trial_job(words) as job:
-        Worker([job], Console(), inspecting=True).fetch()
+    with trial_job(parse_words(words)) as job:
+        JobRunner([job], Console(), inspecting=True).fetch()
     note("Every model is in the cache, and complete.")
 
 
 def _trial(words: Sequence[str]) -> None:
-    with trial_job(words) as job:
+    with trial_job(parse_words(words)) as job:
         note(f"Rendering two shots with {job.generator_title} and {job.memory}.")
         with in_detail():
             trial = try_out(job, Console())

@@ -7,7 +7,7 @@ from analysis.tables.figures import FIGURE_MARK, figure_files
 from analysis.tables.frozen import read_frozen
 from memreel.cli.console import Parser, listed, note, suggest
 from stories.errors import MemreelError
-from testbed.outputs import publish
+from testbed.disk.outputs import publish
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memreel.cli.console import Parser, note
-from stories.errors import some
+from stories.errors import short_list
 from testbed import find_runs
-from testbed.film import join_film
+from testbed.store.film import join_film
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -17,7 +17,10 @@ def main(arguments: Sequence[str]) -> int:
         if film:
             note(f"Wrote {film}")
         elif damaged := run.damaged_clips:
-            note(f"error: {run} has damaged clips, of shots {some(damaged)}. Repeat its rollout.")
+            note(
+                f"error: {run} has damaged clips, of shots {short_list(damaged)}. Repeat "
+                "its rollout."
+            )
         else:
             note(f"error: {run} has no clips, or they differ in size or length.")
     return int(None in films.values())

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.pairing import by_condition
+from analysis.comparison.pairing import by_condition
 from analysis.report.filmstrip import write_filmstrip
 from memreel.cli.console import Parser, listed, note
-from stories.errors import MemreelError, some
-from testbed.branches import find_branches
-from testbed.finding import find_runs
+from stories.errors import MemreelError, short_list
+from testbed.branches.branch import find_branches
+from testbed.store.finding import find_runs
 
 _MOST_SHOTS = 12
 
@@ -34,7 +34,7 @@ def main(arguments: Sequence[str]) -> int:
         c for c in cells if options.story in (None, c[0]) and options.seed in (None, int(c[1]))
     ]
     if len(wanted) != 1:
-        choices = some(f"{story} (seed {seed})" for story, seed in wanted or cells)
+        choices = short_list(f"{story} (seed {seed})" for story, seed in wanted or cells)
         raise MemreelError(f"Choose one story with --story and --seed: {choices}.")
     available = {name: runs[wanted[0]] for name, runs in conditions.items() if wanted[0] in runs}
     shots = [int(shot) for shot in options.shots]

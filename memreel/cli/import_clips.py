@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from adapters.long_videos import Cutting, read_boundaries
+from adapters.foreign.long_videos import Cutting, read_boundaries
 from memreel.cli.console import Console, Parser, suggest
-from memreel.engine.importing import Destination, import_clips
+from memreel.engine.ingest.importing import Destination, import_clips
 from stories import load_stories
 from stories.errors import MemreelError
 
@@ -14,7 +14,7 @@ def _parser() -> Parser:
     parser = Parser("memreel import", "Bring in clips made elsewhere, as a run like any other.")
     add = parser.add_argument
     add("source", type=Path, help="a benchmark run, a folder of clips, or one long video")
-    add("--stories", "--story", help="as for stories=; several need SOURCE/<id>")
+    add("--stories", help="as for stories=; several need SOURCE/<id>")
     add("--name", required=True, help="the system's name, which becomes the condition")
     add("--out", type=Path, default=Path("runs/default"))
     add("--seed", type=int, default=2026, help="the seed to pair it with (default: 2026)")

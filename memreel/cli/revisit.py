@@ -15,8 +15,9 @@ from analysis.revisit.memobench.metrics import METRICS
 from analysis.revisit.results import ModelResults
 from memreel.cli import revisit_leaderboard
 from memreel.cli.console import Console, Parser, listed, note, show, suggest
-from memreel.engine.revisiting import Revisit
-from stories.errors import MemreelError, counted, some
+from memreel.engine.config.overrides import parse_words
+from memreel.engine.revisit.suites import Revisit
+from stories.errors import MemreelError, pluralise, short_list
 
 _REASONS_SHOWN = 3
 
@@ -74,7 +75,7 @@ def _revisit(options: argparse.Namespace, source: Path) -> Revisit:
     if options.workers < 1:
         raise MemreelError("--workers must be 1 or more.")
     name = options.name or source.resolve().name
-    return Revisit(name, options.metrics, options.settings, Console(), options.workers)
+    return Revisit(name, options.metrics, parse_words(options.settings), Console(), options.workers)
 
 
 def _loop(arguments: Sequence[str]) -> int:
@@ -102,12 +103,14 @@ def _conclude(
     reasons = results.reasons()
     for metric in dict.fromkeys(metric for metric, _, _ in reasons):
         for _, why, clips in [reason for reason in reasons if reason[0] == metric][:_REASONS_SHOWN]:
-            note(f"missing: {metric}, for {some(clips)}: {why}")
+            note(f"missing: {metric}, for {short_list(clips)}: {why}")
     broken = [clip for clip in results.clips if clip.error]
     for clip in broken[:_REASONS_SHOWN]:
         note(f"error: {clip.id}: {clip.error}")
     if broken:
-        note(f"{len(broken)} of {counted(len(results.clips), 'clip')} failed, and have empty rows.")
+        note(
+            f"{len(broken)} of {pluralise(len(results.clips), 'clip')} failed, and have empty rows."
+        )
     note(f"Wrote {out}")
     suggest("report", out.parent)
     lacking = any(metric.name in clip.failed for clip in results.clips for metric in named)

@@ -12,7 +12,7 @@ from analysis.stats.bootstrap import rounded
 from memreel.cli.console import Parser, note, show, suggest
 from stories.errors import MemreelError
 from stories.sheets import sheet_text
-from testbed.outputs import publish
+from testbed.disk.outputs import publish
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -20,9 +20,7 @@ def main(arguments: Sequence[str]) -> int:
     add = parser.add_argument
     add("results", nargs="*", type=Path, metavar="FILE.csv|DIR", help="or a folder above them")
     for flag in ("eval", "ors", "vqa"):
-        add(
-            f"--{flag}", f"--{flag}-dir", type=Path, metavar="DIR", help="in MemoBench's own layout"
-        )
+        add(f"--{flag}", type=Path, metavar="DIR", help="in MemoBench's own layout")
     add("--baseline", help="the model to compare with (default: the first)")
     add("--protocol", choices=(MEMREEL, PAPER), default=MEMREEL, help="paper: as published")
     add("--out", type=Path, metavar="FILE.csv", help="the means, with a row per model")

@@ -8,14 +8,15 @@ import yaml
 
 from analysis.judges.verdicts import judge_labels
 from memreel.cli.console import Console, Parser, note, suggest
-from memreel.engine.config import options_of
-from memreel.engine.dry_run import describe
-from memreel.engine.inheriting import sweep_settings
-from memreel.engine.jobs import Outcome
-from memreel.engine.launchers import split_launcher_words
-from memreel.engine.planning import Job, plan
-from memreel.engine.rolling_out import roll_out
-from stories.errors import counted
+from memreel.engine.config.composing import options_of
+from memreel.engine.config.overrides import parse_words
+from memreel.engine.rollout.dry_run import describe
+from memreel.engine.rollout.inheriting import sweep_settings
+from memreel.engine.rollout.launchers import split_launcher
+from memreel.engine.rollout.listener import Outcome
+from memreel.engine.rollout.planning import Job, plan
+from memreel.engine.rollout.playing import roll_out
+from stories.errors import pluralise
 from stories.secrets import without_secrets
 
 _GROUPS = ("memory", "stack", "generator", "keyframe", "video", "sweep")
@@ -42,15 +43,14 @@ examples:
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
     parser.add_argument("--dry-run", action="store_true", help="list jobs, shots, disk and hours")
     parser.add_argument("--cfg", nargs="?", const="job", choices=["job"], help="print the config")
-    parser.add_argument("--resolve", action="store_true", help="as in Hydra; --cfg always does")
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="more Hydra config groups")
     return parser
 
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
-    words, launcher = split_launcher_words(options.settings)
-    settings = sweep_settings(words, options.multirun, options.config_dir)
+    axes, launcher = split_launcher(parse_words(options.settings))
+    settings = sweep_settings(axes, options.multirun, options.config_dir)
     if options.cfg:
         configs = without_secrets([s.config for s in settings], name_variables=True)
         print(yaml.safe_dump_all(configs, sort_keys=False, allow_unicode=True))
@@ -68,8 +68,8 @@ def main(arguments: Sequence[str]) -> int:
 class _Narrator(Console):
     def planned(self, jobs: Sequence[Job]) -> None:
         generators = ", ".join(dict.fromkeys(job.generator_title for job in jobs))
-        shots = counted(sum(job.shots for job in jobs), "shot")
-        note(f"{counted(len(jobs), 'run')}, {shots}, generator {generators}")
+        shots = pluralise(sum(job.shots for job in jobs), "shot")
+        note(f"{pluralise(len(jobs), 'run')}, {shots}, generator {generators}")
         if any(job.replays for job in jobs):
             note("This is open-loop: the references are scored, and change no clip.")
         elif any(job.declared.is_simulator for job in jobs):
@@ -92,14 +92,15 @@ def _summary(outcome: Outcome) -> str:
     kept += f", {outcome.reused} reused from equal shots" * bool(outcome.reused)
     flags = f" (warning: {'; '.join(outcome.flagged[:3])})" if outcome.flagged else ""
     failure = f"\nerror: {outcome.error}" if outcome.error else ""
-    return f"{outcome.job}: {counted(outcome.made, 'shot')} made{kept}{flags}{failure}"
+    return f"{outcome.job}: {pluralise(outcome.made, 'shot')} made{kept}{flags}{failure}"
 
 
 def _conclude(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> int:
     failed = [outcome.job for outcome in outcomes if outcome.error]
     if failed:
         note(
-            f"{len(failed)} of {counted(len(jobs), 'run')} stopped early. Finished shots are saved."
+            f"{len(failed)} of {pluralise(len(jobs), 'run')} stopped early. Finished shots "
+            "are saved."
         )
         return 1
     for out in dict.fromkeys(job.out for job in jobs):

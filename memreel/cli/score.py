@@ -5,8 +5,9 @@ from pathlib import Path
 
 from analysis.judges.verdicts import judge_labels
 from memreel.cli.console import Console, Parser, suggest
-from memreel.engine.config import compose_settings, options_of
-from memreel.engine.scoring import score_study
+from memreel.engine.config.composing import compose_one, options_of
+from memreel.engine.config.overrides import parse_words
+from memreel.engine.study.scoring import score_study
 from testbed import find_runs
 
 
@@ -32,11 +33,11 @@ examples:
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
-    words = [word if "=" in word else f"out={word}" for word in options.settings]
-    # The other words may only make sense once the runs have named their judge.
-    early = [word for word in words if not word.lstrip("+~").startswith(("judge.", "hydra"))]
-    (setting,) = compose_settings(early, config_dir=options.config_dir)
+    axes = parse_words(word if "=" in word else f"out={word}" for word in options.settings)
+    # The other settings may only make sense once the runs have named their judge.
+    early = [axis for axis in axes if not axis.key.startswith(("judge.", "hydra"))]
+    setting = compose_one(early, options.config_dir)
     out = Path(str(setting.config["out"])).expanduser()
-    label = score_study(out, words, Console(), options.config_dir)
+    label = score_study(out, axes, Console(), options.config_dir)
     suggest("analyze", out, *(["--judge", label] if len(judge_labels(find_runs(out))) > 1 else []))
     return 0

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.sharing import share
-from stories.errors import counted
+from memreel.engine.study.sharing import share
+from stories.errors import pluralise
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -15,7 +15,7 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_args(arguments)
     runs = share(options.folder, options.out)
     size = sum(path.stat().st_size for path in options.out.rglob("*") if path.is_file())
-    note(f"Wrote {counted(len(runs), 'run')} to {options.out}: {size / 2**20:.1f} MiB")
+    note(f"Wrote {pluralise(len(runs), 'run')} to {options.out}: {size / 2**20:.1f} MiB")
     note(f"Its report is {options.out / 'report/index.html'}")
     suggest("analyze", options.out)
     return 0

@@ -6,9 +6,9 @@ from pathlib import Path
 from analysis.judges.sheet import PAGE, export_sheet
 from analysis.judges.verdicts import judges_of
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.scoring import usual_questions, with_gold
-from testbed.branches import study_of
-from testbed.finding import find_runs
+from memreel.engine.study.scoring import usual_questions, with_gold
+from testbed.branches.branch import study_of
+from testbed.store.finding import find_runs
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.status import statuses
-from stories.errors import counted
+from memreel.engine.study.status import statuses
+from stories.errors import pluralise
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -18,7 +18,7 @@ def main(arguments: Sequence[str]) -> int:
     for name, shots, state, detail in rows:
         print(f"{name:<{width}}  {shots:>9}  {state:<8}  {detail}".rstrip())
     totals = Counter(state for _, _, state, _ in rows)
-    print(f"{counted(len(rows), 'run')}: {', '.join(f'{n} {s}' for s, n in totals.items())}")
+    print(f"{pluralise(len(rows), 'run')}: {', '.join(f'{n} {s}' for s, n in totals.items())}")
     if totals["finished"] == len(rows):
         suggest("score", f"out={folder}")
     elif totals.keys() - {"finished", "running"}:

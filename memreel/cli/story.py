@@ -5,11 +5,11 @@ from pathlib import Path
 
 from generators.cutout.exact import confusions
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.compiling import compile_stories
+from memreel.engine.ingest.compiling import compile_stories
 from stories.checks import StoryCheck, check_story
-from stories.errors import counted, some
-from stories.loading import story_files
-from stories.stresses import coverage
+from stories.errors import pluralise, short_list
+from stories.readers.loading import story_files
+from stories.skeletons.stresses import coverage
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -34,10 +34,11 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _draft(source: str, out: Path, settings: Sequence[str]) -> int:
-    from memreel.engine.drafting import draft_story
+    from memreel.engine.config.overrides import parse_words
+    from memreel.engine.ingest.drafting import draft_story
 
-    entities = draft_story(source, out, settings)["entities"]
-    note(f"Wrote {out}, with {counted(len(entities), 'entity')}. Read it, and correct it.")
+    entities = draft_story(source, out, parse_words(settings))["entities"]
+    note(f"Wrote {out}, with {pluralise(len(entities), 'entity')}. Read it, and correct it.")
     suggest("story", "check", out)
     return 0
 
@@ -54,9 +55,9 @@ def _check(sources: Sequence[str], strict: bool) -> int:
         _show(check)
     severities = [finding.severity for check in checks for finding in check.findings]
     errors, warnings = severities.count("error"), severities.count("warning")
-    found = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
+    found = f"{pluralise(errors, 'error')}, {pluralise(warnings, 'warning')}"
     stories = sum(1 + len(check.others) for check in checks)
-    print(f"{counted(stories, 'story')}: {found}")
+    print(f"{pluralise(stories, 'story')}: {found}")
     if errors or (strict and warnings):
         return 1
     is_film = any(check.story and check.story.is_film for check in checks)
@@ -67,13 +68,13 @@ def _check(sources: Sequence[str], strict: bool) -> int:
 
 def _show(check: StoryCheck) -> None:
     for story in filter(None, [check.story, *check.others]):
-        print(f"{story.id}: {counted(len(story.prompts), 'shot')}")
+        print(f"{story.id}: {pluralise(len(story.prompts), 'shot')}")
         if story.gold is None:
             print("  no gold: it rolls out, and cannot be scored")
         elif not story.is_film:
             for stress, segments in coverage(story.gold).items():
                 print(f"  {stress:<26}{segments:>4}{'' if segments else '  not covered'}")
             if alike := list(confusions(story.gold)):
-                print(f"  note: the cut-out world cannot tell apart {some(alike)}")
+                print(f"  note: the cut-out world cannot tell apart {short_list(alike)}")
     for finding in check.findings:
         print(f"{finding.severity}: {finding.message}")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.systems import PRESETS, System, preset_of
+from adapters.foreign.systems import PRESETS, System, preset_of
 from memreel.cli.console import Console, Parser, suggest
-from memreel.engine.importing import Destination
-from memreel.engine.systems import run_system
+from memreel.engine.ingest.importing import Destination
+from memreel.engine.ingest.systems import run_system
 from stories import load_stories
 from stories.errors import MemreelError
 

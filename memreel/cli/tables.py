@@ -10,8 +10,8 @@ from analysis.tables.formats import FORMATS, mark_of
 from analysis.tables.layout import KINDS, Choice
 from analysis.tables.rebuilding import EACH, NAMES, rebuilt_tables
 from memreel.cli.console import Parser, listed, note, suggest
-from stories.errors import counted
-from testbed.outputs import publish
+from stories.errors import pluralise
+from testbed.disk.outputs import publish
 
 _SUFFIXES = {"latex": "tex", "numbers": "csv"}
 _UNROUNDED = 12
@@ -59,7 +59,7 @@ def main(arguments: Sequence[str]) -> int:
             stem = name if seen[name] == 1 else f"{name}-{seen[name]}"
             path = options.out / f"{stem}.{_SUFFIXES.get(options.format, options.format)}"
             publish({path: text}, mark_of(table, options.format), options.files)
-        note(f"Wrote {counted(len(tables), 'table')} to {options.out}")
+        note(f"Wrote {pluralise(len(tables), 'table')} to {options.out}")
     else:
         mark = mark_of(tables[0][1], options.format)
         publish({options.out: "\n".join(texts)}, mark, options.files)

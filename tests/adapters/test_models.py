@@ -10,11 +10,12 @@ import pytest
 import torch
 from PIL import Image
 
-from adapters import FrameEncoder, PromptEncoder, TextFrameEncoder, encoders
-from adapters.embedding_cache import EmbeddingCache
-from adapters.hub import Checkpoint
-from adapters.locators import ContrastLocator, GroundingDinoLocator
-from adapters.perceptual import Lpips
+from adapters import FrameEncoder, PromptEncoder, TextFrameEncoder
+from adapters.hub.checkpoints import Checkpoint
+from adapters.models import encoders
+from adapters.models.embedding_cache import EmbeddingCache
+from adapters.models.locators import ContrastLocator, GroundingDinoLocator
+from adapters.scorers.perceptual import Lpips
 from generators import CutoutPainter
 from testbed import MemreelError, Run
 

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from adapters.long_videos import Cutting, decoded_frames, read_boundaries, stretches
+from adapters.foreign.long_videos import Cutting, decoded_frames, read_boundaries, stretches
 from testbed import Clip, find_runs
-from testbed.video import decode
-from testbed.video_splitting import Cutter
+from testbed.video.reading import decode
+from testbed.video.splitting import Cutter
 from tests.support.data import prompts_file
 from tests.support.runs import analysis
 from tests.support.videos import steady

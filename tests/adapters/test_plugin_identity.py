@@ -9,7 +9,7 @@ import textwrap
 import pytest
 
 from testbed import find_runs
-from testbed.blame import PACKAGES
+from testbed.errors import PACKAGES
 from tests.support.data import ROOT, prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, analysis, records
 

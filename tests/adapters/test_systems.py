@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 
-from adapters.systems import PRESETS
+from adapters.foreign.systems import PRESETS
 from testbed import find_runs
-from testbed.files import write_text
+from testbed.disk.files import write_text
 from tests.support.chat_server import everyone_present, serving
 from tests.support.data import ROOT
 from tests.support.runs import clips_below

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from adapters import FrameEncoder, TextFrameEncoder
-from adapters.locators import ContrastLocator
+from adapters.models.locators import ContrastLocator
 from analysis.measures.identity import IdentityAcrossReturns
 from analysis.measures.quality import consistency
 from testbed import Run

@@ -11,7 +11,7 @@ import pytest
 
 from memreel import open_study, paired
 from memreel.cli import main
-from stories.film import index_files, read_film
+from stories.readers.film import index_files, read_film
 from tests.support.runs import analysis
 
 STRIPPED, ITS_NONE = "recency_b3_strip_looks-all", "none_strip_looks-all"

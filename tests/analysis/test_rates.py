@@ -10,11 +10,11 @@ from analysis.rates.counts import Counts
 from analysis.rates.evidence import Evidence, EvidenceScorer, evidence_against_outcome
 from analysis.rates.outcomes import outcome_counts
 from stories import load_stories
-from stories.compiler import compile_skeleton
-from stories.prompting import story_of
-from stories.skeleton import Skeleton
+from stories.skeletons.compiler import compile_skeleton
+from stories.skeletons.prompting import story_of
+from stories.skeletons.schema import Skeleton
 from testbed.judging import FOLLOW_UPS, Answer, Verdict
-from testbed.records import ReferenceRecord
+from testbed.store.records import ReferenceRecord
 from tests.support.data import skeleton
 
 GOLD = compile_skeleton(Skeleton.model_validate(skeleton()))

@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 from PIL import Image
 
-from adapters.chat import ChatClient, CutOffError, TransportError
+from adapters.servers.chat import ChatClient, CutOffError, TransportError
 from analysis.judges import replies
 from analysis.judges.vlm import VlmJudge
 from memories.ledger.llm_reader import LlmReader

@@ -11,7 +11,7 @@ from email.utils import formatdate
 import pytest
 from PIL import Image
 
-from adapters import chat
+from adapters.servers import chat
 from analysis.judges import replies
 from analysis.judges.vlm import VlmJudge
 from testbed import Clip

@@ -8,9 +8,9 @@ import torch
 import torchvision
 from PIL import Image
 
-from adapters.perceptual import ImageScorer, Lpips
-from adapters.plain_gelu import GeluScorer
-from adapters.torchvision_models import Raft, VggStyle
+from adapters.scorers.perceptual import ImageScorer, Lpips
+from adapters.scorers.plain_gelu import GeluScorer
+from adapters.scorers.torchvision_models import Raft, VggStyle
 
 FIRST, SECOND = np.random.default_rng(0).integers(0, 255, (2, 70, 131, 3), np.uint8)
 

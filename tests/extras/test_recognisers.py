@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper, save
 from PIL import Image
 
-from adapters.recognisers import ArcFace, MegaLoc
+from adapters.scorers.recognisers import ArcFace, MegaLoc
 from tests.support.runs import analysis
 
 HUBCONF = """

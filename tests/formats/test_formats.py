@@ -8,9 +8,9 @@ import pytest
 
 from analysis.revisit.results import read_results
 from testbed import find_runs
-from testbed.branches import find_branches
-from testbed.files import FORMAT
-from testbed.run import is_intact
+from testbed.branches.branch import find_branches
+from testbed.disk.files import FORMAT
+from testbed.store.run import is_intact
 from tests.support.runs import analysis
 
 

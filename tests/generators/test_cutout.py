@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adapters.regions import padded, regions
+from adapters.models.regions import padded, regions
 from generators import CutoutPainter, Pan
 from generators.cutout.backdrops import settings
 from generators.cutout.casting import Casting
@@ -14,8 +14,8 @@ from generators.cutout.recognition import see
 from generators.cutout.staging import paint
 from generators.cutout.vocabulary import glyphs
 from testbed import Clip, ReferenceImage
-from testbed.encoding import write_clip
-from testbed.references import crop
+from testbed.loop.references import crop
+from testbed.video.encoding import write_clip
 from tests.support.data import skeleton, write_json
 from tests.support.runs import NOISE, PARTS, analysis
 

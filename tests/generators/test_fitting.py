@@ -16,7 +16,7 @@ import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from adapters.offloading import Offloader
+from adapters.machine.offloading import Offloader
 from generators import FluxKlein, WanImageToVideo, runtime
 from testbed import MemreelError, ReferenceImage
 from tests.support.chat_server import serving
@@ -34,7 +34,7 @@ def _no_pipeline_outlives_its_test():
 
 @pytest.fixture
 def networks_loaded(monkeypatch):
-    from adapters.hub import Checkpoint
+    from adapters.hub.checkpoints import Checkpoint
 
     loaded, real = [], Checkpoint.load_weights
 

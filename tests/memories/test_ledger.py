@@ -7,17 +7,17 @@ import pytest
 from playwright.sync_api import expect
 
 from adapters import TextFrameEncoder
-from adapters.detr import Detr
-from adapters.locators import ContrastLocator, DetrLocator
-from adapters.regions import is_flat_artwork, overlap
+from adapters.models.detr import Detr
+from adapters.models.locators import ContrastLocator, DetrLocator
+from adapters.models.regions import is_flat_artwork, overlap
 from generators import CutoutPainter
 from generators.cutout.recognition import see
 from memories import Ledger
 from memories.ledger.policy import IDEAS
 from memories.ledger.rule_reader import RuleReader
 from testbed import Clip, Shot
-from testbed.encoding import write_clip
-from testbed.references import cut
+from testbed.loop.references import cut
+from testbed.video.encoding import write_clip
 from tests.support.data import write_json
 from tests.support.runs import analysis, outcome
 

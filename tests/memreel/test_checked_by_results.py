@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 import memreel as library
-from adapters import FrameEncoder, digests
-from adapters.outside import start_afresh
+from adapters import FrameEncoder
+from adapters.hub import digests
+from adapters.plugins.loading import reload_plugins
 from stories import load_stories
 from testbed import find_runs
-from testbed.stopwatch import Stopwatch
+from testbed.loop.stopwatch import Stopwatch
 from tests.support.data import prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, analysis, clips_below
 from tests.support.videos import steady
@@ -211,7 +212,7 @@ def test_a_local_model_is_digested_whole(tiny, tmp_path):
     def revision(weights):
         (tmp_path / "config.json").write_bytes((tiny.dinov3 / "config.json").read_bytes())
         (tmp_path / "model.safetensors").write_bytes(bytes(70_000) + weights + bytes(5_000_000))
-        start_afresh()
+        reload_plugins()
         return FrameEncoder(str(tmp_path)).fingerprint()["revision"]
 
     base, retrained = revision(b"base"), revision(b"more")
@@ -231,7 +232,9 @@ def test_a_second_generator_that_does_not_fit_gives_its_own_error(memreel, tuned
 def test_retries_wait_ever_longer(memreel, job, monkeypatch):
     waits = []
     monkeypatch.undo()
-    monkeypatch.setattr("testbed.turns.Turns.pause", lambda _, seconds: waits.append(seconds))
+    monkeypatch.setattr(
+        "testbed.loop.render_queue.RenderQueue.pause", lambda _, seconds: waits.append(seconds)
+    )
     monkeypatch.setenv("NOISE_FAULT", "number 0")
     folder = job[-1].partition("=")[2]
     memreel("rollout", NOISE, job[-1], f"out={folder}.runs", ok=False)

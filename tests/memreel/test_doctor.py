@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from adapters.skeletons import working_bytes
+from adapters.hub.empty_networks import working_bytes
 from memreel.cli import doctor
-from memreel.engine.prediction import GIB
+from memreel.engine.doctor.memory_estimate import GIB
 
 predicted = cache(lambda *words, _real=doctor._predicted: _real(words))
 

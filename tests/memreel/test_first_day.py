@@ -9,8 +9,11 @@ import pytest
 import torch
 import yaml
 
-from adapters import devices, host, hub_files, systems
-from testbed import MemreelError, background, find_runs, lock
+from adapters.foreign import systems
+from adapters.hub import downloads
+from adapters.machine import devices, host
+from testbed import MemreelError, background, find_runs
+from testbed.disk import lock
 from tests.support.data import prompts_file
 from tests.support.runs import NOISE, committed, start, wait_until
 from tests.support.sweeps import finish, workers
@@ -90,7 +93,7 @@ def test_a_refused_model_names_an_open_one():
     response = httpx.Response(403, request=httpx.Request("GET", "https://example.org"))
     with (
         pytest.raises(MemreelError, match="frame_encoder=dinov2_base"),
-        hub_files.explained("facebook/dinov3-vitb16-pretrain-lvd1689m"),
+        downloads.explained("facebook/dinov3-vitb16-pretrain-lvd1689m"),
     ):
         raise GatedRepoError("refused", response=response)
 

@@ -6,16 +6,21 @@ import textwrap
 import pytest
 import yaml
 
-from adapters.outside import locate
-from memreel.engine.config import CONF, compose_settings, options_of
-from memreel.engine.planning import plan
+from adapters.plugins.loading import locate
+from memreel.engine.config.composing import CONF, composed, options_of
+from memreel.engine.config.overrides import parse_words
+from memreel.engine.rollout.planning import plan
 from testbed.identity import flattened
 from tests.support.data import ROOT, prompts_file
 from tests.support.runs import NOISE, committed, outcome
 
 
+def composed(words, multirun=False):
+    return compose_sweep(parse_words(words), multirun)
+
+
 def conditions(*words):
-    return [job.condition for job in plan(compose_settings([*words, "stories=last_ferry"], True))]
+    return [job.condition for job in plan(composed([*words, "stories=last_ferry"], True))]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +58,7 @@ def test_hydras_own_habits(memreel):
 
 
 def test_the_paper_preset_goes_story_by_story():
-    jobs = plan(compose_settings(["sweep=paper"]))
+    jobs = plan(composed(["sweep=paper"]))
     assert len(jobs) == 60 and len({job.story.id for job in jobs[:6]}) == 1
     assert len({job.memory for job in jobs[:6]}) == 6
 
@@ -111,7 +116,7 @@ def test_a_dry_run_writes_nothing_and_estimates_from_measured_shots(memreel, tmp
 def test_every_packaged_option_composes_and_names_a_class():
     for group in (path.name for path in CONF.iterdir() if path.is_dir() and path.name[0] != "_"):
         for option in options_of(group) if group != "sweep" else []:
-            (setting,) = compose_settings([f"{group}={option}"])
+            (setting,) = composed([f"{group}={option}"])
             targets = [v for k, v in flattened(setting.config).items() if k.endswith("_target_")]
             assert all(callable(locate(target)) for target in targets)
 

@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from testbed import find_runs
-from testbed.run import is_intact
+from testbed.store.run import is_intact
 from tests.support.chat_server import everyone_present, serving
 from tests.support.data import prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, analysis, committed, outcome, start, wait_until

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from memreel.engine import launchers, sharing
+from memreel.engine.rollout import launchers
+from memreel.engine.study import sharing
 from stories import secrets
 from testbed import find_runs
 from tests.releases import cases

@@ -13,12 +13,17 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from adapters.plugins.ids import import_path
 from memreel.cli import main
 from testbed import find_runs
 
 RELEASES = ["53e0df6", "86d06c9"]
 PACKAGES = ("adapters", "generators", "memories", "memreel", "stories", "testbed")
 
+#: Besides `memreel`'s own names, those that a release's manual shows.
+DOCUMENTED = r"memreel\.\w+|memories\.History\w*|adapters\.\w+Encoder|generators\.(Keyframe|CutoutPainter)"
+#: No manual showed these.
+REMOVED_FLAGS = {"--resolve", "--story", "--eval-dir", "--ors-dir", "--vqa-dir"}
 #: Options whose settings have changed since, as the changelog says.
 UPGRADED_EVERYWHERE = r"questions|.*\.key_env"
 UPGRADED = {
@@ -202,7 +207,7 @@ def settings_of(*words):
 
 
 def named(path):
-    module, _, name = path.rpartition(".")
+    module, _, name = import_path(path).rpartition(".")
     return getattr(importlib.import_module(module), name)
 
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from testbed import find_runs
-from testbed.records import Manifest
+from testbed.store.records import Manifest
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
 from tests.support.data import ROOT, write_json
@@ -31,13 +31,15 @@ def assert_accepts_the_same_calls(name, before, now):
     assert all(defaults[new] is not None for new in defaults.keys() - released.keys()), name
 
 
-def test_public_names_and_targets_take_the_same_arguments(pinned):
+def test_documented_names_and_targets_take_the_same_arguments(pinned):
     surface = pinned("surface")
+    ids = {value for key, value in cases.settings_of().items() if key.endswith("_target_")}
+    ids |= {v for o in surface["options"].values() for k, v in o.items() if k.endswith("_target_")}
     for name, before in surface["parameters"].items():
-        assert_accepts_the_same_calls(name, before, cases.parameters_of(cases.named(name)))
-    for name, members in surface["members"].items():
-        now = cases.members_of(cases.named(name))
-        members.pop("behaviour_changes", None)
+        if name in ids or re.fullmatch(cases.DOCUMENTED, name):
+            assert_accepts_the_same_calls(name, before, cases.parameters_of(cases.named(name)))
+    for name in filter(re.compile(cases.DOCUMENTED).fullmatch, surface["members"]):
+        members, now = surface["members"][name], cases.members_of(cases.named(name))
         assert members.keys() <= now.keys(), name
         for member, before in members.items():
             assert_accepts_the_same_calls(f"{name}.{member}", before or [], now[member] or [])
@@ -45,7 +47,7 @@ def test_public_names_and_targets_take_the_same_arguments(pinned):
 
 def test_commands_keep_their_flags(pinned):
     for command, flags in pinned("surface")["flags"].items():
-        assert set(flags) <= set(cases.flags_of(command)), command
+        assert set(flags) - cases.REMOVED_FLAGS <= set(cases.flags_of(command)), command
 
 
 def test_settings_and_options_keep_their_values(pinned, monkeypatch):

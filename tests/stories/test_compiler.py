@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stories import MemreelError, load_stories
-from stories.compiler import compile_skeleton
 from stories.last_seen import last_seen_plan
-from stories.prompting import story_of, strip_looks
-from stories.skeleton import Skeleton
+from stories.skeletons.compiler import compile_skeleton
+from stories.skeletons.prompting import story_of, strip_looks
+from stories.skeletons.schema import Skeleton
 from tests.support.data import skeleton, write_json
 
 

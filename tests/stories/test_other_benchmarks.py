@@ -7,7 +7,7 @@ import pytest
 from stories import load_stories
 from stories.checks import check_story
 from stories.errors import MemreelError
-from stories.prompting import strip_looks
+from stories.skeletons.prompting import strip_looks
 from tests.support.data import write_json
 from tests.support.runs import analysis
 

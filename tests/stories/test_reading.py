@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from stories import MemreelError, load_stories
 from stories.sheets import read_sheet, sheet_text
-from stories.stresses import coverage
+from stories.skeletons.stresses import coverage
 from stories.textfiles import read_text
 from tests.support.data import skeleton, write_json
 

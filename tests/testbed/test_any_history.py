@@ -19,9 +19,9 @@ from hypothesis.stateful import (
 )
 
 from memreel.cli import main
-from testbed import files
-from testbed.finding import survey
-from testbed.store import RunStore
+from testbed.disk import files
+from testbed.store.finding import survey
+from testbed.store.writing import RunStore
 from tests.support.runs import clips_below
 from tests.support.videos import steady
 

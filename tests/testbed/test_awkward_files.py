@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adapters.long_videos import read_boundaries
+from adapters.foreign.long_videos import read_boundaries
 from stories import load_stories
 from stories.errors import MemreelError
 from testbed import Clip, find_runs
-from testbed.encoding import join_clips
-from testbed.files import file_digest
-from testbed.pictures import read_picture
+from testbed.disk.files import file_digest
+from testbed.video.encoding import join_clips
+from testbed.video.pictures import read_picture
 from tests.support.runs import records
 
 

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from testbed.lock import LOCK, BusyError, FolderLock
+from testbed.disk.lock import LOCK, BusyError, FolderLock
 
 
 @pytest.fixture

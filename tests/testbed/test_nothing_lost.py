@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from testbed import files
+from testbed.disk import files
 from tests.support.data import prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, PARTS, committed, outcome, records, start, wait_until
 

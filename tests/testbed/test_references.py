@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from testbed import Clip, Reference, Run
-from testbed.references import cut
+from testbed.loop.references import cut
 from tests.support.data import prompts_file
 from tests.support.runs import NOISE, PARTS, committed
 from tests.support.videos import number_of, steady

@@ -6,8 +6,8 @@ from typing import Any
 
 from analysis.revisit.results import ModelResults
 from stories.sheets import sheet_text
-from testbed.files import FORMAT, json_text
-from testbed.outputs import publish
+from testbed.disk.files import FORMAT, json_text
+from testbed.disk.outputs import publish
 
 OFFICIAL = (
     "memory_scene_f1",

@@ -11,7 +11,7 @@ from analysis.revisit.loop.sidecar import Sidecar
 from analysis.revisit.loop.vipe import VipeFiles
 from analysis.revisit.measuring import NotApplicableError
 from analysis.revisit.poses import Floats, Numbers
-from testbed.video import evenly_spaced
+from testbed.video.reading import evenly_spaced
 
 _FRAMES_PER_CLOUD = 8
 _POINTS_PER_FRAME = 4096

@@ -14,7 +14,7 @@ from analysis.revisit.memobench.reference import Reference
 from analysis.revisit.pixels import resized, shrunk
 from analysis.revisit.poses import read_array
 from stories.errors import MemreelError
-from testbed.files import json_digest
+from testbed.disk.files import json_digest
 
 LONGEST_SIDE = 640
 #: A reference's frames and its rows of intrinsics may differ a little in number.

@@ -10,12 +10,12 @@ from analysis.revisit.memobench import columns
 from analysis.revisit.memobench.layout import Files, clip_id
 from analysis.revisit.memobench.vqa import DIMENSIONS
 from analysis.revisit.results import ClipResult, ModelResults
-from stories.errors import MemreelError, some
+from stories.errors import MemreelError, short_list
 from stories.notices import warn
 from stories.sheets import Row, read_sheet, sheet_text
 from stories.textfiles import read_text
-from testbed.outputs import publish
-from testbed.set_aside import set_aside
+from testbed.disk.outputs import publish
+from testbed.disk.set_aside import set_aside
 
 _ORS_DETAILS = (
     "n_gen", "r_start", "ors", "detection_rate", "mean_confidence", "n_r_frames", "n_detected"
@@ -179,7 +179,9 @@ def _vqa_rows(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
                 raise row.mistake("score must be a JSON object of numbers") from error
             values = {column: value for column, value in values.items() if math.isfinite(value)}
             if skipped := [column for column in given if column not in values]:
-                warn(f"{path} has no number for {some(skipped)}, so its clip is left out there")
+                warn(
+                    f"{path} has no number for {short_list(skipped)}, so its clip is left out there"
+                )
             yield (
                 row.get("folder") or f"{row.get('scene')}_{clip_id(row.text('video_id'))}",
                 {**values},

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from analysis.revisit.image_series import images_in
 from analysis.revisit.memobench.workbooks import read_table
-from stories.errors import MemreelError, some
+from stories.errors import MemreelError, short_list
 from stories.sheets import Row
 
 SPLITS = ("synthetic", "real")
@@ -67,7 +67,9 @@ class Layout:
         clips = [clip for split in splits for clip in self._split(split)]
         ids = [clip.id for clip in clips]
         if twice := {name for name in ids if ids.count(name) > 1}:
-            raise MemreelError(f"The workbook lists {some(sorted(twice))} twice. Keep one row.")
+            raise MemreelError(
+                f"The workbook lists {short_list(sorted(twice))} twice. Keep one row."
+            )
         if not any(clip.generated for clip in clips):
             raise MemreelError(
                 f"{self.generated} holds none of the listed clips. Check the layout."
@@ -119,7 +121,7 @@ class Layout:
         pattern = r"[A-Z].*_\d{3}" if split == "synthetic" else r"\d{3}"
         if strays := sorted(name for name in made - listed if re.fullmatch(pattern, name)):
             self.notes.append(
-                f"{workbook.name} does not list {some(strays)}, so they are left out."
+                f"{workbook.name} does not list {short_list(strays)}, so they are left out."
             )
 
     def _sources(self, split: str, scene: str, name: str) -> list[Path]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from adapters.backbones import Mask
+from adapters.scorers.backbones import Mask
 from analysis.revisit.frames import Frames
 from analysis.revisit.image_series import images_in
 from analysis.revisit.measuring import NotApplicableError, Values
@@ -17,7 +17,7 @@ from analysis.revisit.memobench.phases import pick
 from analysis.revisit.pixels import clamp
 from analysis.revisit.poses import read_array
 from stories.errors import MemreelError
-from testbed.references import crop
+from testbed.loop.references import crop
 
 _SMALLEST = 0.0005
 _LARGEST = (0.5, 0.7)

@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.revisit.image_series import Pixels, read_image, series_in
 from stories.errors import MemreelError
-from testbed.video import decode, stored_frame_count
+from testbed.video.reading import decode, stored_frame_count
 
 
 class Reference:

@@ -11,14 +11,14 @@ from typing import Any, Literal
 from PIL import Image
 from pydantic import BaseModel, Field, RootModel, field_validator
 
-from adapters.chat import ChatClient, object_schema, picture, text
+from adapters.servers.chat import ChatClient, object_schema, picture, text
 from analysis.judges.replies import json_object, yes_or_no
 from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.memobench.case import ClipCase
 from stories.errors import MemreelError
 from stories.sheets import read_sheet
 from stories.textfiles import read_document, validated
-from testbed.video import evenly_spaced
+from testbed.video.reading import evenly_spaced
 
 DIMENSIONS = {
     "Instruction Following": "InstructionFollowing",

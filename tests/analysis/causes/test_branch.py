@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from testbed import Run, find_runs
-from testbed.branches import find_branches
+from testbed.branches.branch import find_branches
 from tests.support.data import prompts_file
 from tests.support.runs import NOISE, outcome
 
@@ -167,7 +167,7 @@ def test_onward_shots_that_an_unfinished_parent_cannot_give_are_named(memreel, p
 
 
 def test_a_branch_records_its_real_device(memreel, parent, monkeypatch):
-    monkeypatch.setattr("memreel.engine.branching.use_device", lambda device: device)
+    monkeypatch.setattr("memreel.engine.branch.rendering.use_device", lambda device: device)
     memreel(
         "branch", "out", "device=cuda:1", "--shots", "3", "--references", "none", "--onward", "1"
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adapters.backbones import Mask
+from adapters.scorers.backbones import Mask
 from analysis.revisit import pixels
 from analysis.revisit.leaderboard import leaderboard
 from analysis.revisit.memobench import appearance, columns, files, motion, reappearance, vqa

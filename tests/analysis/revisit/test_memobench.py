@@ -10,15 +10,15 @@ import pytest
 from PIL import Image
 
 from adapters import TextFrameEncoder
-from adapters.backbones import Mask
-from adapters.plain_gelu import GeluEncoder
+from adapters.scorers.backbones import Mask
+from adapters.scorers.plain_gelu import GeluEncoder
 from analysis.revisit import frames
 from analysis.revisit.memobench import motion, reappearance, reference
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.columns import PUBLISHED
 from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.memobench.phases import Phases
-from testbed.encoding import write_clip
+from testbed.video.encoding import write_clip
 from tests.support.chat_server import completion, serving, words_of
 from tests.support.data import write_json
 

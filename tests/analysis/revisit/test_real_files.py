@@ -21,8 +21,8 @@ from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.memobench.metrics import METRICS
 from benchmarks.plain_fidelity import plain_fidelity
-from memreel.engine import revisiting
-from testbed.encoding import write_clip
+from memreel.engine.revisit import suites
+from testbed.video.encoding import write_clip
 from tests.support.data import ROOT
 
 ROWS, COLUMNS = np.indices((48, 64))
@@ -139,7 +139,7 @@ def test_a_correction_measures_again_only_what_it_changed(yard, memreel, monkeyp
             replace(m, revision=1, compute=lambda _, m=m: dict.fromkeys(m.columns, 0.5))
             for m in METRICS
         ]
-        released.setattr(revisiting, "METRICS", old)
+        released.setattr(suites, "METRICS", old)
         released.setattr(measuring, "REVISION", 1)
         yard.measure(metrics="psnr,ssim,laplacian")
     shutil.copyfile(tmp_path / "r/a.csv", tmp_path / "old.csv")

@@ -1,0 +1,176 @@
+"""Released systems that take a whole story at once, run from the user's own checkout."""
+
+import json
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from adapters.foreign.long_videos import LATENT_BLOCK
+from adapters.hub.digests import short_digest
+from adapters.machine.devices import gpus
+from adapters.plugins.sources import sources_of
+from adapters.process.channel import interpreter, outside_environment
+from stories.errors import MemreelError
+from stories.textfiles import read_text
+from testbed.disk.files import write_text
+from testbed.identity import flattened
+
+LOG = "log.txt"
+#: The length of their tables of positions, in latent frames.
+_POSITIONS = 1024
+#: Estimated: a latent frame decodes to four float32 pictures of 832x480, and they hold three copies
+#: of the whole video at the very end, beside their weights and caches.
+_GIB_PER_LATENT_FRAME, _GIB_BESIDES = 3 * 4 * 832 * 480 * 3 * 4 / 2**30, 20
+
+
+@dataclass(frozen=True)
+class Preset:
+    script: str
+    config: str
+    #: It is started with `-m`.
+    is_module: bool = False
+    #: Where its script is not on the default branch.
+    branch: str = ""
+    #: What its own launcher sets, unless the user has.
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+PRESETS = {
+    "memflow": Preset("interactive_inference.py", "configs/interactive_inference.yaml"),
+    "longlive": Preset(
+        "interactive_inference.py", "configs/longlive_interactive_inference.yaml", branch="v1.0"
+    ),
+    "iamflow": Preset(
+        "iamflow/run_iamflow.py",
+        "configs/iamflow.yaml",
+        is_module=True,
+        environment={
+            "WAN_MODEL_PATH": "pretrained/Wan2.1-T2V-1.3B",
+            **dict.fromkeys(("MASTER_ADDR", "VLLM_HOST_IP", "VLLM_LOOPBACK_IP"), "127.0.0.1"),
+        },
+    ),
+}
+
+
+def preset_of(name: str) -> Preset:
+    if name.lower().replace("-", "_") == "longlive_rag":
+        raise MemreelError(
+            "LongLive-RAG has published no script that takes several prompts. Run it your own "
+            "way, and bring its video in with `memreel import --latent-frames`."
+        )
+    if name not in PRESETS:
+        raise MemreelError(f"There is no system {name}. Use {', '.join(PRESETS)}.")
+    return PRESETS[name]
+
+
+@dataclass(frozen=True)
+class System:
+    preset: Preset
+    checkout: Path
+    python: str
+    #: In each shot.
+    latent_frames: int
+    #: KEY=VALUE, on top of its own config.
+    settings: Sequence[str] = ()
+    #: The user vouches that the checkout can play a story of any length.
+    any_length: bool = False
+
+    def check(self, shots: int) -> None:
+        interpreter(self.python)
+        for name in (self.preset.script, self.preset.config):
+            if not (self.checkout / name).is_file():
+                branch = f", on its branch {self.preset.branch}" if self.preset.branch else ""
+                raise MemreelError(
+                    f"{self.checkout} has no {name}. Give the system's checkout{branch}."
+                )
+        if self.latent_frames < 1 or self.latent_frames % LATENT_BLOCK:
+            raise MemreelError(f"--latent-frames must be a multiple of {LATENT_BLOCK}, such as 21.")
+        if not self.any_length:
+            self._check_length(shots)
+
+    def _check_length(self, shots: int) -> None:
+        limits = {f"its {_POSITIONS:,} positions": _POSITIONS}
+        if cards := gpus():
+            gib, needed = (
+                max(gib for _, gib in cards),
+                shots * self.latent_frames * _GIB_PER_LATENT_FRAME,
+            )
+            what = (
+                f"this GPU's {gib:.0f} GiB, since decoding at the very end takes about {needed:.0f}"
+            )
+            limits[what] = int((gib - _GIB_BESIDES) / _GIB_PER_LATENT_FRAME)
+        limit, most = min(limits.items(), key=lambda item: item[1])
+        if shots * self.latent_frames > most:
+            raise MemreelError(
+                f"{shots} shots of {self.latent_frames} latent frames exceed {limit}. Use --shots "
+                f"{max(1, most // self.latent_frames)}, or --any-length if yours can do more."
+            )
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """Its settings, the content of the files that they name, and its code."""
+        ours = self._story_keys(Path(), 1, 0)
+        found: dict[str, Any] = {}
+        for key, value in flattened(self._config({})).items():
+            is_file = isinstance(value, str) and (self.checkout / value).is_file()
+            if key not in ours and not key.endswith("device"):
+                found[f"config.{key}"] = (
+                    short_digest(self.checkout / value, 64) if is_file else value
+                )
+        code = sources_of(self.checkout / self.preset.script, [self.checkout]).digest
+        found |= {"code": code, "latent_frames": self.latent_frames}
+        return {f"generator.{key}": value for key, value in found.items()}
+
+    def run(self, prompts: Sequence[str], seed: int, folder: Path) -> Path:
+        """Returns the video. Its inputs and its log stay in the folder."""
+        folder = folder.absolute()
+        config = self._config(self._story_keys(folder, len(prompts), seed))
+        write_text(folder / "prompts.jsonl", json.dumps({"prompts": list(prompts)}) + "\n")
+        write_text(folder / "config.yaml", OmegaConf.to_yaml(config))
+        module = self.preset.script.removesuffix(".py").replace("/", ".")
+        entry = ["-m", module] if self.preset.is_module else [self.preset.script]
+        command = [interpreter(self.python), "-u", *entry, "--config_path", f"{folder}/config.yaml"]
+        with (folder / LOG).open("wb") as log:
+            status = subprocess.run(
+                command,
+                cwd=self.checkout,
+                env={**self.preset.environment, **outside_environment()},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            ).returncode
+        videos = list(folder.glob("output/*.mp4"))
+        if status or len(videos) != 1:
+            last = (folder / LOG).read_text(errors="replace").strip().rpartition("\n")[2][-200:]
+            fate = f"ended with status {status}" if status else f"wrote {len(videos)} videos"
+            raise MemreelError(f"{self.preset.script} {fate}: {last!r}. See {folder / LOG}.")
+        return videos[0]
+
+    def _config(self, ours: Mapping[str, Any]) -> Any:
+        try:
+            theirs = OmegaConf.create(read_text(self.checkout / self.preset.config))
+            merged = OmegaConf.merge(theirs, OmegaConf.from_dotlist(list(self.settings)), ours)
+        except Exception as error:
+            cause = str(error).partition("\n")[0]
+            raise MemreelError(
+                f"Cannot read {self.preset.config} with these settings: {cause}"
+            ) from error
+        return OmegaConf.to_container(merged)
+
+    def _story_keys(self, folder: Path, shots: int, seed: int) -> dict[str, Any]:
+        switches = (str(self.latent_frames * shot) for shot in range(1, shots))
+        return {
+            "data_path": str(folder / "prompts.jsonl"),
+            "output_folder": str(folder / "output"),
+            "save_dir": str(folder / "frames"),
+            "num_output_frames": self.latent_frames * shots,
+            "switch_frame_indices": ", ".join(switches),
+            "seed": seed,
+            "num_samples": 1,
+            "save_with_index": True,
+        }

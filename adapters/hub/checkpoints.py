@@ -1,0 +1,197 @@
+"""Loading a model: from the Hugging Face Hub, from a local folder, or with random weights."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from adapters.hub import downloads, random_weights
+from adapters.hub.digests import digest_of
+from adapters.hub.empty_networks import bytes_of, skeleton, stored_shapes
+from adapters.machine.devices import resolve_device, torch_dtype
+from testbed import MemreelError
+from testbed.disk.files import json_digest
+from testbed.parts import Footprint, Part
+from testbed.store.records import RANDOM_WEIGHTS
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model, pinned to one revision. `marker` is a small file that every such model has."""
+
+    name: str
+    revision: str | None = None
+    marker: str = "config.json"
+
+    def fingerprint(self) -> dict[str, str]:
+        """The id and commit; for a folder its content, since paths are no part of an identity."""
+        return dict(_fingerprint(self))
+
+    def folder(self, subfolder: str = "", weights: bool = False) -> Path:
+        """Where one of the model's parts lies, once it has been fetched."""
+        if self._is_random:
+            if random_weights.has_shape(self._real.name):
+                return random_weights.shape_folder(self._real.name) / subfolder
+            return self._real.folder(subfolder)
+        if self._is_local:
+            return Path(self.name).expanduser() / subfolder
+        root = downloads.snapshot(self.name, self.marker, self.revision)
+        downloads.fetch(self.name, root, subfolder, weights)
+        return root / subfolder
+
+    def config(self, filename: str) -> dict[str, Any]:
+        """One of the model's small JSON files, without fetching weights."""
+        subfolder, _, name = filename.rpartition("/")
+        path = self.folder(subfolder) / name
+        if not path.is_file():
+            raise MemreelError(f"{self.name} has no {filename}. Give the model's own folder.")
+        document: dict[str, Any] = json.loads(path.read_bytes())
+        return document
+
+    def load(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
+        """Something without weights, such as a tokenizer or a scheduler."""
+        quieten_libraries()
+        with downloads.explained(self.name), _needing_packages(self.name):
+            return kind.from_pretrained(self.folder(subfolder), **options)
+
+    def load_weights(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
+        """A network, refusing a checkpoint that would leave layers at random values."""
+        if self._is_random:
+            return random_weights.fill(self.skeleton(kind, subfolder, **options))
+        self.check_files(subfolder)
+        model, loading = self.load(kind, subfolder, output_loading_info=True, **options)
+        # Poolers are left out of some encoders' checkpoints, and no encoder here reads them.
+        missing = sorted(key for key in loading["missing_keys"] if not key.startswith("pooler."))
+        if missing:
+            raise self._lacks(subfolder, missing[0])
+        return model
+
+    def skeleton(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
+        quieten_libraries()
+        return skeleton(kind, self.folder(subfolder), options.get("dtype"), options.get("config"))
+
+    def check_files(self, subfolder: str = "") -> None:
+        """Fetch the weights. A pipeline's parts must be safetensors, which cannot hold code."""
+        folder = self.folder(subfolder, weights=True)
+        if subfolder and not self._is_random and not any(folder.glob("*.safetensors")):
+            raise MemreelError(
+                f"{self.name} has no safetensors file in {subfolder}/, and pickled weights are "
+                "not loaded. Finish its download, or save it again with save_pretrained."
+            )
+
+    def check_tensors(self, kind: Any, subfolder: str) -> None:
+        """Compare the files' headers with the network that a diffusers config describes."""
+        self.check_files(subfolder)
+        if not self._is_random:
+            with downloads.explained(self.name):
+                stored = stored_shapes(self.folder(subfolder))
+            for key, tensor in self.skeleton(kind, subfolder).state_dict().items():
+                if stored.get(key) != tuple(tensor.shape):
+                    raise self._lacks(subfolder, key)
+
+    def footprint(self, network: Any, subfolder: str = "", **facts: Any) -> Footprint:
+        """`network` is the skeleton of everything that is stored in that folder."""
+        config = self.config(f"{subfolder}/config.json".lstrip("/"))
+        named = (config[key] for key in ("dtype", "_dtype", "torch_dtype") if config.get(key))
+        stored = torch_dtype(next(named, "float32"))
+        download = sum(tensor.numel() for tensor in network.parameters()) * stored.itemsize
+        whole = Footprint(
+            f"{Path(self._real.name).name} {subfolder}".strip(),
+            bytes_of(network.parameters()),
+            0 if self._real._has_weights(subfolder) else download,
+        )
+        return replace(whole, **facts)
+
+    @property
+    def _is_random(self) -> bool:
+        return self.name.startswith(random_weights.PREFIX)
+
+    @property
+    def _real(self) -> "Checkpoint":
+        return replace(self, name=self.name.removeprefix(random_weights.PREFIX))
+
+    @property
+    def _is_local(self) -> bool:
+        return Path(self.name).expanduser().is_dir()
+
+    def _has_weights(self, subfolder: str) -> bool:
+        if self._is_local:
+            return True
+        root = downloads.cached_snapshot(self.name, self.marker, self.revision)
+        return root is not None and any((root / subfolder).glob("*.safetensors"))
+
+    def _lacks(self, subfolder: str, key: str) -> MemreelError:
+        place = f" in {subfolder}/" if subfolder else ""
+        return MemreelError(f"{self.name} lacks weights such as {key}{place}. Check the model.")
+
+
+class Pretrained(Part):
+    """A base for components that run one checkpoint on one device."""
+
+    runtime_settings: tuple[str, ...] = ("model", "revision")
+    checkpoint_settings = ("model",)
+
+    def __init__(self, model: str, *, revision: str | None = None, device: str = "cpu") -> None:
+        self._checkpoint = Checkpoint(str(model), revision)
+        self._device = resolve_device(device)
+
+    def fingerprint(self) -> dict[str, str]:
+        return self._checkpoint.fingerprint()
+
+    def fetch(self) -> None:
+        self._checkpoint.check_files()
+
+    def footprints(self, budget: int) -> Iterator[Footprint]:
+        yield self._checkpoint.footprint(self._skeleton())
+
+    def _skeleton(self) -> Any:
+        from transformers import AutoModel
+
+        return self._checkpoint.skeleton(AutoModel)
+
+
+@contextmanager
+def _needing_packages(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        if "torchvision" not in str(error).lower():
+            raise
+        remedy = "Install Memreel's `vision_language` extra"
+        raise MemreelError(f"{name} needs torchvision. {remedy}.") from error
+
+
+@cache
+def _fingerprint(checkpoint: Checkpoint) -> tuple[tuple[str, str], ...]:
+    if checkpoint._is_random:
+        name = "local folder" if checkpoint._real._is_local else checkpoint._real.name
+        return ("model", name), ("revision", RANDOM_WEIGHTS)
+    if not checkpoint._is_local:
+        root = downloads.snapshot(checkpoint.name, checkpoint.marker, checkpoint.revision)
+        return ("model", checkpoint.name), ("revision", root.name)
+    checkpoint.config(checkpoint.marker)
+    root = checkpoint.folder()
+    names = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
+    files = {n.as_posix(): root / n for n in names if not any(p.startswith(".") for p in n.parts)}
+    return ("model", "local folder"), ("revision", digest_of(files, lambda d: json_digest(d)[:40]))
+
+
+def forget_fingerprints() -> None:
+    """Between commands, so that a folder that was trained again is another model."""
+    _fingerprint.cache_clear()
+
+
+@cache
+def quieten_libraries() -> None:
+    """Silence per-load bars and advice. Download bars stay."""
+    from huggingface_hub import utils
+    from transformers.utils import logging
+
+    downloads_were_shown = not utils.are_progress_bars_disabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    if downloads_were_shown:
+        utils.enable_progress_bars()

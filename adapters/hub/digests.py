@@ -1,0 +1,56 @@
+"""Digests of users' large files. Each is read whole, once, and again only after it has changed."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from testbed.disk.files import file_digest, json_digest, sampled_digest, write_text
+from testbed.identity import Digest
+
+Key = TypeVar("Key")
+
+_WORTH_REMEMBERING_BYTES = 4 * 2**20
+_WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".gguf", ".onnx")
+
+
+def whole_digest(path: Path) -> str:
+    status = path.stat()
+    if status.st_size <= _WORTH_REMEMBERING_BYTES:
+        return file_digest(path)
+    # No write leaves the change time as it was.
+    stamp = [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    cache = Path(os.environ.get("MEMREEL_CACHE", "~/.cache/memreel")).expanduser()
+    note = cache / "digests" / json_digest(stamp)
+    with suppress(OSError):
+        return note.read_text()
+    digest = file_digest(path)
+    with suppress(OSError):
+        write_text(note, digest)
+    return digest
+
+
+def digest_of(files: Mapping[Key, Path], combine: Callable[[Mapping[Key, str]], str]) -> Digest:
+    """`combine` makes one digest of theirs."""
+    whole, sampled = (
+        combine({key: digest(path) for key, path in files.items()})
+        for digest in (whole_digest, sampled_digest)
+    )
+    return Digest(whole, sampled)
+
+
+def short_digest(path: Path, length: int = 16) -> Digest:
+    return digest_of({"": path}, lambda digests: digests[""][:length])
+
+
+def named_content(setting: Any) -> str | None:
+    """A digest of the files that a setting names, or of the weights in its folders."""
+    found: list[Path] = []
+    for value in setting if isinstance(setting, list) else [setting]:
+        # Text may be too long for a path, or start with a tilde.
+        with suppress(OSError, RuntimeError, ValueError):
+            if isinstance(value, str) and value and (path := Path(value).expanduser()).exists():
+                inside = sorted([*path.glob("[!.]*"), *path.glob("[!.]*/[!.]*")])
+                found += filter(Path.is_file, [path, *(p for p in inside if p.suffix in _WEIGHTS)])
+    return json_digest([whole_digest(path) for path in found])[:16] if found else None

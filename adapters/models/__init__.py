@@ -1,0 +1,1 @@
+"""Encoders, detectors and recognisers."""

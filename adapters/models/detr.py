@@ -1,0 +1,73 @@
+"""DETR as a finder of objects, whatever their class."""
+
+from functools import cache
+from itertools import product
+from typing import Any
+
+from PIL.Image import Image
+
+from adapters.hub.checkpoints import Checkpoint, Pretrained
+from adapters.models.regions import ranked_boxes
+from testbed.contracts import Box
+
+_SIZE = {"shortest_edge": 360, "longest_edge": 640}
+
+
+def _backbone_names() -> dict[str, str]:
+    """From timm's names for a ResNet-50's weights to transformers' own."""
+    parts = {"conv": "convolution", "bn": "normalization"}
+    names = {
+        rf"\.model\.{old}1\.": f".model.embedder.embedder.{new}." for old, new in parts.items()
+    }
+    for stage, (position, (old, new)) in product(range(4), enumerate(parts.items())):
+        block, renamed = rf"\.layer{stage + 1}\.(\d+)", rf".encoder.stages.{stage}.layers.\1"
+        names[rf"{block}\.downsample\.{position}\."] = f"{renamed}.shortcut.{new}."
+        names |= {rf"{block}\.{old}{i + 1}\.": f"{renamed}.layer.{i}.{new}." for i in range(3)}
+    return names
+
+
+def _architecture(checkpoint: Checkpoint) -> tuple[Any, dict[str, Any]]:
+    from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+
+    options = {"config": checkpoint.load(DetrConfig)}
+    if not isinstance(options["config"].backbone_config, ResNetConfig):
+        # The published checkpoint asks for timm, which would bring in torchvision.
+        options["config"].backbone_config = ResNetConfig(out_features=["stage4"])
+        options["key_mapping"] = _backbone_names()
+    return DetrForObjectDetection, options
+
+
+@cache
+def _network(checkpoint: Checkpoint, device: str) -> tuple[Any, Any]:
+    from transformers import AutoImageProcessor
+
+    kind, options = _architecture(checkpoint)
+    model = checkpoint.load_weights(kind, **options)
+    return model.to(device).eval(), checkpoint.load(AutoImageProcessor, backend="pil")
+
+
+class Detr(Pretrained):
+    overlaps = True
+
+    def __init__(self, model: str, *, threshold: float = 0.3, **settings: Any) -> None:
+        super().__init__(model, **settings)
+        self._threshold = threshold
+
+    def load(self) -> None:
+        _network(self._checkpoint, self._device)
+
+    def _skeleton(self) -> Any:
+        kind, options = _architecture(self._checkpoint)
+        return self._checkpoint.skeleton(kind, **options)
+
+    def objects(self, image: Image) -> list[Box]:
+        """Likeliest first."""
+        import torch
+
+        model, processor = _network(self._checkpoint, self._device)
+        pixels = processor(images=image, size=_SIZE, return_tensors="pt").to(self._device)
+        with torch.inference_mode():
+            output = model(**pixels)
+        # The last class is "no object".
+        scores = 1 - output.logits[0].softmax(dim=-1)[:, -1]
+        return ranked_boxes(output.pred_boxes[0].tolist(), scores.tolist(), self._threshold)

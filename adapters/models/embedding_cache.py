@@ -1,0 +1,118 @@
+"""Embeddings on disk, by content. Processes share the folder without locks."""
+
+import hashlib
+import io
+import os
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from time import perf_counter, time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.disk.files import FORMAT, json_digest
+
+Vectors = NDArray[np.float32]
+
+_CHECKSUM_BYTES = 32
+_SHRINK_TO = 0.8
+_MEASURE_EVERY = 0.05
+
+
+class EmbeddingCache:
+    """An entry is one whole batch, because a vector's last bits depend on its batch.
+
+    A cache can only save time: one that is damaged, full or read-only changes no result.
+    """
+
+    def __init__(
+        self, folder: Path, limit_bytes: int, kind: str = "embeddings", kept_seconds: float = 0
+    ) -> None:
+        """An entry used within `kept_seconds` stays, even past the limit."""
+        self._folder = folder / f"{kind}-{FORMAT}"
+        self._limit, self._kept_seconds = limit_bytes, kept_seconds
+        self._written_since_measuring = limit_bytes
+
+    def holds(self, key: object) -> bool:
+        """Asking counts as a use."""
+        with suppress(OSError):
+            os.utime(self._path(key))
+        return self._path(key).is_file()
+
+    def get(
+        self,
+        key: object,
+        compute: Callable[[], NDArray[Any]],
+        on_hit: Callable[[float], None] = lambda seconds: None,
+    ) -> NDArray[Any]:
+        """`on_hit` is told how many seconds the entry saved."""
+        path, start = self._path(key), perf_counter()
+        if entry := self._read(path):
+            on_hit(max(0, entry[1] - (perf_counter() - start)))
+            return entry[0]
+        vectors = compute()
+        with suppress(OSError):
+            self._write(path, vectors, perf_counter() - start)
+        return vectors
+
+    def _path(self, key: object) -> Path:
+        name = json_digest(key)
+        return self._folder / name[:2] / name
+
+    def _read(self, path: Path) -> tuple[Vectors, float] | None:
+        try:
+            entry = path.read_bytes()
+        except OSError:
+            return None
+        checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+        if checksum != _checksum(path, payload):
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        buffer = io.BytesIO(payload)
+        return np.load(buffer, allow_pickle=False), float(buffer.read() or 0)
+
+    def _write(self, path: Path, vectors: Vectors, seconds: float) -> None:
+        buffer = io.BytesIO()
+        np.save(buffer, vectors, allow_pickle=False)
+        payload = buffer.getvalue() + f"{seconds:9.4f}".encode()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = path.with_suffix(f".{uuid.uuid4().hex}")
+        try:
+            scratch.write_bytes(_checksum(path, payload) + payload)
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+        self._written_since_measuring += len(payload)
+        if self._written_since_measuring >= self._limit * _MEASURE_EVERY:
+            self._written_since_measuring = 0
+            self._evict_least_recently_used()
+
+    def _evict_least_recently_used(self) -> None:
+        entries = []
+        for path in self._folder.glob("*/*"):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                entries.append((status.st_mtime_ns, status.st_size, path))
+        total = sum(size for _, size, _ in entries)
+        if total <= self._limit * (1 - _MEASURE_EVERY):
+            return
+        for used, size, path in sorted(entries):
+            is_in_use = self._kept_seconds and used / 1e9 > time() - self._kept_seconds
+            if total <= self._limit * _SHRINK_TO or is_in_use:
+                break
+            path.unlink(missing_ok=True)
+            total -= size
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + payload).digest()
+
+
+@cache
+def cache_at(folder: str, limit_gib: float) -> EmbeddingCache:
+    return EmbeddingCache(Path(folder).expanduser(), int(limit_gib * 2**30))

@@ -1,0 +1,131 @@
+"""Find described things in a picture."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+from PIL.Image import Image
+
+from adapters.hub.checkpoints import Checkpoint, Pretrained
+from adapters.models.detr import Detr
+from adapters.models.embedding_cache import Vectors
+from adapters.models.encoders import TextFrameEncoder
+from adapters.models.regions import (
+    distinct,
+    is_flat_artwork,
+    padded,
+    ranked_boxes,
+    regions,
+    squared,
+)
+from testbed.contracts import Box
+from testbed.loop.references import crop
+
+_CONTEXT = 0.04
+_BOXES_PER_QUERY = 3
+
+
+class Locator(Protocol):
+    def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
+        """Boxes that may hold any of the queries, without saying which."""
+
+    def locate(self, image: Image, queries: Sequence[str]) -> list[Box | None]:
+        """The best box for each query, or None where nothing fits well enough."""
+
+
+def box_matches(
+    encoder: TextFrameEncoder, image: Image, boxes: Sequence[Box], queries: Sequence[str]
+) -> Vectors:
+    """The cosine of each box (rows) with each query (columns)."""
+    vectors = encoder.embed_images([squared(crop(image, padded(box, _CONTEXT))) for box in boxes])
+    return vectors @ np.stack([encoder.embed_text(query.lower()) for query in queries]).T
+
+
+class ContrastLocator:
+    """Regions that stand out by contrast, ranked by SigLIP. It suits flat artwork only."""
+
+    overlaps = True
+
+    def __init__(
+        self, text_frame_encoder: TextFrameEncoder, *, threshold: float = 0.05, most: int = 8
+    ) -> None:
+        self._encoder, self._threshold, self._most = text_frame_encoder, threshold, most
+
+    def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
+        return regions(image, self._most)
+
+    def locate(self, image: Image, queries: Sequence[str]) -> list[Box | None]:
+        boxes = self.candidates(image, queries)
+        if not boxes:
+            return [None] * len(queries)
+        cosines = box_matches(self._encoder, image, boxes, queries)
+        return [boxes[c.argmax()] if c.max() >= self._threshold else None for c in cosines.T]
+
+
+class DetrLocator(ContrastLocator):
+    """For the CPU: whatever DETR takes for an object of any class, ranked by SigLIP.
+
+    DETR learnt from photographs and sees little in flat artwork, which is split by contrast.
+    """
+
+    overlaps = True
+
+    def __init__(self, text_frame_encoder: TextFrameEncoder, detr: Detr, **settings: Any) -> None:
+        super().__init__(text_frame_encoder, **settings)
+        self._detr = detr
+
+    def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
+        if is_flat_artwork(image):
+            return super().candidates(image, queries)
+        return distinct(self._detr.objects(image))[: self._most]
+
+
+@cache
+def _detector(checkpoint: Checkpoint, device: str) -> tuple[Any, Any, Any]:
+    from transformers import AutoImageProcessor, AutoModelForZeroShotObjectDetection, AutoTokenizer
+
+    model = checkpoint.load_weights(AutoModelForZeroShotObjectDetection).to(device).eval()
+    return model, checkpoint.load(AutoImageProcessor, backend="pil"), checkpoint.load(AutoTokenizer)
+
+
+class GroundingDinoLocator(Pretrained):
+    """The paper's detector, asked one query at a time."""
+
+    overlaps = True
+
+    def __init__(self, model: str, *, threshold: float = 0.35, **settings: Any) -> None:
+        super().__init__(model, **settings)
+        self._threshold = threshold
+
+    def load(self) -> None:
+        _detector(self._checkpoint, self._device)
+
+    def _skeleton(self) -> Any:
+        from transformers import AutoModelForZeroShotObjectDetection
+
+        return self._checkpoint.skeleton(AutoModelForZeroShotObjectDetection)
+
+    def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
+        found = self._detect(image, queries)
+        return distinct(box for boxes in found for box in distinct(boxes)[:_BOXES_PER_QUERY])
+
+    def locate(self, image: Image, queries: Sequence[str]) -> list[Box | None]:
+        return [boxes[0] if boxes else None for boxes in self._detect(image, queries)]
+
+    def _detect(self, image: Image, queries: Sequence[str]) -> list[list[Box]]:
+        """Each query's boxes over the threshold, best first."""
+        import torch
+
+        model, processor, tokenizer = _detector(self._checkpoint, self._device)
+        pixels = processor(images=image, return_tensors="pt").to(self._device)
+        found = []
+        for query in queries:
+            # The model reads a full stop as the end of a phrase.
+            phrase = query.lower().replace(".", " ").strip() + "."
+            tokens = tokenizer(phrase, return_tensors="pt", truncation=True, max_length=256)
+            with torch.inference_mode():
+                output = model(**pixels, **tokens.to(self._device))
+            scores = output.logits[0].sigmoid().amax(dim=-1).tolist()
+            found.append(ranked_boxes(output.pred_boxes[0].tolist(), scores, self._threshold))
+        return found

@@ -1,0 +1,1 @@
+"""Loading a user's own classes, and knowing their code."""

@@ -1,0 +1,1 @@
+"""Running a memory or a generator in another interpreter."""

@@ -1,0 +1,117 @@
+"""A memory or generator that lives in another interpreter."""
+
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from adapters.plugins.loading import Located, located_elsewhere
+from adapters.process.channel import Channel
+from adapters.process.child import CANNOT_RESTORE
+from testbed import Clip, Reference, ReferenceImage, Rendering, Shot, StreamingGenerator
+from testbed.errors import ContractError
+from testbed.loop.references import without_transparency
+from testbed.video.pictures import read_picture
+from testbed.video.reading import decode, refuse_hdr
+
+
+class _InAnotherProcess:
+    """`target` is `FILE.py:Class`, built there with `settings`."""
+
+    runtime_settings = ("python", "target", "timeout")
+
+    def __init__(
+        self,
+        python: str,
+        target: str,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        timeout: float = 1800,
+    ) -> None:
+        self._channel = Channel(python, target, dict(settings or {}), timeout)
+        weakref.finalize(self, self._channel.close)
+
+    @staticmethod
+    def hosted(target: str) -> Located:
+        return located_elsewhere(target)[2]
+
+    def fingerprint(self) -> dict[str, str]:
+        return self._channel.fingerprint()
+
+    def close(self) -> None:
+        """The next call starts a new process."""
+        self._channel.close()
+
+
+class ProcessMemory(_InAnotherProcess):
+    """Each run gets its own process."""
+
+    def select(self, shot: Shot, budget: int) -> list[Reference]:
+        pointers = self._channel.call("select", shot=asdict(shot), budget=budget)
+        try:
+            return [Reference(**{**p, "image": _picture(p.get("image"))}) for p in pointers]
+        except TypeError as error:
+            raise ContractError(
+                f"Memory {self.fingerprint()['class']} must return dicts with `shot` and "
+                f"`seconds` ({error})."
+            ) from error
+
+    def observe(self, shot: Shot, clip: Clip) -> None:
+        facts = {**asdict(clip), "path": str(clip.path.absolute())}
+        self._channel.call("observe", shot=asdict(shot), clip=facts)
+
+    def state(self) -> Any:
+        return self._channel.call("state")
+
+    def restore(self, state: Any) -> Any:
+        answer = self._channel.call("restore", state=state)
+        return NotImplemented if answer == CANNOT_RESTORE else None
+
+
+class ProcessGenerator(_InAnotherProcess):
+    """One process serves every run, so that its weights load once."""
+
+    def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
+        with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
+            pictures = []
+            for rank, reference in enumerate(references):
+                path = Path(folder) / f"reference_{rank}.png"
+                reference.image.save(path)
+                pictures.append({"path": str(path), "caption": reference.caption})
+            made = self._channel.call(
+                "generate", prompt=prompt, references=pictures, seed=seed, folder=folder
+            )
+            return self._read(made)
+
+    def _read(self, made: Any) -> Rendering:
+        if isinstance(made, dict) and "clip" in made:
+            refuse_hdr(Path(made["clip"]))
+            timed = list(decode(Path(made["clip"])))
+            frames = [frame.image() for frame in timed]
+            fps = round(len(timed) / timed[-1].end, 3) if timed else 0
+        elif isinstance(made, dict) and {"frames", "fps"} <= made.keys():
+            frames, fps = (
+                [read_picture(path).convert("RGB") for path in made["frames"]],
+                made["fps"],
+            )
+        else:
+            raise ContractError(
+                f"Generator {self.fingerprint()['class']} must return a dict with `clip`, "
+                "or with `frames` and `fps`."
+            )
+        keyframe = _picture(made.get("keyframe"))
+        return Rendering(np.array(frames), fps, keyframe, made.get("report", {}))
+
+
+class StreamingProcessGenerator(ProcessGenerator, StreamingGenerator):
+    def start(self, seed: int) -> None:
+        self._channel.call("begin", seed=seed)
+
+
+def _picture(path: str | None) -> Image.Image | None:
+    return without_transparency(read_picture(path)) if path else None

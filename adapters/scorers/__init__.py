@@ -1,0 +1,1 @@
+"""The models behind the quality and revisit metrics."""

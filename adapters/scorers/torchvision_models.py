@@ -1,0 +1,90 @@
+"""RAFT and VGG-19, from torchvision, which comes with the `quality` extra."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from adapters.machine.devices import resolve_device
+from adapters.scorers.perceptual import loading
+from testbed.parts import Part
+
+_CONVOLUTIONS = 5
+_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_SMALLEST_SIDE = 128
+
+
+def _batch(pixels: NDArray[Any], device: str) -> Any:
+    import torch
+
+    return torch.from_numpy(pixels.astype(np.float32)).permute(2, 0, 1)[None].to(device)
+
+
+class Raft(Part):
+    def __init__(self, model: str, *, iterations: int = 12, device: str = "cpu") -> None:
+        self._weights, self._iterations, self._device = model, iterations, resolve_device(device)
+
+    @cached_property
+    def _network(self) -> Any:
+        with loading("torchvision.models.optical_flow", "RAFT's weights") as models:
+            return models.raft_large(weights=self._weights).to(self._device).eval()
+
+    def load(self) -> Any:
+        return self._network
+
+    def flow(self, first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+        """How far each pixel of the first frame moves, as (x, y). The caller scales the frames."""
+        import torch
+
+        height, width = first.shape[:2]
+        margins = [(0, max(-side % 8, _SMALLEST_SIDE - side)) for side in (height, width)]
+        pair = (
+            _batch(np.pad(f, [*margins, (0, 0)], "edge"), self._device) for f in (first, second)
+        )
+        with torch.inference_mode():
+            flow = self._network(*pair, num_flow_updates=self._iterations)[-1]
+        return np.asarray(flow[0, :, :height, :width].permute(1, 2, 0).cpu())
+
+
+class VggStyle(Part):
+    """The published size depends on the device, and so would the score. Here it is a setting."""
+
+    def __init__(self, *, short_side: int = 512, device: str = "cpu") -> None:
+        self._short_side, self._device = short_side, resolve_device(device)
+
+    @cached_property
+    def _network(self) -> Any:
+        with loading("torchvision.models", "VGG-19's weights") as models:
+            return models.vgg19(weights="IMAGENET1K_V1").features.to(self._device).eval()
+
+    def load(self) -> Any:
+        return self._network
+
+    def style_distance(self, first: NDArray[Any], second: NDArray[Any]) -> float:
+        pairs = zip(self._grams(first), self._grams(second), strict=True)
+        return sum(float((a - b).square().mean()) for a, b in pairs)
+
+    def _grams(self, frame: NDArray[Any]) -> list[Any]:
+        import torch
+
+        height, width = (
+            int(side * self._short_side / min(frame.shape[:2])) for side in frame.shape[:2]
+        )
+        pixels = np.asarray(
+            Image.fromarray(frame).resize((width, height), Image.Resampling.BILINEAR)
+        )
+        features, grams = (
+            _batch((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_SPREAD, self._device),
+            [],
+        )
+        with torch.inference_mode():
+            for layer in self._network:
+                features = layer(features)
+                if isinstance(layer, torch.nn.Conv2d):
+                    flat = features[0].flatten(1)
+                    grams.append(flat @ flat.T / flat.numel())
+                if len(grams) == _CONVOLUTIONS:
+                    break
+        return grams

@@ -1,0 +1,119 @@
+"""Everything in an analysis that follows from its counts, so that it can be worked out again."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from analysis.comparison.baselines import choose_baselines, counterparts
+from analysis.comparison.options import Options
+from analysis.comparison.robustness import changed_conclusions
+from analysis.rates.counts import Counts, StudyCounts, restricted
+from analysis.rates.metrics import MEMREEL, Metric
+from analysis.stats.bootstrap import SEED
+from analysis.stats.intervals import Resampler
+from analysis.stats.sequential import sequential
+from analysis.stats.summary import Comparison, headline_of, metrics_in
+from stories.errors import MemreelError, short_list
+
+_BREAKDOWNS = ("by_entity", "by_history", "cost")
+
+
+def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) -> dict[str, Any]:
+    """`facts` has the other keys of an analysis. Sections with counts of their own are redone."""
+    conditions = {name: facts["conditions"].get(name, {}) for name in counts}
+    baseline, own = choose_baselines(conditions, options.baseline)
+    definitions = {
+        key: Metric(**metric) if isinstance(metric, dict) else metric
+        for key, metric in facts.get("definitions", {}).items()
+    }
+    resampler = Resampler(options.protocol, options.draws, definitions)
+    whole = Comparison(counts, own, resampler)
+    document = {
+        **facts,
+        "conditions": conditions,
+        "options": asdict(options),
+        "protocol": options.protocol,
+        "baseline": baseline,
+        "baselines": dict(own),
+        "n_stories": len(next(iter(counts.values()))),
+        "n_boot": options.draws,
+        "seed": SEED,
+        **whole.summary(with_holm=True),
+        **whole.side_results(options.effect, counterparts(conditions, baseline, own)),
+        "counts": counts,
+    }
+
+    def counts_of(section: Mapping[str, Any]) -> StudyCounts:
+        return {
+            name: {
+                story: {seed: Counts(cell) for seed, cell in seeds.items()}
+                for story, seeds in section["counts"][name].items()
+            }
+            for name in counts
+        }
+
+    def summary(part: StudyCounts, with_holm: bool = False) -> dict[str, Any]:
+        return Comparison(part, own, resampler).summary(with_holm)
+
+    for key in (key for key in _BREAKDOWNS if key in facts):
+        document[key] = {"counts": (part := counts_of(facts[key])), **summary(part)}
+    datasets = facts.get("datasets", {})
+    document["by_dataset"] = {
+        name: summary(restricted(counts, [s for s in datasets if datasets[s] == name]))
+        for name in sorted({*datasets.values()})
+    }
+    if labels := facts.get("corrected"):
+        part = counts_of(labels)
+        # The paper corrects nothing, so it has no interval for this.
+        resampler_of_sample = replace(resampler, protocol=MEMREEL)
+        found = Comparison(part, own, resampler_of_sample, labels["probability"]).summary()
+        document["corrected"] = {**labels, "counts": part, **found}
+    if (second := facts.get("second_judge")) and "counts" in second:
+        first, other = (
+            {"counts": part} | summary(part, with_holm=True)
+            for part in (counts_of(second["first"]), counts_of(second))
+        )
+        changed = {"first": first, "changed_conclusions": changed_conclusions(first, other)}
+        document["second_judge"] = {**second, **other, **changed}
+    if options.looks:
+        document["sequential"] = _sequential(document, own, options, resampler)
+    return document
+
+
+def without_a_baseline(document: Mapping[str, Any]) -> list[str]:
+    compared = {document["baseline"], *document["baselines"], *document["baselines"].values()}
+    lone = [name for name in document["conditions"] if name not in compared]
+    if not (lone and document["baseline"]):
+        return []
+    return [f"No none has the generator and prompts of {short_list(lone, 3)}. Name a --baseline."]
+
+
+def _sequential(
+    document: Mapping[str, Any],
+    baselines: Mapping[str, str],
+    options: Options,
+    resampler: Resampler,
+) -> dict[str, Any]:
+    """On the corrected counts, where there are any."""
+    corrected = document.get("corrected") or {}
+    counts = corrected.get("counts", document["counts"])
+    others, metrics = list(baselines), metrics_in(counts)
+    condition, _, metric = (options.contrast or "").rpartition(":")
+    if not condition and metric in counts:
+        condition, metric = metric, ""
+    condition = condition or (others[0] if len(others) == 1 else "")
+    metric = metric or headline_of(metrics)[0]
+    if condition not in others or metric not in metrics:
+        raise MemreelError(
+            "--looks decides on one contrast with the baseline, which you chose beforehand. Name "
+            f"it as in --contrast {(others or ['CONDITION'])[0]}:{headline_of(metrics)[0]}."
+        )
+    found = sequential(
+        counts[condition],
+        counts[baselines[condition]],
+        metric,
+        options.looks,
+        resampler,
+        corrected.get("probability", 1),
+    )
+    return {"condition": condition, **found}

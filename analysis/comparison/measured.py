@@ -1,0 +1,121 @@
+"""Add what was measured to each shot's counts, on the shots that every condition has it for."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import RootModel
+from scipy.stats import rankdata
+
+from analysis.comparison.pairing import Paired
+from analysis.measure_files import measure_names, measured
+from analysis.measures.base import Measure, Taken, numbers_in
+from analysis.measures.identity import (
+    FacesAcrossReturns,
+    IdentityAcrossReturns,
+    PlacesAcrossReturns,
+)
+from analysis.measures.quality import Aesthetics, ClipQuality, ShotDistance
+from analysis.measures.same_entity import SameEntity
+from analysis.measures.views import ReferenceViews
+from analysis.rates.counts import Counts
+from analysis.rates.metrics import METRICS, QUALITY, Metric, declared
+from analysis.stats.bootstrap import Floats
+from analysis.stats.intervals import Resampler
+from stories.errors import MemreelError
+from stories.textfiles import validated
+
+_BUILT_IN: dict[str, type[Measure]] = {
+    f"{kind.__module__}.{kind.__name__}": kind
+    for kind in (
+        IdentityAcrossReturns, FacesAcrossReturns, PlacesAcrossReturns, SameEntity,
+        ReferenceViews, ClipQuality, ShotDistance, Aesthetics,
+    )
+}  # fmt: skip
+
+
+def add_measures(study: Paired, resampler: Resampler) -> tuple[dict[str, Any], dict[str, Metric]]:
+    """Returns each measure's settings, coverage and calibration, and the metrics they declare."""
+    runs = [run for cells in study.runs.values() for run in cells.values()]
+    summaries: dict[str, Any] = {}
+    definitions: dict[str, Metric] = {}
+    claimed: set[str] = set()
+    for name in sorted({name for run in runs for name in measure_names(run)}):
+        header, taken, missing = _gather(study, name)
+        summary = {"settings": header.get("settings", {}), "shots": len(taken), "missing": missing}
+        kind = _BUILT_IN.get(summary["settings"].get(f"{name}._target_"), Measure)
+        if calibration := kind._pool(taken):
+            summary["calibration"] = calibration
+        # One that bears another's name gets its measure's in front.
+        in_use = claimed | (METRICS.keys() if kind is Measure else set())
+        found = sorted({key for shot in taken for key in shot.counts})
+        keys = {key: f"{name}_{key}" if key in in_use else key for key in found}
+        claimed |= {*keys.values()}
+        for shot in taken:
+            manifest = shot.run.manifest
+            scored = study.shots[manifest.condition][manifest.story, str(manifest.seed)][shot.shot]
+            scored.counts.update({keys[key]: pair for key, pair in shot.counts.items()})
+        for metric in validated(RootModel[list[Metric]], header.get("metrics", []), name).root:
+            if metric.key in keys:
+                definitions[keys[metric.key]] = replace(metric, key=keys[metric.key])
+        if scores := [key for key in keys.values() if declared(key).group == QUALITY]:
+            summary["correlation_with_recall"] = {
+                condition: {key: _spearman(study, condition, key, resampler) for key in scores}
+                for condition in study.shots
+            }
+        summaries[name] = summary
+    return summaries, definitions
+
+
+def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[Taken], int]:
+    files = {
+        (condition, cell): measured(run, name)
+        for condition, cells in study.runs.items()
+        for cell, run in cells.items()
+    }
+    first, *headers = [header for header, _ in files.values() if header] or [{}]
+    if any(header.get("settings") != first.get("settings") for header in headers):
+        raise MemreelError(
+            f"The {name} measure was taken with different settings in these runs. "
+            f"Run `memreel score measures={name}` over all of them."
+        )
+    taken, missing = [], 0
+    for (condition, cell), (_, entries) in files.items():
+        shots, run = study.shots[condition][cell], study.runs[condition][cell]
+        verdicts = {shot: scored.verdict for shot, scored in shots.items()}
+        common = [s for s in shots if all(s in files[other, cell][1] for other in study.shots)]
+        taken += [
+            Taken(run, s, entries[s]["values"], verdicts, _counts(entries[s])) for s in common
+        ]
+        missing += len(shots) - len(common)
+    return first, taken, missing
+
+
+def _counts(entry: dict[str, Any]) -> Counts:
+    """The first release saved none."""
+    return Counts.pooled([entry["counts"]]) if "counts" in entry else numbers_in(entry["values"])
+
+
+def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) -> dict[str, Any]:
+    """Between a clip's score and its recall. The interval resamples stories, with fixed ranks."""
+    clips = [
+        (story, shot.counts[metric][0], shot.counts["recall"][0] / shot.counts["recall"][1])
+        for (story, _), shots in study.shots[condition].items()
+        for shot in shots.values()
+        if metric in shot.counts and "recall" in shot.counts and not shot.unparsable
+    ]
+    if not clips:
+        return {"rho": None, "lo": None, "hi": None, "n": 0}
+    stories, scores, recalls = zip(*clips, strict=True)
+    story_of = np.unique(stories, return_inverse=True)[1]
+    x, y = rankdata(scores), rankdata(recalls)
+    sums = np.stack([np.bincount(story_of, term) for term in (x**0, x, y, x * x, y * y, x * y)])
+
+    def correlation(totals: Floats) -> Floats:
+        n, sx, sy, sxx, syy, sxy = totals
+        with np.errstate(invalid="ignore", divide="ignore"):
+            rho = (n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2))
+        return np.where(np.isfinite(rho), rho, np.nan)
+
+    found = resampler.difference(resampler.statistic(correlation, sums.astype(float), (-1, 1)))
+    return {"rho": found["diff"], "lo": found["lo"], "hi": found["hi"], "n": len(clips)}

@@ -1,0 +1,254 @@
+"""Which saved shots may be compared with which. Anything unpaired is named, never averaged over."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from analysis.judges.verdicts import JudgeInfo, read_verdicts
+from analysis.rates.counts import Counts, StudyCounts
+from analysis.rates.scored import Rosters, ScoredShot, scored_shots, unjudged_shot
+from stories.errors import MemreelError, short_list
+from testbed import Run
+from testbed.store.finding import UNREADABLE, Absent
+from testbed.store.records import BUILT_IN
+
+#: A story and a seed: the unit that conditions are paired on.
+Cell = tuple[str, str]
+NO_JUDGE = JudgeInfo(name="none", label="")
+# These differ between the stories of one condition.
+_PER_STORY = ("story", "seed", "memory.plan", "generator.film", "generator.clips")
+
+
+@dataclass(frozen=True)
+class Pairing:
+    #: Leave out whatever is not common to all conditions, instead of refusing.
+    shared: bool = False
+    #: `generator` or `prompts`: meant to differ between conditions.
+    compare: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Paired:
+    judge: JudgeInfo
+    runs: Mapping[str, Mapping[Cell, Run]]
+    #: By condition, cell and shot. Every condition has the same cells and shots.
+    shots: Mapping[str, Mapping[Cell, Mapping[int, ScoredShot]]]
+    left_out: Sequence[str]
+    #: By condition and cell: the counts of replies, for each shot that is left out as unparsable.
+    unread: Mapping[str, Mapping[Cell, Sequence[Counts]]] = field(default_factory=dict)
+
+    def unparsable_in(self, condition: str) -> int:
+        cells = self.unread.get(condition, {}).values()
+        return sum(counts["parse_errors"][0] > 0 for cell in cells for counts in cell)
+
+    def counts(
+        self, condition: str, keep: Callable[[Cell, int], bool] = lambda cell, shot: True
+    ) -> dict[str, dict[str, Counts]]:
+        found: dict[str, dict[str, Counts]] = defaultdict(dict)
+        for cell, shots in self.shots[condition].items():
+            kept = (shot.counts for index, shot in shots.items() if keep(cell, index))
+            found[cell[0]][cell[1]] = Counts.pooled(
+                [*kept, *self.unread.get(condition, {}).get(cell, ())]
+            )
+        return dict(found)
+
+    def all_counts(self) -> StudyCounts:
+        return {condition: self.counts(condition) for condition in self.shots}
+
+    def tallied(self, tally: Callable[[Run, int, ScoredShot], Counts]) -> StudyCounts:
+        """Other counts than the shots' own."""
+        found: StudyCounts = {condition: {} for condition in self.shots}
+        for condition, cells in self.shots.items():
+            for (story, seed), shots in cells.items():
+                run = self.runs[condition][story, seed]
+                pooled = Counts.pooled(tally(run, index, shot) for index, shot in shots.items())
+                found[condition].setdefault(story, {})[seed] = pooled
+        return found
+
+
+def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
+    """The baseline first, whole systems last, and budgets in rising order."""
+
+    def order(run: Run) -> tuple[object, ...]:
+        m = run.manifest
+        return m.imported, m.memory != "none", m.memory, m.budget, m.condition, m.story, m.seed
+
+    grouped: dict[str, dict[Cell, Run]] = defaultdict(dict)
+    for run in sorted(runs, key=order):
+        cell = run.manifest.story, str(run.manifest.seed)
+        twin = grouped[run.manifest.condition].setdefault(cell, run)
+        if twin is not run:
+            raise MemreelError(f"{twin.folder} and {run.folder} are both {run}. Name one study.")
+    return dict(grouped)
+
+
+def generator_note(runs: Collection[Run]) -> str:
+    generators = ", ".join(dict.fromkeys(run.manifest.generator_title for run in runs))
+    simulator = " (a simulator)" * any(run.manifest.declared.is_simulator for run in runs)
+    return f"Generator: {generators}{simulator}."
+
+
+def provenance(runs: Collection[Run], judge: str) -> str:
+    return f"{generator_note(runs)} Judge: {judge}."
+
+
+def pair_up(
+    runs: Sequence[Run], label: str, pairing: Pairing, absent: Sequence[Absent] = ()
+) -> Paired:
+    """With the label of `NO_JUDGE`, shots have no verdicts, and only measures can count."""
+    usable = [run for run in runs if run.story.gold or label == NO_JUDGE.label]
+    reasons = {a.name: a.why for a in absent} | {
+        repr(r): "has no gold" for r in runs if r not in usable
+    }
+    grouped = by_condition(usable)
+    if not grouped:
+        raise MemreelError("These stories have no gold, so there is nothing to analyse.")
+    for condition in grouped.values():
+        _check_uniform(list(condition.values()))
+    verdicts = {run: read_verdicts(run, label) for c in grouped.values() for run in c.values()}
+    files = {
+        (v.judge.origin, v.judge.content): run
+        for run, v in verdicts.items()
+        if v and v.judge.origin
+    }
+    # Earlier releases noted no content.
+    if (
+        len({origin for origin, _ in files}) > 1
+        or len({content for _, content in files} - {None}) > 1
+    ):
+        raise MemreelError(
+            f"Judge {label} stands for different files, or versions of one, in "
+            f"{short_list(run.folder for run in files.values())}. Score the whole study with each."
+        )
+    rosters: Rosters = {}
+    scored = {run: scored_shots(run, v, rosters) if v else {} for run, v in verdicts.items()}
+
+    if label == NO_JUDGE.label:
+        scored = {run: {record.shot: unjudged_shot() for record in run.records} for run in usable}
+
+    problems: list[str] = []
+    is_unpaired = False
+    common: dict[Cell, set[int]] = {}
+    for cell in sorted({cell for condition in grouped.values() for cell in condition}):
+        present = [condition[cell] for condition in grouped.values() if cell in condition]
+        lacking = [f"{n}/{cell[0]}/seed_{cell[1]}" for n, c in grouped.items() if cell not in c]
+        fatal = [f"{name} {reasons.get(name, 'is missing')}" for name in lacking]
+        fatal += mismatches(present, pairing)
+        gaps = [*fatal, *_gaps(present, scored, label)]
+        problems += gaps
+        # One damaged file does not hold up the rest of a study.
+        is_unpaired |= len(gaps) > sum(reasons.get(name) == UNREADABLE for name in lacking)
+        shots = set.intersection(*(set(scored[run]) for run in present))
+        if shots and not fatal:
+            common[cell] = shots
+    problems = list(dict.fromkeys([*problems, *(f"{name} {why}" for name, why in reasons.items())]))
+    if not common or (is_unpaired and not pairing.shared):
+        remedy = (
+            "Finish and score them, pick --conditions, or analyse the common part with --shared"
+        )
+        remedy = remedy if common else "No shot is common to all conditions; pick --conditions"
+        raise MemreelError(f"These runs are not paired: {_listed(problems)}. {remedy}.")
+    return Paired(
+        next((v.judge for v in verdicts.values() if v), NO_JUDGE),
+        {name: {cell: condition[cell] for cell in common} for name, condition in grouped.items()},
+        {
+            name: {
+                cell: {shot: scored[condition[cell]][shot] for shot in sorted(shots)}
+                for cell, shots in common.items()
+            }
+            for name, condition in grouped.items()
+        },
+        problems,
+    )
+
+
+def _listed(problems: Sequence[str]) -> str:
+    more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
+    return "; ".join(problems[:3]) + more
+
+
+def _check_uniform(runs: Sequence[Run]) -> None:
+    for run in runs[1:]:
+        for key, first, other in run.manifest.full_identity.differences(
+            runs[0].manifest.full_identity
+        ):
+            if key not in _PER_STORY:
+                raise MemreelError(
+                    f"One condition mixes settings: {key} is {first} in {runs[0]} and {other} in "
+                    f"{run}. Move one of them away, or repeat it with overwrite=true."
+                )
+    # Runs that share a digest were made by one memory, or by two that were found to choose alike.
+    versions: list[set[str]] = []
+    for run in runs:
+        if own := {d for d in run.manifest.code.get("memory", ()) if not d.startswith(BUILT_IN)}:
+            apart = [known for known in versions if not known & own]
+            versions = [*apart, own.union(*(known for known in versions if known & own))]
+    if len(versions) > 1:
+        raise MemreelError(
+            f"Condition {runs[0].manifest.condition} mixes two versions of its memory's code. "
+            "Repeat its rollout with all of its stories, which checks whether they choose alike."
+        )
+
+
+def mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:
+    first = runs[0]
+    for run in runs[1:]:
+        if run.story.gold_hash != first.story.gold_hash:
+            yield f"{run} has other story gold than {first}"
+        elif run.story.text_hash != first.story.text_hash and "prompts" not in pairing.compare:
+            yield f"{run} has another story text than {first} (--compare prompts allows it)"
+        # A whole system brings its own generator, and tables set it apart.
+        if "generator" not in pairing.compare and not run.manifest.imported:
+            found = first.manifest.full_identity.differences(
+                run.manifest.full_identity, "generator."
+            )
+            for key, value, other in found[:1]:
+                yield (
+                    f"{run} has another generator than {first}: {key} is {value}, not {other} "
+                    "(--compare generator allows it)"
+                )
+
+
+def _gaps(
+    runs: Sequence[Run], scored: Mapping[Run, Mapping[int, ScoredShot]], label: str
+) -> Iterator[str]:
+    longest = max(runs, key=lambda run: len(run.records))
+    for run in runs:
+        made, planned = len(run.records), run.manifest.shots_planned
+        if not run.finished:
+            yield f"{run} is unfinished, with {made} of {planned} shots"
+        elif made < len(longest.records):
+            yield f"{run} has {made} shots and {longest} has {len(longest.records)}"
+        if len(scored[run]) < made:
+            yield f"{run} has {made - len(scored[run])} shots that judge {label} has not scored"
+
+
+def paired_counts(counts: StudyCounts, shared: bool) -> tuple[StudyCounts, list[str]]:
+    """The same demand on a counts file: every condition has every story, seed and metric."""
+
+    def rows(name: str) -> set[tuple[str, str, str]]:
+        own = counts[name]
+        return {(story, seed, m) for story in own for seed in own[story] for m in own[story][seed]}
+
+    # A condition that lacks a metric altogether is shown as missing; a stray gap is a mistake.
+    lacking, everything = [], set().union(*map(rows, counts))
+    for name in counts:
+        own = rows(name)
+        metrics, cells = {row[2] for row in own}, {row[:2] for row in own}
+        absent = sorted(everything - own)
+        lacking += [(name, *row) for row in absent if row[2] in metrics or row[:2] not in cells]
+    problems = [f"{n} lacks {m} for story {s}{f', seed {k}' * bool(k)}" for n, s, k, m in lacking]
+    if problems and not shared:
+        raise MemreelError(
+            f"These counts are not paired: {_listed(problems)}. Add the rows (0 of 0 where there "
+            "was no case), or analyse the common part with --shared."
+        )
+    dropped = {(story, seed) for _, story, seed, _ in lacking}
+    kept: StudyCounts = {name: {} for name in counts}
+    for name, stories in counts.items():
+        for story, seeds in stories.items():
+            if common := {seed: c for seed, c in seeds.items() if (story, seed) not in dropped}:
+                kept[name][story] = common
+    if not all(kept.values()):
+        raise MemreelError(f"No story is common to the conditions {short_list(counts)}.")
+    return kept, problems

@@ -1,0 +1,25 @@
+"""How much two conditions' selections have in common."""
+
+import itertools
+
+from analysis.comparison.pairing import Paired
+
+
+def selection_overlap(study: Paired) -> dict[str, dict[str, float]]:
+    """References that both chose, over those that either chose, among conditions with any."""
+    chosen = {
+        name: {
+            (cell, shot, reference.shot, reference.seconds, reference.box, reference.hide)
+            for cell, run in runs.items()
+            for shot in study.shots[name][cell]
+            for reference in run.records[shot].references
+        }
+        for name, runs in study.runs.items()
+    }
+    chosen = {name: references for name, references in chosen.items() if references}
+    overlap: dict[str, dict[str, float]] = {name: {} for name in chosen if len(chosen) > 1}
+    for first, second in itertools.combinations(chosen, 2):
+        both = len(chosen[first] & chosen[second])
+        share = both / (len(chosen[first]) + len(chosen[second]) - both)
+        overlap[first][second] = overlap[second][first] = share
+    return overlap

@@ -1,0 +1,1 @@
+"""Rendering a study's shots again with other references."""

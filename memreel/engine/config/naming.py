@@ -1,0 +1,120 @@
+"""The names of conditions, which are also their folders."""
+
+import glob
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from adapters.plugins.loading import locate, snake_case
+from memreel.engine.config.composing import SweepPoint
+from memreel.engine.config.overrides import Override
+from stories.errors import MemreelError
+from stories.secrets import HIDDEN, without_secrets
+from testbed import find_runs
+from testbed.disk.files import json_digest
+from testbed.identity import flattened
+
+_MAX_NAME = 120
+_ANY = "xANYx"
+_MEMORY_PARTS = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "locator", "reader")
+# These have a folder level of their own, or change no result.
+_NEVER_IN_NAMES = re.compile(
+    r"seed|stories|cohort|shots|out|name|overwrite|adopt|retries|runs_per_job|sweep|judge.*|hydra.*"
+    r"|first|like|reuse|overlap|film"
+    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout|url|key_env)|memory\.(_target_|target|python)|generator\.source"
+)
+
+
+def component_name(setting: SweepPoint, group: str) -> str:
+    option = setting.chosen[group]
+    if option == "outside":
+        name = snake_case(locate(setting.config[group]["_target_"]).__name__)
+        return f"outside_{name}" if name == "none" else name
+    if option in ("process", "process_streaming", "vmem"):
+        target = str(setting.config[group]["target"])
+        name = target.rpartition(":")[2] if ".py:" in target else Path(target).stem
+        return snake_case(name) if re.fullmatch(r"\w+", name) else option
+    if option == "keyframe_first":
+        return f"{setting.chosen['keyframe']}+{setting.chosen['video']}"
+    return option
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]*", name) or name in (
+        "report",
+        "_segments",
+        "_branches",
+    ):
+        raise MemreelError(f"The name {name!r} cannot name a condition's folder. Choose another.")
+
+
+def condition_name(setting: SweepPoint, memory: str) -> str:
+    """A secret is no part of it, except in a folder that an earlier release has named so."""
+    overrides = [o for o in setting.overrides if _tells_apart(o, setting, memory)]
+    secret = [o for o in overrides if _shown(o) != str(o.value)]
+    for override in (o for o in secret if o.swept and _shown(o) == HIDDEN):
+        raise MemreelError(f"{override.key} is taken for a secret. To sweep it, rename it.")
+    if secret:
+        blanked = [replace(o, key=f"{o.key}-", value=_ANY) if o in secret else o for o in overrides]
+        pattern = glob.escape(_name(setting, memory, blanked)).replace(f"-{_ANY}", "*")
+        for folder in sorted(Path(str(setting.config["out"])).expanduser().glob(pattern)):
+            if _was_named_with_a_secret(folder, secret):
+                return folder.name
+    return _name(setting, memory, [o for o in overrides if _shown(o) != HIDDEN])
+
+
+def _shown(override: Override) -> str:
+    return str(without_secrets({override.key: str(override.value)})[override.key])
+
+
+def _was_named_with_a_secret(folder: Path, secret: Sequence[Override]) -> bool:
+    """A secret may have been changed since. The address around one must be the same."""
+    stored = (flattened(run.manifest.config) for run in find_runs(folder))
+    return all(_shown(o) in (HIDDEN, config.get(o.key)) for config in stored for o in secret)
+
+
+def _name(setting: SweepPoint, memory: str, overrides: Sequence[Override]) -> str:
+    config = setting.config
+    name = None if config["name"] is None else str(config["name"])
+    if name is not None:
+        check_name(name)
+    parts = [name or (memory if memory == "none" else f"{memory}_b{config['budget']}")]
+    for override in overrides:
+        if override.key == "memory":
+            parts += [memory] if name else []
+        elif override.key == "budget":
+            parts += [f"b{config['budget']}"] if name else []
+        else:
+            parts.append(suffix_of(override))
+    # Settings are sorted, so that their order on the command line does not matter.
+    return joined([parts[0], *sorted(parts[1:], key=lambda part: (part != memory, part))])
+
+
+def joined(parts: Sequence[str]) -> str:
+    condition = "_".join(parts)
+    if len(condition.encode()) > _MAX_NAME:
+        condition = f"{condition[: _MAX_NAME // 3]}_{json_digest(condition)[:8]}"
+    return condition
+
+
+def _tells_apart(override: Override, setting: SweepPoint, memory: str) -> bool:
+    group = override.key.partition(".")[0]
+    if _NEVER_IN_NAMES.fullmatch(override.key) or (override.key == "budget" and memory == "none"):
+        return False
+    if group in _MEMORY_PARTS and group not in setting.config["memory"]:
+        return False
+    if override.key == "memory.without" and setting.config["memory"].get("without") is None:
+        return False
+    on_the_memory = override.key.startswith("memory.") or override.key == "strip_looks"
+    if override.key == "strip_looks" and setting.config["strip_looks"] is None:
+        return False
+    return override.swept or (on_the_memory and setting.config["name"] is None)
+
+
+def suffix_of(override: Override) -> str:
+    text = str(override.value).lower() if isinstance(override.value, bool) else _shown(override)
+    readable = re.sub(r"[^\w.+-]+", "-", text.rstrip("/").rpartition("/")[2]).strip("-")
+    if readable != text:
+        readable += f"-{json_digest(text)[:4]}"
+    return f"{override.key.removeprefix('memory.')}-{readable}"

@@ -1,0 +1,1 @@
+"""Finding out, before a rollout, whether it will work."""

@@ -1,0 +1,59 @@
+"""Two shots through the code of a real run, to measure what they cost."""
+
+import resource
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from memreel.engine.config.composing import compose_sweep
+from memreel.engine.config.overrides import Axis, from_values
+from memreel.engine.rollout.listener import Listener
+from memreel.engine.rollout.planning import Job, plan
+from memreel.engine.rollout.runner import JobRunner
+from stories.errors import MemreelError
+from testbed.store.records import ShotRecord
+from testbed.store.run import Run
+
+_PROMPTS = (
+    "Ada（A woman with black hair, in a red coat） carries a yellow lantern along the shore.\n"
+    "In the forest, Ada lifts the lantern.\n"
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    generator: str
+    records: Sequence[ShotRecord]
+    #: Peaks of this process, in bytes.
+    host: int
+    gpu: int | None
+
+
+@contextmanager
+def trial_job(axes: Sequence[Axis]) -> Iterator[Job]:
+    """The settings, on a story of two shots in a folder that does not last."""
+    with tempfile.TemporaryDirectory(prefix="memreel-") as scratch:
+        story = Path(scratch) / "trial.txt"
+        story.write_text(_PROMPTS, "utf-8")
+        fixed = {"stories": story, "out": scratch, "cohort": None, "shots": 2, "cache": None}
+        (job,) = plan(compose_sweep([*axes, *from_values(fixed | {"retries": 0})]))
+        yield job
+
+
+def try_out(job: Job, listener: Listener) -> Trial:
+    runner = JobRunner([job], listener)
+    runner.check()
+    (outcome,) = runner.play()
+    if outcome.error:
+        raise MemreelError(outcome.error.partition(" See ")[0])
+    run, gpu = Run(job.folder), None
+    if (device := run.records[-1].device).startswith("cuda"):
+        import torch
+
+        gpu = torch.cuda.max_memory_reserved(device)
+    unit = 1 if sys.platform == "darwin" else 1024
+    host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return Trial(run.manifest.generator_title, run.records, host, gpu)

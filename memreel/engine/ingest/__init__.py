@@ -1,0 +1,1 @@
+"""Bringing in stories and clips that were made elsewhere."""

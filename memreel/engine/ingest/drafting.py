@@ -1,0 +1,105 @@
+"""From a plain list of prompts, a skeleton to correct and compile."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from memories.ledger.bookkeeping import Bookkeeper
+from memories.ledger.record import Entry, Reader
+from memreel.engine.config.assembly import Assembly
+from memreel.engine.config.composing import compose_one
+from memreel.engine.config.overrides import Axis
+from stories import Story, load_stories
+from stories.errors import MemreelError
+from stories.names import first_mention
+from testbed import Shot
+from testbed.disk.outputs import publish
+
+_MARK = "machine_drafted"
+_HEADER = """\
+# Machine-drafted from the prompts alone. Correct the entities, each `present` and the events, and
+# then delete the line `machine_drafted`. Until then, every table says that the gold is a draft.
+"""
+_KINDS = {"person": "character", "thing": "prop", "place": "location"}
+
+
+def draft_story(source: str, out: Path, axes: Sequence[Axis]) -> dict[str, Any]:
+    story, *others = load_stories(source)
+    if others or out.suffix.lower() not in (".yaml", ".yml"):
+        raise MemreelError("Give one story to draft, and an --out that ends in .yaml.")
+    assembly = Assembly()
+    reader = assembly.build("reader", compose_one(axes).config["reader"])
+    for part, _ in assembly.parts:
+        part.check()
+    skeleton = drafted(story, reader)
+    text = yaml.safe_dump(skeleton, allow_unicode=True, sort_keys=False, default_flow_style=None)
+    publish({out: _HEADER + text}, _MARK, [Path(source)])
+    return skeleton
+
+
+def drafted(story: Story, reader: Reader) -> dict[str, Any]:
+    books = Bookkeeper(reader)
+    for index, prompt in enumerate(story.prompts):
+        books.enter(Shot(index, prompt.text))
+    kept = [entry for entry in books.record.ledger if _matters(entry, story)]
+    ids = {f"E{number}": entry for number, entry in enumerate(kept, start=1)}
+    scenes: list[dict[str, Any]] = []
+    place = None
+    for shot, prompt in enumerate(story.prompts):
+        present = [
+            eid
+            for eid, entry in ids.items()
+            if shot in entry.shots or _is_there_early(entry, shot, prompt.text)
+        ]
+        before, place = place, next((e for e in present if ids[e].kind == "place"), None)
+        if not scenes or place != before:
+            scenes.append({"id": f"S{len(scenes) + 1}", "actions": []})
+        events = [event for eid in present for event in _events(eid, ids[eid], shot)]
+        action = {"action": prompt.text, "present": present}
+        scenes[-1]["actions"].append(action | ({"events": events} if events else {}))
+    return {
+        "story_id": story.id,
+        _MARK: True,
+        "write_looks": False,
+        "probe_target_default": 0,
+        "entities": {eid: _declared(entry) for eid, entry in ids.items()},
+        "scenes": scenes,
+    }
+
+
+def _name(entry: Entry) -> str:
+    return next((name for name in (entry.name, *entry.aliases) if not name.islower()), entry.name)
+
+
+def _is_there_early(entry: Entry, shot: int, prompt: str) -> bool:
+    """A thing may be passed over at first, and known by its name only later."""
+    is_early = entry.kind == "thing" and shot < min(entry.shots) and " " in _name(entry)
+    return is_early and bool(first_mention(_name(entry), prompt))
+
+
+def _matters(entry: Entry, story: Story) -> bool:
+    """A thing that is met once, and has neither a name nor a look in brackets, is scenery."""
+    has_brackets = any(
+        f"{opening}{entry.looks[0].description}" in story.prompts[min(entry.shots)].text
+        for opening in "（("
+    )
+    is_named = not _name(entry).islower() or (has_brackets and entry.looks[0].description)
+    return bool(entry.kind != "thing" or len(entry.shots) > 1 or is_named)
+
+
+def _declared(entry: Entry) -> dict[str, Any]:
+    looks = [look.description or _name(entry) for look in entry.looks]
+    states = {f"look_{number}": look for number, look in enumerate(looks, start=1)}
+    own = {"states": states} if looks[1:] else {"appearance": looks[0]}
+    return {"name": _name(entry), "kind": _KINDS[entry.kind], **own}
+
+
+def _events(eid: str, entry: Entry, shot: int) -> Iterator[dict[str, Any]]:
+    for number, look in enumerate(entry.looks[1:], start=2):
+        if look.shots[0] == shot:
+            yield {"type": "state_change", "eid": eid, "to": f"look_{number}"}
+    # The compiler lets nothing that was removed appear again, even in a flashback.
+    if entry.gone_since == shot == entry.last_shown:
+        yield {"type": "remove", "eid": eid}

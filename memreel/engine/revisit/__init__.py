@@ -1,0 +1,1 @@
+"""Measuring clips on the revisit suites."""

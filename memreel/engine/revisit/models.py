@@ -1,0 +1,76 @@
+"""The revisit metrics' models: each is built once, when a metric first needs it."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from hydra import compose
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+
+from adapters.machine.devices import use_device
+from memreel.engine.config.assembly import Assembly
+from memreel.engine.config.hydra_session import CONF, hydra_session
+from memreel.engine.config.overrides import Axis, combinations
+from stories.errors import MemreelError
+
+# A change to any of these makes it another model than the published one.
+_DEFINING = ("_target_", "model", "net", "metric", "scale", "iterations", "short_side")
+
+
+def _composed(axes: Sequence[Axis]) -> dict[str, Any]:
+    (overrides,) = combinations(axes, multirun=False)
+    try:
+        with hydra_session():
+            config = compose("revisit", [str(override) for override in overrides])
+    except HydraException as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise MemreelError(f"{cause}. The settings are in {CONF / 'revisit.yaml'}.") from error
+    plain: Any = OmegaConf.to_container(config, resolve=True)
+    return dict(plain)
+
+
+class RevisitModels:
+    def __init__(self, axes: Sequence[Axis]) -> None:
+        config = _composed(axes)
+        use_device(str(config["device"]))
+        self._nodes, self._published = config["models"], _composed([])["models"]
+        self._outcomes: dict[tuple[str, str], Any] = {}
+        #: The identities of those that could be built.
+        self.used: dict[str, dict[str, Any]] = {}
+
+    def get(self, name: str) -> Any:
+        model, assembly = self._built(name)
+        self._once(name, "load", assembly.load)
+        return model
+
+    def identity(self, name: str) -> Mapping[str, Any]:
+        identity = self._built(name)[1].identity.values
+        return self.used.setdefault(name, {k.partition(".")[2]: v for k, v in identity.items()})
+
+    def substitute(self, name: str) -> str | None:
+        ours, published = self._nodes[name], self._published[name]
+        changed = [str(ours.get(key)) for key in _DEFINING if ours.get(key) != published.get(key)]
+        label = ".".join(value.rstrip("/").rpartition("/")[2] for value in changed)
+        return re.sub(r"[^a-z0-9.]+", "_", label.lower()) if changed else None
+
+    def _built(self, name: str) -> tuple[Any, Assembly]:
+        assembly = Assembly()
+        built: tuple[Any, Assembly] = self._once(
+            name, "build", lambda: (assembly.build(name, self._nodes[name]), assembly)
+        )
+        return built
+
+    def _once(self, name: str, step: str, work: Callable[[], Any]) -> Any:
+        """A failure is remembered too, so that a download is not tried again for every clip."""
+        if (name, step) not in self._outcomes:
+            try:
+                self._outcomes[name, step] = work()
+            except MemreelError as error:
+                self._outcomes[name, step] = error
+            except Exception as error:
+                cause = f"{type(error).__name__}: {error}".splitlines()[0]
+                self._outcomes[name, step] = MemreelError(f"Cannot load models.{name} ({cause}).")
+        if isinstance(self._outcomes[name, step], MemreelError):
+            raise self._outcomes[name, step].with_traceback(None)
+        return self._outcomes[name, step]

@@ -1,0 +1,107 @@
+"""Measure one model's clips on a revisit suite, and write the suite's files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from analysis.rates.metrics import PAPER
+from analysis.revisit import measuring
+from analysis.revisit.loop.case import LoopCase, find_videos
+from analysis.revisit.loop.metrics import METRICS as LOOP_METRICS
+from analysis.revisit.loop.summaries import write_summaries
+from analysis.revisit.memobench import columns, files
+from analysis.revisit.memobench.case import ClipCase
+from analysis.revisit.memobench.layout import Layout
+from analysis.revisit.memobench.metrics import ALIASES, INTRINSICS, METRICS
+from analysis.revisit.results import RESULTS, ModelResults, read_results
+from memreel.engine.config.overrides import Axis
+from memreel.engine.revisit.models import RevisitModels
+from memreel.engine.rollout.listener import Listener
+from stories.errors import MemreelError, short_list
+from stories.notices import inform, warn
+from testbed.disk.files import json_text
+from testbed.disk.outputs import publish
+
+Metrics = Sequence[measuring.Metric[Any]]
+
+
+@dataclass(frozen=True)
+class Revisit:
+    """Each suite returns its results, and the metrics that were asked for."""
+
+    model: str
+    #: None named means all.
+    metrics: Sequence[str]
+    axes: Sequence[Axis]
+    listener: Listener
+    #: How many clips are measured at once.
+    workers: int = 1
+
+    def memobench(
+        self, layout: Layout, splits: Sequence[str], out: Path
+    ) -> tuple[ModelResults, Metrics]:
+        if out.suffix.lower() != ".csv" or out.is_dir():
+            raise MemreelError("--out must name a .csv file.")
+        names = [name for word in self.metrics for name in ALIASES.get(word.lower(), (word,))]
+        asked = measuring.chosen(METRICS, names)
+        clips = {clip.id: clip for clip in layout.clips(splits)}
+        for remark in layout.notes:
+            inform(f"note: {remark}")
+        folder, cases = out.with_name(f"{out.stem}_files"), map(ClipCase, clips.values())
+        results = self._measure(
+            "memobench", cases, len(clips), METRICS, [*asked, INTRINSICS], folder
+        )
+        for clip in results.clips:
+            clip.values = columns.with_derived(clip.values)
+        results.ranked = columns.ranked(column for clip in results.clips for column in clip.values)
+        table = files.eval_text(results, clips)
+        publish({out: table}, mark=",".join(table.split(",")[:2]))
+        files.write_for_leaderboard(results, clips, folder / "leaderboard" / results.model)
+        return _saved(results, folder), asked
+
+    def loop(self, source: Path, out: Path, protocol: str) -> tuple[ModelResults, Metrics]:
+        asked, videos = measuring.chosen(LOOP_METRICS, self.metrics), find_videos(source)
+        cases = (LoopCase(name, path) for name, path in videos.items())
+        results = self._measure("loop", cases, len(videos), LOOP_METRICS, asked, out)
+        results.ranked = list(results.clips[0].values)
+        # Every measurement is saved, so that a leaderboard can follow either protocol.
+        _saved(results, out)
+        results = results if protocol == PAPER else results.without_false_revisits()
+        write_summaries(results, out)
+        if away := [clip.id for clip in results.clips if clip.never_returns]:
+            warn(f"the camera does not leave and return in {short_list(away)}")
+        return results, asked
+
+    def _measure(
+        self,
+        suite: str,
+        cases: Iterable[Any],
+        count: int,
+        known: Metrics,
+        asked: Metrics,
+        folder: Path,
+    ) -> ModelResults:
+        if Path(self.model).name != self.model or self.model.startswith("."):
+            raise MemreelError(f"{self.model!r} cannot name a folder. Give another --name.")
+        if (folder / RESULTS).exists():
+            earlier = read_results(folder / RESULTS)
+            if (earlier.suite, earlier.model) != (suite, self.model):
+                raise MemreelError(
+                    f"{folder} holds {earlier.model}'s {earlier.suite} results. "
+                    "Choose another --out."
+                )
+        models = RevisitModels(self.axes)
+        with self.listener.progress(count, self.model, "clip") as step:
+            clips = measuring.measure(cases, known, asked, models, folder, step, self.workers)
+        for remark in dict.fromkeys(remark for clip in clips for remark in clip.notes):
+            inform(
+                f"note: {short_list([clip.id for clip in clips if remark in clip.notes])}: {remark}"
+            )
+        facts: dict[str, Any] = {"revision": measuring.REVISION, "backbones": models.used}
+        return ModelResults(suite=suite, model=self.model, ranked=[], clips=clips, **facts)
+
+
+def _saved(results: ModelResults, folder: Path) -> ModelResults:
+    publish({folder / RESULTS: json_text(results.model_dump())}, '"suite"')
+    return results

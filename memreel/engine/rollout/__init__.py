@@ -1,0 +1,1 @@
+"""Planning a sweep's jobs, and playing them."""

@@ -1,0 +1,270 @@
+"""From settings to jobs. The unit of work is one condition, story and seed."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from adapters.hub.random_weights import PREFIX as RANDOM
+from adapters.plugins.loading import locate
+from generators.replay import replayed_run
+from memreel.engine.config.assembly import Assembly, classes_in, is_component
+from memreel.engine.config.composing import SweepPoint
+from memreel.engine.config.naming import component_name, condition_name, joined, suffix_of
+from memreel.engine.config.run_config import MAX_BUDGET, RunConfig, StoryConfig, whole_number
+from stories import Story, load_stories
+from stories.errors import MemreelError
+from stories.last_seen import last_seen_plan
+from stories.notices import warn
+from stories.order import shuffled
+from stories.skeletons.prompting import strip_looks
+from stories.story import MAX_SHOTS
+from stories.textfiles import validated
+from testbed import Run, find_runs
+from testbed.contracts import GeneratorHooks, MemoryHooks, StreamingGenerator, hooks_of
+from testbed.identity import Identity
+from testbed.store.finding import survey
+from testbed.store.records import Declared, generator_title
+from testbed.store.resuming import contents
+from testbed.store.run import MANIFEST
+
+_SCORING_SETTINGS = ("locator", "questions", "retry_unparsable", "measures", "measure")
+_WITH_RANDOM_WEIGHTS: dict[bool | str, tuple[str, ...]] = {
+    False: (),
+    "generator": ("generator",),
+    True: ("generator", "memory"),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    config: RunConfig
+    condition: str
+    memory: str
+    generator: str
+    story: Story
+
+    def __str__(self) -> str:
+        return f"{self.condition}/{self.story.id}/seed_{self.config.seed}"
+
+    @cached_property
+    def out(self) -> Path:
+        return Path(self.config.out).expanduser()
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.out / str(self)
+
+    @property
+    def is_new(self) -> bool:
+        return not contents(self.folder)
+
+    @property
+    def budget(self) -> int:
+        return 0 if self.memory == "none" else self.config.budget
+
+    def arguments_of(self, part: str) -> dict[str, Any]:
+        """What its memory or generator is handed beyond its settings."""
+        if part == "memory":
+            return gold_plan(self.config.memory, self.memory, self.story)
+        # Only real footage may know which story it is playing.
+        footage = {"story": self.story, "out": self.out} if self.plays_footage else {}
+        return footage | ({"seed": self.config.seed} if self.replays else {})
+
+    def identity_of(self, part: str) -> Identity:
+        assembly = Assembly(inspecting=True, plug_ins="fingerprinted")
+        assembly.build(part, self.config.part(part), **self.arguments_of(part))
+        return assembly.identity | assembly.code
+
+    @property
+    def plays_footage(self) -> bool:
+        return _plays_footage(self.config)
+
+    @property
+    def is_streaming(self) -> bool:
+        kind = locate(self.config.generator["_target_"])
+        return isinstance(kind, type) and issubclass(kind, StreamingGenerator)
+
+    @property
+    def replays(self) -> bool:
+        return hooks_of(locate(self.config.generator["_target_"]), GeneratorHooks).replays_runs
+
+    @cached_property
+    def replayed(self) -> Run | None:
+        if not self.replays:
+            return None
+        return replayed_run(str(self.config.generator["source"]), self.story, self.config.seed)
+
+    @property
+    def declared(self) -> Declared:
+        if self.replayed:
+            return self.replayed.manifest.declared.model_copy(update={"is_open_loop": True})
+        parts = [hooks_of(kind, GeneratorHooks) for kind in classes_in(self.config.generator)]
+        return Declared(
+            is_simulator=any(part.is_simulator for part in parts),
+            keeps_keyframe=any(part.keeps_keyframe for part in parts),
+            is_streaming=self.is_streaming,
+        )
+
+    @property
+    def generator_title(self) -> str:
+        return generator_title(self.generator, bool(self.config.random_weights))
+
+    @property
+    def shots(self) -> int:
+        available = len(self.replayed.records if self.replayed else self.story.prompts)
+        return min(available, self.config.shots or MAX_SHOTS)
+
+
+def plan(settings: Sequence[SweepPoint]) -> list[Job]:
+    """Each distinct run once, story by story, so that half a sweep is already paired."""
+    jobs: dict[tuple[str, str], Job] = {}
+    for job in _told_apart(list(_jobs(settings))):
+        earlier = jobs.setdefault(_place(job), job)
+        if earlier is job:
+            continue
+        if _differ(earlier, job):
+            raise MemreelError(f"Two different jobs would both write {job.folder}. Run them apart.")
+        if job.shots > earlier.shots:
+            jobs[_place(job)] = job
+    # Swapping a generator's weights costs minutes, so its jobs stay together.
+    generators = list(dict.fromkeys(repr(job.config.generator) for job in jobs.values()))
+    stories = list(dict.fromkeys(job.story.id for job in jobs.values()))
+    return sorted(
+        jobs.values(),
+        key=lambda job: (
+            generators.index(repr(job.config.generator)),
+            stories.index(job.story.id),
+            job.config.seed,
+        ),
+    )
+
+
+def _place(job: Job) -> tuple[str, str]:
+    """Stands for its folder, and is quicker to make."""
+    return os.path.normpath(job.config.out), str(job)
+
+
+def _differ(first: Job, second: Job) -> bool:
+    if len({(job.memory, job.budget, job.story.text_hash) for job in (first, second)}) > 1:
+        return True
+    for part in ("memory", "generator"):
+        if first.config.part(part) != second.config.part(part):
+            ours, theirs = (job.identity_of(part) for job in (first, second))
+            if ours.differences(theirs):
+                return True
+    return False
+
+
+def _told_apart(planned: Sequence[tuple[Job, SweepPoint]]) -> Iterator[Job]:
+    """Where different jobs would share a folder, what was swept between them joins their names."""
+    sharing: dict[tuple[str, str], list[tuple[Job, SweepPoint]]] = defaultdict(list)
+    for job, setting in planned:
+        sharing[_place(job)].append((job, setting))
+    for group in sharing.values():
+        is_one_run = not any(_differ(group[0][0], job) for job, _ in group[1:])
+        common = set.intersection(*(set(setting.overrides) for _, setting in group))
+        for job, setting in group:
+            swept = sorted(suffix_of(o) for o in setting.overrides if o not in common)
+            yield job if is_one_run else replace(job, condition=joined([job.condition, *swept]))
+
+
+def _jobs(settings: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
+    loaded: dict[str, list[Story]] = {}
+    for setting in settings:
+        memory, generator = component_name(setting, "memory"), component_name(setting, "generator")
+        config = _run_config(setting, memory)
+        source = config.model_dump_json(include={*StoryConfig.model_fields} - {"out"})
+        if source not in loaded:
+            loaded[source] = stories_of(config)
+        _check_films(loaded[source], config)
+        condition = condition_name(setting, memory)
+        job = Job(config, condition, memory, generator, loaded[source][0])
+        job = with_random_weights(job, _WITH_RANDOM_WEIGHTS[config.random_weights])
+        for story in loaded[source]:
+            yield Job(job.config, condition, memory, generator, story), setting
+
+
+def _run_config(point: SweepPoint, memory: str) -> RunConfig:
+    # Scoring's settings stay out of runs, except the name of the judge that suits them.
+    settings = {key: value for key, value in point.config.items() if key not in _SCORING_SETTINGS}
+    whole_number("budget", settings["budget"], 0 if memory == "none" else 1, MAX_BUDGET)
+    if not settings["out"]:
+        raise MemreelError("out= needs a folder, such as out=runs/default.")
+    return validated(RunConfig, settings | {"judge": point.chosen["judge"]}, "The settings")
+
+
+def with_random_weights(job: Job, groups: Sequence[str]) -> Job:
+    """Each model of ours under these settings is then built from its shape."""
+
+    def without_weights(node: Any) -> Any:
+        if not is_component(node):
+            return node
+        names = getattr(locate(node["_target_"]), "checkpoint_settings", ())
+        return {
+            key: RANDOM + str(value).removeprefix(RANDOM)
+            if key in names and value
+            else without_weights(value)
+            for key, value in node.items()
+        }
+
+    parts = {group: without_weights(job.config.part(group)) for group in groups}
+    return replace(job, config=job.config.model_copy(update=parts))
+
+
+def _plays_footage(config: RunConfig) -> bool:
+    return hooks_of(locate(config.generator["_target_"]), GeneratorHooks).is_given_the_story
+
+
+def _check_films(stories: Sequence[Story], config: RunConfig) -> None:
+    for story in stories:
+        if story.is_film and not _plays_footage(config):
+            raise MemreelError(
+                f"{story.id} is a real film. Add generator=film generator.source=FILE."
+            )
+    is_one_file = Path(str(config.generator.get("source"))).is_file()
+    if _plays_footage(config) and len(stories) > 1 and is_one_file:
+        raise MemreelError(f"{len(stories)} films need a folder as generator.source, not one file.")
+
+
+def stories_of(config: StoryConfig) -> list[Story]:
+    named = config.stories if isinstance(config.stories, list) else [config.stories]
+    if len(named) == 1 and any(Path(named[0]).glob(f"*/seed_*/{MANIFEST}")):
+        stories = list({run.story.id: run.story for run in find_runs(named[0])}.values())
+    else:
+        stories = load_stories(
+            named, cohort=config.cohort, language=config.language, prompt_mode=config.prompt_mode
+        )
+    if config.first:
+        by_id = {story.id: story for story in stories}
+        stories = [by_id[name] for name in shuffled(by_id)[: config.first]]
+    stories = [_as_the_study_has_it(story, Path(config.out)) for story in stories]
+    which = config.strip_looks
+    return [strip_looks(story, which) for story in stories] if which else stories
+
+
+def _as_the_study_has_it(story: Story, out: Path) -> Story:
+    """A study that was begun when names matched only in their own case keeps its prompts."""
+    if (earlier := story.with_exact_names) is None:
+        return story
+    with suppress(MemreelError):
+        if any(run.manifest.story_hash == earlier.text_hash for run in survey(out).runs):
+            warn(f"{out} has {story.id} without some of its looks, and goes on so.")
+            return earlier
+    return story
+
+
+def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, Any]:
+    """The extra argument of a privileged memory. Any other gets none."""
+    if not hooks_of(locate(memory["_target_"]), MemoryHooks).privileged:
+        return {}
+    if story.gold is None:
+        raise MemreelError(
+            f"memory={name} is planned from gold, and story {story.id} has none. "
+            "Choose another memory, or a story with gold."
+        )
+    return {"plan": last_seen_plan(story.gold)}

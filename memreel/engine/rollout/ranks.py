@@ -1,0 +1,59 @@
+"""The processes of `accelerate launch`. They never talk: each takes the next run that is free."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from uuid import uuid4
+
+from memreel.engine.rollout.planning import Job
+from stories.notices import inform
+from testbed.disk.files import json_digest, read_lines
+from testbed.disk.lock import FolderLock, holder
+from testbed.store.run import SHOTS
+
+_RANKS = ".ranks"
+
+
+def other_ranks() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1")) - 1
+
+
+def is_enough_left_for_others(pending: Sequence[Job]) -> bool:
+    """A rank that has a run takes another only if that leaves one for every other rank."""
+    if not other_ranks():
+        return True
+    free = (
+        job
+        for job in reversed(pending)
+        if not holder(job.folder) and len(read_lines(job.folder / SHOTS)) < job.shots
+    )
+    return next(islice(free, other_ranks(), None), None) is not None
+
+
+@contextmanager
+def until_all_ranks_end(out: Path) -> Iterator[None]:
+    """The launcher stops every rank once one has failed, so none leaves before the others."""
+    if not other_ranks():
+        yield
+        return
+    launch = json_digest([os.environ.get(key) for key in ("MASTER_ADDR", "MASTER_PORT")])[:8]
+    try:
+        with FolderLock(out / _RANKS, f"{launch}-{uuid4().hex}"):
+            yield
+    except Exception:
+        _wait_for_others(out / _RANKS, launch)
+        raise
+    _wait_for_others(out / _RANKS, launch)
+
+
+def _wait_for_others(folder: Path, launch: str) -> None:
+    def are_at_work() -> bool:
+        return any(holder(folder, path.name) for path in folder.glob(f"{launch}-*"))
+
+    if are_at_work():
+        inform("This rank is done, and waits for the others.")
+    while are_at_work():
+        time.sleep(0.5)

@@ -1,0 +1,186 @@
+"""Playing many jobs in one process, with each generator built and each prompt encoded once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+
+from adapters.machine.devices import use_device
+from adapters.plugins.loading import reload_plugins
+from memreel.engine.rollout.jobs import BuiltGenerator, PreparedJob
+from memreel.engine.rollout.listener import Listener, Outcome
+from memreel.engine.rollout.memory_checks import MemoryChecks
+from memreel.engine.rollout.planning import Job
+from memreel.engine.rollout.ranks import other_ranks
+from memreel.engine.rollout.scheduler import Scheduler
+from stories.errors import MemreelError, pluralise, short_list
+from stories.notices import warn, warnings_kept
+from testbed.disk.files import json_digest
+from testbed.disk.lock import BusyError, holder
+from testbed.errors import explained, in_full
+from testbed.loop.render_queue import RenderQueue, SharedRenderQueue
+from testbed.parts import Part
+from testbed.store.resuming import Resumption
+
+
+class JobRunner:
+    def __init__(self, jobs: Sequence[Job], listener: Listener, inspecting: bool = False) -> None:
+        self._jobs, self._listener, self._inspecting = jobs, listener, inspecting
+        self._generator: BuiltGenerator | None = None
+        #: By generator: the prompts of the shots that are still to be made.
+        self._prompts: dict[str, list[str]] = {}
+        self._memory_checks = MemoryChecks(self._described)
+
+    def check(self) -> None:
+        """Refuse every mistake that can be known before a generator's weights load."""
+        parts = self._parts_needed()
+        for part in parts:
+            part.check()
+        self.examine_memories()
+        if self._memory_checks.disputed:
+            parts = self._parts_needed()
+        for part in parts:
+            part.fetch()
+        # A user's constructor may refuse its settings.
+        if first := next(
+            (j for j in self._jobs if BuiltGenerator.key_of(j) in self._prompts), None
+        ):
+            self._generator_of(first).source()
+
+    def fetch(self) -> None:
+        for part in self._parts_needed():
+            part.fetch()
+
+    def examine_memories(self) -> None:
+        conditions = defaultdict(list)
+        for job in self._jobs:
+            conditions[job.folder.parents[1]].append(job)
+        for jobs in conditions.values():
+            self._memory_checks.examine(jobs)
+
+    def resumption(self, job: Job) -> Resumption:
+        with closing(self._described(job)) as prepared:
+            self._memory_checks.apply(prepared)
+            return prepared.resumption()
+
+    def is_finished(self, job: Job) -> bool:
+        with closing(self._described(job)) as prepared:
+            return prepared.is_finished()
+
+    def play(self) -> Iterator[Outcome]:
+        """As each job ends. Its own failure is returned, so that the other jobs go on."""
+        scheduler, ended = Scheduler(self._jobs), list[Outcome]()
+
+        def end(job: Job, outcome: Outcome) -> None:
+            scheduler.ended(job, outcome)
+            ended.append(outcome)
+
+        with SharedRenderQueue() as render_queue:
+            while scheduler.pending or scheduler.playing:
+                if (job := scheduler.next_job()) is None:
+                    render_queue.serve()
+                elif scheduler.is_alone(job):
+                    self._ready(job, outcome := Outcome(str(job)), RenderQueue())()
+                    end(job, outcome)
+                else:
+                    with render_queue.alone():
+                        play = self._ready(job, outcome := Outcome(str(job)), render_queue)
+                    render_queue.start(play, partial(end, job, outcome))
+                while ended:
+                    yield ended.pop(0)
+
+    def _generator_of(self, job: Job) -> BuiltGenerator:
+        if self._generator is None or self._generator.key != BuiltGenerator.key_of(job):
+            if not self._inspecting:
+                use_device(str(job.config.device))
+            # Two generators may not fit at once.
+            self._generator = None
+            self._generator = BuiltGenerator(job, self._inspecting)
+        return self._generator
+
+    def _described(self, job: Job) -> PreparedJob:
+        """A user's memory is built only if a saved run must be compared with its fingerprint."""
+        return PreparedJob(job, self._generator_of(job), "none" if job.is_new else "fingerprinted")
+
+    def _parts_needed(self) -> list[Part]:
+        needed, checked = {}, set()
+        self._prompts.clear()
+        for job in self._jobs:
+            # New runs that differ only in their seed need one check between them.
+            kind = job.condition, job.story.id, job.out, job.shots, BuiltGenerator.key_of(job)
+            if job.is_new and kind in checked:
+                continue
+            checked |= {kind} if job.is_new else set()
+            with closing(self._described(job)) as prepared:
+                self._memory_checks.apply(prepared)
+                plan = prepared.resumption()
+            if lost := [shot for shot in plan.shots_to_make() if shot < len(plan.saved.records)]:
+                warn(
+                    f"{job} has lost {pluralise(len(lost), 'clip')}, to be made again: "
+                    f"{short_list(lost)}."
+                )
+            if shots := plan.shots_to_make():
+                needed[json_digest(job.config.memory)] = prepared.memory.parts
+                needed[prepared.generator.key] = prepared.generator.assembly.parts
+                prompts = self._prompts.setdefault(prepared.generator.key, [])
+                prompts += [job.story.prompts[shot].text for shot in shots]
+        return [part for parts in needed.values() for part, _ in parts]
+
+    def _ready(self, job: Job, outcome: Outcome, render_queue: RenderQueue) -> Callable[[], None]:
+        """Loads what the job needs, and returns what plays it."""
+        with _failing_into(outcome), ExitStack() as cleanup:
+            if other_ranks() and (writer := holder(job.folder)):
+                raise BusyError(f"{job.folder} is being written by {writer}.")
+            generator, earlier = self._generator_of(job), None
+            prepared = PreparedJob(job, generator, "all" if job.is_new else "fingerprinted")
+            cleanup.enter_context(closing(prepared))
+            self._memory_checks.apply(prepared)
+            # Before the folder is touched, so that missing weights cannot cost an overwritten run.
+            if prepared.resumption().shots_to_make():
+                generator.load(self._prompts.pop(generator.key, []))
+                prepared.memory.load()
+                prepared.check_generator()
+                if job.config.reuse and not (job.plays_footage or job.is_streaming):
+                    earlier = generator.rendered_in(job.out)
+                    earlier.catch_up(job.folder)
+            closer = cleanup.pop_all()
+
+            def play() -> None:
+                with _failing_into(outcome), closer:
+                    prepared.run(outcome, self._listener, render_queue, earlier)
+
+            return play
+        return lambda: None
+
+
+@contextmanager
+def _failing_into(outcome: Outcome) -> Iterator[None]:
+    try:
+        yield
+    except (MemreelError, OSError) as error:
+        outcome.error, outcome.busy = in_full(error), isinstance(error, BusyError)
+    except Exception as error:
+        outcome.error = in_full(explained(error))
+
+
+def play_batch(listener: Listener, jobs: Sequence[Job]) -> list[Outcome]:
+    """A launcher's unit of work. It checks for itself: the submitting machine may have no GPU."""
+    reload_plugins()
+    runner = JobRunner(jobs, listener)
+    with warnings_kept() as warnings:
+        try:
+            runner.check()
+            outcomes = list(runner.play())
+        except MemreelError as error:
+            outcomes = [Outcome(str(job), error=in_full(error)) for job in jobs]
+    outcomes[0].warnings = warnings
+    return outcomes
+
+
+def finished(jobs: Sequence[Job]) -> list[Job]:
+    """Those that need no GPU any more. Where this machine cannot tell, a job is not finished."""
+    runner, found = JobRunner(jobs, Listener(), inspecting=True), []
+    for job in (job for job in jobs if not job.is_new):
+        with suppress(MemreelError):
+            found += [job] if runner.is_finished(job) else []
+    return found

@@ -1,0 +1,95 @@
+"""Which runs are played at the same time. Only those whose every part says that it may."""
+
+import itertools
+from collections.abc import Sequence
+
+from adapters.plugins.loading import encoders_wanted
+from memreel.engine.config.assembly import code_of, nodes_in
+from memreel.engine.rollout.jobs import BuiltGenerator
+from memreel.engine.rollout.listener import Outcome
+from memreel.engine.rollout.planning import Job
+from memreel.engine.rollout.ranks import is_enough_left_for_others
+from stories.notices import inform
+from testbed.disk.files import json_digest
+
+#: One renders, one is being saved, and one chooses its references.
+_AT_ONCE = 3
+_LOOKAHEAD = 64
+
+
+class Scheduler:
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self.pending, self.playing = list(jobs), list[Job]()
+        self._overlapping: dict[str, bool] = {}
+        self._has_advised = len(jobs) < 2
+
+    def next_job(self) -> Job | None:
+        """Take a job that can start now, if there is one."""
+        position = self._beside_others() if self.playing else 0
+        if position is None:
+            return None
+        self.playing.append(self.pending.pop(position))
+        return self.playing[-1]
+
+    def is_alone(self, job: Job) -> bool:
+        """It is played on the main thread, with nothing beside it."""
+        return len(self.playing) == 1 and not (self.pending and self._may_overlap(job))
+
+    def ended(self, job: Job, outcome: Outcome) -> None:
+        self.playing[:] = [other for other in self.playing if other is not job]
+        if self._has_advised or not outcome.rendering_seconds or outcome.error:
+            return
+        if _could_overlap(job) and (parts := _undeclared(job)):
+            self._has_advised = True
+            idle = 1 - outcome.rendering_seconds / outcome.seconds
+            names = " and ".join(f"{part} {getattr(job, part)}" for part in parts)
+            inform(
+                f"Runs go one at a time, and the generator waited {idle:.0%} of this one. To use "
+                f"that time, give {names} `overlaps = True`, and test it with check-{parts[0]}."
+            )
+
+    def _may_overlap(self, job: Job) -> bool:
+        key = json_digest([job.config.memory, job.config.generator, job.config.overlap])
+        if key not in self._overlapping:
+            self._overlapping[key] = not _undeclared(job) and _could_overlap(job)
+        return self._overlapping[key]
+
+    def _beside_others(self) -> int | None:
+        # The last job joins in, so that it is not left to play alone.
+        most = _AT_ONCE + (len(self.pending) == 1)
+        if len(self.playing) >= most or not is_enough_left_for_others(self.pending):
+            return None
+        generator = BuiltGenerator.key_of(self.playing[0])
+        near = itertools.takewhile(
+            lambda job: self._may_overlap(job) and BuiltGenerator.key_of(job) == generator,
+            self.pending[:_LOOKAHEAD],
+        )
+        cells = [(job.story.id, job.config.seed) for job in near]
+        # Runs of one story and seed would often wait for the same shot.
+        taken = {(job.story.id, job.config.seed) for job in self.playing}
+        return next((i for i, cell in enumerate(cells) if cell not in taken), 0 if cells else None)
+
+
+def _undeclared(job: Job) -> list[str]:
+    return [
+        part
+        for part in ("memory", "generator")
+        if not all(code_of(node).overlaps for node in nodes_in(job.config.part(part)))
+    ]
+
+
+def _could_overlap(job: Job) -> bool:
+    """Whatever its parts say of themselves."""
+    if not job.config.overlap or job.plays_footage or job.is_streaming:
+        return False
+    # The stack's encoders are shared with the memory.
+    if any(encoders_wanted(node["_target_"]) for node in nodes_in(job.config.generator)):
+        return False
+    ours, theirs = (
+        {scope for node in nodes_in(job.config.part(part)) if (scope := code_of(node).scope)}
+        for part in ("memory", "generator")
+    )
+    # The process has one working folder, and one module of each name.
+    if any(scope.moved_to for scope in ours | theirs):
+        return False
+    return not any(a.names() & b.names() for a in ours for b in theirs if a is not b)

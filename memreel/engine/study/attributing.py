@@ -1,0 +1,50 @@
+"""Judge the stages of every failed shot, and name the one at fault."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.causes.attribution import attributable, attribute, has_stages
+from analysis.causes.shares import ATTRIBUTION, shares
+from analysis.comparison.joining import distinct_stories
+from analysis.judges.verdicts import choose_judge
+from analysis.rates.scored import scored_runs
+from memreel.engine.config.overrides import Axis
+from memreel.engine.rollout.listener import Listener
+from memreel.engine.study.scoring import Scoring, require_all, scoring_setting, with_gold
+from stories.errors import MemreelError
+from testbed.disk.files import json_text
+from testbed.disk.outputs import publish
+from testbed.store.finding import survey
+
+
+def attribute_study(
+    folder: Path,
+    axes: Sequence[Axis],
+    second_judge: str | None,
+    listener: Listener,
+    config_dir: str | None,
+) -> dict[str, Any]:
+    found = survey(folder)
+    runs = list(filter(has_stages, distinct_stories(with_gold(found.runs))[0]))
+    if not runs:
+        raise MemreelError(
+            "Films, replays and imported clips have no stages to judge. Give a rollout."
+        )
+    second = second_judge and choose_judge(runs, second_judge, "--second-judge")
+    scoring = Scoring(
+        scoring_setting([Axis("measures", [[]]), *axes], runs, config_dir), runs, listener
+    )
+    if not scoring.hooks.judges_stages:
+        raise MemreelError(f"judge={scoring.info.name} cannot judge each stage. Use another.")
+    if second == scoring.info.label:
+        raise MemreelError("--second-judge names the judge itself. Name another.")
+    require_all([scoring.score(runs).tally])
+    label = scoring.info.label
+    scored = scored_runs(runs, label)
+    failed = {run: sorted({f.shot for f in attributable(run, scored[run])}) for run in runs}
+    require_all([scoring.score_stages(failed)])
+    causes = {run: attribute(run, scored[run], label, second) for run in runs}
+    document = shares(causes, scored, found.absent, label, second)
+    publish({folder / ATTRIBUTION: json_text(document)}, '"shares"')
+    return document

@@ -1,0 +1,1 @@
+"""Reading stories from files, in each format."""

@@ -1,0 +1,186 @@
+"""LongStory-Online, EntityBench, and the scripts of StoryMem and LongLive, word for word."""
+
+import io
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from stories.errors import MemreelError
+from stories.gold import OptionalText
+from stories.names import first_mention
+from stories.readers import plain
+from stories.skeletons.compiler import compile_skeleton
+from stories.skeletons.prompting import story_of
+from stories.skeletons.schema import Skeleton
+from stories.story import Story
+from stories.textfiles import parsed_json, read_text, validated
+
+_MOST_STORIES = 10_000
+_KINDS = {"characters": "character", "objects": "prop", "places": "location"}
+
+
+class _Card(BaseModel):
+    name: str
+    description: str = ""
+
+
+class _Setup(BaseModel):
+    title: OptionalText = ""
+    cast: list[_Card] = []
+
+
+class _Entity(BaseModel):
+    name: str
+    kind: str
+    identity: str
+    initial: dict[str, str] = {}
+
+
+class _Place(BaseModel):
+    name: str
+    look: str
+
+
+class _Bible(BaseModel):
+    entities: dict[str, _Entity] = {}
+    locations: dict[str, _Place] = {}
+
+
+class _Change(BaseModel):
+    entity: str
+    attr: str
+    value: str
+
+
+class _Annotation(BaseModel):
+    scene: str | None = None
+    present: list[str] = []
+    changes: list[_Change] = []
+
+
+class _Shot(BaseModel):
+    prompt: str
+    annotation: _Annotation = _Annotation()
+
+
+class _LongStory(BaseModel):
+    id: str
+    setup: _Setup
+    bible: _Bible = _Bible()
+    shots: list[_Shot]
+
+
+class _Scene(BaseModel):
+    scene_num: int
+    video_prompts: list[str]
+
+
+class _Script(BaseModel):
+    story_name: str = ""
+    scenes: list[_Scene]
+    entity_schedule: dict[str, dict[str, list[str]]] | None = None
+    entity_descriptions: dict[str, _Card] = {}
+
+
+def read_longstory(path: Path, document: Any, prompt_mode: str) -> Story:
+    told = validated(_LongStory, document, path)
+    if prompt_mode == "description_only":
+        raise MemreelError(f"{path} takes prompt_mode=name_anchored or description_provided.")
+    cards = told.setup.cast if prompt_mode == "description_provided" else []
+    entities: dict[str, Any] = {}
+    actions = list(_longstory_actions(told, entities))
+    for action in actions:
+        named = [card.description for card in cards if first_mention(card.name, action["action"])]
+        action["action"] = "\n\n".join([action["action"], *named])
+    return _with_gold(path, "LongStory-Online", told.id, told.setup.title, entities, actions)
+
+
+def _longstory_actions(told: _LongStory, entities: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Also fills `entities`. Each look that an entity is shown in becomes one of its states."""
+    attributes = {eid: dict(entity.initial) for eid, entity in told.bible.entities.items()}
+    shown: dict[str, str] = {}
+    for shot in told.shots:
+        notes, events = shot.annotation, []
+        for change in notes.changes:
+            attributes.setdefault(change.entity, {})[change.attr] = change.value
+        present = list(dict.fromkeys(notes.present))
+        for eid in (eid for eid in present if eid in told.bible.entities):
+            entity = told.bible.entities[eid]
+            # Where a thing stands is no part of its look, and often contradicts the prompt.
+            details = (text for name, text in attributes[eid].items() if name != "placement")
+            look = "; ".join([entity.identity.rstrip("."), *details])
+            kind = "character" if entity.kind == "character" else "prop"
+            states = entities.setdefault(eid, {"name": entity.name, "kind": kind, "states": {}})[
+                "states"
+            ]
+            label = next((k for k in states if states[k] == look), f"look_{len(states)}")
+            states[label] = look
+            if shown.setdefault(eid, label) != label:
+                events.append({"type": "state_change", "eid": eid, "to": label})
+            shown[eid] = label
+        if key := notes.scene:
+            plain_name = key.replace("_", " ")
+            place = told.bible.locations.get(key, _Place(name=plain_name, look=plain_name))
+            present.append(eid := f"{key}_place" if key in told.bible.entities else key)
+            entities[eid] = {"name": place.name, "kind": "location", "appearance": place.look}
+        yield {"action": shot.prompt, "present": present, "events": events}
+
+
+def read_script(path: Path, document: Any) -> Story:
+    """StoryMem's, or EntityBench's, which adds who is in each shot."""
+    script = validated(_Script, document, path)
+    shots = {
+        f"{scene.scene_num}:{number}": prompt
+        for scene in script.scenes
+        for number, prompt in enumerate(scene.video_prompts, start=1)
+    }
+    prompts = [prompt for scene in script.scenes for prompt in scene.video_prompts]
+    if script.entity_schedule is None:
+        return replace(plain.from_list(path, prompts), title=script.story_name)
+    if shots.keys() != script.entity_schedule.keys() or len(shots) < len(prompts):
+        raise MemreelError(f"{path}: entity_schedule and scenes list different shots.")
+    described = {card.name: card.description for card in script.entity_descriptions.values()}
+    entities: dict[str, Any] = {}
+    ids: dict[tuple[str, str], str] = {}
+    actions = []
+    for key, prompt in shots.items():
+        scheduled = script.entity_schedule[key]
+        own = dict.fromkeys((k, n) for group, k in _KINDS.items() for n in scheduled.get(group, ()))
+        for kind, name in own:
+            eid = ids.setdefault((kind, name), f"E{len(ids) + 1}")
+            entities[eid] = {"name": name, "kind": kind, "appearance": described.get(name) or name}
+        actions.append({"action": prompt, "present": [ids[entity] for entity in own]})
+    return _with_gold(path, "EntityBench", path.stem, script.story_name, entities, actions)
+
+
+def _with_gold(
+    path: Path, dataset: str, name: str, title: str, entities: Mapping[str, Any], actions: list[Any]
+) -> Story:
+    written = {"story_id": name, "title": title, "write_looks": False, "entities": entities}
+    skeleton = validated(Skeleton, written | {"scenes": [{"id": "S1", "actions": actions}]}, path)
+    facts = {"dataset": dataset, "notes_absences": False, "built_from": path.name, "warnings": []}
+    story = story_of(compile_skeleton(skeleton, path).model_copy(update=facts))
+    return story if entities else replace(story, gold=None)
+
+
+def read_story_lines(path: Path) -> list[Story]:
+    """LongLive's and MemFlow's: one `{"prompts": [...]}` a line. Several are numbered from 0."""
+    numbered = ((n, line) for n, line in enumerate(io.StringIO(read_text(path)), 1) if line.strip())
+    lines = list(itertools.islice(numbered, _MOST_STORIES + 1))
+    if not 0 < len(lines) <= _MOST_STORIES:
+        raise MemreelError(f"{path} must hold 1 to {_MOST_STORIES:,} stories, one a line.")
+    stories = []
+    for index, (number, line) in enumerate(lines):
+        try:
+            prompts = parsed_json(line)["prompts"]
+        except (ValueError, LookupError, TypeError):
+            prompts = None
+        if not isinstance(prompts, list):
+            raise MemreelError(f'{path}, line {number}: expected {{"prompts": ["…", "…"]}}.')
+        story = plain.from_list(path, prompts)
+        stories.append(replace(story, id=f"{story.id}_{index:02d}") if lines[1:] else story)
+    return stories

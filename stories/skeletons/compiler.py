@@ -1,0 +1,168 @@
+"""Derive gold from a skeleton, as VMem-Bench does."""
+
+from stories.errors import MemreelError
+from stories.gold import (
+    LOOKALIKE_ABSENT,
+    ActivePair,
+    CastEntry,
+    Entity,
+    Forbidden,
+    Gold,
+    Op,
+    Params,
+    Segment,
+    State,
+)
+from stories.names import first_mention
+from stories.skeletons.beats import Beat, beats
+from stories.skeletons.rules import errors_in
+from stories.skeletons.schema import Presence, Skeleton
+from stories.skeletons.stresses import probe_tags, summary, thin_stresses
+from stories.story import segment_id
+
+
+def compile_skeleton(skeleton: Skeleton, source: object = "skeleton") -> Gold:
+    for place, cause in errors_in(skeleton):
+        raise MemreelError(f"{source}: {place}: {cause}.")
+    timeline = _Timeline(skeleton)
+    gold = Gold(
+        story_id=skeleton.story_id,
+        title=skeleton.title,
+        premise=skeleton.premise,
+        built_from=f"gt_source/{skeleton.story_id}.json",
+        machine_drafted=skeleton.machine_drafted or None,
+        write_looks=None if skeleton.write_looks else False,
+        params=timeline.params,
+        entities=timeline.entities,
+        state_machines=skeleton.state_machines,
+        lookalike_pairs=[pair.model_dump(exclude_unset=True) for pair in skeleton.lookalike_pairs],
+        segments=[timeline.play(beat) for beat in beats(skeleton)],
+    )
+    totals = summary(gold, len(skeleton.scenes), len(timeline.removed), skeleton)
+    warnings = [*thin_stresses(totals), *timeline.warnings]
+    return gold.model_copy(update={"summary": totals, "warnings": warnings})
+
+
+def _entity(skeleton: Skeleton, eid: str) -> Entity:
+    declared = skeleton.entities[eid]
+    if not declared.states:
+        return Entity(name=declared.name, kind=declared.kind, appearance=declared.appearance)
+    return Entity(
+        name=declared.name,
+        kind=declared.kind,
+        states=declared.states,
+        initial_state=skeleton.first_state(eid),
+    )
+
+
+class _Timeline:
+    """What is true of each entity as the beats go by."""
+
+    def __init__(self, skeleton: Skeleton) -> None:
+        self.skeleton = skeleton
+        self.params = Params(
+            segment_sec=skeleton.segment_sec,
+            gap_long_threshold=skeleton.gap_long_threshold,
+            avoidance_probe_window=skeleton.avoidance_probe_window,
+        )
+        self.entities = {eid: _entity(skeleton, eid) for eid in skeleton.entities}
+        self.state = {eid: entity.initial_state for eid, entity in self.entities.items()}
+        self.last_seen: dict[str, int] = {}
+        self.removed: dict[str, tuple[int, str]] = {}
+        self.warnings: list[str] = []
+
+    def play(self, beat: Beat) -> Segment:
+        cast = [self._cast_entry(beat, item) for item in beat.present]
+        pair = self._active_pair(beat)
+        forbidden = self._forbidden(beat, pair)
+        window = self.params.avoidance_probe_window
+        after_removal = any(beat.index - at <= window for at, _ in self.removed.values())
+        tags = probe_tags(cast, forbidden, pair is not None, after_removal, self.params)
+
+        self.last_seen |= {item.eid: beat.index for item in beat.present}
+        for event in beat.events:
+            if event.type == "remove":
+                self.removed.setdefault(event.eid, (beat.index, event.reason))
+        return Segment(
+            segment_id=segment_id(beat.index),
+            scene_id=beat.scene_id,
+            duration_sec=self.params.segment_sec,
+            transition="cut" if beat.opens_scene else "continue",
+            action=beat.action,
+            memory_probes=sorted(tags),
+            cast=cast,
+            forbidden=forbidden,
+            lookalike_active=[pair] if pair else None,
+        )
+
+    def _cast_entry(self, beat: Beat, item: Presence) -> CastEntry:
+        entity = self.entities[item.eid]
+        seen = self.last_seen.get(item.eid)
+        gap = None if seen is None else beat.index - seen - 1
+        op, label = self._operation(beat, item, gap)
+        state = None
+        if label is not None:
+            flashback = True if item.state else None
+            state = State(label=label, appearance=entity.looks[label], flashback=flashback)
+        if op == "transform":
+            self.state[item.eid] = label
+        if item.anchor and item.anchor.type == "temporal" and entity.name in beat.action:
+            self.warnings.append(
+                f"{segment_id(beat.index)}: {item.eid} has a temporal anchor but is named"
+            )
+        return CastEntry(
+            eid=item.eid,
+            op=op,
+            state=state,
+            gap=gap,
+            last_seen=None if seen is None else segment_id(seen),
+            confusable_with=item.confusable_with,
+            count=item.count,
+            anchor=item.anchor,
+        )
+
+    def _operation(self, beat: Beat, item: Presence, gap: int | None) -> tuple[Op, str | None]:
+        """The entry's op, and the label of the state it shows. The first rule that fits wins."""
+        changes = [
+            event.to
+            for event in beat.events
+            if event.eid == item.eid and event.to and (event.type == "state_change" or event.shown)
+        ]
+        if changes and not item.state:
+            return "transform", changes[-1]
+        if gap is None:
+            return "introduce", None
+        recall: Op = "recall_after_gap" if gap >= self.params.gap_long_threshold else "recall"
+        if item.state:
+            return recall, item.state
+        if self.state[item.eid] != self.entities[item.eid].initial_state:
+            return "persist", self.state[item.eid]
+        return recall, None
+
+    def _active_pair(self, beat: Beat) -> ActivePair | None:
+        if beat.lookalike is None:
+            return None
+        pair = beat.lookalike.pair
+        features = next(p.features for p in self.skeleton.lookalike_pairs if p.pair == pair)
+        return ActivePair(pair=pair, features=features, present_members=beat.lookalike.members)
+
+    def _forbidden(self, beat: Beat, active: ActivePair | None) -> list[Forbidden]:
+        forbidden = [
+            Forbidden(
+                eid=eid,
+                reason=reason,
+                grounded_by=segment_id(at),
+                reference_indirect=True
+                if first_mention(self.entities[eid].name, beat.action)
+                else None,
+            )
+            for eid, (at, reason) in self.removed.items()
+        ]
+        if active:
+            grounds = f"lookalike:{'/'.join(active.pair)}"
+            forbidden += [
+                Forbidden(eid=eid, reason=LOOKALIKE_ABSENT, grounded_by=grounds)
+                for eid in active.pair
+                if eid not in active.present_members
+            ]
+        return forbidden

@@ -1,0 +1,1 @@
+"""Runs that render a parent's shot again with other references."""

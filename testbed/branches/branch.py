@@ -1,0 +1,166 @@
+"""A branch is a run that shares its first shots with a parent, and then gets other references."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from stories.errors import MemreelError
+from testbed.contracts import Generator, Reference
+from testbed.disk.files import json_digest
+from testbed.disk.lock import FolderLock
+from testbed.disk.set_aside import set_aside
+from testbed.loop.inputs import shot_of
+from testbed.loop.references import validate_references
+from testbed.loop.rollout import made_on
+from testbed.loop.shot_files import ShotMaker
+from testbed.loop.stopwatch import Stopwatch
+from testbed.store.containment import check_inside
+from testbed.store.records import BranchPoint, Manifest, ShotRecord
+from testbed.store.resuming import ResumePolicy, contents, resumption
+from testbed.store.run import MANIFEST, Run, is_intact
+from testbed.store.writing import RunStore, open_run
+
+BRANCHES = "_branches"
+#: The variant that leaves the references as they were.
+SAME = "same"
+
+
+def study_of(run: Run) -> Path:
+    return Path(os.path.abspath(run.folder / ".." / ".." / ".."))  # noqa: PTH100 (links must stay)
+
+
+def _home(parent: Run) -> Path:
+    manifest = parent.manifest
+    return (
+        study_of(parent) / BRANCHES / manifest.condition / manifest.story / f"seed_{manifest.seed}"
+    )
+
+
+def _clips_until(parent: Run, shot: int) -> str:
+    return json_digest([record.sha256[record.clip] for record in parent.records[: shot + 1]])[:16]
+
+
+def find_branches(parent: Run) -> list[Run]:
+    """Those that still start from the parent's clips as they are now, with the control first."""
+    check_inside(study_of(parent), _home(parent))
+    found = (Run(path.parent) for path in _home(parent).glob(f"shot_*/*/{MANIFEST}"))
+    points = [(run.manifest.branch, run) for run in found if run.manifest.branch]
+    points.sort(key=lambda pair: (pair[0].shot, not is_control(pair[0].variant), pair[0].variant))
+    return [run for point, run in points if point.parent_clips == _clips_until(parent, point.shot)]
+
+
+def check_history(parent: Run, until: int) -> None:
+    parent.require_pixels()
+    for record in parent.records[: until + 1]:
+        if not is_intact(parent.folder, record):
+            raise MemreelError(f"{parent}, shot {record.shot} is damaged. Repeat its rollout.")
+
+
+def is_control(variant: str) -> bool:
+    return bool(re.fullmatch(rf"{SAME}(-\d+)?", variant))
+
+
+def branch_folder(parent: Run, shot: int, variant: str) -> Path:
+    folder = _home(parent) / f"shot_{shot:04d}" / variant
+    check_inside(study_of(parent), folder)
+    return folder
+
+
+def repeats(control: Run, parent: Run) -> bool:
+    shots = (record.shot for record in control.own_records)
+    return all(control.clip(shot).sha256 == parent.clip(shot).sha256 for shot in shots)
+
+
+def clear_needless_control(parent: Run, shot: int) -> None:
+    """One that repeated the parent makes way for the next, unless a branch names it."""
+    points = {
+        run: p for run in find_branches(parent) if (p := run.manifest.branch) and p.shot == shot
+    }
+    control = next((run for run, point in points.items() if point.variant == SAME), None)
+    if (
+        control
+        and repeats(control, parent)
+        and not {None, SAME} & {p.control for p in points.values()}
+    ):
+        with FolderLock(control.folder):
+            set_aside(control.folder, "the control was made again", moved=contents(control.folder))
+
+
+@dataclass(frozen=True)
+class Branch:
+    parent: Run
+    shot: int
+    variant: str
+    references: Sequence[Reference]
+    onward: int = 0
+    control: str = ""
+
+    @property
+    def folder(self) -> Path:
+        return branch_folder(self.parent, self.shot, self.variant)
+
+    def is_made(self, overwrite: bool) -> bool:
+        plan = resumption(self.folder, self._manifest(), self.parent.story, ResumePolicy(overwrite))
+        own = plan.saved.records[self.shot :]
+        return not plan.shots_to_make() and all(is_intact(self.folder, record) for record in own)
+
+    @contextmanager
+    def opened(self, source: Generator, device: str, overwrite: bool) -> Iterator[RunStore]:
+        """Render the shot again, unless that is done. The store is ready to play onward."""
+        parent, shot, folder, manifest = self.parent, self.shot, self.folder, self._manifest()
+        begun = Run(folder).manifest.branch if (folder / MANIFEST).is_file() else None
+        if begun and (begun.control or "") != self.control:
+            with FolderLock(folder):
+                set_aside(folder, "it was begun beside another control", moved=contents(folder))
+        with open_run(folder, manifest, parent.story, ResumePolicy(overwrite)) as store:
+            if len(store.records) < shot:
+                store.begin_with([_shared(parent, index, shot, folder) for index in range(shot)])
+            if len(store.records) == shot or not is_intact(folder, store.records[shot]):
+                past, watch = [parent.clip(index) for index in range(shot)], Stopwatch()
+                maker = ShotMaker(store, source)
+                inputs = maker.cut_inputs(shot_of(parent.story, shot), self._checked(), past, watch)
+                record = maker.save(inputs, maker.generate(inputs, watch), watch)
+                store.commit(record.model_copy(update={"timings": watch.seconds} | made_on(device)))
+            yield store
+
+    def _checked(self) -> list[Reference]:
+        past = [self.parent.clip(index) for index in range(self.shot)]
+        return validate_references(
+            self.references, past, len(self.references), f"pick {self.variant}"
+        )
+
+    def _manifest(self) -> Manifest:
+        parent, clips = self.parent, _clips_until(self.parent, self.shot)
+        pointers = [(r.shot, r.seconds, r.box, r.caption, *r.hide) for r in self._checked()]
+        identity = {"parent": clips, "references": json_digest(pointers)[:16]}
+        point = {"shot": self.shot, "variant": self.variant, "control": self.control}
+        changes = {
+            "branch": BranchPoint.model_validate(point | {"parent_clips": clips}),
+            "identity": parent.manifest.identity | identity,
+            "shots_planned": min(self.shot + 1 + self.onward, len(parent.records)),
+        }
+        return parent.manifest.model_copy(update=changes)
+
+
+def _shared(parent: Run, index: int, branching_at: int, folder: Path) -> ShotRecord:
+    """The parent's record, pointing to the parent's files."""
+
+    def moved(name: str) -> str:
+        return Path(os.path.relpath(parent.folder / name, folder)).as_posix()
+
+    record = parent.records[index]
+    return record.model_copy(
+        update={
+            "clip": moved(record.clip),
+            "keyframe": record.keyframe and moved(record.keyframe),
+            "references": [
+                r.model_copy(update={"image": moved(r.image)}) for r in record.references
+            ],
+            "sha256": {moved(name): digest for name, digest in record.sha256.items()},
+            # Only the last state is ever restored.
+            "memory_state": record.memory_state if index == branching_at - 1 else None,
+        }
+    )

@@ -1,0 +1,65 @@
+"""The ways in which a branch can change a shot's references."""
+
+import random
+import re
+from collections.abc import Callable, Iterator
+
+from stories.errors import MemreelError
+from testbed.contracts import Memory, Reference
+from testbed.loop.inputs import shot_of
+from testbed.loop.references import validate_references, without_repeats
+from testbed.loop.rollout import closing_memory
+from testbed.store.run import Run
+
+_PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
+
+
+def swapped(run: Run, shot: int) -> list[Reference] | None:
+    """As many stills as the shot had, at random from the shots that it did not draw on."""
+    own = run.records[shot].references
+    others = sorted(set(range(shot)) - {reference.shot for reference in own})
+    stills = [Reference(i, seconds) for i in others for seconds in run.clip(i).sample_times(1)]
+    if not 0 < len(own) <= len(stills):
+        return None
+    return random.Random(f"{run.manifest.story}:{run.manifest.seed}:{shot}").sample(
+        stills, len(own)
+    )
+
+
+def picks_of(
+    new_memory: Callable[[], Memory], name: str, run: Run, budgets: dict[int, int]
+) -> Iterator[tuple[int, list[Reference]]]:
+    """What another policy would have chosen from this run's history, at each shot in `budgets`."""
+    past = [run.clip(index) for index in range(max(budgets, default=-1) + 1)]
+    with closing_memory(new_memory()) as memory:
+        for index, clip in enumerate(past):
+            shot = shot_of(run.story, index)
+            if index in budgets:
+                selection = memory.select(shot, budgets[index])
+                yield (
+                    index,
+                    without_repeats(
+                        validate_references(selection, past[:index], budgets[index], name)
+                    ),
+                )
+            else:
+                # Its choices may change it, so it is asked as it would have been in a rollout.
+                memory.select(shot, max(budgets.values()))
+            memory.observe(shot, clip)
+
+
+def parsed_pick(text: str) -> list[Reference]:
+    references = []
+    for word in text.split(","):
+        parts = _PICK.fullmatch(word.strip())
+        try:
+            numbers = [float(part) for part in parts.groups() if part] if parts else []
+            shot, seconds, *box = numbers
+        except ValueError as error:
+            raise MemreelError(
+                f"--pick cannot read {word!r}. Write SHOT@SECONDS, or "
+                "SHOT@SECONDS:LEFT:TOP:RIGHT:BOTTOM for a crop."
+            ) from error
+        sides = (box[0], box[1], box[2], box[3]) if box else None
+        references.append(Reference(int(shot), seconds, sides))
+    return references

@@ -1,0 +1,49 @@
+"""What all of a process's code shares, and so code that says `overlaps = True` must leave alone."""
+
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+
+from testbed.errors import ContractError
+
+_directory_changes = [0]
+
+
+@contextmanager
+def left_alone() -> Iterator[None]:
+    before = _snapshot()
+    yield
+    for name, now in _snapshot().items():
+        if before.get(name, now) != now:
+            raise ContractError(f"it uses {name}, which others share; drop that, or `overlaps`")
+
+
+def _snapshot() -> dict[str, object]:
+    _count_directory_changes()
+    found: dict[str, object] = {
+        "the working directory": _directory_changes[0],
+        "Python's global random generator": random.getstate(),
+        "NumPy's global random generator": [
+            np.asarray(part).tolist() for part in np.random.get_state()
+        ],
+    }
+    if torch := sys.modules.get("torch"):
+        states = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+        found["PyTorch's global random generator"] = [
+            s.tolist() for s in (torch.get_rng_state(), *states)
+        ]
+    return found
+
+
+@cache
+def _count_directory_changes() -> None:
+    """A hook also sees a change that is undone before the call returns."""
+
+    def hear(event: str, _: object) -> None:
+        _directory_changes[0] += event == "os.chdir"
+
+    sys.addaudithook(hear)

@@ -1,0 +1,1 @@
+"""Playing a run, shot by shot."""

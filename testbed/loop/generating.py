@@ -1,0 +1,50 @@
+"""Calling a generator, and checking what it returns."""
+
+import tempfile
+from collections.abc import Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from stories.secrets import without_secrets
+from testbed.contracts import Generator, ReferenceImage, Rendering, as_json
+from testbed.disk.files import file_digest
+from testbed.errors import ContractError
+from testbed.loop.references import without_transparency
+from testbed.video.encoding import as_uint8, check_even, write_clip
+
+
+def call_generator(
+    source: Generator, name: str, prompt: str, pictures: Sequence[ReferenceImage], seed: int
+) -> Rendering:
+    """Generate one clip, and return it in the plain types that are saved."""
+    copies = [ReferenceImage(picture.image.copy(), picture.caption) for picture in pictures]
+    rendering = source.generate(prompt, copies, seed)
+    try:
+        if not isinstance(rendering, Rendering):
+            raise ContractError(f"It must return a Rendering, not a {type(rendering).__name__}.")
+        frames, keyframe = as_uint8(rendering.frames), rendering.keyframe
+        check_even(*frames.shape[2:0:-1])
+        fps: Any = rendering.fps
+        report = without_secrets(as_json(dict(rendering.report), "Its report"))
+        # The generator may write over its frames before they are saved.
+        frames = frames.copy()
+        fps = fps.item() if hasattr(fps, "item") else fps
+        if not (isinstance(fps, Real) and 0 < float(fps) <= 1000):
+            raise ContractError(f"Its frame rate must lie between 0 and 1000, not {fps!r}.")
+        if not isinstance(keyframe, Image.Image | None):
+            keyframe = Image.fromarray(as_uint8(keyframe[None])[0])
+        return Rendering(frames, float(fps), keyframe and without_transparency(keyframe), report)
+    except ContractError as error:
+        code = getattr(source.generate, "__wrapped__", source.generate).__code__
+        place = f"{code.co_filename}, line {code.co_firstlineno}"
+        raise ContractError(f"Generator {name} ({place}): {error}") from error
+
+
+def clip_digest(rendering: Rendering) -> str:
+    """Return the digest that the rendering's file would have."""
+    with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
+        write_clip(path := Path(folder, "clip.mp4"), rendering.frames, rendering.fps)
+        return file_digest(path)

@@ -1,0 +1,147 @@
+"""Check a memory's pointers and cut their pixels, so that causality holds by construction."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from testbed.contracts import Box, Reference, ReferenceImage
+from testbed.errors import ContractError
+from testbed.video.reading import Clip, as_still
+
+_GREY = 128
+
+
+def validate_references(
+    selection: Any, past: Sequence[Clip], budget: int, policy: str
+) -> list[Reference]:
+    """The selection for shot `len(past)`, with plain Python numbers, or an error."""
+
+    def breach(what: str) -> ContractError:
+        return ContractError(f"Memory {policy}, shot {len(past)}: {what}. Fix its select().")
+
+    if not isinstance(selection, Iterable):
+        raise breach(f"it returned {type(selection).__name__}, not a list of references")
+    references = list(selection)
+    if len(references) > budget:
+        raise breach(f"it returned {len(references)} references, over the budget of {budget}")
+    for reference in references:
+        if fault := _fault(reference, past):
+            raise breach(fault)
+    return [
+        replace(
+            reference,
+            shot=int(reference.shot),
+            seconds=float(reference.seconds),
+            box=None if reference.box is None else tuple(map(float, reference.box)),
+            hide=tuple(tuple(map(float, box)) for box in reference.hide),
+            score=None if reference.score is None else float(reference.score),
+        )
+        for reference in references
+    ]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
+
+
+def _fault(reference: Any, past: Sequence[Clip]) -> str | None:
+    if not isinstance(reference, Reference):
+        return f"it returned a {type(reference).__name__}, not a Reference"
+    shot: Any = reference.shot
+    if not isinstance(shot, Integral) or reference.shot < 0:
+        return f"it points to shot {shot!r}, which is not a shot index"
+    if reference.shot >= len(past):
+        return f"it points to shot {shot}, which is the present or the future"
+    duration = past[reference.shot].duration
+    if not _is_number(reference.seconds) or not 0 <= reference.seconds <= duration:
+        return f"it points to {reference.seconds} s, outside the {duration} s clip of shot {shot}"
+    if reference.box is not None and not _is_box(reference.box):
+        return f"the box {reference.box} is not (left, top, right, bottom) within 0..1"
+    if not isinstance(reference.hide, Sequence) or not all(map(_is_box, reference.hide)):
+        return f"hide={reference.hide} is not a list of boxes within 0..1"
+    if reference.score is not None and not _is_number(reference.score):
+        return f"the score {reference.score!r} is not a finite number"
+    if not isinstance(reference.caption, str | None):
+        return "its caption is not text"
+    if not isinstance(reference.image, Image.Image | None):
+        return "its image is not a PIL image"
+    return None
+
+
+def _is_box(box: Any) -> bool:
+    sides = list(box) if isinstance(box, Iterable) else []
+    if len(sides) != 4 or not all(map(_is_number, sides)):
+        return False
+    left, top, right, bottom = sides
+    return bool(0 <= left < right <= 1 and 0 <= top < bottom <= 1)
+
+
+def without_repeats(references: Sequence[Reference]) -> list[Reference]:
+    """Repeated stills are dropped and not replaced, as in the paper."""
+    first: dict[object, Reference] = {}
+    for reference in references:
+        own = reference.image.tobytes() if reference.image else None
+        pointer = reference.shot, reference.seconds, reference.box, reference.hide
+        first.setdefault((pointer, own), reference)
+    return list(first.values())
+
+
+def cut_references(references: Sequence[Reference], past: Sequence[Clip]) -> list[ReferenceImage]:
+    """Each reference's picture, decoding every source clip once."""
+    times: dict[int, list[float]] = defaultdict(list)
+    for reference in references:
+        if reference.image is None:
+            times[reference.shot].append(reference.seconds)
+    frames = {
+        shot: dict(zip(seconds, past[shot].frames(seconds), strict=True))
+        for shot, seconds in times.items()
+    }
+
+    def picture(reference: Reference) -> Image.Image:
+        if reference.image is not None:
+            return without_transparency(reference.image)
+        frame = painted_out(frames[reference.shot][reference.seconds], reference.hide)
+        return as_still(frame) if reference.box is None else crop(frame, reference.box)
+
+    return [ReferenceImage(picture(reference), reference.caption) for reference in references]
+
+
+def without_transparency(image: Image.Image) -> Image.Image:
+    """A new RGB picture without metadata, grey wherever this one is transparent."""
+    ground = Image.new("RGBA", image.size, (_GREY, _GREY, _GREY))
+    return Image.frombytes(
+        "RGB",
+        image.size,
+        Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB").tobytes(),
+    )
+
+
+def painted_out(frame: Image.Image, boxes: Sequence[Box]) -> Image.Image:
+    """Each row of a box is bridged from the pixels at its two ends, as horizons and floors run."""
+    if not boxes:
+        return frame
+    pixels, hidden = np.array(frame), np.zeros(frame.size[::-1], bool)
+    for left, top, right, bottom in (_in_pixels(frame, box) for box in boxes):
+        hidden[top:bottom, left:right] = True
+    columns = np.arange(frame.width)
+    for row, gap in zip(pixels, hidden, strict=True):
+        if gap.all():
+            row[:] = _GREY
+        for channel in row.T if gap.any() and not gap.all() else ():
+            channel[gap] = np.interp(columns[gap], columns[~gap], channel[~gap]).round()
+    return Image.fromarray(pixels)
+
+
+def crop(frame: Image.Image, box: Box) -> Image.Image:
+    return frame.crop(_in_pixels(frame, box))
+
+
+def _in_pixels(frame: Image.Image, box: Box) -> tuple[int, int, int, int]:
+    left, top = math.floor(box[0] * frame.width), math.floor(box[1] * frame.height)
+    return left, top, math.ceil(box[2] * frame.width), math.ceil(box[3] * frame.height)

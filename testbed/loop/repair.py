@@ -1,0 +1,161 @@
+"""Keeping a saved clip instead of making it again.
+
+A generator has no state, so a clip stays right as long as its prompt, seed and references do.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from PIL import Image
+
+from stories.errors import MemreelError, pluralise
+from stories.notices import warn
+from testbed.contracts import Footage, Reference, ReferenceImage, Rendering, StreamingGenerator
+from testbed.disk.set_aside import set_aside
+from testbed.loop.generating import call_generator, clip_digest
+from testbed.loop.inputs import ShotInputs, saved_key, shot_seed
+from testbed.loop.references import cut_references
+from testbed.loop.shot_files import ShotMaker, record_of, save_png
+from testbed.loop.stopwatch import Stopwatch
+from testbed.store.records import NO_KEYFRAME, RECOVERED, ShotRecord
+from testbed.store.run import clip_of, damaged_files
+from testbed.store.writing import RunStore
+from testbed.video.pictures import png_of, read_picture
+from testbed.video.reading import Clip
+
+_POINTER = ("shot", "seconds", "box", "score", "hide")
+
+
+def repair_pictures(maker: ShotMaker, index: int) -> bool:
+    """Make a committed shot's pictures again from its record. False if that is not enough."""
+    store, record = maker.store, maker.store.records[index]
+    if not (damaged := damaged_files(store.folder, record)):
+        return True
+    if record.clip in damaged or any(r.derived and r.image in damaged for r in record.references):
+        return False
+    references = saved_references(store.folder, record)
+    past = [clip_of(store.folder, earlier) for earlier in store.records[:index]]
+    store.commit(_with_pictures(maker, record, cut_references(references, past)))
+    return True
+
+
+def saved_references(folder: Path, record: ShotRecord) -> list[Reference]:
+    return [
+        Reference(r.shot, r.seconds, r.box, r.score, r.caption, image, r.hide)
+        for r in record.references
+        for image in [read_picture(folder / r.image) if r.derived else None]
+    ]
+
+
+def reconsider(
+    maker: ShotMaker, inputs: ShotInputs, watch: Stopwatch
+) -> tuple[ShotRecord | None, Rendering | None]:
+    """Decide on a shot that the folder holds something of, or has held later ones than.
+
+    Returns its record if the clip can stay, and otherwise any rendering that deciding took.
+    """
+    saved, index = maker.store.saved, inputs.shot.index
+    if isinstance(maker.source, StreamingGenerator):
+        return _played_again(maker, inputs, watch)
+    kept, shot = _kept_if_equal(maker, inputs), f"{maker.store.folder}: shot {index}"
+    if kept and RECOVERED in kept.flags:
+        warn(f"{shot} is kept, but its record was lost.")
+    elif not kept and index in saved.unverified:
+        warn(f"{shot} is made again, since its references changed.")
+    elif not kept and saved.candidate(index):
+        warn(f"{shot} is made again, since its files are damaged.")
+    return kept, None
+
+
+def _played_again(
+    maker: ShotMaker, inputs: ShotInputs, watch: Stopwatch
+) -> tuple[ShotRecord | None, Rendering | None]:
+    """A streaming generator has a state, so its shot stays only if it comes out the same."""
+    store, index = maker.store, inputs.shot.index
+    rendering = maker.generate(inputs, watch)
+    assert isinstance(rendering, Rendering)
+    digest, saved = clip_digest(rendering), store.saved.candidate(index)
+    kept = _kept_if_equal(maker, inputs)
+    if kept and kept.sha256[kept.clip] == digest:
+        return kept, None
+    if (known := saved or kept) and known.sha256[known.clip] != digest:
+        moved = store.set_aside_from(index, "the story came out differently")
+        warn(
+            f"{store.folder}: shot {index} came out differently when played again. "
+            f"Set aside {pluralise(moved, 'shot')} from there on."
+        )
+    return None, rendering
+
+
+def _kept_if_equal(maker: ShotMaker, inputs: ShotInputs) -> ShotRecord | None:
+    """Return the record of the clip in this shot's folder, if it was made from these inputs."""
+    store, index = maker.store, inputs.shot.index
+    record = store.saved.candidate(index)
+    if not record and index in store.saved.unverified and not isinstance(maker.source, Footage):
+        record = _recovered(store, index, inputs.references)
+    if record is None or record.clip in (damaged := damaged_files(store.folder, record)):
+        return None
+    # Another version of the PNG library may have written the same pixels otherwise.
+    intact = (saved.image for saved in record.references if saved.image not in damaged)
+    digests = record.sha256 | {name: _digest(read_picture(store.folder / name)) for name in intact}
+    if saved_key(record, digests) != inputs.key:
+        return None
+    pointers = [
+        saved.model_copy(update={key: getattr(now, key) for key in _POINTER})
+        for saved, now in zip(record.references, inputs.references, strict=True)
+    ]
+    record = record.model_copy(update={"references": pointers})
+    return _with_pictures(maker, record, inputs.pictures)
+
+
+def _recovered(store: RunStore, index: int, references: Sequence[Reference]) -> ShotRecord | None:
+    """A record for files that have none. What the generator reported is lost."""
+    folder = store.shot_folder(index)
+    images = [folder / f"reference_{rank}.png" for rank in range(len(references))]
+    if set(images) == set(folder.glob("reference_*.png")):
+        with suppress(MemreelError, OSError):
+            keyframe = next(folder.glob("keyframe.png"), None)
+            for path in filter(None, [*images, keyframe]):
+                read_picture(path)
+            clip = Clip.open(folder / "clip.mp4")
+            record = record_of(store, index, references, images, clip, keyframe)
+            return record.model_copy(update={"flags": [RECOVERED]})
+    return None
+
+
+def _with_pictures(
+    maker: ShotMaker, record: ShotRecord, pictures: Sequence[ReferenceImage]
+) -> ShotRecord:
+    store, source = maker.store, maker.source
+    damaged, digests = damaged_files(store.folder, record), dict(record.sha256)
+    again = {saved.image: p.image for saved, p in zip(record.references, pictures, strict=True)}
+    changes: dict[str, object] = {"sha256": digests}
+    if record.keyframe in damaged and not isinstance(source, Footage):
+        seed = shot_seed(store.manifest.seed, record.shot)
+        render = partial(
+            call_generator, source, store.manifest.generator, record.prompt, pictures, seed
+        )
+        is_streaming = isinstance(source, StreamingGenerator)
+        keyframe = None if is_streaming else maker.render_queue.render(render, 0).keyframe
+        if keyframe and _digest(keyframe) == digests[record.keyframe]:
+            again[record.keyframe] = keyframe
+        else:
+            del digests[record.keyframe]
+            changes |= {"keyframe": None, "flags": [*record.flags, NO_KEYFRAME]}
+    for name in damaged:
+        path: Path = store.folder / name
+        if path.exists():
+            set_aside(store.folder, f"{name} was damaged", moved=[path])
+        if name in again:
+            digests[name] = _digest(again[name])
+            save_png(path, again[name])
+        fate = "is made again" if name in again else "did not come out the same"
+        warn(f"{path} was missing or damaged, and {fate}. Its clip is kept.")
+    return record.model_copy(update=changes)
+
+
+def _digest(image: Image.Image) -> str:
+    return hashlib.sha256(png_of(image)).hexdigest()

@@ -1,0 +1,196 @@
+"""The closed loop: select, generate, save, observe."""
+
+import os
+import socket
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from stories.errors import MemreelError, pluralise
+from stories.notices import inform
+from testbed.contracts import (
+    Memory,
+    MemoryHooks,
+    Shot,
+    StreamingGenerator,
+    as_json,
+    hooks_of,
+)
+from testbed.disk.lock import BusyError
+from testbed.errors import ContractError, is_retryable, reworded
+from testbed.loop.inputs import shot_of
+from testbed.loop.references import validate_references
+from testbed.loop.repair import reconsider, repair_pictures
+from testbed.loop.shot_files import ShotMaker
+from testbed.loop.stopwatch import Stopwatch
+from testbed.store.records import ShotRecord
+from testbed.store.run import FAILURES, clip_of
+from testbed.store.writing import RunStore
+from testbed.video.reading import Clip
+
+#: Before a retry. Each further wait is three times as long.
+FIRST_WAIT_SECONDS = 3.0
+_LONGEST_WAIT_SECONDS = 300.0
+
+
+@dataclass
+class Rollout:
+    """Plays a run to its planned length, keeping every saved shot that is still intact."""
+
+    maker: ShotMaker
+    new_memory: Callable[[], Memory]
+    retries: int = 2
+    device: str = "cpu"
+    on_shot: Callable[[ShotRecord], None] = lambda record: None
+    #: The digest of the memory's code.
+    memory_code: str | None = None
+    _at: int = 0
+
+    @property
+    def store(self) -> RunStore:
+        return self.maker.store
+
+    def play(self) -> None:
+        failures: Counter[int] = Counter()
+        while True:
+            try:
+                # A retry is a resume with a new memory, so a failure leaves no trace in it.
+                self._resume()
+                return
+            except BusyError:
+                raise
+            except Exception as error:
+                self.store.note_failure(self._at, error)
+                failures[self._at] += 1
+                if isinstance(error, ContractError):
+                    raise
+                if failures[self._at] > self.retries or not is_retryable(error):
+                    raise self._gave_up(error, failures[self._at]) from error
+                wait = FIRST_WAIT_SECONDS * 3 ** (failures[self._at] - 1)
+                self.maker.render_queue.pause(min(wait, _LONGEST_WAIT_SECONDS))
+
+    def _resume(self) -> None:
+        store, planned = self.store, self.store.manifest.shots_planned
+        if self._intact_until() == planned and store.records[-1].was_observed:
+            return
+        with closing_memory(self.new_memory()) as memory:
+            past: list[Clip] = []
+            if isinstance(source := self.maker.source, StreamingGenerator):
+                if store.records:
+                    inform(f"{store.folder}: the generator plays the saved shots again first.")
+                self._at = 0
+                source.start(store.manifest.seed)
+            else:
+                self._catch_up(memory, past)
+            while len(past) < planned:
+                self._play_shot(memory, past)
+
+    def _play_shot(self, memory: Memory, past: list[Clip]) -> None:
+        """Select, generate, save and observe."""
+        self._at = len(past)
+        maker, manifest = self.maker, self.store.manifest
+        shot, watch = self._shot(len(past)), Stopwatch()
+
+        with watch.timing("select"):
+            selection = memory.select(shot, manifest.budget)
+            references = validate_references(selection, past, manifest.budget, manifest.memory)
+        inputs = maker.cut_inputs(shot, references, past, watch)
+
+        record, rendering = None, None
+        if shot.index < self.store.saved.count:
+            record, rendering = reconsider(maker, inputs, watch)
+        is_new = record is None
+        if record is None:
+            with maker.claim(inputs) as equal_shot:
+                clip = rendering or equal_shot or maker.generate(inputs, watch)
+                record = maker.save(inputs, clip, watch).model_copy(update=made_on(self.device))
+        past.append(clip_of(self.store.folder, record))
+
+        state = self._with_code(None)
+        try:
+            with watch.timing("observe"):
+                memory.observe(shot, past[-1])
+                state = self._state(memory)
+        finally:
+            # The clip is kept even if the memory chokes on it.
+            earlier = {stage: s for stage, s in record.timings.items() if stage != "observe"}
+            record = record.model_copy(update=state | {"timings": watch.seconds | earlier})
+            self.store.commit(record)
+        if is_new:
+            self.on_shot(record)
+
+    def _catch_up(self, memory: Memory, past: list[Clip]) -> None:
+        """Bring the memory past the intact shots, by its saved state or by playing them again."""
+        records, budget = self.store.records[: self._intact_until()], self.store.manifest.budget
+        past += [clip_of(self.store.folder, record) for record in records]
+        first_code = next(iter(self.store.manifest.code.get("memory", ())), None)
+        with_state = [
+            record
+            for record in records
+            if record.memory_state is not None
+            and (record.memory_code or first_code) == self.memory_code
+        ]
+        if with_state and restore_state(memory, with_state[-1].memory_state):
+            records = records[with_state[-1].shot + 1 :]
+        for record in records:
+            self._at = record.shot
+            list(memory.select(self._shot(record.shot), budget))
+            memory.observe(self._shot(record.shot), past[record.shot])
+            if not record.was_observed:
+                timings = {"timings": record.timings | {"observe": 0.0}}
+                self.store.commit(record.model_copy(update=self._state(memory) | timings))
+
+    def _intact_until(self) -> int:
+        count = len(self.store.records)
+        return next(
+            (index for index in range(count) if not repair_pictures(self.maker, index)), count
+        )
+
+    def _state(self, memory: Memory) -> dict[str, Any]:
+        name = self.store.manifest.memory
+        return self._with_code(state_of(memory, f"The state of memory {name}"))
+
+    def _with_code(self, state: Any) -> dict[str, Any]:
+        return {"memory_state": state, "memory_code": None if state is None else self.memory_code}
+
+    def _shot(self, index: int) -> Shot:
+        return shot_of(self.store.story, index)
+
+    def _gave_up(self, error: Exception, attempts: int) -> MemreelError:
+        return reworded(
+            f"Shot {self._at} failed {pluralise(attempts, 'time')}: {{}}. "
+            f"See {self.store.folder / FAILURES}; the same command resumes from there.",
+            error,
+        )
+
+
+def made_on(device: str) -> dict[str, str]:
+    return {"device": device, "worker": f"{socket.gethostname()}:{os.getpid()}"}
+
+
+def state_of(memory: Memory, what: str) -> Any:
+    hooks = hooks_of(memory, MemoryHooks)
+    try:
+        return as_json(hooks.state(), what) if callable(hooks.state) else None
+    except (ContractError, TypeError) as error:
+        if hooks.restore:
+            raise
+        # Without `restore` it only serves the report, which is not worth a run.
+        return {"not saved": str(error)}
+
+
+def restore_state(memory: Memory, state: Any) -> bool:
+    """False if the memory must be replayed instead."""
+    restore = hooks_of(memory, MemoryHooks).restore
+    return callable(restore) and restore(as_json(state, "A saved state")) is not NotImplemented
+
+
+@contextmanager
+def closing_memory(memory: Memory) -> Iterator[Memory]:
+    try:
+        yield memory
+    finally:
+        if close := hooks_of(memory, MemoryHooks).close:
+            close()

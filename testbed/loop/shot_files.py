@@ -1,0 +1,186 @@
+"""The steps that make one shot: cut its inputs, generate its clip, and save its files."""
+
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from stories.errors import MemreelError
+from testbed.contracts import (
+    Footage,
+    Generator,
+    GeneratorHooks,
+    Reference,
+    Rendering,
+    Shot,
+    hooks_of,
+)
+from testbed.disk.files import file_digest, replacing
+from testbed.loop.generating import call_generator
+from testbed.loop.inputs import ShotInputs, shot_seed
+from testbed.loop.render_queue import RenderQueue
+from testbed.loop.reuse import EqualShot, RenderedShots
+from testbed.loop.stopwatch import Stopwatch
+from testbed.store.records import REUSE, ReferenceRecord, ShotRecord
+from testbed.store.writing import RunStore
+from testbed.video.encoding import write_clip
+from testbed.video.pictures import png_of
+from testbed.video.reading import Clip
+
+_BLACK_BELOW = 8
+
+
+class SavedClip(NamedTuple):
+    clip: Clip
+    keyframe: Path | None
+    #: Fields of its record.
+    facts: dict[str, Any]
+
+
+@dataclass
+class ShotMaker:
+    store: RunStore
+    source: Generator | Footage
+    render_queue: RenderQueue = field(default_factory=RenderQueue)
+    #: Without them, every shot is rendered.
+    earlier: RenderedShots | None = None
+
+    def cut_inputs(
+        self, shot: Shot, selection: Sequence[Reference], past: Sequence[Clip], watch: Stopwatch
+    ) -> ShotInputs:
+        with self.render_queue.unlocked(), watch.timing("save"):
+            return ShotInputs.cut(shot, self.store.manifest.seed, selection, past)
+
+    def claim(self, inputs: ShotInputs) -> AbstractContextManager[EqualShot | None]:
+        """Yield a shot with equal inputs, if the study has one. Other runs wait for this one."""
+        if self.earlier is None:
+            return nullcontext()
+        return self.earlier.claim(inputs.key, self.render_queue)
+
+    def generate(self, inputs: ShotInputs, watch: Stopwatch) -> Rendering | SavedClip:
+        """Render the shot, or for footage, fetch its segment."""
+        source, manifest, shot = self.source, self.store.manifest, inputs.shot
+        if isinstance(source, Footage):
+            self.store.fresh_shot_folder(shot.index)
+            with watch.timing("generate"):
+                report = hooks_of(source, GeneratorHooks).report_on
+                facts = {"report": report(shot.index)} if report else {}
+                return SavedClip(source.segment(shot.index), None, facts)
+
+        def render() -> Rendering:
+            with watch.timing("generate"):
+                name = manifest.generator
+                return call_generator(source, name, shot.prompt, inputs.pictures, inputs.seed)
+
+        return self.render_queue.render(render, manifest.shots_planned - shot.index)
+
+    def save(
+        self, inputs: ShotInputs, made: Rendering | EqualShot | SavedClip, watch: Stopwatch
+    ) -> ShotRecord:
+        """Write the shot's files, and return the record that will commit them."""
+        store, index = self.store, inputs.shot.index
+        if isinstance(made, EqualShot):
+            made = self._copy(made, index, watch)
+        elif isinstance(made, Rendering):
+            made = self._write(made, index, watch)
+        with watch.timing("save"):
+            folder = store.shot_folder(index)
+            images = [_save(folder / f"reference_{i}.png", p) for i, p in enumerate(inputs.pngs)]
+        record = record_of(store, index, inputs.references, images, made.clip, made.keyframe)
+        record = record.model_copy(update={"repeats_dropped": inputs.repeats_dropped} | made.facts)
+        if self.earlier:
+            self.earlier.add(store.folder, record)
+        return record
+
+    def _copy(self, equal: EqualShot, index: int, watch: Stopwatch) -> SavedClip:
+        # Copies and not links, so that damage to one run stays in it.
+        folder, record = self.store.fresh_shot_folder(index), equal.record
+        with watch.timing(REUSE):
+            keyframe = _save(folder / "keyframe.png", equal.keyframe) if equal.keyframe else None
+            path = _save(folder / "clip.mp4", equal.clip)
+        digest = record.sha256[record.clip]
+        clip = Clip(path, record.duration, record.frame_count, record.size, digest)
+        return SavedClip(clip, keyframe, record.model_dump(include={"flags", "report"}))
+
+    def _write(self, rendering: Rendering, index: int, watch: Stopwatch) -> SavedClip:
+        # Only now, so that a failed attempt leaves an earlier one where it was.
+        folder, still = self.store.fresh_shot_folder(index), rendering.keyframe
+        with self.render_queue.unlocked(), watch.timing("save"):
+            keyframe = save_png(folder / "keyframe.png", still) if still else None
+            clip = _save_clip(folder / "clip.mp4", rendering.frames, rendering.fps)
+            facts = {"flags": _flags(rendering.frames), "report": rendering.report}
+        return SavedClip(clip, keyframe, facts)
+
+
+def record_of(
+    store: RunStore,
+    index: int,
+    references: Sequence[Reference],
+    images: Sequence[Path],
+    clip: Clip,
+    keyframe: Path | None,
+) -> ShotRecord:
+    def relative(path: Path) -> str:
+        return Path(os.path.relpath(path, store.folder)).as_posix()
+
+    pngs = [*images, keyframe] if keyframe else images
+    return ShotRecord(
+        shot=index,
+        segment_id=store.story.prompts[index].segment_id,
+        prompt=store.story.prompts[index].text,
+        seed=shot_seed(store.manifest.seed, index),
+        references=[
+            _reference_record(reference, relative(image))
+            for reference, image in zip(references, images, strict=True)
+        ],
+        clip=relative(clip.path),
+        keyframe=relative(keyframe) if keyframe else None,
+        duration=clip.duration,
+        frame_count=clip.frame_count,
+        size=clip.size,
+        sha256={relative(clip.path): clip.sha256} | {relative(p): file_digest(p) for p in pngs},
+    )
+
+
+def _reference_record(reference: Reference, image: str) -> ReferenceRecord:
+    return ReferenceRecord(
+        shot=reference.shot,
+        seconds=reference.seconds,
+        box=reference.box,
+        hide=reference.hide,
+        score=reference.score,
+        caption=reference.caption,
+        derived=reference.image is not None,
+        image=image,
+    )
+
+
+def save_png(path: Path, image: Image.Image) -> Path:
+    return _save(path, png_of(image))
+
+
+def _save(path: Path, content: bytes) -> Path:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+    return path
+
+
+def _save_clip(path: Path, frames: NDArray[np.uint8], fps: float) -> Clip:
+    write_clip(path, frames, fps)
+    clip = Clip.open(path)
+    if clip.frame_count != len(frames):
+        raise MemreelError(f"{path} reads back with {clip.frame_count} of {len(frames)} frames.")
+    return clip
+
+
+def _flags(frames: NDArray[np.uint8]) -> list[str]:
+    flags = ["black"] if frames.max() < _BLACK_BELOW else []
+    if len(frames) > 1 and all(np.array_equal(frame, frames[0]) for frame in frames[::-1]):
+        flags.append("frozen")
+    return flags

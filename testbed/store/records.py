@@ -1,0 +1,227 @@
+"""The stored form of a run: its manifest, and one record per finished shot."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from stories.secrets import without_secrets
+from testbed.contracts import Box
+from testbed.disk.files import FORMAT, json_digest
+from testbed.identity import Identity, flattened
+
+#: Stands for the revision of a model that was built without its weights.
+RANDOM_WEIGHTS = "random weights"
+#: Flags of a clip that was kept when part of its shot was lost.
+RECOVERED, NO_KEYFRAME = "recovered without its record", "without its keyframe"
+#: Stands in a record's timings for `generate`, where its clip was copied from an equal shot.
+REUSE = "reuse"
+#: Starts the digest of code that is all Memreel's own.
+BUILT_IN = "memreel-"
+#: These become parts of paths.
+_FolderName = Annotated[str, Field(pattern=r"^[^/\x00]*[^/\x00.][^/\x00]*$")]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+class ReferenceRecord(_Stored):
+    """A reference as it was handed to the generator."""
+
+    shot: int
+    seconds: float
+    box: Box | None = None
+    score: float | None = None
+    caption: str | None = None
+    #: The memory made the picture itself, rather than having it cut from the clip.
+    derived: bool = False
+    hide: tuple[Box, ...] = Field(default=(), exclude_if=lambda boxes: not boxes)
+    image: str
+
+
+class ShotRecord(_Stored):
+    """One line of `shots.jsonl`. Paths are relative to the run's folder."""
+
+    format: int = FORMAT
+    shot: int
+    segment_id: str
+    prompt: str
+    seed: int
+    references: list[ReferenceRecord]
+    #: References dropped because they repeated an earlier one.
+    repeats_dropped: int = 0
+    clip: str
+    keyframe: str | None = None
+    duration: float
+    frame_count: int
+    size: tuple[int, int]
+    #: The digest of every file above, by path.
+    sha256: dict[str, str]
+    #: Why the shot deserves a look, such as `black` or `frozen`.
+    flags: list[str] = []
+    #: What the generator said about its work.
+    report: dict[str, Any] = {}
+    memory_state: Any = None
+    #: The digest of the code that saved that state. No other code is asked to restore it.
+    memory_code: str | None = Field(default=None, exclude_if=lambda code: code is None)
+    device: str = "cpu"
+    #: The host and process that made the shot.
+    worker: str = ""
+    #: Seconds spent on `select`, `generate`, `save` and `observe`.
+    timings: dict[str, float] = {}
+    #: What is otherwise from this shot on than it was before.
+    changes: list[str] = []
+
+    @property
+    def was_observed(self) -> bool:
+        """False where the memory failed on its clip, which is saved all the same."""
+        return "observe" in self.timings
+
+    @property
+    def files(self) -> list[str]:
+        pictures = [self.keyframe, *(reference.image for reference in self.references)]
+        return [self.clip, *filter(None, pictures)]
+
+    @model_validator(mode="after")
+    def _has_every_digest(self) -> Self:
+        if set(self.files) != self.sha256.keys():
+            raise ValueError("its files and its digests differ")
+        return self
+
+
+class Change(_Stored):
+    """A run went on although something that its results depend on was no longer the same."""
+
+    shot: int
+    what: str
+    #: The memory at hand need not choose the references of the shots before.
+    of_the_memory: bool = True
+
+
+class BranchPoint(_Stored):
+    """Where a branch leaves its parent. Its records before `shot` point to the parent's files."""
+
+    shot: int
+    #: How the references were changed, such as `none` or `without-0`.
+    variant: _FolderName
+    #: A digest of the parent's clips up to and including that shot.
+    parent_clips: str
+    #: The unchanged variant that was rendered beside it, or "" if the parent repeated there.
+    control: str | None = None
+
+
+class Declared(_Stored):
+    """What the parts of a generator say of themselves."""
+
+    is_simulator: bool = False
+    keeps_keyframe: bool = False
+    #: The clips were another run's, so the references had no effect on them.
+    is_open_loop: bool = False
+    #: Each clip depends on the calls before it, so none can be made or used alone.
+    is_streaming: bool = False
+
+
+class Manifest(_Stored):
+    format: int = FORMAT
+    condition: _FolderName
+    story: _FolderName
+    seed: int
+    memory: str
+    budget: int
+    #: The memory was handed a plan made from gold.
+    privileged: bool = False
+    #: The clips were made elsewhere, by a whole system with its own generator.
+    imported: bool = False
+    generator: str
+    story_hash: str
+    #: The run is finished once it has this many shots.
+    shots_planned: int
+    #: Everything that changes the results, by dotted name.
+    identity: dict[str, Any]
+    config: dict[str, Any] = {}
+    #: Ids and revisions, by the setting that names each model.
+    models: dict[str, Any] = {}
+    libraries: dict[str, str] = {}
+    device: str = "cpu"
+    branch: BranchPoint | None = None
+    #: The keys of `identity` whose settings were at their default.
+    at_default: list[str] = []
+    #: Values of `identity` as the first release worked them out.
+    aliases: dict[str, Any] = {}
+    #: The reverse, in a run that the first release began.
+    restated: dict[str, Any] = {}
+    #: For the memory and the generator: digests of code that gave the same results, latest last.
+    code: dict[str, list[str]] = {}
+    #: Runs that have the same one would render equal clips from equal inputs.
+    generator_proof: str | None = None
+    changes: list[Change] = []
+    declared: Declared = Declared()
+    #: `memreel share` made it, without clips or pictures.
+    is_copy: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_first_release(cls, stored: Any) -> Any:
+        """It stored no declarations, and only these two classes made any."""
+        if not isinstance(stored, dict) or not isinstance(stored.get("identity"), dict):
+            return stored
+        classes = list(stored["identity"].values())
+        declared = Declared(
+            is_simulator="generators.CutoutPainter" in classes,
+            keeps_keyframe="generators.Pan" in classes,
+        )
+        return {"declared": declared, **(stored if "code" in stored else _with_code_apart(stored))}
+
+    @field_validator("identity", "config", "models", "aliases", "restated")
+    @classmethod
+    def _hide_secrets(cls, settings: dict[str, Any], field: ValidationInfo) -> Any:
+        return without_secrets(settings, name_variables=field.field_name == "config")
+
+    @property
+    def full_identity(self) -> Identity:
+        aliases = self.aliases | {key: self.identity[key] for key in self.restated}
+        return Identity(self.identity | self.restated, frozenset(self.at_default), aliases)
+
+    def shares_code(self, other: "Manifest", part: str) -> bool:
+        return bool({*self.code.get(part, [""])} & {*other.code.get(part, [""])})
+
+    @property
+    def generator_title(self) -> str:
+        return generator_title(self.generator, RANDOM_WEIGHTS in self.identity.values())
+
+
+def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:
+    """Up to 86d06c9, the digests of a memory's code were part of its run's identity."""
+    identity, models = dict(stored["identity"]), flattened(stored.get("models", {}))
+    current, config = identity | stored.get("restated", {}), flattened(stored.get("config", {}))
+    if identity.get("memory._target_") in ("adapters.ProcessMemory", "adapters.VmemMemory"):
+        # The first release gave that digest as their fingerprint.
+        models.pop("memory.source", None)
+    sources = [k for k in identity if re.fullmatch(r"memory.*\.source", k) and k not in models]
+    edits = {key: identity.pop(key) for key in [*identity] if key.endswith(".edited")}
+    for key in sources:
+        del identity[key]
+        identity |= {key: config[key]} if key in config else {}
+    restated = {k: value for k, value in stored.get("restated", {}).items() if k not in sources}
+    own = "+".join(str(current[key]) for key in sorted(sources))
+    code = {"memory": [own or BUILT_IN + json_digest(stored.get("behaviours") or {})[:16]]}
+    if any(key.startswith("generator") for key in edits):
+        code["generator"] = [json_digest(edits)[:16]]
+    upgraded = {"identity": identity, "restated": restated, "code": code}
+    return stored | upgraded | {"config": _without_default_key(stored.get("config", {}))}
+
+
+def _without_default_key(node: Any) -> Any:
+    """Up to 86d06c9 every server was given OpenAI's key, which the user had not named for it."""
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: None if (key, value) == ("key_env", "OPENAI_API_KEY") else _without_default_key(value)
+        for key, value in node.items()
+    }
+
+
+def generator_title(name: str, has_random_weights: bool) -> str:
+    """A generator's name, as every table and page shows it."""
+    return f"{name} ({RANDOM_WEIGHTS})" if has_random_weights else name

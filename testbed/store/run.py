@@ -1,0 +1,165 @@
+"""Reading a saved run."""
+
+import os
+from contextlib import suppress
+from functools import cached_property
+from itertools import count, takewhile
+from pathlib import Path
+
+from PIL import Image
+from pydantic import ValidationError
+
+from stories.errors import MemreelError
+from stories.gold import SAVED, Gold
+from stories.story import Prompt, Story
+from stories.textfiles import read_document, validated
+from testbed.disk.files import check_format, file_digest, read_lines
+from testbed.store.containment import check_links, check_paths
+from testbed.store.records import Manifest, ShotRecord
+from testbed.video.pictures import read_picture
+from testbed.video.reading import Clip
+
+MANIFEST = "manifest.json"
+MANIFEST_COPY = "shots/manifest.copy.json"
+SHOTS = "shots.jsonl"
+FAILURES = "failures.jsonl"
+PROMPTS = "prompts.json"
+GOLD = "gold.json"
+FILM = "film.mp4"
+
+
+class Run:
+    """One condition, story and seed, as saved in `folder`. Reading never changes it."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.manifest = read_manifest(self.folder)
+
+    def __repr__(self) -> str:
+        name = f"{self.manifest.condition}/{self.manifest.story}/seed_{self.manifest.seed}"
+        branch = self.manifest.branch
+        return f"{name}/shot_{branch.shot}/{branch.variant}" if branch else name
+
+    @cached_property
+    def records(self) -> list[ShotRecord]:
+        check_links(self.folder)
+        return read_records(self.folder)
+
+    @property
+    def own_records(self) -> list[ShotRecord]:
+        """Without those that a branch shares with its parent."""
+        return self.records[self.manifest.branch.shot if self.manifest.branch else 0 :]
+
+    @cached_property
+    def story(self) -> Story:
+        return read_story(self.folder)
+
+    @property
+    def was_generated(self) -> bool:
+        """Its clips were made here, from its references."""
+        manifest = self.manifest
+        return not (self.story.is_film or manifest.imported or manifest.declared.is_open_loop)
+
+    @property
+    def finished(self) -> bool:
+        return len(self.records) >= self.manifest.shots_planned
+
+    @property
+    def missing_clips(self) -> list[int]:
+        """The shots whose record is there and whose clip is not. A copy has lost none."""
+        if self.manifest.is_copy:
+            return []
+        return [r.shot for r in self.records if r.clip in missing_files(self.folder, r)]
+
+    @property
+    def damaged_clips(self) -> list[int]:
+        """The shots whose clip is missing, or is not the one that was saved. Reads them all."""
+        return [r.shot for r in self.records if r.clip in damaged_files(self.folder, r)]
+
+    def require_pixels(self) -> None:
+        if self.manifest.is_copy:
+            raise MemreelError(
+                f"{self.folder} is a shared copy, without clips. Use the study that it came from."
+            )
+
+    def clip(self, shot: int) -> Clip:
+        return clip_of(self.folder, self.records[shot])
+
+    def reference_images(self, shot: int) -> list[Image.Image]:
+        """The pictures that the generator received for this shot, in order."""
+        references = self.records[shot].references
+        return [read_picture(self.folder / ref.image).convert("RGB") for ref in references]
+
+
+def read_manifest(folder: Path, name: str = MANIFEST) -> Manifest:
+    document = read_document(folder / name)
+    check_format(document, folder / name)
+    return validated(Manifest, document, folder / name)
+
+
+def read_story(folder: Path, with_gold: bool = True) -> Story:
+    stored, gold = read_document(folder / PROMPTS), read_gold(folder) if with_gold else None
+    check_format(stored, folder / PROMPTS)
+    try:
+        prompts = (
+            Prompt(s["segment_id"], s["prompt"], s["duration_sec"], s.get("start_sec"))
+            for s in stored["segments"]
+        )
+        return Story(stored["story_id"], tuple(prompts), gold, stored["title"])
+    except (LookupError, TypeError, AttributeError) as error:
+        raise MemreelError(f"{folder / PROMPTS} is damaged. Repeat its rollout.") from error
+
+
+def read_gold(folder: Path) -> Gold | None:
+    if not (folder / GOLD).exists():
+        return None
+    document = read_document(folder / GOLD)
+    check_format(document, folder / GOLD)
+    del document["format"]
+    return validated(Gold, document, folder / GOLD, SAVED)
+
+
+def readable_records(folder: Path) -> dict[int, ShotRecord]:
+    records: dict[int, ShotRecord] = {}
+    for document in read_lines(folder / SHOTS):
+        if isinstance(document, dict) and isinstance(document.get("format"), int):
+            check_format(document, folder / SHOTS)
+            with suppress(ValidationError):
+                record = ShotRecord.model_validate(document)
+                check_paths(folder, record)
+                records.setdefault(record.shot, record)
+    return records
+
+
+def read_records(folder: Path) -> list[ShotRecord]:
+    """The records before the first one that is missing or unreadable."""
+    records = readable_records(folder)
+    return [records[index] for index in takewhile(records.__contains__, count())]
+
+
+def shot_folder(folder: Path, index: int) -> Path:
+    return folder / "shots" / f"{index:04d}"
+
+
+def clip_of(folder: Path, record: ShotRecord) -> Clip:
+    # Segments shared between runs are reached through `..`, which must not follow a link.
+    path = Path(os.path.normpath(folder / record.clip))
+    return Clip(path, record.duration, record.frame_count, record.size, record.sha256[record.clip])
+
+
+def missing_files(folder: Path, record: ShotRecord) -> list[str]:
+    return [name for name in record.files if not Path(os.path.normpath(folder / name)).is_file()]
+
+
+def damaged_files(folder: Path, record: ShotRecord) -> list[str]:
+    """Those that are missing, too."""
+    missing = missing_files(folder, record)
+    return [
+        name
+        for name, digest in record.sha256.items()
+        if name in missing or file_digest(Path(os.path.normpath(folder / name))) != digest
+    ]
+
+
+def is_intact(folder: Path, record: ShotRecord) -> bool:
+    return not damaged_files(folder, record)
