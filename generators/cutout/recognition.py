@@ -4,11 +4,12 @@ A figure is whatever an inked outline and a white paper edge set apart. Its look
 and the colours, that best reproduce those pixels.
 """
 
+import copy
 import itertools
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
@@ -47,6 +48,8 @@ class _Patch:
     pixels: Pixels
     visible: Pixels
     aspect: float
+    #: The search comes back to the same forms many times.
+    tried: dict[Form, "_Match"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,20 @@ class _Match:
 
 def see(images: Iterable[Image.Image]) -> list[Scene]:
     # References tend to show the same figures again, so those already found are tried first.
-    familiar: dict[Form, None] = {}
-    return [_scene(image, familiar) for image in images]
+    scenes, familiar = [], tuple[Form, ...]()
+    for image in images:
+        scene, familiar = _scene(image.convert("RGB").tobytes(), image.size, familiar)
+        scenes.append(copy.deepcopy(scene))
+    return scenes
 
 
-def _scene(image: Image.Image, familiar: dict[Form, None]) -> Scene:
-    rgb = np.asarray(image.convert("RGB"), np.float32)
+# A memory hands over the same stills again and again.
+@lru_cache(maxsize=128)
+def _scene(
+    pixels: bytes, size: tuple[int, int], seen: tuple[Form, ...]
+) -> tuple[Scene, tuple[Form, ...]]:
+    image, familiar = Image.frombytes("RGB", size, pixels), dict.fromkeys(seen)
+    rgb = np.asarray(image, np.float32)
     luma = np.asarray(image.convert("L"))
     pieces, _ = ndimage.label(luma < _PAPER_ABOVE)
     covered = luma >= _PAPER_ABOVE
@@ -84,7 +95,7 @@ def _scene(image: Image.Image, familiar: dict[Form, None]) -> Scene:
             found.append((window[1].start + window[1].stop, tuple(sorted(match.look.items()))))
     looks = Counter(look for _, look in sorted(found))
     figures = tuple(Figure(dict(look), count) for look, count in looks.items())
-    return Scene(figures, _place(rgb, covered))
+    return Scene(figures, _place(rgb, covered)), tuple(familiar)
 
 
 def _is_outlined(
@@ -156,20 +167,27 @@ def _best(patch: _Patch, forms: Iterable[Look]) -> _Match:
 
 
 def _match(patch: _Patch, form: Form) -> _Match:
-    sprite, aspect = _template(form)
-    error, colours = _solve(patch.pixels, patch.visible, sprite)
-    error += _ASPECT_COST * abs(math.log(aspect / patch.aspect))
-    return _Match(error, form, {**dict(form), **colours})
+    if form not in patch.tried:
+        sprite, aspect = _template(form)
+        error, colours = _solve(patch.pixels, patch.visible, sprite)
+        error += _ASPECT_COST * abs(math.log(aspect / patch.aspect))
+        patch.tried[form] = _Match(error, form, {**dict(form), **colours})
+    return patch.tried[form]
 
 
 def _solve(pixels: Pixels, visible: Pixels, sprite: Sprite) -> tuple[float, dict[str, str]]:
     """The palette colours that bring a sprite closest to the pixels, and the error left."""
-    rest = (pixels - sprite.fixed.reshape(pixels.shape)) * visible[:, None]
-    weights = sprite.weights.reshape(len(pixels), -1) * visible[:, None]
+    rest = pixels - sprite.fixed.reshape(pixels.shape)
+    weights = sprite.weights.reshape(len(pixels), -1)
+    if not visible.all():
+        rest, weights = rest * visible[:, None], weights * visible[:, None]
     gram = weights.T @ weights + 1e-3 * np.eye(weights.shape[1], dtype=np.float32)
     exact = np.linalg.solve(gram, weights.T @ rest[:, :3])
     nearest = [_nearest(trait, colour) for trait, colour in zip(sprite.traits, exact, strict=True)]
-    rest[:, :3] -= weights @ np.array([colour for _, colour in nearest])
+    # With a column for the coverage, since whole rows are quicker to subtract.
+    colours = np.zeros((len(nearest), rest.shape[1]), np.float32)
+    colours[:, :3] = [colour for _, colour in nearest]
+    rest -= weights @ colours
     error = math.sqrt(float(np.vdot(rest, rest)) / (rest.shape[1] * max(float(visible.sum()), 1)))
     return error, dict(zip(sprite.traits, (name for name, _ in nearest), strict=True))
 
@@ -197,7 +215,8 @@ def _silhouettes() -> tuple[list[Look], NDArray[Any], NDArray[Any]]:
 
 def _as_thing(patch: _Patch) -> _Match:
     forms, coverage, log_aspects = _silhouettes()
-    distance = np.abs(coverage - patch.pixels[:, 3] / 255) @ patch.visible / len(patch.visible)
+    apart = coverage - patch.pixels[:, 3] / 255
+    distance = np.abs(apart, out=apart) @ patch.visible / len(patch.visible)
     distance += 0.5 * np.abs(log_aspects - math.log(patch.aspect))
     nearest = np.argsort(distance, kind="stable")
     # Many things are round or square, so all that share the best silhouette stay in the running.

@@ -47,7 +47,8 @@ examples:
 
 def main(arguments: Sequence[str]) -> int:
     given = _parser().parse_intermixed_args(arguments)
-    options = Choice(**vars(given) | {"settings": parse_words(given.settings)})
+    given.settings = parse_words(given.settings)
+    options = Choice(**vars(given))
     study, effects = branch_study(options, Console())
     if effects:
         show(effect_tables(effects))

@@ -89,7 +89,7 @@ def test_an_imported_run_is_scored_and_set_apart(memreel, tiny, tmp_path):
     memreel(
         "import",
         steady(tmp_path / "long.mp4", 21),
-        "--story",
+        "--stories",
         story,
         "--name",
         "flow",

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from adapters.plugins.loading import locate
-from memreel.engine.config.composing import CONF, composed, options_of
+from memreel.engine.config.composing import CONF, compose_sweep, options_of
 from memreel.engine.config.overrides import parse_words
 from memreel.engine.rollout.planning import plan
 from testbed.identity import flattened
@@ -53,7 +53,7 @@ def test_conditions_never_share_a_folder(words, expected):
 
 
 def test_hydras_own_habits(memreel):
-    words = ["memory=recency", "budget=2", "out=x_${budget}", "--cfg", "job", "--resolve"]
+    words = ["memory=recency", "budget=2", "out=x_${budget}", "--cfg", "job"]
     assert yaml.safe_load(memreel("rollout", *words).out)["out"] == "x_2"
 
 
