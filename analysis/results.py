@@ -202,7 +202,9 @@ class Sequential(_Part):
             return (
                 f"Stop: at the last look, {stories} stories, {contrast} shows no clear difference."
             )
-        caution = " An estimate that stops a study early runs high." * (stories < self.looks[-1])
+        caution = (
+            " An estimate that stops a study early runs high." if stories < self.looks[-1] else ""
+        )
         return f"Stop: {contrast} differs from the baseline after {stories} stories.{caution}"
 
 

@@ -29,11 +29,12 @@ class WholePipeline(DiffusionModel):
 
     def footprints(self, budget: int) -> Iterator[Footprint]:
         """Weights alone: the shapes of its activations are not known here."""
-        for source in (source for source in self._sources().values() if source.is_network):
-            network = source.skeleton()
-            blocks = [bytes_of(block.parameters()) for block in repeated_blocks(network)]
-            rest = bytes_of(network.parameters()) - sum(blocks) + max(blocks, default=0)
-            yield source.checkpoint.footprint(network, source.subfolder, weights_by_block=rest)
+        for source in self._sources().values():
+            if source.is_network:
+                network = source.skeleton()
+                blocks = [bytes_of(block.parameters()) for block in repeated_blocks(network)]
+                rest = bytes_of(network.parameters()) - sum(blocks) + max(blocks, default=0)
+                yield source.checkpoint.footprint(network, source.subfolder, weights_by_block=rest)
 
     def _texts(self, prompt: str) -> dict[str, str]:
         return {}

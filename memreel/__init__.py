@@ -76,9 +76,10 @@ own_packages.claim()
 
 
 def __getattr__(name: str) -> Any:
-    for home in _MODULES if name in __all__ else ():
-        if name in vars(module := import_module(home)):
-            return vars(module)[name]
+    if name in __all__:
+        for home in _MODULES:
+            if name in vars(module := import_module(home)):
+                return vars(module)[name]
     raise AttributeError(f"module 'memreel' has no attribute {name!r}")
 
 

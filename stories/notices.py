@@ -60,5 +60,5 @@ def notices_to(hear: Callable[[str, bool], None]) -> Iterator[None]:
 @contextmanager
 def warnings_kept() -> Iterator[list[str]]:
     kept: list[str] = []
-    with notices_to(lambda message, is_warning: kept.extend([message] * is_warning)):
+    with notices_to(lambda message, is_warning: kept.extend([message] if is_warning else [])):
         yield kept

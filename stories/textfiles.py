@@ -108,13 +108,14 @@ def _check_yaml_size(text: str) -> None:
 
 def _refuse_cut_text(path: Path, text: str) -> None:
     """In `boat #2`, YAML takes the number for a comment."""
-    for token in yaml.scan(text, _TextLoader) if _NO_COMMENT.search(text) else ():
-        is_bare_text = isinstance(token, yaml.ScalarToken) and token.plain
-        if is_bare_text and (cut := _NO_COMMENT.match(text, token.end_mark.index)):
-            raise MemreelError(
-                f"{path}, line {token.end_mark.line + 1}: YAML drops {cut[0].strip()[:40]!r} as a "
-                "comment. Put the text in quotes, or a space after the # if it is one."
-            )
+    if _NO_COMMENT.search(text):
+        for token in yaml.scan(text, _TextLoader):
+            is_bare_text = isinstance(token, yaml.ScalarToken) and token.plain
+            if is_bare_text and (cut := _NO_COMMENT.match(text, token.end_mark.index)):
+                raise MemreelError(
+                    f"{path}, line {token.end_mark.line + 1}: YAML drops {cut[0].strip()[:40]!r} "
+                    "as a comment. Put the text in quotes, or a space after the # if it is one."
+                )
 
 
 def _refuse_repeats(keys: Iterable[str]) -> None:

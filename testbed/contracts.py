@@ -141,8 +141,9 @@ AnyHooks = TypeVar("AnyHooks", bound=Hooks)
 def hooks_of(component: object, contract: type[AnyHooks]) -> AnyHooks:
     """A class's or an instance's hooks. It need not derive from the contract."""
     hooks = contract()
-    for name in (name for name in dir(contract) if name[0] != "_" and hasattr(component, name)):
-        setattr(hooks, name, getattr(component, name))
+    for name in dir(contract):
+        if name[0] != "_" and hasattr(component, name):
+            setattr(hooks, name, getattr(component, name))
     hooks.overlaps = (
         vars(component if isinstance(component, type) else type(component)).get("overlaps") is True
     )

@@ -9,6 +9,8 @@ from stories.secrets import HIDDEN, without_secrets
 ABSENT = "(not set)"
 #: End the keys for a digest of a plug-in's code, and of the file that a setting names.
 SOURCE, CONTENT = ".source", ".content"
+#: Starts the digest of code that is all Memreel's own.
+BUILT_IN = "memreel-"
 
 
 class Digest(str):

@@ -106,7 +106,7 @@ def stretches(video: Path, length: int | None, shots: int | None, cutting: Cutti
     times, total = [*starts, end], len(starts)
     ends = _ends(video, times, cutting)
     is_open = not cutting.frames_per_shot and ends[-1] < total
-    ends += [total] * is_open
+    ends += [total] if is_open else []
     least = min(filter(None, (shots, length)), default=1)
     if not least <= len(ends) <= (length or total) or ends[-1] != total:
         raise MemreelError(

@@ -81,10 +81,11 @@ class PluginScope:
 
     def host(self, kind: Any) -> None:
         """Make every call into one of its classes enter this scope."""
-        for name in _ENTRANCES if inspect.isclass(kind) else ():
-            method = inspect.getattr_static(kind, name, None)
-            if inspect.isfunction(method) and getattr(method, "_scope", None) is not self:
-                setattr(kind, name, self._entering(method))
+        if inspect.isclass(kind):
+            for name in _ENTRANCES:
+                method = inspect.getattr_static(kind, name, None)
+                if inspect.isfunction(method) and getattr(method, "_scope", None) is not self:
+                    setattr(kind, name, self._entering(method))
 
     def is_edited(self) -> bool:
         return any(not p.is_file() or p.read_bytes() != was for p, was in self._loaded_from.items())

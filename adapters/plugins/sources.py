@@ -83,7 +83,7 @@ def _imported(source: bytes, package: str) -> list[str]:
             modules += [base, *(f"{base}.{alias.name}".lstrip(".") for alias in node.names)]
         elif isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Constant):
             is_import = ast.unparse(node.func).endswith(("import_module", "__import__"))
-            modules += [str(node.args[0].value)] * is_import
+            modules += [str(node.args[0].value)] if is_import else []
     return [module for module in modules if all(map(str.isidentifier, module.split(".")))]
 
 

@@ -26,7 +26,9 @@ class ArcFace(Part):
     @cached_property
     def _analysis(self) -> Any:
         kind, _, number = self._device.partition(":")
-        gpus = [("CUDAExecutionProvider", {"device_id": int(number or 0)})] * (kind == "cuda")
+        gpus = (
+            [("CUDAExecutionProvider", {"device_id": int(number or 0)})] if kind == "cuda" else []
+        )
         remedy = "Install Memreel's `faces` extra"
         with loading("insightface.app", self._model, remedy, "~/.insightface") as app:
             analysis = app.FaceAnalysis(

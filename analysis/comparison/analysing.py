@@ -59,8 +59,8 @@ def _analyse_again(path: Path, given: Mapping[str, Any]) -> Analysis:
     if not (counts := counts_in(frozen)):
         raise MemreelError(f"{path} holds no counts. Give an analysis.json or a counts CSV.")
     saved = {f.name: frozen.options[f.name] for f in fields(Options) if f.name in frozen.options}
-    for key in (key for key in _OF_RUNS if given.get(key)):
-        if not str(saved.get(key)).startswith(given[key]):
+    for key in _OF_RUNS:
+        if given.get(key) and not str(saved.get(key)).startswith(given[key]):
             raise MemreelError(f"{path} has no verdicts. To choose a judge, analyse the study.")
     names = _chosen(list(counts), given.get("conditions", ()))
     if given.get("conditions") and saved.get("baseline") not in names:

@@ -71,9 +71,10 @@ def counterparts(conditions: Facts, first: str | None, own: Mapping[str, str]) -
         return set(name.split("_")) - set(own[name].split("_"))
 
     found: dict[str, str] = {}
-    for name in (name for name in own if own[name] != first):
-        alike = [n for n in own if own[n] == first and memory_of(n) == memory_of(name)]
-        found |= {name: alike[0]} if len(alike) == 1 else {}
+    for name in own:
+        if own[name] != first:
+            alike = [n for n in own if own[n] == first and memory_of(n) == memory_of(name)]
+            found |= {name: alike[0]} if len(alike) == 1 else {}
     return found
 
 

@@ -40,12 +40,13 @@ def _shared_detector(runs: Sequence[Run]) -> list[str]:
     key, found = "locator._target_", []
     for run in {run.manifest.condition: run for run in runs}.values():
         own = run.manifest.identity.get(f"memory.{key}")
-        for name in measure_names(run) if own else ():
-            if measured(run, name)[0].get("settings", {}).get(f"{name}.{key}") == own:
-                found.append(
-                    f"{run.manifest.condition} crops with the detector of the {name} measure, "
-                    "which may flatter it. Score again with another locator=."
-                )
+        if own:
+            for name in measure_names(run):
+                if measured(run, name)[0].get("settings", {}).get(f"{name}.{key}") == own:
+                    found.append(
+                        f"{run.manifest.condition} crops with the detector of the {name} measure, "
+                        "which may flatter it. Score again with another locator=."
+                    )
     return found
 
 

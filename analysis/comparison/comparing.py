@@ -55,8 +55,9 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
     def summary(part: StudyCounts, with_holm: bool = False) -> dict[str, Any]:
         return Comparison(part, own, resampler).summary(with_holm)
 
-    for key in (key for key in _BREAKDOWNS if key in facts):
-        document[key] = {"counts": (part := counts_of(facts[key])), **summary(part)}
+    for key in _BREAKDOWNS:
+        if key in facts:
+            document[key] = {"counts": (part := counts_of(facts[key])), **summary(part)}
     datasets = facts.get("datasets", {})
     document["by_dataset"] = {
         name: summary(restricted(counts, [s for s in datasets if datasets[s] == name]))

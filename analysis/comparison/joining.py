@@ -40,8 +40,9 @@ def distinct_stories(runs: Sequence[Run]) -> tuple[list[Run], list[Absent]]:
     """A story that is another's copy is no further evidence. Such copies are named."""
     originals: dict[str, str] = {}
     hashes = defaultdict(set)
-    for run in (run for run in runs if run.story.gold):
-        hashes[run.manifest.story].add(run.manifest.story_hash)
+    for run in runs:
+        if run.story.gold:
+            hashes[run.manifest.story].add(run.manifest.story_hash)
     copies = {}
     for story in sorted(hashes):
         if (first := min(originals.setdefault(text, story) for text in hashes[story])) != story:

@@ -9,8 +9,8 @@ from analysis.rates.counts import Counts, StudyCounts
 from analysis.rates.scored import Rosters, ScoredShot, scored_shots, unjudged_shot
 from stories.errors import MemreelError, short_list
 from testbed import Run
+from testbed.identity import BUILT_IN
 from testbed.store.finding import UNREADABLE, Absent
-from testbed.store.records import BUILT_IN
 
 #: A story and a seed: the unit that conditions are paired on.
 Cell = tuple[str, str]
@@ -84,7 +84,7 @@ def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
 
 def generator_note(runs: Collection[Run]) -> str:
     generators = ", ".join(dict.fromkeys(run.manifest.generator_title for run in runs))
-    simulator = " (a simulator)" * any(run.manifest.declared.is_simulator for run in runs)
+    simulator = " (a simulator)" if any(run.manifest.declared.is_simulator for run in runs) else ""
     return f"Generator: {generators}{simulator}."
 
 

@@ -122,12 +122,13 @@ def copy_verdicts(source: Run, replay: Run) -> None:
 
 def refresh_verdicts(runs: Sequence[Run]) -> None:
     """Give each replay the verdicts that its source has now."""
-    for run in (run for run in runs if run.manifest.declared.is_open_loop):
-        source = Path(str(run.manifest.config["generator"]["source"])).expanduser()
-        if (folder := source / run.manifest.story / run.folder.name).is_dir():
-            copy_verdicts(Run(folder), run)
-        else:
-            warn(f"{source} is not here, so its replays keep the verdicts that they have.")
+    for run in runs:
+        if run.manifest.declared.is_open_loop:
+            source = Path(str(run.manifest.config["generator"]["source"])).expanduser()
+            if (folder := source / run.manifest.story / run.folder.name).is_dir():
+                copy_verdicts(Run(folder), run)
+            else:
+                warn(f"{source} is not here, so its replays keep the verdicts that they have.")
 
 
 def judge_labels(runs: Sequence[Run]) -> list[str]:

@@ -126,12 +126,13 @@ class IdentityAcrossReturns(Measure):
         figures = [eid for eid in eids if gold.entities[eid].kind != "location"]
         pictures = {eid: [] if eid in figures else frames for eid in eids}
         queries = [_query(gold, shot, eid) for eid in figures]
-        for frame in frames if figures else []:
-            assert self._locator
-            for eid, box in zip(figures, self._locator.locate(frame, queries), strict=True):
-                cut = crop(frame, padded(box, _PADDING)) if box else None
-                if cut and min(cut.size) >= _SMALLEST_CROP:
-                    pictures[eid].append(squared(cut))
+        if figures:
+            for frame in frames:
+                assert self._locator
+                for eid, box in zip(figures, self._locator.locate(frame, queries), strict=True):
+                    cut = crop(frame, padded(box, _PADDING)) if box else None
+                    if cut and min(cut.size) >= _SMALLEST_CROP:
+                        pictures[eid].append(squared(cut))
         return {
             e: self._encoder.embed_images(found) if found else None for e, found in pictures.items()
         }

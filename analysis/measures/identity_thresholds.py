@@ -38,13 +38,14 @@ def calibrate(taken: Sequence[Taken]) -> dict[str, Any]:
 
 
 def _confirmed_returns(taken: Sequence[Taken]) -> Iterator[float]:
-    for shot in (shot for shot in taken if shot.run.manifest.memory == "none"):
-        for unit in shot.values["units"]:
-            verdicts = [shot.verdicts.get(index) for index in (unit["earlier"], shot.shot)]
-            confirmed = all(v is not None and unit["entity"] in seen_in(v) for v in verdicts)
-            usable = unit["similarity"] is not None and unit["unit"] != "changed"
-            if confirmed and usable and not unit["place"]:
-                yield unit["similarity"]
+    for shot in taken:
+        if shot.run.manifest.memory == "none":
+            for unit in shot.values["units"]:
+                verdicts = [shot.verdicts.get(index) for index in (unit["earlier"], shot.shot)]
+                confirmed = all(v is not None and unit["entity"] in seen_in(v) for v in verdicts)
+                usable = unit["similarity"] is not None and unit["unit"] != "changed"
+                if confirmed and usable and not unit["place"]:
+                    yield unit["similarity"]
 
 
 def add_identity(counts: Counts, values: Values, calibration: Mapping[str, Any]) -> None:

@@ -26,8 +26,9 @@ def outcomes(segment: Segment, scored: ScoredShot) -> dict[str, str]:
         return "unsure" if present is None else if_seen if present else if_not
 
     found = {entry.eid: either(entry.eid, "shown", "missed") for entry in segment.cast}
-    for entry in (entry for entry in segment.cast if entry.changed and found[entry.eid] == "shown"):
-        if shows_expected_look(entry, scored.question, answers[entry.eid]) is False:
+    for entry in segment.cast:
+        is_shown = entry.changed and found[entry.eid] == "shown"
+        if is_shown and shows_expected_look(entry, scored.question, answers[entry.eid]) is False:
             found[entry.eid] = "stale"
     found |= {eid: either(eid, "returned", "avoided") for eid in sorted(scored.roles.forbidden)}
     return found | {

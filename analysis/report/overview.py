@@ -20,7 +20,8 @@ def what_was_run(
         "Played": f"{pluralise(len(by_condition(runs)), 'condition')} on "
         f"{pluralise(len(stories), 'story')}, {shots} in all",
         "Seeds": short_list(sorted(seeds), 8),
-        "Generator": generators + " (a simulator: no evidence about real models)" * is_simulated,
+        "Generator": generators
+        + (" (a simulator: no evidence about real models)" if is_simulated else ""),
         "Judge": label or "none yet",
     }
     if results:

@@ -21,18 +21,19 @@ _CLIP_SIDE, _REFERENCE_SIDE, _QUALITY = 256, 128, 55
 def save_thumbnails(run: Run, folder: Path) -> None:
     """Of each clip's middle frame and each reference. What is damaged is left out."""
     small = _thumbnails(run)
-    for record in () if run.manifest.is_copy else run.records:
-        damaged = damaged_files(run.folder, record)
-        for name in (record.clip, *(reference.image for reference in record.references)):
-            if (key := record.sha256[name][:16]) in small:
-                continue
-            if name in damaged:
-                continue
-            if name == record.clip:
-                (frame,) = run.clip(record.shot).frames([record.duration / 2])
-                small[key] = _encoded(frame, _CLIP_SIDE)
-            else:
-                small[key] = _encoded(read_picture(run.folder / name), _REFERENCE_SIDE)
+    if not run.manifest.is_copy:
+        for record in run.records:
+            damaged = damaged_files(run.folder, record)
+            for name in (record.clip, *(reference.image for reference in record.references)):
+                if (key := record.sha256[name][:16]) in small:
+                    continue
+                if name in damaged:
+                    continue
+                if name == record.clip:
+                    (frame,) = run.clip(record.shot).frames([record.duration / 2])
+                    small[key] = _encoded(frame, _CLIP_SIDE)
+                else:
+                    small[key] = _encoded(read_picture(run.folder / name), _REFERENCE_SIDE)
     write_json(folder / _THUMBNAILS, {"format": FORMAT, "webp": small})
 
 

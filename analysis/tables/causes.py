@@ -23,7 +23,9 @@ EFFECT_HEADINGS = {
 
 def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
     def share(condition: str, stage: str, found: Mapping[str, Any]) -> Cell:
-        link = f"#condition={quote(condition, '')}&filter={stage}&at=shots" * bool(found["count"])
+        link = (
+            f"#condition={quote(condition, '')}&filter={stage}&at=shots" if found["count"] else ""
+        )
         return Cell(None if found["value"] is None else Estimate(**found), link=link)
 
     notes = [

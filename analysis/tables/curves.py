@@ -68,8 +68,9 @@ def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
             # A memory's budgets share a colour, so there each point keeps its own symbol.
             marker = None if key == "budget" else style[curve[0]]["marker"]
             axes.plot(across, rates, color=colour, marker=marker, label=label)
-            for name, x, y in () if marker else zip(names, across, rates, strict=True):
-                axes.plot(x, y, **style[name])
+            if not marker:
+                for name, x, y in zip(names, across, rates, strict=True):
+                    axes.plot(x, y, **style[name])
         for name in (n for n in results.conditions if results.is_baseline(n) and n not in values):
             level = results.point[name].get(metric)
             if level is not None and not metric.startswith("ref_"):

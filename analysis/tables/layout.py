@@ -104,8 +104,9 @@ def check_keys(results: Analysis, choice: Choice) -> None:
         ("row", choice.rows, list(results.conditions)),
         ("column", choice.columns, results.metrics),
     ):
-        for key in (key for key in wanted if key not in known):
-            raise MemreelError(f"There is no {what} {key}. Use {short_list(known, 20)}.")
+        for key in wanted:
+            if key not in known:
+                raise MemreelError(f"There is no {what} {key}. Use {short_list(known, 20)}.")
 
 
 def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:

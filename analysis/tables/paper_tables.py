@@ -124,7 +124,9 @@ def two_judges(results: Analysis, metrics: Sequence[str]) -> Table | None:
     ]
     header = ["Condition", "Judge", *paired_header(results, metrics)]
     header += ["Agreement", "κ", "Agreement (required)", "κ (required)"]
-    kept = [f"The second judge's differences are from {second.baseline}."] * bool(second.baseline)
+    kept = (
+        [f"The second judge's differences are from {second.baseline}."] if second.baseline else []
+    )
     return table_of(results, header, groups, "Agreement is between the two judges.", *kept)
 
 
@@ -170,7 +172,9 @@ def by_dataset(results: Analysis, metrics: Sequence[str]) -> Table | None:
     ]
     header = ["Condition", "Data set", "Stories", *(results.metric(m).label for m in metrics)]
     others = results.n_stories - sizes.total()
-    return table_of(results, header, groups, *[f"Without a data set: {others}."] * bool(others))
+    return table_of(
+        results, header, groups, *([f"Without a data set: {others}."] if others else [])
+    )
 
 
 def history_lengths(part: Summary) -> list[int]:

@@ -146,10 +146,11 @@ def plots(
 ) -> Iterator[tuple[str, Figure]]:
     """Each plot that these results have the data for. A swept setting's bears its key."""
     swept = swept_keys(results)
-    for key in (key for key in across if key not in swept):
-        raise MemreelError(
-            f"{key} was not swept here. These were: {short_list(swept, 12) or 'none'}."
-        )
+    for key in across:
+        if key not in swept:
+            raise MemreelError(
+                f"{key} was not swept here. These were: {short_list(swept, 12) or 'none'}."
+            )
     figures: dict[str, Figure | None] = {k: against(results, k, metrics) for k in across or swept}
     figures |= {name: draw(results) for name, (_, draw) in PLOTS.items()}
     for name, figure in figures.items():

@@ -21,7 +21,7 @@ def _headline(results: Analysis, prefix: str = "Δ ") -> list[str]:
 
 def _subset(results: Analysis, name: str, part: Subset, *more: Cell) -> tuple[str, list[Cell]]:
     is_kept = part.baseline not in (None, results.baseline_of(name))
-    label = results.label(name) + f" (from {part.baseline})" * is_kept
+    label = results.label(name) + (f" (from {part.baseline})" if is_kept else "")
     differences = (Cell(None if d.diff is None else d) for d in part.diff.values())
     return label, [*more, Cell(part.shots), *differences]
 

@@ -105,7 +105,9 @@ def _puppet(values: tuple[str, ...], scale: float) -> Sprite:
     _face(cut, form)
     _hair_and_headwear(cut, form)
 
-    traits = ("colour", "skin", "hair") + ("headwear_colour",) * (form["headwear"] != "none")
+    traits = ("colour", "skin", "hair") + (
+        ("headwear_colour",) if form["headwear"] != "none" else ()
+    )
     fixed = np.zeros((len(_Paper) + 1, 4), np.float32)
     weights = np.zeros((len(_Paper) + 1, len(traits)), np.float32)
     fixed[1:, 3] = 255

@@ -136,7 +136,8 @@ def _first_release_view(
 ) -> Reference | None:
     """It noted who is in a view of a place but not where, so all of them must be welcome."""
     welcome = {appearance.entry.name: appearance.position for appearance in figures}.items()
-    for view in place.look.views if place else ():
-        if place and view.company.items() <= welcome:
-            return Reference(view.shot, view.seconds, caption=place.entry.name)
+    if place:
+        for view in place.look.views:
+            if place and view.company.items() <= welcome:
+                return Reference(view.shot, view.seconds, caption=place.entry.name)
     return None

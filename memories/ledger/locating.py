@@ -42,10 +42,11 @@ class Sighter:
         further = times[1:] if any(appearance.mention.description for appearance in lacking) else []
         frames = clip.frames([times[0], *further])
         middle = self.sightings(cast, known, frames[0])
-        for who, _, score in middle if self._checks else ():
-            if who and _outdoes(score, who.look):
-                who.look.views.clear()
-                lacking.append(who)
+        if self._checks:
+            for who, _, score in middle:
+                if who and _outdoes(score, who.look):
+                    who.look.views.clear()
+                    lacking.append(who)
         for seconds, frame in zip(times, frames, strict=False):
             wanting = [a for a in lacking if len(a.look.views) < views]
             wanting = [a for a in wanting if seconds == times[0] or a.mention.description]

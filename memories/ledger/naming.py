@@ -74,7 +74,9 @@ def _aliases(entries: Sequence[Entry]) -> Iterator[tuple[list[str], Entry]]:
         # A person goes by any part of their name, and anything else by its last.
         parts = name if entry.kind == "person" else name[-1:]
         shorter += [[word] for word in parts if word[0].isupper() and len(name) > 1]
-        shorter += [name[-1:]] * (entry.kind == "place" and name[-1].islower() and len(name) > 1)
+        shorter += (
+            [name[-1:]] if entry.kind == "place" and name[-1].islower() and len(name) > 1 else []
+        )
         for alias in shorter:
             if sum(set(alias) <= set(other) for other in names) == 1:
                 yield alias, entry

@@ -79,7 +79,7 @@ def _printer() -> Callable[[str, bool], None]:
     def show(message: str, is_warning: bool) -> None:
         if message not in said:
             said.add(message)
-            print("warning: " * is_warning + message, file=sys.stderr, flush=True)
+            print(("warning: " if is_warning else "") + message, file=sys.stderr, flush=True)
 
     return show
 

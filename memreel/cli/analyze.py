@@ -63,7 +63,11 @@ def main(arguments: Sequence[str]) -> int:
     analysis, target = analyse(parsed.sources, given_options(parsed), parsed.json, parsed.save)
 
     print(markdown(lay_out(analysis, Choice("paired")), 3), end="")
-    shown = [*_ALWAYS_SHOWN, *["power"] * bool(parsed.effect), *["overlap"] * analysis.is_open_loop]
+    shown = [
+        *_ALWAYS_SHOWN,
+        *(["power"] if parsed.effect else []),
+        *(["overlap"] if analysis.is_open_loop else []),
+    ]
     shown += [] if analysis.options["judge"] else ["quality"]
     for name, table in side_tables_of(analysis).items():
         if parsed.details or name in shown:

@@ -39,13 +39,14 @@ def main(arguments: Sequence[str]) -> int:
     available = {name: runs[wanted[0]] for name, runs in conditions.items() if wanted[0] in runs}
     shots = [int(shot) for shot in options.shots]
     rows = options.conditions or list(available)
-    for name, run in list(available.items()) if any(":" in row for row in rows) else ():
-        # Of several branches with one name, the latest that these shots show.
-        available |= {
-            f"{name}:{point.variant}": branch
-            for branch in find_branches(run)
-            if (point := branch.manifest.branch) and point.shot <= max(shots)
-        }
+    if any(":" in row for row in rows):
+        for name, run in list(available.items()):
+            # Of several branches with one name, the latest that these shots show.
+            available |= {
+                f"{name}:{point.variant}": branch
+                for branch in find_branches(run)
+                if (point := branch.manifest.branch) and point.shot <= max(shots)
+            }
     for name in rows:
         if name not in available or max(shots) >= len(available[name].records):
             raise MemreelError(f"Condition {name} has no shot {max(shots)} of this story.")

@@ -89,7 +89,7 @@ def _has_cuda() -> bool:
 
 def _summary(outcome: Outcome) -> str:
     kept = f", {outcome.kept} kept" if outcome.kept else ""
-    kept += f", {outcome.reused} reused from equal shots" * bool(outcome.reused)
+    kept += f", {outcome.reused} reused from equal shots" if outcome.reused else ""
     flags = f" (warning: {'; '.join(outcome.flagged[:3])})" if outcome.flagged else ""
     failure = f"\nerror: {outcome.error}" if outcome.error else ""
     return f"{outcome.job}: {pluralise(outcome.made, 'shot')} made{kept}{flags}{failure}"

@@ -16,7 +16,7 @@ from stories.skeletons.schema import Skeleton
 from stories.story import Story
 from stories.textfiles import read_document, validated
 
-BUNDLED = Path(__file__).parent / "bundled"
+BUNDLED = Path(__file__).parents[1] / "bundled"
 _DOCUMENTS = (".json", ".yaml", ".yml")
 _SHEETS = (".csv", ".tsv")
 _PAPER_COHORT = range(1, 31)

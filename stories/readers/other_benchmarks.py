@@ -108,20 +108,21 @@ def _longstory_actions(told: _LongStory, entities: dict[str, Any]) -> Iterator[d
         for change in notes.changes:
             attributes.setdefault(change.entity, {})[change.attr] = change.value
         present = list(dict.fromkeys(notes.present))
-        for eid in (eid for eid in present if eid in told.bible.entities):
-            entity = told.bible.entities[eid]
-            # Where a thing stands is no part of its look, and often contradicts the prompt.
-            details = (text for name, text in attributes[eid].items() if name != "placement")
-            look = "; ".join([entity.identity.rstrip("."), *details])
-            kind = "character" if entity.kind == "character" else "prop"
-            states = entities.setdefault(eid, {"name": entity.name, "kind": kind, "states": {}})[
-                "states"
-            ]
-            label = next((k for k in states if states[k] == look), f"look_{len(states)}")
-            states[label] = look
-            if shown.setdefault(eid, label) != label:
-                events.append({"type": "state_change", "eid": eid, "to": label})
-            shown[eid] = label
+        for eid in present:
+            if eid in told.bible.entities:
+                entity = told.bible.entities[eid]
+                # Where a thing stands is no part of its look, and often contradicts the prompt.
+                details = (text for name, text in attributes[eid].items() if name != "placement")
+                look = "; ".join([entity.identity.rstrip("."), *details])
+                kind = "character" if entity.kind == "character" else "prop"
+                states = entities.setdefault(
+                    eid, {"name": entity.name, "kind": kind, "states": {}}
+                )["states"]
+                label = next((k for k in states if states[k] == look), f"look_{len(states)}")
+                states[label] = look
+                if shown.setdefault(eid, label) != label:
+                    events.append({"type": "state_change", "eid": eid, "to": label})
+                shown[eid] = label
         if key := notes.scene:
             plain_name = key.replace("_", " ")
             place = told.bible.locations.get(key, _Place(name=plain_name, look=plain_name))

@@ -76,13 +76,14 @@ def _event_errors(skeleton: Skeleton, beat: Beat) -> Iterator[str]:
 def _idle_changes(beat: Beat, states: dict[str, str | None]) -> Iterator[str]:
     """Also brings `states` up to date."""
     on_screen_now = {item.eid for item in beat.present if not item.state}
-    for event in (event for event in beat.events if event.to and event.eid in on_screen_now):
-        if event.type == "state_change" and states.get(event.eid) == event.to:
-            yield (
-                f"{event.eid} changes to {event.to!r}, which is its state already. If it should "
-                "start in another, name that as its `initial_state`"
-            )
-        states[event.eid] = event.to
+    for event in beat.events:
+        if event.to and event.eid in on_screen_now:
+            if event.type == "state_change" and states.get(event.eid) == event.to:
+                yield (
+                    f"{event.eid} changes to {event.to!r}, which is its state already. If it "
+                    "should start in another, name that as its `initial_state`"
+                )
+            states[event.eid] = event.to
 
 
 def _pair_errors(skeleton: Skeleton, beat: Beat) -> Iterator[str]:

@@ -133,8 +133,9 @@ def painted_out(frame: Image.Image, boxes: Sequence[Box]) -> Image.Image:
     for row, gap in zip(pixels, hidden, strict=True):
         if gap.all():
             row[:] = _GREY
-        for channel in row.T if gap.any() and not gap.all() else ():
-            channel[gap] = np.interp(columns[gap], columns[~gap], channel[~gap]).round()
+        if gap.any() and not gap.all():
+            for channel in row.T:
+                channel[gap] = np.interp(columns[gap], columns[~gap], channel[~gap]).round()
     return Image.fromarray(pixels)
 
 

@@ -1,14 +1,14 @@
 """The stored form of a run: its manifest, and one record per finished shot."""
 
-import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from stories.secrets import without_secrets
 from testbed.contracts import Box
-from testbed.disk.files import FORMAT, json_digest
-from testbed.identity import Identity, flattened
+from testbed.disk.files import FORMAT
+from testbed.identity import Identity
+from testbed.store.upgrades import upgraded_manifest
 
 #: Stands for the revision of a model that was built without its weights.
 RANDOM_WEIGHTS = "random weights"
@@ -16,8 +16,6 @@ RANDOM_WEIGHTS = "random weights"
 RECOVERED, NO_KEYFRAME = "recovered without its record", "without its keyframe"
 #: Stands in a record's timings for `generate`, where its clip was copied from an equal shot.
 REUSE = "reuse"
-#: Starts the digest of code that is all Memreel's own.
-BUILT_IN = "memreel-"
 #: These become parts of paths.
 _FolderName = Annotated[str, Field(pattern=r"^[^/\x00]*[^/\x00.][^/\x00]*$")]
 
@@ -162,16 +160,8 @@ class Manifest(_Stored):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_the_first_release(cls, stored: Any) -> Any:
-        """It stored no declarations, and only these two classes made any."""
-        if not isinstance(stored, dict) or not isinstance(stored.get("identity"), dict):
-            return stored
-        classes = list(stored["identity"].values())
-        declared = Declared(
-            is_simulator="generators.CutoutPainter" in classes,
-            keeps_keyframe="generators.Pan" in classes,
-        )
-        return {"declared": declared, **(stored if "code" in stored else _with_code_apart(stored))}
+    def _upgrade(cls, stored: Any) -> Any:
+        return upgraded_manifest(stored)
 
     @field_validator("identity", "config", "models", "aliases", "restated")
     @classmethod
@@ -189,37 +179,6 @@ class Manifest(_Stored):
     @property
     def generator_title(self) -> str:
         return generator_title(self.generator, RANDOM_WEIGHTS in self.identity.values())
-
-
-def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:
-    """Up to 86d06c9, the digests of a memory's code were part of its run's identity."""
-    identity, models = dict(stored["identity"]), flattened(stored.get("models", {}))
-    current, config = identity | stored.get("restated", {}), flattened(stored.get("config", {}))
-    if identity.get("memory._target_") in ("adapters.ProcessMemory", "adapters.VmemMemory"):
-        # The first release gave that digest as their fingerprint.
-        models.pop("memory.source", None)
-    sources = [k for k in identity if re.fullmatch(r"memory.*\.source", k) and k not in models]
-    edits = {key: identity.pop(key) for key in [*identity] if key.endswith(".edited")}
-    for key in sources:
-        del identity[key]
-        identity |= {key: config[key]} if key in config else {}
-    restated = {k: value for k, value in stored.get("restated", {}).items() if k not in sources}
-    own = "+".join(str(current[key]) for key in sorted(sources))
-    code = {"memory": [own or BUILT_IN + json_digest(stored.get("behaviours") or {})[:16]]}
-    if any(key.startswith("generator") for key in edits):
-        code["generator"] = [json_digest(edits)[:16]]
-    upgraded = {"identity": identity, "restated": restated, "code": code}
-    return stored | upgraded | {"config": _without_default_key(stored.get("config", {}))}
-
-
-def _without_default_key(node: Any) -> Any:
-    """Up to 86d06c9 every server was given OpenAI's key, which the user had not named for it."""
-    if not isinstance(node, dict):
-        return node
-    return {
-        key: None if (key, value) == ("key_env", "OPENAI_API_KEY") else _without_default_key(value)
-        for key, value in node.items()
-    }
 
 
 def generator_title(name: str, has_random_weights: bool) -> str:

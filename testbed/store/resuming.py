@@ -121,7 +121,7 @@ def _adopt_unknown(plan: Resumption, resume_policy: ResumePolicy) -> None:
     prompts = saved.story.prompts
     fits = all((r.prompt, r.seed) == (prompts[r.shot].text, seed + r.shot) for r in saved.records)
     if not (fits and resume_policy.adopt):
-        remedy = "If this very command made them, keep them with adopt=true. " * fits
+        remedy = "If this very command made them, keep them with adopt=true. " if fits else ""
         remedy += "overwrite=true sets them aside."
         cause = f"it holds {pluralise(saved.count, 'shot')} but no readable manifest"
         raise AnotherRunError(saved.folder, cause, remedy)

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from testbed import Clip, Reference, Run
-from testbed.loop.references import cut
+from testbed.loop.references import cut_references
 from tests.support.data import prompts_file
 from tests.support.runs import NOISE, PARTS, committed
 from tests.support.videos import number_of, steady
@@ -43,7 +43,7 @@ def test_stills_keep_their_order_and_own_pictures_lose_their_metadata(tmp_path):
     past = [Clip.open(steady(tmp_path / "a.mp4", 30))]
     own = Image.new("RGB", (8, 8), "red")
     own.info["name"] = "Ada"
-    late, derived, early = cut(
+    late, derived, early = cut_references(
         [Reference(0, 2.5), Reference(0, 1, image=own), Reference(0, 0.5)], past
     )
     assert (number_of(late.image), number_of(early.image), late.image.size) == (25, 5, (512, 384))

@@ -48,7 +48,7 @@ class VipeFiles:
     @classmethod
     def of(cls, video: Path) -> "VipeFiles | None":
         home = video.absolute().parent
-        outputs = [home, home / _DEFAULT_OUTPUT, *[home.parent] * (home.name == "rgb")]
+        outputs = [home, home / _DEFAULT_OUTPUT, *([home.parent] if home.name == "rgb" else [])]
         options = (cls(output, video.stem) for output in outputs)
         return next((option for option in options if option._poses.is_file()), None)
 

@@ -101,13 +101,14 @@ def read_folders(evals: Path | None, ors: Path | None, vqa: Path | None) -> list
     for root, read in ((evals, _latest_eval), (ors, _ors_rows), (vqa, _vqa_rows)):
         if root and not root.is_dir():
             raise MemreelError(f"{root} is not a folder. Give one with a subfolder per model.")
-        for folder in sorted(filter(Path.is_dir, root.iterdir())) if root else ():
-            is_retired = folder.name.endswith("_old") or folder.name == "Lingbot"
-            if not (read is _vqa_rows and is_retired) and (rows := list(read(folder))):
-                name = _SAME_MODEL.get(folder.name.lower(), folder.name.lower())
-                clips.setdefault(name, []).extend(rows)
-                if read is _latest_eval:
-                    revisions[name] = _revision(_evals_by_age(folder)[-1])
+        if root:
+            for folder in sorted(filter(Path.is_dir, root.iterdir())):
+                is_retired = folder.name.endswith("_old") or folder.name == "Lingbot"
+                if not (read is _vqa_rows and is_retired) and (rows := list(read(folder))):
+                    name = _SAME_MODEL.get(folder.name.lower(), folder.name.lower())
+                    clips.setdefault(name, []).extend(rows)
+                    if read is _latest_eval:
+                        revisions[name] = _revision(_evals_by_age(folder)[-1])
     return [_results(model, rows, revisions.get(model)) for model, rows in sorted(clips.items())]
 
 
@@ -159,8 +160,12 @@ def _latest_eval(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
 
 def _ors_rows(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
     path = folder / "ors_scores.csv"
-    for row in read_sheet(path, ("clip_id", "ors")) if path.is_file() else ():
-        yield clip_id(row.text("clip_id").removeprefix("real_")), {"ORS": _number(row, "ors", 100)}
+    if path.is_file():
+        for row in read_sheet(path, ("clip_id", "ors")):
+            yield (
+                clip_id(row.text("clip_id").removeprefix("real_")),
+                {"ORS": _number(row, "ors", 100)},
+            )
 
 
 def _vqa_rows(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:

@@ -58,17 +58,20 @@ def answers_by_id(items: Any) -> dict[int, bool | None]:
     answers: dict[int, bool | None] = {}
     if isinstance(items, dict):
         items = [{"ID": number, "Answer": said} for number, said in items.items()]
-    for item in items if isinstance(items, list) else ():
-        fields = (
-            {str(k).strip().lower(): v for k, v in item.items()} if isinstance(item, dict) else {}
-        )
-        number = re.search(r"\d{1,9}", str(fields.get("id")))
-        said = next((value for key, value in fields.items() if key.startswith("answer")), "")
-        if number:
-            answer = yes_or_no(str(said))
-            answers[int(number[0])] = (
-                answer if answers.get(int(number[0]), answer) == answer else None
+    if isinstance(items, list):
+        for item in items:
+            fields = (
+                {str(k).strip().lower(): v for k, v in item.items()}
+                if isinstance(item, dict)
+                else {}
             )
+            number = re.search(r"\d{1,9}", str(fields.get("id")))
+            said = next((value for key, value in fields.items() if key.startswith("answer")), "")
+            if number:
+                answer = yes_or_no(str(said))
+                answers[int(number[0])] = (
+                    answer if answers.get(int(number[0]), answer) == answer else None
+                )
     return answers
 
 

@@ -30,11 +30,10 @@ from testbed.branches.branch import (
 from testbed.branches.variants import picks_of, swapped
 from testbed.checks.saved_results import memory_mismatch
 from testbed.disk.files import json_digest
-from testbed.identity import Identity
+from testbed.identity import BUILT_IN, Identity
 from testbed.loop.repair import saved_references
 from testbed.loop.rollout import Rollout
 from testbed.loop.shot_files import ShotMaker
-from testbed.store.records import BUILT_IN
 from testbed.store.resuming import contents
 from testbed.store.saved_shots import SavedShots
 

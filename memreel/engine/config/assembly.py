@@ -13,9 +13,8 @@ from stories.errors import MemreelError
 from stories.secrets import remember_secrets, without_secrets
 from testbed.contracts import Hooks, hooks_of
 from testbed.errors import reworded
-from testbed.identity import CONTENT, SOURCE, Identity, flattened
+from testbed.identity import BUILT_IN, CONTENT, SOURCE, Identity, flattened
 from testbed.parts import Part
-from testbed.store.records import BUILT_IN
 
 #: Which of a user's classes are built. Their constructors may load weights, or clear files.
 PlugIns = Literal["all", "fingerprinted", "none"]

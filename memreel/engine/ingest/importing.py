@@ -69,9 +69,10 @@ def import_clips(
         )
         for story in stories
     ]
-    for name, own in () if stories else _untold(source).items():
-        pieces, understood = find_pieces(own, None, shots, cutting)
-        found.append((untold_story(name, len(pieces)), pieces, understood))
+    if not stories:
+        for name, own in _untold(source).items():
+            pieces, understood = find_pieces(own, None, shots, cutting)
+            found.append((untold_story(name, len(pieces)), pieces, understood))
     for story, pieces, understood in found:
         _import(to, story, pieces, listener)
         inform(f"Wrote {to.folder(story)}: {pluralise(len(pieces), 'shot')} from {understood}")
@@ -130,9 +131,10 @@ def _import(to: Destination, story: Story, pieces: Sequence[Piece], listener: Li
     manifest = whole_system_manifest(to, story, len(pieces), {"generator.clips": clips})
     if to.shots_to_make(manifest, story):
         # Before anything is set aside for them.
-        for piece in (piece for piece in pieces if not (piece.span or _is_animation(piece))):
-            refuse_hdr(piece.path)
-            Clip.open(piece.path)
+        for piece in pieces:
+            if not (piece.span or _is_animation(piece)):
+                refuse_hdr(piece.path)
+                Clip.open(piece.path)
     with open_run(to.folder(story), manifest, story, ResumePolicy(to.overwrite)) as store:
         save_pieces(store, pieces, listener)
 

@@ -102,13 +102,14 @@ class _InheritedSettings:
         yield from plain
         yield Axis("seed", sorted({manifest.seed for manifest in manifests}))
         groups = _OF_THE_MEMORY + (() if replays else _OF_THE_GENERATOR)
-        for group in groups if "stack" not in self._own else ():
-            if group in self._own or not is_component(stored.get(group)):
-                continue
-            if trust.withheld(group, stored[group], self._own):
-                self.withheld[group] = list(self._group(group, stored[group], plain))
-            else:
-                yield from self._group(group, trust.restored(stored[group]), plain)
+        if "stack" not in self._own:
+            for group in groups:
+                if group in self._own or not is_component(stored.get(group)):
+                    continue
+                if trust.withheld(group, stored[group], self._own):
+                    self.withheld[group] = list(self._group(group, stored[group], plain))
+                else:
+                    yield from self._group(group, trust.restored(stored[group]), plain)
 
     def _stories(self, replays: bool) -> dict[str, Any]:
         """As they were named, if that still gives the same ones. Else the runs' own copies."""

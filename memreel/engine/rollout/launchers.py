@@ -150,8 +150,9 @@ def _slurm_array_limit() -> int:
 
 
 def _check_installed(words: Sequence[str]) -> None:
-    for word in (word for word in words if word.startswith("hydra/launcher=")):
-        with suppress(KeyError):
-            package, extra = _EXTRAS[word.partition("=")[2].partition("_")[0]]
-            if not find_spec(package):
-                raise MemreelError(f"{word} needs Memreel's `{extra}` extra. Install it first.")
+    for word in words:
+        if word.startswith("hydra/launcher="):
+            with suppress(KeyError):
+                package, extra = _EXTRAS[word.partition("=")[2].partition("_")[0]]
+                if not find_spec(package):
+                    raise MemreelError(f"{word} needs Memreel's `{extra}` extra. Install it first.")

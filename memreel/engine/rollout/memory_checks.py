@@ -11,7 +11,8 @@ from memreel.engine.rollout.planning import Job
 from stories.errors import MemreelError
 from testbed import Run
 from testbed.checks.saved_results import memory_mismatch
-from testbed.store.records import BUILT_IN, Manifest
+from testbed.identity import BUILT_IN
+from testbed.store.records import Manifest
 from testbed.store.resuming import Objection
 from testbed.store.saved_shots import SavedShots
 

@@ -21,15 +21,19 @@ def warn_of_unpairable(jobs: Sequence[Job]) -> None:
             for run in survey(out).runs:
                 if (str(out), run.manifest.condition) not in planned:
                     others.setdefault(run.manifest.condition, []).append(run)
-        for (place, condition), own in planned.items() if others else ():
-            with suppress(MemreelError):
-                causes = {name: next(_obstacles(own, runs), None) for name, runs in others.items()}
-                if place == str(out) and all(causes.values()):
-                    name = "none" if "none" in causes else next(iter(causes))
-                    warn(
-                        f"{condition} cannot be paired with any condition under {out}: {name} has "
-                        f"{causes[name]}. If that is not meant, add like={out / name}."
-                    )
+        if others:
+            for (place, condition), own in planned.items():
+                with suppress(MemreelError):
+                    causes = {
+                        name: next(_obstacles(own, runs), None) for name, runs in others.items()
+                    }
+                    if place == str(out) and all(causes.values()):
+                        name = "none" if "none" in causes else next(iter(causes))
+                        warn(
+                            f"{condition} cannot be paired with any condition under {out}: "
+                            f"{name} has {causes[name]}. If that is not meant, "
+                            f"add like={out / name}."
+                        )
 
 
 def _obstacles(jobs: Sequence[Job], runs: Sequence[Run]) -> Iterator[str]:

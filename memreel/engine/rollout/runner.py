@@ -180,7 +180,8 @@ def play_batch(listener: Listener, jobs: Sequence[Job]) -> list[Outcome]:
 def finished(jobs: Sequence[Job]) -> list[Job]:
     """Those that need no GPU any more. Where this machine cannot tell, a job is not finished."""
     runner, found = JobRunner(jobs, Listener(), inspecting=True), []
-    for job in (job for job in jobs if not job.is_new):
-        with suppress(MemreelError):
-            found += [job] if runner.is_finished(job) else []
+    for job in jobs:
+        if not job.is_new:
+            with suppress(MemreelError):
+                found += [job] if runner.is_finished(job) else []
     return found

@@ -22,10 +22,11 @@ def analyse(
     save: bool = False,
 ) -> tuple[Analysis, Path]:
     """Of studies' folders, or of a counts file. Returns the analysis, and where it was written."""
-    for source in (source for source in sources if not source.exists()):
-        raise MemreelError(
-            f"{source} does not exist. Give a rollout's out= folder or a counts CSV."
-        )
+    for source in sources:
+        if not source.exists():
+            raise MemreelError(
+                f"{source} does not exist. Give a rollout's out= folder or a counts CSV."
+            )
     first, *others = sources
     if all(source.is_dir() for source in sources):
         surveys = [survey(source) for source in sources]

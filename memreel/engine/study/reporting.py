@@ -67,7 +67,7 @@ def _of_runs(folder: Path, found: Found, given: Mapping[str, Any]) -> Contents:
         options, study, notices = _finished_part(found, replace(options, judge=label))
         warn_of(results := analyse_runs(found, options, study))
     except MemreelError as error:
-        why = str(error) + f" Absent: {short_list(found.absent)}." * bool(found.absent)
+        why = str(error) + (f" Absent: {short_list(found.absent)}." if found.absent else "")
         warn(f"the report has shots but no results. {why}")
         return replace(contents, notices=[f"No results yet. {why}"])
     if saved and not _agrees(saved, results):
@@ -86,10 +86,13 @@ def _finished_part(found: Found, options: Options) -> tuple[Options, Paired, lis
         return options, paired_runs(found, options), notices
     except MemreelError:
         scored: Counter[str] = Counter()
-        for run in (run for run in found.runs if run.manifest.condition not in dropped):
-            verdicts = read_verdicts(run, options.judge) if options.judge else None
-            judged = (verdicts and verdicts.of_shot(run, r.shot) is not None for r in run.records)
-            scored[run.manifest.condition] += sum(map(bool, judged))
+        for run in found.runs:
+            if run.manifest.condition not in dropped:
+                verdicts = read_verdicts(run, options.judge) if options.judge else None
+                judged = (
+                    verdicts and verdicts.of_shot(run, r.shot) is not None for r in run.records
+                )
+                scored[run.manifest.condition] += sum(map(bool, judged))
         most = max(scored.values(), default=0)
         # A sweep goes story by story, so half of one has no whole condition yet.
         whole = [name for name in scored if scored[name] == most]

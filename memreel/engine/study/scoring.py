@@ -81,8 +81,9 @@ class Scoring:
             raise MemreelError(
                 "Films and generated stories are judged differently. Score them apart."
             )
-        for run in () if isinstance(judge, RecordJudge) else runs:
-            run.require_pixels()
+        if not isinstance(judge, RecordJudge):
+            for run in runs:
+                run.require_pixels()
         assembly.load()
         self.hooks = hooks = hooks_of(judge, JudgeHooks)
         # A film's clips are real, so a pixel judge looks at the references instead.
@@ -129,8 +130,9 @@ class Scoring:
         except OtherModelError as error:
             # Only a reply tells which model a hosted name stands for today.
             paths = (verdict_path(run, self.info.label) for run in runs)
-            for path in (path for path in paths if not Journal(path).entries):
-                path.unlink(missing_ok=True)
+            for path in paths:
+                if not Journal(path).entries:
+                    path.unlink(missing_ok=True)
             self.judge.accepted = {error.served}
             self._label(error.served)
             tally = self._verdicts(runs, skip_busy)
@@ -161,10 +163,12 @@ def _measures(config: Mapping[str, Any], runs: Sequence[Run]) -> list[Measuring]
     if (names := config["measures"]) is None:
         names = ["views"] if all(run.story.is_film for run in runs) else []
     names = names if isinstance(names, list) else [names]
-    for name in (name for name in names if not is_plugin(name)):
-        one_of("measures", name, list(config["measure"]))
-    for run in runs if names else ():
-        run.require_pixels()
+    for name in names:
+        if not is_plugin(name):
+            one_of("measures", name, list(config["measure"]))
+    if names:
+        for run in runs:
+            run.require_pixels()
     return [_measure(config, name) for name in names]
 
 
@@ -241,9 +245,10 @@ def scoring_setting(
     # A memory that crops with a measure's own detector would pick what that detector finds best.
     is_drawn = all(run.manifest.declared.is_simulator for run in runs)
     others = ["detr", "contrast"] if is_drawn else ["grounding_dino", "detr", "contrast"]
-    for option in others if setting.config["measures"] and not is_named else ():
-        if setting.config["locator"]["_target_"] in croppers:
-            setting = compose_one([*axes, Axis("locator", [option])], config_dir)
+    if setting.config["measures"] and not is_named:
+        for option in others:
+            if setting.config["locator"]["_target_"] in croppers:
+                setting = compose_one([*axes, Axis("locator", [option])], config_dir)
     return setting
 
 

@@ -56,9 +56,10 @@ def _fill(copy: Path, study: Path, runs: list[Run]) -> None:
         _copy(run, copy / _public(repr(run)))
         for branch in find_branches(run):
             _copy(branch, copy / _public(str(branch.folder.relative_to(study_of(run)))))
-    for name in (name for name in (ANALYSIS, ATTRIBUTION, EFFECTS) if (study / name).is_file()):
-        check_inside(study, study / name)
-        files.write_json(copy / name, _public(json.loads((study / name).read_bytes())))
+    for name in (ANALYSIS, ATTRIBUTION, EFFECTS):
+        if (study / name).is_file():
+            check_inside(study, study / name)
+            files.write_json(copy / name, _public(json.loads((study / name).read_bytes())))
     try:
         report(copy, {})
     except MemreelError as error:

@@ -28,7 +28,7 @@ def statuses(folder: Path) -> list[Status]:
 
 def _status(run: Run) -> Status:
     (state, detail), manifest = _state(run), run.manifest
-    remarks = [manifest.generator_title] * (manifest.generator_title != manifest.generator)
+    remarks = [manifest.generator_title] if manifest.generator_title != manifest.generator else []
     remarks += [f"from shot {change.shot} on, {change.what}" for change in manifest.changes]
     shots = f"{len(run.records) - len(run.missing_clips)}/{manifest.shots_planned}"
     return Status(repr(run), shots, state, "; ".join(filter(None, [detail, *remarks])))

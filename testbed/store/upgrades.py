@@ -1,0 +1,52 @@
+"""Manifests of earlier releases, brought to today's form as they are read."""
+
+import re
+from typing import Any
+
+from testbed.disk.files import json_digest
+from testbed.identity import BUILT_IN, flattened
+
+
+def upgraded_manifest(stored: Any) -> Any:
+    if not isinstance(stored, dict) or not isinstance(stored.get("identity"), dict):
+        return stored
+    if "declared" not in stored:
+        # 53e0df6 stored no declarations, and only these two classes made any.
+        classes = list(stored["identity"].values())
+        declared = {
+            "is_simulator": "generators.CutoutPainter" in classes,
+            "keeps_keyframe": "generators.Pan" in classes,
+        }
+        stored = stored | {"declared": declared}
+    return stored if "code" in stored else _with_code_apart(stored)
+
+
+def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:
+    """Up to 86d06c9, the digests of a memory's code were part of its run's identity."""
+    identity, models = dict(stored["identity"]), flattened(stored.get("models", {}))
+    current, config = identity | stored.get("restated", {}), flattened(stored.get("config", {}))
+    if identity.get("memory._target_") in ("adapters.ProcessMemory", "adapters.VmemMemory"):
+        # The first release gave that digest as their fingerprint.
+        models.pop("memory.source", None)
+    sources = [k for k in identity if re.fullmatch(r"memory.*\.source", k) and k not in models]
+    edits = {key: identity.pop(key) for key in [*identity] if key.endswith(".edited")}
+    for key in sources:
+        del identity[key]
+        identity |= {key: config[key]} if key in config else {}
+    restated = {k: value for k, value in stored.get("restated", {}).items() if k not in sources}
+    own = "+".join(str(current[key]) for key in sorted(sources))
+    code = {"memory": [own or BUILT_IN + json_digest(stored.get("behaviours") or {})[:16]]}
+    if any(key.startswith("generator") for key in edits):
+        code["generator"] = [json_digest(edits)[:16]]
+    upgraded = {"identity": identity, "restated": restated, "code": code}
+    return stored | upgraded | {"config": _without_default_key(stored.get("config", {}))}
+
+
+def _without_default_key(node: Any) -> Any:
+    """Up to 86d06c9 every server was given OpenAI's key, which the user had not named for it."""
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: None if (key, value) == ("key_env", "OPENAI_API_KEY") else _without_default_key(value)
+        for key, value in node.items()
+    }
