@@ -23,7 +23,7 @@ def _settings(run: Run) -> dict[str, Any]:
     manifest = run.manifest
     found = {"memory": manifest.memory, "budget": manifest.budget, "generator": manifest.generator}
     config = flattened(manifest.config)
-    for key, value in config.items():
+    for key, value in sorted(config.items(), key=lambda pair: pair[0] in _OF_PROMPTS):
         changes_results = any(
             f"{p}{key}" in manifest.identity for p in ("", "memory.", "generator.")
         )

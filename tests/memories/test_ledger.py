@@ -102,7 +102,9 @@ def test_people_win_a_short_budget(ledger_after):
 def test_a_place_brings_nobody_along(ledger_after, tmp_path):
     (view,) = ledger_after(STORY).select(Shot(9, "The beach lies empty."), 1)
     clips = [Clip.open(tmp_path / "0.mp4")]
-    whole, plate = (see([cut([r], clips)[0].image])[0] for r in (replace(view, hide=()), view))
+    whole, plate = (
+        see([cut_references([r], clips)[0].image])[0] for r in (replace(view, hide=()), view)
+    )
     assert whole.figures and not plate.figures and plate.place == whole.place
 
 
