@@ -125,10 +125,16 @@ def refresh_verdicts(runs: Sequence[Run]) -> None:
     for run in runs:
         if run.manifest.declared.is_open_loop:
             source = Path(str(run.manifest.config["generator"]["source"])).expanduser()
-            if (folder := source / run.manifest.story / run.folder.name).is_dir():
+            folder = source / run.manifest.story / run.folder.name
+            if folder.is_dir() and _has_the_clips(Run(folder), run):
                 copy_verdicts(Run(folder), run)
             else:
-                warn(f"{source} is not here, so its replays keep the verdicts that they have.")
+                warn(f"{source} is gone or changed, so its replays keep their verdicts.")
+
+
+def _has_the_clips(source: Run, replay: Run) -> bool:
+    theirs, ours = ([r.sha256[r.clip] for r in run.records] for run in (source, replay))
+    return bool(ours) and theirs[: len(ours)] == ours
 
 
 def judge_labels(runs: Sequence[Run]) -> list[str]:

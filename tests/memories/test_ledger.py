@@ -16,6 +16,7 @@ from memories import Ledger
 from memories.ledger.policy import IDEAS
 from memories.ledger.rule_reader import RuleReader
 from testbed import Clip, Shot
+from testbed.loop.references import cut_references
 from testbed.video.encoding import write_clip
 from tests.support.data import write_json
 from tests.support.runs import analysis, outcome
