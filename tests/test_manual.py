@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -14,26 +13,23 @@ import pytest
 import memreel
 from analysis.rates.metrics import METRICS
 from tests.support.data import ROOT
+from tests.support.manual import blocks, follow_the_tutorial
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S
-    )
-
-
-@pytest.mark.slow
 def test_the_tutorial(tmp_path):
-    (tmp_path / "last_named.py").write_text(blocks("tutorial.md", "python")[0])
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = ["bash", "-ec", "".join(blocks("tutorial.md", "sh"))]
-    said = subprocess.run(
-        command, cwd=tmp_path, env=os.environ | path, capture_output=True, text=True
-    )
-    assert said.returncode == 0, said.stderr
-    assert blocks("tutorial.md", "text")[0] in said.stdout
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    follow_the_tutorial(tmp_path, PATH=path)
+
+
+def test_the_memory_that_searches_its_history(tmp_path, tiny):
+    (tmp_path / "best.py").write_text(blocks("extending.md", "python")[1])
+    settings = {"text_frame_encoder.model": tiny.siglip, "video.frames": 2, "shots": 3}
+    memories = [f"{tmp_path / 'best.py'}:BestStills", "frame_text"]
+    study = memreel.rollout(memory=memories, stories="last_ferry", out=tmp_path, settings=settings)
+    ours, bundled = ([record.references for record in run.records] for run in study.runs)
+    assert ours == bundled and all(ours[1:])
 
 
 @pytest.mark.slow

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from memreel.engine.config.overrides import parse_words
 from memreel.engine.rollout.planning import plan
 from testbed.identity import flattened
 from tests.support.data import ROOT, prompts_file
+from tests.support.manual import follow_the_tutorial
 from tests.support.runs import NOISE, committed, outcome
 
 
@@ -179,7 +181,7 @@ def test_the_wheel_runs_from_an_empty_folder(tmp_path):
         import sys
         sys.path.insert(0, {str(tmp_path / "site")!r})
         import conf, generators, stories
-        from testbed import cli
+        from memreel import cli
         assert all("/site/" in module.__file__ for module in (cli, conf, generators, stories))
         assert cli.main(["rollout", "sweep=paper", "memory=none", "shots=1", "video.frames=2"]) == 0
         assert cli.main(["score"]) == cli.main(["report", "runs/default"]) == 0
@@ -187,5 +189,7 @@ def test_the_wheel_runs_from_an_empty_folder(tmp_path):
         assert "/site/" in memreel.__file__ and len(memreel.open_study("runs/default").outcomes())
     """
     run_python(code, cwd=tmp_path / "empty")
+    path = f"{tmp_path / 'site/bin'}{os.pathsep}{os.environ['PATH']}"
+    follow_the_tutorial(tmp_path / "empty", PATH=path, PYTHONPATH=str(tmp_path / "site"))
     assert (tmp_path / "site/bin/memreel").exists()
     assert (tmp_path / "site/conf/hydra/launcher/slurm.yaml").exists()

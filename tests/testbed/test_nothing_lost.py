@@ -35,7 +35,6 @@ def test_raising_shots_continues_and_repeating_makes_nothing(memreel, job, unbro
     assert outcome(tmp_path / "a") == unbroken
 
 
-@pytest.mark.slow
 def test_sigkill_at_random_moments(memreel, tmp_path):
     job = [NOISE, "memory=recency", f"stories={prompts_file(tmp_path, 40)}"]
     roll = random.Random(7)
