@@ -16,7 +16,7 @@ from analysis.rates.metrics import AVOIDANCE
 
 SEED = 20260925
 DRAWS = 2000
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS, _KEPT_CELLS = 2**18, 2**21
 
 Floats = NDArray[np.float64]
 #: One condition's counts, by story and seed.
@@ -66,7 +66,7 @@ def _few_weights(design: Design, draws: int) -> Floats:
 
 def drawn_sums(table: Floats, design: Design, draws: int) -> Floats:
     """The sums of `table`, whose last axis runs over stories and seeds, in each draw."""
-    if sum(design) * draws <= _BLOCK_CELLS:
+    if sum(design) * draws <= _KEPT_CELLS:
         return table @ _few_weights(design, draws).T
     return np.concatenate([table @ block.T for block in weight_blocks(design, draws)], axis=-1)
 
