@@ -1,11 +1,14 @@
 """Calling a generator, and checking what it returns."""
 
 import tempfile
+from collections import deque
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from stories.secrets import without_secrets
@@ -14,6 +17,8 @@ from testbed.disk.files import file_digest
 from testbed.errors import ContractError
 from testbed.loop.references import without_transparency
 from testbed.video.encoding import as_uint8, check_even, write_clip
+
+_spare_frames: deque[NDArray[np.uint8]] = deque(maxlen=2)
 
 
 def call_generator(
@@ -30,7 +35,7 @@ def call_generator(
         fps: Any = rendering.fps
         report = without_secrets(as_json(dict(rendering.report), "Its report"))
         # The generator may write over its frames before they are saved.
-        frames = frames.copy()
+        frames = _copy_of(frames)
         fps = fps.item() if hasattr(fps, "item") else fps
         if not (isinstance(fps, Real) and 0 < float(fps) <= 1000):
             raise ContractError(f"Its frame rate must lie between 0 and 1000, not {fps!r}.")
@@ -41,6 +46,20 @@ def call_generator(
         code = getattr(source.generate, "__wrapped__", source.generate).__code__
         place = f"{code.co_filename}, line {code.co_firstlineno}"
         raise ContractError(f"Generator {name} ({place}): {error}") from error
+
+
+def recycle(rendering: Rendering) -> None:
+    """Let a later clip be copied into this one's memory. Its frames must not be used again."""
+    _spare_frames.append(rendering.frames)
+
+
+def _copy_of(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    # The generator waits meanwhile, and fresh memory takes ten times as long to fill.
+    spare = _spare_frames.pop() if _spare_frames else None
+    if spare is None or spare.shape != frames.shape:
+        return frames.copy()
+    np.copyto(spare, frames)
+    return spare
 
 
 def clip_digest(rendering: Rendering) -> str:

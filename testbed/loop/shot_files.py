@@ -22,7 +22,7 @@ from testbed.contracts import (
     hooks_of,
 )
 from testbed.disk.files import file_digest, replacing
-from testbed.loop.generating import call_generator
+from testbed.loop.generating import call_generator, recycle
 from testbed.loop.inputs import ShotInputs, shot_seed
 from testbed.loop.render_queue import RenderQueue
 from testbed.loop.reuse import EqualShot, RenderedShots
@@ -115,6 +115,7 @@ class ShotMaker:
             keyframe = save_png(folder / "keyframe.png", still) if still else None
             clip = _save_clip(folder / "clip.mp4", rendering.frames, rendering.fps)
             facts = {"flags": _flags(rendering.frames), "report": rendering.report}
+        recycle(rendering)
         return SavedClip(clip, keyframe, facts)
 
 
