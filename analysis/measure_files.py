@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.journal import Entry, Journal
+from analysis.upgrades import upgraded_measurement
 from testbed import Run
 from testbed.disk.files import json_digest
 
@@ -24,7 +25,8 @@ def current_entries(run: Run, journal: Journal) -> dict[int, Entry]:
     if not journal.entries:
         return {}
     shot_of = {digest: shot for shot, digest in enumerate(input_digests(run))}
-    return {shot_of[e["inputs"]]: e for e in journal.entries if e.get("inputs") in shot_of}
+    current = (entry for entry in journal.entries if entry.get("inputs") in shot_of)
+    return {shot_of[entry["inputs"]]: upgraded_measurement(entry) for entry in current}
 
 
 def measure_names(run: Run) -> list[str]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from analysis.rates.counts import Counts, StudyCounts, impossibility
 from analysis.rates.metrics import PAPER, Metric, declared
+from analysis.upgrades import upgraded_analysis
 from stories.textfiles import read_document, validated
 from testbed.disk.files import FORMAT, check_format, json_text
 from testbed.disk.outputs import publish
@@ -271,8 +272,7 @@ class Analysis(Summary):
         publish({Path(path): json_text(document)}, '"n_stories"', inputs)
 
     def baseline_of(self, condition: str) -> str | None:
-        """The first release had one for all."""
-        return self.baselines.get(condition, self.baseline if condition in self.diff else None)
+        return self.baselines.get(condition)
 
     def is_baseline(self, condition: str) -> bool:
         return condition == self.baseline or condition in self.baselines.values()
@@ -311,10 +311,8 @@ class Analysis(Summary):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_the_first_release(cls, stored: Any) -> Any:
-        """It had one simulator, and said so only by its name."""
-        is_simulated = isinstance(stored, dict) and "cutout" in str(stored.get("generator"))
-        return {"is_simulated": True, **stored} if is_simulated else stored
+    def _upgrade(cls, stored: Any) -> Any:
+        return upgraded_analysis(stored)
 
     @model_validator(mode="after")
     def _has_possible_counts(self) -> Self:

@@ -48,6 +48,7 @@ def _busy_share(out: Path, *words: str) -> float:
 
 
 def idleness(inputs: Inputs) -> Iterator[Ratio]:
+    """Sweep `none` and one memory over three stories, with a generator that only waits."""
     for memory in ("recency", "seg_dino"):
         for overlap, shots in (("false", 6), ("true", 20)):
             out = inputs.scratch / f"{memory}-{overlap}"

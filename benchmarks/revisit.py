@@ -62,6 +62,10 @@ def _layout(footage: Path, split: str, clips: int) -> list[object]:
 
 
 def fidelity(inputs: Inputs) -> Iterator[Ratio]:
+    """Score 81 frames at 832x480 against 300 at 1080p, two clips at once, and compare both sides.
+
+    Against a folder, most of the time goes to decoding and resizing the reference.
+    """
     footage = inputs.scratch
     _footage(inputs.film, footage)
     for split, reference in (("Synthetic", "frames"), ("Real", "reference.mp4")):

@@ -36,6 +36,7 @@ def _long_story(inputs: Inputs, shots: int) -> str:
 
 
 def growth(inputs: Inputs) -> Iterator[Ratio]:
+    """Take medians over 100 shots, behind a generator so cheap that any growth shows."""
     generator = "generator=benchmarks.rollouts.Probe"
     story, out = _long_story(inputs, 1051), f"out={inputs.scratch / 'growth'}"
     memreel("rollout", "memory=seg_uniform", generator, story, out, "cache=null")

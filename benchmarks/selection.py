@@ -55,6 +55,7 @@ class _ForwardClock:
 
 
 def selection(inputs: Inputs) -> Iterator[Ratio]:
+    """Play the film without the embedding cache. Hooks on the networks time the forward passes."""
     played = _footage(inputs)
     prompts = PromptEncoder("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
     frames = FrameEncoder("facebook/dinov2-small")

@@ -1,4 +1,4 @@
-"""Memory policies, and the FAISS-indexed history that they search."""
+"""The bundled memories, and the FAISS-indexed history that they search."""
 
 from memories.anchor_recent import AnchorRecent
 from memories.bm25 import Bm25

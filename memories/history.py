@@ -74,7 +74,7 @@ class History:
 
 
 class HistoryMemory:
-    """A base for policies that only need a `History`. Subclasses write `select`."""
+    """A base for memories that only need a `History`. Subclasses write `select`."""
 
     runtime_settings = ("index_device",)
 

@@ -1,4 +1,4 @@
-"""What the three segment policies share: a shortlist, and how a budget is spent on it."""
+"""What the three `seg_` memories share: a shortlist, and how a budget is spent on it."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

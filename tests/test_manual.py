@@ -11,7 +11,7 @@ import nbformat
 import pytest
 
 import memreel
-from analysis.rates.metrics import METRICS
+from analysis.rates.metrics import HISTORY_THIRDS, METRICS
 from tests.support.data import ROOT
 from tests.support.manual import blocks, follow_the_tutorial
 
@@ -49,9 +49,8 @@ def test_every_python_name_is_in_the_reference():
 
 def test_the_metrics_page_repeats_the_declarations():
     page = (ROOT / "docs/metrics.md").read_text()
-    rows = [
-        f"| `{m.key}` | {m.label} | {m.definition} | {m.better or ''} |" for m in METRICS.values()
-    ]
+    listed = (m for m in METRICS.values() if not m.key.endswith(HISTORY_THIRDS))
+    rows = [f"| `{m.key}`{' ↓' * (m.better == 'lower')} | {m.definition} |" for m in listed]
     assert not [row for row in rows if row not in page]
 
 

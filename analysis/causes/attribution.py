@@ -86,29 +86,27 @@ def attribute(
     gold, stages = run.story.gold, read_verdicts(run, label, of_stages=True)
     second = read_verdicts(run, second_label) if second_label else None
     causes = []
-    if gold:
-        for failure in attributable(run, scored):
-            assert gold is not None
-            shot, eid, record = failure.shot, failure.eid, run.records[failure.shot]
-            # Only these clips were asked about the entity as a member of their cast.
-            cast_in = [i for i in range(shot) if any(c.eid == eid for c in gold.segments[i].cast)]
-            references = (Subject(shot=shot, reference=i) for i in range(len(record.references)))
-            trail = Trail(
-                earlier=_any(
-                    _says(scored[i].verdict if i in scored else None, eid) for i in cast_in
-                ),
-                references=[_says(_on(stages, subject), eid) for subject in references],
-                keyframe=_says(_on(stages, Subject(shot=shot, keyframe=True)), eid),
-                clip=_says(scored[shot].verdict, eid),
-                second=_says(_on(second, Subject(shot=shot)), eid),
-                has_keyframe=record.keyframe is not None or NO_KEYFRAME in record.flags,
-                is_new=not cast_in,
-            )
-            showing = tuple(i for i, seen in enumerate(trail.references) if seen)
-            name, stage = gold.entities[eid].name, stage_of(failure.kind, trail)
-            if not all(_on(stages, subject) for subject in stage_subjects(run, shot)):
-                stage = NOT_ATTRIBUTED
-            causes.append(Cause(shot, eid, name, failure.kind, stage, showing))
+    if gold is None:
+        return []
+    for failure in attributable(run, scored):
+        shot, eid, record = failure.shot, failure.eid, run.records[failure.shot]
+        # Only these clips were asked about the entity as a member of their cast.
+        cast_in = [i for i in range(shot) if any(c.eid == eid for c in gold.segments[i].cast)]
+        references = (Subject(shot=shot, reference=i) for i in range(len(record.references)))
+        trail = Trail(
+            earlier=_any(_says(scored[i].verdict if i in scored else None, eid) for i in cast_in),
+            references=[_says(_on(stages, subject), eid) for subject in references],
+            keyframe=_says(_on(stages, Subject(shot=shot, keyframe=True)), eid),
+            clip=_says(scored[shot].verdict, eid),
+            second=_says(_on(second, Subject(shot=shot)), eid),
+            has_keyframe=record.keyframe is not None or NO_KEYFRAME in record.flags,
+            is_new=not cast_in,
+        )
+        showing = tuple(i for i, seen in enumerate(trail.references) if seen)
+        name, stage = gold.entities[eid].name, stage_of(failure.kind, trail)
+        if not all(_on(stages, subject) for subject in stage_subjects(run, shot)):
+            stage = NOT_ATTRIBUTED
+        causes.append(Cause(shot, eid, name, failure.kind, stage, showing))
     return causes
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from analysis.comparison import robustness
 from analysis.comparison.baselines import setup_titles, setups
 from analysis.comparison.breakdowns import breakdowns
-from analysis.comparison.caveats import caveats, drop_partial_counts
+from analysis.comparison.caveats import caveats, without_partial_counts
 from analysis.comparison.comparing import comparison, without_a_baseline
 from analysis.comparison.correction import correction
 from analysis.comparison.joining import distinct_runs, distinct_stories
-from analysis.comparison.measured import add_measures
+from analysis.comparison.measured import measure_summaries, with_measures
 from analysis.comparison.options import Options
 from analysis.comparison.pairing import (
     NO_JUDGE,
@@ -86,6 +86,11 @@ def _analyse_again(path: Path, given: Mapping[str, Any]) -> Analysis:
 
 
 def paired_runs(found: Found, options: Options) -> Paired:
+    """Return the shots that count, with their verdicts and what was measured on them."""
+    return with_measures(_paired_verdicts(found, options))
+
+
+def _paired_verdicts(found: Found, options: Options) -> Paired:
     names = _chosen(sorted({run.manifest.condition for run in found.runs}), options.conditions)
     runs = [run for run in found.runs if run.manifest.condition in names]
     absent = [a for a in found.absent if not options.conditions or a.name.split("/")[0] in names]
@@ -112,7 +117,7 @@ def paired_runs(found: Found, options: Options) -> Paired:
         study = replace(
             study, runs={n: study.runs[n] for n in order}, shots={n: study.shots[n] for n in order}
         )
-    return study if options.protocol == PAPER else without_unparsable(study)
+    return without_partial_counts(study if options.protocol == PAPER else without_unparsable(study))
 
 
 def analyse_runs(found: Found, options: Options, study: Paired | None = None) -> Analysis:
@@ -122,9 +127,8 @@ def analyse_runs(found: Found, options: Options, study: Paired | None = None) ->
     warnings = facts["warnings"]
     if options.second_judge:
         label = choose_judge(found.runs, options.second_judge, "--second-judge")
-        second = paired_runs(found, replace(options, judge=label, correct_with=None))
-        of_second = caveats(second) + drop_partial_counts(second)
-        warnings += [warning for warning in of_second if warning not in warnings]
+        second = _paired_verdicts(found, replace(options, judge=label, correct_with=None))
+        warnings += [warning for warning in caveats(second) if warning not in warnings]
         facts["second_judge"] = _second_opinion(study, second)
     if options.correct_with:
         label = choose_judge(found.runs, options.correct_with, "--correct-with")
@@ -138,8 +142,8 @@ def analyse_runs(found: Found, options: Options, study: Paired | None = None) ->
 
 
 def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
-    warnings, conditions = caveats(study) + drop_partial_counts(study), _conditions(study)
-    measures, definitions = add_measures(study, resampler)
+    warnings, conditions = caveats(study), _conditions(study)
+    measures = measure_summaries(study, resampler)
     warnings += [
         f"{measure['missing']:,} shots lack the {name} measure in some condition."
         for name, measure in measures.items()
@@ -164,7 +168,7 @@ def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
         "left_out": study.left_out,
         "warnings": warnings,
         "is_simulated": any(run.manifest.declared.is_simulator for run in runs),
-        "definitions": definitions,
+        "definitions": study.definitions,
         "measures": measures,
         "datasets": {story: gold.dataset for story, gold in golds.items()},
         **{name: {"counts": counts} for name, counts in breakdowns(study).items()},

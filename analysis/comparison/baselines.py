@@ -84,7 +84,7 @@ def _has_no_memory(name: str, facts: Mapping[str, Any]) -> bool:
 
 def _own(name: str, plain: list[str], first: str | None, conditions: Facts) -> str | None:
     alike = [n for n in plain if conditions[n].get("setup") == conditions[name].get("setup")]
-    # The first release stored no setups, but a condition's name repeats its swept settings.
+    # A counts file has no setups, but a condition's name repeats its swept settings.
     fitting = [n for n in alike if set(n.split("_")[1:]) <= set(name.split("_"))]
     fitting = fitting or [n for n in alike if n == first or len(alike) == 1]
     return max(fitting, key=len, default=None)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from analysis.comparison.pairing import Paired
 from analysis.judges.bias import Bias
@@ -24,11 +25,10 @@ def caveats(study: Paired) -> list[str]:
     if drafts := {r.story.id for r in runs if r.story.gold and r.story.gold.machine_drafted}:
         found.append(
             f"The gold of {short_list(sorted(drafts), 3)} is machine-drafted, by the reader "
-            "that the "
-            "ledger uses too, which favours the ledger."
+            "that the ledger uses too, which favours the ledger."
         )
     found += _shared_detector(runs)
-    return list(dict.fromkeys(filter(None, found)))
+    return list(dict.fromkeys(filter(None, [*found, *study.notes])))
 
 
 def _shots(study: Paired, condition: str) -> list[ScoredShot]:
@@ -95,9 +95,9 @@ def _first_clips_differ(first: Run, second: Run) -> bool:
     return first.clip(0).sha256 != second.clip(0).sha256
 
 
-def drop_partial_counts(study: Paired) -> list[str]:
-    """Remove the counts that only a biased part of the shots has. Returns what to say of that."""
-    notes = []
+def without_partial_counts(study: Paired) -> Paired:
+    """Drop the counts that only a biased part of the shots has, and note that."""
+    study, notes = study.with_own_counts(), []
     for name, runs in study.runs.items():
         shots = _shots(study, name)
         if blank := sum(int(shot.counts.pop(UNANSWERED, (0, 0))[1]) for shot in shots):
@@ -117,4 +117,4 @@ def drop_partial_counts(study: Paired) -> list[str]:
                 f"{name} has no reference scores: in {pluralise(unknown, 'shot')}, a crop or the "
                 "source of a reference was not judged."
             )
-    return notes
+    return replace(study, notes=notes)

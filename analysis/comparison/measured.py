@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from analysis.comparison.pairing import Paired
 from analysis.measure_files import measure_names, measured
-from analysis.measures.base import Measure, Taken, numbers_in
+from analysis.measures.base import Measure, Taken
 from analysis.measures.identity import (
     FacesAcrossReturns,
     IdentityAcrossReturns,
@@ -34,8 +34,8 @@ _BUILT_IN: dict[str, type[Measure]] = {
 }  # fmt: skip
 
 
-def add_measures(study: Paired, resampler: Resampler) -> tuple[dict[str, Any], dict[str, Metric]]:
-    """Returns each measure's settings, coverage and calibration, and the metrics they declare."""
+def with_measures(study: Paired) -> Paired:
+    study, added = study.with_own_counts(), dict[str, list[str]]()
     runs = [run for cells in study.runs.values() for run in cells.values()]
     summaries: dict[str, Any] = {}
     definitions: dict[str, Metric] = {}
@@ -58,13 +58,20 @@ def add_measures(study: Paired, resampler: Resampler) -> tuple[dict[str, Any], d
         for metric in validated(RootModel[list[Metric]], header.get("metrics", []), name).root:
             if metric.key in keys:
                 definitions[keys[metric.key]] = replace(metric, key=keys[metric.key])
-        if scores := [key for key in keys.values() if declared(key).group == QUALITY]:
-            summary["correlation_with_recall"] = {
+        summaries[name], added[name] = summary, list(keys.values())
+    return replace(study, measures=summaries, measured=added, definitions=definitions)
+
+
+def measure_summaries(study: Paired, resampler: Resampler) -> dict[str, Any]:
+    """Return each measure's summary, with how its scores of quality correlate with recall."""
+    summaries = {name: dict(summary) for name, summary in study.measures.items()}
+    for name, keys in study.measured.items():
+        if scores := [key for key in keys if declared(key).group == QUALITY]:
+            summaries[name]["correlation_with_recall"] = {
                 condition: {key: _spearman(study, condition, key, resampler) for key in scores}
                 for condition in study.shots
             }
-        summaries[name] = summary
-    return summaries, definitions
+    return summaries
 
 
 def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[Taken], int]:
@@ -85,15 +92,11 @@ def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[Taken], int]
         verdicts = {shot: scored.verdict for shot, scored in shots.items()}
         common = [s for s in shots if all(s in files[other, cell][1] for other in study.shots)]
         taken += [
-            Taken(run, s, entries[s]["values"], verdicts, _counts(entries[s])) for s in common
+            Taken(run, s, entries[s]["values"], verdicts, Counts.pooled([entries[s]["counts"]]))
+            for s in common
         ]
         missing += len(shots) - len(common)
     return first, taken, missing
-
-
-def _counts(entry: dict[str, Any]) -> Counts:
-    """The first release saved none."""
-    return Counts.pooled([entry["counts"]]) if "counts" in entry else numbers_in(entry["values"])
 
 
 def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) -> dict[str, Any]:

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from analysis.judges.verdicts import JudgeInfo, read_verdicts
 from analysis.rates.counts import Counts, StudyCounts
+from analysis.rates.metrics import Metric
 from analysis.rates.scored import Rosters, ScoredShot, scored_shots, unjudged_shot
 from stories.errors import MemreelError, short_list
 from testbed import Run
@@ -36,6 +38,24 @@ class Paired:
     left_out: Sequence[str]
     #: By condition and cell: the counts of replies, for each shot that is left out as unparsable.
     unread: Mapping[str, Mapping[Cell, Sequence[Counts]]] = field(default_factory=dict)
+    #: Why some counts were dropped.
+    notes: Sequence[str] = ()
+    #: Each measure's settings, coverage and calibration.
+    measures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    #: The metrics that each measure added, and those that users' own measures declare.
+    measured: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    definitions: Mapping[str, Metric] = field(default_factory=dict)
+
+    def with_own_counts(self) -> "Paired":
+        """Return a copy whose shots' counts can be changed."""
+        shots = {
+            name: {
+                cell: {i: replace(shot, counts=Counts(shot.counts)) for i, shot in own.items()}
+                for cell, own in cells.items()
+            }
+            for name, cells in self.shots.items()
+        }
+        return replace(self, shots=shots)
 
     def unparsable_in(self, condition: str) -> int:
         cells = self.unread.get(condition, {}).values()

@@ -32,31 +32,31 @@ class Case:
 
 def shot_cases(run: Run, judge: JudgeInfo) -> Iterator[Case]:
     gold = run.story.gold
-    if gold:
-        for record in run.own_records:
-            assert gold is not None
-            shot = record.shot
-            if judge.of_references:
-                yield from _cases(run, shot_subjects(run, shot, True), reference_question(gold))
-                continue
-            question = shot_question(gold, gold.segments[shot], record.prompt, judge.questions)
-            yield from _cases(run, [Subject(shot=shot)], question, roles(gold, gold.segments[shot]))
-            for crop in crop_subjects(run, shot):
-                # Its source clip's question, so that a crop is judged once, however often used.
-                source = gold.segments[record.references[crop.reference or 0].shot]
-                question = shot_question(gold, source, None, judge.questions)
-                yield from _cases(run, [crop], question, is_optional=True)
+    if gold is None:
+        return
+    for record in run.own_records:
+        shot = record.shot
+        if judge.of_references:
+            yield from _cases(run, shot_subjects(run, shot, True), reference_question(gold))
+            continue
+        question = shot_question(gold, gold.segments[shot], record.prompt, judge.questions)
+        yield from _cases(run, [Subject(shot=shot)], question, roles(gold, gold.segments[shot]))
+        for crop in crop_subjects(run, shot):
+            # Its source clip's question, so that a crop is judged once, however often used.
+            source = gold.segments[record.references[crop.reference or 0].shot]
+            question = shot_question(gold, source, None, judge.questions)
+            yield from _cases(run, [crop], question, is_optional=True)
 
 
 def stage_cases(run: Run, shots: Iterable[int], judge: JudgeInfo) -> Iterator[Case]:
     """These shots' questions, put to their references and keyframes."""
     gold = run.story.gold
-    if gold:
-        for shot in shots:
-            assert gold is not None
-            # A reference was not made from this prompt, so the prompt is no hint there.
-            question = shot_question(gold, gold.segments[shot], None, judge.questions)
-            yield from _cases(run, stage_subjects(run, shot), question)
+    if gold is None:
+        return
+    for shot in shots:
+        # A reference was not made from this prompt, so the prompt is no hint there.
+        question = shot_question(gold, gold.segments[shot], None, judge.questions)
+        yield from _cases(run, stage_subjects(run, shot), question)
 
 
 def _cases(

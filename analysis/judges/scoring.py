@@ -96,15 +96,13 @@ class Scorer:
         for position, entry in enumerate(entries if self._info.origin else ()):
             before = earlier.get(entry["shot"], entry)
             if before["pixels"] != entry["pixels"] and before["verdict"] == entry["verdict"]:
-                if journal.header.get("content") == self._info.content:
-                    # It stays a verdict on the earlier clip, which no longer counts.
-                    entries[position] = before
-                    self.tally.unscored.append(
-                        f"{run}, shot {entry['shot']}: its clip was made again since it was "
-                        f"labelled. Look at it, and save a change to {self._info.origin}"
-                    )
-                else:
-                    warn(f"{run}, shot {entry['shot']} has a new clip, and the same answers.")
+                # It stays a verdict on the earlier clip, which no longer counts.
+                entries[position] = before
+                self.tally.unscored.append(
+                    f"{run}, shot {entry['shot']}: its clip was made again since it was labelled. "
+                    f"Look at it, and correct its rows in {self._info.origin}. If they still hold, "
+                    "give the file another name"
+                )
         journal.rewrite(self._info.model_dump(exclude_none=True), entries)
 
     def _learn(self, journal: Journal) -> None:

@@ -30,22 +30,23 @@ class SameEntity(Measure):
 
     def measure(self, run: Run, shot: int) -> Values:
         gold, units = run.story.gold, []
-        if gold:
-            for back in returns(gold, shot):
-                if gold is None or back.unit != "main":
-                    continue
-                question = _QUESTION.format(
-                    kind=gold.entities[back.eid].kind,
-                    name=gold.entities[back.eid].name,
-                    before=look_in(gold, back.earlier, back.eid),
-                    after=look_in(gold, shot, back.eid),
-                )
-                first, second = (picture(_strip(run.clip(i)), 4096) for i in (back.earlier, shot))
-                content = [text("Strip A:"), first, text("Strip B:"), second, text(question)]
-                schema = object_schema({field: {"type": "boolean"} for field in _FIELDS})
-                reply, said = self._judge.ask_for_json(content, schema)
-                answers = {field: boolean((reply or {}).get(field)) for field in _FIELDS}
-                units.append({"entity": back.eid, **answers, "replies": list(said)})
+        if gold is None:
+            return {"units": []}
+        for back in returns(gold, shot):
+            if back.unit != "main":
+                continue
+            question = _QUESTION.format(
+                kind=gold.entities[back.eid].kind,
+                name=gold.entities[back.eid].name,
+                before=look_in(gold, back.earlier, back.eid),
+                after=look_in(gold, shot, back.eid),
+            )
+            first, second = (picture(_strip(run.clip(i)), 4096) for i in (back.earlier, shot))
+            content = [text("Strip A:"), first, text("Strip B:"), second, text(question)]
+            schema = object_schema({field: {"type": "boolean"} for field in _FIELDS})
+            reply, said = self._judge.ask_for_json(content, schema)
+            answers = {field: boolean((reply or {}).get(field)) for field in _FIELDS}
+            units.append({"entity": back.eid, **answers, "replies": list(said)})
         return {"units": units}
 
     @classmethod

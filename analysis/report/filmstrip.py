@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from analysis.comparison.pairing import generator_note
-from analysis.tables.figures import FIGURE_MARK, call_generator, house_style
+from analysis.tables.figures import FIGURE_MARK, figure_bytes, house_style
 from testbed import Run
 from testbed.disk.outputs import publish
 
@@ -44,5 +44,5 @@ def write_filmstrip(runs: Sequence[Run], shots: Sequence[int], path: Path) -> Pa
             lines = textwrap.fill(caption, max(12, int(cell * 24)), max_lines=_CAPTION_LINES)
             axes.set_title(lines, fontsize=5, loc="left")
         figure.supxlabel(generator_note(runs), fontsize=5.5)
-        publish({path: call_generator(figure, path.suffix[1:].lower())}, FIGURE_MARK)
+        publish({path: figure_bytes(figure, path.suffix[1:].lower())}, FIGURE_MARK)
     return path

@@ -25,9 +25,7 @@ def save_thumbnails(run: Run, folder: Path) -> None:
         for record in run.records:
             damaged = damaged_files(run.folder, record)
             for name in (record.clip, *(reference.image for reference in record.references)):
-                if (key := record.sha256[name][:16]) in small:
-                    continue
-                if name in damaged:
+                if (key := record.sha256[name][:16]) in small or name in damaged:
                     continue
                 if name == record.clip:
                     (frame,) = run.clip(record.shot).frames([record.duration / 2])

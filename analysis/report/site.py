@@ -1,8 +1,6 @@
 """Write the report: one page, its scripts, and data files that load on demand."""
 
 import itertools
-import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,21 +106,16 @@ def _put_in_place(site: Path, outputs: dict[Path, bytes | str]) -> None:
             withdraw(folder, outputs)
             for leftover in folder.glob(f"{PARTIAL}*"):
                 leftover.unlink()
-    # The first release built each report in such a folder, which a kill left behind.
-    for leftover in site.parent.iterdir():
-        if re.fullmatch(rf"\.{re.escape(site.name)}-[0-9a-f]{{8}}", leftover.name):
-            shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _judged(contents: Contents) -> Judged:
     runs, label, counted = contents.found.runs, contents.label, contents.counted
     branches = {run: found for run in runs if (found := find_branches(run))}
-    shots = {
-        run: counted.shots[name][cell]
-        for name, cells in (counted.runs.items() if counted else ())
-        for cell, run in cells.items()
-        if counted
-    }
+    shots = {}
+    if counted:
+        shots = {
+            run: counted.shots[n][c] for n, by in counted.runs.items() for c, run in by.items()
+        }
     if label is None:
         return Judged(None, branches, counted=shots)
     whole = {run: own for run, own in shots.items() if len(own) == len(run.records)}

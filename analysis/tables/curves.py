@@ -14,7 +14,7 @@ _LETTERS_ACROSS = 48
 
 
 def settings_of(results: Analysis, name: str) -> dict[str, Any]:
-    """The first release kept only the budget."""
+    """Where no settings are known, as in a counts file, the name stands for them."""
     facts = results.conditions[name]
     return facts.settings or {"memory": family(results, name), "budget": facts.budget}
 

@@ -41,7 +41,7 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def call_generator(figure: Figure, kind: str) -> bytes:
+def figure_bytes(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, dpi=300, metadata=_NO_DATES[kind])
     return buffer.getvalue()
@@ -52,4 +52,4 @@ def figure_files(
 ) -> dict[str, bytes]:
     with house_style():
         drawn = plots(results, metrics, across)
-        return {f"{name}.{kind}": call_generator(figure, kind) for name, figure in drawn}
+        return {f"{name}.{kind}": figure_bytes(figure, kind) for name, figure in drawn}

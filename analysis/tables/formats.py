@@ -63,7 +63,7 @@ def _as_sentences(table: Table) -> list[str]:
 
 
 def csv(table: Table, digits: int) -> str:
-    """As first released: a rate carries its mark, and a difference takes four columns."""
+    """CSV as it is printed: a rate carries its mark, and a difference takes four columns."""
     rows = [(label, cells) for group in table.groups for label, cells in group]
     header = [table.header[0]]
     for title in table.header[1:]:

@@ -14,7 +14,7 @@ from stories.notices import notices_to
 __all__ = ["main"]
 
 _COMMANDS = {
-    "rollout": "generate stories shot by shot with a memory policy",
+    "rollout": "generate stories shot by shot with a memory",
     "score": "judge the saved shots of every run in a folder",
     "analyze": "compare conditions with the paired story bootstrap",
     "report": "write a static site with the results and every shot",
@@ -31,7 +31,7 @@ _COMMANDS = {
     "system": "play stories through MemFlow, LongLive or IAMFlow",
     "status": "show which runs are finished, running and failed",
     "clean": "show what was set aside, and remove it",
-    "check-memory": "test a memory policy's contract",
+    "check-memory": "test a memory's contract",
     "check-generator": "test a generator's contract",
     "story": "draft, compile or check stories",
     "doctor": "say what this machine can run",

@@ -44,7 +44,7 @@ def main(arguments: Sequence[str]) -> int:
     tables = rebuilt_tables(options.files, Choice(options.table, options.rows, options.columns))
     texts = []
     for name, table in tables:
-        # Only the first release's tables have its CSV.
+        # A side table's columns fit only the CSV of bare numbers.
         kind = "numbers" if options.format == "csv" and name not in KINDS else options.format
         texts.append(
             FORMATS[kind](table, options.digits or (_UNROUNDED if kind == "numbers" else 3))

@@ -29,7 +29,7 @@ def swapped(run: Run, shot: int) -> list[Reference] | None:
 def picks_of(
     new_memory: Callable[[], Memory], name: str, run: Run, budgets: dict[int, int]
 ) -> Iterator[tuple[int, list[Reference]]]:
-    """What another policy would have chosen from this run's history, at each shot in `budgets`."""
+    """What another memory would have chosen from this run's history, at each shot in `budgets`."""
     past = [run.clip(index) for index in range(max(budgets, default=-1) + 1)]
     with closing_memory(new_memory()) as memory:
         for index, clip in enumerate(past):

@@ -18,12 +18,12 @@ _GREY = 128
 
 
 def validate_references(
-    selection: Any, past: Sequence[Clip], budget: int, policy: str
+    selection: Any, past: Sequence[Clip], budget: int, memory: str
 ) -> list[Reference]:
     """The selection for shot `len(past)`, with plain Python numbers, or an error."""
 
     def breach(what: str) -> ContractError:
-        return ContractError(f"Memory {policy}, shot {len(past)}: {what}. Fix its select().")
+        return ContractError(f"Memory {memory}, shot {len(past)}: {what}. Fix its select().")
 
     if not isinstance(selection, Iterable):
         raise breach(f"it returned {type(selection).__name__}, not a list of references")

@@ -48,7 +48,7 @@ def try_out(job: Job, listener: Listener) -> Trial:
     runner.check()
     (outcome,) = runner.play()
     if outcome.error:
-        raise MemreelError(outcome.error.partition(" See ")[0])
+        raise MemreelError(outcome.cause or outcome.error)
     run, gpu = Run(job.folder), None
     if (device := run.records[-1].device).startswith("cuda"):
         import torch

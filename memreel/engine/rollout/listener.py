@@ -20,6 +20,8 @@ class Outcome:
     reused: int = 0
     flagged: list[str] = field(default_factory=list)
     error: str | None = None
+    #: What went wrong, without where the run lies and how to resume it.
+    cause: str | None = None
     #: Those of a job in another process, which the user would not see otherwise.
     warnings: list[str] = field(default_factory=list)
     #: Another process was writing the run.

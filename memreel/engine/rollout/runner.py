@@ -159,6 +159,7 @@ def _failing_into(outcome: Outcome) -> Iterator[None]:
         yield
     except (MemreelError, OSError) as error:
         outcome.error, outcome.busy = in_full(error), isinstance(error, BusyError)
+        outcome.cause = in_full(explained(error.__cause__ or error))
     except Exception as error:
         outcome.error = in_full(explained(error))
 

@@ -125,12 +125,13 @@ class Scoring:
         self._label(served)
 
     def score(self, runs: Sequence[Run], skip_busy: bool = False) -> ScoringResult:
+        paths = (verdict_path(run, self.info.label) for run in runs)
+        new_files = [path for path in paths if not path.exists()]
         try:
             tally = self._verdicts(runs, skip_busy)
         except OtherModelError as error:
             # Only a reply tells which model a hosted name stands for today.
-            paths = (verdict_path(run, self.info.label) for run in runs)
-            for path in paths:
+            for path in new_files:
                 if not Journal(path).entries:
                     path.unlink(missing_ok=True)
             self.judge.accepted = {error.served}

@@ -1,0 +1,24 @@
+"""Results that earlier releases saved, brought to today's form as they are read."""
+
+from typing import Any
+
+
+def upgraded_analysis(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    implied: dict[str, Any] = {}
+    if "cutout" in str(stored.get("generator")):
+        # 53e0df6 had one simulator, and said so only by its name.
+        implied["is_simulated"] = True
+    if stored.get("baseline") and isinstance(stored.get("diff"), dict):
+        # It also had one baseline for all conditions.
+        implied["baselines"] = dict.fromkeys(stored["diff"], stored["baseline"])
+    return implied | stored
+
+
+def upgraded_measurement(entry: dict[str, Any]) -> dict[str, Any]:
+    """53e0df6 saved no counts, and each number was one case."""
+    if "counts" in entry:
+        return entry
+    numbers = {k: v for k, v in entry["values"].items() if isinstance(v, int | float)}
+    return entry | {"counts": {key: (value + 0, 1) for key, value in numbers.items()}}
