@@ -7,7 +7,7 @@ IN_PARALLEL := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 # torchvision loads only beside the very build of torch that it was made for.
 TORCH_PAIR := torch==2.14.1 torchvision==0.29.1
 
-.PHONY: setup demo compare test lint browser integration
+.PHONY: setup demo compare lint test test-models test-browser integration
 
 setup: .venv/.dev
 
@@ -39,15 +39,21 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The report's tests need Chromium. Where it cannot be installed they skip, except under CI.
-browser:
+# Needs only the Python packages.
+test: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m "not (models or browser or integration)"
+
+# Downloads the laptop models, and builds miniatures of the others.
+test-models: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m "models and not integration"
+
+# Where Chromium cannot be installed these skip, except under CI.
+test-browser: setup
 	@command -v chromium chromium-browser google-chrome >/dev/null \
 	|| { [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null \
 	&& apt-get update -qq && apt-get install -y -qq chromium >/dev/null; } \
-	|| echo "Chromium is not installed, so the report's browser tests will skip."
-
-test: lint browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m "not slow"
+	|| echo "Chromium is not installed, so the browser tests will skip."
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m browser
 
 # The optional models, in an environment of their own that also sees the main one's packages.
 .venv/extras/.ready: .venv/.dev
@@ -67,13 +73,13 @@ test: lint browser
 	.venv/research/bin/python -m pip install --quiet --no-deps vbench==0.1.5
 	touch $@
 
-# The slow tests, real servers, which they start on loopback and end again, and the optional models.
+# Launchers, real servers, which start on loopback and end again, and the optional models.
 integration: .venv/extras/.ready .venv/research/.ready
 	PATH="$$PATH:/usr/sbin" command -v slurmctld >/dev/null || { apt-get update -qq \
 	&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
 	slurmctld slurmd slurm-client munge >/dev/null; }
 	kpsewhich booktabs.sty >/dev/null 2>&1 || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
 	apt-get install -y -qq --no-install-recommends texlive-latex-recommended >/dev/null; }
-	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m slow
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m integration
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/integration
 	OMP_NUM_THREADS=1 .venv/extras/bin/python -m pytest tests/extras

@@ -19,6 +19,23 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture, need in (("tiny", "models"), ("encoder", "models"), ("browser", "browser")):
+            if fixture in item.fixturenames:
+                item.add_marker(need)
+
+
+@pytest.fixture(autouse=True)
+def _only_declared_models(request, monkeypatch):
+    def refuse(checkpoint, *_, **__):
+        pytest.fail(f"This test needs {checkpoint.name}. Mark it `models`.")
+
+    if not {"models", "integration"} & {mark.name for mark in request.node.iter_markers()}:
+        monkeypatch.setattr("adapters.hub.checkpoints.Checkpoint.folder", refuse)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _private_cache(tmp_path_factory):
     os.environ["MEMREEL_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -32,7 +32,7 @@ def test_the_memory_that_searches_its_history(tmp_path, tiny):
     assert ours == bundled and all(ours[1:])
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_the_notebook(tmp_path):
     notebook = nbformat.read(ROOT / "examples/idea_to_table.ipynb", 4)
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()

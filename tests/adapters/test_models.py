@@ -24,7 +24,7 @@ def painted(prompt):
     return CutoutPainter().paint(prompt, [], 0).image
 
 
-@pytest.mark.slow
+@pytest.mark.models
 def test_the_main_job_with_the_real_laptop_encoders(memreel, tmp_path):
     lines = ["A red boat sails on the sea.", "A baker kneads dough.", "一艘红色的船在海上航行。"]
     (tmp_path / "three.txt").write_text("\n".join(lines), "utf-8")

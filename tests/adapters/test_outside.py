@@ -39,7 +39,6 @@ def write(path, code):
     return path
 
 
-@pytest.mark.slow
 def test_an_outside_file_and_an_outside_process_reach_one_table(memreel, other_python, tmp_path):
     job = ["rollout", f"stories={write_json(tmp_path / 't.json', skeleton())}", "video.frames=2"]
     memreel(*job)

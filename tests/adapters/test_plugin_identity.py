@@ -87,7 +87,7 @@ def test_a_users_experiment_preset_is_swept(memreel, job, tmp_path):
     assert "4 jobs" in memreel(*job, *words).out
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_an_edit_inside_a_clone_is_refused_if_it_changes_results(job, tmp_path):
     for package in (*PACKAGES, "conf"):
         shutil.copytree(ROOT / package, tmp_path / "clone" / package)
@@ -134,7 +134,6 @@ def test_code_that_differs_within_a_study_is_named_in_the_analysis(memreel, tmp_
     assert "back_b1 and back_b3 ran two versions" in shown and "at shot 3" in shown
 
 
-@pytest.mark.slow
 def test_a_condition_added_after_a_new_setting_is_paired(memreel, study):
     for path in study.glob("none/*/*/manifest.json"):
         manifest = json.loads(path.read_text())

@@ -140,6 +140,11 @@ def test_answers_by_condition_are_doubted_once_the_clips_are_newer(memreel, tmp_
     memreel(*job)
     os.utime(sheet)
     assert "made again since it was labelled" in memreel(*words, ok=False).error
+    sheet.write_text(sheet.read_text() + "none,tale,seg_002,E1,yes\n")
+    for _ in range(2):
+        assert "shot 0: its clip was made again" in memreel(*words, ok=False).error
+    shutil.copy(sheet, tmp_path / "confirmed.csv")
+    memreel("score", "judge=answers", "judge.path=confirmed.csv")
     sheet.write_text(sheet.read_text().replace("yes", "no"))
     os.utime(sheet, (0, 0))
     assert "newer than" in memreel(*words).err

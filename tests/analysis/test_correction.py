@@ -84,7 +84,6 @@ def test_labels_on_everything_give_their_own_rates(memreel, study, tmp_path):
         assert rates == pytest.approx({metric: own[name][metric] for metric in rates})
 
 
-@pytest.mark.slow
 def test_a_partial_sample_is_named_and_others_are_refused(memreel, study, tmp_path):
     memreel("sheet", study, "--sample", 20, "--out", "labels")
     judge = label(tmp_path / "labels/sheet.csv", lambda row: "no", clips=12)

@@ -11,7 +11,7 @@ from testbed import Run
 from tests.support.data import skeleton, write_json
 
 
-@pytest.mark.slow
+@pytest.mark.models
 def test_an_entity_that_returns_intact_scores_above_a_stranger(memreel, tmp_path):
     actions = [
         {"action": "Ada waves.", "present": ["E1"]},

@@ -113,7 +113,6 @@ def test_a_clip_plays_and_seeks_under_a_plain_server(reported, page):
         server.shutdown()
 
 
-@pytest.mark.slow
 def test_a_rebuild_under_an_open_page_is_named(memreel, study, visit):
     memreel("report", study)
     page = visit(study, "story=honey_feud")

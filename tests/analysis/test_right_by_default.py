@@ -106,8 +106,12 @@ def test_a_verdict_belongs_to_the_model_that_gave_it(memreel, study):
         asked = len(server.requests)
         ask(memreel, study / "none", server)
         assert len(server.requests) == asked
+    (earlier, *_) = study.glob("none/*/*/verdicts/*small*")
+    without_shots = study / "recency_b3/last_ferry/seed_2026/verdicts" / earlier.name
+    without_shots.write_text(earlier.read_text().splitlines(keepends=True)[0])
     with answering_as("large.gguf") as server:
         ask(memreel, study, server)
+    assert without_shots.exists()
     small, large = (
         [k for k in judge_labels(find_runs(study)) if s in k] for s in ("small", "large")
     )

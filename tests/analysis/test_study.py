@@ -116,7 +116,6 @@ def test_a_damaged_clip_is_never_judged(memreel, study, tiny):
     assert "1 left unscored" in error and "missing or damaged" in error
 
 
-@pytest.mark.slow
 def test_identity_and_quality_reach_the_analysis(memreel, study, tiny):
     for condition in ("none", "recency_b3"):
         shutil.rmtree(study / condition / "honey_feud")

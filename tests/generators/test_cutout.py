@@ -61,7 +61,6 @@ def random_person(roll):
     )
 
 
-@pytest.mark.slow
 def test_scenes_are_read_back_from_compressed_moving_frames(tmp_path):
     roll, right, total = random.Random(3), 0, 0
     for seed, setting in enumerate(settings()):

@@ -132,7 +132,6 @@ def test_shift_8_gives_the_noise_levels_of_turbos_own_pipeline(tiny):
     assert WanImageToVideo(tiny.wan, shift=3, **SMALL).load().scheduler.config.flow_shift == 3
 
 
-@pytest.mark.slow
 def test_compiling_takes_the_repeated_blocks(tiny, monkeypatch):
     graphs, real = [], torch.compile
 
@@ -256,7 +255,6 @@ def test_damaged_weights_are_refused_before_the_first_shot(
 @pytest.mark.parametrize(
     ("attention", "message"), [("flashy", "is unknown"), ("_native_cudnn", "does not work on cpu")]
 )
-@pytest.mark.slow
 def test_an_attention_backend_is_tried_before_weights_load(
     memreel, tiny, networks_loaded, attention, message
 ):
@@ -267,7 +265,6 @@ def test_an_attention_backend_is_tried_before_weights_load(
     )
 
 
-@pytest.mark.slow
 def test_an_xformers_that_imports_but_cannot_attend_is_named(tiny, tmp_path):
     for name, text in {
         "xformers/__init__.py": "",
@@ -282,7 +279,6 @@ def test_an_xformers_that_imports_but_cannot_attend_is_named(tiny, tmp_path):
     assert "attention=xformers does not work" in said.stderr and "mslk" in said.stderr
 
 
-@pytest.mark.slow
 def test_an_xformers_that_breaks_diffusers_import_is_named(tiny, tmp_path):
     (tmp_path / "xformers-0.0.35.dist-info").mkdir()
     (tmp_path / "xformers-0.0.35.dist-info/METADATA").write_text(
@@ -304,7 +300,6 @@ def test_a_missing_reader_is_found_before_weights_load(memreel, tiny, networks_l
     assert not networks_loaded
 
 
-@pytest.mark.slow
 def test_a_cached_model_loads_while_the_hub_stays_silent(tiny, tmp_path):
     commit = "c0ffee" * 6 + "beef"
     model = tmp_path / "hub/models--some--wan"
@@ -321,7 +316,6 @@ def test_a_cached_model_loads_while_the_hub_stays_silent(tiny, tmp_path):
     assert manifest["identity"]["generator.video.revision"] == commit
 
 
-@pytest.mark.slow
 def test_random_weights_are_named_wherever_the_run_is_shown(memreel, tiny, tmp_path):
     words = ["-m", "memory=none,recency", *tiny.diffusion, "stories=last_ferry", "shots=2", "out=a"]
     assert "(random weights)" in memreel("rollout", *words, "random_weights=true").err

@@ -150,7 +150,6 @@ def test_it_keeps_the_contract(memreel, tiny):
     assert "Use crops" in memreel("rollout", "memory=ledger", "memory.without=x", ok=False).error
 
 
-@pytest.mark.slow
 def test_the_default_locator_tells_characters_apart_on_film(shared, encoder):
     film = Clip(shared / "footage/big_buck_bunny.mp4", 596, 0, (512, 288), "")
     (frame,) = film.frames([110])
@@ -162,7 +161,6 @@ def test_the_default_locator_tells_characters_apart_on_film(shared, encoder):
     assert overlap(butterfly, (0.12, 0.13, 0.33, 0.44)) > 0.7
 
 
-@pytest.mark.slow
 def test_an_unconvincing_crop_gives_way_to_a_later_one(shared, encoder, tmp_path):
     film = Clip(shared / "footage/big_buck_bunny.mp4", 596, 0, (512, 288), "")
     ledger = Ledger(RuleReader(), DetrLocator(encoder, Detr("facebook/detr-resnet-50")), encoder)

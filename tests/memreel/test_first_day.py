@@ -127,7 +127,7 @@ def rank(number, of, *words, **environment):
     return start("-m", NOISE, *words, env=os.environ | ranks | environment)
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_ranks_that_start_apart_take_one_run_each(tmp_path):
     job = ["seed=1,2,3", f"stories={prompts_file(tmp_path, 8)}", f"out={tmp_path / 'a'}"]
     processes = []
@@ -138,7 +138,7 @@ def test_ranks_that_start_apart_take_one_run_each(tmp_path):
     assert len(workers(tmp_path / "a")) == 3
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_a_rank_that_fails_waits_for_the_others(tmp_path):
     prompts_file(tmp_path, 20, "long"), prompts_file(tmp_path, 1, "doomed")
     job = [

@@ -24,7 +24,7 @@ def two_ranks():
     return [*launch, "--main_process_ip", "127.0.0.1", "--main_process_port", str(free_port())]
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_two_accelerate_ranks(sweep, tmp_path):
     killed = start(*sweep, "out=a", launcher=two_ranks(), env=os.environ | {"NOISE_SLEEP": "0.5"})
     kill_a_worker(tmp_path / "a")
@@ -36,7 +36,7 @@ def test_two_accelerate_ranks(sweep, tmp_path):
     assert outcome(tmp_path / "a") == outcome(tmp_path / "serial")
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_submitit(sweep, memreel, tmp_path):
     launcher = "hydra/launcher=submitit_local"
     killed = start(*sweep, "out=a", launcher, env=os.environ | {"NOISE_SLEEP": "0.5"})
@@ -53,7 +53,7 @@ def test_submitit(sweep, memreel, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"a", "serial", "tale.json"}
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_a_job_takes_several_runs_and_finished_runs_queue_nothing(sweep, memreel, tmp_path):
     def jobs_queued():
         return len(list(tmp_path.glob("a/.launcher/.submitit/*/*_submitted.pkl")))

@@ -206,7 +206,7 @@ def script(folder, name, code, *words):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_it_works_inside_a_users_hydra_app(tmp_path):
     (tmp_path / "conf").mkdir()
     (tmp_path / "conf/mine.yaml").write_text("budgets: [1, 2]\nword: hello")

@@ -114,7 +114,6 @@ def test_a_dry_run_writes_nothing_and_estimates_from_measured_shots(memreel, tmp
     assert "8 shots to make" in after and "hours in one process" in after
 
 
-@pytest.mark.slow
 def test_every_packaged_option_composes_and_names_a_class():
     for group in (path.name for path in CONF.iterdir() if path.is_dir() and path.name[0] != "_"):
         for option in options_of(group) if group != "sweep" else []:
@@ -170,7 +169,7 @@ def test_faiss_and_torch_share_a_process(order):
     """)
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_the_wheel_runs_from_an_empty_folder(tmp_path):
     junk = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=junk)

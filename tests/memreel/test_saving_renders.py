@@ -115,7 +115,6 @@ def test_plug_ins_from_two_folders_overlap_unless_their_modules_clash(memreel, p
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-@pytest.mark.slow
 def test_an_interrupted_sweep_resumes_to_the_serial_bytes(memreel, tmp_path, how):
     job = ["-m", NOISE, "memory=none,recency,bm25", "seed=1,2", f"stories={prompts_file(tmp_path)}"]
     process = start(*job, "out=a", env=os.environ | {"NOISE_SLEEP": "0.1"})
@@ -171,7 +170,6 @@ def test_the_film_can_be_made_later(memreel, painter, tmp_path):
     assert outcome(tmp_path / "later") == outcome(tmp_path / "now")
 
 
-@pytest.mark.slow
 def test_a_replay_scores_references_without_a_render_or_a_judge(memreel, study, tmp_path):
     with serving(everyone_present) as server:
         memreel(
@@ -208,7 +206,6 @@ def test_a_replay_needs_runs_that_exist(memreel, study, source, words, message):
     assert message in memreel("rollout", *job, ok=False).error
 
 
-@pytest.mark.slow
 def test_like_makes_a_condition_that_pairs(memreel, tmp_path):
     story = write_json(tmp_path / "tale.json", skeleton())
     settings = ["video.frames=2", "keyframe.tag_along=0", "seed=3,4", "shots=3", "budget=2"]
@@ -225,7 +222,6 @@ def test_like_makes_a_condition_that_pairs(memreel, tmp_path):
     assert "seed: 9" in config and "frames: 5" in config and "tag_along: 0\n" in config
 
 
-@pytest.mark.slow
 def test_like_rebuilds_a_plug_in_and_a_gpu_stack(memreel, painter, tiny):
     for name, words in (("a", [*painter[2:], "generator.steps=7"]), ("b", tiny.diffusion)):
         memreel("rollout", *words, "stories=a.txt", "shots=1", f"out={name}")

@@ -135,7 +135,7 @@ class Study(RuleBasedStateMachine):
             assert len(makers) <= 1 or run.manifest.changes
 
 
-@pytest.mark.parametrize("histories", [6, pytest.param(30, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("histories", [6, pytest.param(30, marks=pytest.mark.integration)])
 def test_any_history_of_edits_damage_and_kills(histories):
     tried = settings(max_examples=histories, stateful_step_count=8, phases=[Phase.generate])
     run_state_machine_as_test(Study, settings=tried)

@@ -42,7 +42,6 @@ def values(folder):
     return json.loads((folder / "revisit.json").read_text())["clips"][0]["values"]
 
 
-@pytest.mark.slow
 def test_the_room_ranks_remembering_above_changing_and_flags_no_return(
     memreel, room, tmp_path, visit
 ):
@@ -72,7 +71,7 @@ def test_the_room_ranks_remembering_above_changing_and_flags_no_return(
     expect(page.locator(".violation")).to_contain_text("never_returns")
 
 
-@pytest.mark.slow
+@pytest.mark.models
 def test_dino_ranks_them_alike_on_real_frames(memreel, shared, tmp_path):
     film = Clip(shared / "footage/big_buck_bunny.mp4", 596, 0, (512, 288), "")
     ROOM["render"](tmp_path, film, rooms=1)

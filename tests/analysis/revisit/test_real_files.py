@@ -63,7 +63,6 @@ def yard(tmp_path, memreel):
 
 
 @pytest.mark.parametrize(("frames", "size"), [(49, (720, 480)), (121, (1280, 704))])
-@pytest.mark.slow
 def test_real_sizes_follow_the_definition(yard, frames, size):
     texture = np.random.default_rng(0).integers(0, 255, (270, 520, 3), np.uint8)
     views = [texture[:, step : step + 480] for step in range(24)]
