@@ -14,8 +14,8 @@ def measure_path(run: Run, name: str) -> Path:
 
 
 def input_digests(run: Run) -> list[str]:
-    """For each shot, a digest of the gold and of every file up to it."""
-    digests = [run.story.gold_hash or ""]
+    """For each shot, a digest of the gold, the given pictures and of every file up to it."""
+    digests = [(run.story.gold_hash or "") + (run.story.pictures_hash or "")]
     for record in run.records:
         digests.append(json_digest([digests[-1], record.sha256])[:16])
     return digests[1:]

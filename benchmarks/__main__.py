@@ -14,6 +14,7 @@ BENCHMARKS = {
     "sweep": rollouts.sweep,
     "resume": rollouts.resume,
     "idleness": generator_time.idleness,
+    "concurrency": generator_time.concurrency,
     "reuse": generator_time.reuse,
     "planning": generator_time.planning,
     "bootstrap": statistics_and_report.bootstrapping,

@@ -9,7 +9,8 @@ from typing import ClassVar
 import numpy as np
 from PIL import Image
 
-from benchmarks.timing import Inputs, Ratio, in_turns, memreel
+from benchmarks.cutout_server import Engine, serving
+from benchmarks.timing import Inputs, Ratio, in_turns, memreel, seconds
 from testbed import ReferenceImage, Rendering, find_runs
 from testbed.store.records import REUSE
 from testbed.store.run import FILM
@@ -90,3 +91,20 @@ def planning(inputs: Inputs) -> Iterator[Ratio]:
             partial(memreel, *job, "seed=range(0,1000)"), partial(memreel, *job), 5
         )
         yield Ratio(f"planning 1,000 seeds of {stories} against one", many, one, 10)
+
+
+def concurrency(inputs: Inputs) -> Iterator[Ratio]:
+    """Sixteen runs against a video server with 8 slots and 3 seconds a clip, once it is probed."""
+    taken, clips = {}, {}
+    with serving(Engine(slots=8, seconds=3)) as engine:
+        sweep = ["rollout", "-m", "memory=recency", "seed=range(16)", "stories=last_ferry"]
+        sweep += ["video=server", f"video.url={engine.url}", "video.frames=3", "video.fps=1"]
+        for at_once in (8, 1):
+            words = [*sweep, f"concurrency={at_once}", f"out={inputs.scratch / str(at_once)}"]
+            memreel(*words, "seed=0", "shots=1")
+            taken[at_once] = seconds(partial(memreel, *words, "shots=4"))
+            runs = find_runs(inputs.scratch / str(at_once))
+            clips[at_once] = [record.sha256 for run in runs for record in run.records]
+    if clips[8] != clips[1]:
+        raise RuntimeError("The two sweeps saved other bytes.")
+    yield Ratio("a sweep at concurrency=8, against 1", taken[8], taken[1], 1 / 7)

@@ -22,6 +22,7 @@ first: null # only this many of the stories, in a fixed shuffled order
 shots: null # stop each story after this many
 language: null # of a Track A film's gold: zh or en; by default the one that it has
 prompt_mode: name_anchored # for films; or description_provided, description_only
+pictures: null # a folder of pictures by entity name, or false to keep a story's own from the memory
 strip_looks: null # delete looks from prompts: returns, changes or all
 
 out: runs/default
@@ -32,6 +33,7 @@ adopt: false # go on with saved shots although the code was edited, or their man
 reuse: true # copy a shot from an equal one in the study, instead of rendering it again
 overlap: true # render one run's shot while another run's is saved and observed
 film: true # join each run's clips into film.mp4; `memreel film` does so later
+concurrency: 1 # runs that a server may have under way at once
 retries: 2 # further attempts at a failed shot
 runs_per_job: 1 # with a launcher: how many runs share one job, and so one load of the weights
 

@@ -8,6 +8,8 @@ from generators.h3 import H3FromKeyframe, H3FromReferences
 from generators.keyframe_first import Keyframe, KeyframeFirst
 from generators.pan import Pan
 from generators.replay import Replay
+from generators.servers.images import ServedPainter
+from generators.servers.videos import ServedVideo
 from generators.vace import WanVace
 from generators.wan import WanImageToVideo
 from generators.whole_pipelines import ImagePipeline
@@ -24,6 +26,8 @@ __all__ = [
     "KeyframeFirst",
     "Pan",
     "Replay",
+    "ServedPainter",
+    "ServedVideo",
     "WanImageToVideo",
     "WanVace",
 ]

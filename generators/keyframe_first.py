@@ -7,6 +7,8 @@ from typing import Any, Protocol
 from PIL.Image import Image
 
 from testbed import MemreelError, ReferenceImage, Rendering
+from testbed.contracts import GeneratorHooks, hooks_of
+from testbed.loop.remote import run_stage
 from testbed.video.encoding import check_even
 
 
@@ -35,10 +37,11 @@ class KeyframeFirst:
         if size := getattr(keyframe, "size", None):
             check_even(*size)
         self._keyframe, self._video = keyframe, video
+        self.is_remote = any(hooks_of(s, GeneratorHooks).is_remote for s in (keyframe, video))
 
     def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
-        keyframe = self._keyframe.paint(prompt, references, seed)
-        clip = self._video.animate(keyframe.image, prompt, seed)
+        keyframe = run_stage(self._keyframe, lambda: self._keyframe.paint(prompt, references, seed))
+        clip = run_stage(self._video, lambda: self._video.animate(keyframe.image, prompt, seed))
         if clip.frames.shape[2:0:-1] != keyframe.image.size:
             raise MemreelError(
                 f"The clip is {clip.frames.shape[2:0:-1]} and its keyframe {keyframe.image.size}. "

@@ -2,6 +2,7 @@
 
 from memories.anchor_recent import AnchorRecent
 from memories.bm25 import Bm25
+from memories.cast import Cast
 from memories.frame_text import FrameText
 from memories.history import History, HistoryMemory
 from memories.last_seen import LastSeen
@@ -17,6 +18,7 @@ from memories.seg_uniform import SegUniform
 __all__ = [
     "AnchorRecent",
     "Bm25",
+    "Cast",
     "FrameText",
     "History",
     "HistoryMemory",

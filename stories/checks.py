@@ -11,11 +11,10 @@ from stories.errors import MemreelError
 from stories.gold import LOOKALIKE_ABSENT, Gold, Segment
 from stories.names import first_mention
 from stories.notices import notices_to
-from stories.readers.loading import is_skeleton, read_stories
+from stories.readers.loading import is_skeleton, read_stories, story_of_skeleton
 from stories.readers.trackb import skeleton_beside
 from stories.skeletons.beats import beats
-from stories.skeletons.compiler import compile_skeleton
-from stories.skeletons.prompting import inserted_looks, story_of, write_prompt
+from stories.skeletons.prompting import inserted_looks, write_prompt
 from stories.skeletons.rules import errors_in
 from stories.skeletons.schema import Skeleton, read_skeleton
 from stories.skeletons.stresses import thin_stresses
@@ -61,7 +60,7 @@ def _checked(path: Path) -> StoryCheck:
                 check.note("error", place, cause)
             if check.findings:
                 return check
-            check.story = story_of(compile_skeleton(skeleton, path))
+            check.story = story_of_skeleton(skeleton, path)
             places = {beat.index: beat.place for beat in beats(skeleton)}
             for place, cause in _ignored_changes(skeleton):
                 check.note("warning", place, cause)

@@ -1,19 +1,24 @@
 """The one thing that a memory may learn from gold: the plan behind `last_seen`."""
 
+from collections.abc import Sequence
+
 from stories.gold import Gold
 
 
-def last_seen_plan(gold: Gold) -> list[list[int]]:
-    """For each shot, where its returning characters and props last appeared, longest gap first."""
-    shot_of = {segment.segment_id: index for index, segment in enumerate(gold.segments)}
-    plan = []
+def last_seen_plan(gold: Gold, pictured: Sequence[str | None] = ()) -> list[list[int]]:
+    """For each shot, where its characters and props last appeared, longest gap first.
+
+    `pictured` has the entity of each given picture. To a memory, those are the first shots.
+    """
+    shot_of = {eid: index for index, eid in enumerate(pictured) if eid}
+    segments = {s.segment_id: index for index, s in enumerate(gold.segments, len(pictured))}
+    plan: list[list[int]] = [[] for _ in pictured]
     for segment in gold.segments:
-        returning = [
-            (-(entry.gap or 0), entry.eid, shot_of[entry.last_seen])
-            for entry in segment.cast
-            if entry.last_seen
-            and entry.op != "introduce"
-            and gold.entities[entry.eid].kind != "location"
-        ]
-        plan.append([shot for _, _, shot in sorted(returning)])
+        known = []
+        for entry in (e for e in segment.cast if gold.entities[e.eid].kind != "location"):
+            if entry.last_seen and entry.op != "introduce":
+                known.append((-(entry.gap or 0), entry.eid, segments[entry.last_seen]))
+            elif entry.eid in shot_of:
+                known.append((-len(plan), entry.eid, shot_of[entry.eid]))
+        plan.append([shot for _, _, shot in sorted(known)])
     return plan

@@ -15,3 +15,8 @@ def mentions(name: str, text: str, any_case: bool = True) -> Iterator[tuple[int,
 
 def first_mention(name: str, text: str) -> tuple[int, int] | None:
     return next(mentions(name, text), None)
+
+
+def is_named(name: str, text: str) -> bool:
+    """Whether the text has the name as a whole word, in any case."""
+    return bool(re.search(rf"(?<![A-Za-z]){re.escape(name)}(?![A-Za-z])", text, re.IGNORECASE))

@@ -5,12 +5,14 @@ import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from stories.errors import MemreelError
-from stories.gold import Gold
+from stories.gold import Gold, Kind
 
 MAX_SHOTS = 20_000
 MAX_PROMPT_CHARACTERS = 10_000
+MAX_PICTURES = 500
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,23 @@ class Prompt:
 
 
 @dataclass(frozen=True)
+class GivenPicture:
+    """A picture of an entity, which memories are shown before the first shot."""
+
+    name: str
+    #: Empty where the story does not say.
+    look: str
+    kind: Kind | None
+    #: Of the file as the user gave it.
+    digest: str
+    path: Path = field(compare=False)
+
+    @property
+    def prompt(self) -> str:
+        return f"{self.name}（{self.look.strip().rstrip('.。')}）" if self.look else self.name
+
+
+@dataclass(frozen=True)
 class Story:
     id: str
     prompts: tuple[Prompt, ...]
@@ -30,6 +49,9 @@ class Story:
     title: str = ""
     #: As the first release worded it, where that differs: a look followed only an exact name.
     with_exact_names: "Story | None" = field(default=None, compare=False, repr=False)
+    pictures: tuple[GivenPicture, ...] = ()
+    #: Only measures may see the pictures.
+    withholds_pictures: bool = False
 
     def __post_init__(self) -> None:
         # The id becomes a folder name.
@@ -45,6 +67,8 @@ class Story:
                     f"Story {self.id}, {prompt.segment_id}: a prompt needs 1 to "
                     f"{MAX_PROMPT_CHARACTERS:,} characters."
                 )
+        if len(self.pictures) > MAX_PICTURES:
+            raise MemreelError(f"Story {self.id} has over {MAX_PICTURES} pictures. Give fewer.")
         ids = [prompt.segment_id for prompt in self.prompts]
         if len(set(ids)) < len(ids):
             raise MemreelError(f"Story {self.id} uses a segment id twice. Number them afresh.")
@@ -66,6 +90,27 @@ class Story:
             return None
         document = self.gold.document()
         return _hash([document["entities"], document["segments"]])
+
+    @property
+    def given(self) -> dict[int, GivenPicture]:
+        """The pictures that memories get. They count as the shots before 0, up to -1."""
+        return (
+            {} if self.withholds_pictures else dict(enumerate(self.pictures, -len(self.pictures)))
+        )
+
+    @property
+    def pictures_hash(self) -> str | None:
+        return (
+            _hash([[p.prompt, p.kind, p.digest] for p in self.pictures]) if self.pictures else None
+        )
+
+    def entity_in(self, picture: GivenPicture) -> str | None:
+        """Return the id of the gold's entity that a picture shows."""
+        entities = self.gold.entities.items() if self.gold else ()
+        named = [
+            (e.first_look != picture.look, eid) for eid, e in entities if e.name == picture.name
+        ]
+        return min(named)[1] if named else None
 
     @property
     def is_film(self) -> bool:

@@ -10,6 +10,7 @@ from testbed.contracts import (
     Shot,
     StreamingGenerator,
 )
+from testbed.errors import RefusedError
 from testbed.store.finding import find_runs
 from testbed.store.run import Run
 from testbed.video.reading import Clip
@@ -21,6 +22,7 @@ __all__ = [
     "MemreelError",
     "Reference",
     "ReferenceImage",
+    "RefusedError",
     "Rendering",
     "Run",
     "Shot",

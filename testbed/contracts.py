@@ -17,12 +17,25 @@ Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
+class Given:
+    """What a given picture shows."""
+
+    name: str
+    #: Empty where the story does not say.
+    look: str
+    #: `character`, `prop` or `location`, where the story says.
+    kind: str | None
+
+
+@dataclass(frozen=True)
 class Shot:
-    """The shot about to be made. Indices count from 0."""
+    """The shot about to be made. Indices count from 0, with any given pictures first."""
 
     index: int
     prompt: str
     duration: float = 5.0
+    #: Set where this is no shot of the story, but a picture that the story was given.
+    given: Given | None = None
 
 
 @dataclass(frozen=True)
@@ -125,6 +138,8 @@ class GeneratorHooks(Hooks):
 
     #: Its results are no evidence about real models, and every table says so.
     is_simulator: bool = False
+    #: It only waits for a server, and may be called by several runs at once.
+    is_remote: bool = False
     #: All that the keyframe shows is in the clip too.
     keeps_keyframe: bool = False
     #: It plays existing footage, so its constructor takes the `story` and `out`.

@@ -21,6 +21,10 @@ class ContractError(MemreelError):
     """A memory or generator broke its contract. Trying again would not help."""
 
 
+class RefusedError(MemreelError):
+    """The generator will not render this prompt. The shot is recorded as that, and not scored."""
+
+
 def is_library(path: Path) -> bool:
     installed = {"site-packages", "dist-packages"} & {*path.parts}
     return bool(installed) or any(map(path.is_relative_to, _LIBRARIES))

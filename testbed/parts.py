@@ -36,6 +36,10 @@ class Part:
     def check(self) -> None:
         """Refuse whatever else can be found wrong without loading weights."""
 
+    def probe(self, budget: int) -> bool:
+        """Refuse a server that ignores its inputs, and return whether its renders repeat."""
+        return True
+
     def encode_ahead(self, prompts: Iterable[str]) -> None:
         """Fill a cache that each shot reads by its own prompt. Never called on a memory."""
 

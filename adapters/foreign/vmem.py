@@ -14,9 +14,8 @@ from adapters.plugins.loading import Located, located
 from adapters.process.child import text_for_a_switch
 from testbed import Clip, Reference, Shot
 from testbed.errors import ContractError, explained
-from testbed.loop.references import without_transparency
 from testbed.video.encoding import join_clips
-from testbed.video.pictures import read_picture
+from testbed.video.pictures import read_picture, without_transparency
 
 #: What the benchmark's runner passes, and its constant for fusing rankings.
 _FPS, _FUSION_K = 16.0, 60

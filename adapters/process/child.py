@@ -67,10 +67,10 @@ class Host:
         self._instance = kind(**settings)
 
     def select(self, shot: dict[str, Any], budget: int) -> Any:
-        return list(self._instance.select(SimpleNamespace(**shot), budget))
+        return list(self._instance.select(_shot(shot), budget))
 
     def observe(self, shot: dict[str, Any], clip: dict[str, Any]) -> None:
-        self._instance.observe(SimpleNamespace(**shot), SimpleNamespace(**clip))
+        self._instance.observe(_shot(shot), SimpleNamespace(**clip))
 
     def state(self) -> Any:
         return self._instance.state() if callable(getattr(self._instance, "state", None)) else None
@@ -96,6 +96,11 @@ class Host:
 
     def score(self, **inputs: Any) -> Any:
         return self._instance.score(**inputs)
+
+
+def _shot(fields: dict[str, Any]) -> SimpleNamespace:
+    given = fields.get("given")
+    return SimpleNamespace(**{**fields, "given": given and SimpleNamespace(**given)})
 
 
 def _plain(value: Any) -> Any:

@@ -15,8 +15,7 @@ from adapters.process.channel import Channel
 from adapters.process.child import CANNOT_RESTORE
 from testbed import Clip, Reference, ReferenceImage, Rendering, Shot, StreamingGenerator
 from testbed.errors import ContractError
-from testbed.loop.references import without_transparency
-from testbed.video.pictures import read_picture
+from testbed.video.pictures import read_picture, without_transparency
 from testbed.video.reading import decode, refuse_hdr
 
 

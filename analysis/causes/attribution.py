@@ -85,7 +85,7 @@ def attribute(
 ) -> list[Cause]:
     gold, stages = run.story.gold, read_verdicts(run, label, of_stages=True)
     second = read_verdicts(run, second_label) if second_label else None
-    causes = []
+    causes, pictured = [], {*map(run.story.entity_in, run.story.given.values())}
     if gold is None:
         return []
     for failure in attributable(run, scored):
@@ -94,7 +94,8 @@ def attribute(
         cast_in = [i for i in range(shot) if any(c.eid == eid for c in gold.segments[i].cast)]
         references = (Subject(shot=shot, reference=i) for i in range(len(record.references)))
         trail = Trail(
-            earlier=_any(_says(scored[i].verdict if i in scored else None, eid) for i in cast_in),
+            earlier=eid in pictured
+            or _any(_says(scored[i].verdict if i in scored else None, eid) for i in cast_in),
             references=[_says(_on(stages, subject), eid) for subject in references],
             keyframe=_says(_on(stages, Subject(shot=shot, keyframe=True)), eid),
             clip=_says(scored[shot].verdict, eid),

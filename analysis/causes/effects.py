@@ -26,7 +26,7 @@ def effects(branches: Mapping[Run, Sequence[Run]], scored: Scored, judge: str) -
     unpaired = 0
     for parent, grown in branches.items():
         for when, variant, ours, control in _pairs(parent, grown, scored):
-            if ours and control and not (ours.unparsable or control.unparsable):
+            if ours and control and all(s.verdict and not s.unparsable for s in (ours, control)):
                 group = groups[when, parent.manifest.condition, variant]
                 group.append((parent, ours.counts, control.counts))
             else:

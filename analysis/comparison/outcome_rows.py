@@ -42,10 +42,10 @@ def outcome_rows(runs: Sequence[Run], label: str, protocol: str = MEMREEL) -> pd
         (run.manifest.story, run.manifest.seed, index)
         for run, shots in scored.items()
         for index, shot in shots.items()
-        if shot.unparsable and protocol != PAPER
+        if (shot.unparsable and protocol != PAPER) or run.records[index].is_refused
     }
     if unread:
-        warn(f"Left out: {pluralise(len(unread), 'shot')} with an unparsable verdict somewhere.")
+        warn(f"Left out: {pluralise(len(unread), 'shot')} unparsable or refused somewhere.")
     groups = setups(by_condition(runs))
     setup_of = {name: {"setup": group[0]} for group in groups for name in group if groups[1:]}
     rows: list[dict[str, Any]] = []

@@ -18,7 +18,7 @@ from testbed.store.finding import UNREADABLE, Absent
 Cell = tuple[str, str]
 NO_JUDGE = JudgeInfo(name="none", label="")
 # These differ between the stories of one condition.
-_PER_STORY = ("story", "seed", "memory.plan", "generator.film", "generator.clips")
+_PER_STORY = ("story", "seed", "pictures", "memory.plan", "generator.film", "generator.clips")
 
 
 @dataclass(frozen=True)
@@ -159,6 +159,11 @@ def pair_up(
         # One damaged file does not hold up the rest of a study.
         is_unpaired |= len(gaps) > sum(reasons.get(name) == UNREADABLE for name in lacking)
         shots = set.intersection(*(set(scored[run]) for run in present))
+        if refused := shots & {r.shot for run in present for r in run.records if r.is_refused}:
+            shots -= refused
+            problems.append(
+                f"{cell[0]}, shot {short_list(sorted(refused))}, was refused by the generator"
+            )
         if shots and not fatal:
             common[cell] = shots
     problems = list(dict.fromkeys([*problems, *(f"{name} {why}" for name, why in reasons.items())]))

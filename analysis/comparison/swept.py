@@ -21,7 +21,13 @@ def swept_settings(runs: Sequence[Run]) -> dict[Run, dict[str, Any]]:
 
 def _settings(run: Run) -> dict[str, Any]:
     manifest = run.manifest
-    found = {"memory": manifest.memory, "budget": manifest.budget, "generator": manifest.generator}
+    found: dict[str, Any] = {
+        "memory": manifest.memory,
+        "budget": manifest.budget,
+        "generator": manifest.generator,
+    }
+    if run.story.pictures and manifest.memory != "none":
+        found["pictures"] = bool(run.story.given)
     config = flattened(manifest.config)
     for key, value in sorted(config.items(), key=lambda pair: pair[0] in _OF_PROMPTS):
         changes_results = any(

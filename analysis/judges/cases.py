@@ -7,6 +7,7 @@ from analysis.judges.roster import Roles, reference_question, roles, shot_questi
 from analysis.judges.verdicts import (
     JudgeInfo,
     crop_subjects,
+    is_given,
     pixels_of,
     shot_subjects,
     stage_subjects,
@@ -36,12 +37,14 @@ def shot_cases(run: Run, judge: JudgeInfo) -> Iterator[Case]:
         return
     for record in run.own_records:
         shot = record.shot
+        if record.is_refused:
+            continue
         if judge.of_references:
             yield from _cases(run, shot_subjects(run, shot, True), reference_question(gold))
             continue
         question = shot_question(gold, gold.segments[shot], record.prompt, judge.questions)
         yield from _cases(run, [Subject(shot=shot)], question, roles(gold, gold.segments[shot]))
-        for crop in crop_subjects(run, shot):
+        for crop in (c for c in crop_subjects(run, shot) if not is_given(run, c)):
             # Its source clip's question, so that a crop is judged once, however often used.
             source = gold.segments[record.references[crop.reference or 0].shot]
             question = shot_question(gold, source, None, judge.questions)
@@ -67,5 +70,5 @@ def _cases(
     is_optional: bool = False,
 ) -> Iterator[Case]:
     digest = json_digest(question.model_dump(exclude_defaults=True))[:16]
-    for subject in subjects:
+    for subject in (subject for subject in subjects if not is_given(run, subject)):
         yield Case(subject, question, (pixels_of(run, subject), digest), roles, is_optional)

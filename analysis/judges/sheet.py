@@ -32,7 +32,12 @@ def export_sheet(
         raise MemreelError(f"{path} exists, and may hold answers. Choose another --out.")
     for run in runs:
         run.require_pixels()
-    shots = [(r, s.shot) for r in runs for s in r.records if r.clip(s.shot).path.is_file()]
+    shots = [
+        (r, s.shot)
+        for r in runs
+        for s in r.records
+        if not s.is_refused and r.clip(s.shot).path.is_file()
+    ]
     if not shots:
         raise MemreelError("These runs have no clips to label. Give the study that holds them.")
     drawn = shots if sample is None else draw_sample(shots, sample, seed)

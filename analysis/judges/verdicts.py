@@ -12,7 +12,7 @@ from analysis.judges.roster import Questioning
 from stories.errors import MemreelError, short_list
 from stories.notices import warn
 from testbed import Run
-from testbed.judging import Subject, Verdict
+from testbed.judging import Answer, Subject, Verdict
 
 
 class JudgeInfo(BaseModel):
@@ -55,7 +55,31 @@ def shot_subjects(run: Run, shot: int, of_references: bool) -> list[Subject]:
 def crop_subjects(run: Run, shot: int) -> list[Subject]:
     """The references that show less than their source clip's verdict speaks of, or other things."""
     references = enumerate(run.records[shot].references)
-    return [Subject(shot=shot, reference=i) for i, r in references if r.box or r.hide or r.derived]
+    partial = (i for i, r in references if r.box or r.hide or r.derived or r.shot < 0)
+    return [Subject(shot=shot, reference=i) for i in partial]
+
+
+def is_given(run: Run, subject: Subject) -> bool:
+    references = run.records[subject.shot].references
+    return subject.reference is not None and references[subject.reference].shot < 0
+
+
+def _known_verdicts(run: Run) -> dict[Subject, Verdict]:
+    """A given picture shows the entity that it was given for, and needs no judge."""
+    story = run.story
+    if not (story.gold and story.given):
+        return {}
+    verdicts = {
+        shot: Verdict(answers={e: Answer(present=e == shown) for e in story.gold.entities})
+        for shot, picture in story.given.items()
+        for shown in [story.entity_in(picture)]
+    }
+    return {
+        Subject(shot=record.shot, reference=rank): verdicts[reference.shot]
+        for record in run.records
+        for rank, reference in enumerate(record.references)
+        if reference.shot < 0
+    }
 
 
 def stage_subjects(run: Run, shot: int) -> list[Subject]:
@@ -98,7 +122,7 @@ def read_verdicts(run: Run, label: str, of_stages: bool = False) -> Verdicts | N
     journal = Journal(verdict_path(run, label, of_stages))
     if not journal.header:
         return None
-    found = {}
+    found = _known_verdicts(run)
     for entry in journal.entries:
         try:
             subject = subject_in(entry)

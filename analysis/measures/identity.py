@@ -1,14 +1,13 @@
 """Whether an entity that returns is still the same one, by the likeness of its crops."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Protocol
-
-from PIL.Image import Image
+from typing import Any, ClassVar
 
 from adapters.models.embedding_cache import Vectors
 from adapters.models.locators import Locator
 from adapters.models.regions import padded, squared
 from analysis.measures.base import Measure, Taken, Values
+from analysis.measures.given_likeness import PADDING, Embedder, GivenLikeness, add_given
 from analysis.measures.identity_thresholds import add_identity, calibrate
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
 from analysis.rates.counts import Counts
@@ -19,15 +18,9 @@ from testbed.loop.references import crop
 # The paper's calibration splits one clip into these two halves.
 _HALVES = ((0.1, 0.3, 0.5), (0.55, 0.75, 0.95))
 _DESCRIPTION_WORDS = 12
-_PADDING = 0.05
 _SMALLEST_CROP = 16
 
 Sightings = dict[str, Vectors | None]
-
-
-class Embedder(Protocol):
-    def embed_images(self, images: Sequence[Image]) -> Vectors:
-        """Unit vectors. A picture with nothing to embed, such as no face, gives none."""
 
 
 class IdentityAcrossReturns(Measure):
@@ -37,13 +30,17 @@ class IdentityAcrossReturns(Measure):
 
     def __init__(self, locator: Locator | None, frame_encoder: Embedder) -> None:
         self._locator, self._encoder = locator, frame_encoder
+        self._given = GivenLikeness(locator, frame_encoder) if locator and not self._NAMES else None
         self._run: Run | None = None
         self._seen: dict[int, Sightings] = {}
 
     def measure(self, run: Run, shot: int) -> Values:
         gold = run.story.gold
+        given = (
+            {"given": self._given.units(run, shot)} if self._given and run.story.pictures else {}
+        )
         if gold is None:
-            return {"units": []}
+            return {"units": [], **given}
         if run is not self._run:
             self._run, self._seen = run, {}
         units = [
@@ -57,13 +54,14 @@ class IdentityAcrossReturns(Measure):
                     self._cast(run, gold, back.earlier)[back.eid],
                 ),
             }
-            for back in returns(gold, shot)
+            for back in returns(run, gold, shot)
             if gold.entities[back.eid].kind in self._KINDS
         ]
         is_baseline = run.manifest.memory == "none"
         return {
             "units": units,
             "calibration": self._calibration(run, gold, shot) if is_baseline else [],
+            **given,
         }
 
     @classmethod
@@ -71,6 +69,7 @@ class IdentityAcrossReturns(Measure):
         thresholds = calibrate(taken)
         for shot in taken:
             add_identity(counts := Counts(), shot.values, thresholds)
+            add_given(counts, shot.values.get("given", ()))
             shot.counts.update(cls._own(counts))
         return cls._own(thresholds)
 
@@ -130,7 +129,7 @@ class IdentityAcrossReturns(Measure):
             for frame in frames:
                 assert self._locator
                 for eid, box in zip(figures, self._locator.locate(frame, queries), strict=True):
-                    cut = crop(frame, padded(box, _PADDING)) if box else None
+                    cut = crop(frame, padded(box, PADDING)) if box else None
                     if cut and min(cut.size) >= _SMALLEST_CROP:
                         pictures[eid].append(squared(cut))
         return {

@@ -21,6 +21,10 @@ def _frames(clip: Clip, count: int) -> list[Image]:
     return clip.numbered_frames(evenly_spaced(clip.frame_count, count))
 
 
+def _follows_a_clip(run: Run, shot: int) -> bool:
+    return shot > 0 and not run.records[shot - 1].is_refused
+
+
 def _middles(run: Run, shot: int) -> list[Image]:
     return [frames_at(run.clip(index), [0.5])[0] for index in (shot - 1, shot)]
 
@@ -40,7 +44,7 @@ class ClipQuality(Measure):
         if len(frames) > 1:
             scores = {m: consistency(e.embed_images(frames)) for m, e in self._encoders.items()}
             scores["motion"] = _mean_change(frames) / 255
-        if shot:
+        if _follows_a_clip(run, shot):
             scores["near_duplicate"] = _mean_change(_middles(run, shot)) < _NEAR_DUPLICATE_BELOW
         return {metric: round(float(score), 5) for metric, score in scores.items()}
 
@@ -50,7 +54,11 @@ class ShotDistance(Measure):
         self._lpips = lpips
 
     def measure(self, run: Run, shot: int) -> Values:
-        return {"shot_lpips": round(self._lpips.distance(*_middles(run, shot)), 5)} if shot else {}
+        return (
+            {"shot_lpips": round(self._lpips.distance(*_middles(run, shot)), 5)}
+            if _follows_a_clip(run, shot)
+            else {}
+        )
 
 
 class Aesthetics(Measure):

@@ -7,7 +7,7 @@ from typing import Literal
 from PIL.Image import Image
 
 from stories.gold import Gold
-from testbed import Clip
+from testbed import Clip, Run
 
 #: Where in a clip its three frames are taken.
 FRACTIONS = (0.15, 0.5, 0.85)
@@ -22,11 +22,13 @@ class Return:
     unit: Literal["main", "gap0", "changed"]
 
 
-def returns(gold: Gold, shot: int) -> Iterator[Return]:
+def returns(run: Run, gold: Gold, shot: int) -> Iterator[Return]:
     for entry in gold.segments[shot].cast:
         if entry.gap is None:
             continue
         earlier = shot - entry.gap - 1
+        if run.records[earlier].is_refused:
+            continue
         if entry.op != "transform":
             yield Return(entry.eid, earlier, "main" if entry.gap else "gap0")
         elif entry.gap >= _LONG_GAP and gold.entities[entry.eid].kind == "character":

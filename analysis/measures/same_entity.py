@@ -32,7 +32,7 @@ class SameEntity(Measure):
         gold, units = run.story.gold, []
         if gold is None:
             return {"units": []}
-        for back in returns(gold, shot):
+        for back in returns(run, gold, shot):
             if back.unit != "main":
                 continue
             question = _QUESTION.format(

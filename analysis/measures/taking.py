@@ -42,6 +42,8 @@ class Measuring:
     def _of(self, run: Run, shot: int) -> Entry:
         if not is_intact(run.folder, run.records[shot]):
             raise MemreelError(f"{run}, shot {shot} is damaged. Repeat the rollout.")
+        if run.records[shot].is_refused:
+            return {"values": {}, "counts": {}}
         values = as_json(self.measure.measure(run, shot), f"The result of measure {self.name}")
         counts = self.measure.counts(values) if isinstance(self.measure, Measure) else None
         return {

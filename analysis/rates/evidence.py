@@ -65,10 +65,14 @@ class EvidenceScorer:
         return counts
 
     def _outdated(self, eid: str, reference: ReferenceRecord, shot: int) -> bool:
-        source_start, start = (self._story.prompts[i].start for i in (reference.shot, shot))
+        entity, start = self._gold.entities[eid], self._story.prompts[shot].start
+        if reference.shot < 0 and start is None:
+            return entity.initial_state != self._labels[shot].get(eid)
+        # A given picture is of the first look, as the film's first moment is.
+        source_start = self._story.prompts[max(0, reference.shot)].start
         if source_start is None or start is None:
             return self._labels[reference.shot].get(eid) != self._labels[shot].get(eid)
-        changes = self._gold.entities[eid].changes_at or []
+        changes = entity.changes_at or []
         return any(source_start + reference.seconds < seconds <= start for seconds in changes)
 
     def _add_views(self, counts: Counts, cast: Set[str], evidence: Evidence) -> None:

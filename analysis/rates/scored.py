@@ -65,6 +65,9 @@ def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, Sc
     scorer, views = EvidenceScorer(story, gold), measured(run, "views")[1]
     shots = {}
     for record in run.records:
+        if record.is_refused:
+            shots[record.shot] = unjudged_shot()
+            continue
         given = verdicts.of_shot(run, record.shot)
         if given is None:
             continue

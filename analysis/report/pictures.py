@@ -8,10 +8,11 @@ from urllib.parse import quote
 
 from PIL import Image
 
+from stories.story import GivenPicture
 from stories.textfiles import read_document
 from testbed import Run
 from testbed.disk.files import FORMAT, check_format, write_json
-from testbed.store.run import damaged_files
+from testbed.store.run import GIVEN, damaged_files
 from testbed.video.pictures import read_picture
 
 _THUMBNAILS = "thumbnails.json"
@@ -22,6 +23,8 @@ def save_thumbnails(run: Run, folder: Path) -> None:
     """Of each clip's middle frame and each reference. What is damaged is left out."""
     small = _thumbnails(run)
     if not run.manifest.is_copy:
+        for picture in (p for p in run.story.pictures if p.path.is_file()):
+            small[picture.digest] = _encoded(read_picture(picture.path), _REFERENCE_SIDE)
         for record in run.records:
             damaged = damaged_files(run.folder, record)
             for name in (record.clip, *(reference.image for reference in record.references)):
@@ -58,12 +61,18 @@ class Pictures:
         self.embedded: dict[str, str] = {}
 
     def address(self, run: Run, shot: int, name: str) -> str | None:
+        return self._address(run, name, run.records[shot].sha256[name][:16])
+
+    def given(self, run: Run, picture: GivenPicture) -> str | None:
+        return self._address(run, f"{GIVEN}/{picture.path.name}", picture.digest)
+
+    def _address(self, run: Run, name: str, key: str) -> str | None:
         if run not in self._homes:
             home = Path(os.path.relpath(run.folder.resolve(), self._site))
             self._homes[run], self._small[run] = quote(home.as_posix()), _thumbnails(run)
         if not run.manifest.is_copy:
             return f"{self._homes[run]}/{quote(name)}"
-        if (key := run.records[shot].sha256[name][:16]) not in self._small[run]:
+        if key not in self._small[run]:
             return None
         self.embedded[key] = self._small[run][key]
         return f"#{key}"

@@ -13,7 +13,7 @@ from analysis.report.outcomes import outcomes
 from analysis.report.pictures import Pictures
 from testbed import Run
 from testbed.judging import Subject
-from testbed.store.records import ShotRecord
+from testbed.store.records import REFUSED, ShotRecord
 
 _REPLY_CHARACTERS = 2000
 
@@ -48,7 +48,12 @@ def story_page(runs: Mapping[str, Run], judged: Judged, site: Path) -> dict[str,
             }
         )
     entities = {eid: entity.name for eid, entity in gold.entities.items()} if gold else {}
-    return {"entities": entities, "shots": shots, "embedded": pictures.embedded}
+    pictured = max(runs.values(), key=lambda run: len(run.story.given))
+    given = [
+        {"name": picture.name, "look": picture.look, "image": pictures.given(pictured, picture)}
+        for picture in pictured.story.pictures
+    ]
+    return {"entities": entities, "given": given, "shots": shots, "embedded": pictures.embedded}
 
 
 def _question(shot: ScoredShot) -> dict[str, Any]:
@@ -94,12 +99,13 @@ class _Takes:
             "still": still and address(run, shot, still),
             "prompt": None if record.prompt == heading.prompt else record.prompt,
             "flags": record.flags,
+            "refusal": record.report.get(REFUSED) if record.is_refused else None,
             "causes": [
                 {"entity": cause.eid, "stage": cause.stage, "references": cause.references}
                 for cause in self._judged.causes.get(run, ())
                 if cause.shot == shot
             ],
-            **_memory_state(record.memory_state),
+            **_memory_state(record.memory_state, len(run.story.given)),
         }
         if scored and run.story.gold:
             take["outcomes"] = outcomes(run.story.gold.segments[shot], scored)
@@ -116,6 +122,7 @@ class _Takes:
         take["references"] = [
             reference.model_dump(exclude_defaults=True, exclude={"box", "hide"})
             | {"image": address(run, shot, reference.image)}
+            | ({"given": run.story.given[reference.shot].name} if reference.shot < 0 else {})
             | self._shown(shot, rank, scored, back)
             for rank, reference in enumerate(record.references)
         ]
@@ -140,14 +147,16 @@ def _digests(record: ShotRecord) -> list[str]:
     return [record.sha256[reference.image] for reference in record.references]
 
 
-def _memory_state(state: Any) -> dict[str, Any]:
+def _memory_state(state: Any, pictures: int) -> dict[str, Any]:
     """The ledger's record as rows of a table. Any other state is shown as its JSON."""
     try:
         rows = [
             {
                 "name": entry["name"],
-                "gone": entry.get("gone_since"),
-                "looks": [(look["description"], look["shots"][0]) for look in entry["looks"]],
+                "gone": entry["gone_since"] - pictures if "gone_since" in entry else None,
+                "looks": [
+                    (look["description"], look["shots"][0] - pictures) for look in entry["looks"]
+                ],
             }
             for entry in state["ledger"]
         ]

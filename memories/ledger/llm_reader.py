@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from adapters.servers.chat import ChatClient, TransportError, text
+from adapters.servers.chat import ChatClient, text
+from adapters.servers.connection import TransportError
 from memories.ledger.record import Mention, Record
 from testbed import MemreelError
 from testbed.parts import Part

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.metadata import version
 
 from stories.errors import MemreelError
 from stories.notices import notices_to
@@ -50,6 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command, *rest = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help", "help"):
         print(_help())
+        return 0
+    if command == "--version":
+        print(f"memreel {version('memreel')}")
         return 0
     try:
         if command not in _COMMANDS:

@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from stories.errors import MemreelError, short_list
 from stories.notices import warn
-from stories.readers import film, other_benchmarks, plain, trackb
+from stories.readers import film, other_benchmarks, plain, trackb, vistorybench
+from stories.readers.given_pictures import declared_pictures
 from stories.skeletons.compiler import compile_skeleton
 from stories.skeletons.prompting import story_of
-from stories.skeletons.schema import Skeleton
+from stories.skeletons.schema import Skeleton, read_skeleton
 from stories.story import Story
 from stories.textfiles import read_document, validated
 
@@ -74,7 +75,7 @@ def _files_in(folder: Path) -> list[Path]:
     for root in (folder, folder / "en", folder / "trackB" / "en"):
         if files := trackb.layout_files(root):
             return files
-    if files := film.index_files(folder):
+    if files := film.index_files(folder) or vistorybench.story_files(folder):
         return files
     readable = (*_DOCUMENTS, *_SHEETS, ".txt", ".jsonl")
     return [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in readable]
@@ -124,12 +125,12 @@ def read_story(
     if fields.keys() >= {"setup", "shots"}:
         return other_benchmarks.read_longstory(path, document, prompt_mode)
     if "scenes" in fields:
-        return story_of(compile_skeleton(validated(Skeleton, document, path), path))
+        return story_of_skeleton(validated(Skeleton, document, path), path)
+    if fields.keys() >= {"characters", "shots"}:
+        return vistorybench.read_story(path, document, language, prompt_mode)
     if "segments" in fields:
         read = trackb.from_gold if "entities" in fields else trackb.from_stream
-        story = read(path, document)
-        _compare_with_skeleton(story, path)
-        return story
+        return _with_its_skeleton(read(path, document), path)
     if isinstance(prompts := fields.get("prompts"), list):
         return plain.from_list(path, prompts)
     raise MemreelError(
@@ -137,15 +138,25 @@ def read_story(
     )
 
 
-def _compare_with_skeleton(story: Story, path: Path) -> None:
-    if skeleton := trackb.skeleton_beside(path):
-        with suppress(MemreelError):
-            if read_story(skeleton).gold_hash == story.gold_hash:
-                return
+def story_of_skeleton(skeleton: Skeleton, path: Path) -> Story:
+    gold = compile_skeleton(skeleton, path)
+    return replace(story_of(gold), pictures=declared_pictures(skeleton, gold, path))
+
+
+def _with_its_skeleton(story: Story, path: Path) -> Story:
+    """In a benchmark's folder, the skeleton holds the pictures, and should give the same gold."""
+    if (source := trackb.skeleton_beside(path)) is None:
+        return story
+    try:
+        gold = compile_skeleton(skeleton := read_skeleton(source), source)
+    except MemreelError:
+        gold = None
+    if gold is None or story_of(gold).gold_hash != story.gold_hash:
         warn(
-            f"{skeleton} does not compile to the gold in gt/, which is what is used. "
+            f"{source} does not compile to the gold in gt/, which is what is used. "
             "If the skeleton is the newer one, run `memreel story compile` again."
         )
+    return replace(story, pictures=declared_pictures(skeleton, gold, source)) if gold else story
 
 
 def _in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:

@@ -96,7 +96,7 @@ def read_longstory(path: Path, document: Any, prompt_mode: str) -> Story:
     for action in actions:
         named = [card.description for card in cards if first_mention(card.name, action["action"])]
         action["action"] = "\n\n".join([action["action"], *named])
-    return _with_gold(path, "LongStory-Online", told.id, told.setup.title, entities, actions)
+    return with_gold(path, "LongStory-Online", told.id, told.setup.title, entities, actions)
 
 
 def _longstory_actions(told: _LongStory, entities: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -155,10 +155,10 @@ def read_script(path: Path, document: Any) -> Story:
             eid = ids.setdefault((kind, name), f"E{len(ids) + 1}")
             entities[eid] = {"name": name, "kind": kind, "appearance": described.get(name) or name}
         actions.append({"action": prompt, "present": [ids[entity] for entity in own]})
-    return _with_gold(path, "EntityBench", path.stem, script.story_name, entities, actions)
+    return with_gold(path, "EntityBench", path.stem, script.story_name, entities, actions)
 
 
-def _with_gold(
+def with_gold(
     path: Path, dataset: str, name: str, title: str, entities: Mapping[str, Any], actions: list[Any]
 ) -> Story:
     written = {"story_id": name, "title": title, "write_looks": False, "entities": entities}

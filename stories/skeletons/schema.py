@@ -35,6 +35,8 @@ class DeclaredEntity(_Written):
     appearance: str | None = None
     states: dict[str, str] | None = None
     initial_state: str | None = None
+    #: Of its first look.
+    pictures: Annotated[list[str], BeforeValidator(lambda p: [p] if isinstance(p, str) else p)] = []
 
     @model_validator(mode="after")
     def _has_a_look(self) -> Self:

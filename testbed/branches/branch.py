@@ -20,7 +20,7 @@ from testbed.loop.stopwatch import Stopwatch
 from testbed.store.containment import check_inside
 from testbed.store.records import BranchPoint, Manifest, ShotRecord
 from testbed.store.resuming import ResumePolicy, contents, resumption
-from testbed.store.run import MANIFEST, Run, is_intact
+from testbed.store.run import MANIFEST, Run, clips_of, is_intact
 from testbed.store.writing import RunStore, open_run
 
 BRANCHES = "_branches"
@@ -119,7 +119,7 @@ class Branch:
             if len(store.records) < shot:
                 store.begin_with([_shared(parent, index, shot, folder) for index in range(shot)])
             if len(store.records) == shot or not is_intact(folder, store.records[shot]):
-                past, watch = [parent.clip(index) for index in range(shot)], Stopwatch()
+                past, watch = clips_of(folder, parent.story, store.records[:shot]), Stopwatch()
                 maker = ShotMaker(store, source)
                 inputs = maker.cut_inputs(shot_of(parent.story, shot), self._checked(), past, watch)
                 record = maker.save(inputs, maker.generate(inputs, watch), watch)
@@ -127,10 +127,11 @@ class Branch:
             yield store
 
     def _checked(self) -> list[Reference]:
-        past = [self.parent.clip(index) for index in range(self.shot)]
-        return validate_references(
-            self.references, past, len(self.references), f"pick {self.variant}"
-        )
+        """References to given pictures can only be the parent's or a memory's, checked already."""
+        past, name = [self.parent.clip(index) for index in range(self.shot)], f"pick {self.variant}"
+        return [
+            r if r.shot < 0 else validate_references([r], past, 1, name)[0] for r in self.references
+        ]
 
     def _manifest(self) -> Manifest:
         parent, clips = self.parent, _clips_until(self.parent, self.shot)

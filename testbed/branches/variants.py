@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 
 from stories.errors import MemreelError
 from testbed.contracts import Memory, Reference
-from testbed.loop.inputs import shot_of
-from testbed.loop.references import validate_references, without_repeats
-from testbed.loop.rollout import closing_memory
+from testbed.loop.memory_player import MemoryPlayer, closing_memory
+from testbed.loop.references import without_repeats
 from testbed.store.run import Run
 
 _PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
@@ -17,7 +16,10 @@ _PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
 def swapped(run: Run, shot: int) -> list[Reference] | None:
     """As many stills as the shot had, at random from the shots that it did not draw on."""
     own = run.records[shot].references
-    others = sorted(set(range(shot)) - {reference.shot for reference in own})
+    others = sorted(
+        {r.shot for r in run.records[:shot] if not r.is_refused}
+        - {reference.shot for reference in own}
+    )
     stills = [Reference(i, seconds) for i in others for seconds in run.clip(i).sample_times(1)]
     if not 0 < len(own) <= len(stills):
         return None
@@ -30,22 +32,15 @@ def picks_of(
     new_memory: Callable[[], Memory], name: str, run: Run, budgets: dict[int, int]
 ) -> Iterator[tuple[int, list[Reference]]]:
     """What another memory would have chosen from this run's history, at each shot in `budgets`."""
-    past = [run.clip(index) for index in range(max(budgets, default=-1) + 1)]
+    manifest = run.manifest.model_copy(update={"memory": name})
     with closing_memory(new_memory()) as memory:
-        for index, clip in enumerate(past):
-            shot = shot_of(run.story, index)
-            if index in budgets:
-                selection = memory.select(shot, budgets[index])
-                yield (
-                    index,
-                    without_repeats(
-                        validate_references(selection, past[:index], budgets[index], name)
-                    ),
-                )
-            else:
-                # Its choices may change it, so it is asked as it would have been in a rollout.
-                memory.select(shot, max(budgets.values()))
-            memory.observe(shot, clip)
+        player = MemoryPlayer(memory, manifest, run.folder, run.story)
+        for record in run.records[: max(budgets, default=-1) + 1]:
+            # Its choices may change it, so it is asked for every shot, as in a rollout.
+            chosen = player.select(record.shot, budgets.get(record.shot, max(budgets.values())))
+            if record.shot in budgets:
+                yield record.shot, without_repeats(chosen)
+            player.observe(record)
 
 
 def parsed_pick(text: str) -> list[Reference]:

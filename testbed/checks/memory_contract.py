@@ -14,8 +14,8 @@ from testbed.background import in_background
 from testbed.checks.process_state import left_alone
 from testbed.contracts import Memory, Reference, Shot
 from testbed.errors import ContractError
+from testbed.loop.memory_player import closing_memory, restore_state, state_of
 from testbed.loop.references import validate_references, without_repeats
-from testbed.loop.rollout import closing_memory, restore_state, state_of
 from testbed.video.encoding import write_clip
 from testbed.video.reading import Clip
 

@@ -12,19 +12,13 @@ from stories.notices import warn
 from testbed.contracts import Generator, Memory, Reference
 from testbed.errors import reworded
 from testbed.loop.generating import call_generator, clip_digest
-from testbed.loop.inputs import shot_of
-from testbed.loop.references import (
-    cut_references,
-    validate_references,
-    without_repeats,
-    without_transparency,
-)
+from testbed.loop.memory_player import MemoryPlayer, closing_memory
+from testbed.loop.references import cut_references, without_repeats
 from testbed.loop.repair import saved_references
-from testbed.loop.rollout import closing_memory
 from testbed.store.records import Manifest, ReferenceRecord, ShotRecord
-from testbed.store.run import clip_of, damaged_files
+from testbed.store.run import clips_of, damaged_files, given_clips
 from testbed.store.saved_shots import SavedShots
-from testbed.video.pictures import png_of
+from testbed.video.pictures import png_of, without_transparency
 
 #: Of a time in seconds, and of a box's sides. Other hardware rounds a detector's otherwise.
 _TOLERANCE = 1e-3
@@ -77,7 +71,7 @@ def generator_mismatch(generator: Generator, manifest: Manifest, saved: SavedSho
     records = _with_intact_clips(saved)
     if not (whole := [r for r in records if not (r.flags or damaged_files(saved.folder, r))]):
         return None
-    record, past = whole[-1], [clip_of(saved.folder, record) for record in records]
+    record, past = whole[-1], clips_of(saved.folder, saved.story, records)
     pictures = cut_references(saved_references(saved.folder, record), past)
     again = call_generator(generator, manifest.generator, record.prompt, pictures, record.seed)
     if clip_digest(again) == record.sha256[record.clip]:
@@ -89,6 +83,10 @@ def _with_intact_clips(saved: SavedShots) -> list[ShotRecord]:
     def has_its_clip(record: ShotRecord) -> bool:
         return record.clip not in damaged_files(saved.folder, record)
 
+    try:
+        given_clips(saved.folder, saved.story)
+    except MemreelError:
+        return []
     return list(itertools.takewhile(has_its_clip, saved.records))
 
 
@@ -98,17 +96,15 @@ def _choices(
     saved: SavedShots,
     records: Sequence[ShotRecord],
 ) -> list[list[_Choice]]:
-    clips, found = [clip_of(saved.folder, record) for record in records], list[list[_Choice]]()
+    found = []
     with closing_memory(new_memory()) as memory:
+        player = MemoryPlayer(memory, manifest, saved.folder, saved.story)
         try:
             for index in range(len(records)):
                 if index:
-                    memory.observe(shot_of(saved.story, index - 1), clips[index - 1])
-                selection = memory.select(shot_of(saved.story, index), manifest.budget)
-                chosen = validate_references(
-                    selection, clips[:index], manifest.budget, manifest.memory
-                )
-                found.append([_Choice.of(r, _picture_digest(r)) for r in without_repeats(chosen)])
+                    player.observe(records[index - 1])
+                chosen = without_repeats(player.select(index))
+                found.append([_Choice.of(r, _picture_digest(r)) for r in chosen])
         except MemreelError:
             raise
         except Exception as error:

@@ -15,8 +15,8 @@ from stories.secrets import without_secrets
 from testbed.contracts import Generator, ReferenceImage, Rendering, as_json
 from testbed.disk.files import file_digest
 from testbed.errors import ContractError
-from testbed.loop.references import without_transparency
 from testbed.video.encoding import as_uint8, check_even, write_clip
+from testbed.video.pictures import without_transparency
 
 _spare_frames: deque[NDArray[np.uint8]] = deque(maxlen=2)
 

@@ -35,7 +35,7 @@ class ShotInputs:
 
     @classmethod
     def cut(
-        cls, shot: Shot, run_seed: int, selection: Sequence[Reference], past: Sequence[Clip]
+        cls, shot: Shot, run_seed: int, selection: Sequence[Reference], past: Mapping[int, Clip]
     ) -> "ShotInputs":
         """Cut the selected pictures out of the earlier clips."""
         references = without_repeats(selection)

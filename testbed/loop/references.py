@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -12,22 +12,29 @@ from PIL import Image
 
 from testbed.contracts import Box, Reference, ReferenceImage
 from testbed.errors import ContractError
+from testbed.video.pictures import GREY, without_transparency
 from testbed.video.reading import Clip, as_still
-
-_GREY = 128
 
 
 def validate_references(
-    selection: Any, past: Sequence[Clip], budget: int, memory: str
+    selection: Any, past: Sequence[Clip], budget: int, memory: str, pictures: int = 0
 ) -> list[Reference]:
-    """The selection for shot `len(past)`, with plain Python numbers, or an error."""
+    """Return the selection with plain Python numbers. The first clips may be given `pictures`."""
 
     def breach(what: str) -> ContractError:
-        return ContractError(f"Memory {memory}, shot {len(past)}: {what}. Fix its select().")
+        return ContractError(
+            f"Memory {memory}, shot {len(past) - pictures}: {what}. Fix its select()."
+        )
 
     if not isinstance(selection, Iterable):
         raise breach(f"it returned {type(selection).__name__}, not a list of references")
-    references = list(selection)
+    # A picture has one moment, whichever is asked for.
+    references = [
+        replace(r, seconds=past[r.shot].duration / 2)
+        if isinstance(r, Reference) and isinstance(r.shot, Integral) and r.shot in range(pictures)
+        else r
+        for r in selection
+    ]
     if len(references) > budget:
         raise breach(f"it returned {len(references)} references, over the budget of {budget}")
     for reference in references:
@@ -92,7 +99,9 @@ def without_repeats(references: Sequence[Reference]) -> list[Reference]:
     return list(first.values())
 
 
-def cut_references(references: Sequence[Reference], past: Sequence[Clip]) -> list[ReferenceImage]:
+def cut_references(
+    references: Sequence[Reference], past: Mapping[int, Clip]
+) -> list[ReferenceImage]:
     """Each reference's picture, decoding every source clip once."""
     times: dict[int, list[float]] = defaultdict(list)
     for reference in references:
@@ -112,16 +121,6 @@ def cut_references(references: Sequence[Reference], past: Sequence[Clip]) -> lis
     return [ReferenceImage(picture(reference), reference.caption) for reference in references]
 
 
-def without_transparency(image: Image.Image) -> Image.Image:
-    """A new RGB picture without metadata, grey wherever this one is transparent."""
-    ground = Image.new("RGBA", image.size, (_GREY, _GREY, _GREY))
-    return Image.frombytes(
-        "RGB",
-        image.size,
-        Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB").tobytes(),
-    )
-
-
 def painted_out(frame: Image.Image, boxes: Sequence[Box]) -> Image.Image:
     """Each row of a box is bridged from the pixels at its two ends, as horizons and floors run."""
     if not boxes:
@@ -132,7 +131,7 @@ def painted_out(frame: Image.Image, boxes: Sequence[Box]) -> Image.Image:
     columns = np.arange(frame.width)
     for row, gap in zip(pixels, hidden, strict=True):
         if gap.all():
-            row[:] = _GREY
+            row[:] = GREY
         if gap.any() and not gap.all():
             for channel in row.T:
                 channel[gap] = np.interp(columns[gap], columns[~gap], channel[~gap]).round()

@@ -30,6 +30,11 @@ class RenderQueue:
         call()
 
     def pause(self, seconds: float) -> None:
+        with self.unlocked():
+            self.sleep(seconds)
+
+    def sleep(self, seconds: float) -> None:
+        """For use within `unlocked`. An interruption ends it."""
         time.sleep(seconds)
 
     @contextmanager
@@ -59,9 +64,10 @@ class SharedRenderQueue(RenderQueue):
         self._stopped.set()
         for answer in list(self._unanswered):
             answer.cancel()
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         for run in self._runs:
             with suppress(TimeoutError):
-                run.exception(_PATIENCE_SECONDS)
+                run.exception(max(0, deadline - time.monotonic()))
 
     def start(self, play: Callable[[], None], on_end: Callable[[], None]) -> None:
         def in_turn() -> None:
@@ -115,10 +121,9 @@ class SharedRenderQueue(RenderQueue):
         if self._stopped.is_set():
             raise _Stopped
 
-    def pause(self, seconds: float) -> None:
-        with self.unlocked():
-            if self._stopped.wait(seconds):
-                raise _Stopped
+    def sleep(self, seconds: float) -> None:
+        if self._stopped.wait(seconds):
+            raise _Stopped
 
     @contextmanager
     def unlocked(self) -> Iterator[None]:

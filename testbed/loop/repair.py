@@ -21,7 +21,7 @@ from testbed.loop.references import cut_references
 from testbed.loop.shot_files import ShotMaker, record_of, save_png
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import NO_KEYFRAME, RECOVERED, ShotRecord
-from testbed.store.run import clip_of, damaged_files
+from testbed.store.run import clips_of, damaged_files
 from testbed.store.writing import RunStore
 from testbed.video.pictures import png_of, read_picture
 from testbed.video.reading import Clip
@@ -37,7 +37,7 @@ def repair_pictures(maker: ShotMaker, index: int) -> bool:
     if record.clip in damaged or any(r.derived and r.image in damaged for r in record.references):
         return False
     references = saved_references(store.folder, record)
-    past = [clip_of(store.folder, earlier) for earlier in store.records[:index]]
+    past = clips_of(store.folder, store.story, store.records[:index])
     store.commit(_with_pictures(maker, record, cut_references(references, past)))
     return True
 

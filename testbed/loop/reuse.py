@@ -30,7 +30,7 @@ class RenderedShots:
     """
 
     def __init__(self, study: Path, proof: str | None) -> None:
-        self._study, self._proof = study, proof
+        self.study, self._proof = study, proof
         self._shots: dict[str, dict[Path, ShotRecord]] = defaultdict(dict)
         #: Of each list of shots, when it was last read.
         self._sizes: dict[str, int] = {}
@@ -38,13 +38,13 @@ class RenderedShots:
 
     def catch_up(self, folder: Path) -> None:
         """With other processes: the whole study once, then the runs paired with this one."""
-        if not (self._proof and self._study.is_dir()):
+        if not (self._proof and self.study.is_dir()):
             return
         if not self._sizes:
-            logs = [str(log) for log in self._study.glob(f"*/*/seed_*/{SHOTS}")]
+            logs = [str(log) for log in self.study.glob(f"*/*/seed_*/{SHOTS}")]
         else:
             story, seed = folder.parts[-2:]
-            logs = [f"{entry.path}/{story}/{seed}/{SHOTS}" for entry in os.scandir(self._study)]
+            logs = [f"{entry.path}/{story}/{seed}/{SHOTS}" for entry in os.scandir(self.study)]
         for log in filter(os.path.isfile, logs):
             with suppress(MemreelError, OSError):
                 self._read(log)

@@ -3,8 +3,7 @@
 import os
 import socket
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,23 +11,18 @@ from stories.errors import MemreelError, pluralise
 from stories.notices import inform
 from testbed.contracts import (
     Memory,
-    MemoryHooks,
-    Shot,
     StreamingGenerator,
-    as_json,
-    hooks_of,
 )
 from testbed.disk.lock import BusyError
 from testbed.errors import ContractError, is_retryable, reworded
 from testbed.loop.inputs import shot_of
-from testbed.loop.references import validate_references
+from testbed.loop.memory_player import MemoryPlayer, closing_memory
 from testbed.loop.repair import reconsider, repair_pictures
 from testbed.loop.shot_files import ShotMaker
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import ShotRecord
-from testbed.store.run import FAILURES, clip_of
+from testbed.store.run import FAILURES
 from testbed.store.writing import RunStore
-from testbed.video.reading import Clip
 
 #: Before a retry. Each further wait is three times as long.
 FIRST_WAIT_SECONDS = 3.0
@@ -76,27 +70,25 @@ class Rollout:
         if self._intact_until() == planned and store.records[-1].was_observed:
             return
         with closing_memory(self.new_memory()) as memory:
-            past: list[Clip] = []
+            player, start = MemoryPlayer(memory, store.manifest, store.folder, store.story), 0
             if isinstance(source := self.maker.source, StreamingGenerator):
                 if store.records:
                     inform(f"{store.folder}: the generator plays the saved shots again first.")
                 self._at = 0
                 source.start(store.manifest.seed)
             else:
-                self._catch_up(memory, past)
-            while len(past) < planned:
-                self._play_shot(memory, past)
+                start = self._catch_up(player)
+            for index in range(start, planned):
+                self._play_shot(player, index)
 
-    def _play_shot(self, memory: Memory, past: list[Clip]) -> None:
+    def _play_shot(self, memory: MemoryPlayer, index: int) -> None:
         """Select, generate, save and observe."""
-        self._at = len(past)
-        maker, manifest = self.maker, self.store.manifest
-        shot, watch = self._shot(len(past)), Stopwatch()
+        self._at = index
+        maker, shot, watch = self.maker, shot_of(self.store.story, index), Stopwatch()
 
         with watch.timing("select"):
-            selection = memory.select(shot, manifest.budget)
-            references = validate_references(selection, past, manifest.budget, manifest.memory)
-        inputs = maker.cut_inputs(shot, references, past, watch)
+            references = memory.select(index)
+        inputs = maker.cut_inputs(shot, references, memory.past, watch)
 
         record, rendering = None, None
         if shot.index < self.store.saved.count:
@@ -106,25 +98,24 @@ class Rollout:
             with maker.claim(inputs) as equal_shot:
                 clip = rendering or equal_shot or maker.generate(inputs, watch)
                 record = maker.save(inputs, clip, watch).model_copy(update=made_on(self.device))
-        past.append(clip_of(self.store.folder, record))
 
         state = self._with_code(None)
         try:
             with watch.timing("observe"):
-                memory.observe(shot, past[-1])
-                state = self._state(memory)
+                memory.observe(record)
+                state = self._with_code(memory.state())
         finally:
             # The clip is kept even if the memory chokes on it.
             earlier = {stage: s for stage, s in record.timings.items() if stage != "observe"}
             record = record.model_copy(update=state | {"timings": watch.seconds | earlier})
             self.store.commit(record)
+            maker.drop_receipts(inputs)
         if is_new:
             self.on_shot(record)
 
-    def _catch_up(self, memory: Memory, past: list[Clip]) -> None:
-        """Bring the memory past the intact shots, by its saved state or by playing them again."""
-        records, budget = self.store.records[: self._intact_until()], self.store.manifest.budget
-        past += [clip_of(self.store.folder, record) for record in records]
+    def _catch_up(self, memory: MemoryPlayer) -> int:
+        """Bring the memory past the intact shots, and return their number."""
+        records = self.store.records[: self._intact_until()]
         first_code = next(iter(self.store.manifest.code.get("memory", ())), None)
         with_state = [
             record
@@ -132,15 +123,18 @@ class Rollout:
             if record.memory_state is not None
             and (record.memory_code or first_code) == self.memory_code
         ]
-        if with_state and restore_state(memory, with_state[-1].memory_state):
-            records = records[with_state[-1].shot + 1 :]
-        for record in records:
+        restored = with_state[-1].shot + 1 if with_state else 0
+        is_restored = restored and memory.restore(records[:restored])
+        for record in records[restored if is_restored else 0 :]:
             self._at = record.shot
-            list(memory.select(self._shot(record.shot), budget))
-            memory.observe(self._shot(record.shot), past[record.shot])
+            memory.select(record.shot)
+            memory.observe(record)
             if not record.was_observed:
                 timings = {"timings": record.timings | {"observe": 0.0}}
-                self.store.commit(record.model_copy(update=self._state(memory) | timings))
+                self.store.commit(
+                    record.model_copy(update=self._with_code(memory.state()) | timings)
+                )
+        return len(records)
 
     def _intact_until(self) -> int:
         count = len(self.store.records)
@@ -148,15 +142,8 @@ class Rollout:
             (index for index in range(count) if not repair_pictures(self.maker, index)), count
         )
 
-    def _state(self, memory: Memory) -> dict[str, Any]:
-        name = self.store.manifest.memory
-        return self._with_code(state_of(memory, f"The state of memory {name}"))
-
     def _with_code(self, state: Any) -> dict[str, Any]:
         return {"memory_state": state, "memory_code": None if state is None else self.memory_code}
-
-    def _shot(self, index: int) -> Shot:
-        return shot_of(self.store.story, index)
 
     def _gave_up(self, error: Exception, attempts: int) -> MemreelError:
         return reworded(
@@ -168,29 +155,3 @@ class Rollout:
 
 def made_on(device: str) -> dict[str, str]:
     return {"device": device, "worker": f"{socket.gethostname()}:{os.getpid()}"}
-
-
-def state_of(memory: Memory, what: str) -> Any:
-    hooks = hooks_of(memory, MemoryHooks)
-    try:
-        return as_json(hooks.state(), what) if callable(hooks.state) else None
-    except (ContractError, TypeError) as error:
-        if hooks.restore:
-            raise
-        # Without `restore` it only serves the report, which is not worth a run.
-        return {"not saved": str(error)}
-
-
-def restore_state(memory: Memory, state: Any) -> bool:
-    """False if the memory must be replayed instead."""
-    restore = hooks_of(memory, MemoryHooks).restore
-    return callable(restore) and restore(as_json(state, "A saved state")) is not NotImplemented
-
-
-@contextmanager
-def closing_memory(memory: Memory) -> Iterator[Memory]:
-    try:
-        yield memory
-    finally:
-        if close := hooks_of(memory, MemoryHooks).close:
-            close()

@@ -1,7 +1,8 @@
 """The steps that make one shot: cut its inputs, generate its clip, and save its files."""
 
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,18 +23,26 @@ from testbed.contracts import (
     hooks_of,
 )
 from testbed.disk.files import file_digest, replacing
+from testbed.errors import RefusedError
 from testbed.loop.generating import call_generator, recycle
 from testbed.loop.inputs import ShotInputs, shot_seed
+from testbed.loop.remote import PENDING, RemoteShot
 from testbed.loop.render_queue import RenderQueue
 from testbed.loop.reuse import EqualShot, RenderedShots
 from testbed.loop.stopwatch import Stopwatch
-from testbed.store.records import REUSE, ReferenceRecord, ShotRecord
+from testbed.store.containment import check_inside
+from testbed.store.records import REFUSED, REUSE, ReferenceRecord, ShotRecord
 from testbed.store.writing import RunStore
+from testbed.video import photos
 from testbed.video.encoding import write_clip
-from testbed.video.pictures import png_of
+from testbed.video.pictures import GREY, png_of
 from testbed.video.reading import Clip
 
 _BLACK_BELOW = 8
+
+
+class _Refusal(Rendering):
+    """Holds the place of a shot that the generator would not make."""
 
 
 class SavedClip(NamedTuple):
@@ -52,7 +61,7 @@ class ShotMaker:
     earlier: RenderedShots | None = None
 
     def cut_inputs(
-        self, shot: Shot, selection: Sequence[Reference], past: Sequence[Clip], watch: Stopwatch
+        self, shot: Shot, selection: Sequence[Reference], past: Mapping[int, Clip], watch: Stopwatch
     ) -> ShotInputs:
         with self.render_queue.unlocked(), watch.timing("save"):
             return ShotInputs.cut(shot, self.store.manifest.seed, selection, past)
@@ -78,7 +87,26 @@ class ShotMaker:
                 name = manifest.generator
                 return call_generator(source, name, shot.prompt, inputs.pictures, inputs.seed)
 
-        return self.render_queue.render(render, manifest.shots_planned - shot.index)
+        shots_left = manifest.shots_planned - shot.index
+        try:
+            if not hooks_of(source, GeneratorHooks).is_remote:
+                return self.render_queue.render(render, shots_left)
+            with RemoteShot(self.render_queue, shots_left, self._receipts(inputs)).under_way():
+                return render()
+        except RefusedError as refusal:
+            # Short, so that it costs a memory at most one reference.
+            grey = np.full((1, 36, 64, 3), GREY, np.uint8)
+            return _Refusal(grey, 1 / photos.SECONDS, report={REFUSED: str(refusal)})
+
+    def drop_receipts(self, inputs: ShotInputs) -> None:
+        if hooks_of(self.source, GeneratorHooks).is_remote:
+            shutil.rmtree(self._receipts(inputs), ignore_errors=True)
+
+    def _receipts(self, inputs: ShotInputs) -> Path:
+        # Where shots are shared, another run may be the one that goes on with this one.
+        home = self.earlier.study if self.earlier else self.store.folder / "shots"
+        check_inside(home, home / PENDING)
+        return home / PENDING / inputs.key[:32]
 
     def save(
         self, inputs: ShotInputs, made: Rendering | EqualShot | SavedClip, watch: Stopwatch
@@ -114,7 +142,8 @@ class ShotMaker:
         with self.render_queue.unlocked(), watch.timing("save"):
             keyframe = save_png(folder / "keyframe.png", still) if still else None
             clip = _save_clip(folder / "clip.mp4", rendering.frames, rendering.fps)
-            facts = {"flags": _flags(rendering.frames), "report": rendering.report}
+            flags = [REFUSED] if isinstance(rendering, _Refusal) else _flags(rendering.frames)
+            facts = {"flags": flags, "report": rendering.report}
         recycle(rendering)
         return SavedClip(clip, keyframe, facts)
 

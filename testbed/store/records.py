@@ -1,5 +1,6 @@
 """The stored form of a run: its manifest, and one record per finished shot."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
@@ -14,6 +15,8 @@ from testbed.store.upgrades import upgraded_manifest
 RANDOM_WEIGHTS = "random weights"
 #: Flags of a clip that was kept when part of its shot was lost.
 RECOVERED, NO_KEYFRAME = "recovered without its record", "without its keyframe"
+#: The flag of a shot that the generator would not make. A grey clip holds its place.
+REFUSED = "refused"
 #: Stands in a record's timings for `generate`, where its clip was copied from an equal shot.
 REUSE = "reuse"
 #: These become parts of paths.
@@ -27,6 +30,7 @@ class _Stored(BaseModel):
 class ReferenceRecord(_Stored):
     """A reference as it was handed to the generator."""
 
+    #: Below 0 for a given picture. The last of those is -1.
     shot: int
     seconds: float
     box: Box | None = None
@@ -77,6 +81,10 @@ class ShotRecord(_Stored):
         return "observe" in self.timings
 
     @property
+    def is_refused(self) -> bool:
+        return REFUSED in self.flags
+
+    @property
     def files(self) -> list[str]:
         pictures = [self.keyframe, *(reference.image for reference in self.references)]
         return [self.clip, *filter(None, pictures)]
@@ -118,6 +126,8 @@ class Declared(_Stored):
     is_open_loop: bool = False
     #: Each clip depends on the calls before it, so none can be made or used alone.
     is_streaming: bool = False
+    #: Its server gives another clip each time, whatever the seed.
+    is_unrepeatable: bool = Field(default=False, exclude_if=lambda value: not value)
 
 
 class Manifest(_Stored):
@@ -178,7 +188,12 @@ class Manifest(_Stored):
 
     @property
     def generator_title(self) -> str:
-        return generator_title(self.generator, RANDOM_WEIGHTS in self.identity.values())
+        served = (
+            str(v) for k, v in self.identity.items() if re.fullmatch(r"generator\..*served", k)
+        )
+        models = ", ".join(dict.fromkeys(served))
+        name = f"{self.generator} ({models})" if models else self.generator
+        return generator_title(name, RANDOM_WEIGHTS in self.identity.values())
 
 
 def generator_title(name: str, has_random_weights: bool) -> str:

@@ -167,6 +167,8 @@ def _refusal(plan: Resumption, differences: Sequence[Difference]) -> AnotherRunE
         remedy = f"{_FOR_OTHER_CODE} A file that it only writes belongs in its runtime_settings."
     elif all(difference.is_of_code for difference in differences):
         remedy = _FOR_OTHER_CODE
+    elif any(difference.key == "pictures" for difference in differences):
+        return AnotherRunError(plan.saved.folder, "it was given other pictures")
     elif settings := _settings_that_restore(plan.manifest, differences):
         remedy = f"Go on with it by adding {settings}, keep both with name=NEW, or set it aside "
         remedy += "with overwrite=true."
@@ -215,6 +217,8 @@ def _note_code(plan: Resumption, wanted: Manifest) -> None:
         if part == "memory" or plan.shots_to_make():
             code[part] = [d for d in code.get(part, []) if d not in digests] + digests
     is_proven = stored.generator_proof == wanted.generator_proof or not plan.shots_to_make()
+    if wanted.declared.is_unrepeatable:
+        _update(plan, declared=wanted.declared)
     _update(plan, code=code, generator_proof=stored.generator_proof if is_proven else None)
 
 

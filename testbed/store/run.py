@@ -1,6 +1,7 @@
 """Reading a saved run."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import count, takewhile
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from stories.errors import MemreelError
 from stories.gold import SAVED, Gold
-from stories.story import Prompt, Story
+from stories.story import GivenPicture, Prompt, Story
 from stories.textfiles import read_document, validated
 from testbed.disk.files import check_format, file_digest, read_lines
 from testbed.store.containment import check_links, check_paths
@@ -26,6 +27,7 @@ FAILURES = "failures.jsonl"
 PROMPTS = "prompts.json"
 GOLD = "gold.json"
 FILM = "film.mp4"
+GIVEN = "given"
 
 
 class Run:
@@ -83,6 +85,9 @@ class Run:
             )
 
     def clip(self, shot: int) -> Clip:
+        """A number below 0 is a given picture's, as in a reference."""
+        if shot < 0 and shot in self.story.given:
+            return given_clips(self.folder, self.story)[shot]
         return clip_of(self.folder, self.records[shot])
 
     def reference_images(self, shot: int) -> list[Image.Image]:
@@ -105,8 +110,19 @@ def read_story(folder: Path, with_gold: bool = True) -> Story:
             Prompt(s["segment_id"], s["prompt"], s["duration_sec"], s.get("start_sec"))
             for s in stored["segments"]
         )
-        return Story(stored["story_id"], tuple(prompts), gold, stored["title"])
-    except (LookupError, TypeError, AttributeError) as error:
+        pictures = (
+            GivenPicture(**p, path=folder / GIVEN / f"{int(p['digest'], 16):016x}.png")
+            for p in stored.get("pictures", ())
+        )
+        return Story(
+            stored["story_id"],
+            tuple(prompts),
+            gold,
+            stored["title"],
+            pictures=tuple(pictures),
+            withholds_pictures=stored.get("withholds_pictures", False),
+        )
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise MemreelError(f"{folder / PROMPTS} is damaged. Repeat its rollout.") from error
 
 
@@ -145,6 +161,16 @@ def clip_of(folder: Path, record: ShotRecord) -> Clip:
     # Segments shared between runs are reached through `..`, which must not follow a link.
     path = Path(os.path.normpath(folder / record.clip))
     return Clip(path, record.duration, record.frame_count, record.size, record.sha256[record.clip])
+
+
+def given_clips(folder: Path, story: Story) -> dict[int, Clip]:
+    """By the numbers that references give them."""
+    return {shot: Clip.open(folder / GIVEN / f"{p.digest}.mp4") for shot, p in story.given.items()}
+
+
+def clips_of(folder: Path, story: Story, records: Sequence[ShotRecord]) -> dict[int, Clip]:
+    """Return all that the shot after these can point to, by shot."""
+    return given_clips(folder, story) | {r.shot: clip_of(folder, r) for r in records}
 
 
 def missing_files(folder: Path, record: ShotRecord) -> list[str]:

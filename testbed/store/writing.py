@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from traceback import format_exception
+from typing import Any
 
 from stories.errors import MemreelError, pluralise
 from stories.notices import warn
@@ -17,6 +18,7 @@ from testbed.store.records import Manifest, ShotRecord
 from testbed.store.resuming import Objection, ResumePolicy, Resumption, contents, resumption
 from testbed.store.run import (
     FAILURES,
+    GIVEN,
     GOLD,
     MANIFEST,
     MANIFEST_COPY,
@@ -27,6 +29,7 @@ from testbed.store.run import (
     shot_folder,
 )
 from testbed.store.saved_shots import SavedShots
+from testbed.video.photos import photo_files
 
 
 class RunStore:
@@ -142,6 +145,8 @@ def open_run(
     objections: Sequence[Objection] = (),
 ) -> Iterator[RunStore]:
     """Lock a run's folder, and create the run or prepare to resume it."""
+    # First, since its pictures may lie in the very run that is about to be set aside.
+    inputs = _story_files(story) | {f"source/{n}": s for n, s in (sources or {}).items()}
     with FolderLock(folder) as lock:
         plan = resumption(folder, manifest, story, resume_policy, objections)
         _drop_scratch(folder)
@@ -150,7 +155,7 @@ def open_run(
         store.mend_records(announce=not plan.stale)
         for name in (MANIFEST, MANIFEST_COPY):
             files.write_json(folder / name, plan.manifest.model_dump())
-        _keep(folder, _story_files(story) | {f"source/{n}": s for n, s in (sources or {}).items()})
+        _keep(folder, inputs)
         yield store
 
 
@@ -191,9 +196,20 @@ def _story_files(story: Story) -> dict[str, bytes]:
         | ({} if p.start is None else {"start_sec": p.start})
         for p in story.prompts
     ]
-    documents = {PROMPTS: {"story_id": story.id, "title": story.title, "segments": segments}}
-    documents |= {GOLD: story.gold.document()} if story.gold else {}
-    return {
+    documents: dict[str, dict[str, Any]] = {
+        PROMPTS: {"story_id": story.id, "title": story.title, "segments": segments}
+    }
+    if story.gold:
+        documents[GOLD] = story.gold.document()
+    if story.pictures:
+        listed = [{k: v for k, v in vars(p).items() if k != "path"} for p in story.pictures]
+        documents[PROMPTS] |= {"pictures": listed, "withholds_pictures": story.withholds_pictures}
+    pictures = {
+        f"{GIVEN}/{name}": content
+        for picture in story.pictures
+        for name, content in photo_files(picture.path, picture.digest).items()
+    }
+    return pictures | {
         name: files.json_text({"format": files.FORMAT, **document}).encode()
         for name, document in documents.items()
     }

@@ -7,36 +7,39 @@ from pathlib import Path
 
 import imageio.v3 as imageio
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import Image
 
 from stories.errors import MemreelError
 
 #: Of a picture, or of a video's frame. An 8K frame has 33 million.
 MAX_PIXELS = 40_000_000
+GREY = 128
 #: Pillow would hand some others, such as EPS, to another program.
-_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM")
+_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "HEIF")
+register_heif_opener()
 
 
-def check_size(path: Path, width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise _too_large(path)
+def check_size(path: Path, width: int, height: int, most: int = MAX_PIXELS) -> None:
+    if width * height > most:
+        raise _too_large(path, most)
 
 
-def _too_large(path: Path) -> MemreelError:
-    return MemreelError(f"{path} is over the limit of {MAX_PIXELS:,} pixels. Scale it down.")
+def _too_large(path: Path, most: int) -> MemreelError:
+    return MemreelError(f"{path} is over the limit of {most:,} pixels. Scale it down.")
 
 
 @contextmanager
-def open_picture(path: Path) -> Iterator[Image.Image]:
+def open_picture(path: Path, most_pixels: int = MAX_PIXELS) -> Iterator[Image.Image]:
     """No pixel is decoded yet."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(path, formats=_FORMATS)
         with image:
-            check_size(path, *image.size)
+            check_size(path, *image.size, most_pixels)
             yield image
     except Image.DecompressionBombError as error:
-        raise _too_large(path) from error
+        raise _too_large(path, most_pixels) from error
     except FileNotFoundError as error:
         raise MemreelError(f"{path} does not exist. Check the path.") from error
     except OSError as error:
@@ -46,6 +49,13 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
 def read_picture(path: str | Path) -> Image.Image:
     with open_picture(Path(path)) as image:
         return image.copy()
+
+
+def without_transparency(image: Image.Image) -> Image.Image:
+    """A new RGB picture without metadata, grey wherever this one is transparent."""
+    ground = Image.new("RGBA", image.size, (GREY, GREY, GREY))
+    flat = Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB")
+    return Image.frombytes("RGB", image.size, flat.tobytes())
 
 
 def png_of(image: Image.Image) -> bytes:

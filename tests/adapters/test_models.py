@@ -19,12 +19,13 @@ from adapters.scorers.perceptual import Lpips
 from generators import CutoutPainter
 from testbed import MemreelError, Run
 
+pytestmark = pytest.mark.models
+
 
 def painted(prompt):
     return CutoutPainter().paint(prompt, [], 0).image
 
 
-@pytest.mark.models
 def test_the_main_job_with_the_real_laptop_encoders(memreel, tmp_path):
     lines = ["A red boat sails on the sea.", "A baker kneads dough.", "一艘红色的船在海上航行。"]
     (tmp_path / "three.txt").write_text("\n".join(lines), "utf-8")

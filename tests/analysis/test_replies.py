@@ -12,7 +12,8 @@ import jsonschema
 import pytest
 from PIL import Image
 
-from adapters.servers.chat import ChatClient, CutOffError, TransportError
+from adapters.servers.chat import ChatClient, CutOffError
+from adapters.servers.connection import TransportError
 from analysis.judges import replies
 from analysis.judges.vlm import VlmJudge
 from memories.ledger.llm_reader import LlmReader

@@ -8,18 +8,18 @@ from adapters.hub.empty_networks import working_bytes
 from memreel.cli import doctor
 from memreel.engine.doctor.memory_estimate import GIB
 
+pytestmark = pytest.mark.models
+
 predicted = cache(lambda *words, _real=doctor._predicted: _real(words))
 
 
 @pytest.mark.parametrize("memory", ["seg_dino", "ledger"])
-@pytest.mark.models
 def test_each_stack_is_predicted_to_fit_its_card(memory):
     paper, small = (predicted(f"stack={s}", f"memory={memory}") for s in ("paper", "gpu24"))
     assert 48 * GIB < paper.gpu <= 64 * GIB
     assert 12 * GIB < small.gpu <= 20 * GIB and 19 * GIB < small.host <= 24 * GIB
 
 
-@pytest.mark.models
 def test_the_shapes_give_the_published_sizes():
     found = {
         network.footprint.name: round(network.footprint.weights / GIB, 1)

@@ -14,6 +14,8 @@ from tests.support.chat_server import everyone_present, serving
 from tests.support.data import ROOT, write_json
 from tests.support.runs import analysis
 
+pytestmark = pytest.mark.models
+
 
 @pytest.fixture(params=cases.RELEASES)
 def pinned(request, tmp_path, monkeypatch):

@@ -127,3 +127,17 @@ class Told:
 
     def observe(self, shot, clip):
         pass
+
+
+class FirstFrame:
+    """A judge whose answers follow from the pixels, and mean nothing."""
+
+    def frames_to_see(self, clip):
+        return [0]
+
+    def judge(self, question, frames):
+        digest = hashlib.sha256(frames[0].tobytes()).digest()
+        answers = {
+            c.entity_id: Answer(present=digest[i] > 99) for i, c in enumerate(question.roster)
+        }
+        return Verdict(answers=answers)

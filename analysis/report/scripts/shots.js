@@ -61,7 +61,7 @@ function shotCard(view, { story, shot: position }, page, cases) {
   const facts = [story.id, `seed ${story.seed}`, shot.segment, ...shot.stresses];
   return element("article", { className: "shot", tabIndex: -1 },
     element("div", { className: "meta" }, linkTo(toShot(story, position), `Shot ${position}`), ` · ${facts.join(" · ")}`),
-    promptText(shot.prompt), element("div", { className: "takes" }, cards));
+    promptText(shot.prompt), shot === page.shots[0] && givenPictures(page), element("div", { className: "takes" }, cards));
 }
 
 // Returns what puts the page in place, so that a slow load cannot undo a later choice.

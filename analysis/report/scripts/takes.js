@@ -53,20 +53,27 @@ function promptText(prompt) {
 function referenceLink({ story, page, condition }, reference, rank, remark) {
   const names = (entities) => entities.map((entity) => page.entities[entity]).join(", ");
   const guilty = reference.guilty?.length > 0 && `${reference.shows ? "Shows" : "Its source showed"} ${names(reference.guilty)}`;
-  const link = linkTo(toShot(story, reference.shot, condition.name, reference.seconds),
+  const source = reference.given ? `given picture of ${reference.given}` : `shot ${reference.shot}, ${reference.seconds} s`;
+  const link = linkTo(toShot(story, Math.max(0, reference.shot), condition.name, reference.given ? null : reference.seconds),
     reference.image && element("img", { src: pictureAt(page, reference.image), loading: "lazy", alt: "" }),
-    element("strong", {}, `${rank}. `), `shot ${reference.shot}, ${reference.seconds} s`, reference.derived && ", derived",
+    element("strong", {}, `${rank}. `), source, reference.derived && ", derived",
     remark && element("small", { className: "remark" }, remark),
     guilty && element("small", { className: "worse" }, guilty),
-    reference.caption && small(`“${reference.caption}”`),
+    reference.caption && reference.caption !== reference.given && small(`“${reference.caption}”`),
     reference.shows?.length > 0 && small(`Seen: ${names(reference.shows)}`));
   link.className = guilty ? "guilty" : "";
   link.title = "score" in reference ? `Score ${fixed(reference.score)}` : "";
   return link;
 }
 
+function givenPictures(page) {
+  const figure = ({ name, look, image }) => element("figure", { title: look },
+    image && element("img", { src: pictureAt(page, image), loading: "lazy", alt: "" }), element("figcaption", {}, name));
+  return page.given.length > 0 && [element("h4", {}, "Given before this shot"), element("div", { className: "references kept given" }, page.given.map(figure))];
+}
+
 function ledgerTable(story, condition, entries) {
-  const look = ([description, shot]) => element("div", {}, `${description} `, linkTo(toShot(story, shot, condition.name), `from shot ${shot}`));
+  const look = ([description, shot]) => element("div", {}, `${description} `, linkTo(toShot(story, Math.max(0, shot), condition.name), shot < 0 ? "given" : `from shot ${shot}`));
   const rows = entries.map(({ name, gone, looks }) => [gone === null ? name : `${name} (gone since shot ${gone})`, element("div", {}, looks.map(look))]);
   return element("div", { className: "record ledger" }, tableOf(["Entity", "Looks"], rows));
 }
@@ -77,7 +84,7 @@ function takeCard(context, take, heading, more = []) {
   return element("div", { className: Object.values(take.outcomes ?? {}).includes("returned") ? "take violation" : "take" },
     element("h4", {}, heading, take.flags && ` (${take.flags.join(", ")})`),
     take.prompt && promptText(take.prompt),
-    screenOf(page, take),
+    take.refusal ? element("p", { className: "notice" }, `Not made, and not scored. ${take.refusal}`) : screenOf(page, take),
     element("div", { className: "verdicts" }, cases && element("span", { className: "verdict cases" }, cases),
       take.unparsable && element("span", { className: "verdict unsure" }, "unparsable reply"), outcomeChips(story, page, take)),
     (take.causes ?? []).map((cause) => causeLine(page, cause)),

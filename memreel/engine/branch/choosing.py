@@ -101,6 +101,11 @@ def _parents(options: Choice) -> list[Run]:
             f"{streaming[0]} was made by a streaming generator, which cannot render one shot "
             "again. Leave its condition out with --conditions."
         )
+    if drifting := [run for run in runs if run.manifest.declared.is_unrepeatable]:
+        raise MemreelError(
+            f"{drifting[0]} was made by a server that does not repeat a render, so a branch would "
+            "differ by chance. Leave its condition out with --conditions."
+        )
     if (last := max(map(int, options.shots or ["0"]))) >= max(len(run.records) for run in runs):
         raise MemreelError(f"No run here has a shot {last}. Shots count from 0.")
     golds = [run.story.gold for run in runs if run.story.gold]

@@ -22,7 +22,7 @@ _MEMORY_PARTS = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "locat
 _NEVER_IN_NAMES = re.compile(
     r"seed|stories|cohort|shots|out|name|overwrite|adopt|retries|runs_per_job|sweep|judge.*|hydra.*"
     r"|first|like|reuse|overlap|film"
-    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout|url|key_env)|memory\.(_target_|target|python)|generator\.source"
+    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout|concurrency|url|key_env)|memory\.(_target_|target|python)|generator\.source"
 )
 
 
@@ -100,8 +100,12 @@ def joined(parts: Sequence[str]) -> str:
 
 def _tells_apart(override: Override, setting: SweepPoint, memory: str) -> bool:
     group = override.key.partition(".")[0]
-    if _NEVER_IN_NAMES.fullmatch(override.key) or (override.key == "budget" and memory == "none"):
+    if _NEVER_IN_NAMES.fullmatch(override.key) or (
+        override.key in ("budget", "pictures") and memory == "none"
+    ):
         return False
+    if override.key == "pictures":
+        return override.value is False or (override.swept and isinstance(override.value, str))
     if group in _MEMORY_PARTS and group not in setting.config["memory"]:
         return False
     if override.key == "memory.without" and setting.config["memory"].get("without") is None:

@@ -31,7 +31,7 @@ MEMORY_ALIASES = {
 MAX_JOBS = 5000
 # Values that are taken as typed, so that spaces, brackets and Chinese need no second quoting.
 _TEXT_KEYS = re.compile(
-    r"out|cache|name|stories|cohort|memory|generator|judge"
+    r"out|cache|name|stories|pictures|cohort|memory|generator|judge"
     r"|.*\.(model|turbo|revision|source|path|url|python|target|_target_)"
 )
 _HYDRAS_SYNTAX = re.compile(r"""(\[|[\w,]*,)?['"]|\$\{|(glob|choice)\(|null$""")
@@ -143,9 +143,12 @@ def _as_typed(key: str, text: str) -> list[Any]:
     is_in_a_name = any("${" in folder.name and folder.exists() for folder in Path(text).parents)
     if re.search(r"\$\{[^{}]+}", text) and not is_in_a_name:
         return [text]
+    if key == "pictures":
+        switches = {"false": False, "true": None, "null": None}
+        return [switches.get(item.lower(), _escaped(item)) for item in text.split(",")]
     if key == "out":
         return [_escaped(text)]
-    if key == "stories" and text.startswith("[") and text.endswith("]"):
+    if key.endswith(("stories", ".url")) and text.startswith("[") and text.endswith("]"):
         return [[_escaped(item.strip()) for item in text[1:-1].split(",")]]
     return [_escaped(item) for item in text.split(",")]
 

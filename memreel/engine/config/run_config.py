@@ -56,6 +56,7 @@ class StoryConfig(BaseModel):
     strip_looks: Annotated[
         Literal["returns", "changes", "all"] | None, _among(None, "returns", "changes", "all")
     ]
+    pictures: str | bool | None = None
     out: str
 
 
@@ -72,6 +73,7 @@ class RunConfig(StoryConfig):
     seed: Annotated[int, _between(0, 2**32 - 1)]
     shots: Annotated[int, _between(1)] | None
     retries: Annotated[int, _between(0, 100)]
+    concurrency: Annotated[int, _between(1, 256)]
     runs_per_job: Annotated[int, _between(1)]
     random_weights: Annotated[bool | str, _among(False, "generator", True)]
     overwrite: _Switch

@@ -15,7 +15,7 @@ from stories.errors import MemreelError
 from testbed.checks.generator_contract import check_generator
 from testbed.checks.memory_contract import PROMPTS, check_memory
 from testbed.contracts import Memory, MemoryHooks, hooks_of
-from testbed.loop.rollout import closing_memory
+from testbed.loop.memory_player import closing_memory
 
 
 def memory_checks(axes: Sequence[Axis], config_dir: str | None) -> Iterator[tuple[str, str | None]]:

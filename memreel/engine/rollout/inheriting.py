@@ -13,6 +13,7 @@ from memreel.engine.config.composing import SweepPoint, compose_one, compose_swe
 from memreel.engine.config.overrides import Axis, from_values
 from memreel.engine.config.run_config import StoryConfig
 from memreel.engine.rollout.planning import stories_of
+from stories import Story
 from stories.errors import MemreelError, short_list
 from stories.textfiles import validated
 from testbed import Run, find_runs
@@ -22,7 +23,7 @@ from testbed.identity import flattened
 
 _OF_STORIES = ("stories", "cohort", "first", "language", "prompt_mode", "strip_looks")
 _OF_THE_MACHINE = ("device", "offload", "vae_tiling", "index_device", "random_weights")
-_OF_PLAYING = ("reuse", "overlap", "film", "retries")
+_OF_PLAYING = ("reuse", "overlap", "film", "retries", "concurrency")
 _OF_THE_MEMORY = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "reader", "locator")
 _OF_THE_GENERATOR = ("keyframe", "video", "generator")
 _NEVER = ("_target_", "cache", "cache_gib")
@@ -116,13 +117,18 @@ class _InheritedSettings:
         if "stories" in self._own:
             return {"cohort": None, "first": None}
         own = [r for r in self._runs if r.manifest.condition == self._runs[0].manifest.condition]
-        saved = {(run.story.id, run.story.text_hash, run.story.gold_hash) for run in own}
+        saved = {_contents(run.story) for run in own}
+        folder = self._stored.get("pictures") or None
         with suppress(MemreelError, KeyError):
             for first in dict.fromkeys((self._stored.get("first"), len(saved))):
-                chosen = self._stored | {"first": first, "out": str(study_of(self._runs[0]))}
+                chosen = self._stored | {
+                    "first": first,
+                    "pictures": folder,
+                    "out": str(study_of(self._runs[0])),
+                }
                 named = stories_of(validated(StoryConfig, chosen, "A manifest"))
-                if not replays and {(s.id, s.text_hash, s.gold_hash) for s in named} == saved:
-                    return {"first": first}
+                if not replays and {*map(_contents, named)} == saved:
+                    return {"first": first, "pictures": folder}
         return {"stories": self._runs[0].folder.parents[1], "cohort": None, "first": None}
 
     def _group(self, group: str, node: Mapping[str, Any], plain: Sequence[Axis]) -> Iterator[Axis]:
@@ -148,6 +154,10 @@ class _InheritedSettings:
             # What the command says of the machine holds for every part.
             if f"{group}.{key}" not in self._own and key not in self._own & {*_OF_THE_MACHINE}:
                 yield from from_values({f"++{group}.{key}": value})
+
+
+def _contents(story: Story) -> tuple[str | None, ...]:
+    return story.id, story.text_hash, story.gold_hash, story.pictures_hash
 
 
 def _own_settings(node: Mapping[str, Any]) -> dict[str, Any]:

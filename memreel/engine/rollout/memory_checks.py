@@ -99,7 +99,9 @@ def _read(prepared: PreparedJob) -> _Saved | None:
     with suppress(MemreelError):
         run = Run(job.folder)
         stored, is_built_in = run.manifest, code.startswith(BUILT_IN)
-        differences = prepared.identity.differences(stored.full_identity, "memory.", "budget")
+        differences = prepared.identity.differences(
+            stored.full_identity, "memory.", "budget", "pictures"
+        )
         if not (differences or stored.imported or stored.is_copy):
             is_edited = stored.code["memory"][-1] != code
             is_edited |= is_built_in and stored.libraries != library_versions()

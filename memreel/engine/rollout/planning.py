@@ -21,6 +21,7 @@ from stories.errors import MemreelError
 from stories.last_seen import last_seen_plan
 from stories.notices import warn
 from stories.order import shuffled
+from stories.readers.given_pictures import with_pictures_from
 from stories.skeletons.prompting import strip_looks
 from stories.story import MAX_SHOTS
 from stories.textfiles import validated
@@ -31,6 +32,7 @@ from testbed.store.finding import survey
 from testbed.store.records import Declared, generator_title
 from testbed.store.resuming import contents
 from testbed.store.run import MANIFEST
+from testbed.video.photos import photo_files
 
 _SCORING_SETTINGS = ("locator", "questions", "retry_unparsable", "measures", "measure")
 _WITH_RANDOM_WEIGHTS: dict[bool | str, tuple[str, ...]] = {
@@ -88,6 +90,10 @@ class Job:
     def is_streaming(self) -> bool:
         kind = locate(self.config.generator["_target_"])
         return isinstance(kind, type) and issubclass(kind, StreamingGenerator)
+
+    @property
+    def is_remote(self) -> bool:
+        return any(hooks_of(k, GeneratorHooks).is_remote for k in classes_in(self.config.generator))
 
     @property
     def replays(self) -> bool:
@@ -150,7 +156,15 @@ def _place(job: Job) -> tuple[str, str]:
 
 
 def _differ(first: Job, second: Job) -> bool:
-    if len({(job.memory, job.budget, job.story.text_hash) for job in (first, second)}) > 1:
+    if (
+        len(
+            {
+                (job.memory, job.budget, job.story.text_hash, *job.story.given.values())
+                for job in (first, second)
+            }
+        )
+        > 1
+    ):
         return True
     for part in ("memory", "generator"):
         if first.config.part(part) != second.config.part(part):
@@ -186,6 +200,12 @@ def _jobs(settings: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
         job = Job(config, condition, memory, generator, loaded[source][0])
         job = with_random_weights(job, _WITH_RANDOM_WEIGHTS[config.random_weights])
         for story in loaded[source]:
+            if memory == "none" and story.pictures:
+                story = replace(story, withholds_pictures=True)
+            if memory == "cast" and not story.given:
+                raise MemreelError(
+                    f"memory=cast has no pictures for {story.id}. Add pictures=FOLDER."
+                )
             yield Job(job.config, condition, memory, generator, story), setting
 
 
@@ -243,6 +263,12 @@ def stories_of(config: StoryConfig) -> list[Story]:
         by_id = {story.id: story for story in stories}
         stories = [by_id[name] for name in shuffled(by_id)[: config.first]]
     stories = [_as_the_study_has_it(story, Path(config.out)) for story in stories]
+    if isinstance(config.pictures, str):
+        stories = with_pictures_from(Path(config.pictures).expanduser(), stories)
+    for picture in (picture for story in stories for picture in story.pictures):
+        photo_files(picture.path, picture.digest)
+    withholds = config.pictures is False
+    stories = [replace(s, withholds_pictures=withholds) if s.pictures else s for s in stories]
     which = config.strip_looks
     return [strip_looks(story, which) for story in stories] if which else stories
 
@@ -254,7 +280,7 @@ def _as_the_study_has_it(story: Story, out: Path) -> Story:
     with suppress(MemreelError):
         if any(run.manifest.story_hash == earlier.text_hash for run in survey(out).runs):
             warn(f"{out} has {story.id} without some of its looks, and goes on so.")
-            return earlier
+            return replace(earlier, pictures=story.pictures)
     return story
 
 
@@ -267,4 +293,4 @@ def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, A
             f"memory={name} is planned from gold, and story {story.id} has none. "
             "Choose another memory, or a story with gold."
         )
-    return {"plan": last_seen_plan(story.gold)}
+    return {"plan": last_seen_plan(story.gold, [*map(story.entity_in, story.given.values())])}

@@ -41,11 +41,13 @@ class JobRunner:
             parts = self._parts_needed()
         for part in parts:
             part.fetch()
+        with_work = [job for job in self._jobs if BuiltGenerator.key_of(job) in self._prompts]
+        # The largest budget first, so that one test of a server covers the others.
+        for job in sorted((job for job in with_work if job.is_remote), key=lambda job: -job.budget):
+            self._generator_of(job).probe(job.out, job.budget)
         # A user's constructor may refuse its settings.
-        if first := next(
-            (j for j in self._jobs if BuiltGenerator.key_of(j) in self._prompts), None
-        ):
-            self._generator_of(first).source()
+        if with_work:
+            self._generator_of(with_work[0]).source()
 
     def fetch(self) -> None:
         for part in self._parts_needed():
@@ -137,10 +139,15 @@ class JobRunner:
             self._memory_checks.apply(prepared)
             # Before the folder is touched, so that missing weights cannot cost an overwritten run.
             if prepared.resumption().shots_to_make():
+                generator.probe(job.out, job.budget)
                 generator.load(self._prompts.pop(generator.key, []))
                 prepared.memory.load()
                 prepared.check_generator()
-                if job.config.reuse and not (job.plays_footage or job.is_streaming):
+                if (
+                    job.config.reuse
+                    and generator.repeats
+                    and not (job.plays_footage or job.is_streaming)
+                ):
                     earlier = generator.rendered_in(job.out)
                     earlier.catch_up(job.folder)
             closer = cleanup.pop_all()

@@ -9,7 +9,7 @@ from memreel.engine.rollout.jobs import BuiltGenerator
 from memreel.engine.rollout.listener import Outcome
 from memreel.engine.rollout.planning import Job
 from memreel.engine.rollout.ranks import is_enough_left_for_others
-from stories.notices import inform
+from stories.notices import inform, warn
 from testbed.disk.files import json_digest
 
 #: One renders, one is being saved, and one chooses its references.
@@ -22,6 +22,11 @@ class Scheduler:
         self.pending, self.playing = list(jobs), list[Job]()
         self._overlapping: dict[str, bool] = {}
         self._has_advised = len(jobs) < 2
+        for job in {job.condition: job for job in jobs if job.config.concurrency > 1}.values():
+            if not job.is_remote:
+                warn("concurrency has no effect without keyframe=server or video=server.")
+            elif parts := _undeclared(job):
+                warn(f"{job.condition} goes run by run: its {parts[0]} lacks `overlaps = True`.")
 
     def next_job(self) -> Job | None:
         """Take a job that can start now, if there is one."""
@@ -57,6 +62,8 @@ class Scheduler:
     def _beside_others(self) -> int | None:
         # The last job joins in, so that it is not left to play alone.
         most = _AT_ONCE + (len(self.pending) == 1)
+        if self.playing[0].is_remote:
+            most += self.playing[0].config.concurrency - 1
         if len(self.playing) >= most or not is_enough_left_for_others(self.pending):
             return None
         generator = BuiltGenerator.key_of(self.playing[0])

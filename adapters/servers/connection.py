@@ -1,0 +1,189 @@
+"""The line to an OpenAI-compatible server: its address, its key, time-outs and retries."""
+
+import ipaddress
+import json
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+import httpx
+import tenacity
+
+from stories.secrets import remember_secrets
+from testbed import MemreelError
+from testbed.background import in_background
+
+Result = TypeVar("Result")
+
+_WORTH_RETRYING = (408, 409, 425, 429)
+_LONGEST_WAIT = 300.0
+_PROBE_SECONDS = 15
+_LARGEST_REPLY = 2**31
+
+
+class TransportError(MemreelError):
+    """The server gave no reply. That is never a verdict."""
+
+
+class AttemptError(Exception):
+    """One request failed. Its `status` is 0 where no reply came."""
+
+    def __init__(
+        self, cause: str, response: httpx.Response | None = None, body: str = "", sent: bool = True
+    ) -> None:
+        super().__init__(cause)
+        self.status, self.body = response.status_code if response else 0, body
+        self.retry_after = _retry_after(response) if response else 0.0
+        #: The server certainly did no work for it.
+        self.was_turned_away = not sent or self.status in (425, 429, 503)
+
+    @property
+    def is_retryable(self) -> bool:
+        return not 300 <= self.status < 500 or self.status in _WORTH_RETRYING
+
+
+class Connection:
+    """Safe to share between threads. It sends only a key that was named for its server."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        key_env: str | None = None,
+        timeout: float = 300,
+        retries: int = 4,
+        backoff: float = 1.0,
+    ) -> None:
+        try:
+            self._address = httpx.URL(url.rstrip("/").removesuffix("/chat/completions"))
+        except httpx.InvalidURL:
+            self._address = httpx.URL()
+        scheme, host = self._address.scheme, self._address.host
+        if scheme not in ("http", "https") or not host:
+            raise MemreelError("The server's url must look like http://localhost:8000/v1.")
+        self.shown = f"{scheme}://{self._address.netloc.decode()}"
+        self._timeout, self._retries, self._backoff = timeout, retries, backoff
+        if key_env is None and (scheme, host) == ("https", "api.openai.com"):
+            key_env = "OPENAI_API_KEY"
+        self.key_advice = f"Set {key_env or 'key_env to the variable that holds its key'}."
+        self._key = os.environ.get(key_env or "", "").strip()
+        remember_secrets({"api_key": self._key if len(self._key) >= 8 else ""})
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise MemreelError(f"{key_env} holds characters that no key has. Set it again.")
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        limits = httpx.Limits(max_connections=None)
+        # With a transport of its own, a client ignores the environment's proxies.
+        direct = httpx.HTTPTransport(limits=limits) if _is_loopback(host) else None
+        try:
+            self._http = httpx.Client(
+                headers=headers, timeout=timeout, limits=limits, transport=direct
+            )
+        except (ImportError, ValueError) as error:
+            raise MemreelError(
+                f"The proxy that the environment names cannot be used for {self.shown}. "
+                "Install httpx[socks], or unset all_proxy."
+            ) from error
+
+    def models(self) -> list[dict[str, Any]]:
+        """Return those that it lists, if it does. It must be there, and take the key."""
+        try:
+            response = self._http.get(self._url("models"), timeout=_PROBE_SECONDS)
+        except httpx.HTTPError as error:
+            cause = type(error).__name__
+            raise TransportError(f"{self.shown} does not answer ({cause}). Start it.") from error
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            raise TransportError(f"{self.shown} refuses the key. {self.key_advice}")
+        with suppress(ValueError, LookupError, TypeError):
+            return [model | {"id": str(model["id"])} for model in response.json()["data"]]
+        return []
+
+    def request(self, method: str, route: str, **content: Any) -> bytes:
+        """Make one attempt, and return the body of a successful reply."""
+        try:
+            # httpx limits each wait for a byte, and not their sum.
+            exchange = in_background(lambda: self._exchange(method, route, content))
+            response, body = exchange.result(self._timeout)
+        except TimeoutError as error:
+            raise AttemptError(f"no whole reply within timeout={self._timeout:g} s") from error
+        except httpx.HTTPError as error:
+            sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            cause = self.redacted(f"{type(error).__name__}: {error}")
+            raise AttemptError(cause, sent=sent) from error
+        if not response.is_success:
+            said = " ".join(self.redacted(body.decode(errors="replace")).split())
+            raise AttemptError(f"HTTP {response.status_code}: {said[:200]}", response, said)
+        return body
+
+    def ask(self, method: str, route: str, read: Callable[[Any], Result], **content: Any) -> Result:
+        """Make one attempt, and `read` its JSON. A reply of another form is a failed attempt."""
+        body = self.request(method, route, **content)
+        try:
+            return read(json.loads(body))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            said = " ".join(self.redacted(body[:2000].decode(errors="replace")).split())[:200]
+            raise AttemptError(f"HTTP 200: {said}") from error
+
+    def retried(
+        self,
+        attempt: Callable[[], Result],
+        may_repeat: Callable[[AttemptError], bool] = lambda error: error.is_retryable,
+        sleep: Callable[[float], None] | None = None,
+    ) -> Result:
+        """Waits double, and honour `Retry-After`."""
+        backoff = tenacity.wait_exponential(self._backoff) + tenacity.wait_random(0, self._backoff)
+
+        def pause(state: tenacity.RetryCallState) -> float:
+            error = state.outcome.exception() if state.outcome else None
+            return min(max(backoff(state), getattr(error, "retry_after", 0.0)), _LONGEST_WAIT)
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(
+                lambda e: isinstance(e, AttemptError) and may_repeat(e)
+            ),
+            stop=tenacity.stop_after_attempt(self._retries + 1),
+            wait=pause,
+            sleep=sleep or time.sleep,
+            reraise=True,
+        )
+        return retrying(attempt)
+
+    def redacted(self, words: str) -> str:
+        # Placeholder keys such as "none" or "1" would garble honest replies.
+        return words.replace(self._key, "[key]") if len(self._key) >= 8 else words
+
+    def _url(self, route: str) -> httpx.URL:
+        return self._address.copy_with(path=f"{self._address.path.rstrip('/')}/{route}")
+
+    def _exchange(self, method: str, route: str, content: Any) -> tuple[httpx.Response, bytes]:
+        deadline, body = time.monotonic() + self._timeout, bytearray()
+        with self._http.stream(method, self._url(route), **content) as response:
+            for chunk in response.iter_bytes():
+                body += chunk
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                if len(body) > _LARGEST_REPLY:
+                    raise httpx.DecodingError("the reply is over 2 GiB")
+        return response, bytes(body)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def _retry_after(response: httpx.Response) -> float:
+    value = response.headers.get("Retry-After", "0")
+    try:
+        return (
+            float(value)
+            if value[:1].isdigit()
+            else parsedate_to_datetime(value).timestamp() - time.time()
+        )
+    except ValueError:
+        return 0.0

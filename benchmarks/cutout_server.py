@@ -1,0 +1,172 @@
+"""The cut-out world behind OpenAI's image and video routes, on loopback. The tests use it too.
+
+python -m benchmarks.cutout_server [PORT]
+"""
+
+import base64
+import io
+import json
+import random
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from email.parser import BytesParser
+from email.policy import HTTP
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+import av
+import numpy as np
+from PIL import Image
+
+from generators import CutoutPainter, Pan
+from testbed import ReferenceImage
+from testbed.video.pictures import png_of
+
+#: A status, a body and headers. None hangs up.
+Reply = tuple[int, Any, dict[str, str]] | None
+
+
+@dataclass
+class Engine:
+    """By default it is well-behaved. Its fields give it a real server's quirks."""
+
+    model: str = "cutout"
+    slots: int = 8
+    #: What each clip takes at least.
+    seconds: float = 0
+    generation_route: str = "images/generations"
+    #: Fields that it drops in silence.
+    ignored: tuple[str, ...] = ()
+    #: Where no seed arrives. None draws one.
+    default_seed: int | None = 1024
+    most_references: int = 16
+    references_used: int = 16
+    #: Sees each request first, and may answer it instead.
+    intercept: Callable[[str, dict[str, Any]], Reply | bool] = lambda route, fields: False
+    url: str = ""
+    requests: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    jobs: dict[str, bytes | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._slots, self._painting = threading.Semaphore(self.slots), threading.Lock()
+
+    def answer(self, route: str, fields: dict[str, Any]) -> Reply:
+        self.requests.append((route, fields))
+        if not isinstance(reply := self.intercept(route, fields), bool):
+            return reply
+        fields = {key: value for key, value in fields.items() if key not in self.ignored}
+        job = [*route.split("/"), ""][1]
+        if route == "GET models":
+            return 200, {"data": [{"id": self.model, "object": "model"}]}, {}
+        if route in ("POST images/edits", f"POST {self.generation_route}"):
+            return self._painted(fields)
+        if route == "POST videos":
+            self.jobs[job := f"video_{uuid.uuid4().hex}"] = None
+            threading.Thread(target=self._animate, args=(job, fields), daemon=True).start()
+        elif job not in self.jobs or (route.endswith("/content") and not self.jobs[job]):
+            return 404, {"detail": "Not Found"}, {}
+        elif route.endswith("/content"):
+            return 200, self.jobs[job], {"Content-Type": "video/mp4"}
+        status = "completed" if self.jobs[job] else "in_progress"
+        if route.startswith("DELETE"):
+            del self.jobs[job]
+        return 200, {"id": job, "object": "video", "status": status, "created_at": 0}, {}
+
+    def _seed(self, fields: dict[str, Any]) -> int:
+        drawn = random.randrange(2**31) if self.default_seed is None else self.default_seed
+        return int(fields.get("seed", drawn))
+
+    def _painted(self, fields: dict[str, Any]) -> Reply:
+        if len(pictures := fields.get("image", [])) > self.most_references:
+            return 400, {"detail": f"At most {self.most_references} images are supported."}, {}
+        references = [ReferenceImage(_opened(p)) for p in pictures[: self.references_used]]
+        with self._painting:
+            image = CutoutPainter().paint(fields["prompt"], references, self._seed(fields)).image
+        png = png_of(image.resize(_size(fields)))
+        return 200, {"created": 0, "data": [{"b64_json": base64.b64encode(png).decode()}]}, {}
+
+    def _animate(self, job: str, fields: dict[str, Any]) -> None:
+        with self._slots:
+            end, given = time.monotonic() + self.seconds, fields.get("input_reference")
+            first = _opened(given[0]) if given else Image.new("RGB", (8, 8), "grey")
+            pan = Pan(frames=int(fields.get("num_frames", 1)), fps=int(fields.get("fps", 24)))
+            clip = pan.animate(first.resize(_size(fields)), fields["prompt"], self._seed(fields))
+            content = _lossless(clip.frames, int(clip.fps))
+            time.sleep(max(0, end - time.monotonic()))
+            self.jobs[job] = content
+
+
+def _size(fields: dict[str, Any]) -> tuple[int, int]:
+    width, height = map(int, fields.get("size", "640x360").split("x"))
+    return width, height
+
+
+def _opened(content: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(content)).convert("RGB")
+
+
+def _lossless(frames: np.ndarray, fps: int) -> bytes:
+    """So that a run through the server can be held to a local one's very bytes."""
+    with av.open(buffer := io.BytesIO(), "w", "mp4") as container:
+        stream: Any = container.add_stream("libx264rgb", fps, {"qp": "0", "preset": "ultrafast"})
+        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], "rgb24"
+        for frame in [*(av.VideoFrame.from_ndarray(f, format="rgb24") for f in frames), None]:
+            container.mux(stream.encode(frame))
+    return buffer.getvalue()
+
+
+def _fields_of(kind: str, body: bytes) -> dict[str, Any]:
+    if not kind.startswith("multipart/"):
+        return dict(json.loads(body or "{}"))
+    fields: dict[str, Any] = {}
+    message = BytesParser(policy=HTTP).parsebytes(f"Content-Type: {kind}\r\n\r\n".encode() + body)
+    for part in message.iter_parts():
+        name = str(part.get_param("name", header="content-disposition")).removesuffix("[]")
+        content: Any = part.get_payload(decode=True)
+        fields[name] = [*fields.get(name, []), content] if part.get_filename() else content.decode()
+    return fields
+
+
+@contextmanager
+def serving(engine: Engine, port: int = 0) -> Iterator[Engine]:
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+            if len(body) < length:
+                return
+            fields = _fields_of(self.headers.get("Content-Type", ""), body)
+            route = f"{self.command} {self.path.removeprefix('/v1/').partition('?')[0]}"
+            if reply := engine.answer(route, fields | {"key": self.headers["Authorization"]}):
+                status, content, headers = reply
+                content = content if isinstance(content, bytes) else json.dumps(content).encode()
+                with suppress(OSError):
+                    self.send_response(status)
+                    for header in ({"Content-Type": "application/json"} | headers).items():
+                        self.send_header(*header)
+                    self.end_headers()
+                    self.wfile.write(content)
+
+        do_POST = do_DELETE = do_GET  # noqa: N815
+
+        def log_message(self, *_: Any) -> None:
+            pass
+
+    ThreadingHTTPServer.request_queue_size = 128
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        engine.url = f"http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield engine
+        finally:
+            server.shutdown()
+
+
+if __name__ == "__main__":
+    with serving(Engine(), int(sys.argv[1]) if sys.argv[1:] else 8000) as running:
+        print(f"keyframe=server keyframe.url={running.url} video=server video.url={running.url}")
+        threading.Event().wait()

@@ -1,0 +1,1 @@
+"""Keyframe and video models behind OpenAI's image and video routes."""

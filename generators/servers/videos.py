@@ -1,0 +1,166 @@
+"""`video=server`"""
+
+import json
+import re
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from adapters.servers.connection import AttemptError, Connection, TransportError
+from generators.servers import probes
+from generators.servers.replicas import Receipt, ServedStage, Upload, failure
+from stories.errors import MemreelError
+from testbed import Rendering
+from testbed.errors import ContractError
+from testbed.loop.remote import current_shot
+from testbed.video.pictures import png_of
+from testbed.video.reading import decode, refuse_hdr
+
+_ENDED = ("completed", "failed", "cancelled", "deleted", "expired")
+
+
+class ServedVideo(ServedStage):
+    """The server renders at `width` and `height`. The clip is brought to the keyframe's size."""
+
+    overlaps = True
+
+    def __init__(
+        self,
+        *,
+        width: int | None = None,
+        height: int | None = None,
+        frames: int = 121,
+        fps: int = 24,
+        steps: int | None = None,
+        guidance: float | None = None,
+        timeout: float = 3600,
+        **settings: Any,
+    ) -> None:
+        super().__init__(timeout=timeout, **settings)
+        if not all(type(number) is int and number > 0 for number in (frames, fps)):
+            raise MemreelError("video.frames and video.fps must be whole numbers above 0.")
+        self._size, self._frames, self._fps, self._timeout = (width, height), frames, fps, timeout
+        self._sampling = {"num_inference_steps": steps, "guidance_scale": guidance}
+
+    def probe(self, budget: int) -> bool:
+        return self._is_probed and probes.probe_video(self.animate, [*self._replicas])
+
+    def animate(
+        self, keyframe: Image.Image, prompt: str, seed: int, at: str | None = None
+    ) -> Rendering:
+        size = self._size[0] or keyframe.width, self._size[1] or keyframe.height
+        # The engines go by `num_frames`, and hosted models by `seconds`.
+        length = {"num_frames": self._frames, "seconds": max(1, round(self._frames / self._fps))}
+        fields = self._fields(
+            prompt=prompt,
+            size="{}x{}".format(*size),
+            seed=seed,
+            fps=self._fps,
+            **length,
+            **self._sampling,
+        )
+        first = png_of(keyframe.resize(size, Image.Resampling.LANCZOS))
+        uploads = [("input_reference", ("keyframe.png", first, "image/png"))]
+        receipt = self._receipt(fields, uploads)
+        content = receipt.read(".mp4") or self._rendered(fields, uploads, receipt, at)
+        try:
+            frames = self._frames_in(content, size)
+        except MemreelError:
+            receipt.drop(".mp4")
+            raise
+        resized = (frame.resize(keyframe.size, Image.Resampling.BILINEAR) for frame in frames)
+        return Rendering(np.stack([np.asarray(frame) for frame in resized]), self._fps)
+
+    def _rendered(
+        self, fields: dict[str, Any], uploads: list[Upload], receipt: Receipt, at: str | None
+    ) -> bytes:
+        earlier, job = json.loads(receipt.read(".job") or "[null, null]")
+        with self._slot(earlier or at) as key:
+            replica = self._replicas[key]
+            named = fields | {"model": self._model_of(replica)}
+            if job is None:
+                job = self._submitted(replica, named, uploads)
+                receipt.write(".job", json.dumps([key, job]).encode())
+            route = f"videos/{_checked(job)}"
+            try:
+                content = self._awaited(replica, route)
+            except _EndedError as error:
+                receipt.drop(".job")
+                raise failure(replica, error) from error
+            except AttemptError as error:
+                raise failure(replica, error) from error
+        receipt.write(".mp4", content)
+        receipt.drop(".job")
+        # This only frees the server's disk.
+        with suppress(AttemptError):
+            replica.request("DELETE", route)
+        return content
+
+    def _submitted(self, replica: Connection, fields: dict[str, Any], uploads: list[Upload]) -> str:
+        def attempt() -> str:
+            return replica.ask(
+                "POST", "videos", lambda job: str(job["id"]), data=fields, files=uploads
+            )
+
+        try:
+            sleep = current_shot().render_queue.sleep
+            return replica.retried(attempt, lambda error: error.was_turned_away, sleep)
+        except AttemptError as error:
+            if error.was_turned_away or not error.is_retryable:
+                raise failure(replica, error) from error
+            raise ContractError(
+                f"{replica.shown} may have taken the job, but gave no id ({error}). It is not "
+                "sent again by itself. Look at the server, and repeat the command."
+            ) from error
+
+    def _awaited(self, replica: Connection, route: str) -> bytes:
+        start, sleep = time.monotonic(), current_shot().render_queue.sleep
+
+        def state() -> tuple[str, str]:
+            return replica.ask("GET", route, lambda job: (job["status"], str(job.get("error"))))
+
+        try:
+            while (found := replica.retried(state, sleep=sleep))[0] not in _ENDED:
+                if (waited := time.monotonic() - start) > self._timeout:
+                    raise TransportError(
+                        f"{replica.shown} is still at {route}, after {waited:.0f} s."
+                    )
+                sleep(min(2, 0.05 + waited / 50))
+            if found[0] != "completed":
+                said = replica.redacted(found[1])
+                raise _EndedError(f"its job is {found[0]}: {said[:200]}", body=said)
+            return replica.retried(lambda: replica.request("GET", f"{route}/content"), sleep=sleep)
+        except AttemptError as error:
+            if error.status in (404, 410):
+                raise _EndedError("it has lost the job, perhaps in a restart") from error
+            raise
+
+    def _frames_in(self, content: bytes, size: tuple[int, int]) -> list[Image.Image]:
+        with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
+            (path := Path(folder, "served.mp4")).write_bytes(content)
+            refuse_hdr(path)
+            timed = list(decode(path))
+        fps = len(timed) / timed[-1].end if timed else 0
+        found = (*(timed[0].size if timed else (0, 0)), len(timed), round(fps))
+        if found != (wanted := (*size, self._frames, self._fps)):
+            form = "{}x{}, {} frames at {} a second"
+            raise ContractError(
+                f"The server sent {form.format(*found)}, and not {form.format(*wanted)}. Set "
+                "video.width, .height, .frames and .fps to what its model makes."
+            )
+        return [frame.image() for frame in timed]
+
+
+class _EndedError(AttemptError):
+    """The job is over without a clip, so that another may be submitted."""
+
+
+def _checked(job: str) -> str:
+    if not re.fullmatch(r"\w[\w=+.:-]*", job):
+        raise ContractError(f"The server gave a job the id {job[:60]!r}, which fits in no route.")
+    return job

@@ -1,0 +1,76 @@
+"""ViStoryBench's stories: a `story.json` in each folder, with its cast's pictures beside it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from stories.errors import MemreelError
+from stories.readers.given_pictures import picture_files, pictures_of
+from stories.readers.other_benchmarks import with_gold
+from stories.story import Story
+from stories.textfiles import validated
+
+FILE = "story.json"
+
+
+class _Character(BaseModel):
+    name_en: str
+    name_ch: str = ""
+    prompt_en: str
+    prompt_ch: str = ""
+
+
+class _Shot(BaseModel):
+    """Each field is given by language."""
+
+    perspective: dict[str, str] = Field({}, alias="Shot Perspective Design")
+    plot: dict[str, str] = Field(alias="Plot Correspondence")
+    still: dict[str, str] = Field({}, alias="Static Shot Description")
+    setting: dict[str, str] = Field({}, alias="Setting Description")
+    cast: dict[str, list[str]] = Field(alias="Characters Appearing")
+
+
+class _File(BaseModel):
+    characters: dict[str, _Character] = Field(alias="Characters")
+    shots: list[_Shot] = Field(alias="Shots")
+
+
+def story_files(folder: Path) -> list[Path]:
+    """From one story's folder up to the root of the download."""
+    return sorted(
+        path
+        for depth in range(3)
+        for path in folder.glob(f"{'[!.]*/' * depth}{FILE}")
+        if (path.parent / "image").is_dir()
+    )
+
+
+def read_story(path: Path, document: Any, language: str | None, prompt_mode: str) -> Story:
+    """`description_provided` gives the benchmark's merged prompt, which describes the cast."""
+    if prompt_mode == "description_only":
+        raise MemreelError(f"{path} takes prompt_mode=name_anchored or description_provided.")
+    told, code = validated(_File, document, path), "ch" if language == "zh" else "en"
+    entities = {}
+    for key, character in told.characters.items():
+        name, look = (getattr(character, f"{field}_{code}") for field in ("name", "prompt"))
+        entities[key] = {"name": name or key, "kind": "character", "appearance": look or key}
+    actions = []
+    for shot in told.shots:
+        # The benchmark's loader, too, passes over extras that have no entry of their own.
+        present = [key for key in dict.fromkeys(shot.cast.get("en", ())) if key in entities]
+        parts = [field.get(code) for field in (shot.perspective, shot.plot, shot.still)]
+        if prompt_mode == "description_provided":
+            parts += ["{name} is {appearance}".format_map(entities[key]) for key in present]
+        parts.append(shot.setting.get(code))
+        actions.append({"action": ";".join(filter(None, parts)), "present": present})
+    story = with_gold(path, "ViStoryBench", path.absolute().parent.name, "", entities, actions)
+    folders = {folder.name: folder for folder in path.parent.glob("image/*")}
+    pictures = (
+        picture
+        for key, entity in (story.gold.entities if story.gold else {}).items()
+        if key in folders
+        for picture in pictures_of(entity, picture_files(folders[key]))
+    )
+    return replace(story, pictures=tuple(pictures))

@@ -1,0 +1,99 @@
+"""Playing a run's shots to a memory, and checking what it selects.
+
+To a memory, given pictures are the first shots, so it needs to know nothing of them. A run numbers
+them below 0 instead, so that its shots keep their numbers and seeds. Only this file converts.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from stories.story import Story
+from testbed.contracts import Given, Memory, MemoryHooks, Reference, Shot, as_json, hooks_of
+from testbed.errors import ContractError
+from testbed.loop.inputs import shot_of
+from testbed.loop.references import validate_references
+from testbed.store.records import Manifest, ShotRecord
+from testbed.store.run import clip_of, given_clips
+
+
+class MemoryPlayer:
+    def __init__(self, memory: Memory, manifest: Manifest, folder: Path, story: Story) -> None:
+        self._memory, self._manifest, self._folder, self._story = memory, manifest, folder, story
+        #: The clips that a reference can point to, by the run's numbers.
+        self.past = given_clips(folder, story)
+        self._offset = len(self.past)
+        self._unseen_pictures = story.given
+        self._refused: set[int] = set()
+
+    def select(self, index: int, budget: int | None = None) -> list[Reference]:
+        """Return the references for the shot after those that it has observed."""
+        self._show_pictures()
+        budget = self._manifest.budget if budget is None else budget
+        selection = self._memory.select(self._shot(index), budget)
+        past = [*self.past.values()]
+        checked = validate_references(selection, past, budget, self._manifest.memory, self._offset)
+        in_the_run = (replace(r, shot=r.shot - self._offset) for r in checked)
+        # A refused shot's prompt is part of the story, but its clip shows nothing.
+        return [reference for reference in in_the_run if reference.shot not in self._refused]
+
+    def observe(self, record: ShotRecord) -> None:
+        self._note(record)
+        self._memory.observe(self._shot(record.shot), self.past[record.shot])
+
+    def restore(self, records: Sequence[ShotRecord]) -> bool:
+        """Take up the state that the last of these saved. False if they must be played instead."""
+        if not restore_state(self._memory, records[-1].memory_state):
+            return False
+        self._unseen_pictures = {}
+        for record in records:
+            self._note(record)
+        return True
+
+    def state(self) -> Any:
+        return state_of(self._memory, f"The state of memory {self._manifest.memory}")
+
+    def _note(self, record: ShotRecord) -> None:
+        self.past[record.shot] = clip_of(self._folder, record)
+        if record.is_refused:
+            self._refused.add(record.shot)
+
+    def _shot(self, index: int) -> Shot:
+        return replace(shot_of(self._story, index), index=index + self._offset)
+
+    def _show_pictures(self) -> None:
+        pictures, self._unseen_pictures = self._unseen_pictures, {}
+        for index, picture in pictures.items():
+            clip, given = self.past[index], Given(picture.name, picture.look, picture.kind)
+            shot = Shot(index + self._offset, picture.prompt, clip.duration, given)
+            # A memory may count on being asked before each shot that it observes.
+            list(self._memory.select(shot, self._manifest.budget))
+            self._memory.observe(shot, clip)
+
+
+def state_of(memory: Memory, what: str) -> Any:
+    hooks = hooks_of(memory, MemoryHooks)
+    try:
+        return as_json(hooks.state(), what) if callable(hooks.state) else None
+    except (ContractError, TypeError) as error:
+        if hooks.restore:
+            raise
+        # Without `restore` it only serves the report, which is not worth a run.
+        return {"not saved": str(error)}
+
+
+def restore_state(memory: Memory, state: Any) -> bool:
+    """False if the memory must be replayed instead."""
+    restore = hooks_of(memory, MemoryHooks).restore
+    return callable(restore) and restore(as_json(state, "A saved state")) is not NotImplemented
+
+
+@contextmanager
+def closing_memory(memory: Memory) -> Iterator[Memory]:
+    try:
+        yield memory
+    finally:
+        if close := hooks_of(memory, MemoryHooks).close:
+            close()

@@ -1,0 +1,56 @@
+"""A user's photo, as a plain picture and as a clip of one frame."""
+
+import io
+import tempfile
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps
+
+from testbed.video.encoding import write_timed
+from testbed.video.pictures import GREY, open_picture, png_of, without_transparency
+
+#: So short that it gives one still at any rate that a bundled memory samples.
+SECONDS = 0.5
+_MOST_PIXELS = 120_000_000
+_LONGEST_SIDE = 1280
+#: Of the longer side to the shorter. Image models refuse a thinner picture.
+_MOST_RATIO = 4
+
+
+def read_photo(path: Path) -> Image.Image:
+    """Upright, opaque, in sRGB, with even sides, and without metadata such as its place."""
+    with open_picture(path, _MOST_PIXELS) as photo:
+        photo.draft(None, (_LONGEST_SIDE, _LONGEST_SIDE))
+        image, profile = ImageOps.exif_transpose(photo), photo.info.get("icc_profile")
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if profile and image.mode in ("RGB", "RGBA", "CMYK"):
+        image = _in_srgb(image, profile)
+    image = without_transparency(image)
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.LANCZOS)
+    least = -(-max(image.size) // _MOST_RATIO)
+    width, height = (max(side, least) + max(side, least) % 2 for side in image.size)
+    framed = Image.new("RGB", (width, height), (GREY, GREY, GREY))
+    framed.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
+    return framed
+
+
+def _in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
+    mode, srgb = "RGBA" if image.mode == "RGBA" else "RGB", ImageCms.createProfile("sRGB")
+    try:
+        return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode=mode) or image
+    except ImageCms.PyCMSError:
+        # A viewer, too, ignores a profile that it cannot use.
+        return image
+
+
+@lru_cache(maxsize=64)
+def photo_files(path: Path, digest: str) -> dict[str, bytes]:
+    """Return the contents of its PNG and of its clip, by their names."""
+    photo = read_photo(path)
+    with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
+        clip = Path(folder, "clip.mp4")
+        write_timed(clip, [(np.asarray(photo), 0, SECONDS)], 1 / SECONDS, {"crf": "4"})
+        return {f"{digest}.png": png_of(photo), f"{digest}.mp4": clip.read_bytes()}
