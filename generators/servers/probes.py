@@ -25,7 +25,14 @@ Animator = Callable[[Image.Image, str, int, str | None], Rendering]
 
 
 def probe_painter(painter: Painter, replicas: Sequence[str], budget: int) -> bool:
-    """Return whether its pictures repeat. Only the last reference differs, as the first to go."""
+    """Return whether its pictures repeat. Shots with and without references take two routes."""
+    inform("Trying the keyframe server with a few renders.")
+    repeats = [_probe_route(painter, replicas, count) for count in sorted({0, budget})]
+    return all(repeats)
+
+
+def _probe_route(painter: Painter, replicas: Sequence[str], budget: int) -> bool:
+    """Only the last reference differs, since a server that drops some drops that one."""
 
     def painted(colour: str, seed: int = 1, at: str | None = replicas[0]) -> Image.Image:
         references = [*[_picture(None)] * (budget - 1), _picture(colour)] if budget else []
@@ -38,7 +45,6 @@ def probe_painter(painter: Painter, replicas: Sequence[str], budget: int) -> boo
             painter(_PROMPT, references[-1:], seed, at)
             raise MemreelError(f"budget={budget} is over the server's limit. {error}") from error
 
-    inform("Trying the keyframe server with a few renders.")
     first = painted("red")
     again = [painted("red", at=replica) for replica in replicas]
     if first == again[0] and first == painted("red", seed=2):

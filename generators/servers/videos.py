@@ -1,12 +1,12 @@
 """`video=server`"""
 
 import json
-import re
 import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from PIL import Image
@@ -86,7 +86,7 @@ class ServedVideo(ServedStage):
             if job is None:
                 job = self._submitted(replica, named, uploads)
                 receipt.write(".job", json.dumps([key, job]).encode())
-            route = f"videos/{_checked(job)}"
+            route = f"videos/{quote(job, safe='=').replace('.', '%2E')}"
             try:
                 content = self._awaited(replica, route)
             except _EndedError as error:
@@ -158,9 +158,3 @@ class ServedVideo(ServedStage):
 
 class _EndedError(AttemptError):
     """The job is over without a clip, so that another may be submitted."""
-
-
-def _checked(job: str) -> str:
-    if not re.fullmatch(r"\w[\w=+.:-]*", job):
-        raise ContractError(f"The server gave a job the id {job[:60]!r}, which fits in no route.")
-    return job

@@ -80,7 +80,7 @@ def test_a_sweep_that_is_killed_twice_pays_once_and_equals_a_local_one(
 
     rendered = sum("reuse" not in r.timings for run in find_runs("served") for r in run.records)
     painted = sent(engine, "POST images") + sent(engine, "POST images/edits")
-    assert len(sent(engine, "POST videos")) == len(painted) == rendered + 4
+    assert len(sent(engine, "POST videos")) == len(painted) - 3 == rendered + 4
     assert not engine.jobs and not list(tmp_path.glob("served/**/.pending/*"))
     assert find_runs("served")[0].manifest.generator_title == "server+server (cutout)"
 
@@ -149,7 +149,7 @@ def test_a_server_that_only_does_not_repeat_loses_reuse_and_branches(memreel, ta
         *stage("keyframe", engine, probe=True),
     ]
     assert "not shown to repeat" in memreel(*job, "shots=1").err
-    assert len(sent(engine, "POST images/generations")) == 2
+    assert len(sent(engine, "POST images/generations")) == 2 + 2
     probes = len(sent(engine, "POST images/edits"))
     memreel(*job, "shots=2")
     assert len(sent(engine, "POST images/edits")) == probes + 1
