@@ -2,9 +2,11 @@
 
 from adapters.foreign.vmem import VmemMemory
 from adapters.models.encoders import FrameEncoder, PromptEncoder, TextFrameEncoder
+from adapters.models.entailment import Entailer
 from adapters.process.proxies import ProcessGenerator, ProcessMemory, StreamingProcessGenerator
 
 __all__ = [
+    "Entailer",
     "FrameEncoder",
     "ProcessGenerator",
     "ProcessMemory",

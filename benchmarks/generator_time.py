@@ -94,15 +94,15 @@ def planning(inputs: Inputs) -> Iterator[Ratio]:
 
 
 def concurrency(inputs: Inputs) -> Iterator[Ratio]:
-    """Sixteen runs against a video server with 8 slots and 3 seconds a clip, once it is probed."""
+    """Eight runs against a video server with 8 slots and 3 seconds a clip, once it is probed."""
     taken, clips = {}, {}
     with serving(Engine(slots=8, seconds=3)) as engine:
-        sweep = ["rollout", "-m", "memory=recency", "seed=range(16)", "stories=last_ferry"]
+        sweep = ["rollout", "-m", "memory=none", "seed=range(8)", "stories=last_ferry"]
         sweep += ["video=server", f"video.url={engine.url}", "video.frames=3", "video.fps=1"]
         for at_once in (8, 1):
             words = [*sweep, f"concurrency={at_once}", f"out={inputs.scratch / str(at_once)}"]
             memreel(*words, "seed=0", "shots=1")
-            taken[at_once] = seconds(partial(memreel, *words, "shots=4"))
+            taken[at_once] = seconds(partial(memreel, *words, "shots=6"))
             runs = find_runs(inputs.scratch / str(at_once))
             clips[at_once] = [record.sha256 for run in runs for record in run.records]
     if clips[8] != clips[1]:

@@ -1,4 +1,4 @@
-"""How well the rule reader tells who belongs in a shot, where it is set, and who has left.
+"""How well the ledger's reader tells who belongs in a shot, where it is set, and who has left.
 
 python -m benchmarks.reading STORIES... [--errors]
 """
@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from memories.ledger.rule_reader import RuleReader
+from memories.ledger.record import Reader
 from memories.ledger.words import stems
+from memreel.engine.config.assembly import Assembly
+from memreel.engine.config.composing import compose_one
 from memreel.engine.ingest.drafting import drafted
 from stories import Story, load_stories
 from stories.gold import LOOKALIKE_ABSENT, Gold
@@ -32,9 +34,13 @@ def _matched(entities: dict[str, Any], gold: Gold) -> dict[str, str]:
     return found
 
 
-def findings(story: Story) -> Iterator[tuple[str, str, int, str]]:
+def default_reader() -> Any:
+    return Assembly().build("reader", compose_one([]).config["reader"])
+
+
+def findings(story: Story, reader: Reader) -> Iterator[tuple[str, str, int, str]]:
     """For `memreel story draft`: what it is about, the outcome, the shot, and the name."""
-    gold, draft = story.gold, drafted(replace(story, gold=None), RuleReader())
+    gold, draft = story.gold, drafted(replace(story, gold=None), reader)
     assert gold is not None
     ids, entities = _matched(draft["entities"], gold), draft["entities"]
     yield from (
@@ -72,9 +78,10 @@ if __name__ == "__main__":
     parser.add_argument("stories", nargs="+")
     parser.add_argument("--errors", action="store_true", help="list each one")
     options = parser.parse_args()
+    reader = default_reader()
     tally: Counter[tuple[str, str]] = Counter()
     for story in load_stories(options.stories):
-        for about, outcome, shot, name in findings(story):
+        for about, outcome, shot, name in findings(story, reader):
             tally[about, outcome] += 1
             if options.errors and outcome != "found":
                 print(f"{about}: {outcome} {name}, {story.id} {shot}: {story.prompts[shot].text!r}")

@@ -8,7 +8,7 @@ defaults:
   - frame_encoder: dinov2_small
   - judge: exact
   - locator: detr
-  - reader: rules
+  - reader: entailment
   - scoring
   - _self_
   - stack: laptop

@@ -119,6 +119,8 @@ class Segment(_Part):
     segment_id: str
     scene_id: str = ""
     duration_sec: float = 5.0
+    #: In a real film.
+    start_sec: float | None = None
     transition: str = "cut"
     action: str = ""
     memory_probes: list[str] = []

@@ -1,6 +1,7 @@
 """A story: the prompts a generator sees, and the gold that it never does."""
 
 import hashlib
+import itertools
 import json
 import re
 from dataclasses import dataclass, field
@@ -66,6 +67,13 @@ class Story:
                 raise MemreelError(
                     f"Story {self.id}, {prompt.segment_id}: a prompt needs 1 to "
                     f"{MAX_PROMPT_CHARACTERS:,} characters."
+                )
+        for earlier, later in itertools.pairwise(self.prompts):
+            if (earlier.start is None) != (later.start is None) or (later.start or 0) < (
+                earlier.start or 0
+            ):
+                raise MemreelError(
+                    f"Story {self.id}, {later.segment_id}: give every shot a start, in order."
                 )
         if len(self.pictures) > MAX_PICTURES:
             raise MemreelError(f"Story {self.id} has over {MAX_PICTURES} pictures. Give fewer.")

@@ -9,6 +9,8 @@ from stories.secrets import HIDDEN, without_secrets
 ABSENT = "(not set)"
 #: End the keys for a digest of a plug-in's code, and of the file that a setting names.
 SOURCE, CONTENT = ".source", ".content"
+#: Stands under the name of a part that no longer exists. Whatever has taken its place matches.
+RETIRED = "(retired)"
 #: Starts the digest of code that is all Memreel's own.
 BUILT_IN = "memreel-"
 
@@ -65,7 +67,12 @@ class Identity:
 
     def differences(self, before: "Identity", *prefixes: str) -> list[Difference]:
         """Among the keys with these prefixes, or all. A class comes before its settings."""
-        keys = (k for k in {*self.values, *before.values} if k.startswith(prefixes or ""))
+        retired = tuple(k for own in (self, before) for k, v in own.values.items() if v == RETIRED)
+        keys = (
+            k
+            for k in {*self.values, *before.values}
+            if k.startswith(prefixes or "") and not k.startswith(retired)
+        )
         return [
             Difference(key, before.values.get(key, ABSENT), self.values.get(key, ABSENT))
             for key in sorted(keys, key=lambda key: (not key.endswith("._target_"), key))

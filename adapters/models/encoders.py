@@ -33,7 +33,7 @@ def _model(checkpoint: Checkpoint, revision: str, device: str, dtype: str) -> An
 
 
 @cache
-def _tokenizer(checkpoint: Checkpoint) -> Any:
+def tokenizer_of(checkpoint: Checkpoint) -> Any:
     from transformers import AutoTokenizer
 
     return checkpoint.load(AutoTokenizer)
@@ -50,7 +50,9 @@ def _image_processor(checkpoint: Checkpoint) -> Any:
     return checkpoint.load(AutoImageProcessor, backend="pil")
 
 
-class _Encoder(Pretrained):
+class CachedModel(Pretrained):
+    """A network whose outputs are kept on disk."""
+
     runtime_settings = ("model", "revision", "cache", "cache_gib")
     _preprocessors: tuple[Callable[[Checkpoint], Any], ...] = ()
 
@@ -88,12 +90,17 @@ class _Encoder(Pretrained):
         kind = self._device.partition(":")[0]
         return [type(self).__name__, _RECIPE, self.fingerprint(), self._dtype, kind, libraries]
 
+    def _finished(self, outputs: Any) -> Any:
+        import torch
+
+        return torch.nn.functional.normalize(outputs)
+
     def _cached(self, content: object, forward: Callable[[], Any]) -> Vectors:
         def compute() -> Vectors:
             import torch
 
             with torch.inference_mode():
-                vectors: Vectors = torch.nn.functional.normalize(forward().float()).cpu().numpy()
+                vectors: Vectors = self._finished(forward().float()).cpu().numpy()
             if not np.isfinite(vectors).all():
                 raise MemreelError(f"{self._checkpoint.name} returned NaN. Try dtype=float32.")
             return vectors
@@ -103,11 +110,11 @@ class _Encoder(Pretrained):
         return self._cache.get([self._cache_prefix, content], compute, on_hit=charge)
 
 
-class PromptEncoder(_Encoder):
+class PromptEncoder(CachedModel):
     """Compares prompts with prompts: MiniLM (mean pooling) or Qwen3-Embedding (last token)."""
 
     overlaps = True
-    _preprocessors = (_tokenizer,)
+    _preprocessors = (tokenizer_of,)
 
     def __init__(
         self,
@@ -129,7 +136,7 @@ class PromptEncoder(_Encoder):
 
     def embed_document(self, text: str) -> Vectors:
         def forward() -> Any:
-            tokens = _tokenizer(self._checkpoint)(
+            tokens = tokenizer_of(self._checkpoint)(
                 [text], truncation=True, max_length=self._max_tokens, return_tensors="pt"
             )
             hidden = self._network()(**tokens.to(self._device)).last_hidden_state
@@ -141,7 +148,7 @@ class PromptEncoder(_Encoder):
         return self._latest[1]
 
 
-class FrameEncoder(_Encoder):
+class FrameEncoder(CachedModel):
     """Compares pictures with pictures, by the class token of a DINO model."""
 
     overlaps = True
@@ -194,12 +201,12 @@ class TextFrameEncoder(FrameEncoder):
     """Compares text with pictures: a SigLIP model."""
 
     overlaps = True
-    _preprocessors = (_image_processor, _tokenizer)
+    _preprocessors = (_image_processor, tokenizer_of)
 
     def embed_text(self, text: str) -> Vectors:
         def forward() -> Any:
             length = self._network().config.text_config.max_position_embeddings
-            tokens = _tokenizer(self._checkpoint)(
+            tokens = tokenizer_of(self._checkpoint)(
                 [text],
                 padding="max_length",
                 truncation=True,

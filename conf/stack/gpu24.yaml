@@ -8,7 +8,6 @@ defaults:
   - override /frame_encoder: dinov2_base
   - override /judge: vlm_8b
   - override /locator: grounding_dino
-  - override /reader: llm
 
 device: cuda
 offload: model

@@ -8,7 +8,6 @@ defaults:
   - override /frame_encoder: dinov3_base
   - override /judge: vlm
   - override /locator: grounding_dino
-  - override /reader: llm
 
 device: cuda
 turbo_shift: 8 # as Turbo's own pipeline, which the paper used, samples

@@ -14,14 +14,18 @@ _PRONOUNS = {"he": "male", "him": "male", "she": "female"}
 _DEFINITE = {"the", "that", "those", "his", "her", "their"}
 
 
-def alluded_spans(sentence: Sequence[Token], named: Sequence[Span], record: Record) -> list[Span]:
+def alluded_spans(
+    sentence: Sequence[Token], named: Sequence[Span], record: Record, is_flashback: bool
+) -> list[Span]:
     spans = list(named)
-    for start, end in _definite_phrases(sentence):
+    for start, end in _definite_phrases(sentence, is_flashback):
         noun = sentence[end - 1].lower
         if words.is_plural(noun) and words.noun_of(noun) in cues("people"):
             # "The sisters" are whoever was there a moment ago, unless the prompt names them.
             spans += _by_pronoun("they", end - 1, spans, record) * is_free(start, end, spans)
-        elif is_free(start, end, spans) and (span := _by_phrase(sentence, start, end, record)):
+        elif is_free(start, end, spans) and (
+            span := _by_phrase(sentence, start, end, record, is_flashback)
+        ):
             spans.append(span)
     for position, token in enumerate(sentence):
         if token.lower in (*_PRONOUNS, "they") or token.text == "it":
@@ -29,9 +33,9 @@ def alluded_spans(sentence: Sequence[Token], named: Sequence[Span], record: Reco
     return spans[len(named) :]
 
 
-def _definite_phrases(sentence: Sequence[Token]) -> Iterator[tuple[int, int]]:
+def _definite_phrases(sentence: Sequence[Token], is_flashback: bool) -> Iterator[tuple[int, int]]:
     # In a flashback, "a girl" is someone whom the story has shown.
-    openers = _DEFINITE | ({"a", "an"} if _says("flashback", sentence) else set())
+    openers = _DEFINITE | ({"a", "an"} if is_flashback else set())
     for before, token in enumerate(sentence):
         if token.lower not in openers and not token.is_possessive:
             continue
@@ -58,15 +62,13 @@ def _definite_phrases(sentence: Sequence[Token]) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def _says(cue: str, sentence: Sequence[Token]) -> bool:
-    return words.says(cue, " ".join(token.lower for token in sentence))
-
-
 def _sex(entry: Entry) -> str | None:
     return words.sex_of(" ".join([entry.name, *(look.description for look in entry.looks)]))
 
 
-def _by_phrase(sentence: Sequence[Token], start: int, end: int, record: Record) -> Span | None:
+def _by_phrase(
+    sentence: Sequence[Token], start: int, end: int, record: Record, is_flashback: bool
+) -> Span | None:
     *modifiers, written = (token.lower for token in sentence[start:end])
     head, rest = words.noun_of(written), [token.lower for token in sentence[end:]]
     clause = " ".join(rest[: next((i for i, w in enumerate(rest) if w in ".;!?"), len(rest))])
@@ -99,7 +101,7 @@ def _by_phrase(sentence: Sequence[Token], start: int, end: int, record: Record) 
         )
 
     in_the_past = has_clause and any(map(words.is_past_verb, rest[1:4]))
-    looks_back = in_the_past or _says("reminiscence", sentence) or _says("flashback", sentence)
+    looks_back = in_the_past or is_flashback
     # On a tie, the present favours whoever was seen last, and the past favours the oldest look.
     options = [
         (fit(entry, look), -look.shots[0] if looks_back else entry.last_shown, position, entry)
@@ -109,7 +111,7 @@ def _by_phrase(sentence: Sequence[Token], start: int, end: int, record: Record) 
     score, _, position, entry = max(options, key=lambda o: o[:2], default=(0, 0, 0, None))
     if entry is None or not score:
         return None
-    is_old = looks_back and position < len(entry.looks) - 1 and entry.gone_since is None
+    is_old = looks_back and position < len(entry.looks) - 1 and not entry.is_gone
     return Span(start, end, entry.name, entry.kind, flashback=position if is_old else None)
 
 
@@ -135,6 +137,6 @@ def _by_pronoun(word: str, position: int, spans: Sequence[Span], record: Record)
     latest = [entry for name in record.on_screen if (entry := record.entry(name))]
     if word in _PRONOUNS:
         latest += sorted(record.ledger, key=lambda entry: -entry.last_shown)
-    meant = [entry for entry in latest if can_be_meant(entry) and entry.gone_since is None]
+    meant = [entry for entry in latest if can_be_meant(entry) and not entry.is_gone]
     meant = meant if word == "they" else meant[:1]
     return [Span(position, position + 1, entry.name, entry.kind) for entry in meant]

@@ -3,9 +3,13 @@
 from collections.abc import Set
 from dataclasses import dataclass
 
-from memories.ledger.record import Entry, Look, Mention, Reader, Record
+from memories.ledger.naming import kind_of
+from memories.ledger.record import Entry, Kind, Look, Mention, Reader, Record
 from memories.ledger.whereabouts import with_the_setting
 from testbed import Shot
+from testbed.contracts import Given
+
+_KINDS: dict[str, Kind] = {"character": "person", "prop": "thing", "location": "place"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Bookkeeper:
             read = self._reader.read(shot.prompt, self.record)
             if "carrying" not in self._without:
                 read = with_the_setting(shot.prompt, read, self.record)
-            self._latest = shot, read
+            self._latest = shot, [self._without_given_look(mention) for mention in read]
         return self._latest[1]
 
     def returning(self, shot: Shot) -> list[Appearance]:
@@ -51,18 +55,35 @@ class Bookkeeper:
         shown = [self._enter(m, shot.index) for m in mentions if self._belongs(m)]
         for mention in mentions:
             entry = self.record.entry(mention.name)
-            if mention.leaves and entry and entry.gone_since is None:
-                entry.gone_since, entry.may_return = shot.index, mention.may_return
+            if mention.leaves and entry and not entry.is_gone:
+                entry.gone_since = shot.index
         self.record.prompts.append(shot.prompt)
         self.record.on_screen = [appearance.entry.name for appearance in shown]
         self.record.place = next((a.entry.name for a in shown if a.entry.kind == "place"), None)
         return shown
 
+    def enter_given(self, shot: Shot, given: Given) -> Appearance:
+        guess = kind_of(given.name, given.look, "" if given.name[0].isupper() else "the")
+        kind = _KINDS.get(given.kind or "", guess)
+        mention = Mention(name=given.name, kind=kind, description=given.look or None)
+        appearance = self._enter(mention, shot.index)
+        appearance.look.is_given = True
+        self.record.prompts.append("")
+        return appearance
+
+    def _without_given_look(self, mention: Mention) -> Mention:
+        """A story's first words about a pictured entity describe the picture, and no change."""
+        entry = self.record.entry(mention.name)
+        if entry is None or not entry.looks[-1].is_given:
+            return mention
+        is_first = not any(self.record.prompts[shot] for shot in entry.shots)
+        return mention.model_copy(update={"description": None}) if is_first else mention
+
     def _belongs(self, mention: Mention) -> bool:
         entry = self.record.entry(mention.name)
-        if entry and entry.gone_since is not None and "departures" not in self._without:
-            # Only a new description or a flashback brings back what has left.
-            is_back = mention.description or (entry.may_return and mention.acts)
+        if entry and entry.is_gone and "departures" not in self._without:
+            # What acts again was not gone after all.
+            is_back = mention.description or mention.acts
             return mention.shown and bool(is_back or mention.flashback is not None)
         is_figure = entry is not None and entry.kind != "place"
         return mention.shown or (is_figure and "hearsay" in self._without)
@@ -79,8 +100,8 @@ class Bookkeeper:
             self.record.ledger.append(entry)
         if mention.alias and mention.alias not in (entry.name, *entry.aliases):
             entry.aliases.append(mention.alias)
-        if entry.may_return and mention.acts:
-            entry.gone_since, entry.may_return = None, False
+        if mention.acts and mention.flashback is None:
+            entry.gone_since = None
         position = self._position(mention, entry)
         if not entry.looks or (mention.description and mention.flashback is None):
             if not entry.looks or mention.description != entry.looks[-1].description:

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 from adapters.models.regions import area, enclosing, overlap, padded, rounded
 from memories.ledger.bookkeeping import Appearance
-from memories.ledger.record import Figure, Mention, Record, Scene, View
+from memories.ledger.record import Figure, Record, Scene, View
 from testbed import Reference
 from testbed.contracts import Box
 from testbed.loop.references import without_repeats
 
 _PRIORITY = ("person", "thing", "place")
-#: For how many shots a thing is taken to be still about, when nobody has left the place.
-_LINGERS = 3
 #: The upper part of an upright figure that holds its face.
 _HEAD = 0.38
 _UPRIGHT = 1.3
@@ -28,7 +26,9 @@ class Chooser:
     #: The frame's width over its height.
     aspect: float = 16 / 9
 
-    def references(self, needed: Sequence[Appearance], budget: int) -> list[Reference]:
+    def references(
+        self, needed: Sequence[Appearance], unnamed: Sequence[Appearance], budget: int
+    ) -> list[Reference]:
         """Figures keep the order of the prompt, and a place comes after them."""
         place = next((a for a in needed if a.entry.kind == "place"), None)
         # A description in the prompt is newer than any picture.
@@ -36,7 +36,8 @@ class Chooser:
         figures = [
             a for a in pictured if a is not place and a.entry.kind != "place" and a.look.views
         ]
-        figures += self._lingering(needed, place)
+        if "lingering" not in self.without:
+            figures += unnamed[:budget]
         wanted = place if place in pictured and "places" not in self.without else None
         shared, covered = self._scene(wanted, figures, budget)
         crops = [a for a in figures if a not in covered]
@@ -69,22 +70,6 @@ class Chooser:
         head = (left, top, right, round(top + _HEAD * (bottom - top), 4))
         return Reference(view.shot, view.seconds, head, view.score, f"{who.entry.name}'s face")
 
-    def _lingering(
-        self, needed: Sequence[Appearance], place: Appearance | None
-    ) -> list[Appearance]:
-        is_elsewhere = (place and place.entry.name) != self.record.place
-        is_past = any(appearance.mention.flashback is not None for appearance in needed)
-        if "lingering" in self.without or is_elsewhere or is_past:
-            return []
-        now, named = len(self.record.prompts), [appearance.entry for appearance in needed]
-        recent = {*range(now - _LINGERS, now)} & (place.entry.shots if place else {now - 1})
-        things = [e for e in self.record.ledger if e.kind == "thing" and e.gone_since is None]
-        return [
-            Appearance(Mention(name=entry.name, kind="thing"), entry, len(entry.looks) - 1)
-            for entry in sorted(things, key=lambda entry: -entry.last_shown)
-            if entry not in named and entry.looks[-1].views and recent & {*entry.looks[-1].shots}
-        ]
-
     def _scene(
         self, place: Appearance | None, figures: Sequence[Appearance], budget: int
     ) -> tuple[Reference | None, list[Appearance]]:
@@ -107,7 +92,7 @@ class Chooser:
         of_the_place = [scene for scene in usable if _shows(scene, place)]
         scene = max(of_the_place or [s for s in usable if covered(s)[1:]], key=worth, default=None)
         if scene is None:
-            return _first_release_view(place, figures), []
+            return None, []
         names = [a.entry.name for a in covered(scene)]
         hide, box = _unwanted(scene, covered(scene)), None
         if place and of_the_place:
@@ -129,15 +114,3 @@ def _unwanted(scene: Scene, welcome: Sequence[Appearance]) -> tuple[Box, ...]:
         return any((figure.name, figure.look) == (a.entry.name, a.position) for a in welcome)
 
     return tuple(rounded(padded(f.box, _HALO)) for f in scene.figures if not is_welcome(f))
-
-
-def _first_release_view(
-    place: Appearance | None, figures: Sequence[Appearance]
-) -> Reference | None:
-    """It noted who is in a view of a place but not where, so all of them must be welcome."""
-    welcome = {appearance.entry.name: appearance.position for appearance in figures}.items()
-    if place:
-        for view in place.look.views:
-            if place and view.company.items() <= welcome:
-                return Reference(view.shot, view.seconds, caption=place.entry.name)
-    return None

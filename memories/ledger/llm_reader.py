@@ -54,7 +54,7 @@ class LlmReader(Part):
         try:
             self._client.check()
         except MemreelError as error:
-            raise MemreelError(f"The ledger's reader: {error} Or use reader=rules.") from error
+            raise MemreelError(f"The ledger's reader: {error} Or use reader=entailment.") from error
 
     def read(self, prompt: str, record: Record) -> list[Mention]:
         request, schema = [text(_request(prompt, record))], _Reply.model_json_schema()
@@ -67,7 +67,7 @@ class LlmReader(Part):
         if found is None:
             raise MemreelError(
                 f"The reader's reply is not the JSON asked for: {reply.text[:120]!r}. Use a server "
-                "that honours response_format, a larger reader.max_tokens, or reader=rules."
+                "that honours response_format, a larger reader.max_tokens, or reader=entailment."
             )
         if reply.is_cut_off:
             _log.warning("The reader's reply to %r was cut off. Its start is used.", prompt[:40])

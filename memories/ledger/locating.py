@@ -44,7 +44,7 @@ class Sighter:
         middle = self.sightings(cast, known, frames[0])
         if self._checks:
             for who, _, score in middle:
-                if who and _outdoes(score, who.look):
+                if who and not who.look.is_given and _outdoes(score, who.look):
                     who.look.views.clear()
                     lacking.append(who)
         for seconds, frame in zip(times, frames, strict=False):

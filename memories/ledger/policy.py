@@ -5,11 +5,12 @@ from typing import Any
 
 from adapters import TextFrameEncoder
 from adapters.models.locators import Locator
-from memories.ledger.bookkeeping import Bookkeeper
+from memories.ledger.bookkeeping import Appearance, Bookkeeper
 from memories.ledger.choosing import Chooser
 from memories.ledger.locating import Sighter
-from memories.ledger.record import Reader, Record
+from memories.ledger.record import Reader, Record, Scene, View
 from memories.ledger.scenes import add_scene, forget_sightings
+from memories.ledger.unnamed import likely_unnamed
 from testbed import Clip, MemreelError, Reference, Shot
 
 IDEAS = (
@@ -39,10 +40,16 @@ class Ledger:
         self._sighter = Sighter(locator, text_frame_encoder, "checks" not in self._without)
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
-        chooser = Chooser(self._books.record, self._without)
-        return chooser.references(self._books.returning(shot), budget)
+        if shot.given:
+            return []
+        needed, record = self._books.returning(shot), self._books.record
+        unnamed = likely_unnamed(shot.prompt, self._books.mentions(shot), record)
+        return Chooser(record, self._without).references(needed, unnamed, budget)
 
     def observe(self, shot: Shot, clip: Clip) -> None:
+        if shot.given:
+            self._start_from(self._books.enter_given(shot, shot.given), shot, clip)
+            return
         record, before = self._books.record, self._books.record.on_screen
         shown = self._books.enter(shot)
         cast = [appearance for appearance in shown if appearance.entry.kind != "place"]
@@ -54,6 +61,15 @@ class Ledger:
             if who.look.views and who.look.views[0].shot == shot.index:
                 forget_sightings(record, who)
         add_scene(record, scene, frame, next((a for a in shown if a not in cast), None))
+
+    def _start_from(self, who: Appearance, shot: Shot, clip: Clip) -> None:
+        seconds = clip.duration / 2
+        if who.entry.kind == "place":
+            scene = Scene(shot=shot.index, seconds=seconds)
+            add_scene(self._books.record, scene, clip.frames([seconds])[0], who)
+        else:
+            # The user framed it, so it is handed over whole.
+            who.look.views.append(View(shot=shot.index, seconds=seconds))
 
     def state(self) -> Any:
         return self._books.record.model_dump(mode="json", exclude_defaults=True)

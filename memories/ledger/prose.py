@@ -1,5 +1,6 @@
 """People, things and places that plain prose brings in, without a look in brackets."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,11 +8,10 @@ from memories.ledger import words
 from memories.ledger.naming import Span, head_of, is_free, kind_of
 from memories.ledger.phrases import Phrase, is_proper, is_verb, noun_phrases
 from memories.ledger.record import Entry, Kind, Record
-from memories.ledger.words import Token, cues
+from memories.ledger.words import Token, cues, text_of
 
 #: A thing is described, and not merely mentioned, by a phrase of this many words.
-_FULL_PHRASE = 3
-_OPENING = 3
+_FULL_PHRASE = 2
 _LOCATIVES = ("in", "inside", "at", "on", "within", "into")
 
 
@@ -23,21 +23,18 @@ def introduced_spans(
         if phrase.start < covered_until:
             continue
         description, after = _apposition(sentence, phrase.end)
-        if sentence[phrase.end - 1].description:
+        # In "Teo is a tall man", the man is nobody new.
+        is_a_predicate = phrase.start > 1 and sentence[phrase.start - 2].lower in ("is", "becomes")
+        if sentence[phrase.end - 1].description or is_a_predicate:
             continue
         own = next((s for s in spans if not is_free(phrase.start, phrase.end, [s])), None)
         if own is None and (span := _introduced(sentence, phrase, description, spans, record)):
             spans.append(span)
             if span.kind == "place" and span.description and not description:
                 # What a place is described with is its scenery.
-                after = _until_the_verb(sentence, span.start, ";")
+                after = _end_of_place(sentence, span.start)
         covered_until = after
     return spans[len(taken) :]
-
-
-def _text(part: Sequence[Token]) -> str:
-    joined = " ".join(token.text for token in part)
-    return joined.replace(" ,", ",").replace(" 's", "'s").strip(" ,")
 
 
 def _sentence_end(sentence: Sequence[Token], at: int) -> int:
@@ -60,17 +57,39 @@ def _until_the_verb(sentence: Sequence[Token], start: int, stops: str) -> int:
     return end
 
 
+def _end_of_place(sentence: Sequence[Token], start: int) -> int:
+    """After "At the harbour," the sentence turns to something else."""
+    is_a_setting = start > 1 and sentence[start - 2].lower in _LOCATIVES
+    return _until_the_verb(sentence, start - is_a_setting, ",;" if is_a_setting else ";")
+
+
+def look_after(sentence: Sequence[Token], at: int, entry: Entry) -> str | None:
+    """After "Ada changes into a red coat": what is fixed about her, and then the coat."""
+    clause = range(at, _sentence_end(sentence, at - 1))
+    start = next((i for i in clause if sentence[i].lower in ("a", "an")), None)
+    if start is None:
+        return None
+    look = re.split(
+        " (?:for|as|while|and) ", text_of(sentence[start : _until_the_verb(sentence, start, ",;")])
+    )[0]
+    if words.subject_of(look) in cues("people"):
+        return look
+    fixed = re.split(
+        r"\W*\b(?:wearing|dressed in|who wears|(?:in|and) an?)\b", entry.looks[0].description
+    )
+    return f"{fixed[0]}, in {look}" if words.subject_of(look) in cues("clothes") else None
+
+
 def _apposition(sentence: Sequence[Token], at: int) -> tuple[str | None, int]:
     """As in "Ada, a woman in red, waves", and where it ends."""
     following = [token.lower for token in sentence[at : at + 2]]
-    if (
-        len(following) < 2
-        or following[0] not in ",—:"
-        or following[1] not in ("a", "an", "one", "with")
-    ):
+    if len(following) < 2 or following[0] not in ",—:":
+        return None, at
+    is_a_quality = is_proper(sentence, at - 1) and "-" in following[1]
+    if following[1] not in ("a", "an", "one", "with") and not is_a_quality:
         return None, at
     end = _until_the_verb(sentence, at + 1, "—;")
-    return _text(sentence[at + 1 : end]), end
+    return text_of(sentence[at + 1 : end]), end
 
 
 def _introduced(
@@ -90,7 +109,7 @@ def _introduced(
     is_trivial = head in cues("camera") | cues("body") | cues("clothes") | cues("air")
     if (is_trivial and not is_named) or head in cues("times"):
         return None
-    name = _text(sentence[start:end]) if is_named else _short_name(sentence[start:end])
+    name = text_of(sentence[start:end]) if is_named else _short_name(sentence[start:end])
     kind = kind_of(name, apposition or "", phrase.determiner if start == phrase.start else "the")
     if is_named and not phrase.determiner and start == phrase.start and kind == "thing":
         kind = "person"
@@ -98,10 +117,7 @@ def _introduced(
     is_place = kind != "person" and (
         head in cues("places") or (is_named and opens and _stands_alone(sentence, phrase))
     )
-    # A story that gives looks in brackets has said what matters in it.
-    if any("（" in prompt for prompt in record.prompts[:_OPENING]) and not (
-        is_named and apposition
-    ):
+    if record.has_looks_in_brackets and not (is_named and apposition):
         return None
     if is_place and (opens or is_named):
         return _place(sentence, replace(phrase, start=start), name, is_named, apposition, record)
@@ -118,7 +134,7 @@ def _introduced(
     if any(head_of(span.name) == head for span in spans) or _is_a_part(name, record):
         return None
     has_more = [token.lower for token in sentence[end : end + 1]] in (["with"], ["in"])
-    look = _text(sentence[start : _until_the_verb(sentence, end, ",;") if has_more else end])
+    look = text_of(sentence[start : _until_the_verb(sentence, end, ",;") if has_more else end])
     known = record.entry(name)
     return Span(
         start, end, known.name if known else name, kind, None if known else apposition or look
@@ -144,7 +160,7 @@ def _is_an_agent(apposition: str | None) -> bool:
 def _short_name(part: Sequence[Token]) -> str:
     """The noun, with the word before it."""
     return (
-        _text(part[-3:] if part[-2:][0].is_possessive else part[-2:]).lower().removeprefix("and ")
+        text_of(part[-3:] if part[-2:][0].is_possessive else part[-2:]).lower().removeprefix("and ")
     )
 
 
@@ -183,12 +199,12 @@ def _place(
         return Span(start, end, here.name, "place", alias=name)
     alike = [e for e in record.ledger if e.kind == "place" and head_of(e.name) == head_of(name)]
     if alike and phrase.determiner == "the" and not (is_named or apposition):
-        said = words.stems(_text(sentence[start:end]))
+        said = words.stems(text_of(sentence[start:end]))
         known = max(reversed(alike), key=lambda entry: len(said & words.stems(entry.name)))
         return Span(start, end, known.name, "place")
     if is_named and not apposition:
         return _renamed(start, end, name, "place", None, record)
-    look = _text(sentence[start : _until_the_verb(sentence, start, ";")])
+    look = text_of(sentence[start : _end_of_place(sentence, start)])
     return Span(start, end, name, "place", apposition or look)
 
 

@@ -18,8 +18,6 @@ class View(BaseModel):
     #: None for a place, which fills the frame.
     box: Box | None = None
     score: float | None = None
-    #: The look of everyone else in a whole frame, by name.
-    company: dict[str, int] = {}
 
 
 class Figure(BaseModel):
@@ -50,6 +48,8 @@ class Look(BaseModel):
     shots: list[int] = []
     #: Best first.
     views: list[View] = []
+    #: Its first view is a given picture, which no clip can better.
+    is_given: bool = False
 
 
 class Entry(BaseModel):
@@ -59,10 +59,12 @@ class Entry(BaseModel):
     looks: list[Look]
     #: The shot in which it left the story.
     gone_since: int | None = None
-    #: It was only taken away or damaged, so it is back as soon as it does something.
-    may_return: bool = False
     #: Its other names.
     aliases: list[str] = []
+
+    @property
+    def is_gone(self) -> bool:
+        return self.gone_since is not None
 
     @property
     def shots(self) -> set[int]:
@@ -89,7 +91,6 @@ class Mention(BaseModel):
     #: Several alike, such as five keys.
     group: bool = False
     # A language model is not asked for these.
-    may_return: SkipJsonSchema[bool] = False
     #: It is the subject of a verb.
     acts: SkipJsonSchema[bool] = False
     #: A place in which the shot is set, and not one that is only seen or spoken of.
@@ -100,12 +101,18 @@ class Mention(BaseModel):
 
 class Record(BaseModel):
     ledger: list[Entry] = []
+    #: Empty for a given picture.
     prompts: list[str] = []
     #: Who was on screen in the latest shot, in the order of its prompt.
     on_screen: list[str] = []
     #: Where the latest shot was set.
     place: str | None = None
     scenes: list[Scene] = []
+
+    @property
+    def has_looks_in_brackets(self) -> bool:
+        """Such a story says so whenever something new matters, or a look changes."""
+        return any("（" in prompt for prompt in [p for p in self.prompts if p][:3])
 
     def entry(self, name: str) -> Entry | None:
         return next((e for e in self.ledger if e.name.casefold() == name.casefold()), None)

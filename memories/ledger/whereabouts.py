@@ -30,9 +30,9 @@ def _in_view(place: Mention, record: Record) -> Mention:
 
 
 def _likeliest(prompt: str, mentions: Sequence[Mention], record: Record) -> Entry | None:
-    places = [e for e in record.ledger if e.kind == "place" and e.gone_since is None]
+    places = [e for e in record.ledger if e.kind == "place" and not e.is_gone]
     cast = [e for m in mentions if m.shown and (e := record.entry(m.name))]
-    is_elsewhere = words.says("flashback", prompt)
+    is_elsewhere = any(mention.flashback is not None for mention in mentions)
 
     def evidence(place: Entry) -> float:
         found = _STAYING * (place.name == record.place and not is_elsewhere)

@@ -1,6 +1,7 @@
-"""English words, and the cues in `cues.yaml`."""
+"""English words, and the lists in `words.yaml`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -49,34 +50,19 @@ def tokens(text: str) -> list[Token]:
     return found
 
 
+def text_of(part: Sequence[Token]) -> str:
+    """Without the looks in brackets."""
+    return re.sub(r" ([,.;:!?]|'s\b)", r"\1", " ".join(token.text for token in part)).strip(" ,")
+
+
 @cache
 def cues(name: str) -> frozenset[str]:
     return frozenset(_cue_file()[name].split())
 
 
 @cache
-def _pattern(name: str) -> str:
-    return "|".join(f"(?:{phrase})" for phrase in _cue_file()[name].strip().split(", "))
-
-
-def says(name: str, text: str, before: str = r"\b", after: str = r"\b") -> bool:
-    """Whether the text holds one of the named phrases."""
-    return bool(re.search(f"{before}(?:{_pattern(name)}){after}", text.lower()))
-
-
-def after(name: str, text: str) -> str | None:
-    """What follows one of the named phrases at the text's start, up to the end of its clause."""
-    found = re.match(rf"(?:{_pattern(name)}) (.+?)(?: as | while | , |$)", text)
-    return found[1] if found else None
-
-
-def before(name: str, text: str) -> str:
-    return re.split(rf"\W*\b(?:{_pattern(name)})\b", text)[0]
-
-
-@cache
 def _cue_file() -> dict[str, str]:
-    document: dict[str, str] = yaml.safe_load(Path(__file__).with_name("cues.yaml").read_bytes())
+    document: dict[str, str] = yaml.safe_load(Path(__file__).with_name("words.yaml").read_bytes())
     return document
 
 

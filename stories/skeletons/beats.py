@@ -19,6 +19,8 @@ class Beat:
     present: list[Presence]
     events: list[Event]
     lookalike: PairOnScreen | None
+    start: float | None
+    duration: float
 
 
 def beats(skeleton: Skeleton) -> Iterator[Beat]:
@@ -36,5 +38,7 @@ def beats(skeleton: Skeleton) -> Iterator[Beat]:
                 present=scene.present if action.present is None else action.present,
                 events=[event for event in scene.events if event.at == position] + action.events,
                 lookalike=action.lookalike_present if own_pair else scene.lookalike_present,
+                start=action.start,
+                duration=action.duration or skeleton.segment_sec,
             )
             index += 1

@@ -86,7 +86,8 @@ class _Timeline:
         return Segment(
             segment_id=segment_id(beat.index),
             scene_id=beat.scene_id,
-            duration_sec=self.params.segment_sec,
+            duration_sec=beat.duration,
+            start_sec=beat.start,
             transition="cut" if beat.opens_scene else "continue",
             action=beat.action,
             memory_probes=sorted(tags),

@@ -54,7 +54,7 @@ def write_prompt(gold: Gold, segment: Segment, any_case: bool = True) -> tuple[s
 def story_of(gold: Gold) -> Story:
     def written(any_case: bool) -> Story:
         prompts = (
-            Prompt(s.segment_id, write_prompt(gold, s, any_case)[0], s.duration_sec)
+            Prompt(s.segment_id, write_prompt(gold, s, any_case)[0], s.duration_sec, s.start_sec)
             for s in gold.segments
         )
         return Story(gold.story_id, tuple(prompts), gold, gold.title)
@@ -80,6 +80,7 @@ def prompt_stream(gold: Gold) -> dict[str, Any]:
                 "transition": segment.transition,
                 "prompt": text,
             }
+            | ({} if segment.start_sec is None else {"start_sec": segment.start_sec})
             for segment, text, _ in written
         ],
         "warnings": [

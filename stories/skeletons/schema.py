@@ -78,6 +78,9 @@ Present = list[Annotated[Presence, _shorthand_for("eid")]]
 
 class Action(_Written):
     action: str = Field(min_length=1)
+    #: In seconds. A `start` in every action makes it the story of a real film.
+    start: float | None = Field(None, ge=0, allow_inf_nan=False)
+    duration: float | None = Field(None, gt=0, allow_inf_nan=False)
     present: Present | None = None
     events: list[Event] = []
     lookalike_present: PairOnScreen | None = None

@@ -14,7 +14,7 @@ from stories.story import Story
 from testbed.disk import files
 from testbed.disk.lock import LOCK
 from testbed.disk.set_aside import SET_ASIDE
-from testbed.identity import ABSENT, CONTENT, Difference, flattened
+from testbed.identity import ABSENT, CONTENT, RETIRED, Difference, flattened
 from testbed.store.containment import check_links
 from testbed.store.records import Change, Manifest
 from testbed.store.run import MANIFEST, MANIFEST_COPY, Run, missing_files, read_manifest, read_story
@@ -144,6 +144,9 @@ def _reconcile(plan: Resumption, wanted: Manifest, resume_policy: ResumePolicy) 
     identity = {key: value for key, value in stored.identity.items() if key not in changed}
     identity |= {key: wanted.identity[key] for key in changed & wanted.identity.keys()}
     identity |= {key: value for key, value in wanted.identity.items() if value == HIDDEN}
+    for part in [key for key, value in identity.items() if value == RETIRED]:
+        del identity[part]
+        identity |= {key: value for key, value in wanted.identity.items() if key.startswith(part)}
     if "generator" not in stored.code:
         # Nor of the files that settings name. From now on they are held to what they are today.
         identity |= {k: v for k, v in wanted.identity.items() if k.endswith(CONTENT)}

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from testbed.disk.files import json_digest
-from testbed.identity import BUILT_IN, flattened
+from testbed.identity import BUILT_IN, RETIRED, flattened
 
 
 def upgraded_manifest(stored: Any) -> Any:
@@ -18,7 +18,25 @@ def upgraded_manifest(stored: Any) -> Any:
             "keeps_keyframe": "generators.Pan" in classes,
         }
         stored = stored | {"declared": declared}
-    return stored if "code" in stored else _with_code_apart(stored)
+    stored = stored if "code" in stored else _with_code_apart(stored)
+    return _without_the_rule_reader(stored)
+
+
+def _without_the_rule_reader(stored: dict[str, Any]) -> dict[str, Any]:
+    """Its successor goes on with its runs as edited code would: if it picks the same references."""
+    rules = "memories.ledger.rule_reader.RuleReader"
+    config = dict(stored.get("config", {}))
+    if config.get("reader") == {"_target_": rules}:
+        del config["reader"]
+    if stored["identity"].get("memory.reader._target_") != rules:
+        return stored | {"config": config}
+    identity = {k: v for k, v in stored["identity"].items() if v != rules}
+    successor = {
+        "_target_": "memories.ledger.entailment_reader.EntailmentReader",
+        "entailer": {"_target_": "adapters.Entailer"},
+    }
+    config["memory"] = config.get("memory", {}) | {"reader": successor}
+    return stored | {"identity": identity | {"memory.reader": RETIRED}, "config": config}
 
 
 def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from memreel.engine.config.composing import compose_one
 from memreel.engine.config.overrides import Axis
 from stories import Story, load_stories
 from stories.errors import MemreelError
+from stories.gold import Params
 from stories.names import first_mention
 from testbed import Shot
 from testbed.disk.outputs import publish
@@ -57,7 +58,11 @@ def drafted(story: Story, reader: Reader) -> dict[str, Any]:
         if not scenes or place != before:
             scenes.append({"id": f"S{len(scenes) + 1}", "actions": []})
         events = [event for eid in present for event in _events(eid, ids[eid], shot)]
-        action = {"action": prompt.text, "present": present}
+        action: dict[str, Any] = {"action": prompt.text, "present": present}
+        if prompt.start is not None:
+            action["start"] = prompt.start
+        if prompt.duration != Params().segment_sec:
+            action["duration"] = prompt.duration
         scenes[-1]["actions"].append(action | ({"events": events} if events else {}))
     return {
         "story_id": story.id,

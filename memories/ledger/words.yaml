@@ -1,4 +1,4 @@
-# The rule reader's English. First words, then regular expressions between commas.
+# The English words that the reader's grammar needs.
 determiners: >
   a an the this that these those his her their its my our your another each every some both all no
 indefinite: a an another some no
@@ -13,6 +13,8 @@ links: >
   till to together too toward towards under unlike until up upon was we were are what when where
   whether which while who whom whose why will with within without would yet you again also alone
 past_helpers: would could used once had was were did
+pronouns: he him she they it
+locatives: in inside at on within into through across enter enters reach reaches
 relatives: who whom whose that which
 subordinators: that what where when whether how as who which why since because until before after if
 
@@ -29,11 +31,6 @@ male: >
   king prince monk mr sir male beard bearded moustache mustache
 # Masks, dolls and clocks have faces too, so only clothes make a person of an unknown noun.
 worn: wears wearing dress coat jacket shirt robe gown uniform suit cloak apron trousers skirt
-# "Ada's grave" and "Ada's sister" speak of Ada; "Ada's hand" shows her.
-keepsakes: >
-  name memory story tale word portrait photo photograph picture ghost grave tomb funeral death loss
-  wish letter note message diary journal legacy absence departure friend teacher master heir wreck
-  wreckage remains ash house home room
 places: >
   driveway interior lawn sidewalk boardwalk flat bathroom restroom
   abbey airport alley apartment archive arena atelier attic auditorium avenue backstage bakery balcony bank
@@ -72,53 +69,3 @@ times: >
 air: >
   light sunlight sunshine glow shadow sky wind breeze mist fog rain snow air morning afternoon evening
   night day dawn dusk noise sound line stroke wall floor ceiling
-
-# In a new description.
-dead: >
-  dead, death, deceased, died, lifeless, corpse, drowned, slain, killed, passed away, no longer
-  breath\w+, last breath, perished, executed
-destroyed: >
-  destroyed, shattered, smashed, wrecked, wreck, wreckage, snapped, sunk, sunken, fallen, felled,
-  collapsed, demolished, ruined, in ruins, rubble, ash, ashes, cinders, melted, crushed,
-  (?:burnt|burned) (?:out|down|up|away|to), splinters, splintered, shards, fragments, (?:in|to|into)
-  pieces, (?:broken|torn|cut|split) (?:in|into) (?:two|half), beyond repair, debris
-disabled: capsized, sinking, overturned, toppled, cut down, burnt, burned, charred, gutted
-restored: >
-  mended, repaired, restored, rebuilt, patched, glued, reassembled, reforged, revived, pieced,
-  stitched, healed, recovered
-
-# Right after a name.
-ends: >
-  dies, drowns, perishes, passes away, (?:breathes|draws|takes) (?:his|her|its) last,
-  (?:falls|drops|lies|is found|is) dead, burns (?:down|to), sinks (?:for|to the
-  bottom|beneath|without), (?:is|are)
-  (?:killed|slain|murdered|executed|destroyed|buried|cremated|exiled|banished|demolished), into
-  exile, (?:leaves|departs|is gone|vanishes|disappears|is lost|sails|goes)[^.,;]* (?:for
-  good|forever|for ever), [^.;]*never to (?:return|be seen|come back)
-goes_away: >
-  (?:[^.;]* and (?:it )?)?(?:is|are) (?:\w+ed|swept|blown|taken|driven|borne|led) (?:away|off|overboard|out to
-  sea|into the \w+$), (?:[^.;]* and )?(?:flees|emigrates|deserts|absconds), (?:is|are) (?:sold|lost)
-changes_clothes: changes into, has changed into, now wears, is now wearing, dresses in
-# Right before one.
-is_sent_away: sells, gives away, sends away, trades away, abandons
-is_the_setting: >
-  in, inside, at, on, within, into, through, across, enters?, reach(?:es)?, back to, returns? to
-is_ended: >
-  kills, slays, murders, executes, destroys, demolishes, exiles, banishes
-is_spoken_of: >
-  remembers?, recalls?, remembering, recalling, mourns?, mourning, miss(?:es)?, missing, mentions?,
-  imagines?, about, without, unlike, like, resembles?, resembling, than, not, the late,
-  (?:thinks?|thinking|dreams?|speaks?|talks?|tells?|hears?|sings?|writes?|learns?)(?: \w+)? of, (?:a
-  sks?|asking|search(?:es|ing)?|looks?|looking|waits?|waiting|longs?|grieves?|prays?|calls?|meant|mi
-  stakes \w+) for, (?:name|news|word|words|memory|story|tale|portrait|photo|photograph|picture|ghost
-  |grave|tomb|death|loss|wish|sign|trace|absence|place|honour|honor|instead) of,
-  (?:letter|message|note|call|gift) (?:from|to), asks? after, writes? to
-
-# Anywhere in a prompt.
-is_dressed: wearing, dressed in, who wears, in an?
-flashback: >
-  flashbacks?, flash(?:es)? back, (?:returns?|back) to (?:that|the|those) (?:day|night|year|time|moment)s?, in (?:a|the|his|her|their) (?:memory|dream|recollection),
-  (?:years|months|days|decades) (?:earlier|ago), long ago, back then
-reminiscence: >
-  recalls?, remembers?, dreams?, as (?:it|he|she|they) (?:was|were), before (?:its|his|her|their),
-  (?:its|his|her|their) (?:first|best), once, used to, for the first time, the opening

@@ -1,0 +1,57 @@
+"""A model that says whether one sentence follows from another."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from adapters.hub.checkpoints import Checkpoint
+from adapters.machine.devices import torch_dtype
+from adapters.models.encoders import CachedModel, tokenizer_of
+from testbed import MemreelError
+
+DEFAULT = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
+_MAX_TOKENS = 256
+
+
+@cache
+def _classifier(checkpoint: Checkpoint, revision: str, device: str, dtype: str) -> Any:
+    from transformers import AutoModelForSequenceClassification as Classifier
+
+    return checkpoint.load_weights(Classifier, dtype=torch_dtype(dtype)).to(device).eval()
+
+
+class Entailer(CachedModel):
+    overlaps = True
+    _preprocessors = (tokenizer_of,)
+
+    def __init__(self, model: str = DEFAULT, **settings: Any) -> None:
+        super().__init__(model, **settings)
+
+    def probabilities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """For each text and claim, that the claim follows. One call is one batch."""
+
+        def forward() -> Any:
+            texts, claims = map(list, zip(*pairs, strict=True))
+            cut: dict[str, Any] = {"truncation": True, "max_length": _MAX_TOKENS, "padding": True}
+            tokens = tokenizer_of(self._checkpoint)(texts, claims, **cut, return_tensors="pt")
+            return self._network()(**tokens.to(self._device)).logits
+
+        if not pairs:
+            return []
+        return [float(p) for p in self._cached(list(pairs), forward)[:, self._entailment()]]
+
+    def check(self) -> None:
+        self._entailment()
+
+    def _entailment(self) -> int:
+        for number, label in self._checkpoint.config("config.json").get("id2label", {}).items():
+            if label.lower().startswith("entail"):
+                return int(number)
+        raise MemreelError(f"{self._checkpoint.name} is no entailment model. Give one for NLI.")
+
+    def _finished(self, outputs: Any) -> Any:
+        return outputs.softmax(dim=-1)
+
+    def _network(self) -> Any:
+        revision = self.fingerprint()["revision"]
+        return _classifier(self._checkpoint, revision, self._device, self._dtype)

@@ -1,1 +1,0 @@
-_target_: memories.ledger.rule_reader.RuleReader
