@@ -62,6 +62,7 @@ class Condition(_Part):
     title: str | None = None
     memory: str | None = None
     budget: int | None = None
+    capacity: int | None = None
     generator: str | None = None
     privileged: bool = False
     imported: bool = False
@@ -80,6 +81,8 @@ class Summary(_Part):
     interval: dict[str, dict[str, Interval]] = {}
     diff: dict[str, dict[str, Difference]]
     marks: dict[str, dict[str, Mark]] = {}
+    #: By headline metric: the conditions not shown to be worse than the best, none privileged.
+    best: dict[str, list[str]] = {}
     #: A sum and its number of cases, by condition, story, seed and metric.
     counts: dict[str, dict[str, dict[str, dict[str, tuple[Number, Number]]]]] = {}
 
@@ -324,7 +327,7 @@ class Analysis(Summary):
         return self
 
 
-def counts_in(analysis: Analysis) -> StudyCounts:
+def counts_in(analysis: Summary) -> StudyCounts:
     return {
         name: {story: {seed: Counts(c) for seed, c in by.items()} for story, by in stories.items()}
         for name, stories in analysis.counts.items()

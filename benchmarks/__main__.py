@@ -11,6 +11,7 @@ BENCHMARKS = {
     "selection": selection.selection,
     "search": selection.search,
     "growth": rollouts.growth,
+    "bounded": rollouts.bounded,
     "sweep": rollouts.sweep,
     "resume": rollouts.resume,
     "idleness": generator_time.idleness,

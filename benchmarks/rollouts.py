@@ -66,3 +66,15 @@ def sweep(inputs: Inputs) -> Iterator[Ratio]:
         return seconds(lambda: subprocess.run([*module, *command], check=True, capture_output=True))
 
     yield Ratio("five budgets against one", cold("five", "1,2,4,8,16"), cold("one", "16"), 1.3)
+
+
+def bounded(inputs: Inputs) -> Iterator[Ratio]:
+    """As `growth`, with a capacity of 24, and for 2,000 shots."""
+    Probe.calls.clear()
+    words = ["generator=benchmarks.rollouts.Probe", _long_story(inputs, 2051), "cache=null"]
+    words += ["capacity=24", "memory.evict=redundant", f"out={inputs.scratch / 'bounded'}"]
+    memreel("rollout", "memory=seg_uniform", *words)
+    times, memory = np.array(Probe.calls).T
+    early, late = (median(np.diff(times)[shot - 50 : shot + 50]) for shot in (200, 2000))
+    yield Ratio("time per shot at 2,000 against 200", late, early, 1.1)
+    yield Ratio("memory at shot 2,000 against 200", memory[2000], memory[200], 1.1, "MiB")

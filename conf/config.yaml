@@ -15,6 +15,7 @@ defaults:
   - sweep: null
 
 budget: 3 # references per shot
+capacity: null # stills that the memory may keep
 seed: 2026
 stories: bundled # a bundled name, a file, a folder, or a list of these
 cohort: null # `paper`, or a range of story numbers such as 1-10

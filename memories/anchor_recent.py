@@ -1,5 +1,7 @@
 """A control: the sink frames and window of streaming generators."""
 
+from typing import Any
+
 from memories.history import HistoryMemory, at_least
 from testbed import Reference, Shot
 
@@ -12,8 +14,8 @@ class AnchorRecent(HistoryMemory):
 
     overlaps = True
 
-    def __init__(self, *, anchors: int = 3) -> None:
-        super().__init__()
+    def __init__(self, *, anchors: int = 3, **settings: Any) -> None:
+        super().__init__(**settings)
         self._anchors = at_least(0, "anchors", anchors)
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:

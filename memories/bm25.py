@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import replace
+from typing import Any
 
 import regex
 
@@ -28,35 +29,42 @@ class Bm25(Recency):
 
     overlaps = True
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._lengths: list[int] = []
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._segments: dict[int, list[str]] = {}
         self._uses_by_token: dict[str, dict[int, int]] = defaultdict(dict)
 
     def observe(self, shot: Shot, clip: Clip) -> None:
-        super().observe(shot, clip)
-        tokens = _tokens(shot.prompt)
-        for token, uses in Counter(tokens).items():
-            self._uses_by_token[token][len(self._lengths)] = uses
-        self._lengths.append(len(tokens))
+        # It only ever hands over the first still of a match, so the others would waste its room.
+        self.history.add(shot, clip, clip.sample_times(1)[:1] if self._is_bounded else None)
+        self._segments[shot.index] = _tokens(shot.prompt)
+        for token, uses in Counter(self._segments[shot.index]).items():
+            self._uses_by_token[token][shot.index] = uses
+
+    def keep(self, capacity: int) -> list[Reference]:
+        kept = super().keep(capacity)
+        for shot in self._segments.keys() - {still.shot for still in kept}:
+            for token in set(self._segments.pop(shot)):
+                del self._uses_by_token[token][shot]
+                if not self._uses_by_token[token]:
+                    del self._uses_by_token[token]
+        return kept
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         scores = self._scores(shot.prompt)
         if not scores:
             return super().select(shot, budget)
-        segments = self.history.segments
-        return best(
-            (replace(segments[i].stills[0], score=scores[i]) for i in sorted(scores)), budget
-        )
+        first = {segment.shot.index: segment.stills[0] for segment in self.history.segments}
+        return best((replace(first[shot], score=scores[shot]) for shot in sorted(scores)), budget)
 
     def _scores(self, prompt: str) -> dict[int, float]:
-        count = len(self._lengths)
-        mean_length = sum(self._lengths) / max(count, 1)
+        count = len(self._segments)
+        mean_length = sum(map(len, self._segments.values())) / max(count, 1)
         scores: dict[int, float] = defaultdict(float)
         for token in _tokens(prompt):
             holders = self._uses_by_token.get(token, {})
             rarity = math.log(1 + (count - len(holders) + 0.5) / (len(holders) + 0.5))
             for segment, uses in holders.items():
-                damping = _K1 * (1 - _B + _B * self._lengths[segment] / mean_length)
+                damping = _K1 * (1 - _B + _B * len(self._segments[segment]) / mean_length)
                 scores[segment] += rarity * uses * (_K1 + 1) / (uses + damping)
         return scores

@@ -29,3 +29,8 @@ class Cast:
         if shot.given:
             picture = Reference(shot.index, clip.duration / 2, caption=shot.given.name)
             self._pictures.setdefault(shot.given.name.casefold(), []).append(picture)
+
+    def keep(self, capacity: int) -> list[Reference]:
+        kept = [*filter(None, chain(*zip_longest(*self._pictures.values())))][:capacity]
+        self._pictures = {n: [p for p in own if p in kept] for n, own in self._pictures.items()}
+        return kept

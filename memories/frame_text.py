@@ -1,7 +1,9 @@
 """The paper's Text-frame."""
 
+from typing import Any
+
 from adapters import TextFrameEncoder
-from memories.history import History, HistoryMemory
+from memories.history import HistoryMemory
 from testbed import Reference, Shot
 
 
@@ -10,8 +12,8 @@ class FrameText(HistoryMemory):
 
     overlaps = True
 
-    def __init__(self, text_frame_encoder: TextFrameEncoder, *, index_device: str = "cpu") -> None:
-        super().__init__(History(text_frame_encoder=text_frame_encoder, index_device=index_device))
+    def __init__(self, text_frame_encoder: TextFrameEncoder, **settings: Any) -> None:
+        super().__init__(text_frame_encoder=text_frame_encoder, **settings)
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         return self.history.matching_stills(shot.prompt, budget)

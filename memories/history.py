@@ -1,9 +1,16 @@
 """One run's past shots, searchable by prompt and by picture."""
 
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
+from typing import Any
 
-from adapters import PromptEncoder, TextFrameEncoder
+import numpy as np
+from PIL.Image import Image
+
+from adapters import FrameEncoder, PromptEncoder, TextFrameEncoder
+from adapters.models.embedding_cache import Vectors
+from memories.eviction import Rule, rule_named
 from memories.index import VectorIndex, check_index_device
 from testbed import Clip, MemreelError, Reference, Shot
 
@@ -14,8 +21,40 @@ STILLS_PER_SECOND = 1.0
 class Segment:
     shot: Shot
     clip: Clip
-    #: One a second, in time order.
+    #: Those that are kept, in time order.
     stills: tuple[Reference, ...]
+    #: Of all that it began with, which are embedded as one batch.
+    times: tuple[float, ...] = ()
+
+
+class _EmbeddedStills:
+    """One encoder's vectors of the kept stills. Each clip is embedded when it is first needed."""
+
+    def __init__(self, encoder: FrameEncoder, device: str) -> None:
+        self._encoder, self._index = encoder, VectorIndex(device)
+        self._indexed: list[Reference] = []
+        self._unindexed: dict[int, Vectors] = {}
+
+    def of(self, segment: Segment) -> Vectors:
+        shot = segment.shot.index
+        if shot not in self._unindexed:
+            self._unindexed[shot] = self._encoder.embed_stills(segment.clip, segment.times)
+        return self._unindexed[shot][[segment.times.index(s.seconds) for s in segment.stills]]
+
+    def search(self, segments: Sequence[Segment], query: Vectors, count: int) -> list[Reference]:
+        last = self._indexed[-1].shot if self._indexed else -1
+        for segment in segments[bisect_right(segments, last, key=_index_of) :]:
+            self._index.add(self.of(segment))
+            self._indexed += segment.stills
+            del self._unindexed[segment.shot.index]
+        found = self._index.search(query, count)
+        return [replace(self._indexed[position], score=score) for position, score in found]
+
+    def forget(self, stills: Set[Reference], shots: Iterable[int]) -> None:
+        self._index.remove([at for at, still in enumerate(self._indexed) if still in stills])
+        self._indexed = [still for still in self._indexed if still not in stills]
+        for shot in shots:
+            self._unindexed.pop(shot, None)
 
 
 class History:
@@ -26,29 +65,61 @@ class History:
         *,
         prompt_encoder: PromptEncoder | None = None,
         text_frame_encoder: TextFrameEncoder | None = None,
+        frame_encoder: FrameEncoder | None = None,
         index_device: str = "cpu",
+        evict: str | Rule = "oldest",
+        casts: Sequence[Sequence[str]] = (),
     ) -> None:
+        """`evict` is a rule or its name. `casts` is for the privileged rule."""
         check_index_device(index_device)
+        #: Those that have a still left, oldest first.
         self.segments: list[Segment] = []
         #: The stills of all segments, oldest first.
         self.stills: list[Reference] = []
-        self._prompt_encoder = prompt_encoder
-        self._text_frame_encoder = text_frame_encoder
+        self.latest_shot = -1
+        self._rule = rule_named(evict, casts) if isinstance(evict, str) else evict
         self._prompt_index = VectorIndex(index_device)
-        self._still_index = VectorIndex(index_device)
-        self._segments_indexed = 0
+        encoders = {"text_frame_encoder": text_frame_encoder, "frame_encoder": frame_encoder}
+        self._embedded = {k: _EmbeddedStills(e, index_device) for k, e in encoders.items() if e}
+        self._encoders: dict[str, Any] = {"prompt_encoder": prompt_encoder, **encoders}
 
-    def add(self, shot: Shot, clip: Clip) -> None:
-        times = clip.sample_times(STILLS_PER_SECOND)
+    def add(self, shot: Shot, clip: Clip, times: Sequence[float] | None = None) -> None:
+        """Record a still at each of these times, or by default one a second."""
+        times = tuple(clip.sample_times(STILLS_PER_SECOND) if times is None else times)
         stills = tuple(Reference(shot.index, seconds) for seconds in times)
-        self.segments.append(Segment(shot, clip, stills))
+        self.segments.append(Segment(shot, clip, stills, times))
         self.stills += stills
+        self.latest_shot = shot.index
+
+    def segment(self, shot: int) -> Segment | None:
+        """None once all of its stills are gone."""
+        found = self.segments[(at := bisect_left(self.segments, shot, key=_index_of)) : at + 1]
+        return found[0] if found and found[0].shot.index == shot else None
+
+    def clip(self, shot: int) -> Clip:
+        return self._kept_segment(shot).clip
+
+    def keep(self, capacity: int) -> list[Reference]:
+        """Evict by its rule until at most this many stills are left, and return those."""
+        if len(self.stills) > capacity:
+            self.evict(self._rule(self, len(self.stills) - capacity))
+        return list(self.stills)
+
+    def evict(self, stills: Iterable[Reference]) -> None:
+        gone = {Reference(still.shot, still.seconds) for still in stills}
+        left = [
+            replace(s, stills=tuple(r for r in s.stills if r not in gone)) for s in self.segments
+        ]
+        emptied = {at: segment.shot.index for at, segment in enumerate(left) if not segment.stills}
+        self._prompt_index.remove([at for at in emptied if at < len(self._prompt_index)])
+        for embedded in self._embedded.values():
+            embedded.forget(gone, emptied.values())
+        self.segments = [segment for segment in left if segment.stills]
+        self.stills = [still for still in self.stills if still not in gone]
 
     def similar_segments(self, prompt: str, count: int) -> list[tuple[Segment, float]]:
         """The segments whose prompts are nearest, best first, each with its cosine."""
-        encoder = self._prompt_encoder
-        if encoder is None:
-            raise MemreelError("Searching prompts needs History(prompt_encoder=...).")
+        encoder = self._encoder("prompt_encoder")
         if not self.segments:
             return []
         for segment in self.segments[len(self._prompt_index) :]:
@@ -60,29 +131,68 @@ class History:
         """The stills that best match the prompt, best first, scored by their cosine."""
         if not self.segments:
             return []
-        for segment in self.segments[self._segments_indexed :]:
-            times = [still.seconds for still in segment.stills]
-            self._still_index.add(self._picture_encoder().embed_stills(segment.clip, times))
-            self._segments_indexed += 1
-        found = self._still_index.search(self._picture_encoder().embed_text(prompt), count)
-        return [replace(self.stills[position], score=score) for position, score in found]
+        query = self._encoder("text_frame_encoder").embed_text(prompt)
+        return self._embedded["text_frame_encoder"].search(self.segments, query, count)
 
-    def _picture_encoder(self) -> TextFrameEncoder:
-        if self._text_frame_encoder is None:
-            raise MemreelError("Searching stills needs History(text_frame_encoder=...).")
-        return self._text_frame_encoder
+    def similar_stills(self, picture: Reference | Image, count: int) -> list[Reference]:
+        """The stills that look most like a picture or a kept still, scored by their cosine."""
+        encoder = self._encoder("frame_encoder")
+        (query,) = (
+            self.vectors([picture])
+            if isinstance(picture, Reference)
+            else encoder.embed_images([picture])
+        )
+        return self._embedded["frame_encoder"].search(self.segments, query, count)
+
+    def vectors(self, stills: Sequence[Reference], encoder: str = "frame_encoder") -> Vectors:
+        """A unit vector for each of these kept stills."""
+        self._encoder(encoder)
+        rows = []
+        for still in stills:
+            segment = self._kept_segment(still.shot)
+            position = [kept.seconds for kept in segment.stills].index(still.seconds)
+            rows.append(self._embedded[encoder].of(segment)[position])
+        return np.stack(rows) if rows else np.zeros((0, 0), np.float32)
+
+    def _kept_segment(self, shot: int) -> Segment:
+        if (segment := self.segment(shot)) is None:
+            raise KeyError(f"the history has no still of shot {shot}")
+        return segment
+
+    def _encoder(self, name: str) -> Any:
+        if self._encoders[name] is None:
+            raise MemreelError(f"This needs History({name}=...).")
+        return self._encoders[name]
+
+
+def _index_of(segment: Segment) -> int:
+    return segment.shot.index
 
 
 class HistoryMemory:
     """A base for memories that only need a `History`. Subclasses write `select`."""
 
     runtime_settings = ("index_device",)
+    #: It has been given a capacity, which is known before the first shot.
+    _is_bounded = False
 
-    def __init__(self, history: History | None = None) -> None:
-        self.history = history or History()
+    def __init__(
+        self,
+        history: History | None = None,
+        *,
+        evict: str = "oldest",
+        index_device: str = "cpu",
+        **settings: Any,
+    ) -> None:
+        """Without a history, it builds one from these settings."""
+        self.history = history or History(evict=evict, index_device=index_device, **settings)
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         self.history.add(shot, clip)
+
+    def keep(self, capacity: int) -> list[Reference]:
+        self._is_bounded = True
+        return self.history.keep(capacity)
 
 
 def best(scored: Iterable[Reference], count: int) -> list[Reference]:

@@ -1,5 +1,6 @@
 """Exact nearest neighbours through FAISS, with ties going to the earlier entry."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -69,6 +70,15 @@ class VectorIndex:
         self._cpu.add(rows)
         if self._gpu is not None:
             self._gpu.add(rows)
+
+    def remove(self, positions: Sequence[int]) -> None:
+        """The entries after them move up."""
+        if not positions:
+            return
+        self._cpu.remove_ids(np.array(positions, np.int64))
+        if self._gpu is not None:
+            self._gpu.reset()
+            self._gpu.add(self._cpu.reconstruct_n(0, len(self)))
 
     def search(self, query: Vectors, count: int) -> list[tuple[int, float]]:
         """The best entries and their scores, as a stable descending sort of all would give."""

@@ -1,9 +1,11 @@
 """The privileged comparison: it is told where each returning entity last appeared."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from memories.history import HistoryMemory
-from testbed import Reference, Shot
+from testbed import Clip, Reference, Shot
 
 
 class LastSeen(HistoryMemory):
@@ -12,13 +14,15 @@ class LastSeen(HistoryMemory):
     overlaps = True
     privileged = True
 
-    def __init__(self, plan: Sequence[Sequence[int]]) -> None:
-        super().__init__()
+    def __init__(self, plan: Sequence[Sequence[int]], **settings: Any) -> None:
+        super().__init__(**settings)
         self._plan = plan
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
-        past = self.history.segments
         # As in the paper, the plan is cut to the budget before its repeats are removed.
         planned = dict.fromkeys([*self._plan[shot.index][:budget], shot.index - 1])
-        sources = [source for source in planned if 0 <= source < len(past)][:budget]
-        return [Reference(source, past[source].clip.duration / 2, score=1.0) for source in sources]
+        segments = filter(None, map(self.history.segment, planned))
+        return [replace(segment.stills[0], score=1.0) for segment in segments][:budget]
+
+    def observe(self, shot: Shot, clip: Clip) -> None:
+        self.history.add(shot, clip, [clip.duration / 2])

@@ -2,7 +2,9 @@
 
 import re
 from functools import cache
+from typing import Any
 
+from memories.history import HistoryMemory
 from testbed import Clip, Reference, Shot
 
 _LOOK = re.compile(r"（[^）]*）|\([^)]*\)")
@@ -19,10 +21,11 @@ _FUNCTION_WORDS = re.compile(
 )
 
 
-class NameLookup:
+class NameLookup(HistoryMemory):
     overlaps = True
 
-    def __init__(self) -> None:
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
         self._names: set[str] = set()
         self._latest: dict[str, Reference] = {}
 
@@ -33,7 +36,14 @@ class NameLookup:
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         self._names |= _introduced(shot.prompt)
-        self._latest |= dict.fromkeys(_words(shot.prompt), Reference(shot.index, clip.duration / 2))
+        self.history.add(shot, clip, [clip.duration / 2])
+        self._latest |= dict.fromkeys(_words(shot.prompt), self.history.stills[-1])
+
+    def keep(self, capacity: int) -> list[Reference]:
+        kept = super().keep(capacity)
+        shots = self.history.segments
+        self._latest = {word: s.stills[0] for s in shots for word in _words(s.shot.prompt)}
+        return kept
 
 
 def _introduced(prompt: str) -> set[str]:

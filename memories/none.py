@@ -13,3 +13,6 @@ class NoMemory:
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         pass
+
+    def keep(self, capacity: int) -> list[Reference]:
+        return []

@@ -9,7 +9,7 @@ from adapters.models.embedding_cache import Vectors
 from memories.history import Segment, at_least
 from memories.index import cosines
 from memories.shortlist import ShortlistMemory, Slot
-from testbed import Reference, Shot
+from testbed import Clip, Reference, Shot
 
 _CANDIDATES_PER_SECOND = 2.0
 
@@ -32,23 +32,36 @@ class SegDino(ShortlistMemory):
         self._keyframes = at_least(1, "keyframes", keyframes)
         self._keyframe_times: dict[int, list[float]] = {}
 
+    def observe(self, shot: Shot, clip: Clip) -> None:
+        # With a capacity it must choose its keyframes now, since the other frames are not kept.
+        self.history.add(shot, clip, self._keyframes_of(clip) if self._is_bounded else None)
+
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         # Slots are ranked without pixels, so only the segments that win one are embedded.
         slots = self._best_slots(shot.prompt, budget, self._keyframe_count)
         return [Reference(s.segment.shot.index, self._seconds(s), score=s.score) for s in slots]
 
     def _keyframe_count(self, segment: Segment) -> int:
+        if self._is_bounded:
+            return len(segment.stills)
         return min(self._keyframes, len(segment.clip.sample_times(_CANDIDATES_PER_SECOND)))
 
     def _seconds(self, slot: Slot) -> float:
         index, clip = slot.segment.shot.index, slot.segment.clip
-        times = clip.sample_times(_CANDIDATES_PER_SECOND)
-        if slot.position == 0 or len(times) <= self._keyframes:
-            return times[slot.position]
+        if self._is_bounded:
+            return slot.segment.stills[slot.position].seconds
+        if slot.position == 0:
+            return clip.sample_times(_CANDIDATES_PER_SECOND)[0]
         if index not in self._keyframe_times:
-            vectors = self._frame_encoder.embed_stills(clip, times)
-            self._keyframe_times[index] = [times[i] for i in most_diverse(vectors, self._keyframes)]
+            self._keyframe_times[index] = self._keyframes_of(clip)
         return self._keyframe_times[index][slot.position]
+
+    def _keyframes_of(self, clip: Clip) -> list[float]:
+        times = clip.sample_times(_CANDIDATES_PER_SECOND)
+        if len(times) <= self._keyframes:
+            return times
+        vectors = self._frame_encoder.embed_stills(clip, times)
+        return [times[i] for i in most_diverse(vectors, self._keyframes)]
 
 
 def most_diverse(vectors: Vectors, count: int) -> list[int]:

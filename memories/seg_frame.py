@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from adapters import PromptEncoder, TextFrameEncoder
-from adapters.models.embedding_cache import Vectors
-from memories.history import Segment
 from memories.index import cosines
 from memories.shortlist import ShortlistMemory
 from testbed import Reference, Shot
@@ -24,16 +22,15 @@ class SegFrame(ShortlistMemory):
     def __init__(
         self, prompt_encoder: PromptEncoder, text_frame_encoder: TextFrameEncoder, **settings: Any
     ) -> None:
-        super().__init__(prompt_encoder, **settings)
+        super().__init__(prompt_encoder, text_frame_encoder=text_frame_encoder, **settings)
         self._encoder = text_frame_encoder
-        self._vectors: dict[int, Vectors] = {}
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         segments = [segment for segment, _ in self._shortlist(shot.prompt)]
         if not segments:
             return []
         stills = [still for segment in segments for still in segment.stills]
-        vectors = np.concatenate([self._embedded(segment) for segment in segments])
+        vectors = self.history.vectors(stills, "text_frame_encoder")
         matches = cosines(vectors, self._encoder.embed_text(shot.prompt))
         by_picture = np.argsort(-matches, kind="stable")[: _RERANKED_PER_REFERENCE * budget]
 
@@ -42,10 +39,3 @@ class SegFrame(ShortlistMemory):
         order = np.argsort(-fused, kind="stable")
         ranked = [replace(stills[i], score=float(fused[i])) for i in order]
         return self._spend(budget, ranked, lambda still: still.shot)
-
-    def _embedded(self, segment: Segment) -> Vectors:
-        index = segment.shot.index
-        if index not in self._vectors:
-            times = [still.seconds for still in segment.stills]
-            self._vectors[index] = self._encoder.embed_stills(segment.clip, times)
-        return self._vectors[index]

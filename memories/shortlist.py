@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from adapters import PromptEncoder
-from memories.history import History, HistoryMemory, Segment, at_least
+from memories.history import HistoryMemory, Segment, at_least
 from testbed import MemreelError
 
 _TIE_BREAK = 1e-6
@@ -36,9 +36,9 @@ class ShortlistMemory(HistoryMemory):
         *,
         shortlist: int = 5,
         spread: bool = False,
-        index_device: str = "cpu",
+        **settings: Any,
     ) -> None:
-        super().__init__(History(prompt_encoder=prompt_encoder, index_device=index_device))
+        super().__init__(prompt_encoder=prompt_encoder, **settings)
         if not isinstance(spread, bool):
             raise MemreelError(f"memory.spread must be true or false, not {spread!r}.")
         self._shortlist_size = at_least(1, "shortlist", shortlist)

@@ -18,6 +18,8 @@ from testbed import Run, find_runs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from analysis.comparison.head_to_head import HeadToHead
+
 
 class Study:
     """Every method reads the folder afresh, and does what the command of its name does."""
@@ -93,6 +95,12 @@ class Study:
             protocol,
         )
         return analyse([self.folder], asdict(options), save=save)[0]
+
+    def compare(self, ours: str, theirs: str, **options: Any) -> "HeadToHead":
+        """Say what one condition gains and costs against another. Print it, or read `changes`."""
+        from memreel.engine.study.analysing import compare
+
+        return compare(self.folder, ours, theirs, options)
 
     def report(self, out: str | Path | None = None, **options: Any) -> Path:
         """Write the report, and return its page. Options default to the last `analyze`'s."""

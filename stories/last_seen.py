@@ -1,4 +1,4 @@
-"""The one thing that a memory may learn from gold: the plan behind `last_seen`."""
+"""All that a privileged memory may learn from gold."""
 
 from collections.abc import Sequence
 
@@ -22,3 +22,13 @@ def last_seen_plan(gold: Gold, pictured: Sequence[str | None] = ()) -> list[list
                 known.append((-len(plan), entry.eid, shot_of[entry.eid]))
         plan.append([shot for _, _, shot in sorted(known)])
     return plan
+
+
+def casts_by_shot(gold: Gold, pictured: Sequence[str | None] = ()) -> list[list[str]]:
+    """Who is in each shot, by a name that differs for each of an entity's looks."""
+    first = {eid: f"{eid}:{entity.initial_state}" for eid, entity in gold.entities.items()}
+    casts = [[first[eid]] if eid else [] for eid in pictured]
+    return casts + [
+        [f"{e.eid}:{e.state.label}" if e.state else first[e.eid] for e in segment.cast]
+        for segment in gold.segments
+    ]

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
@@ -129,6 +129,9 @@ class MemoryHooks(Hooks):
     state: Callable[[], Any] | None = None
     #: Takes that JSON back, so that a resume need not play the saved shots again.
     restore: Callable[[Any], object] | None = None
+    #: Takes a capacity, forgets stills until at most that many are left, and returns those. With
+    #: `capacity=` it is called before the first shot and after each.
+    keep: Callable[[int], Iterable[Reference]] | None = None
     #: Called once the run is over.
     close: Callable[[], None] | None = None
 

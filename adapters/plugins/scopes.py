@@ -22,7 +22,7 @@ from testbed.errors import ContractError, explained, is_library, is_users
 
 #: The methods through which Memreel calls a plug-in.
 _ENTRANCES = (
-    "__init__", "fingerprint", "close", "select", "observe", "state", "restore", "generate",
+    "__init__", "fingerprint", "close", "select", "observe", "state", "restore", "keep", "generate",
     "paint", "animate", "start", "reset", "compose", "observe_segment", "finalize", "check",
     "look_up", "frames_to_see", "judge", "measure", "counts", "read", "locate", "candidates",
 )  # fmt: skip

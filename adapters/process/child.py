@@ -81,6 +81,9 @@ class Host:
         self._instance.restore(state)
         return None
 
+    def keep(self, capacity: int) -> Any:
+        return list(self._instance.keep(capacity))
+
     def begin(self, seed: int) -> None:
         self._is_begun = True
         self._instance.start(seed)

@@ -51,7 +51,12 @@ class ProcessMemory(_InAnotherProcess):
     """Each run gets its own process."""
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
-        pointers = self._channel.call("select", shot=asdict(shot), budget=budget)
+        return self._references(self._channel.call("select", shot=asdict(shot), budget=budget))
+
+    def keep(self, capacity: int) -> list[Reference]:
+        return self._references(self._channel.call("keep", capacity=capacity))
+
+    def _references(self, pointers: Any) -> list[Reference]:
         try:
             return [Reference(**{**p, "image": _picture(p.get("image"))}) for p in pointers]
         except TypeError as error:

@@ -65,6 +65,9 @@ def _analyse_again(path: Path, given: Mapping[str, Any]) -> Analysis:
     names = _chosen(list(counts), given.get("conditions", ()))
     if given.get("conditions") and saved.get("baseline") not in names:
         saved["baseline"] = None
+    if given.get("conditions") and "looks" not in given:
+        # They were planned for a contrast that may no longer be there.
+        saved |= {"looks": (), "contrast": None}
     facts = frozen.model_dump(exclude_unset=True, exclude={"sequential"})
     # What cannot be worked out again says which baseline it was compared with.
     for name, part in facts.get("without_unparsable", {}).items():
@@ -190,7 +193,9 @@ def _conditions(study: Paired) -> dict[str, dict[str, Any]]:
     for name, run in firsts.items():
         shots = [shot for cell in study.shots[name].values() for shot in cell.values()]
         found[name] = {
-            **run.manifest.model_dump(include={"memory", "budget", "privileged", "imported"}),
+            **run.manifest.model_dump(
+                include={"memory", "budget", "capacity", "privileged", "imported"}
+            ),
             "generator": run.manifest.generator_title,
             "shots": len(shots),
             "unparsable": sum(shot.unparsable for shot in shots) + study.unparsable_in(name),

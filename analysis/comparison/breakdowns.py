@@ -20,6 +20,7 @@ COSTS = {
     "save": "Save (s)",
     "references": "References",
     "reused": "Reused",
+    "held": "Held (MiB)",
 }
 
 
@@ -60,4 +61,6 @@ def _cost(run: Run, shot: int, _: ScoredShot) -> Counts:
     counts = Counts({step: (s, 1) for step, s in record.timings.items() if step in COSTS})
     counts.add("references", len(record.references))
     counts.add("reused", REUSE in record.timings)
+    if record.held_bytes is not None:
+        counts.add("held", record.held_bytes / 2**20)
     return counts

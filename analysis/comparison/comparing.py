@@ -28,6 +28,7 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
     }
     resampler = Resampler(options.protocol, options.draws, definitions)
     whole = Comparison(counts, own, resampler)
+    usable = [name for name, about in conditions.items() if not about.get("privileged")]
     document = {
         **facts,
         "conditions": conditions,
@@ -40,6 +41,7 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
         "seed": SEED,
         **whole.summary(with_holm=True),
         **whole.side_results(options.effect, counterparts(conditions, baseline, own)),
+        "best": whole.best(usable),
         "counts": counts,
     }
 
@@ -67,7 +69,8 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
         part = counts_of(labels)
         # The paper corrects nothing, so it has no interval for this.
         resampler_of_sample = replace(resampler, protocol=MEMREEL)
-        found = Comparison(part, own, resampler_of_sample, labels["probability"]).summary()
+        of_sample = Comparison(part, own, resampler_of_sample, labels["probability"])
+        found = of_sample.summary() | {"best": of_sample.best(usable)}
         document["corrected"] = {**labels, "counts": part, **found}
     if (second := facts.get("second_judge")) and "counts" in second:
         first, other = (

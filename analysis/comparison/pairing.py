@@ -1,5 +1,6 @@
 """Which saved shots may be compared with which. Anything unpaired is named, never averaged over."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -91,7 +92,16 @@ def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
 
     def order(run: Run) -> tuple[object, ...]:
         m = run.manifest
-        return m.imported, m.memory != "none", m.memory, m.budget, m.condition, m.story, m.seed
+        return (
+            m.imported,
+            m.memory != "none",
+            m.memory,
+            m.budget,
+            m.capacity or math.inf,
+            m.condition,
+            m.story,
+            m.seed,
+        )
 
     grouped: dict[str, dict[Cell, Run]] = defaultdict(dict)
     for run in sorted(runs, key=order):

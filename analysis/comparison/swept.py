@@ -26,6 +26,8 @@ def _settings(run: Run) -> dict[str, Any]:
         "budget": manifest.budget,
         "generator": manifest.generator,
     }
+    if manifest.memory != "none":
+        found["capacity"] = manifest.capacity
     if run.story.pictures and manifest.memory != "none":
         found["pictures"] = bool(run.story.given)
     config = flattened(manifest.config)

@@ -29,7 +29,9 @@ def what_was_run(
         found["Baseline"] = ", ".join(baselines) or "Not chosen, so each rate has its own interval"
         settings = [facts.settings for facts in results.conditions.values()]
         for key in settings[0]:
-            values = (own[key] for own in settings if own[key] or key != "budget")
+            values = (
+                own[key] for own in settings if own["budget"] or key not in ("budget", "capacity")
+            )
             # A memory that lacks a setting has none to show.
             values = (v for v in values if v is not None or not key.startswith("memory."))
             if shown := dict.fromkeys("null" if value is None else str(value) for value in values):

@@ -20,6 +20,7 @@ from analysis.report.shots import Judged
 from analysis.results import Analysis
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.causes import effect_tables, share_tables
+from analysis.tables.enough import what_is_enough
 from analysis.tables.figures import figure_files
 from analysis.tables.formats import cell_text
 from analysis.tables.layout import Table, notes, own_notes
@@ -78,6 +79,7 @@ def write_report(contents: Contents, site: Path) -> Path:
         notes=[n for n in notes(results, list(results.conditions)) if n[0] not in "+†"]
         if results
         else [],
+        enough=what_is_enough(results) if results else [],
         side_tables=_side_tables(results) if results else {},
         causes=_cause_tables(contents, judged),
         revisits=revisit_sections(contents.revisits, site, contents.revisit_baseline),

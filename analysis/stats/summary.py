@@ -8,8 +8,16 @@ import numpy as np
 from scipy import special
 
 from analysis.rates.counts import StudyCounts
-from analysis.rates.metrics import HEADLINE, HOLM_FAMILY, PAPER, REFERENCE_HEADLINE, in_order
+from analysis.rates.metrics import (
+    HEADLINE,
+    HOLM_FAMILY,
+    PAPER,
+    REFERENCE_HEADLINE,
+    declared,
+    in_order,
+)
 from analysis.stats import estimates, marks
+from analysis.stats.best import best_set
 from analysis.stats.bootstrap import rounded
 from analysis.stats.intervals import ALPHA, Bounds, Resampled, Resampler, p_value
 
@@ -103,6 +111,16 @@ class Comparison:
             "diff_of_diffs": {
                 name: self._beyond(name, other) for name, other in counterparts.items()
             },
+        }
+
+    def best(self, among: Sequence[str]) -> dict[str, list[str]]:
+        """For each headline metric that has a direction."""
+        known = self._resampler.definitions
+        better = {m: (known.get(m) or declared(m)).better for m in headline_of(self._metrics)}
+        return {
+            metric: best_set({n: self._rates[n][metric] for n in among}, direction == "higher")
+            for metric, direction in better.items()
+            if direction
         }
 
     def _beyond(self, name: str, other: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from analysis.rates.metrics import CLIPS, EVIDENCE, IDENTITY, QUALITY, REFERENCES
 from analysis.results import Analysis
-from analysis.tables import paper_tables, side_tables
+from analysis.tables import enough, paper_tables, side_tables
 from analysis.tables.layout import KINDS, Choice, Table, check_keys, lay_out
 
 #: Takes the metrics that were asked for, if any. None where the results have nothing for it.
@@ -32,6 +32,7 @@ def _group(*wanted: str) -> Maker:
 
 SIDE_TABLES = {
     "corrected": Entry("Corrected for the judge's error", paper_tables.without_the_judges_error),
+    "enough": Entry("How much memory is enough", enough.sweep_table),
     "setups": Entry("Generators and prompts side by side", paper_tables.by_setup),
     "kinds": Entry("Recall by kind, gap and look", paper_tables.by_kind),
     "datasets": Entry("By data set", paper_tables.by_dataset),

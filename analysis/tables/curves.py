@@ -29,7 +29,9 @@ def curves_along(results: Analysis, key: str) -> list[list[str]]:
     curves: list[list[str]] = []
     for name in results.conditions:
         own = settings_of(results, name)
-        if (key == "budget" and not own[key]) or (key.startswith("memory.") and own[key] is None):
+        if (key in ("budget", "capacity") and not own["budget"]) or (
+            key.startswith("memory.") and own[key] is None
+        ):
             continue
         for curve in curves:
             theirs = [settings_of(results, other) for other in curve]
@@ -50,6 +52,8 @@ def _title(curve: Sequence[str]) -> str:
 def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
     curves, style = curves_along(results, key), styles(results)
     values = {name: settings_of(results, name)[key] for curve in curves for name in curve}
+    unbounded = 2 * max(filter(None, values.values()), default=1) if key == "capacity" else None
+    values = {name: unbounded if value is None else value for name, value in values.items()}
     is_numeric = all(type(value) in (int, float) for value in values.values())
     ticks: list[Any] = list(
         dict.fromkeys(sorted(values.values()) if is_numeric else map(str, values.values()))
@@ -75,15 +79,22 @@ def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
             level = results.point[name].get(metric)
             if level is not None and not metric.startswith("ref_"):
                 axes.axhline(level, c=style[name]["color"], ls="--", lw=0.8, label=name)
-        if is_numeric and ticks[0] > 0 and (key == "budget" or ticks[-1] > 10 * ticks[0]):
+        if (
+            is_numeric
+            and ticks[0] > 0
+            and (key in ("budget", "capacity") or ticks[-1] > 10 * ticks[0])
+        ):
             axes.set_xscale("log", base=2)
-        labels = ["null" if tick == "None" else str(tick) for tick in ticks]
+        labels = [
+            "null" if tick == "None" else "all" if tick == unbounded else str(tick)
+            for tick in ticks
+        ]
         axes.set_xticks(ticks if is_numeric else range(len(ticks)), labels)
         if len(labels) * max(map(len, labels)) > _LETTERS_ACROSS:
             axes.tick_params("x", labelrotation=90, labelbottom=axes is panels[-1])
         axes.minorticks_off()
         axes.set_ylabel(results.metric(metric).label)
         keep_to_shares(results, axes, metric)
-    panels[-1].set_xlabel("Reference budget" if key == "budget" else key)
+    panels[-1].set_xlabel({"budget": "Reference budget", "capacity": "Stills kept"}.get(key, key))
     add_legend(figure, panels[0])
     return figure

@@ -203,10 +203,11 @@ def by_history(results: Analysis, _: Sequence[str]) -> Table | None:
 def cost(results: Analysis, _: Sequence[str]) -> Table | None:
     if not (part := results.cost):
         return None
+    keys = [key for key in COSTS if key != "held" or key in part.metrics]
     rows = [
-        (results.label(name), [Cell(rates.get(key)) for key in COSTS])
+        (results.label(name), [Cell(rates.get(key)) for key in keys])
         for name, rates in part.point.items()
     ]
     note = "Means per shot. A reused shot has no seconds of generating."
-    header = ["Condition", *COSTS.values()]
+    header = ["Condition", *map(COSTS.__getitem__, keys)]
     return Table(header, [rows], [results.provenance, note], results.provenance)

@@ -11,6 +11,7 @@ from analysis.results import Analysis, Summary
 from analysis.stats.summary import headline_of
 from analysis.tables.canvas import add_legend, bounds, folded, keep_to_shares, new_figure, number
 from analysis.tables.curves import against, swept_keys
+from analysis.tables.enough import grid
 from analysis.tables.paper_tables import GAPS, history_lengths
 from analysis.tables.styles import GREY, styles
 from stories.errors import MemreelError, short_list
@@ -135,6 +136,7 @@ def by_history(results: Analysis) -> Figure | None:
 PLOTS: dict[str, tuple[str, Callable[[Analysis], Figure | None]]] = {
     "forest": ("Paired differences, with 95% intervals", forest),
     "tradeoff": ("Recall against Avoid-OK", tradeoff),
+    "grid": ("Budget by capacity", grid),
     "gap": ("Recall by gap", recall_by_gap),
     "history": ("References by length of history", by_history),
     "stale": ("Similarity to the obsolete look", stale_look),

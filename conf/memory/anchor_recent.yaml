@@ -1,2 +1,3 @@
 _target_: memories.AnchorRecent
 anchors: 3
+evict: oldest

@@ -1,1 +1,2 @@
 _target_: memories.Bm25
+evict: oldest

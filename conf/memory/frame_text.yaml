@@ -1,3 +1,4 @@
 _target_: memories.FrameText
 text_frame_encoder: ${text_frame_encoder}
 index_device: ${index_device}
+evict: oldest

@@ -1,1 +1,2 @@
 _target_: memories.LastSeen
+evict: oldest

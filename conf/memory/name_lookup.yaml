@@ -1,1 +1,2 @@
 _target_: memories.NameLookup
+evict: oldest

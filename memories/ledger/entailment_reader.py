@@ -45,10 +45,8 @@ class EntailmentReader:
         return list(mentions.values())
 
     def is_flashback(self, prompt: str) -> bool:
-        return (
-            self._entailer.probabilities([(words.text_of(words.tokens(prompt)), _FLASHBACK)])[0]
-            > 0.5
-        )
+        text = words.text_of(words.tokens(prompt))
+        return self._entailer.probabilities([(text, _FLASHBACK)])[0] > 0.5
 
     def _answers(
         self, tokens: Sequence[Token], spans: Sequence[Span], record: Record
@@ -67,11 +65,12 @@ class EntailmentReader:
 
 
 def _topics(tokens: Sequence[Token], span: Span, record: Record) -> list[str]:
-    entry, acts = record.entry(span.name), _acts(tokens, span)
+    entry = record.entry(span.name)
+    is_plain = span.description or (_acts(tokens, span) and not (entry and entry.is_gone))
     wanted = {
         "dies": span.kind == "person",
         "is_destroyed": span.kind == "thing" and entry is not None,
-        "is_present": span.kind != "place" and not (span.description or acts),
+        "is_present": span.kind != "place" and not is_plain,
         "changes": span.kind == "person" and entry is not None and not record.has_looks_in_brackets,
     }
     return [topic for topic, is_wanted in wanted.items() if is_wanted]
@@ -94,9 +93,8 @@ def _pair(tokens: Sequence[Token], span: Span, claim: str, record: Record) -> tu
     ):
         subject = f"the {subject}"
     subject = "he" if subject == "him" else subject
-    return " ".join(filter(None, parts)).replace(" 's", "'s"), claim.format(
-        subject[0].upper() + subject[1:]
-    )
+    text = " ".join(filter(None, parts)).replace(" 's", "'s")
+    return text, claim.format(subject[0].upper() + subject[1:])
 
 
 def _before(tokens: Sequence[Token], span: Span) -> str:
@@ -106,7 +104,8 @@ def _before(tokens: Sequence[Token], span: Span) -> str:
 
 
 def _acts(tokens: Sequence[Token], span: Span) -> bool:
-    verbs = (t.lower for t in tokens[span.end : span.end + 1] if t.lower not in cues("links"))
+    following = (token.lower for token in tokens[span.end : span.end + 1] if token.is_word)
+    verbs = (word for word in following if word not in cues("links"))
     # In "a photo of Ada hangs there", it is the photo that hangs.
     is_an_object = _before(tokens, span) in cues("links") - cues("subordinators") - {"and", "but"}
     return any(map(words.is_present_verb, verbs)) and not is_an_object
@@ -133,7 +132,7 @@ def _mention(
         description=description,
         flashback=flashback,
         leaves=is_ended and flashback is None,
-        acts=_acts(tokens, span) and not is_ended,
+        acts=_acts(tokens, span) and not is_ended and answers.get("is_present", 1) > 0.5,
         is_setting=_before(tokens, span) in ("", *cues("locatives")),
         alias=span.alias,
         group=span.kind == "thing" and words.is_plural(words.tokens(span.name)[-1].lower),

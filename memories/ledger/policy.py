@@ -5,6 +5,7 @@ from typing import Any
 
 from adapters import TextFrameEncoder
 from adapters.models.locators import Locator
+from memories.ledger import forgetting
 from memories.ledger.bookkeeping import Appearance, Bookkeeper
 from memories.ledger.choosing import Chooser
 from memories.ledger.locating import Sighter
@@ -70,6 +71,9 @@ class Ledger:
         else:
             # The user framed it, so it is handed over whole.
             who.look.views.append(View(shot=shot.index, seconds=seconds))
+
+    def keep(self, capacity: int) -> list[Reference]:
+        return forgetting.keep(self._books.record, capacity)
 
     def state(self) -> Any:
         return self._books.record.model_dump(mode="json", exclude_defaults=True)

@@ -38,7 +38,7 @@ class Scene(BaseModel):
     place: str | None = None
     place_look: int = 0
     figures: list[Figure] = []
-    #: A coarse picture of it without its figures.
+    #: A coarse picture of its place, as first seen, without figures.
     colours: list[int] = []
 
 

@@ -31,7 +31,7 @@ def add_scene(record: Record, scene: Scene, frame: Image.Image, place: Appearanc
             is_trusted = bool(place.mention.description) or place.look.shots == [scene.shot]
         if is_trusted:
             scene.place, scene.place_look = place.entry.name, place.position
-            scene.colours = [] if known else colours.tolist()
+            scene.colours = known[0].colours if known else colours.tolist()
     dropped = of(scene.place, scene.place_look)[1 : 1 - _KEPT]
     record.scenes = [*(other for other in record.scenes if other not in dropped), scene]
 

@@ -18,6 +18,7 @@ _COMMANDS = {
     "rollout": "generate stories shot by shot with a memory",
     "score": "judge the saved shots of every run in a folder",
     "analyze": "compare conditions with the paired story bootstrap",
+    "compare": "say what one condition gains and costs against another",
     "report": "write a static site with the results and every shot",
     "attribute": "assign every failure to the stage that caused it",
     "branch": "render shots again with other references, to see what those cause",

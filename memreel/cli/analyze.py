@@ -16,7 +16,8 @@ from memreel.cli.console import Parser, listed, note, suggest
 from memreel.engine.study.analysing import analyse
 
 _ALWAYS_SHOWN = (
-    "corrected", "setups", "measures", "judges-agreement", "judges-changes", "unparsable", "looks",
+    "corrected", "enough", "setups", "measures", "judges-agreement", "judges-changes",
+    "unparsable", "looks",
 )  # fmt: skip
 
 

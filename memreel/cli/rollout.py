@@ -31,7 +31,7 @@ def _parser() -> Parser:
 {groups}
 
 common settings:
-  budget=3  stories=NAME|PATH|[a,b]  cohort=paper  shots=N  seed=2026  out=runs/default
+  budget=3  capacity=N  stories=NAME|PATH|[a,b]  cohort=paper  shots=N  seed=2026  out=runs/default
   like=DIR  first=N  name=CONDITION  overwrite=true  cache=DIR  device=cuda
 
 examples:

@@ -13,10 +13,12 @@ from typing import Any
 from stories.story import Story
 from testbed.contracts import Given, Memory, MemoryHooks, Reference, Shot, as_json, hooks_of
 from testbed.errors import ContractError
+from testbed.loop.capacity import KeptStills
 from testbed.loop.inputs import shot_of
 from testbed.loop.references import validate_references
 from testbed.store.records import Manifest, ShotRecord
 from testbed.store.run import clip_of, given_clips
+from testbed.video.reading import Clip
 
 
 class MemoryPlayer:
@@ -27,6 +29,15 @@ class MemoryPlayer:
         self._offset = len(self.past)
         self._unseen_pictures = story.given
         self._refused: set[int] = set()
+        self._kept: KeptStills | None = None
+        if manifest.capacity is not None:
+            self._kept = KeptStills(memory, manifest.memory, manifest.capacity, self._offset)
+            self._kept.update([], 0)
+
+    @property
+    def held_bytes(self) -> int | None:
+        """Known only of a bounded memory."""
+        return self._kept.bytes if self._kept else None
 
     def select(self, index: int, budget: int | None = None) -> list[Reference]:
         """Return the references for the shot after those that it has observed."""
@@ -35,13 +46,15 @@ class MemoryPlayer:
         selection = self._memory.select(self._shot(index), budget)
         past = [*self.past.values()]
         checked = validate_references(selection, past, budget, self._manifest.memory, self._offset)
+        if self._kept:
+            self._kept.check(checked)
         in_the_run = (replace(r, shot=r.shot - self._offset) for r in checked)
         # A refused shot's prompt is part of the story, but its clip shows nothing.
         return [reference for reference in in_the_run if reference.shot not in self._refused]
 
     def observe(self, record: ShotRecord) -> None:
         self._note(record)
-        self._memory.observe(self._shot(record.shot), self.past[record.shot])
+        self._observe(self._shot(record.shot), self.past[record.shot])
 
     def restore(self, records: Sequence[ShotRecord]) -> bool:
         """Take up the state that the last of these saved. False if they must be played instead."""
@@ -50,10 +63,17 @@ class MemoryPlayer:
         self._unseen_pictures = {}
         for record in records:
             self._note(record)
+        if self._kept:
+            self._kept.update([*self.past.values()], 0)
         return True
 
     def state(self) -> Any:
         return state_of(self._memory, f"The state of memory {self._manifest.memory}")
+
+    def _observe(self, shot: Shot, clip: Clip) -> None:
+        self._memory.observe(shot, clip)
+        if self._kept:
+            self._kept.update([*self.past.values()][: shot.index + 1], shot.index)
 
     def _note(self, record: ShotRecord) -> None:
         self.past[record.shot] = clip_of(self._folder, record)
@@ -70,7 +90,7 @@ class MemoryPlayer:
             shot = Shot(index + self._offset, picture.prompt, clip.duration, given)
             # A memory may count on being asked before each shot that it observes.
             list(self._memory.select(shot, self._manifest.budget))
-            self._memory.observe(shot, clip)
+            self._observe(shot, clip)
 
 
 def state_of(memory: Memory, what: str) -> Any:

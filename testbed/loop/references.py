@@ -17,13 +17,18 @@ from testbed.video.reading import Clip, as_still
 
 
 def validate_references(
-    selection: Any, past: Sequence[Clip], budget: int, memory: str, pictures: int = 0
+    selection: Any,
+    past: Sequence[Clip],
+    budget: int,
+    memory: str,
+    pictures: int = 0,
+    method: str = "select",
 ) -> list[Reference]:
     """Return the selection with plain Python numbers. The first clips may be given `pictures`."""
 
     def breach(what: str) -> ContractError:
         return ContractError(
-            f"Memory {memory}, shot {len(past) - pictures}: {what}. Fix its select()."
+            f"Memory {memory}, shot {len(past) - pictures}: {what}. Fix its {method}()."
         )
 
     if not isinstance(selection, Iterable):

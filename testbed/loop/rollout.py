@@ -103,7 +103,7 @@ class Rollout:
         try:
             with watch.timing("observe"):
                 memory.observe(record)
-                state = self._with_code(memory.state())
+                state = self._with_code(memory.state()) | {"held_bytes": memory.held_bytes}
         finally:
             # The clip is kept even if the memory chokes on it.
             earlier = {stage: s for stage, s in record.timings.items() if stage != "observe"}
@@ -130,7 +130,10 @@ class Rollout:
             memory.select(record.shot)
             memory.observe(record)
             if not record.was_observed:
-                timings = {"timings": record.timings | {"observe": 0.0}}
+                timings = {
+                    "timings": record.timings | {"observe": 0.0},
+                    "held_bytes": memory.held_bytes,
+                }
                 self.store.commit(
                     record.model_copy(update=self._with_code(memory.state()) | timings)
                 )

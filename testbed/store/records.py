@@ -67,6 +67,8 @@ class ShotRecord(_Stored):
     memory_state: Any = None
     #: The digest of the code that saved that state. No other code is asked to restore it.
     memory_code: str | None = Field(default=None, exclude_if=lambda code: code is None)
+    #: Of the stills that a bounded memory keeps after this shot.
+    held_bytes: int | None = Field(default=None, exclude_if=lambda size: size is None)
     device: str = "cpu"
     #: The host and process that made the shot.
     worker: str = ""
@@ -137,6 +139,8 @@ class Manifest(_Stored):
     seed: int
     memory: str
     budget: int
+    #: How many stills the memory may keep. None is unbounded.
+    capacity: int | None = Field(default=None, exclude_if=lambda stills: stills is None)
     #: The memory was handed a plan made from gold.
     privileged: bool = False
     #: The clips were made elsewhere, by a whole system with its own generator.

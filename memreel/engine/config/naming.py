@@ -79,12 +79,18 @@ def _name(setting: SweepPoint, memory: str, overrides: Sequence[Override]) -> st
     name = None if config["name"] is None else str(config["name"])
     if name is not None:
         check_name(name)
-    parts = [name or (memory if memory == "none" else f"{memory}_b{config['budget']}")]
+    capacity = [f"c{config['capacity']}"] if config["capacity"] else []
+    parts = [
+        name
+        or (memory if memory == "none" else "_".join([memory, f"b{config['budget']}", *capacity]))
+    ]
     for override in overrides:
         if override.key == "memory":
             parts += [memory] if name else []
         elif override.key == "budget":
             parts += [f"b{config['budget']}"] if name else []
+        elif override.key == "capacity":
+            parts += capacity if name else []
         else:
             parts.append(suffix_of(override))
     # Settings are sorted, so that their order on the command line does not matter.
@@ -101,7 +107,7 @@ def joined(parts: Sequence[str]) -> str:
 def _tells_apart(override: Override, setting: SweepPoint, memory: str) -> bool:
     group = override.key.partition(".")[0]
     if _NEVER_IN_NAMES.fullmatch(override.key) or (
-        override.key in ("budget", "pictures") and memory == "none"
+        override.key in ("budget", "capacity", "pictures") and memory == "none"
     ):
         return False
     if override.key == "pictures":

@@ -70,6 +70,7 @@ class RunConfig(StoryConfig):
     #: The name of the judge that suits the run.
     judge: str
     budget: Annotated[int, _between(0, MAX_BUDGET)]
+    capacity: Annotated[int, _between(1)] | None
     seed: Annotated[int, _between(0, 2**32 - 1)]
     shots: Annotated[int, _between(1)] | None
     retries: Annotated[int, _between(0, 100)]

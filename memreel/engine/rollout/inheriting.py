@@ -96,8 +96,9 @@ class _InheritedSettings:
             lengths = [m.shots_planned for m in manifests]
             is_whole = all(len(r.story.prompts) == r.manifest.shots_planned for r in self._runs)
             values |= {"out": study_of(self._runs[0]), "shots": None if is_whole else max(lengths)}
-        budgets = {manifest.budget for manifest in manifests} - {0}
-        values |= {"budget": budgets.pop()} if len(budgets) == 1 else {}
+        for key in ("budget", "capacity"):
+            if len(used := {getattr(m, key) for m in manifests if m.budget}) == 1:
+                values[key] = used.pop()
         values |= {"judge": stored["judge"]} if stored.get("judge") in options_of("judge") else {}
         plain = from_values({k: v for k, v in values.items() if k not in self._own})
         yield from plain

@@ -25,6 +25,7 @@ from testbed.checks.saved_results import generator_mismatch
 from testbed.contracts import Footage, Generator, Memory
 from testbed.disk.files import FORMAT, json_digest, write_json
 from testbed.identity import Identity, flattened
+from testbed.loop.capacity import check_can_be_bounded
 from testbed.loop.memory_player import closing_memory
 from testbed.loop.render_queue import RenderQueue
 from testbed.loop.reuse import RenderedShots
@@ -132,6 +133,9 @@ class PreparedJob:
             "seed": job.config.seed,
             "budget": job.budget,
         }
+        if job.capacity:
+            check_can_be_bounded(memory, job.memory)
+            basics["capacity"] = job.capacity
         if job.story.given:
             basics["pictures"] = job.story.pictures_hash
         if self._plan:
@@ -251,6 +255,7 @@ class PreparedJob:
             seed=job.config.seed,
             memory=job.memory,
             budget=job.budget,
+            capacity=job.capacity,
             privileged=bool(self._plan),
             generator=job.generator,
             story_hash=job.story.text_hash,

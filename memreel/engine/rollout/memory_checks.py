@@ -100,7 +100,7 @@ def _read(prepared: PreparedJob) -> _Saved | None:
         run = Run(job.folder)
         stored, is_built_in = run.manifest, code.startswith(BUILT_IN)
         differences = prepared.identity.differences(
-            stored.full_identity, "memory.", "budget", "pictures"
+            stored.full_identity, "memory.", "budget", "capacity", "pictures"
         )
         if not (differences or stored.imported or stored.is_copy):
             is_edited = stored.code["memory"][-1] != code

@@ -12,13 +12,14 @@ from typing import Any
 from adapters.hub.random_weights import PREFIX as RANDOM
 from adapters.plugins.loading import locate
 from generators.replay import replayed_run
+from memories.eviction import KNOWS_RETURNS
 from memreel.engine.config.assembly import Assembly, classes_in, is_component
 from memreel.engine.config.composing import SweepPoint
 from memreel.engine.config.naming import component_name, condition_name, joined, suffix_of
 from memreel.engine.config.run_config import MAX_BUDGET, RunConfig, StoryConfig, whole_number
 from stories import Story, load_stories
 from stories.errors import MemreelError
-from stories.last_seen import last_seen_plan
+from stories.last_seen import casts_by_shot, last_seen_plan
 from stories.notices import warn
 from stories.order import shuffled
 from stories.readers.given_pictures import with_pictures_from
@@ -68,6 +69,10 @@ class Job:
     @property
     def budget(self) -> int:
         return 0 if self.memory == "none" else self.config.budget
+
+    @property
+    def capacity(self) -> int | None:
+        return None if self.memory == "none" else self.config.capacity
 
     def arguments_of(self, part: str) -> dict[str, Any]:
         """What its memory or generator is handed beyond its settings."""
@@ -159,7 +164,13 @@ def _differ(first: Job, second: Job) -> bool:
     if (
         len(
             {
-                (job.memory, job.budget, job.story.text_hash, *job.story.given.values())
+                (
+                    job.memory,
+                    job.budget,
+                    job.capacity,
+                    job.story.text_hash,
+                    *job.story.given.values(),
+                )
                 for job in (first, second)
             }
         )
@@ -285,12 +296,16 @@ def _as_the_study_has_it(story: Story, out: Path) -> Story:
 
 
 def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, Any]:
-    """The extra argument of a privileged memory. Any other gets none."""
-    if not hooks_of(locate(memory["_target_"]), MemoryHooks).privileged:
+    """The extra arguments of a privileged memory, or rule of eviction. Any other gets none."""
+    is_privileged = hooks_of(locate(memory["_target_"]), MemoryHooks).privileged
+    knows_returns = memory.get("evict") == KNOWS_RETURNS
+    if not (is_privileged or knows_returns):
         return {}
     if story.gold is None:
         raise MemreelError(
             f"memory={name} is planned from gold, and story {story.id} has none. "
             "Choose another memory, or a story with gold."
         )
-    return {"plan": last_seen_plan(story.gold, [*map(story.entity_in, story.given.values())])}
+    pictured = [story.entity_in(picture) for picture in story.given.values()]
+    plan: dict[str, Any] = {"plan": last_seen_plan(story.gold, pictured)} if is_privileged else {}
+    return plan | ({"casts": casts_by_shot(story.gold, pictured)} if knows_returns else {})

@@ -1,5 +1,6 @@
 """Analyse a study, and write its report."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -7,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from analysis.comparison.analysing import analyse_counts, analyse_runs
+from analysis.comparison.head_to_head import HeadToHead, head_to_head
 from analysis.comparison.options import Options
+from analysis.rates.counts import read_counts
 from analysis.results import ANALYSIS, Analysis
 from stories.errors import MemreelError, short_list
 from stories.notices import warn
@@ -22,26 +25,60 @@ def analyse(
     save: bool = False,
 ) -> tuple[Analysis, Path]:
     """Of studies' folders, or of a counts file. Returns the analysis, and where it was written."""
+    analysis, first = _analysed(sources, given), sources[0]
+    if not first.is_dir():
+        beside = first.with_suffix(".analysis.json")
+    elif save or (not sources[1:] and _is_the_studys_question(first, given, analysis)):
+        beside = first / ANALYSIS
+    else:
+        beside = first / f"{'joined' if sources[1:] else 'side'}.{ANALYSIS}"
+    analysis.write(target or beside, inputs=sources)
+    warn_of(analysis)
+    return analysis, target or beside
+
+
+def compare(source: Path, ours: str, theirs: str, given: Mapping[str, Any]) -> HeadToHead:
+    """Nothing is written. A condition may be named by its memory, where only one has that."""
+    if source.is_dir() and not any(source.glob("*/*/seed_*")) and (source / ANALYSIS).is_file():
+        source /= ANALYSIS
+    known = _conditions_in(source)
+    ours, theirs = (_condition_called(name, known) for name in (ours, theirs))
+    if ours == theirs:
+        raise MemreelError(f"Both are {ours}. Name two conditions.")
+    analysis = _analysed([source], {**given, "conditions": [theirs, ours], "baseline": theirs})
+    warn_of(analysis)
+    return head_to_head(analysis, ours)
+
+
+def _conditions_in(source: Path) -> list[str]:
+    if source.is_dir() or not source.exists():
+        return sorted({run.manifest.condition for run in survey(source).runs})
+    is_frozen = source.suffix.lower() == ".json"
+    return list(Analysis.read(source).conditions if is_frozen else read_counts(source))
+
+
+def _condition_called(name: str, known: Sequence[str]) -> str:
+    found = (
+        [name] if name in known else [k for k in known if re.match(rf"{re.escape(name)}_b\d", k)]
+    )
+    if len(found) != 1:
+        raise MemreelError(f"{name} is not one condition. Use {short_list(found or known, 12)}.")
+    return found[0]
+
+
+def _analysed(sources: Sequence[Path], given: Mapping[str, Any]) -> Analysis:
     for source in sources:
         if not source.exists():
             raise MemreelError(
                 f"{source} does not exist. Give a rollout's out= folder or a counts CSV."
             )
-    first, *others = sources
     if all(source.is_dir() for source in sources):
         surveys = [survey(source) for source in sources]
         found = Found([r for s in surveys for r in s.runs], [a for s in surveys for a in s.absent])
-        analysis = analyse_runs(found, Options(**given))
-        is_the_result = save or (not others and _is_the_studys_question(first, given, analysis))
-        side = "joined" if others else "side"
-        beside = first / (ANALYSIS if is_the_result else f"{side}.{ANALYSIS}")
-    elif others:
+        return analyse_runs(found, Options(**given))
+    if sources[1:]:
         raise MemreelError("Only studies' folders can be joined. `memreel share` makes small ones.")
-    else:
-        analysis, beside = analyse_counts(first, given), first.with_suffix(".analysis.json")
-    analysis.write(target or beside, inputs=sources)
-    warn_of(analysis)
-    return analysis, target or beside
+    return analyse_counts(sources[0], given)
 
 
 def _is_the_studys_question(study: Path, given: Mapping[str, Any], analysis: Analysis) -> bool:
