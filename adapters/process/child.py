@@ -82,6 +82,10 @@ class Host:
         return None
 
     def keep(self, capacity: int) -> Any:
+        if not hasattr(self._instance, "keep"):
+            raise TypeError(
+                "it cannot say what it keeps. Give it keep(capacity), or drop capacity="
+            )
         return list(self._instance.keep(capacity))
 
     def begin(self, seed: int) -> None:

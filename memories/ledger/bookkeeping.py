@@ -56,7 +56,7 @@ class Bookkeeper:
         for mention in mentions:
             entry = self.record.entry(mention.name)
             if mention.leaves and entry and not entry.is_gone:
-                entry.gone_since = shot.index
+                entry.gone_since, entry.may_return = shot.index, mention.may_return
         self.record.prompts.append(shot.prompt)
         self.record.on_screen = [appearance.entry.name for appearance in shown]
         self.record.place = next((a.entry.name for a in shown if a.entry.kind == "place"), None)
@@ -82,8 +82,7 @@ class Bookkeeper:
     def _belongs(self, mention: Mention) -> bool:
         entry = self.record.entry(mention.name)
         if entry and entry.is_gone and "departures" not in self._without:
-            # What acts again was not gone after all.
-            is_back = mention.description or mention.acts
+            is_back = mention.description or (entry.may_return and mention.acts)
             return mention.shown and bool(is_back or mention.flashback is not None)
         is_figure = entry is not None and entry.kind != "place"
         return mention.shown or (is_figure and "hearsay" in self._without)
@@ -100,7 +99,7 @@ class Bookkeeper:
             self.record.ledger.append(entry)
         if mention.alias and mention.alias not in (entry.name, *entry.aliases):
             entry.aliases.append(mention.alias)
-        if mention.acts and mention.flashback is None:
+        if entry.may_return and mention.acts and mention.flashback is None:
             entry.gone_since = None
         position = self._position(mention, entry)
         if not entry.looks or (mention.description and mention.flashback is None):

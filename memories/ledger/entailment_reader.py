@@ -13,12 +13,14 @@ from memories.ledger.words import Token, cues
 _FLASHBACK = "This scene takes place in the past."
 _CLAIMS = {
     "dies": ("{} dies or is gone for good.", "{} dies, or leaves and never returns."),
-    "is_destroyed": ("{} is destroyed.", "{} is gone for good."),
+    "is_wrecked": ("{} is wrecked or destroyed.",),
+    "is_taken": ("{} is sold or taken away.",),
     "is_present": ("{} is present in the scene.",),
     "changes": ("{} changes clothes, or has grown older.",),
 }
 #: To withhold a picture wrongly costs more than to hand over one too many.
 _SURELY_ABSENT = 0.05
+_SURELY_OVER = 0.85
 
 
 class EntailmentReader:
@@ -39,7 +41,7 @@ class EntailmentReader:
             mention = _mention(tokens, span, record.entry(span.name), answers, is_flashback)
             earlier = mentions.get(span.name, mention)
             fullest = max(earlier, mention, key=lambda m: (bool(m.description), m.shown))
-            in_any = ("leaves", "acts", "is_setting", "alias")
+            in_any = ("leaves", "may_return", "acts", "is_setting", "alias")
             either = {key: getattr(earlier, key) or getattr(mention, key) for key in in_any}
             mentions[span.name] = fullest.model_copy(update=either)
         return list(mentions.values())
@@ -69,7 +71,8 @@ def _topics(tokens: Sequence[Token], span: Span, record: Record) -> list[str]:
     is_plain = span.description or (_acts(tokens, span) and not (entry and entry.is_gone))
     wanted = {
         "dies": span.kind == "person",
-        "is_destroyed": span.kind == "thing" and entry is not None,
+        "is_wrecked": span.kind == "thing" and entry is not None,
+        "is_taken": span.kind == "thing" and entry is not None,
         "is_present": span.kind != "place" and not is_plain,
         "changes": span.kind == "person" and entry is not None and not record.has_looks_in_brackets,
     }
@@ -123,8 +126,11 @@ def _mention(
         flashback = _look_recalled(tokens, entry)
     if entry and not description and flashback is None and answers.get("changes", 0) > 0.5:
         description = look_after(tokens, span.end, entry)
-    is_ended = max(answers.get("dies", 0), answers.get("is_destroyed", 0)) > 0.5
-    is_hearsay = tokens[span.start].is_quoted or answers.get("is_present", 1) < _SURELY_ABSENT
+    final = max(answers.get("dies", 0), answers.get("is_wrecked", 0))
+    is_ended = max(final, answers.get("is_taken", 0)) > 0.5
+    is_an_owner = any(token.is_possessive for token in tokens[span.end : span.end + 1])
+    is_absent = answers.get("is_present", 1) < (0.5 if is_an_owner else _SURELY_ABSENT)
+    is_hearsay = tokens[span.start].is_quoted or is_absent
     return Mention(
         name=span.name,
         kind=span.kind,
@@ -132,6 +138,7 @@ def _mention(
         description=description,
         flashback=flashback,
         leaves=is_ended and flashback is None,
+        may_return=is_ended and final < _SURELY_OVER,
         acts=_acts(tokens, span) and not is_ended and answers.get("is_present", 1) > 0.5,
         is_setting=_before(tokens, span) in ("", *cues("locatives")),
         alias=span.alias,

@@ -59,6 +59,8 @@ class Entry(BaseModel):
     looks: list[Look]
     #: The shot in which it left the story.
     gone_since: int | None = None
+    #: It was only taken away, or its end is in doubt, so it is back as soon as it acts.
+    may_return: bool = False
     #: Its other names.
     aliases: list[str] = []
 
@@ -92,6 +94,7 @@ class Mention(BaseModel):
     group: bool = False
     # A language model is not asked for these.
     #: It is the subject of a verb.
+    may_return: SkipJsonSchema[bool] = False
     acts: SkipJsonSchema[bool] = False
     #: A place in which the shot is set, and not one that is only seen or spoken of.
     is_setting: SkipJsonSchema[bool] = False

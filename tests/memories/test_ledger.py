@@ -10,11 +10,11 @@ from adapters import TextFrameEncoder
 from adapters.models.detr import Detr
 from adapters.models.locators import ContrastLocator, DetrLocator
 from adapters.models.regions import is_flat_artwork, overlap
+from benchmarks.reading import default_reader
 from generators import CutoutPainter
 from generators.cutout.recognition import see
 from memories import Ledger
 from memories.ledger.policy import IDEAS
-from memories.ledger.rule_reader import RuleReader
 from testbed import Clip, Shot
 from testbed.loop.references import cut_references
 from testbed.video.encoding import write_clip
@@ -40,7 +40,7 @@ def encoder(tmp_path_factory):
 @pytest.fixture
 def ledger_after(encoder, tmp_path):
     def play(prompts, painted=None, without=None):
-        ledger = Ledger(RuleReader(), ContrastLocator(encoder), encoder, without=without)
+        ledger = Ledger(default_reader(), ContrastLocator(encoder), encoder, without=without)
         for index, prompt in enumerate(prompts):
             keyframe = CutoutPainter().paint((painted or prompts)[index], [], 0).image
             write_clip(tmp_path / f"{index}.mp4", np.asarray(keyframe)[None], 1)
@@ -102,13 +102,14 @@ def test_people_win_a_short_budget(ledger_after):
 
 def test_a_place_brings_nobody_along(ledger_after, tmp_path):
     (view,) = ledger_after(STORY).select(Shot(9, "The beach lies empty."), 1)
-    clips = [Clip.open(tmp_path / "0.mp4")]
+    clips = {0: Clip.open(tmp_path / "0.mp4")}
     whole, plate = (
         see([cut_references([r], clips)[0].image])[0] for r in (replace(view, hide=()), view)
     )
     assert whole.figures and not plate.figures and plate.place == whole.place
 
 
+@pytest.mark.models
 def test_it_recalls_without_raising_the_dead_and_resumes(memreel, tmp_path, visit):
     looks = {"A": ADA, "B": BO}
     entities = {
@@ -163,7 +164,9 @@ def test_the_default_locator_tells_characters_apart_on_film(shared, encoder):
 
 def test_an_unconvincing_crop_gives_way_to_a_later_one(shared, encoder, tmp_path):
     film = Clip(shared / "footage/big_buck_bunny.mp4", 596, 0, (512, 288), "")
-    ledger = Ledger(RuleReader(), DetrLocator(encoder, Detr("facebook/detr-resnet-50")), encoder)
+    ledger = Ledger(
+        default_reader(), DetrLocator(encoder, Detr("facebook/detr-resnet-50")), encoder
+    )
     story = ["Bunny (a huge white rabbit with thick fur and long ears) sleeps.", "Bunny breathes."]
     sources = []
     # At first he is hidden in his burrow, beside a pale rock.

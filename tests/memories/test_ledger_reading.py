@@ -1,16 +1,20 @@
 import json
+import random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.reading import default_reader
 from memories import NameLookup
 from memories.ledger.bookkeeping import Bookkeeper
+from memories.ledger.entailment_reader import EntailmentReader
 from memories.ledger.llm_reader import LlmReader
-from memories.ledger.rule_reader import RuleReader
 from stories import load_stories
 from testbed import Clip, MemreelError, Shot
 from tests.support.chat_server import completion, serving, words_of
+
+pytestmark = pytest.mark.models
 
 OPENING = [
     "In the old mill（A mill）, Doctor Ines（A girl in red） winds a brass clock（A clock）.",
@@ -20,7 +24,7 @@ OPENING = [
 
 
 def books_after(prompts, reader=None, **options):
-    books = Bookkeeper(reader or RuleReader(), **options)
+    books = Bookkeeper(reader or default_reader(), **options)
     for index, prompt in enumerate(prompts):
         books.enter(Shot(index, prompt))
     return books
@@ -83,11 +87,22 @@ def test_who_is_on_screen(prompt, expected):
         "At dawn Tom passes away.",
         "The fever kills Tom.",
         "Tom leaves the valley for good.",
+        "Tom breathes no more.",
     ],
 )
 def test_the_departed_return_only_in_a_flashback(ending):
     assert cast(ending, "Ines stands beside Tom.") == [INES]
     assert cast(ending, "Flashback: Tom laughs.") == [TOM]
+
+
+def test_what_the_dead_owned_does_not_bring_them_back():
+    assert cast("Tom dies.", "Tom's coat still hangs by the door.", "Ines stands by Tom.") == [INES]
+
+
+def test_only_what_is_sold_is_gone():
+    story = ["Baldo（A man） feeds an elephant（A grey elephant）."]
+    books = books_after([*story, "Baldo sells the elephant, and it is led away."])
+    assert [entry.name for entry in books.record.ledger if entry.is_gone] == ["elephant"]
 
 
 def test_damage_is_not_departure_and_a_repair_brings_back():
@@ -129,9 +144,14 @@ WORDS = st.sampled_from(
 )
 
 
+class Guesser:
+    def probabilities(self, pairs):
+        return [random.Random(str(pair)).random() ** 3 for pair in pairs]
+
+
 @given(st.lists(st.lists(WORDS, min_size=1, max_size=14).map(" ".join), max_size=5))
 def test_any_words_leave_a_sound_record(prompts):
-    ledger = books_after([*OPENING, *prompts]).record.ledger
+    ledger = books_after([*OPENING, *prompts], EntailmentReader(Guesser())).record.ledger
     assert len({entry.name.casefold() for entry in ledger}) == len(ledger)
     assert all(look.shots for entry in ledger for look in entry.looks)
 
@@ -155,7 +175,7 @@ def test_a_language_model_reads_once_per_shot_and_its_slips_are_caught():
 
 
 def places(*prompts):
-    books = Bookkeeper(RuleReader())
+    books = Bookkeeper(default_reader())
     return [
         (books.enter(Shot(i, prompt)), books.record.place)[1] for i, prompt in enumerate(prompts)
     ]
@@ -174,7 +194,11 @@ def test_a_shot_stays_returns_or_is_somewhere_new():
 
 @pytest.mark.parametrize(
     "going",
-    ["Tom sells the Heron.", "The Heron（The boat, capsized） drifts.", "The Heron is towed away."],
+    [
+        "Tom sells the Heron.",
+        "The Heron（The boat, capsized） drifts.",
+        "The Heron is towed away for scrap.",
+    ],
 )
 def test_what_is_only_away_is_back_when_it_acts(going):
     assert cast(going, "Ines mourns beside the Heron.") == [INES]
@@ -213,6 +237,33 @@ def test_plain_prose_becomes_a_skeleton_that_compiles(memreel, tmp_path):
     memreel("rollout", "stories=shop.yaml", "shots=1", "video.frames=2")
     memreel("score", "runs/default")
     assert "machine-drafted" in memreel("analyze", "runs/default").out
+
+
+def test_a_draft_keeps_a_films_times(memreel, tmp_path):
+    rows = ["start,end,prompt", '0,6,"Bo, a big rabbit, wakes."', "7.5,12,Bo stretches."]
+    (tmp_path / "film.csv").write_text("\n".join(rows))
+    memreel("story", "draft", "film.csv", "--out", "film.yaml")
+    (story,) = load_stories(tmp_path / "film.yaml")
+    assert [(p.start, p.duration) for p in story.prompts] == [(0, 6), (7.5, 4.5)]
+
+
+def test_a_draft_finds_things_ends_and_a_grown_child(memreel, tmp_path):
+    lines = [
+        "Pia, a small girl in a blue cap, runs in carrying a yellow drum.",
+        "At the quay, old Skipper Holt, grey-bearded and in a green coat, paints a black barge.",
+        "In the gale, the barge is ground to splinters on the reef.",
+        "Holt does not see the morning.",
+        "Thirty years later, Pia is a grey-haired woman in a brown jacket, and she beats the drum.",
+    ]
+    (tmp_path / "tale.txt").write_text("\n".join(lines))
+    memreel("story", "draft", "tale.txt", "--out", "tale.yaml")
+    gold = load_stories(tmp_path / "tale.yaml")[0].gold
+    last = gold.segments[-1]
+    names = {entry.eid: gold.entities[entry.eid].name for entry in last.cast}
+    assert {"Pia", "yellow drum"} <= {*names.values()} and "Skipper Holt" not in names.values()
+    assert [names[e.eid] for e in last.cast if e.state and "jacket" in e.state.appearance] == [
+        "Pia"
+    ]
 
 
 def test_the_name_lookup_takes_the_last_shot_that_named_each():

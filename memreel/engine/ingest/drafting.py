@@ -44,7 +44,7 @@ def drafted(story: Story, reader: Reader) -> dict[str, Any]:
     books = Bookkeeper(reader)
     for index, prompt in enumerate(story.prompts):
         books.enter(Shot(index, prompt.text))
-    kept = [entry for entry in books.record.ledger if _matters(entry, story)]
+    kept = _without_scenery([entry for entry in books.record.ledger if _matters(entry, story)])
     ids = {f"E{number}": entry for number, entry in enumerate(kept, start=1)}
     scenes: list[dict[str, Any]] = []
     place = None
@@ -92,6 +92,14 @@ def _matters(entry: Entry, story: Story) -> bool:
     )
     is_named = not _name(entry).islower() or (has_brackets and entry.looks[0].description)
     return bool(entry.kind != "thing" or len(entry.shots) > 1 or is_named)
+
+
+def _without_scenery(entries: Sequence[Entry]) -> list[Entry]:
+    """A story that gives most of its things names, as in "the Water Jug", says which matter."""
+    things = [entry for entry in entries if entry.kind == "thing"]
+    unnamed = [thing for thing in things if _name(thing).islower()]
+    is_by_name = len(things) - len(unnamed) > max(2, len(unnamed))
+    return [entry for entry in entries if not (is_by_name and entry in unnamed)]
 
 
 def _declared(entry: Entry) -> dict[str, Any]:
