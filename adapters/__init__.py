@@ -3,13 +3,19 @@
 from adapters.foreign.vmem import VmemMemory
 from adapters.models.encoders import FrameEncoder, PromptEncoder, TextFrameEncoder
 from adapters.models.entailment import Entailer
-from adapters.process.proxies import ProcessGenerator, ProcessMemory, StreamingProcessGenerator
+from adapters.process.proxies import (
+    ProcessGenerator,
+    ProcessMemory,
+    ProcessWorldModel,
+    StreamingProcessGenerator,
+)
 
 __all__ = [
     "Entailer",
     "FrameEncoder",
     "ProcessGenerator",
     "ProcessMemory",
+    "ProcessWorldModel",
     "PromptEncoder",
     "StreamingProcessGenerator",
     "TextFrameEncoder",

@@ -8,11 +8,13 @@ from generators.h3 import H3FromKeyframe, H3FromReferences
 from generators.keyframe_first import Keyframe, KeyframeFirst
 from generators.pan import Pan
 from generators.replay import Replay
+from generators.room.model import Room
 from generators.servers.images import ServedPainter
 from generators.servers.videos import ServedVideo
 from generators.vace import WanVace
 from generators.wan import WanImageToVideo
 from generators.whole_pipelines import ImagePipeline
+from generators.words_alone import WordsAlone
 
 __all__ = [
     "CutoutPainter",
@@ -26,8 +28,10 @@ __all__ = [
     "KeyframeFirst",
     "Pan",
     "Replay",
+    "Room",
     "ServedPainter",
     "ServedVideo",
     "WanImageToVideo",
     "WanVace",
+    "WordsAlone",
 ]

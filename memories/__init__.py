@@ -2,6 +2,7 @@
 
 from memories.anchor_recent import AnchorRecent
 from memories.bm25 import Bm25
+from memories.by_pose import FieldOfView, NearestPose
 from memories.cast import Cast
 from memories.frame_text import FrameText
 from memories.history import History, HistoryMemory
@@ -19,12 +20,14 @@ __all__ = [
     "AnchorRecent",
     "Bm25",
     "Cast",
+    "FieldOfView",
     "FrameText",
     "History",
     "HistoryMemory",
     "LastSeen",
     "Ledger",
     "NameLookup",
+    "NearestPose",
     "NoMemory",
     "RandomStills",
     "Recency",

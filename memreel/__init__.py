@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from memreel.study import Study, open_study
     from memreel.sweep import SavedShot, rollout
     from testbed import (
+        Camera,
         Clip,
         Generator,
         Memory,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
         Run,
         Shot,
         StreamingGenerator,
+        WorldModel,
     )
     from testbed.judging import (
         Answer,
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Analysis",
     "Answer",
+    "Camera",
     "Candidate",
     "Clip",
     "Generator",
@@ -59,6 +62,7 @@ __all__ = [
     "Study",
     "Subject",
     "Verdict",
+    "WorldModel",
     "open_study",
     "paired",
     "rollout",

@@ -51,7 +51,7 @@ def without_secrets(value: Any, *, name_variables: bool = False) -> Any:
 
     def hidden(key: str, item: Any) -> Any:
         if isinstance(item, Mapping):
-            return {name: hidden(str(name), part) for name, part in item.items()}
+            return {name: hidden(_called(name, item), part) for name, part in item.items()}
         if isinstance(item, list | tuple):
             return [hidden(key, part) for part in item]
         if not isinstance(item, str):
@@ -73,6 +73,11 @@ def with_secrets(text: str) -> str:
     return REFERENCE.sub(lambda found: os.environ.get(found[1], HIDDEN), text)
 
 
+def _called(name: object, fields: Mapping[Any, Any]) -> str:
+    """The `key` of a metric's definition is only its name, however long."""
+    return "" if name == "key" and "is_share" in fields else str(name)
+
+
 def _is_secret(key: str, value: object) -> bool:
     if type(value) not in (str, int) or value == "":
         return False
@@ -85,7 +90,7 @@ def _is_secret(key: str, value: object) -> bool:
 def _secrets_in(value: Any, key: str) -> Iterator[str]:
     if isinstance(value, Mapping):
         for name, part in value.items():
-            yield from _secrets_in(part, str(name))
+            yield from _secrets_in(part, _called(name, value))
     elif isinstance(value, list | tuple):
         for part in value:
             yield from _secrets_in(part, key)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from stories.camera.route import Route
 from stories.errors import MemreelError
 from stories.gold import Gold, Kind
 
@@ -53,6 +54,8 @@ class Story:
     pictures: tuple[GivenPicture, ...] = ()
     #: Only measures may see the pictures.
     withholds_pictures: bool = False
+    #: Set where the story follows a camera.
+    route: Route | None = None
 
     def __post_init__(self) -> None:
         # The id becomes a folder name.
@@ -89,7 +92,8 @@ class Story:
     @cached_property
     def text_hash(self) -> str:
         """Covers all that a memory or generator can be told."""
-        return _hash([[p.segment_id, p.text, p.duration, p.start] for p in self.prompts])
+        prompts = [[p.segment_id, p.text, p.duration, p.start] for p in self.prompts]
+        return _hash([prompts, self.route.digest] if self.route else prompts)
 
     @cached_property
     def gold_hash(self) -> str | None:

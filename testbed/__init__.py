@@ -1,6 +1,7 @@
 """The contracts that memories and generators meet, and the runs that the loop saves."""
 
 from stories.errors import MemreelError
+from testbed.camera import Camera
 from testbed.contracts import (
     Generator,
     Memory,
@@ -9,6 +10,7 @@ from testbed.contracts import (
     Rendering,
     Shot,
     StreamingGenerator,
+    WorldModel,
 )
 from testbed.errors import RefusedError
 from testbed.store.finding import find_runs
@@ -16,6 +18,7 @@ from testbed.store.run import Run
 from testbed.video.reading import Clip
 
 __all__ = [
+    "Camera",
     "Clip",
     "Generator",
     "Memory",
@@ -27,5 +30,6 @@ __all__ = [
     "Run",
     "Shot",
     "StreamingGenerator",
+    "WorldModel",
     "find_runs",
 ]

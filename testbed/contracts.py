@@ -9,11 +9,14 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from testbed.camera import Camera, Floats
 from testbed.errors import ContractError
 from testbed.video.reading import Clip
 
 #: Left, top, right and bottom, as fractions of the frame's width and height.
 Box = tuple[float, float, float, float]
+#: In a simulator's report: the pose from which each frame was really rendered.
+TRUE_POSES = "true_poses"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Shot:
     duration: float = 5.0
     #: Set where this is no shot of the story, but a picture that the story was given.
     given: Given | None = None
+    #: Set where the story follows a camera.
+    camera: Camera | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,8 @@ class ReferenceImage:
 
     image: Image
     caption: str | None = None
+    #: Where the story follows a camera: the pose that was asked for at the picture's moment.
+    pose: Floats | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -104,6 +111,21 @@ class StreamingGenerator(ABC):
         """Called for each shot in order, one story at a time."""
 
 
+class WorldModel(ABC):
+    """Goes on from a frame, along a camera's poses. It keeps no state between calls."""
+
+    @abstractmethod
+    def generate(
+        self,
+        prompt: str,
+        references: Sequence[ReferenceImage],
+        seed: int,
+        first_frame: Image,
+        camera: Camera,
+    ) -> Rendering:
+        """Return a frame for each pose, beginning with `first_frame`."""
+
+
 @runtime_checkable
 class Footage(Protocol):
     """Stands in for a generator by handing back a clip that already exists."""
@@ -125,6 +147,8 @@ class Hooks:
 class MemoryHooks(Hooks):
     #: Its constructor takes a `plan` made from gold, and every table says so.
     privileged: bool = False
+    #: It reads each shot's `camera`, so it plays only stories that have one.
+    needs_camera: bool = False
     #: Returns JSON, which is saved with each shot and shown in the report.
     state: Callable[[], Any] | None = None
     #: Takes that JSON back, so that a resume need not play the saved shots again.
@@ -145,6 +169,8 @@ class GeneratorHooks(Hooks):
     is_remote: bool = False
     #: All that the keyframe shows is in the clip too.
     keeps_keyframe: bool = False
+    #: Of a world model: it uses neither the camera nor the references.
+    takes_words_alone: bool = False
     #: It plays existing footage, so its constructor takes the `story` and `out`.
     is_given_the_story: bool = False
     #: That footage is the runs under its `source` setting, and its constructor takes the `seed`.

@@ -93,21 +93,22 @@ class Host:
         self._instance.start(seed)
 
     def generate(
-        self, prompt: str, references: list[dict[str, Any]], seed: int, folder: str
+        self, prompt: str, references: list[dict[str, Any]], seed: int, folder: str, **world: Any
     ) -> Any:
         kinds = [kind.__name__ for kind in type(self._instance).__mro__]
         if "StreamingGenerator" in kinds and not self._is_begun:
             raise TypeError("it is a streaming generator; use generator=process_streaming")
         pictures = [SimpleNamespace(**reference) for reference in references]
-        return self._instance.generate(prompt, pictures, seed, folder)
+        more = [world["first_frame"], SimpleNamespace(**world["camera"])] if world else []
+        return self._instance.generate(prompt, pictures, seed, *more, folder)
 
     def score(self, **inputs: Any) -> Any:
         return self._instance.score(**inputs)
 
 
 def _shot(fields: dict[str, Any]) -> SimpleNamespace:
-    given = fields.get("given")
-    return SimpleNamespace(**{**fields, "given": given and SimpleNamespace(**given)})
+    parts = {key: SimpleNamespace(**fields[key]) for key in ("given", "camera") if fields.get(key)}
+    return SimpleNamespace(**{**fields, **parts})
 
 
 def _plain(value: Any) -> Any:

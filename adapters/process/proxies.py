@@ -13,7 +13,16 @@ from PIL import Image
 from adapters.plugins.loading import Located, located_elsewhere
 from adapters.process.channel import Channel
 from adapters.process.child import CANNOT_RESTORE
-from testbed import Clip, Reference, ReferenceImage, Rendering, Shot, StreamingGenerator
+from testbed import (
+    Camera,
+    Clip,
+    Reference,
+    ReferenceImage,
+    Rendering,
+    Shot,
+    StreamingGenerator,
+    WorldModel,
+)
 from testbed.errors import ContractError
 from testbed.video.pictures import read_picture, without_transparency
 from testbed.video.reading import decode, refuse_hdr
@@ -51,7 +60,7 @@ class ProcessMemory(_InAnotherProcess):
     """Each run gets its own process."""
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
-        return self._references(self._channel.call("select", shot=asdict(shot), budget=budget))
+        return self._references(self._channel.call("select", shot=_fields(shot), budget=budget))
 
     def keep(self, capacity: int) -> list[Reference]:
         return self._references(self._channel.call("keep", capacity=capacity))
@@ -67,7 +76,7 @@ class ProcessMemory(_InAnotherProcess):
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         facts = {**asdict(clip), "path": str(clip.path.absolute())}
-        self._channel.call("observe", shot=asdict(shot), clip=facts)
+        self._channel.call("observe", shot=_fields(shot), clip=facts)
 
     def state(self) -> Any:
         return self._channel.call("state")
@@ -77,20 +86,27 @@ class ProcessMemory(_InAnotherProcess):
         return NotImplemented if answer == CANNOT_RESTORE else None
 
 
-class ProcessGenerator(_InAnotherProcess):
+class _Renderer(_InAnotherProcess):
     """One process serves every run, so that its weights load once."""
 
-    def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
+    def _rendered(
+        self,
+        references: Sequence[ReferenceImage],
+        first_frame: Image.Image | None = None,
+        **rest: Any,
+    ) -> Rendering:
         with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
             pictures = []
             for rank, reference in enumerate(references):
-                path = Path(folder) / f"reference_{rank}.png"
-                reference.image.save(path)
-                pictures.append({"path": str(path), "caption": reference.caption})
-            made = self._channel.call(
-                "generate", prompt=prompt, references=pictures, seed=seed, folder=folder
+                reference.image.save(path := f"{folder}/reference_{rank}.png")
+                pose = None if reference.pose is None else reference.pose.tolist()
+                pictures.append({"path": path, "caption": reference.caption, "pose": pose})
+            if first_frame:
+                first_frame.save(path := f"{folder}/first_frame.png")
+                rest["first_frame"] = path
+            return self._read(
+                self._channel.call("generate", references=pictures, folder=folder, **rest)
             )
-            return self._read(made)
 
     def _read(self, made: Any) -> Rendering:
         if isinstance(made, dict) and "clip" in made:
@@ -112,9 +128,32 @@ class ProcessGenerator(_InAnotherProcess):
         return Rendering(np.array(frames), fps, keyframe, made.get("report", {}))
 
 
+class ProcessGenerator(_Renderer):
+    def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
+        return self._rendered(references, prompt=prompt, seed=seed)
+
+
+class ProcessWorldModel(_Renderer, WorldModel):
+    def generate(
+        self,
+        prompt: str,
+        references: Sequence[ReferenceImage],
+        seed: int,
+        first_frame: Image.Image,
+        camera: Camera,
+    ) -> Rendering:
+        return self._rendered(
+            references, first_frame, prompt=prompt, seed=seed, camera=camera.document()
+        )
+
+
 class StreamingProcessGenerator(ProcessGenerator, StreamingGenerator):
     def start(self, seed: int) -> None:
         self._channel.call("begin", seed=seed)
+
+
+def _fields(shot: Shot) -> dict[str, Any]:
+    return asdict(shot) | {"camera": shot.camera and shot.camera.document()}
 
 
 def _picture(path: str | None) -> Image.Image | None:

@@ -1,5 +1,7 @@
 """Add what was measured to each shot's counts, on the shots that every condition has it for."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +24,7 @@ from analysis.rates.counts import Counts
 from analysis.rates.metrics import METRICS, QUALITY, Metric, declared
 from analysis.stats.bootstrap import Floats
 from analysis.stats.intervals import Resampler
-from stories.errors import MemreelError
+from stories.errors import MemreelError, pluralise, short_list
 from stories.textfiles import validated
 
 _BUILT_IN: dict[str, type[Measure]] = {
@@ -39,10 +41,12 @@ def with_measures(study: Paired) -> Paired:
     runs = [run for cells in study.runs.values() for run in cells.values()]
     summaries: dict[str, Any] = {}
     definitions: dict[str, Metric] = {}
-    claimed: set[str] = set()
+    claimed, notes = set[str](), list(study.notes)
     for name in sorted({name for run in runs for name in measure_names(run)}):
         header, taken, missing = _gather(study, name)
         summary = {"settings": header.get("settings", {}), "shots": len(taken), "missing": missing}
+        if header.get("of_whole_runs"):
+            notes += _keep_paired(taken)
         kind = _BUILT_IN.get(summary["settings"].get(f"{name}._target_"), Measure)
         if calibration := kind._pool(taken):
             summary["calibration"] = calibration
@@ -59,7 +63,40 @@ def with_measures(study: Paired) -> Paired:
             if metric.key in keys:
                 definitions[keys[metric.key]] = replace(metric, key=keys[metric.key])
         summaries[name], added[name] = summary, list(keys.values())
-    return replace(study, measures=summaries, measured=added, definitions=definitions)
+    return replace(study, measures=summaries, measured=added, definitions=definitions, notes=notes)
+
+
+def _keep_paired(taken: Sequence[Taken]) -> list[str]:
+    """A story counts for a score only if every condition that has any of that score has it there.
+
+    Otherwise a memory would gain by failing to return on the hard paths. Returns what to say.
+    """
+    ends = {t.run: t for t in taken if t.values}
+    cells = {run: (run.manifest.story, run.manifest.seed) for run in ends}
+    reasons = Counter(
+        (run.manifest.condition, why)
+        for run, end in ends.items()
+        for why in {*end.values["missing"].values()}
+    )
+    notes = [
+        f"{name} lacks scores in {pluralise(n, 'run')}. {why}" for (name, why), n in reasons.items()
+    ]
+    dropped = set()
+    for key in {key for end in ends.values() for key in end.counts}:
+        scoring = {run.manifest.condition for run, end in ends.items() if key in end.counts}
+        lacking = {
+            cells[r]
+            for r, end in ends.items()
+            if r.manifest.condition in scoring and key not in end.counts
+        }
+        for run, end in ends.items():
+            if cells[run] in lacking and key in end.counts:
+                del end.counts[key]
+                dropped.add(run.manifest.story)
+    if dropped:
+        stories = short_list(sorted(dropped), 3)
+        notes.append(f"Scores that only some conditions have are left out, in {stories}.")
+    return sorted(notes)
 
 
 def measure_summaries(study: Paired, resampler: Resampler) -> dict[str, Any]:
@@ -81,6 +118,9 @@ def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[Taken], int]
         for cell, run in cells.items()
     }
     first, *headers = [header for header, _ in files.values() if header] or [{}]
+    declared_anywhere = {
+        m["key"]: m for header in (first, *headers) for m in header.get("metrics", ())
+    }
     if any(header.get("settings") != first.get("settings") for header in headers):
         raise MemreelError(
             f"The {name} measure was taken with different settings in these runs. "
@@ -96,7 +136,7 @@ def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[Taken], int]
             for s in common
         ]
         missing += len(shots) - len(common)
-    return first, taken, missing
+    return first | {"metrics": [*declared_anywhere.values()]}, taken, missing
 
 
 def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) -> dict[str, Any]:

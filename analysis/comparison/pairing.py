@@ -19,7 +19,15 @@ from testbed.store.finding import UNREADABLE, Absent
 Cell = tuple[str, str]
 NO_JUDGE = JudgeInfo(name="none", label="")
 # These differ between the stories of one condition.
-_PER_STORY = ("story", "seed", "pictures", "memory.plan", "generator.film", "generator.clips")
+_PER_STORY = (
+    "story",
+    "seed",
+    "pictures",
+    "route",
+    "memory.plan",
+    "generator.film",
+    "generator.clips",
+)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ MAIN_TABLE = (
 )  # fmt: skip
 GAP_BINS = {"gap_0": 0, "gap_1_4": 1, "gap_5_29": 5, "gap_ge30": 30}
 REFERENCE_HEADLINE = ("ref_precision", "ref_recall", "ref_f1")
+LOOP_HEADLINE = ("memory_revisit_fidelity", "memory_geometric_closure_all", "memory_return_gate")
+MEMOBENCH_HEADLINE = ("ORS", "ObjIdentityConsistency", "GT_R_PSNR")
 REFERENCE_TABLE = (
     *REFERENCE_HEADLINE, "ref_efficiency", "ref_repetition", "ref_similarity",
     "ref_intrusion", "ref_outdated", "ref_empty", "ref_count",

@@ -1,22 +1,18 @@
 """Where the report finds a run's pictures: in the run, or in a shared copy's thumbnails."""
 
-import base64
-import io
 import os
 from pathlib import Path
 from urllib.parse import quote
-
-from PIL import Image
 
 from stories.story import GivenPicture
 from stories.textfiles import read_document
 from testbed import Run
 from testbed.disk.files import FORMAT, check_format, write_json
 from testbed.store.run import GIVEN, damaged_files
-from testbed.video.pictures import read_picture
+from testbed.video.pictures import read_picture, small_webp
 
 _THUMBNAILS = "thumbnails.json"
-_CLIP_SIDE, _REFERENCE_SIDE, _QUALITY = 256, 128, 55
+_CLIP_SIDE, _REFERENCE_SIDE = 256, 128
 
 
 def save_thumbnails(run: Run, folder: Path) -> None:
@@ -24,7 +20,7 @@ def save_thumbnails(run: Run, folder: Path) -> None:
     small = _thumbnails(run)
     if not run.manifest.is_copy:
         for picture in (p for p in run.story.pictures if p.path.is_file()):
-            small[picture.digest] = _encoded(read_picture(picture.path), _REFERENCE_SIDE)
+            small[picture.digest] = small_webp(read_picture(picture.path), _REFERENCE_SIDE)
         for record in run.records:
             damaged = damaged_files(run.folder, record)
             for name in (record.clip, *(reference.image for reference in record.references)):
@@ -32,16 +28,10 @@ def save_thumbnails(run: Run, folder: Path) -> None:
                     continue
                 if name == record.clip:
                     (frame,) = run.clip(record.shot).frames([record.duration / 2])
-                    small[key] = _encoded(frame, _CLIP_SIDE)
+                    small[key] = small_webp(frame, _CLIP_SIDE)
                 else:
-                    small[key] = _encoded(read_picture(run.folder / name), _REFERENCE_SIDE)
+                    small[key] = small_webp(read_picture(run.folder / name), _REFERENCE_SIDE)
     write_json(folder / _THUMBNAILS, {"format": FORMAT, "webp": small})
-
-
-def _encoded(image: Image.Image, side: int) -> str:
-    image.thumbnail((side, side))
-    image.save(buffer := io.BytesIO(), "WEBP", quality=_QUALITY)
-    return base64.b64encode(buffer.getvalue()).decode()
 
 
 def _thumbnails(run: Run) -> dict[str, str]:

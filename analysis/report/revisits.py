@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from analysis.revisit.leaderboard import SUITE_TITLES, leaderboard, leaderboard_tables
 from analysis.revisit.memobench.columns import REAPPEARED, split
-from analysis.revisit.results import ClipResult, ModelResults, read_results
+from analysis.revisit.results import ClipResult, ModelResults, read_results, reasons_in
 from stories.errors import MemreelError
 
 
@@ -34,7 +34,7 @@ def _section(
         tables, problem = leaderboard_tables(leaderboard(list(models.values()), baseline)), None
     except MemreelError as error:
         tables, problem = {}, str(error)
-    reasons = {(metric, why) for r in models.values() for metric, why, _ in r.reasons()}
+    reasons = {(metric, why) for r in models.values() for metric, why, _ in reasons_in(r.clips)}
     return {
         "title": SUITE_TITLES[next(iter(models.values())).suite],
         "tables": tables,

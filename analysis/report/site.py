@@ -41,7 +41,7 @@ _SCRIPTS = (
 #: By this, a report of the first release is known.
 _FIRST_RELEASES_SCRIPT = "viewer.js"
 #: The page itself shows these, metric by metric.
-_NOT_REPEATED = ("evidence", "identity", "quality", "measures")
+_NOT_REPEATED = ("evidence", "identity", "quality", "revisits", "measures")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 from analysis.revisit.walking import files_below
 from stories.textfiles import read_document, validated
 from testbed.disk.files import FORMAT, check_format
+from testbed.store.run import REVISIT
 
 RESULTS = "revisit.json"
 _OF_A_REVISIT = re.compile(r"(scene_)?memory_(?!return_gate)")
@@ -68,13 +70,14 @@ class ModelResults(BaseModel):
     def without_false_revisits(self) -> "ModelResults":
         return self.model_copy(update={"clips": [c.without_false_revisit() for c in self.clips]})
 
-    def reasons(self) -> list[tuple[str, str, list[str]]]:
-        """Each metric with a reason why it is missing, and the clips that this hits."""
-        hit = defaultdict(list)
-        for clip in self.clips:
-            for pair in (*clip.failed.items(), *clip.missing.items()):
-                hit[pair].append(clip.id)
-        return [(metric, why, clips) for (metric, why), clips in hit.items()]
+
+def reasons_in(clips: Iterable[ClipResult]) -> list[tuple[str, str, list[str]]]:
+    """Each metric with a reason why it is missing, and the clips that this hits."""
+    hit = defaultdict(list)
+    for clip in clips:
+        for pair in (*clip.failed.items(), *clip.missing.items()):
+            hit[pair].append(clip.id)
+    return [(metric, why, ids) for (metric, why), ids in hit.items()]
 
 
 def read_results(path: Path) -> ModelResults:
@@ -84,5 +87,7 @@ def read_results(path: Path) -> ModelResults:
 
 
 def find_results(folder: Path) -> list[Path]:
-    found = files_below(folder, lambda child: child.name.startswith(("seed_", "_branches")))
+    found = files_below(
+        folder, lambda child: child.name.startswith(("seed_", "_branches", REVISIT))
+    )
     return [path for path in found if path.name == RESULTS]

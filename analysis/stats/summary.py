@@ -11,6 +11,8 @@ from analysis.rates.counts import StudyCounts
 from analysis.rates.metrics import (
     HEADLINE,
     HOLM_FAMILY,
+    LOOP_HEADLINE,
+    MEMOBENCH_HEADLINE,
     PAPER,
     REFERENCE_HEADLINE,
     declared,
@@ -35,8 +37,9 @@ def metrics_in(counts: StudyCounts) -> list[str]:
 
 
 def headline_of(metrics: Sequence[str]) -> list[str]:
-    for group in (HEADLINE, REFERENCE_HEADLINE):
-        if present := [metric for metric in group if metric in metrics]:
+    for group in (HEADLINE, REFERENCE_HEADLINE, LOOP_HEADLINE, MEMOBENCH_HEADLINE):
+        # After an @ stands the model that a revisit metric was taken with.
+        if present := [m for name in group for m in metrics if m.partition("@")[0] == name]:
             return present
     return list(metrics[:3])
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from analysis.rates.metrics import CLIPS, EVIDENCE, IDENTITY, QUALITY, REFERENCES
 from analysis.results import Analysis
+from analysis.revisit.definitions import MEMOBENCH, WORLD_ATLAS
 from analysis.tables import enough, paper_tables, side_tables
 from analysis.tables.layout import KINDS, Choice, Table, check_keys, lay_out
 
@@ -20,7 +21,7 @@ class Entry:
 
 def _group(*wanted: str) -> Maker:
     """Without `wanted`, the metrics of users' own measures."""
-    ours = (CLIPS, REFERENCES, EVIDENCE, IDENTITY, QUALITY)
+    ours = (CLIPS, REFERENCES, EVIDENCE, IDENTITY, QUALITY, WORLD_ATLAS, MEMOBENCH)
 
     def make(results: Analysis, metrics: Sequence[str]) -> Table | None:
         groups = {key: results.metric(key).group for key in results.metrics}
@@ -42,6 +43,7 @@ SIDE_TABLES = {
     "identity-thresholds": Entry("Identity thresholds", side_tables.thresholds),
     "quality": Entry(QUALITY, _group(QUALITY)),
     "quality-correlation": Entry("Clip quality against recall", side_tables.correlations),
+    "revisits": Entry("Revisit scores", _group(WORLD_ATLAS, MEMOBENCH)),
     "measures": Entry("Other measures", _group()),
     "judges": Entry("Two judges side by side", paper_tables.two_judges),
     "judges-agreement": Entry("Agreement of the judges", side_tables.agreement),

@@ -142,7 +142,7 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     stories = f"{results.n_stories} {'story' if results.n_stories == 1 else 'stories'}."
     found = [f"{results.provenance} {stories}"]
     if results.is_simulated:
-        found.append("A simulator shows what a memory does, not what FLUX or Wan would do.")
+        found.append("A simulator shows what a memory does, not what a real model would do.")
     if sources := ", ".join(sorted({*results.datasets.values()})):
         found.append(f"These are Memreel's rates on the gold of {sources}, not official scores.")
     if results.is_open_loop:

@@ -16,7 +16,7 @@ from memreel.cli.console import Parser, listed, note, suggest
 from memreel.engine.study.analysing import analyse
 
 _ALWAYS_SHOWN = (
-    "corrected", "enough", "setups", "measures", "judges-agreement", "judges-changes",
+    "corrected", "enough", "setups", "revisits", "measures", "judges-agreement", "judges-changes",
     "unparsable", "looks",
 )  # fmt: skip
 

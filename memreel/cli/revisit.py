@@ -1,7 +1,6 @@
 """`memreel revisit`"""
 
 import argparse
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,16 +9,16 @@ from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.revisit import measuring
 from analysis.revisit.leaderboard import leaderboard, leaderboard_tables
 from analysis.revisit.loop.metrics import METRICS as LOOP_METRICS
-from analysis.revisit.memobench.layout import SPLITS, Layout
+from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.memobench.metrics import METRICS
 from analysis.revisit.results import ModelResults
 from memreel.cli import revisit_leaderboard
 from memreel.cli.console import Console, Parser, listed, note, show, suggest
 from memreel.engine.config.overrides import parse_words
-from memreel.engine.revisit.suites import Revisit
-from stories.errors import MemreelError, pluralise, short_list
-
-_REASONS_SHOWN = 3
+from memreel.engine.revisit.models import RevisitModels
+from memreel.engine.revisit.suites import USUAL_WORKERS, Revisit, tell_what_is_missing
+from stories.errors import MemreelError
+from stories.readers.memobench import SPLITS
 
 
 def _measuring_parser(suite: str, description: str, metrics: Iterable[Any]) -> Parser:
@@ -30,7 +29,7 @@ def _measuring_parser(suite: str, description: str, metrics: Iterable[Any]) -> P
     parser.add_argument(
         "--workers",
         type=int,
-        default=min(4, os.cpu_count() or 1),
+        default=USUAL_WORKERS,
         metavar="N",
         help="clips measured at once (default: the cores, up to 4)",
     )
@@ -75,7 +74,8 @@ def _revisit(options: argparse.Namespace, source: Path) -> Revisit:
     if options.workers < 1:
         raise MemreelError("--workers must be 1 or more.")
     name = options.name or source.resolve().name
-    return Revisit(name, options.metrics, parse_words(options.settings), Console(), options.workers)
+    models = RevisitModels(parse_words(options.settings))
+    return Revisit(name, options.metrics, models, Console(), options.workers)
 
 
 def _loop(arguments: Sequence[str]) -> int:
@@ -100,18 +100,8 @@ def _conclude(
     show(
         leaderboard_tables(leaderboard([results], protocol=vars(options).get("protocol", MEMREEL)))
     )
-    reasons = results.reasons()
-    for metric in dict.fromkeys(metric for metric, _, _ in reasons):
-        for _, why, clips in [reason for reason in reasons if reason[0] == metric][:_REASONS_SHOWN]:
-            note(f"missing: {metric}, for {short_list(clips)}: {why}")
-    broken = [clip for clip in results.clips if clip.error]
-    for clip in broken[:_REASONS_SHOWN]:
-        note(f"error: {clip.id}: {clip.error}")
-    if broken:
-        note(
-            f"{len(broken)} of {pluralise(len(results.clips), 'clip')} failed, and have empty rows."
-        )
+    tell_what_is_missing(results.clips)
     note(f"Wrote {out}")
     suggest("report", out.parent)
     lacking = any(metric.name in clip.failed for clip in results.clips for metric in named)
-    return int(bool(broken) or lacking)
+    return int(any(clip.error for clip in results.clips) or lacking)

@@ -108,7 +108,7 @@ def _conclude(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> int:
         note(f"Wrote {here[0].folder if len(here) == 1 else out}")
         if all(job.replayed and judge_labels([job.replayed]) for job in here):
             suggest("analyze", out)
-        elif any(job.story.gold for job in here):
+        elif any(job.story.gold or job.story.route for job in here):
             suggest("score", f"out={out}")
         else:
             note("These stories have no gold, so no judge can score them.")

@@ -7,6 +7,7 @@ from analysis.judges.verdicts import judge_labels
 from memreel.cli.console import Console, Parser, suggest
 from memreel.engine.config.composing import compose_one, options_of
 from memreel.engine.config.overrides import parse_words
+from memreel.engine.revisit.of_runs import is_revisit_setting
 from memreel.engine.study.scoring import score_study
 from testbed import find_runs
 
@@ -20,6 +21,7 @@ def _parser() -> Parser:
   judge=       {", ".join(options_of("judge"))} (default: the one that fits the runs)
   questions=   strict, paper (default: strict, unless the study was scored with paper)
   measures=    [views,identity,same_entity,quality,lpips,aesthetics]
+  metrics=     for stories that follow a camera, such as [gate,revisit_fidelity]
 
 examples:
   memreel score out=runs/default
@@ -35,7 +37,9 @@ def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
     axes = parse_words(word if "=" in word else f"out={word}" for word in options.settings)
     # The other settings may only make sense once the runs have named their judge.
-    early = [axis for axis in axes if not axis.key.startswith(("judge.", "hydra"))]
+    early = [
+        a for a in axes if not (a.key.startswith(("judge.", "hydra")) or is_revisit_setting(a))
+    ]
     setting = compose_one(early, options.config_dir)
     out = Path(str(setting.config["out"])).expanduser()
     label = score_study(out, axes, Console(), options.config_dir)

@@ -20,8 +20,11 @@ _MAX_MIB = 128
 def pictures_of(entity: Entity | str, paths: Iterable[Path]) -> list[GivenPicture]:
     """A picture shows its entity's first look. Without gold, only its name is known."""
     if isinstance(entity, str):
-        return [GivenPicture(entity, "", None, _digest(path), path) for path in paths]
-    return [GivenPicture(entity.name, entity.first_look, entity.kind, _digest(p), p) for p in paths]
+        return [GivenPicture(entity, "", None, picture_digest(path), path) for path in paths]
+    return [
+        GivenPicture(entity.name, entity.first_look, entity.kind, picture_digest(p), p)
+        for p in paths
+    ]
 
 
 def declared_pictures(skeleton: Skeleton, gold: Gold, path: Path) -> tuple[GivenPicture, ...]:
@@ -90,7 +93,7 @@ def _entity_called(file_name: str, story: Story) -> Entity | str | None:
     return next(found, None)
 
 
-def _digest(path: Path) -> str:
+def picture_digest(path: Path) -> str:
     if not path.is_file():
         raise MemreelError(f"The picture {path} does not exist. Check its path.")
     if path.stat().st_size > _MAX_MIB * 2**20:

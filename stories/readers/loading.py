@@ -9,7 +9,7 @@ from typing import Any
 
 from stories.errors import MemreelError, short_list
 from stories.notices import warn
-from stories.readers import film, other_benchmarks, plain, trackb, vistorybench
+from stories.readers import camera, film, memobench, other_benchmarks, plain, trackb, vistorybench
 from stories.readers.given_pictures import declared_pictures
 from stories.skeletons.compiler import compile_skeleton
 from stories.skeletons.prompting import story_of
@@ -56,6 +56,7 @@ def story_files(source: str | Path) -> list[Path]:
     path = Path(source).expanduser()
     if source == "bundled":
         return list(bundled.values())
+    bundled["loops"] = BUNDLED / "loops" / "loops.yaml"
     if isinstance(source, str) and source in bundled and not path.is_file():
         return [bundled[source]]
     if path.is_file():
@@ -75,8 +76,9 @@ def _files_in(folder: Path) -> list[Path]:
     for root in (folder, folder / "en", folder / "trackB" / "en"):
         if files := trackb.layout_files(root):
             return files
-    if files := film.index_files(folder) or vistorybench.story_files(folder):
-        return files
+    for listing in (memobench.metadata_files, film.index_files, vistorybench.story_files):
+        if files := listing(folder):
+            return files
     readable = (*_DOCUMENTS, *_SHEETS, ".txt", ".jsonl")
     return [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in readable]
 
@@ -103,7 +105,13 @@ def read_stories(
 ) -> list[Story]:
     if path.suffix.lower() == ".jsonl":
         return other_benchmarks.read_story_lines(path)
-    return [read_story(path, language, prompt_mode)]
+    if split := memobench.split_of(path):
+        return memobench.read_clips(path, split)
+    if path.name == film.INDEX or path.suffix.lower() not in _DOCUMENTS:
+        return [read_story(path, language, prompt_mode)]
+    if camera.is_camera_story(document := read_document(path)):
+        return camera.read_camera_stories(path, document)
+    return [_story_in(path, document, language, prompt_mode)]
 
 
 def read_story(
@@ -118,7 +126,10 @@ def read_story(
         return plain.read_lines(path)
     if suffix not in _DOCUMENTS:
         raise MemreelError(f"{path} is not a story file. Use .txt, .csv, .yaml, .json or .jsonl.")
-    document = read_document(path)
+    return _story_in(path, read_document(path), language, prompt_mode)
+
+
+def _story_in(path: Path, document: Any, language: str | None, prompt_mode: str) -> Story:
     fields = _fields(document) if isinstance(document, dict) else {"prompts": document}
     if _is_script(document):
         return other_benchmarks.read_script(path, document)

@@ -12,7 +12,6 @@ from testbed.contracts import Generator, Reference
 from testbed.disk.files import json_digest
 from testbed.disk.lock import FolderLock
 from testbed.disk.set_aside import set_aside
-from testbed.loop.inputs import shot_of
 from testbed.loop.references import validate_references
 from testbed.loop.rollout import made_on
 from testbed.loop.shot_files import ShotMaker
@@ -121,7 +120,7 @@ class Branch:
             if len(store.records) == shot or not is_intact(folder, store.records[shot]):
                 past, watch = clips_of(folder, parent.story, store.records[:shot]), Stopwatch()
                 maker = ShotMaker(store, source)
-                inputs = maker.cut_inputs(shot_of(parent.story, shot), self._checked(), past, watch)
+                inputs = maker.cut_inputs(shot, self._checked(), past, watch)
                 record = maker.save(inputs, maker.generate(inputs, watch), watch)
                 store.commit(record.model_copy(update={"timings": watch.seconds} | made_on(device)))
             yield store

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from stories.camera.paths import closed_path
 from testbed.background import in_background
+from testbed.camera import Camera
 from testbed.checks.process_state import left_alone
-from testbed.contracts import Memory, Reference, Shot
+from testbed.contracts import Memory, MemoryHooks, Reference, Shot, hooks_of
 from testbed.errors import ContractError
 from testbed.loop.memory_player import closing_memory, restore_state, state_of
 from testbed.loop.references import validate_references, without_repeats
@@ -109,16 +111,24 @@ class _Checks:
     ) -> Iterator[list[Reference]]:
         start, saved = resume
         with closing_memory(self.new_memory()) as memory:
+            needs_camera = hooks_of(memory, MemoryHooks).needs_camera
             is_restored = saved is not None and restore_state(memory, saved)
             for index, clip in enumerate(self.clips[:until]):
                 if index >= start or not is_restored:
-                    shot = Shot(index, prompts[index], clip.duration)
+                    camera = turning_camera(index) if needs_camera else None
+                    shot = Shot(index, prompts[index], clip.duration, camera=camera)
                     selection = list(memory.select(shot, budget))
                     if index >= start:
                         yield selection
                     memory.observe(shot, clip)
                 if states is not None:
                     states.append(state_of(memory, "Its state"))
+
+
+def turning_camera(shot: int, turn: int = 1) -> Camera:
+    """A quarter turn in 81 frames: to the right, or with a `turn` of -1 to the left."""
+    poses = closed_path("yaw_loop_360", 2 * 324 + 1, laps=2)[::turn][81 * shot :][:81]
+    return Camera(poses, np.array([[366.0, 0, 256], [0, 366, 144], [0, 0, 1]]), (512, 288), 16)
 
 
 def _comparable(selections: Sequence[Sequence[Reference]]) -> list[list[object]]:

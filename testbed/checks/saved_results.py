@@ -13,10 +13,10 @@ from testbed.contracts import Generator, Memory, Reference
 from testbed.errors import reworded
 from testbed.loop.generating import call_generator, clip_digest
 from testbed.loop.memory_player import MemoryPlayer, closing_memory
-from testbed.loop.references import cut_references, without_repeats
-from testbed.loop.repair import saved_references
+from testbed.loop.references import without_repeats
+from testbed.loop.repair import saved_inputs
 from testbed.store.records import Manifest, ReferenceRecord, ShotRecord
-from testbed.store.run import clips_of, damaged_files, given_clips
+from testbed.store.run import damaged_files, given_clips
 from testbed.store.saved_shots import SavedShots
 from testbed.video.pictures import png_of, without_transparency
 
@@ -71,9 +71,8 @@ def generator_mismatch(generator: Generator, manifest: Manifest, saved: SavedSho
     records = _with_intact_clips(saved)
     if not (whole := [r for r in records if not (r.flags or damaged_files(saved.folder, r))]):
         return None
-    record, past = whole[-1], clips_of(saved.folder, saved.story, records)
-    pictures = cut_references(saved_references(saved.folder, record), past)
-    again = call_generator(generator, manifest.generator, record.prompt, pictures, record.seed)
+    record = whole[-1]
+    again = call_generator(generator, manifest.generator, saved_inputs(saved, record.shot))
     if clip_digest(again) == record.sha256[record.clip]:
         return None
     return f"Memreel's generator code has changed, and shot {record.shot} now comes out otherwise"

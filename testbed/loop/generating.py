@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import deque
-from collections.abc import Sequence
+from copy import deepcopy
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,21 +12,22 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from stories.secrets import without_secrets
-from testbed.contracts import Generator, ReferenceImage, Rendering, as_json
+from testbed.contracts import Rendering, as_json
 from testbed.disk.files import file_digest
 from testbed.errors import ContractError
+from testbed.loop.inputs import ShotInputs
 from testbed.video.encoding import as_uint8, check_even, write_clip
 from testbed.video.pictures import without_transparency
 
 _spare_frames: deque[NDArray[np.uint8]] = deque(maxlen=2)
 
 
-def call_generator(
-    source: Generator, name: str, prompt: str, pictures: Sequence[ReferenceImage], seed: int
-) -> Rendering:
+def call_generator(source: Any, name: str, inputs: ShotInputs) -> Rendering:
     """Generate one clip, and return it in the plain types that are saved."""
-    copies = [ReferenceImage(picture.image.copy(), picture.caption) for picture in pictures]
-    rendering = source.generate(prompt, copies, seed)
+    arguments = [inputs.shot.prompt, deepcopy(list(inputs.pictures)), inputs.seed]
+    if (first := inputs.first_frame) and inputs.shot.camera:
+        arguments += [first.copy(), inputs.shot.camera.resized(first.size)]
+    rendering = source.generate(*arguments)
     try:
         if not isinstance(rendering, Rendering):
             raise ContractError(f"It must return a Rendering, not a {type(rendering).__name__}.")

@@ -81,7 +81,7 @@ class MemoryPlayer:
             self._refused.add(record.shot)
 
     def _shot(self, index: int) -> Shot:
-        return replace(shot_of(self._story, index), index=index + self._offset)
+        return replace(shot_of(self._folder, self._story, index), index=index + self._offset)
 
     def _show_pictures(self) -> None:
         pictures, self._unseen_pictures = self._unseen_pictures, {}

@@ -13,15 +13,15 @@ from PIL import Image
 
 from stories.errors import MemreelError, pluralise
 from stories.notices import warn
-from testbed.contracts import Footage, Reference, ReferenceImage, Rendering, StreamingGenerator
+from testbed.contracts import Footage, Reference, Rendering, StreamingGenerator
 from testbed.disk.set_aside import set_aside
 from testbed.loop.generating import call_generator, clip_digest
-from testbed.loop.inputs import ShotInputs, saved_key, shot_seed
-from testbed.loop.references import cut_references
+from testbed.loop.inputs import ShotInputs, saved_key
 from testbed.loop.shot_files import ShotMaker, record_of, save_png
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import NO_KEYFRAME, RECOVERED, ShotRecord
 from testbed.store.run import clips_of, damaged_files
+from testbed.store.saved_shots import SavedShots
 from testbed.store.writing import RunStore
 from testbed.video.pictures import png_of, read_picture
 from testbed.video.reading import Clip
@@ -36,10 +36,18 @@ def repair_pictures(maker: ShotMaker, index: int) -> bool:
         return True
     if record.clip in damaged or any(r.derived and r.image in damaged for r in record.references):
         return False
-    references = saved_references(store.folder, record)
-    past = clips_of(store.folder, store.story, store.records[:index])
-    store.commit(_with_pictures(maker, record, cut_references(references, past)))
+    store.commit(_with_pictures(maker, record, saved_inputs(store.saved, index)))
     return True
+
+
+def saved_inputs(saved: SavedShots, index: int) -> ShotInputs:
+    """Cut a saved shot's inputs again, from the clips before it."""
+    folder, story, record = saved.folder, saved.story, saved.records[index]
+    references, past = (
+        saved_references(folder, record),
+        clips_of(folder, story, saved.records[:index]),
+    )
+    return ShotInputs.cut(folder, story, index, record.seed - index, references, past)
 
 
 def saved_references(folder: Path, record: ShotRecord) -> list[Reference]:
@@ -108,7 +116,7 @@ def _kept_if_equal(maker: ShotMaker, inputs: ShotInputs) -> ShotRecord | None:
         for saved, now in zip(record.references, inputs.references, strict=True)
     ]
     record = record.model_copy(update={"references": pointers})
-    return _with_pictures(maker, record, inputs.pictures)
+    return _with_pictures(maker, record, inputs)
 
 
 def _recovered(store: RunStore, index: int, references: Sequence[Reference]) -> ShotRecord | None:
@@ -126,18 +134,13 @@ def _recovered(store: RunStore, index: int, references: Sequence[Reference]) -> 
     return None
 
 
-def _with_pictures(
-    maker: ShotMaker, record: ShotRecord, pictures: Sequence[ReferenceImage]
-) -> ShotRecord:
-    store, source = maker.store, maker.source
+def _with_pictures(maker: ShotMaker, record: ShotRecord, inputs: ShotInputs) -> ShotRecord:
+    store, source, pictures = maker.store, maker.source, inputs.pictures
     damaged, digests = damaged_files(store.folder, record), dict(record.sha256)
     again = {saved.image: p.image for saved, p in zip(record.references, pictures, strict=True)}
     changes: dict[str, object] = {"sha256": digests}
     if record.keyframe in damaged and not isinstance(source, Footage):
-        seed = shot_seed(store.manifest.seed, record.shot)
-        render = partial(
-            call_generator, source, store.manifest.generator, record.prompt, pictures, seed
-        )
+        render = partial(call_generator, source, store.manifest.generator, inputs)
         is_streaming = isinstance(source, StreamingGenerator)
         keyframe = None if is_streaming else maker.render_queue.render(render, 0).keyframe
         if keyframe and _digest(keyframe) == digests[record.keyframe]:

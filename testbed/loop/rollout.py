@@ -15,7 +15,6 @@ from testbed.contracts import (
 )
 from testbed.disk.lock import BusyError
 from testbed.errors import ContractError, is_retryable, reworded
-from testbed.loop.inputs import shot_of
 from testbed.loop.memory_player import MemoryPlayer, closing_memory
 from testbed.loop.repair import reconsider, repair_pictures
 from testbed.loop.shot_files import ShotMaker
@@ -84,14 +83,14 @@ class Rollout:
     def _play_shot(self, memory: MemoryPlayer, index: int) -> None:
         """Select, generate, save and observe."""
         self._at = index
-        maker, shot, watch = self.maker, shot_of(self.store.story, index), Stopwatch()
+        maker, watch = self.maker, Stopwatch()
 
         with watch.timing("select"):
             references = memory.select(index)
-        inputs = maker.cut_inputs(shot, references, memory.past, watch)
+        inputs = maker.cut_inputs(index, references, memory.past, watch)
 
         record, rendering = None, None
-        if shot.index < self.store.saved.count:
+        if index < self.store.saved.count:
             record, rendering = reconsider(maker, inputs, watch)
         is_new = record is None
         if record is None:

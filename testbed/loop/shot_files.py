@@ -19,7 +19,6 @@ from testbed.contracts import (
     GeneratorHooks,
     Reference,
     Rendering,
-    Shot,
     hooks_of,
 )
 from testbed.disk.files import file_digest, replacing
@@ -61,10 +60,14 @@ class ShotMaker:
     earlier: RenderedShots | None = None
 
     def cut_inputs(
-        self, shot: Shot, selection: Sequence[Reference], past: Mapping[int, Clip], watch: Stopwatch
+        self, index: int, selection: Sequence[Reference], past: Mapping[int, Clip], watch: Stopwatch
     ) -> ShotInputs:
         with self.render_queue.unlocked(), watch.timing("save"):
-            return ShotInputs.cut(shot, self.store.manifest.seed, selection, past)
+            store, seed = self.store, self.store.manifest.seed
+            inputs = ShotInputs.cut(store.folder, store.story, index, seed, selection, past)
+            # Encoded here, where other runs need not wait for it.
+            _ = inputs.pngs
+            return inputs
 
     def claim(self, inputs: ShotInputs) -> AbstractContextManager[EqualShot | None]:
         """Yield a shot with equal inputs, if the study has one. Other runs wait for this one."""
@@ -84,8 +87,7 @@ class ShotMaker:
 
         def render() -> Rendering:
             with watch.timing("generate"):
-                name = manifest.generator
-                return call_generator(source, name, shot.prompt, inputs.pictures, inputs.seed)
+                return call_generator(source, manifest.generator, inputs)
 
         shots_left = manifest.shots_planned - shot.index
         try:
@@ -94,6 +96,9 @@ class ShotMaker:
             with RemoteShot(self.render_queue, shots_left, self._receipts(inputs)).under_way():
                 return render()
         except RefusedError as refusal:
+            if shot.camera:
+                # The next shot would have no frame to go on from.
+                raise
             # Short, so that it costs a memory at most one reference.
             grey = np.full((1, 36, 64, 3), GREY, np.uint8)
             return _Refusal(grey, 1 / photos.SECONDS, report={REFUSED: str(refusal)})
@@ -121,7 +126,8 @@ class ShotMaker:
             folder = store.shot_folder(index)
             images = [_save(folder / f"reference_{i}.png", p) for i, p in enumerate(inputs.pngs)]
         record = record_of(store, index, inputs.references, images, made.clip, made.keyframe)
-        record = record.model_copy(update={"repeats_dropped": inputs.repeats_dropped} | made.facts)
+        facts = {"repeats_dropped": inputs.repeats_dropped, "camera_digest": inputs.camera_digest}
+        record = record.model_copy(update=facts | made.facts)
         if self.earlier:
             self.earlier.add(store.folder, record)
         return record

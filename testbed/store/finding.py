@@ -9,7 +9,7 @@ from stories.errors import MemreelError, pluralise, short_list
 from stories.notices import warn
 from testbed.disk.files import NewerFormatError
 from testbed.disk.set_aside import SET_ASIDE
-from testbed.store.run import MANIFEST, Run
+from testbed.store.run import MANIFEST, REVISIT, Run
 
 NOT_STARTED = "was not started"
 UNREADABLE = "has no readable manifest; repeat its rollout"
@@ -73,7 +73,7 @@ def _search(folder: Path, above: tuple[Path, ...], found: Found) -> None:
 
 def _may_hold_runs(folder: Path) -> bool:
     # A story's id may start with a dot.
-    is_hidden = folder.name.startswith(".") or folder.name in ("_branches", SET_ASIDE)
+    is_hidden = folder.name.startswith(".") or folder.name in ("_branches", REVISIT, SET_ASIDE)
     return not is_hidden or any(folder.glob("seed_*"))
 
 

@@ -53,6 +53,8 @@ class ShotRecord(_Stored):
     references: list[ReferenceRecord]
     #: References dropped because they repeated an earlier one.
     repeats_dropped: int = 0
+    #: Of the first frame and the poses that a world model was given.
+    camera_digest: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
     clip: str
     keyframe: str | None = None
     duration: float

@@ -172,6 +172,8 @@ def _refusal(plan: Resumption, differences: Sequence[Difference]) -> AnotherRunE
         remedy = _FOR_OTHER_CODE
     elif any(difference.key == "pictures" for difference in differences):
         return AnotherRunError(plan.saved.folder, "it was given other pictures")
+    elif any(difference.key == "route" for difference in differences):
+        return AnotherRunError(plan.saved.folder, "it has another first frame or camera path")
     elif settings := _settings_that_restore(plan.manifest, differences):
         remedy = f"Go on with it by adding {settings}, keep both with name=NEW, or set it aside "
         remedy += "with overwrite=true."

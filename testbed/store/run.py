@@ -3,13 +3,14 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count, takewhile
 from pathlib import Path
 
 from PIL import Image
 from pydantic import ValidationError
 
+from stories.camera.route import Route
 from stories.errors import MemreelError
 from stories.gold import SAVED, Gold
 from stories.story import GivenPicture, Prompt, Story
@@ -17,6 +18,7 @@ from stories.textfiles import read_document, validated
 from testbed.disk.files import check_format, file_digest, read_lines
 from testbed.store.containment import check_links, check_paths
 from testbed.store.records import Manifest, ShotRecord
+from testbed.video.photos import read_photo
 from testbed.video.pictures import read_picture
 from testbed.video.reading import Clip
 
@@ -28,6 +30,8 @@ PROMPTS = "prompts.json"
 GOLD = "gold.json"
 FILM = "film.mp4"
 GIVEN = "given"
+#: In a study: its runs in the revisit suites' layouts, and those suites' results.
+REVISIT = "_revisit"
 
 
 class Run:
@@ -111,9 +115,10 @@ def read_story(folder: Path, with_gold: bool = True) -> Story:
             for s in stored["segments"]
         )
         pictures = (
-            GivenPicture(**p, path=folder / GIVEN / f"{int(p['digest'], 16):016x}.png")
-            for p in stored.get("pictures", ())
+            GivenPicture(**p, path=_given(folder, p["digest"])) for p in stored.get("pictures", ())
         )
+        if route := stored.get("route"):
+            route = Route.from_document(route, _given(folder, route["picture"]))
         return Story(
             stored["story_id"],
             tuple(prompts),
@@ -121,9 +126,25 @@ def read_story(folder: Path, with_gold: bool = True) -> Story:
             stored["title"],
             pictures=tuple(pictures),
             withholds_pictures=stored.get("withholds_pictures", False),
+            route=route,
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise MemreelError(f"{folder / PROMPTS} is damaged. Repeat its rollout.") from error
+
+
+def _given(folder: Path, digest: str) -> Path:
+    return folder / GIVEN / f"{int(digest, 16):016x}.png"
+
+
+def first_frame_of(folder: Path, route: Route) -> Image.Image:
+    """The run's own copy, or the user's file while that is lost."""
+    copy = _given(folder, route.picture)
+    return _photo(copy if copy.is_file() else route.first_frame, route.picture)
+
+
+@lru_cache(maxsize=8)
+def _photo(path: Path, _digest: str) -> Image.Image:
+    return read_photo(path)
 
 
 def read_gold(folder: Path) -> Gold | None:

@@ -29,7 +29,8 @@ from testbed.store.run import (
     shot_folder,
 )
 from testbed.store.saved_shots import SavedShots
-from testbed.video.photos import photo_files
+from testbed.video.photos import photo_files, read_photo
+from testbed.video.pictures import png_of
 
 
 class RunStore:
@@ -209,6 +210,9 @@ def _story_files(story: Story) -> dict[str, bytes]:
         for picture in story.pictures
         for name, content in photo_files(picture.path, picture.digest).items()
     }
+    if route := story.route:
+        documents[PROMPTS]["route"] = route.document()
+        pictures[f"{GIVEN}/{route.picture}.png"] = png_of(read_photo(route.first_frame))
     return pictures | {
         name: files.json_text({"format": files.FORMAT, **document}).encode()
         for name, document in documents.items()

@@ -1,5 +1,7 @@
 """Reading picture files within a limit, and writing them."""
 
+import base64
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,3 +63,10 @@ def without_transparency(image: Image.Image) -> Image.Image:
 def png_of(image: Image.Image) -> bytes:
     pixels = np.asarray(image.convert("RGB"))
     return imageio.imwrite("<bytes>", pixels, extension=".png", compress_level=2)
+
+
+def small_webp(image: Image.Image, side: int) -> str:
+    """Return a thumbnail in base64, for a page or a JSON file."""
+    (small := image.copy()).thumbnail((side, side))
+    small.save(buffer := io.BytesIO(), "WEBP", quality=55)
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -23,7 +23,7 @@ torch.save({}, sys.argv[1])
 
 @pytest.fixture
 def room(tmp_path, monkeypatch):
-    runpy.run_path(str(ROOT / "examples/room.py"))["render"](tmp_path, rooms=1)
+    runpy.run_path(str(ROOT / "tests/support/rendered_rooms.py"))["render"](tmp_path, rooms=1)
     # Where the Hub has no copy, ImageReward takes the files that it finds in its cache.
     cache = tmp_path / ".cache/ImageReward"
     write_json(cache / "med_config.json", {"add_cross_attention": True, "vocab_size": 30524})

@@ -10,8 +10,8 @@ from analysis.revisit.loop import vipe
 from analysis.revisit.loop.pairing import Pair, Pairing, pair_up
 from analysis.revisit.loop.track import Track
 from analysis.revisit.measuring import NotApplicableError, Values
-from analysis.revisit.poses import Floats
 from analysis.revisit.walking import files_below
+from stories.camera.poses import Floats
 from stories.errors import MemreelError
 
 _VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi")

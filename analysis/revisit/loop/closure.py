@@ -11,7 +11,7 @@ from analysis.revisit.frames import Pixels
 from analysis.revisit.loop.case import LoopCase
 from analysis.revisit.measuring import Values
 from analysis.revisit.pixels import grey
-from analysis.revisit.poses import Floats
+from stories.camera.poses import Floats
 
 _FEWEST_MATCHES, _MOST_MATCHES = 12, 400
 _RATIO = 0.75

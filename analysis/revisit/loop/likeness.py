@@ -13,7 +13,7 @@ from analysis.revisit.frames import Pixels
 from analysis.revisit.loop.case import LoopCase
 from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.pixels import clamp, ssim
-from analysis.revisit.poses import Floats
+from stories.camera.poses import Floats
 
 _FULL_MARKS_SECONDS = 60
 _FLOORS_TRIED = 41

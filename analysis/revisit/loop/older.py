@@ -12,7 +12,7 @@ from analysis.revisit.loop.pairing import passes_older_gate
 from analysis.revisit.loop.scene import compare
 from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.pixels import clamp, squared_error, ssim
-from analysis.revisit.poses import read_array
+from stories.camera.poses import read_array
 from stories.errors import MemreelError
 from stories.textfiles import read_document
 

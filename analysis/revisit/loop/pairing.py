@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.revisit.poses import Floats, angle
+from stories.camera.poses import Floats, angle
 
 NEAR, FAR = 0.15, 0.45
 _LEAST_GAP_SECONDS = 1.0

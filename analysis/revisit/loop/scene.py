@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from analysis.revisit.loop.case import LoopCase
 from analysis.revisit.measuring import NotApplicableError, Values
-from analysis.revisit.poses import Floats, angle
+from stories.camera.poses import Floats, angle
 
 _ROUNDS = 20
 _KEPT_SHARE = 0.8

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.revisit.poses import (
+from stories.camera.poses import (
     Floats,
     Numbers,
     camera_matrices,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from analysis.revisit.loop.sidecar import Sidecar
 from analysis.revisit.loop.vipe import VipeFiles
 from analysis.revisit.measuring import NotApplicableError
-from analysis.revisit.poses import Floats, Numbers
+from stories.camera.poses import Floats, Numbers
 from testbed.video.reading import evenly_spaced
 
 _FRAMES_PER_CLOUD = 8

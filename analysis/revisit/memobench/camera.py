@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.revisit.measuring import Values
 from analysis.revisit.memobench.case import ClipCase
-from analysis.revisit.poses import (
+from stories.camera.poses import (
     Floats,
     angle,
     camera_matrices,

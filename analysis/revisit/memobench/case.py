@@ -12,7 +12,7 @@ from analysis.revisit.memobench.layout import Files
 from analysis.revisit.memobench.phases import Phases
 from analysis.revisit.memobench.reference import Reference
 from analysis.revisit.pixels import resized, shrunk
-from analysis.revisit.poses import read_array
+from stories.camera.poses import read_array
 from stories.errors import MemreelError
 from testbed.disk.files import json_digest
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from analysis.revisit.memobench import columns
-from analysis.revisit.memobench.layout import Files, clip_id
+from analysis.revisit.memobench.layout import Files
 from analysis.revisit.memobench.vqa import DIMENSIONS
 from analysis.revisit.results import ClipResult, ModelResults
 from stories.errors import MemreelError, short_list
 from stories.notices import warn
+from stories.readers.memobench import clip_id
 from stories.sheets import Row, read_sheet, sheet_text
 from stories.textfiles import read_text
 from testbed.disk.outputs import publish

@@ -8,10 +8,9 @@ from pathlib import Path
 from analysis.revisit.image_series import images_in
 from analysis.revisit.memobench.workbooks import read_table
 from stories.errors import MemreelError, short_list
+from stories.readers.memobench import FOLDERS, SPLITS, camera_files, child, clip_id, metadata_file
 from stories.sheets import Row
 
-SPLITS = ("synthetic", "real")
-_FOLDERS = {"synthetic": "Synthetic_processed", "real": "Real_Raw"}
 _WORKBOOK_COLUMNS = {
     "synthetic": ("video_folder", "exits", "re_enter"),
     "real": ("id", "exit", "reenter"),
@@ -77,11 +76,11 @@ class Layout:
         return clips
 
     def _split(self, split: str) -> Iterator[Files]:
-        root = child(self.data, _FOLDERS[split])
+        root = child(self.data, FOLDERS[split])
         workbook = child(root, f"{split.title()}_ExitReenter.xlsx", f"{split}_ExitReenter.csv")
         if not workbook.is_file():
             raise MemreelError(f"{workbook} is missing. Give MemoBench's data folder as --data.")
-        metadata = self._by_id(child(self.data / "sam3_metadata", f"{split}_metadata.csv"))
+        metadata = self._by_id(metadata_file(self.data, split))
         prompts, selected, banks = self._given_prompts(), self._selected(split), self._banks()
         columns, listed = _WORKBOOK_COLUMNS[split], set()
         for row in read_table(workbook, columns):
@@ -96,6 +95,7 @@ class Layout:
             number, about = str(int(digits)), metadata.get(_key(name))
             home = root / scene / name
             sources = self._sources(split, scene, name)
+            poses, intrinsics = camera_files(home)
             yield Files(
                 id=name,
                 split=split,
@@ -103,9 +103,8 @@ class Layout:
                 number=number,
                 boundaries=_boundaries(row, columns[1:]),
                 reference=home / (f"RGB{number}" if scene else f"{name}.mp4"),
-                reference_poses=child(home, *_pose_files(name, number)),
-                reference_intrinsics=home
-                / (f"{number}/intrinsics.npy" if scene else _archive(name)),
+                reference_poses=poses,
+                reference_intrinsics=intrinsics,
                 ors_length=home / (f"{number}/intrinsics.npy" if scene else "FRAMES"),
                 generated=next(iter(sources), None),
                 generated_images=next((path for path in sources if path.is_dir()), None),
@@ -175,34 +174,10 @@ class Layout:
         }
 
 
-def child(folder: Path, *names: str) -> Path:
-    """The first of these that exists, in any letter case; else the first."""
-    present = {path.name.lower(): path for path in folder.glob("*")}
-    options = (present.get(name.lower(), folder / name) for name in names)
-    return next((path for path in options if path.exists()), folder / names[0])
-
-
-def clip_id(text: str) -> str:
-    """Spreadsheets turn `007` into 7 or 7.0."""
-    number = re.fullmatch(r"(\d+)(?:[.,]0*)?", text)
-    return f"{int(number[1]):03d}" if number else text
-
-
 def _key(name: str) -> str:
     """The same for `Zen_Garden-10` and `ZenGarden_010`."""
     scene, number = re.split(r"[_-](?=[^_-]*$)", f"_{name}")
     return re.sub(r"[\W_]", "", scene).lower() + f"-{clip_id(number).lstrip('0')}"
-
-
-def _pose_files(name: str, number: str) -> list[str]:
-    if name.isdigit():
-        return [_archive(name)]
-    return [f"{number}/poses.npy", "poses.npy", f"camera_full{number}.csv"]
-
-
-def _archive(name: str) -> str:
-    """A real clip's poses and intrinsics."""
-    return f"raw/{name}_mapanything.npz"
 
 
 def _boundaries(row: Row, columns: Sequence[str]) -> tuple[int, int] | str:

@@ -15,7 +15,7 @@ from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.phases import pick
 from analysis.revisit.pixels import clamp
-from analysis.revisit.poses import read_array
+from stories.camera.poses import read_array
 from stories.errors import MemreelError
 from testbed.loop.references import crop
 

@@ -31,7 +31,7 @@ def component_name(setting: SweepPoint, group: str) -> str:
     if option == "outside":
         name = snake_case(locate(setting.config[group]["_target_"]).__name__)
         return f"outside_{name}" if name == "none" else name
-    if option in ("process", "process_streaming", "vmem"):
+    if option in ("process", "process_streaming", "process_world", "vmem"):
         target = str(setting.config[group]["target"])
         name = target.rpartition(":")[2] if ".py:" in target else Path(target).stem
         return snake_case(name) if re.fullmatch(r"\w+", name) else option
@@ -45,6 +45,7 @@ def check_name(name: str) -> None:
         "report",
         "_segments",
         "_branches",
+        "_revisit",
     ):
         raise MemreelError(f"The name {name!r} cannot name a condition's folder. Choose another.")
 

@@ -9,6 +9,7 @@ from adapters.plugins.loading import locate
 from memreel.engine.config.assembly import Assembly, code_of, nodes_in
 from memreel.engine.config.composing import compose_one
 from memreel.engine.config.overrides import Axis, from_values
+from memreel.engine.rollout.cameras import follows_camera, with_fitting_stories
 from memreel.engine.rollout.jobs import BuiltGenerator
 from memreel.engine.rollout.planning import plan
 from stories.errors import MemreelError
@@ -44,13 +45,12 @@ def generator_checks(
 ) -> Iterator[tuple[str, str | None]]:
     setting = compose_one(axes, config_dir)
     use_device_if_present(str(setting.config["device"]))
-    job = plan([setting])[0]
+    job = plan([with_fitting_stories(setting)])[0]
     if job.plays_footage:
         raise MemreelError("Footage renders nothing, so there is nothing to check.")
 
     def new_generator() -> Any:
         return BuiltGenerator(job).source()
 
-    yield from check_generator(
-        new_generator, all(code_of(node).overlaps for node in nodes_in(job.config.generator))
-    )
+    overlaps = all(code_of(node).overlaps for node in nodes_in(job.config.generator))
+    yield from check_generator(new_generator, overlaps, follows_camera(job.config.generator))

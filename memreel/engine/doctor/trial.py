@@ -10,6 +10,7 @@ from pathlib import Path
 
 from memreel.engine.config.composing import compose_sweep
 from memreel.engine.config.overrides import Axis, from_values
+from memreel.engine.rollout.cameras import with_fitting_stories
 from memreel.engine.rollout.listener import Listener
 from memreel.engine.rollout.planning import Job, plan
 from memreel.engine.rollout.runner import JobRunner
@@ -39,8 +40,8 @@ def trial_job(axes: Sequence[Axis]) -> Iterator[Job]:
         story = Path(scratch) / "trial.txt"
         story.write_text(_PROMPTS, "utf-8")
         fixed = {"stories": story, "out": scratch, "cohort": None, "shots": 2, "cache": None}
-        (job,) = plan(compose_sweep([*axes, *from_values(fixed | {"retries": 0})]))
-        yield job
+        settings = compose_sweep([*axes, *from_values(fixed | {"retries": 0})])
+        yield plan([with_fitting_stories(setting) for setting in settings])[0]
 
 
 def try_out(job: Job, listener: Listener) -> Trial:

@@ -1,5 +1,6 @@
 """Measure one model's clips on a revisit suite, and write the suite's files."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,16 +15,17 @@ from analysis.revisit.memobench import columns, files
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.memobench.metrics import ALIASES, INTRINSICS, METRICS
-from analysis.revisit.results import RESULTS, ModelResults, read_results
-from memreel.engine.config.overrides import Axis
+from analysis.revisit.results import RESULTS, ClipResult, ModelResults, read_results, reasons_in
 from memreel.engine.revisit.models import RevisitModels
 from memreel.engine.rollout.listener import Listener
-from stories.errors import MemreelError, short_list
+from stories.errors import MemreelError, pluralise, short_list
 from stories.notices import inform, warn
 from testbed.disk.files import json_text
 from testbed.disk.outputs import publish
 
 Metrics = Sequence[measuring.Metric[Any]]
+USUAL_WORKERS = min(4, os.cpu_count() or 1)
+_REASONS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Revisit:
     model: str
     #: None named means all.
     metrics: Sequence[str]
-    axes: Sequence[Axis]
+    models: RevisitModels
     listener: Listener
     #: How many clips are measured at once.
     workers: int = 1
@@ -48,7 +50,7 @@ class Revisit:
         clips = {clip.id: clip for clip in layout.clips(splits)}
         for remark in layout.notes:
             inform(f"note: {remark}")
-        folder, cases = out.with_name(f"{out.stem}_files"), map(ClipCase, clips.values())
+        folder, cases = files_beside(out), map(ClipCase, clips.values())
         results = self._measure(
             "memobench", cases, len(clips), METRICS, [*asked, INTRINSICS], folder
         )
@@ -91,7 +93,7 @@ class Revisit:
                     f"{folder} holds {earlier.model}'s {earlier.suite} results. "
                     "Choose another --out."
                 )
-        models = RevisitModels(self.axes)
+        models = self.models
         with self.listener.progress(count, self.model, "clip") as step:
             clips = measuring.measure(cases, known, asked, models, folder, step, self.workers)
         for remark in dict.fromkeys(remark for clip in clips for remark in clip.notes):
@@ -100,6 +102,22 @@ class Revisit:
             )
         facts: dict[str, Any] = {"revision": measuring.REVISION, "backbones": models.used}
         return ModelResults(suite=suite, model=self.model, ranked=[], clips=clips, **facts)
+
+
+def tell_what_is_missing(clips: Sequence[ClipResult]) -> None:
+    reasons = reasons_in(clips)
+    for metric in dict.fromkeys(metric for metric, _, _ in reasons):
+        for _, why, hit in [reason for reason in reasons if reason[0] == metric][:_REASONS_SHOWN]:
+            inform(f"missing: {metric}, for {short_list(hit)}: {why}")
+    broken = [clip for clip in clips if clip.error]
+    for clip in broken[:_REASONS_SHOWN]:
+        inform(f"error: {clip.id}: {clip.error}")
+    if broken:
+        inform(f"{len(broken)} of {pluralise(len(clips), 'clip')} failed, and have empty rows.")
+
+
+def files_beside(table: Path) -> Path:
+    return table.with_name(f"{table.stem}_files")
 
 
 def _saved(results: ModelResults, folder: Path) -> ModelResults:

@@ -138,6 +138,8 @@ class PreparedJob:
             basics["capacity"] = job.capacity
         if job.story.given:
             basics["pictures"] = job.story.pictures_hash
+        if job.story.route:
+            basics["route"] = job.story.route.digest
         if self._plan:
             basics["memory.plan"] = json_digest(self._plan)[:16]
         self.identity = Identity(basics) | self.memory.identity | generator.identity

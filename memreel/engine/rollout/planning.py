@@ -17,12 +17,14 @@ from memreel.engine.config.assembly import Assembly, classes_in, is_component
 from memreel.engine.config.composing import SweepPoint
 from memreel.engine.config.naming import component_name, condition_name, joined, suffix_of
 from memreel.engine.config.run_config import MAX_BUDGET, RunConfig, StoryConfig, whole_number
+from memreel.engine.rollout.cameras import fitted_to, takes_words_alone
 from stories import Story, load_stories
 from stories.errors import MemreelError
 from stories.last_seen import casts_by_shot, last_seen_plan
 from stories.notices import warn
 from stories.order import shuffled
 from stories.readers.given_pictures import with_pictures_from
+from stories.readers.memobench import for_words_alone
 from stories.skeletons.prompting import strip_looks
 from stories.story import MAX_SHOTS
 from stories.textfiles import validated
@@ -33,7 +35,7 @@ from testbed.store.finding import survey
 from testbed.store.records import Declared, generator_title
 from testbed.store.resuming import contents
 from testbed.store.run import MANIFEST
-from testbed.video.photos import photo_files
+from testbed.video.photos import photo_files, read_photo
 
 _SCORING_SETTINGS = ("locator", "questions", "retry_unparsable", "measures", "measure")
 _WITH_RANDOM_WEIGHTS: dict[bool | str, tuple[str, ...]] = {
@@ -207,10 +209,14 @@ def _jobs(settings: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
         if source not in loaded:
             loaded[source] = stories_of(config)
         _check_films(loaded[source], config)
+        config, stories = fitted_to(loaded[source], config, memory, generator), loaded[source]
+        if takes_words_alone(config.generator):
+            generator = f"{setting.chosen['video']} (first frame and words alone)"
+            stories = [for_words_alone(story) for story in stories]
         condition = condition_name(setting, memory)
-        job = Job(config, condition, memory, generator, loaded[source][0])
+        job = Job(config, condition, memory, generator, stories[0])
         job = with_random_weights(job, _WITH_RANDOM_WEIGHTS[config.random_weights])
-        for story in loaded[source]:
+        for story in stories:
             if memory == "none" and story.pictures:
                 story = replace(story, withholds_pictures=True)
             if memory == "cast" and not story.given:
@@ -278,6 +284,8 @@ def stories_of(config: StoryConfig) -> list[Story]:
         stories = with_pictures_from(Path(config.pictures).expanduser(), stories)
     for picture in (picture for story in stories for picture in story.pictures):
         photo_files(picture.path, picture.digest)
+    for first_frame in {story.route.first_frame for story in stories if story.route}:
+        read_photo(first_frame)
     withholds = config.pictures is False
     stories = [replace(s, withholds_pictures=withholds) if s.pictures else s for s in stories]
     which = config.strip_looks

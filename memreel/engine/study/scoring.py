@@ -35,6 +35,7 @@ from memreel.engine.config.composing import (
 from memreel.engine.config.naming import component_name
 from memreel.engine.config.overrides import Axis
 from memreel.engine.config.run_config import one_of, whole_number
+from memreel.engine.revisit.of_runs import is_revisit_setting, measure_revisits
 from memreel.engine.rollout.launchers import (
     launch,
     refuse_live_classes,
@@ -267,11 +268,17 @@ def score_study(
     """Returns the judge's label."""
     axes, launcher = split_launcher(axes)
     everything = find_runs(folder)
+    moving = [run for run in everything if run.story.route]
+    if moving:
+        measure_revisits(moving, axes, listener)
+        axes = [axis for axis in axes if not is_revisit_setting(axis)]
     if any(axis.key == "measures" for axis in axes):
         if ungraded := [run for run in everything if not run.story.gold]:
             _measure_alone(ungraded, axes, listener, config_dir)
         if not (everything := [run for run in everything if run.story.gold]):
             return ""
+    elif not (everything := [run for run in everything if not run.story.route]):
+        return ""
     runs = with_gold(everything)
     replays = [run for run in runs if run.manifest.declared.is_open_loop]
     if replays and not any(axis.key.startswith(("judge", "measures")) for axis in axes):

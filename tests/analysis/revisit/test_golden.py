@@ -15,7 +15,7 @@ from analysis.revisit.memobench.camera import camera_scores
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.layout import Files
 from analysis.revisit.memobench.phases import Phases
-from analysis.revisit.poses import read_poses
+from stories.camera.poses import read_poses
 from testbed import MemreelError
 
 FIXED = {"vqa_string_ids", "vqa_trailing_period", "vqa_other_answer_key", "vqa_omitted"}

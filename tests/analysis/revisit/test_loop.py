@@ -20,7 +20,7 @@ from analysis.revisit.loop.scene import compare
 from testbed import Clip
 from tests.support.data import ROOT
 
-ROOM = runpy.run_path(str(ROOT / "examples/room.py"))
+ROOM = runpy.run_path(str(ROOT / "tests/support/rendered_rooms.py"))
 MODEL_FREE = "gate,strict_gate,scene_f1,geometric_closure,colour_recovery,scene_memory_f1"
 
 

@@ -196,7 +196,7 @@ def test_a_card_shows_the_reappeared_phase(yard, memreel, tmp_path):
 @pytest.fixture(scope="module")
 def rooms(tmp_path_factory):
     out = tmp_path_factory.mktemp("rooms")
-    runpy.run_path(str(ROOT / "examples/room.py"))["render"](out, rooms=1)
+    runpy.run_path(str(ROOT / "tests/support/rendered_rooms.py"))["render"](out, rooms=1)
     return out / "loop"
 
 

@@ -1,21 +1,16 @@
 """Render a room with exact poses and depth, as three imaginary video models would.
 
-    python examples/room.py runs/room [--film FILM.mp4] [--rooms 3]
-
 The camera walks, turns away and turns back. `remembers` finds the room as it was, `changes` finds
-another, and `never_returns` keeps turning. With --film, that film's frames hang on the walls.
+another, and `never_returns` keeps turning. With a film, that film's frames hang on the walls.
 Both suites' layouts are written: `loop/MODEL`, and `data` with `output/MODEL`.
 """
 
-import argparse
 import shutil
-from pathlib import Path
 
 import numpy as np
 import openpyxl
 from PIL import Image, ImageDraw
 
-from testbed import Clip
 from testbed.video.encoding import write_clip
 
 WIDTH, HEIGHT, FRAMES, FPS = 320, 180, 49, 4
@@ -120,11 +115,3 @@ def render(out, film=None, rooms=3):
                 for index, frame in enumerate(frames):
                     Image.fromarray(frame).save(reference / f"RGB{number}" / f"{index:04d}.jpg")
     workbook.save(out / "data" / "Synthetic_processed" / "Synthetic_ExitReenter.xlsx")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Render a room for `memreel revisit`.")
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--film", type=Clip.open)
-    parser.add_argument("--rooms", type=int, default=3)
-    render(**vars(parser.parse_args()))

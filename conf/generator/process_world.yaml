@@ -1,0 +1,3 @@
+defaults: [process, _self_]
+
+_target_: adapters.ProcessWorldModel

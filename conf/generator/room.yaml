@@ -1,0 +1,3 @@
+_target_: generators.Room
+width: 320
+frozen: false # the camera stays where it is

@@ -1,0 +1,1 @@
+"""The room: a simulator for stories that follow a camera."""

@@ -1,0 +1,1 @@
+"""Camera poses, closed paths, and the route that a story follows."""

@@ -1,0 +1,90 @@
+"""Stories made of a first frame, a prompt and a camera's path."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field
+
+from stories.camera.paths import PATHS, closed_path, in_words
+from stories.camera.poses import MAX_POSES, Floats, read_poses
+from stories.camera.route import Route
+from stories.errors import MemreelError
+from stories.gold import AnyCase
+from stories.readers.given_pictures import picture_digest, picture_files
+from stories.story import Prompt, Story, segment_id
+from stories.textfiles import validated
+
+_SECONDS = 60.0
+_Positive = Annotated[float, Field(gt=0, le=100_000)]
+
+
+class _CameraStory(AnyCase):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    #: A picture, or a folder of them.
+    first_frame: str = Field(min_length=1)
+    prompt: str = Field(min_length=1)
+    #: One of `PATHS`, `all`, or a file of poses.
+    path: str = Field(min_length=1)
+    seconds: _Positive | None = None
+    fps: float = Field(default=16, gt=0, le=1000)
+    shot_seconds: _Positive = 5
+    laps: int = Field(default=1, ge=1, le=1000)
+    #: In degrees, from side to side.
+    field_of_view: float = Field(default=70, gt=1, lt=179)
+
+
+def is_camera_story(document: Any) -> bool:
+    keys = document if isinstance(document, dict) else ()
+    return any(
+        str(key).lower().replace("-", "_").replace(" ", "_") == "first_frame" for key in keys
+    )
+
+
+def read_camera_stories(path: Path, document: Any) -> list[Story]:
+    """One for each picture and path. Several are named as WorldAtlas names them."""
+    given = validated(_CameraStory, document, path)
+    source = path.parent / Path(given.first_frame).expanduser()
+    stills = picture_files(source) if source.is_dir() else [source]
+    if not stills:
+        raise MemreelError(f"{path}: {source} holds no pictures. Correct first_frame.")
+    names = list(PATHS) if given.path.lower() == "all" else [given.path]
+    digests, stories = {still: picture_digest(still) for still in stills}, []
+    for name in names:
+        poses, fps = _poses(name, given, path)
+        shots = math.ceil(round((len(poses) - 1) / (fps * given.shot_seconds), 6))
+        focal = round(0.5 / math.tan(math.radians(given.field_of_view) / 2), 9), None
+        for still, digest in digests.items():
+            about = {"picture": digest, "first_frame": still, "focal": focal, "fps": fps}
+            route = Route.through(poses, shots, **about)
+            is_alone = len(names) == 1 and not source.is_dir()
+            story_id = path.stem if is_alone else f"memory-{Path(name).stem}-{still.stem}"
+            stories.append(Story(story_id, _prompts(given.prompt, route), route=route))
+    return stories
+
+
+def _poses(name: str, given: _CameraStory, path: Path) -> tuple[Floats, float]:
+    """Also returns their frame rate."""
+    if (known := name.lower()) in PATHS:
+        frames = round((given.seconds or _SECONDS) * given.fps) + 1
+        if not (steps := len(PATHS[known]) * given.laps) < frames <= MAX_POSES:
+            raise MemreelError(
+                f"{path}: {known} needs {steps + 1} to {MAX_POSES:,} frames, and has {frames:,}. "
+                "Change seconds or fps."
+            )
+        return closed_path(known, frames, given.laps), given.fps
+    if not (file := path.parent / Path(name).expanduser()).is_file():
+        raise MemreelError(
+            f"{path}: there is no path {name!r}. Use {', '.join(PATHS)}, all, or a file of poses."
+        )
+    if len(poses := read_poses(file)) < 2 or given.laps > 1:
+        raise MemreelError(f"{path}: a file of poses needs two or more, and takes no laps.")
+    return poses, (len(poses) - 1) / given.seconds if given.seconds else given.fps
+
+
+def _prompts(text: str, route: Route) -> tuple[Prompt, ...]:
+    return tuple(
+        Prompt(segment_id(shot), f"{text} {in_words(route.poses_of(shot))}", route.seconds_of(shot))
+        for shot in range(len(route.ends))
+    )

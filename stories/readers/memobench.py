@@ -1,0 +1,119 @@
+"""MemoBench's clips as stories. Its workbooks of phase boundaries are gold, and are not opened."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from stories.camera.poses import camera_matrices, read_array, read_poses
+from stories.camera.route import Route
+from stories.errors import MemreelError, pluralise, short_list
+from stories.notices import warn
+from stories.readers.given_pictures import picture_digest
+from stories.sheets import Row, read_sheet
+from stories.story import Prompt, Story, segment_id
+
+SPLITS = ("synthetic", "real")
+FOLDERS = {"synthetic": "Synthetic_processed", "real": "Real_Raw"}
+_PICTURE_COLUMNS = {"synthetic": "exr_path", "real": "full_image_path"}
+#: The benchmark prescribes no rate. Its VQA plays frames at this one.
+_FPS = 16
+#: Enough for the object to leave in one shot, and come back in a later one.
+_FEWEST_SHOTS = 4
+_MOST_FRAMES_A_SHOT = 80
+
+
+def child(folder: Path, *names: str) -> Path:
+    """The first of these that exists, in any letter case; else the first."""
+    present = {path.name.lower(): path for path in folder.glob("*")}
+    options = (present.get(name.lower(), folder / name) for name in names)
+    return next((path for path in options if path.exists()), folder / names[0])
+
+
+def clip_id(text: str) -> str:
+    """Spreadsheets turn `007` into 7 or 7.0."""
+    number = re.fullmatch(r"(\d+)(?:[.,]0*)?", text)
+    return f"{int(number[1]):03d}" if number else text
+
+
+def metadata_file(data: Path, split: str) -> Path:
+    return child(child(data, "sam3_metadata"), f"{split}_metadata.csv")
+
+
+def metadata_files(data: Path) -> list[Path]:
+    """Of the splits that the folder holds."""
+    files = (metadata_file(data, s) for s in SPLITS if child(data, FOLDERS[s]).is_dir())
+    return [path for path in files if path.is_file()]
+
+
+def split_of(path: Path) -> str | None:
+    """None unless this is one of the two metadata files."""
+    return next((s for s in SPLITS if path.name.lower() == f"{s}_metadata.csv"), None)
+
+
+def camera_files(home: Path) -> tuple[Path, Path]:
+    """The files of a clip's poses and of its intrinsics."""
+    if home.name.isdigit():
+        return (archive := home / "raw" / f"{home.name}_mapanything.npz"), archive
+    number = int(home.name.rpartition("_")[2])
+    poses = child(home, f"{number}/poses.npy", "poses.npy", f"camera_full{number}.csv")
+    return poses, home / str(number) / "intrinsics.npy"
+
+
+def read_clips(path: Path, split: str) -> list[Story]:
+    data, column = path.absolute().parents[1], _PICTURE_COLUMNS[split]
+    stories, absent = [], []
+    for row in read_sheet(path, ("video_id", column, "prompt")):
+        if not (number := clip_id(row.text("video_id"))).isdigit():
+            raise row.mistake(f"video_id must be a whole number, not {number!r}")
+        scene = row.text("scene") if split == "synthetic" else ""
+        name = f"{scene}_{number}" if scene else number
+        picture = data / row.text(column).replace("\\", "/").removeprefix("data/")
+        if picture.is_file():
+            place = Path(split.title(), scene, name).as_posix()
+            stories.append(_story(row, child(data, FOLDERS[split]) / scene / name, picture, place))
+        else:
+            absent.append(name)
+    if absent:
+        clips = pluralise(len(absent), "clip")
+        warn(f"{data} lacks the first frame of {clips}, left out: {short_list(absent, 3)}.")
+    return stories
+
+
+def _story(row: Row, home: Path, picture: Path, place: str) -> Story:
+    pose_file, lens_file = camera_files(home)
+    if not pose_file.is_file():
+        raise MemreelError(f"{pose_file} is missing. Copy it from MemoBench's data.")
+    if len(poses := read_poses(pose_file)) < 2:
+        raise MemreelError(f"{pose_file} holds one pose. Copy it again.")
+    shots = max(_FEWEST_SHOTS, math.ceil((len(poses) - 1) / _MOST_FRAMES_A_SHOT))
+    about = {"picture": picture_digest(picture), "first_frame": picture, "memobench": place}
+    route = Route.through(poses, shots, focal=_focal(lens_file, pose_file), fps=_FPS, **about)
+    return _along(route, home.name, row.text("prompt"))
+
+
+def _focal(lens_file: Path, pose_file: Path) -> tuple[float, float]:
+    """The centre says for which size of picture the intrinsics were made."""
+    if pose_file.suffix.lower() == ".csv" and not lens_file.is_file():
+        names = ("fx", "fy", "cx", "cy")
+        fx, fy, cx, cy = map(read_sheet(pose_file, names)[0].number, names)
+    else:
+        values = read_array(lens_file, ("intrinsic",), or_first=False)
+        (fx, _, cx), (_, fy, cy), _ = camera_matrices(values, lens_file)[0].tolist()
+    if min(fx, fy, cx, cy) <= 0:
+        raise MemreelError(f"{lens_file} holds no usable intrinsics. Copy it again.")
+    return round(fx / (2 * cx), 9), round(fy / (2 * cy), 9)
+
+
+def _along(route: Route, name: str, text: str) -> Story:
+    shots = range(len(route.ends))
+    prompts = tuple(Prompt(segment_id(shot), text, route.seconds_of(shot)) for shot in shots)
+    return Story(name, prompts, route=route)
+
+
+def for_words_alone(story: Story) -> Story:
+    """A MemoBench prompt tells the whole clip, so a model without poses makes it in one shot."""
+    if not (story.route and story.route.memobench):
+        return story
+    route = replace(story.route, ends=story.route.ends[-1:])
+    return _along(route, story.id, story.prompts[0].text)
