@@ -242,6 +242,8 @@ class Analysis(Summary):
     left_out: list[str] = []
     #: What is counted, and may mislead.
     warnings: list[str] = []
+    #: Who signed the films' gold, and how wrong it may be.
+    gold_notes: list[str] = []
     #: The metrics that users' own measures declare.
     definitions: dict[str, Metric] = {}
     stories_needed: StoriesNeeded | None = None
@@ -253,6 +255,7 @@ class Analysis(Summary):
     corrected: Corrected | None = None
     by_entity: Summary | None = None
     by_history: Summary | None = None
+    by_case: Summary | None = None
     cost: Summary | None = None
     #: By story.
     datasets: dict[str, str] = {}
@@ -293,7 +296,7 @@ class Analysis(Summary):
         generator += " (a simulator)" if self.is_simulated else ""
         generator += ", open-loop" if self.is_open_loop else ""
         judge += " (an upper bound)" if self.judge_details.get("upper_bound") else ""
-        return f"{generator}. {judge}."
+        return " ".join([f"{generator}. {judge}.", *self.gold_notes])
 
     @property
     def cautions_on_returns(self) -> list[str]:

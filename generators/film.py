@@ -6,9 +6,10 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
-from adapters.hub.digests import short_digest
+from adapters.hub.digests import short_digest, whole_digest
 from stories import Story
 from stories.errors import MemreelError, short_list
+from stories.readers.film import how_to_freeze_again
 from testbed import Clip
 from testbed.disk.files import FORMAT, check_format, file_digest, write_json
 from testbed.parts import Part
@@ -25,13 +26,21 @@ class Film(Part):
     runtime_settings = ("source",)
     is_given_the_story = True
 
-    def __init__(self, source: str, *, story: Story, out: Path, max_side: int = 832) -> None:
+    def __init__(self, source: str | None, *, story: Story, out: Path, max_side: int = 832) -> None:
         if not story.is_film:
             raise MemreelError(
                 f"generator=film needs times, and story {story.id} has none. "
                 "Give a Track A folder, or a CSV with start, end and prompt."
             )
-        self._source = _film_file(Path(source).expanduser(), story.id)
+        if not (given := source or story.footage):
+            raise MemreelError("generator.source is required. Add generator.source=FILM.")
+        self._source = _film_file(Path(given).expanduser(), story.id)
+        made = story.gold and story.gold.annotation
+        if made and made.film_sha256 != whole_digest(self._source):
+            raise MemreelError(
+                f"{self._source} is not the file that the gold of {story.id} was made from. "
+                + how_to_freeze_again("DIR/gold")
+            )
         self._story, self._out, self._max_side = story, out, max_side
         self._cutter = Cutter(self._source, max_side)
 

@@ -135,6 +135,29 @@ class Params(_Part):
     avoidance_probe_window: int = 4
 
 
+class PresenceError(_Part):
+    """The share of a film's segments whose cast is still wrong, with its 95% interval."""
+
+    share: float
+    lo: float
+    hi: float
+    #: The random sample behind it: its size, and how many of those had to be corrected.
+    sampled: int
+    wrong: int
+    probability: float
+
+
+class Annotation(_Part):
+    """How `memreel annotate` made a film's gold."""
+
+    film_sha256: str
+    #: None in a draft.
+    signed_by: Literal["person", "model"] | None = None
+    presence_error: PresenceError | None = None
+    #: Most prompts only list the cast.
+    has_plain_prompts: bool = False
+
+
 class Gold(_Part):
     story_id: str
     gt_version: str = GOLD_VERSION
@@ -144,6 +167,7 @@ class Gold(_Part):
     #: The collection that it comes from, by which results can be split.
     dataset: str | None = None
     machine_drafted: bool | None = None
+    annotation: Annotation | None = None
     #: False where nobody noted who must stay away, so that precision cannot be known.
     notes_absences: bool | None = None
     #: False where the prompts are the actions as written.

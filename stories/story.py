@@ -56,6 +56,8 @@ class Story:
     withholds_pictures: bool = False
     #: Set where the story follows a camera.
     route: Route | None = None
+    #: Where the film lay when it was annotated.
+    footage: Path | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         # The id becomes a folder name.

@@ -11,6 +11,7 @@ from analysis.comparison.breakdowns import breakdowns
 from analysis.comparison.caveats import caveats, without_partial_counts
 from analysis.comparison.comparing import comparison, without_a_baseline
 from analysis.comparison.correction import correction
+from analysis.comparison.gold_notes import gold_notes
 from analysis.comparison.joining import distinct_runs, distinct_stories
 from analysis.comparison.measured import measure_summaries, with_measures
 from analysis.comparison.options import Options
@@ -170,6 +171,7 @@ def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
         "conditions": conditions,
         "left_out": study.left_out,
         "warnings": warnings,
+        "gold_notes": gold_notes(runs),
         "is_simulated": any(run.manifest.declared.is_simulator for run in runs),
         "definitions": study.definitions,
         "measures": measures,

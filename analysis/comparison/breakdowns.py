@@ -9,6 +9,7 @@ from analysis.rates.counts import Counts, StudyCounts
 from analysis.rates.metrics import REFERENCE_HEADLINE
 from analysis.rates.outcomes import gap_bin, is_look_given, seen_in
 from analysis.rates.scored import ScoredShot
+from stories import Story
 from testbed import Run
 from testbed.store.records import REUSE
 
@@ -23,9 +24,21 @@ COSTS = {
     "held": "Held (MiB)",
 }
 
+#: The keys of `by_case`, with their labels.
+CASES = {
+    "ref_recall/re-appearance": "A character or prop is back",
+    "ref_recall/scene-return": "A place is back",
+    "ref_recall/state-change": "A state changes",
+    "ref_recall/character": "Of characters",
+    "ref_recall/prop": "Of props",
+    "ref_recall/location": "Of places",
+}
+
 
 def breakdowns(study: Paired) -> dict[str, StudyCounts]:
     tallies = {"by_entity": _by_entity, "by_history": _by_history, "cost": _cost}
+    if any(run.story.is_film for runs in study.runs.values() for run in runs.values()):
+        tallies["by_case"] = _by_case
     return {name: study.tallied(tally) for name, tally in tallies.items()}
 
 
@@ -40,6 +53,32 @@ def _by_entity(run: Run, shot: int, scored: ScoredShot) -> Counts:
             look = "look_given" if is_look_given(prompt, entity, entry) else "look_not_given"
             counts.add(f"{entity.kind}/{gap}/{look}", entry.eid in seen)
     return counts
+
+
+def _by_case(run: Run, shot: int, scored: ScoredShot) -> Counts:
+    """Reference recall in a film's hard segments, and for each kind, pooled over entities."""
+    counts, gold = Counts(), run.story.gold
+    if not (gold and scored.evidence and "ref_recall" in scored.counts):
+        return counts
+    shown = set[str]().union(*scored.evidence.shown)
+    for entry in gold.segments[shot].cast:
+        if entry.op != "introduce":
+            counts.add(f"ref_recall/{gold.entities[entry.eid].kind}", entry.eid in shown)
+    for case in hard_cases(run.story, shot):
+        counts.add(f"ref_recall/{case}", *scored.counts["ref_recall"])
+    return counts
+
+
+def hard_cases(story: Story, shot: int) -> set[str]:
+    """The benchmark's `scenario_tags`."""
+    gold, prompt = story.gold, story.prompts[shot]
+    if not gold or prompt.start is None:
+        return set()
+    back = {gold.entities[entry.eid].kind for entry in gold.segments[shot].cast if entry.gap}
+    cases = {"scene-return" if kind == "location" else "re-appearance" for kind in back}
+    changes = (time for entity in gold.entities.values() for time in entity.changes_at or ())
+    is_changing = any(0 <= time - prompt.start < prompt.duration for time in changes)
+    return cases | ({"state-change"} if is_changing else set())
 
 
 def _by_history(run: Run, shot: int, scored: ScoredShot) -> Counts:

@@ -15,7 +15,7 @@ from analysis.stats.sequential import sequential
 from analysis.stats.summary import Comparison, headline_of, metrics_in
 from stories.errors import MemreelError, short_list
 
-_BREAKDOWNS = ("by_entity", "by_history", "cost")
+_BREAKDOWNS = ("by_entity", "by_history", "by_case", "cost")
 
 
 def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) -> dict[str, Any]:

@@ -4,8 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader
-
+from analysis.forms import form_page
 from analysis.judges.answers import COLUMNS, PROBABILITY, blind_code
 from analysis.judges.roster import Questioning, shot_question
 from analysis.judges.samples import draw_sample, note_sample
@@ -72,8 +71,7 @@ def _page(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
         for row in rows
     ]
     sheet = {"id": json_digest(entries)[:12], "header": sheet_text([header]), "entries": entries}
-    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
-    return templates.get_template(PAGE).render(sheet=sheet)
+    return form_page("label", sheet)
 
 
 def _follow_ups(candidate: Candidate) -> str:

@@ -42,6 +42,7 @@ HOLM_FAMILY = frozenset({*HEADLINE, *MAIN_TABLE, "gap_1_4", "gap_5_29"})
 AVOIDANCE = frozenset({"avoid_ok", "deprecation", "indirect", "lookalike_absent"})
 
 CLIPS, REFERENCES = "Clips", "References"
+WORLD_ATLAS, MEMOBENCH = "WorldAtlas", "MemoBench"
 EVIDENCE, IDENTITY, QUALITY = "Evidence against outcome", "Identity across returns", "Clip quality"
 
 # fmt: off

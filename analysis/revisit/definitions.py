@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from analysis.rates.metrics import Metric
+from analysis.rates.metrics import MEMOBENCH, WORLD_ATLAS, Metric
 from analysis.revisit.memobench.vqa import DIMENSIONS
 
-WORLD_ATLAS, MEMOBENCH = "WorldAtlas", "MemoBench"
 _PHASES = {
     "O": "while the object is first in view",
     "H": "while the object is out of view",

@@ -3,9 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.rates.metrics import CLIPS, EVIDENCE, IDENTITY, QUALITY, REFERENCES
+from analysis.rates.metrics import (
+    CLIPS,
+    EVIDENCE,
+    IDENTITY,
+    MEMOBENCH,
+    QUALITY,
+    REFERENCES,
+    WORLD_ATLAS,
+)
 from analysis.results import Analysis
-from analysis.revisit.definitions import MEMOBENCH, WORLD_ATLAS
 from analysis.tables import enough, paper_tables, side_tables
 from analysis.tables.layout import KINDS, Choice, Table, check_keys, lay_out
 
@@ -38,6 +45,7 @@ SIDE_TABLES = {
     "kinds": Entry("Recall by kind, gap and look", paper_tables.by_kind),
     "datasets": Entry("By data set", paper_tables.by_dataset),
     "history": Entry("References by length of history", paper_tables.by_history),
+    "hard-cases": Entry("Reference recall by hard case and by kind", paper_tables.by_case),
     "evidence": Entry(EVIDENCE, _group(EVIDENCE)),
     "identity": Entry(IDENTITY, _group(IDENTITY)),
     "identity-thresholds": Entry("Identity thresholds", side_tables.thresholds),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from analysis.comparison.breakdowns import COSTS
+from analysis.comparison.breakdowns import CASES, COSTS
 from analysis.rates.metrics import GAP_BINS, REFERENCE_HEADLINE, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Interval, Summary
 from analysis.stats.summary import headline_of
@@ -198,6 +198,17 @@ def by_history(results: Analysis, _: Sequence[str]) -> Table | None:
     ]
     header = ["Condition", "Minutes of history, up to", "Shots"]
     return table_of(results, header + paired_header(results, REFERENCE_HEADLINE)[:3], groups)
+
+
+def by_case(results: Analysis, _: Sequence[str]) -> Table | None:
+    if not (part := results.by_case):
+        return None
+    rows = [
+        (label, [*_side_by_side(results, part, key).values()])
+        for key, label in CASES.items()
+        if key in part.metrics
+    ]
+    return table_of(results, ["Ref. recall", *_side_by_side(results, part, "")], [rows])
 
 
 def cost(results: Analysis, _: Sequence[str]) -> Table | None:

@@ -36,6 +36,7 @@ _COMMANDS = {
     "check-memory": "test a memory's contract",
     "check-generator": "test a generator's contract",
     "story": "draft, compile or check stories",
+    "annotate": "turn a film into gold, with its error measured",
     "doctor": "say what this machine can run",
 }
 _MODULES = {

@@ -16,8 +16,8 @@ from memreel.cli.console import Parser, listed, note, suggest
 from memreel.engine.study.analysing import analyse
 
 _ALWAYS_SHOWN = (
-    "corrected", "enough", "setups", "revisits", "measures", "judges-agreement", "judges-changes",
-    "unparsable", "looks",
+    "corrected", "enough", "setups", "hard-cases", "revisits", "measures",
+    "judges-agreement", "judges-changes", "unparsable", "looks",
 )  # fmt: skip
 
 

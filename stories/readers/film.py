@@ -1,19 +1,23 @@
 """VMem-Bench's Track A: the gold of real films."""
 
 import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel, field_validator
 
 from stories.errors import MemreelError
-from stories.gold import Entity, Gold, Kind
+from stories.gold import Annotation, Entity, Gold, Kind
+from stories.readers.film_hashes import content_hash, layout_hash
 from stories.story import Prompt, Story, segment_id
 from stories.textfiles import read_document, validated
 
 INDEX = "chunk_index.json"
 PROMPT_MODES = ("name_anchored", "description_provided", "description_only")
-_ANNOTATIONS, _REGISTRY = "chunk_annotations.json", "entity_registry.json"
+ANNOTATIONS, REGISTRY = "chunk_annotations.json", "entity_registry.json"
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")
 
 
@@ -42,6 +46,11 @@ class _Chunk(_Span):
 
 class _Index(_File):
     chunks: list[_Span]
+    layout_hash: str | None = None
+    content_hash: str | None = None
+    #: Relative to the gold's folder.
+    film_path: str | None = None
+    annotation: Annotation | None = None
 
 
 class _Annotations(_File):
@@ -51,6 +60,7 @@ class _Annotations(_File):
 class _Event(BaseModel):
     chunk_id: int
     seconds: float | None = None
+    description: str = ""
 
 
 class _Registered(BaseModel):
@@ -71,23 +81,53 @@ def index_files(folder: Path) -> list[Path]:
     return sorted(path for pattern in patterns for path in folder.glob(pattern))
 
 
-def read_film(index_path: Path, language: str | None, prompt_mode: str) -> Story:
-    folder = _gold_folder(index_path.parent, language)
-    index = validated(_Index, read_document(index_path), index_path)
-    chunks = validated(
-        _Annotations, read_document(folder / _ANNOTATIONS), folder / _ANNOTATIONS
-    ).chunks
-    registry = validated(_Registry, read_document(folder / _REGISTRY), folder / _REGISTRY)
-    spans = {span.chunk_id: span.seconds_span for span in index.chunks}
-    if [chunk.chunk_id for chunk in chunks] != list(spans):
-        raise MemreelError(f"{folder / _ANNOTATIONS} and {index_path} list different chunks.")
+@dataclass(frozen=True)
+class FilmFiles:
+    """A film's three files, as they are now."""
 
+    index: _Index
+    chunks: list[_Chunk]
+    registry: _Registry
+    #: They fit whatever hashes they state.
+    is_unchanged: bool
+
+    @classmethod
+    def read(cls, index_path: Path, language: str | None = None) -> Self:
+        folder = _gold_folder(index_path.parent, language)
+        paths = (index_path, folder / ANNOTATIONS, folder / REGISTRY)
+        documents = [read_document(path) for path in paths]
+        index = validated(_Index, documents[0], paths[0])
+        chunks = validated(_Annotations, documents[1], paths[1]).chunks
+        registry = validated(_Registry, documents[2], paths[2])
+        if [chunk.chunk_id for chunk in chunks] != [span.chunk_id for span in index.chunks]:
+            raise MemreelError(f"{paths[1]} and {index_path} list different chunks.")
+        ids = [entity.entity_id for entity in registry.entities]
+        layouts = {
+            layout_hash((c.seconds_span for c in own), ids) for own in (index.chunks, chunks)
+        }
+        is_hashed = bool(index.content_hash or index.annotation)
+        is_unchanged = (not index.layout_hash or layouts == {index.layout_hash}) and (
+            not is_hashed or index.content_hash == content_hash(*documents)
+        )
+        return cls(index, chunks, registry, is_unchanged)
+
+
+def how_to_freeze_again(gold: object) -> str:
+    return f"Freeze it again: memreel annotate FILM --out NEW --draft {shlex.quote(str(gold))}"
+
+
+def read_film(index_path: Path, language: str | None, prompt_mode: str) -> Story:
+    files, folder = FilmFiles.read(index_path, language), index_path.parent
+    index, chunks, registry = files.index, files.chunks, files.registry
+    if not files.is_unchanged:
+        raise MemreelError(f"{folder} no longer fits its hash. {how_to_freeze_again(folder)}")
+    spans = {span.chunk_id: span.seconds_span for span in index.chunks}
     entities = {
         entry.entity_id: Entity(
             name=entry.name,
             kind=entry.kind,
             appearance=entry.description,
-            changes_at=[_event_time(event, spans) for event in entry.state_events] or None,
+            changes_at=[event_time(event, spans) for event in entry.state_events] or None,
         )
         for entry in registry.entities
     }
@@ -101,33 +141,34 @@ def read_film(index_path: Path, language: str | None, prompt_mode: str) -> Story
         text = _in_mode(chunk.prompt, entities.values(), prompt_mode)
         prompts.append(Prompt(segment_id(chunk.chunk_id), text, round(end - start, 6), start))
     casts, firsts = [c.present for c in chunks], [c.first_appearances for c in chunks]
-    gold = film_gold(index.movie_id, entities, prompts, casts, firsts, folder / _ANNOTATIONS)
+    gold = film_gold(index.movie_id, entities, prompts, casts, firsts, folder / ANNOTATIONS)
     # The benchmark's layout is <data set>/<film>/gold.
-    dataset = (
-        index_path.resolve().parents[2].name if index_path.resolve().match("*/*/gold/*") else None
-    )
-    return Story(index.movie_id, tuple(prompts), gold.model_copy(update={"dataset": dataset}))
+    is_in_a_set = not index.annotation and index_path.resolve().match("*/*/gold/*")
+    dataset = index_path.resolve().parents[2].name if is_in_a_set else None
+    gold = gold.model_copy(update={"dataset": dataset, "annotation": index.annotation})
+    footage = (folder / index.film_path).resolve() if index.film_path else None
+    return Story(index.movie_id, tuple(prompts), gold, footage=footage)
 
 
 def _gold_folder(gold: Path, language: str | None) -> Path:
     folders = {"zh": gold, "en": gold / "variants" / "en"}
-    present = {code: path for code, path in folders.items() if (path / _ANNOTATIONS).is_file()}
+    present = {code: path for code, path in folders.items() if (path / ANNOTATIONS).is_file()}
     if language is None and present:
         return next(iter(present.values()))
     if language not in present:
-        has = " and ".join(present) or f"no {_ANNOTATIONS}"
+        has = " and ".join(present) or f"no {ANNOTATIONS}"
         raise MemreelError(f"{gold} has {has}, and not language={language or 'zh'}.")
     return present[language]
 
 
-def _event_time(event: _Event, spans: Mapping[int, tuple[float, float]]) -> float:
+def event_time(event: _Event, spans: Mapping[int, tuple[float, float]]) -> float:
     return spans.get(event.chunk_id, (0, 0))[1] if event.seconds is None else event.seconds
 
 
 def _in_mode(prompt: str, entities: Collection[Entity], mode: str) -> str:
     if mode == "name_anchored":
         return prompt
-    places = [(match.start(), e) for e in entities if (match := _mention(e.name, prompt))]
+    places = [(match.start(), e) for e in entities if (match := mention(e.name, prompt))]
     named = [entity for _, entity in sorted(places, key=lambda place: place[0])]
     if mode == "description_provided":
         return " ".join([prompt, *(f"{entity.name}: {entity.appearance}" for entity in named)])
@@ -135,7 +176,7 @@ def _in_mode(prompt: str, entities: Collection[Entity], mode: str) -> str:
     return " ".join(described) or "No known entity."
 
 
-def _mention(name: str, prompt: str) -> re.Match[str] | None:
+def mention(name: str, prompt: str) -> re.Match[str] | None:
     escaped = re.escape(name)
     whole_word = rf"(?<![A-Za-z0-9]){escaped}(?![A-Za-z0-9])"
     return re.search(escaped if _CHINESE.search(name) else whole_word, prompt, re.IGNORECASE)

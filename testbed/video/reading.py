@@ -213,12 +213,16 @@ def picture_delay(path: Path) -> float:
     return delay if delay > _CODEC_DELAY_SECONDS else 0.0
 
 
-def decode(path: Path, from_seconds: float = 0.0) -> Generator[TimedFrame, None, None]:
-    """Frames in order, from a keyframe at or before `from_seconds`."""
+def decode(
+    path: Path, from_seconds: float = 0.0, threads: int = 1
+) -> Generator[TimedFrame, None, None]:
+    """Frames in order, from a keyframe at or before `from_seconds`. 0 threads is one a core."""
     with open_video(path) as container:
         stream = container.streams.video[0]
         stream.codec_context.options = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}
-        stream.codec_context.thread_count = 1
+        stream.codec_context.thread_count = threads
+        if threads != 1:
+            stream.codec_context.thread_type = "AUTO"
         tick = float(stream.time_base or 0)
         usual = 1 / float(stream.average_rate or stream.guessed_rate or 25)
         origin = None

@@ -98,8 +98,7 @@ def test_one_yes_or_no_per_entry():
 def test_back_off_retry_after_and_time_outs(monkeypatch):
     pauses, stall = [], threading.Event()
     monkeypatch.setattr(
-        chat,
-        "time",
+        "adapters.servers.connection.time",
         type("Clock", (), {"sleep": pauses.append, "time": time.time, "monotonic": time.monotonic}),
     )
     script = iter(

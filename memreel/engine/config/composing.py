@@ -79,6 +79,20 @@ def compose_one(axes: Sequence[Axis], config_dir: str | None = None) -> SweepPoi
     return compose_sweep(axes, config_dir=config_dir)[0]
 
 
+def compose_file(name: str, axes: Sequence[Axis]) -> dict[str, Any]:
+    """For a command whose settings are in `conf/NAME.yaml`."""
+    (overrides,) = combinations(axes, multirun=False)
+    words = [str(_added(o) if _OPEN_KEYS.search(o.key) else o) for o in overrides]
+    try:
+        with hydra_session():
+            config: Any = OmegaConf.to_container(compose(name, words), resolve=True)
+    except (HydraException, OmegaConfBaseException) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise MemreelError(f"{cause}. The settings are in {CONF / name}.yaml.") from error
+    remember_secrets(config)
+    return dict(config)
+
+
 def _points(jobs: list[list[Override]], config_dir: str | None) -> Iterator[SweepPoint]:
     """Those that differ in their seed alone are resolved once."""
     shared: dict[tuple[Override, ...], SweepPoint | None] = {}

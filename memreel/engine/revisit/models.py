@@ -4,37 +4,21 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from hydra import compose
-from hydra.errors import HydraException
-from omegaconf import OmegaConf
-
 from adapters.machine.devices import use_device
 from memreel.engine.config.assembly import Assembly
-from memreel.engine.config.hydra_session import CONF, hydra_session
-from memreel.engine.config.overrides import Axis, combinations
+from memreel.engine.config.composing import compose_file
+from memreel.engine.config.overrides import Axis
 from stories.errors import MemreelError
 
 # A change to any of these makes it another model than the published one.
 _DEFINING = ("_target_", "model", "net", "metric", "scale", "iterations", "short_side")
 
 
-def _composed(axes: Sequence[Axis]) -> dict[str, Any]:
-    (overrides,) = combinations(axes, multirun=False)
-    try:
-        with hydra_session():
-            config = compose("revisit", [str(override) for override in overrides])
-    except HydraException as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise MemreelError(f"{cause}. The settings are in {CONF / 'revisit.yaml'}.") from error
-    plain: Any = OmegaConf.to_container(config, resolve=True)
-    return dict(plain)
-
-
 class RevisitModels:
     def __init__(self, axes: Sequence[Axis]) -> None:
-        config = _composed(axes)
+        config = compose_file("revisit", axes)
         use_device(str(config["device"]))
-        self._nodes, self._published = config["models"], _composed([])["models"]
+        self._nodes, self._published = config["models"], compose_file("revisit", [])["models"]
         self._outcomes: dict[tuple[str, str], Any] = {}
         #: The identities of those that could be built.
         self.used: dict[str, dict[str, Any]] = {}

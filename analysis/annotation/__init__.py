@@ -1,0 +1,1 @@
+"""The stages by which a film becomes gold."""

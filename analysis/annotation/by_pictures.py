@@ -1,0 +1,91 @@
+"""Draft each segment's cast from a few pictures of each entity."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL.Image import Image
+
+from adapters import FrameEncoder
+from adapters.models.embedding_cache import Vectors
+from adapters.models.locators import Locator
+from adapters.models.regions import squared
+from analysis.annotation.by_server import Drafted
+from analysis.annotation.draft import KINDS, Draft
+from stories.errors import MemreelError
+from stories.gold import Kind
+from stories.readers.given_pictures import picture_digest, picture_files
+from stories.story import MAX_PICTURES
+from testbed.loop.references import crop
+from testbed.video.photos import read_photo
+
+
+class PictureAnnotator:
+    """Each object that the locator finds is given to the entity whose picture it is most like.
+
+    Places compete for whole frames in the same way.
+    """
+
+    runtime_settings = ("folder",)
+
+    def __init__(
+        self,
+        folder: str,
+        locator: Locator,
+        frame_encoder: FrameEncoder,
+        *,
+        frames: int,
+        threshold: float,
+    ) -> None:
+        self.frames, self._threshold = frames, threshold
+        self._locator, self._encoder = locator, frame_encoder
+        self._paths = picture_files(root := Path(folder))
+        if not 0 < len(self._paths) <= MAX_PICTURES:
+            raise MemreelError(
+                f"{folder} needs 1 to {MAX_PICTURES} pictures, in a folder for each entity."
+            )
+        self._owners = [_owner(path.relative_to(root)) for path in self._paths]
+
+    def fingerprint(self) -> dict[str, list[str]]:
+        pairs = zip(self._owners, map(picture_digest, self._paths), strict=True)
+        return {"pictures": [f"{name} {kind} {digest}" for (name, kind), digest in pairs]}
+
+    @cached_property
+    def _vectors(self) -> Vectors:
+        return self._encoder.embed_images([squared(read_photo(path)) for path in self._paths])
+
+    def draft(self, frames: Sequence[Image], so_far: Draft) -> Drafted:
+        roster = Draft()
+        ids = np.array([roster.add(name, kind).id for name, kind in self._owners])
+        is_place = np.array([kind == "location" for _, kind in self._owners])
+        names, found = [e.name for e in roster.entities.values() if e.kind != "location"], set()
+        for frame in frames:
+            boxes = self._locator.candidates(frame, names)
+            views = [squared(frame), *(squared(crop(frame, box)) for box in boxes)]
+            cosines = self._encoder.embed_images(views) @ self._vectors.T
+            # A close-up is one object that fills the frame.
+            for row in (np.where(is_place, cosines[0], -1), *np.where(is_place, -1, cosines)):
+                if row.max() >= self._threshold:
+                    found.add(str(ids[row.argmax()]))
+        entities = [
+            e.model_dump(include={"name", "kind", "description"}) for e in roster.entities.values()
+        ]
+        return Drafted.model_validate(
+            {
+                "present": [roster.entities[eid].name for eid in sorted(found)],
+                "action": roster.plain_prompt(found),
+                "new_entities": [] if so_far.entities else entities,
+            }
+        )
+
+
+def _owner(path: Path) -> tuple[str, Kind]:
+    """`NAME/…` or `NAME.jpg`. Below `props/` or `locations/`, it is of that kind."""
+    kinds = {plural: kind for kind, (plural, _) in KINDS.items()}
+    first, *deeper = path.parts
+    kind = kinds.get(first.lower()) if deeper else None
+    name, *deeper = deeper if kind else path.parts
+    name = unicodedata.normalize("NFC", name if deeper else Path(name).stem)
+    return name.replace("_", " "), kind or "character"

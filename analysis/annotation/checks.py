@@ -1,0 +1,70 @@
+"""What is wrong with a draft, or doubtful."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from analysis.annotation.draft import CHANGE_KINDS, Draft, Segment
+from stories.readers.film import mention
+from testbed.video.cuts import LONGEST_SECONDS, Span
+from testbed.video.splitting import OVERRUN_SECONDS
+
+_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Finding:
+    message: str
+    #: A reviewer may say that it is meant so.
+    may_stay: bool = False
+
+
+def mistakes_in(draft: Draft, film: Span) -> Iterator[str]:
+    """Those that only an edit of the draft's file can mend."""
+    for name, uses in Counter(e.name.casefold() for e in draft.entities.values()).items():
+        if uses > 1:
+            yield f"two entities are called {name}"
+    for entity in draft.entities.values():
+        for change in entity.state_changes:
+            if change.state_change_kind not in CHANGE_KINDS:
+                yield f"a change of {entity.name} is of none of the kinds {', '.join(CHANGE_KINDS)}"
+            if not 0 <= change.seconds <= film[1] + OVERRUN_SECONDS:
+                yield f"a change of {entity.name}, at {change.seconds:g} s, lies outside the film"
+    reached = 0.0
+    for start, end in (segment.span for segment in draft.segments):
+        if start < reached - _TOLERANCE:
+            yield f"the segment at {start:g} s overlaps the one before"
+        if not is_in((start, end), film):
+            yield f"the segment at {start:g} s runs past the film's end, at {film[1]:g} s"
+        reached = max(reached, end)
+
+
+def is_in(span: Span, film: Span) -> bool:
+    return span[0] < film[1] and span[1] <= film[1] + OVERRUN_SECONDS
+
+
+def findings_of(draft: Draft, film: Span) -> list[list[Finding]]:
+    """For each segment."""
+    spans = [segment.span for segment in draft.segments]
+    found = [list(_of_content(draft, segment)) for segment in draft.segments]
+    for own, (start, end), before in zip(found, spans, [(0, film[0]), *spans], strict=False):
+        if start - before[1] > _TOLERANCE:
+            own.append(Finding(f"No segment covers the {start - before[1]:g} s before it.", True))
+        if end - start > LONGEST_SECONDS + 1e-6:
+            own.append(Finding(f"It is longer than {LONGEST_SECONDS:g} s.", True))
+    if (rest := film[1] - spans[-1][1]) > OVERRUN_SECONDS:
+        found[-1].append(Finding(f"No segment covers the {rest:.1f} s after it.", True))
+    return found
+
+
+def _of_content(draft: Draft, segment: Segment) -> Iterator[Finding]:
+    for eid in segment.present:
+        if eid not in draft.entities:
+            yield Finding(f"Its cast has {eid}, which is no entity.")
+    if not segment.action.strip():
+        yield Finding("It has no action.")
+        return
+    for entity in (e for e in draft.entities.values() if e.kind != "location"):
+        if entity.id in segment.present and not mention(entity.name, segment.action):
+            # Forcing every name in would favour the memories that match names.
+            yield Finding(f"Its action does not name {entity.name}.", True)

@@ -1,0 +1,173 @@
+"""A film's entities and segments, and the benchmark's `vlm_output.json` form of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints
+
+from stories.errors import MemreelError
+from stories.gold import Kind, OptionalText
+from stories.readers.film import FilmFiles, event_time, index_files
+from stories.story import MAX_SHOTS
+from stories.textfiles import read_document, validated
+from testbed.video.cuts import Span
+
+CHANGE_KINDS = (
+    "destroyed", "consumed", "broken", "acquired", "attached", "detached", "appearance_changed",
+)  # fmt: skip
+#: For each kind, its list in a draft, and the start of its ids.
+KINDS: dict[Kind, tuple[str, str]] = {
+    "character": ("characters", "char"),
+    "prop": ("props", "prop"),
+    "location": ("locations", "loc"),
+}
+_Text = Annotated[str, StringConstraints(min_length=1)]
+
+
+class _Lenient(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
+
+
+class Change(_Lenient):
+    seconds: float
+    state_change_kind: str
+    description: OptionalText = ""
+
+
+class Entity(_Lenient):
+    id: _Text = Field(validation_alias=AliasChoices("id", "char_id", "prop_id", "loc_id"))
+    kind: Kind = "character"
+    name: _Text
+    description: OptionalText = ""
+    identity_scope: str = "individual"
+    state_changes: list[Change] = []
+
+
+@dataclass(frozen=True)
+class Segment:
+    span: Span
+    action: str
+    present: tuple[str, ...]
+
+
+@dataclass
+class Draft:
+    entities: dict[str, Entity] = field(default_factory=dict)
+    segments: list[Segment] = field(default_factory=list)
+
+    def named(self, name: str) -> Entity | None:
+        wanted = " ".join(name.split()).casefold()
+        return next(
+            (e for e in self.entities.values() if wanted in (e.name.casefold(), e.id)), None
+        )
+
+    def add(self, name: str, kind: Kind, description: str = "") -> Entity:
+        """Return the entity of that name, which is new unless the draft has it."""
+        if known := self.named(name):
+            return known
+        number = 1 + sum(entity.kind == kind for entity in self.entities.values())
+        eid, scope = (
+            f"{KINDS[kind][1]}_{number:03d}",
+            "scene" if kind == "location" else "individual",
+        )
+        fields = {"id": eid, "kind": kind, "name": " ".join(name.split()), "identity_scope": scope}
+        self.entities[eid] = Entity.model_validate(fields | {"description": description})
+        return self.entities[eid]
+
+    def plain_prompt(self, present: Iterable[str]) -> str:
+        """Name the cast, and nothing else."""
+        cast = [self.entities[eid] for eid in sorted({*present} & self.entities.keys())]
+        who = ", ".join(entity.name for entity in cast if entity.kind != "location")
+        where = ", ".join(entity.name for entity in cast if entity.kind == "location")
+        return f"{who or 'Nobody known'}{f', at {where}' if where else ''}."
+
+    def document(self) -> dict[str, Any]:
+        lists = {
+            plural: [
+                {f"{prefix}_id": e.id} | e.model_dump(exclude={"id", "kind"}, exclude_none=True)
+                for e in self.entities.values()
+                if e.kind == kind
+            ]
+            for kind, (plural, prefix) in KINDS.items()
+        }
+        segments = [
+            dict(zip(("start_seconds", "end_seconds"), s.span, strict=True))
+            | {"action": s.action, "present_entity_ids": s.present}
+            for s in self.segments
+        ]
+        return lists | {"screenplay": {"scenes": [{"visual_segments": segments}]}}
+
+
+class _Segment(_Lenient):
+    start_seconds: float
+    end_seconds: float
+    action: OptionalText
+    dialogue_or_audio: OptionalText = ""
+    present_entity_ids: list[_Text]
+
+
+class _Scene(_Lenient):
+    loc_id: OptionalText = ""
+    visual_segments: list[_Segment]
+
+
+class _Screenplay(_Lenient):
+    scenes: list[_Scene]
+
+
+class _Document(_Lenient):
+    characters: list[Entity]
+    props: list[Entity] = []
+    locations: list[Entity] = []
+    screenplay: _Screenplay
+
+
+def read_draft(path: Path) -> Draft:
+    """From a `vlm_output.json`, or from a folder of gold that is to be frozen again."""
+    draft = _from_gold(path) if path.is_dir() else _from_document(path)
+    draft.segments.sort(key=lambda segment: segment.span)
+    if not 0 < len(draft.segments) <= MAX_SHOTS:
+        raise MemreelError(f"{path} needs 1 to {MAX_SHOTS:,} segments.")
+    starts = [segment.span[0] for segment in draft.segments]
+    for at, (start, end) in enumerate(segment.span for segment in draft.segments):
+        if not 0 <= start < end or start in starts[at + 1 : at + 2]:
+            raise MemreelError(
+                f"{path}: the segment from {start:g} to {end:g} s is empty, reversed, or starts "
+                "with another. Correct its times."
+            )
+    return draft
+
+
+def _from_document(path: Path) -> Draft:
+    given, draft = validated(_Document, read_document(path), path), Draft()
+    for kind, (plural, _) in KINDS.items():
+        for entity in getattr(given, plural):
+            if entity.id in draft.entities:
+                raise MemreelError(f"{path} uses the id {entity.id} twice. Give one another.")
+            draft.entities[entity.id] = entity.model_copy(update={"kind": kind})
+    for scene in given.screenplay.scenes:
+        for s in scene.visual_segments:
+            present = dict.fromkeys(filter(None, [*s.present_entity_ids, scene.loc_id]))
+            action = f"{s.action} ({s.dialogue_or_audio})" if s.dialogue_or_audio else s.action
+            span = round(s.start_seconds, 3), round(s.end_seconds, 3)
+            draft.segments.append(Segment(span, action, tuple(present)))
+    return draft
+
+
+def _from_gold(folder: Path) -> Draft:
+    if len(indexes := index_files(folder)) != 1:
+        raise MemreelError(f"{folder} must hold one film's gold. Or give a vlm_output.json.")
+    files, draft = FilmFiles.read(indexes[0]), Draft()
+    spans = {span.chunk_id: span.seconds_span for span in files.index.chunks}
+    for entry in files.registry.entities:
+        changes = [
+            Change(seconds=event_time(event, spans), state_change_kind=kind, description=what)
+            for event in entry.state_events
+            for kind, _, what in [event.description.partition(": ")]
+        ]
+        fields = entry.model_dump() | {"id": entry.entity_id, "state_changes": changes}
+        draft.entities[entry.entity_id] = validated(Entity, fields, folder)
+    draft.segments = [Segment(spans[c.chunk_id], c.prompt, tuple(c.present)) for c in files.chunks]
+    return draft

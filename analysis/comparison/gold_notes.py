@@ -1,0 +1,28 @@
+"""What every table says of gold that `memreel annotate` made."""
+
+from collections.abc import Iterable
+
+from stories.errors import short_list
+from stories.gold import Annotation
+from testbed import Run
+
+
+def gold_note(film: str, made: Annotation) -> str:
+    if not (error := made.presence_error):
+        return f"The gold of {film} is a draft, and its error is not known."
+    return (
+        f"The gold of {film} was signed by a {made.signed_by}. About {error.share:.0%} of its "
+        f"segments have a wrong cast (95% interval: {error.lo:.0%} to {error.hi:.0%})."
+    )
+
+
+def gold_notes(runs: Iterable[Run]) -> list[str]:
+    golds = ((run.manifest.story, run.story.gold) for run in runs)
+    films = [(film, gold.annotation) for film, gold in golds if gold and gold.annotation]
+    notes = sorted({gold_note(film, made) for film, made in films})
+    if plain := sorted({film for film, made in films if made.has_plain_prompts}):
+        notes.append(
+            f"The prompts of {short_list(plain)} only list the cast, which favours memories that "
+            "match names."
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""`memreel annotate`: from a film to its gold."""

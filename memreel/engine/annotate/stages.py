@@ -1,0 +1,179 @@
+"""Cut, draft, check, review and freeze."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from adapters.machine.devices import use_device
+from analysis.annotation.by_server import Drafted
+from analysis.annotation.checks import is_in, mistakes_in
+from analysis.annotation.draft import Change, Draft, Segment, read_draft
+from analysis.annotation.page import review_page
+from analysis.annotation.review import Review
+from memreel.engine.annotate.workspace import Workspace
+from memreel.engine.config.assembly import Assembly
+from memreel.engine.config.composing import compose_file
+from memreel.engine.config.overrides import Axis
+from memreel.engine.rollout.listener import Listener
+from stories.errors import MemreelError, short_list
+from stories.gold import Annotation
+from stories.notices import warn
+from testbed.disk.files import json_digest, write_json, write_text
+from testbed.disk.lock import FolderLock
+from testbed.video.cuts import Span
+
+_USUAL_SAMPLE = 20
+#: Stands for a reply that could not be used. The check sends it to the reviewer.
+_NOTHING = {"present": [], "action": ""}
+
+
+@dataclass(frozen=True)
+class Request:
+    film: Path
+    out: Path
+    pictures: Path | None = None
+    draft: Path | None = None
+    decisions: Sequence[Path] = ()
+    #: None is the largest that was asked for so far.
+    sample: int | None = None
+    signed_by: Literal["person", "model"] | None = None
+    axes: Sequence[Axis] = ()
+
+
+@dataclass(frozen=True)
+class Annotated:
+    workspace: Workspace
+    review: Review
+    made: Annotation
+
+
+def annotate(request: Request, listener: Listener) -> Annotated:
+    config = compose_file("annotate", request.axes)
+    if not request.film.is_file():
+        raise MemreelError(f"{request.film} is not a file. Give the film.")
+    sources = [request.draft, request.pictures, config["drafter"]["url"]]
+    if sum(map(bool, sources)) > 1 or not (any(sources) or (request.out / "draft.json").exists()):
+        raise MemreelError("Give one source of the draft: --pictures, --draft or drafter.url=URL.")
+    if request.sample is not None and request.sample < 1:
+        raise MemreelError("--sample must be 1 or more, since it measures the error.")
+    use_device(str(config["device"]))
+    with FolderLock(request.out):
+        space = Workspace(request.film, request.out)
+        draft = _draft(space, request, config, listener)
+        if mistakes := list(mistakes_in(draft, space.extent)):
+            message = f"In {space.draft_file}, {short_list(mistakes, 3)}. Correct it there."
+            if request.signed_by or not all(is_in(s.span, space.extent) for s in draft.segments):
+                raise MemreelError(message)
+            warn(message)
+        second = _second_opinions(space, draft, config["reviewer"], listener)
+        decisions = space.decisions(request.decisions, draft)
+        size = _sample_size(space, request.sample)
+        review = Review(draft, space.extent, space.digest, size, second, decisions)
+        write_text(space.page, review_page(review, space.clip_name))
+        made = space.write_gold(review.decided, _annotation(space, review, request))
+    if request.signed_by and review.unresolved:
+        at, (why, *_) = next(iter(review.unresolved.items()))
+        raise MemreelError(
+            f"Not frozen: {len(review.unresolved)} unresolved in {space.page}. The first is the "
+            f"segment at {draft.segments[at].span[0]:g} s. {why}"
+        )
+    return Annotated(space, review, made)
+
+
+def _sample_size(space: Workspace, asked: int | None) -> int:
+    """A sample only grows, so that it cannot be cut short before its first mistake."""
+    before: list[int] = space.results("sample")
+    size = max([*before, asked or (0 if before else _USUAL_SAMPLE)])
+    space.once("sample", size, lambda: size)
+    return size
+
+
+def _annotation(space: Workspace, review: Review, request: Request) -> Annotation:
+    draft, signed_by = review.decided, None if review.unresolved else request.signed_by
+    plain = sum(s.action == draft.plain_prompt(s.present) for s in draft.segments)
+    return Annotation(
+        film_sha256=space.digest,
+        signed_by=signed_by,
+        presence_error=review.presence_error() if signed_by else None,
+        has_plain_prompts=2 * plain > len(draft.segments),
+    )
+
+
+def _draft(space: Workspace, request: Request, config: dict[str, Any], listener: Listener) -> Draft:
+    """Once `draft.json` is written, it is the draft, with whatever a user has corrected in it."""
+    assembly, drafter, draft = Assembly(), None, Draft()
+    if request.draft:
+        draft = read_draft(request.draft)
+    elif request.pictures:
+        drafter = assembly.build("pictures", config["pictures"], folder=str(request.pictures))
+    elif config["drafter"]["url"]:
+        drafter = assembly.build("drafter", config["drafter"])
+    source = json_digest([draft.document(), assembly.identity.essentials()])
+    if space.draft_file.exists():
+        if (drafter or request.draft) and space.once("source", None, lambda: source) != source:
+            raise MemreelError(
+                f"{space.draft_file} came from other pictures, settings or text. Go on without "
+                "naming a source, or choose another --out."
+            )
+        return read_draft(space.draft_file)
+    if drafter:
+        _ready(assembly)
+        with listener.progress(len(space.spans), "draft", "segment") as step:
+            for span in space.spans:
+                said = space.once(
+                    "drafted",
+                    [source, span, len(draft.entities)],
+                    partial(_drafted, space, drafter, span, draft),
+                )
+                _add(draft, span, Drafted.model_validate(said))
+                step()
+    space.once("source", None, lambda: source)
+    write_json(space.draft_file, draft.document())
+    return read_draft(space.draft_file)
+
+
+def _ready(assembly: Assembly) -> None:
+    for part, _ in assembly.parts:
+        part.check()
+
+
+def _drafted(space: Workspace, drafter: Any, span: Span, so_far: Draft) -> Any:
+    said = drafter.draft(space.frames(span, drafter.frames), so_far)
+    return said.model_dump() if said else _NOTHING
+
+
+def _add(draft: Draft, span: Span, said: Drafted) -> None:
+    for new in said.new_entities:
+        draft.add(new.name, new.kind, new.description)
+    for change in said.changes:
+        if entity := draft.named(change.name):
+            middle, what = round(sum(span) / 2, 3), change.description
+            entity.state_changes.append(
+                Change(seconds=middle, state_change_kind=change.kind, description=what)
+            )
+    # A name that is not in the roster stays, for the check to find.
+    present = (e.id if (e := draft.named(name)) else name for name in said.present if name.strip())
+    draft.segments.append(Segment(span, said.action, tuple(dict.fromkeys(present))))
+
+
+def _second_opinions(
+    space: Workspace, draft: Draft, node: dict[str, Any], listener: Listener
+) -> dict[Span, list[str] | None]:
+    """Those of an earlier command hold too, so that leaving out the reviewer drops no doubt."""
+    if node["url"]:
+        reviewer = (assembly := Assembly()).build("reviewer", node)
+        roster = [(e.id, e.name, e.description) for e in draft.entities.values()]
+        _ready(assembly)
+
+        def opinion(span: Span) -> tuple[Span, list[str] | None]:
+            return span, reviewer.cast(space.frames(span, reviewer.frames), draft)
+
+        with listener.progress(len(draft.segments), "second model", "segment") as step:
+            for span in (segment.span for segment in draft.segments):
+                space.once(
+                    "second", [assembly.identity.essentials(), roster, span], partial(opinion, span)
+                )
+                step()
+    return {(start, end): cast for (start, end), cast in space.results("second")}

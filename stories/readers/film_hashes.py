@@ -1,0 +1,23 @@
+"""The hashes that hold a film's gold to what was frozen."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+CONTENT_HASH, FILM_PATH = "content_hash", "film_path"
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def layout_hash(spans: Iterable[Sequence[float]], entity_ids: Iterable[str]) -> str:
+    """The benchmark's. It covers neither the prompts nor who is present."""
+    chunks = [[float(start), float(end)] for start, end in spans]
+    return _hash({"chunks": chunks, "entities": sorted(entity_ids)})[:16]
+
+
+def content_hash(index: Mapping[str, Any], *others: Mapping[str, Any]) -> str:
+    """Of everything in the three files, except where the film lies."""
+    return _hash([{k: v for k, v in index.items() if k not in (CONTENT_HASH, FILM_PATH)}, *others])
