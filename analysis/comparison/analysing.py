@@ -139,7 +139,8 @@ def analyse_runs(found: Found, options: Options, study: Paired | None = None) ->
         facts["corrected"], doubts = correction(study, label)
         warnings += doubts
     if not metrics_in(counts := study.all_counts()):
-        raise MemreelError("Nothing here has a number. Without gold, try measures=[quality].")
+        why = study.notes[0] if study.notes else "Without gold, try measures=[quality]."
+        raise MemreelError(f"Nothing here has a number. {why}")
     document = comparison(counts, facts, options)
     warnings += without_a_baseline(document)
     return Analysis.model_validate(document | _subsets(study, document, resampler))

@@ -13,7 +13,8 @@ from memories.ledger.words import Token, cues
 _FLASHBACK = "This scene takes place in the past."
 _CLAIMS = {
     "dies": ("{} dies or is gone for good.", "{} dies, or leaves and never returns."),
-    "is_wrecked": ("{} is wrecked or destroyed.",),
+    # "Wrecked" would take in a crack too, and "destroyed" alone misses a ship that sinks.
+    "is_destroyed": ("{} is destroyed.", "{} is destroyed or sinks."),
     "is_taken": ("{} is sold or taken away.",),
     "is_present": ("{} is present in the scene.",),
     "changes": ("{} changes clothes, or has grown older.",),
@@ -71,7 +72,7 @@ def _topics(tokens: Sequence[Token], span: Span, record: Record) -> list[str]:
     is_plain = span.description or (_acts(tokens, span) and not (entry and entry.is_gone))
     wanted = {
         "dies": span.kind == "person",
-        "is_wrecked": span.kind == "thing" and entry is not None,
+        "is_destroyed": span.kind == "thing" and entry is not None,
         "is_taken": span.kind == "thing" and entry is not None,
         "is_present": span.kind != "place" and not is_plain,
         "changes": span.kind == "person" and entry is not None and not record.has_looks_in_brackets,
@@ -126,7 +127,7 @@ def _mention(
         flashback = _look_recalled(tokens, entry)
     if entry and not description and flashback is None and answers.get("changes", 0) > 0.5:
         description = look_after(tokens, span.end, entry)
-    final = max(answers.get("dies", 0), answers.get("is_wrecked", 0))
+    final = max(answers.get("dies", 0), answers.get("is_destroyed", 0))
     is_ended = max(final, answers.get("is_taken", 0)) > 0.5
     is_an_owner = any(token.is_possessive for token in tokens[span.end : span.end + 1])
     is_absent = answers.get("is_present", 1) < (0.5 if is_an_owner else _SURELY_ABSENT)

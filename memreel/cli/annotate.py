@@ -31,7 +31,6 @@ def main(arguments: Sequence[str]) -> int:
     add(
         "--sample",
         type=int,
-        default=USUAL_SAMPLE,
         metavar="N",
         help="random segments to review (default: 20)",
     )

@@ -46,7 +46,7 @@ def read_camera_stories(path: Path, document: Any) -> list[Story]:
     """One for each picture and path. Several are named as WorldAtlas names them."""
     given = validated(_CameraStory, document, path)
     source = path.parent / Path(given.first_frame).expanduser()
-    stills = picture_files(source) if source.is_dir() else [source]
+    stills = picture_files(source, "*") if source.is_dir() else [source]
     if not stills:
         raise MemreelError(f"{path}: {source} holds no pictures. Correct first_frame.")
     names = list(PATHS) if given.path.lower() == "all" else [given.path]

@@ -36,9 +36,9 @@ def declared_pictures(skeleton: Skeleton, gold: Gold, path: Path) -> tuple[Given
     )
 
 
-def picture_files(folder: Path) -> list[Path]:
-    """At any depth, without hidden files."""
-    found = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in _SUFFIXES)
+def picture_files(folder: Path, pattern: str = "**/*") -> list[Path]:
+    """By default at any depth, and always without hidden files."""
+    found = (path for path in sorted(folder.glob(pattern)) if path.suffix.lower() in _SUFFIXES)
     return [p for p in found if not any(part[0] == "." for part in p.relative_to(folder).parts)]
 
 

@@ -107,6 +107,8 @@ def test_only_what_is_sold_is_gone():
 
 def test_damage_is_not_departure_and_a_repair_brings_back():
     assert cast("The Heron（The boat, scratched） docks.", "The Heron sails.") == [("Heron", 1)]
+    cracked = "Lightning strikes, and the Heron（The boat, a deep crack across its hull） cracks."
+    assert cast(cracked, "Rain runs down the Heron.") == [("Heron", 1)]
     wreck = "The Heron（The boat, wrecked） runs aground."
     assert cast(wreck, "The Heron creaks.") == []
     assert cast(wreck, "The Heron（The wreck, rebuilt） floats.", "It is the Heron.") == [
