@@ -1,6 +1,7 @@
 """`analysis.json`: everything that a table or figure needs, and the counts behind it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -242,8 +243,8 @@ class Analysis(Summary):
     left_out: list[str] = []
     #: What is counted, and may mislead.
     warnings: list[str] = []
-    #: Who signed the films' gold, and how wrong it may be.
-    gold_notes: list[str] = []
+    #: Whether the stories were cut short, and who signed a film's gold.
+    remarks: list[str] = []
     #: The metrics that users' own measures declare.
     definitions: dict[str, Metric] = {}
     stories_needed: StoriesNeeded | None = None
@@ -286,6 +287,49 @@ class Analysis(Summary):
     def metric(self, key: str) -> Metric:
         return self.definitions.get(key) or declared(key)
 
+    def at_its_best(self) -> Self:
+        """Return a copy in which the rates that labels have corrected replace the judge's."""
+        if not (part := self.corrected):
+            return self
+        tables = {
+            key: {
+                name: own | getattr(part, key).get(name, {})
+                for name, own in getattr(self, key).items()
+            }
+            for key in ("point", "interval", "diff", "marks")
+        }
+        counts = {
+            name: {
+                story: {seed: cell | part.counts[name][story][seed] for seed, cell in seeds.items()}
+                for story, seeds in stories.items()
+            }
+            for name, stories in self.counts.items()
+        }
+        labels = {
+            key: replace(m := self.metric(key), label=f"{m.label} (corrected)")
+            for key in part.metrics
+        }
+        others = {
+            "counts": counts,
+            "best": self.best | part.best,
+            "definitions": self.definitions | labels,
+        }
+        return self.model_copy(update=tables | others)
+
+    def renamed(self, rows: Mapping[str, str | None], columns: Mapping[str, str | None]) -> Self:
+        """Return a copy with these titles. Where rows are given, it has only those conditions."""
+        conditions = {
+            name: self.conditions[name].model_copy(update={"title": title} if title else {})
+            for name, title in rows.items()
+        }
+        titled = {key: replace(self.metric(key), label=t) for key, t in columns.items() if t}
+        return self.model_copy(
+            update={
+                "conditions": conditions or self.conditions,
+                "definitions": self.definitions | titled,
+            }
+        )
+
     @property
     def provenance(self) -> str:
         """Who made and who judged the clips. Every table and figure carries this."""
@@ -296,7 +340,7 @@ class Analysis(Summary):
         generator += " (a simulator)" if self.is_simulated else ""
         generator += ", open-loop" if self.is_open_loop else ""
         judge += " (an upper bound)" if self.judge_details.get("upper_bound") else ""
-        return " ".join([f"{generator}. {judge}.", *self.gold_notes])
+        return " ".join([f"{generator}. {judge}.", *self.remarks])
 
     @property
     def cautions_on_returns(self) -> list[str]:

@@ -12,11 +12,10 @@ memreel figures "$study" --out "$out"
 # One document with them all, for pdflatex.
 cd "$out"
 {
-    echo '\documentclass{article}\usepackage{booktabs,graphicx}\usepackage[margin=1cm]{geometry}'
+    echo '\documentclass{article}\usepackage{booktabs,graphicx}\usepackage[margin=1in]{geometry}'
     echo '\begin{document}'
     for table in *.tex; do
-        echo "\\section*{${table%.tex}}\\sbox0{\\input{$table}}"
-        echo '\resizebox{\ifdim\wd0>\linewidth\linewidth\else\wd0\fi}{!}{\usebox0}'
+        echo "\\input{$table}\\clearpage"
     done
     echo '\par\raggedright'
     for figure in *.pdf; do

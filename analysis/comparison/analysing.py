@@ -11,7 +11,6 @@ from analysis.comparison.breakdowns import breakdowns
 from analysis.comparison.caveats import caveats, without_partial_counts
 from analysis.comparison.comparing import comparison, without_a_baseline
 from analysis.comparison.correction import correction
-from analysis.comparison.gold_notes import gold_notes
 from analysis.comparison.joining import distinct_runs, distinct_stories
 from analysis.comparison.measured import measure_summaries, with_measures
 from analysis.comparison.options import Options
@@ -23,10 +22,11 @@ from analysis.comparison.pairing import (
     pair_up,
     paired_counts,
 )
+from analysis.comparison.remarks import cut_short, gold_notes
 from analysis.comparison.shared_references import selection_overlap
 from analysis.comparison.swept import swept_settings
 from analysis.comparison.unparsable import without_unparsable
-from analysis.judges.verdicts import choose_judge, judge_labels
+from analysis.judges.verdicts import choose_judge, judge_labels, sample_labels
 from analysis.measure_files import measure_names
 from analysis.rates.counts import read_counts, restricted
 from analysis.rates.metrics import PAPER
@@ -131,13 +131,18 @@ def analyse_runs(found: Found, options: Options, study: Paired | None = None) ->
     warnings = facts["warnings"]
     if options.second_judge:
         label = choose_judge(found.runs, options.second_judge, "--second-judge")
+        options = replace(options, second_judge=label)
         second = _paired_verdicts(found, replace(options, judge=label, correct_with=None))
         warnings += [warning for warning in caveats(second) if warning not in warnings]
         facts["second_judge"] = _second_opinion(study, second)
     if options.correct_with:
         label = choose_judge(found.runs, options.correct_with, "--correct-with")
+        # The whole label is saved, since a later judge may share its start.
+        options = replace(options, correct_with=label)
         facts["corrected"], doubts = correction(study, label)
         warnings += doubts
+    elif samples := [s for s in sample_labels(found.runs) if s != study.judge.label]:
+        warnings.append(f"A sample is labelled, and is not used. Add --correct-with {samples[-1]}.")
     if not metrics_in(counts := study.all_counts()):
         why = study.notes[0] if study.notes else "Without gold, try measures=[quality]."
         raise MemreelError(f"Nothing here has a number. {why}")
@@ -172,7 +177,7 @@ def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
         "conditions": conditions,
         "left_out": study.left_out,
         "warnings": warnings,
-        "gold_notes": gold_notes(runs),
+        "remarks": [*cut_short(runs), *gold_notes(runs)],
         "is_simulated": any(run.manifest.declared.is_simulator for run in runs),
         "definitions": study.definitions,
         "measures": measures,

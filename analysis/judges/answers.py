@@ -21,6 +21,8 @@ _PRESENT = {
     **dict.fromkeys(("abstain", "unsure", "unknown", "?"), None),
 }
 
+_HOW_TO_ANSWER = "Fill in the `present` column, or save the page's labels.csv beside the sheet."
+
 ShotKey = tuple[str, int]
 
 
@@ -28,6 +30,29 @@ def blind_code(run: Run, shot: int) -> str:
     """Stands for the condition on a blinded sheet. It differs for every clip."""
     record = run.records[shot]
     return "x" + json_digest([repr(run), shot, record.sha256[record.clip]])[:10]
+
+
+def answer_files(path: Path) -> list[Path]:
+    """A file, or a sheet's folder with whatever the page saved there, the newest last."""
+    if not path.is_dir():
+        return [path]
+    found = [*path.glob("sheet.csv"), *path.glob("labels*.csv")]
+    if not found:
+        raise MemreelError(f"{path} holds no sheet.csv or labels.csv. Name the file.")
+    return sorted(found, key=lambda file: file.stat().st_mtime)
+
+
+def _rows_in(path: Path) -> list[Row]:
+    """A later file's answer replaces an earlier one's, and its blank does not."""
+    merged: dict[tuple[str, ...], list[Row]] = {}
+    for file in answer_files(path):
+        own = defaultdict(list)
+        for row in read_sheet(file, COLUMNS):
+            own[tuple(row.get(column).casefold() for column in (*COLUMNS[:4], "seed"))].append(row)
+        merged |= {
+            k: r for k, r in own.items() if k not in merged or any(x.get("present") for x in r)
+        }
+    return [row for rows in merged.values() for row in rows]
 
 
 class AnswersJudge:
@@ -39,7 +64,7 @@ class AnswersJudge:
 
     def __init__(self, path: str) -> None:
         self.origin = self._path = Path(path).expanduser()
-        rows = read_sheet(self._path, COLUMNS)
+        rows = _rows_in(self._path)
         self._rows = [row for row in rows if row.get("present")]
         self._unasked = tuple(q for q in FOLLOW_UPS if not any(row.get(q) for row in self._rows))
         self._answers: dict[ShotKey, dict[str, Answer]] = defaultdict(dict)
@@ -78,7 +103,7 @@ class AnswersJudge:
         if strays and len(strays) == len(self._rows):
             raise strays[0].mistake("no saved shot has this condition, story and segment_id")
         if not self._rows:
-            raise MemreelError(f"{self._path} has no answers. Fill in its `present` column.")
+            raise MemreelError(f"{self._path} has no answers. {_HOW_TO_ANSWER}")
         if strays:
             warn(
                 f"{len(strays)} rows of {self._path} match no saved shot, "
@@ -88,7 +113,7 @@ class AnswersJudge:
 
     def _warn_of_newer_clips(self, shots: Iterable[tuple[Run, int]]) -> None:
         """A blind code names one clip. A condition's name fits whatever clip is there now."""
-        written = self._path.stat().st_mtime
+        written = max(file.stat().st_mtime for file in answer_files(self._path))
         clips = {f"{run}, shot {shot}": run.clip(shot).path for run, shot in shots}
         if newer := sorted(
             n for n, p in clips.items() if p.exists() and p.stat().st_mtime > written

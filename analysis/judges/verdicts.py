@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from analysis.journal import Entry, Journal
 from analysis.judges.roster import Questioning
@@ -30,6 +30,8 @@ class JudgeInfo(BaseModel):
     origin: str | None = None
     #: That file's digest.
     content: str | None = None
+    #: It answers for a random sample of the clips, by which another judge is corrected.
+    of_a_sample: bool = Field(default=False, exclude_if=lambda value: not value)
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,14 @@ def judge_labels(runs: Sequence[Run]) -> list[str]:
     return sorted({path.stem for run in runs for path in run.folder.glob("verdicts/[!.]*.jsonl")})
 
 
+def sample_labels(runs: Sequence[Run]) -> list[str]:
+    def is_of_a_sample(label: str) -> bool:
+        headers = (Journal(verdict_path(run, label)).header for run in runs)
+        return bool(next(filter(None, headers), {}).get("of_a_sample"))
+
+    return list(filter(is_of_a_sample, judge_labels(runs)))
+
+
 def judges_of(study: Path) -> list[JudgeInfo]:
     """All that have scored any of its runs, the latest last."""
     paths = sorted(study.glob("*/*/seed_*/verdicts/[!.]*.jsonl"), key=lambda p: p.stat().st_mtime)
@@ -182,7 +192,8 @@ def choose_judge(
         raise MemreelError("These runs have no verdicts yet. Run `memreel score out=DIR` first.")
     if wanted in labels:
         return str(wanted)
-    labels = [label for label in labels if label != besides] or labels
+    aside = {besides, *(sample_labels(runs) if wanted is None and labels[1:] else ())}
+    labels = [label for label in labels if label not in aside] or labels
     matching = [label for label in labels if wanted is None or label.startswith(f"{wanted}-")]
     if len(matching) != 1:
         problem = "Several judges have" if matching else f"No judge called {wanted} has"

@@ -14,9 +14,11 @@ from analysis.comparison.pairing import Cell, by_condition
 from analysis.rates.metrics import GAP_BINS, PAPER, harmonic_parts
 from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page
+from analysis.report.words import meanings_in
 from analysis.results import Analysis
 from analysis.stats.marks import FEWEST_FOR_THE_PAPER
 from analysis.stats.summary import headline_of
+from analysis.tables.causes import STAGE_MEANINGS
 from analysis.tables.curves import curves_along, settings_of, swept_keys
 from analysis.tables.paper_tables import GAPS
 from analysis.tables.styles import styles
@@ -55,6 +57,7 @@ def data_scripts(
         "conditions": _conditions(conditions, results),
         "stories": stories,
         "findings": list(kinds),
+        "stages": STAGE_MEANINGS,
         "results": results and _results(results, [cells[c] for c in order], judged, scripts),
     }
     return scripts | {"data/index.js": f"memreel.start({_compact(index)});\n"}
@@ -91,6 +94,8 @@ def _conditions(
 def _results(
     results: Analysis, stories: Sequence[Mapping[str, Run]], judged: Judged, scripts: Scripts
 ) -> dict[str, Any]:
+    uncorrected, results = results.point, results.at_its_best()
+    corrected = results.corrected.metrics if results.corrected else []
     cases: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for number, runs in enumerate(stories):
         for name, run in runs.items():
@@ -113,6 +118,8 @@ def _results(
     }
     return results.model_dump(include={"point", "interval", "diff", "marks", "counts"}) | {
         "metrics": metrics,
+        "uncorrected": {n: {m: own.get(m) for m in corrected} for n, own in uncorrected.items()},
+        "words": meanings_in(*(results.metric(key).definition for key in results.metrics)),
         "headline": headline_of(results.metrics),
         "gaps": [(key, GAPS[key]) for key in GAP_BINS if key in metrics],
         "axes": axes,

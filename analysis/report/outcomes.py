@@ -39,4 +39,6 @@ def outcomes(segment: Segment, scored: ScoredShot) -> dict[str, str]:
 def findings(take: Mapping[str, Any]) -> list[str]:
     found = _FILTERED & {*take.get("outcomes", {}).values()}
     found |= {cause["stage"] for cause in take.get("causes", ())}
-    return sorted(found | {key for key in ("unparsable", "branches", "flags") if take.get(key)})
+    return sorted(
+        found | {key for key in ("unparsable", "branches", "flags", "revisit") if take.get(key)}
+    )

@@ -1,9 +1,12 @@
 """What was run, in a few lines."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from analysis.comparison.pairing import by_condition
+from analysis.report.words import meanings_in
 from analysis.results import Analysis
+from analysis.stats.summary import headline_of
 from stories.errors import pluralise, short_list
 from testbed import Run
 
@@ -22,11 +25,12 @@ def what_was_run(
         "Seeds": short_list(sorted(seeds), 8),
         "Generator": generators
         + (" (a simulator: no evidence about real models)" if is_simulated else ""),
-        "Judge": label or "none yet",
     }
+    if any(run.story.gold for run in runs):
+        found["Judge"] = label or "none yet"
     if results:
         baselines = dict.fromkeys(results.baselines.values())
-        found["Baseline"] = ", ".join(baselines) or "Not chosen, so each rate has its own interval"
+        found["Baseline"] = ", ".join(baselines) or "Not chosen"
         settings = [facts.settings for facts in results.conditions.values()]
         for key in settings[0]:
             values = (
@@ -34,8 +38,19 @@ def what_was_run(
             )
             # A memory that lacks a setting has none to show.
             values = (v for v in values if v is not None or not key.startswith("memory."))
-            if shown := dict.fromkeys("null" if value is None else str(value) for value in values):
+            unset = "unbounded" if key == "capacity" else "null"
+            if shown := dict.fromkeys(unset if value is None else str(value) for value in values):
                 found[key] = short_list(shown, 12)
     if any(manifest.is_copy for manifest in manifests):
         found["Copy"] = "This is a shared copy, with thumbnails in place of clips"
     return found
+
+
+def opening(results: Analysis) -> dict[str, Any]:
+    """The headline rates, with what they and their words mean."""
+    metrics = [results.at_its_best().metric(key) for key in headline_of(results.metrics)]
+    words = meanings_in(*(metric.definition for metric in metrics))
+    if part := results.corrected:
+        clips = pluralise(sum(part.labelled.values()), "random clip")
+        words.append(f"A corrected rate has the judge's error taken out, by labels on {clips}.")
+    return {"metrics": metrics, "words": words}

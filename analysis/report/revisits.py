@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from analysis.report.words import explained
 from analysis.revisit.leaderboard import SUITE_TITLES, leaderboard, leaderboard_tables
 from analysis.revisit.memobench.columns import REAPPEARED, split
 from analysis.revisit.results import ClipResult, ModelResults, read_results, reasons_in
@@ -37,7 +38,7 @@ def _section(
     reasons = {(metric, why) for r in models.values() for metric, why, _ in reasons_in(r.clips)}
     return {
         "title": SUITE_TITLES[next(iter(models.values())).suite],
-        "tables": tables,
+        "tables": {h: t if at else explained(t) for at, (h, t) in enumerate(tables.items())},
         "problem": problem,
         "reasons": sorted(reasons),
         "clips": clips,

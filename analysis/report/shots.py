@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from analysis.causes.attribution import Cause
-from analysis.judges.verdicts import Verdicts, read_verdicts
+from analysis.judges.verdicts import Verdicts, crop_subjects, read_verdicts
+from analysis.measure_files import measured
 from analysis.rates.outcomes import seen_in
 from analysis.rates.scored import ScoredShot
+from analysis.report.entities import records_by_entity
 from analysis.report.outcomes import outcomes
 from analysis.report.pictures import Pictures
+from analysis.revisit.as_measure import MEASURES
 from testbed import Run
+from testbed.branches.branch import is_control
 from testbed.judging import Subject
 from testbed.store.records import REFUSED, ShotRecord
 
 _REPLY_CHARACTERS = 2000
+_FAILURES = ("returned", "missed", "stale")
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,10 @@ def story_page(runs: Mapping[str, Run], judged: Judged, site: Path) -> dict[str,
         {"name": picture.name, "look": picture.look, "image": pictures.given(pictured, picture)}
         for picture in pictured.story.pictures
     ]
-    return {"entities": entities, "given": given, "shots": shots, "embedded": pictures.embedded}
+    records = {name: records_by_entity(run, entities) for name, run in runs.items()}
+    about = {"entities": entities, "given": given, "records": records, "has_gold": bool(gold)}
+    size = longest.records[0].size if longest.records else None
+    return about | {"size": size, "shots": shots, "embedded": pictures.embedded}
 
 
 def _question(shot: ScoredShot) -> dict[str, Any]:
@@ -75,20 +83,39 @@ class _Takes:
         self._branches = [_Takes(b, judged, pictures) for b in judged.branches.get(run, ())]
 
     def with_branches(self, heading: ShotRecord) -> dict[str, Any]:
-        take, branches = self._take(heading), list(self._branched(heading))
+        take = self._take(heading)
+
+        def rank(branch: Mapping[str, Any]) -> tuple[bool, bool, bool, int]:
+            """First the smallest change that mends something, and the control last."""
+            ours, theirs = (own.get("outcomes", {}) for own in (take, branch))
+            mends = any(o in _FAILURES and theirs.get(e) not in _FAILURES for e, o in ours.items())
+            size = len(branch["dropped"]) + branch["added"]
+            return is_control(branch["variant"]), not (theirs and mends), ours == theirs, size
+
+        branches = sorted(self._branched(heading, take), key=rank)
         return take | {"branches": branches} if branches else take
 
-    def _branched(self, heading: ShotRecord) -> Iterator[dict[str, Any]]:
+    def _branched(self, heading: ShotRecord, parent: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         for branch in self._branches:
             point = branch._run.manifest.branch
-            if point and point.shot <= heading.shot < branch.length:
-                ours, theirs = (_digests(t._run.records[point.shot]) for t in (self, branch))
-                yield branch._take(heading) | {
-                    "from": point.shot,
-                    "variant": point.variant,
-                    "dropped": [rank for rank, digest in enumerate(ours) if digest not in theirs],
-                    "added": [rank for rank, digest in enumerate(theirs) if digest not in ours],
-                }
+            if not (point and point.shot <= heading.shot < branch.length):
+                continue
+            ours, theirs = (_digests(t._run.records[point.shot]) for t in (self, branch))
+            take = branch._take(heading)
+            if heading.shot == point.shot:
+                # A picture keeps the number and the marks that it has in the parent.
+                take["references"] = [
+                    parent["references"][ours.index(digest)] | {"image": own["image"]}
+                    if digest in ours
+                    else own | {"number": None}
+                    for own, digest in zip(take["references"], theirs, strict=True)
+                ]
+            yield take | {
+                "from": point.shot,
+                "variant": point.variant,
+                "dropped": [rank for rank, digest in enumerate(ours) if digest not in theirs],
+                "added": sum(digest not in ours for digest in theirs),
+            }
 
     def _take(self, heading: ShotRecord) -> dict[str, Any]:
         run, shot, address = self._run, heading.shot, self._pictures.address
@@ -99,6 +126,7 @@ class _Takes:
             "still": still and address(run, shot, still),
             "prompt": None if record.prompt == heading.prompt else record.prompt,
             "flags": record.flags,
+            "revisit": self._revisit(shot),
             "refusal": record.report.get(REFUSED) if record.is_refused else None,
             "causes": [
                 {"entity": cause.eid, "stage": cause.stage, "references": cause.references}
@@ -123,24 +151,36 @@ class _Takes:
             reference.model_dump(exclude_defaults=True, exclude={"box", "hide"})
             | {"image": address(run, shot, reference.image)}
             | ({"given": run.story.given[reference.shot].name} if reference.shot < 0 else {})
-            | self._shown(shot, rank, scored, back)
+            | {"number": rank}
+            | self._shown(shot, rank, back)
             for rank, reference in enumerate(record.references)
         ]
         return {
             key: value for key, value in take.items() if value or key in ("outcomes", "references")
         }
 
-    def _shown(self, shot: int, rank: int, scored: ScoredShot | None, back: set[str]) -> Any:
+    def _shown(self, shot: int, rank: int, back: set[str]) -> dict[str, Any]:
         """Only a verdict on the picture itself says all that it shows."""
-        own = (
-            self._stages.by_subject.get(Subject(shot=shot, reference=rank))
-            if self._stages
-            else None
-        )
+        subject = Subject(shot=shot, reference=rank)
+        own = self._stages.by_subject.get(subject) if self._stages else None
         if own and own.answers:
             return {"shows": sorted(seen_in(own)), "guilty": sorted(seen_in(own) & back)}
-        guilty = sorted(back & scored.evidence.shown[rank]) if scored and scored.evidence else []
-        return {"guilty": guilty} if guilty else {}
+        if not back:
+            return {}
+        scored = self._judged.scored.get(self._run, {})
+        if evidence := scored[shot].evidence:
+            return {"guilty": sorted(back & evidence.shown[rank])}
+        source = scored.get(self._run.records[shot].references[rank].shot)
+        if source and source.verdict and subject not in crop_subjects(self._run, shot):
+            return {"guilty": sorted(back & seen_in(source.verdict))}
+        return {"is_unjudged": True}
+
+    def _revisit(self, shot: int) -> dict[str, Any] | None:
+        """A camera's first view and its revisit, with the scores of the whole run."""
+        if not self._run.story.route or shot < self.length - 1:
+            return None
+        entries = (measured(self._run, name)[1].get(shot) for name in MEASURES.values())
+        return next((entry["values"] for entry in entries if entry), None)
 
 
 def _digests(record: ShotRecord) -> list[str]:

@@ -14,15 +14,16 @@ from analysis.comparison.pairing import Paired
 from analysis.judges.verdicts import verdict_path
 from analysis.rates.scored import scored_runs
 from analysis.report.data import data_scripts
-from analysis.report.overview import what_was_run
+from analysis.report.overview import opening, what_was_run
 from analysis.report.revisits import revisit_sections
 from analysis.report.shots import Judged
+from analysis.report.words import explained, meanings_in
 from analysis.results import Analysis
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.causes import effect_tables, share_tables
+from analysis.tables.cells import cell_text
 from analysis.tables.enough import what_is_enough
 from analysis.tables.figures import figure_files
-from analysis.tables.formats import cell_text
 from analysis.tables.layout import Table, notes, own_notes
 from stories.errors import MemreelError
 from testbed.branches.branch import find_branches
@@ -35,8 +36,8 @@ from testbed.store.finding import Found
 _ASSETS = Path(__file__).parent
 #: In the order in which they need one another.
 _SCRIPTS = (
-    "dom", "loading", "address", "rates", "symbols", "findings", "tables", "plots", "judging",
-    "takes", "shots", "entity", "controls", "main",
+    "dom", "loading", "address", "place", "rates", "symbols", "findings", "tables", "plots",
+    "judging", "takes", "shots", "entity", "controls", "main",
 )  # fmt: skip
 #: By this, a report of the first release is known.
 _FIRST_RELEASES_SCRIPT = "viewer.js"
@@ -58,12 +59,12 @@ class Contents:
     revisit_baseline: str | None = None
 
 
-def write_report(contents: Contents, site: Path) -> Path:
+def write_report(contents: Contents, site: Path, study: Path) -> Path:
     is_ours = has_outputs(site) or (site / _FIRST_RELEASES_SCRIPT).exists()
     if any(site.glob("[!.]*")) and not is_ours:
         raise MemreelError(f"{site} holds other files. Choose another --out.")
     runs, results, judged = contents.found.runs, contents.results, _judged(contents)
-    figures = figure_files(results, "svg") if results else {}
+    figures = figure_files(results.at_its_best(), "svg") if results else {}
     files: dict[str, bytes | str] = {f"figures/{name}": svg for name, svg in figures.items()}
     files |= data_scripts(runs, judged, results, site)
     assets = ["style.css", *(f"scripts/{name}.js" for name in _SCRIPTS)]
@@ -72,16 +73,17 @@ def write_report(contents: Contents, site: Path) -> Path:
         loader=FileSystemLoader(_ASSETS), autoescape=True, undefined=StrictUndefined
     )
     files["index.html"] = environment.get_template("page.html").render(
-        title=site.resolve().parent.name,
+        title=study.resolve().name,
         cell_text=cell_text,
         facts=what_was_run(runs, contents.label, results) if runs else {},
         notices=contents.notices,
         notes=[n for n in notes(results, list(results.conditions)) if n[0] not in "+†"]
         if results
         else [],
-        enough=what_is_enough(results) if results else [],
+        opening=opening(results) if results else None,
+        enough=_enough(results) if results else [],
         side_tables=_side_tables(results) if results else {},
-        causes=_cause_tables(contents, judged),
+        causes={h: explained(t, results) for h, t in _cause_tables(contents, judged).items()},
         revisits=revisit_sections(contents.revisits, site, contents.revisit_baseline),
         figures=list(figures),
         scripts=assets[1:],
@@ -90,9 +92,14 @@ def write_report(contents: Contents, site: Path) -> Path:
     return site / "index.html"
 
 
+def _enough(results: Analysis) -> list[str]:
+    sentences = what_is_enough(results.at_its_best())
+    return [*sentences, *meanings_in(*sentences)]
+
+
 def _side_tables(results: Analysis) -> dict[str, Table]:
     return {
-        SIDE_TABLES[name].heading: own_notes(table, results)
+        SIDE_TABLES[name].heading: explained(own_notes(table, results), results)
         for name, table in side_tables_of(results).items()
         if name not in _NOT_REPEATED
     }

@@ -2,13 +2,20 @@
 
 import math
 import re
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import offset_copy
 
 from analysis.results import Analysis, Interval, Summary
+from analysis.stats.bootstrap import Floats
 
 COLUMN_INCHES = 3.3
+_POINTS_AN_INCH, _SYMBOL_POINTS = 72, 3.5
 _CHARACTERS_IN_A_LINE = 62
 
 
@@ -49,3 +56,44 @@ def keep_to_shares(results: Analysis, axes: Axes, up: str, across: str | None = 
             axis.set_ticks(
                 [t for t in axis.get_ticklocs() if max(low, -1e-9) <= t <= min(high, 1 + 1e-9)]
             )
+
+
+def separate_ties(figure: Figure) -> None:
+    """Symbols that would cover one another stand around their place, each tied to its own point."""
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        groups: list[list[tuple[Line2D, int, Floats]]] = []
+        for line in [line for line in axes.lines if line.get_marker() != "None"]:
+            places = axes.transData.transform(line.get_xydata()) * _POINTS_AN_INCH / figure.dpi
+            for at, place in enumerate(places):
+                near = (g for g in groups if np.hypot(*(g[0][2] - place)) < _SYMBOL_POINTS)
+                if (group := next(near, None)) is None:
+                    groups.append(group := [])
+                group.append((line, at, place))
+        axes.set_autoscale_on(False)
+        for group in (group for group in groups if group[1:]):
+            _fan_out(axes, group)
+
+
+def _fan_out(axes: Axes, group: Sequence[tuple[Line2D, int, Floats]]) -> None:
+    centre = np.mean([place for _, _, place in group], axis=0)
+    radius = _SYMBOL_POINTS * max(0.9, len(group) / 4)
+    for number, (line, at, place) in enumerate(group):
+        turn = 2 * math.pi * number / len(group)
+        shift = centre - place + radius * np.array([-math.cos(turn), math.sin(turn)])
+        points: Any = line.get_xydata()
+        shown: Any = line.get_markevery()
+        line.set_markevery([i for i in (range(len(points)) if shown is None else shown) if i != at])
+        leader = {
+            "arrowstyle": "-",
+            "linewidth": 0.4,
+            "color": line.get_color(),
+            "shrinkB": 0,
+            "shrinkA": 0,
+        }
+        axes.annotate("", points[at], tuple(shift), textcoords="offset points", arrowprops=leader)
+        moved = offset_copy(
+            axes.transData, axes.get_figure(root=True), shift[0], shift[1], units="points"
+        )
+        style: Any = {"marker": line.get_marker(), "color": line.get_color()}
+        axes.plot(*points[at], transform=moved, clip_on=False, in_layout=False, **style)

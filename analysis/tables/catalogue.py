@@ -71,36 +71,28 @@ SIDE_TABLES = {
 
 
 def named_table(results: Analysis, choice: Choice) -> Table | None:
-    if choice.kind in KINDS:
-        return lay_out(results, choice)
     check_keys(results, choice)
-    table = SIDE_TABLES[choice.kind].make(_renamed(results, choice), list(choice.columns))
-    if table is None or not choice.rows:
-        return table
-    dropped = {results.label(name) for name in results.conditions if name not in choice.rows}
-    groups = ([row for row in group if row[0] not in dropped] for group in table.groups)
-    return replace(table, groups=list(filter(None, groups)))
+    renamed = results.renamed(choice.rows, choice.columns)
+    if choice.kind in KINDS:
+        table, heading = lay_out(results, choice), KINDS[choice.kind]
+    elif found := SIDE_TABLES[choice.kind].make(renamed, list(choice.columns)):
+        kept = choice.rows or results.conditions
+        dropped = {results.label(name) for name in results.conditions if name not in kept}
+        groups = ([row for row in group if row[0] not in dropped] for group in found.groups)
+        table = replace(found, groups=list(filter(None, groups)))
+        heading = SIDE_TABLES[choice.kind].heading
+    else:
+        return None
+    metrics = map(renamed.metric, results.metrics)
+    table = replace(table, heading=heading, better={m.label: m.better for m in metrics})
+    baselines = ", ".join(map(renamed.label, dict.fromkeys(results.baselines.values())))
+    is_unsaid = f"from {baselines}" not in " ".join(table.notes)
+    if choice.kind not in KINDS and "Δ" in "".join(table.header) and baselines and is_unsaid:
+        return replace(table, notes=[*table.notes, f"Δ is the difference from {baselines}."])
+    return table
 
 
 def side_tables_of(results: Analysis) -> dict[str, Table]:
     """By name."""
-    made = {name: entry.make(results, ()) for name, entry in SIDE_TABLES.items()}
+    made = {name: named_table(results, Choice(name)) for name in SIDE_TABLES}
     return {name: table for name, table in made.items() if table}
-
-
-def _renamed(results: Analysis, choice: Choice) -> Analysis:
-    conditions = {
-        name: results.conditions[name].model_copy(update={"title": title} if title else {})
-        for name, title in choice.rows.items()
-    }
-    titled = {
-        key: replace(results.metric(key), label=title)
-        for key, title in choice.columns.items()
-        if title
-    }
-    return results.model_copy(
-        update={
-            "conditions": conditions or results.conditions,
-            "definitions": results.definitions | titled,
-        }
-    )

@@ -15,6 +15,17 @@ STAGE_HEADINGS = {
     "missed": "Why a required entity was missed",
     "returned": "Why a forbidden one appeared",
 }
+STAGE_MEANINGS = {
+    "history": "No earlier clip showed it, so there was nothing to recall.",
+    "selection": "An earlier clip showed it, but the memory chose no picture of it.",
+    "keyframe": "The keyframe model left it out.",
+    "video": "The video model lost it.",
+    "references": "The memory handed it over.",
+    "generator": "The generator painted it, although no reference showed it.",
+    "judge": "The second judge disagrees about this clip.",
+    UNRESOLVED: "The judge was unsure at some stage.",
+    NOT_ATTRIBUTED: "Its stages have not been judged. Run memreel attribute.",
+}
 EFFECT_HEADINGS = {
     "at_shot": "Effect on the branched shot",
     "onward": "Effect on the shots after it",
@@ -55,7 +66,11 @@ def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
             "Not attributed",
             *map(str.title, STAGES[failure]),
         ]
-        tables[STAGE_HEADINGS[failure]] = Table(header, [rows], notes, document["provenance"])
+        stages = (UNRESOLVED, *STAGES[failure])
+        meanings = [f"{stage.title()}: {STAGE_MEANINGS[stage]}" for stage in stages]
+        tables[STAGE_HEADINGS[failure]] = Table(
+            header, [rows], notes + meanings, document["provenance"], STAGE_HEADINGS[failure]
+        )
     return tables
 
 
@@ -85,7 +100,7 @@ def effect_tables(document: Mapping[str, Any]) -> dict[str, Table]:
             if effect["when"] == when
         ]
         if rows:
-            tables[heading] = Table(header, [rows], notes, document["provenance"])
+            tables[heading] = Table(header, [rows], notes, document["provenance"], heading)
     return tables
 
 

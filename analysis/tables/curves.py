@@ -43,10 +43,13 @@ def curves_along(results: Analysis, key: str) -> list[list[str]]:
     return curves
 
 
-def _title(curve: Sequence[str]) -> str:
-    """The words that all of its names have."""
-    words = [name.split("_") for name in curve]
-    return "_".join(w for w in words[0] if all(w in own for own in words)) or curve[0]
+def _title(results: Analysis, curve: Sequence[str]) -> str:
+    """The words that all of its names have, or all of its titles."""
+    titles = [title for name in curve if (title := results.conditions[name].title)]
+    space = " " if titles else "_"
+    words = [name.split(space) for name in titles or curve]
+    common = space.join(w for w in words[0] if all(w in own for own in words))
+    return common.strip(" ,:(") or (titles or curve)[0]
 
 
 def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
@@ -68,7 +71,7 @@ def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
             rates = [number(results.point[name].get(metric)) for name in names]
             low, high = zip(*(bounds(results, name, metric) for name in names), strict=True)
             axes.fill_between(across, low, high, color=colour, alpha=0.1, linewidth=0)
-            label = results.label(names[0], _title(names))
+            label = results.label(names[0], _title(results, names))
             # A memory's budgets share a colour, so there each point keeps its own symbol.
             marker = None if key == "budget" else style[curve[0]]["marker"]
             axes.plot(across, rates, color=colour, marker=marker, label=label)
@@ -78,7 +81,9 @@ def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
         for name in (n for n in results.conditions if results.is_baseline(n) and n not in values):
             level = results.point[name].get(metric)
             if level is not None and not metric.startswith("ref_"):
-                axes.axhline(level, c=style[name]["color"], ls="--", lw=0.8, label=name)
+                axes.axhline(
+                    level, c=style[name]["color"], ls="--", lw=0.8, label=results.label(name)
+                )
         if (
             is_numeric
             and ticks[0] > 0

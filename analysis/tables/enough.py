@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from analysis.results import Analysis
 from analysis.tables.canvas import folded, new_figure, number
 from analysis.tables.curves import settings_of, swept_keys
-from analysis.tables.layout import Cell, Table
+from analysis.tables.layout import Cell, Table, rate_cell
 
 _LIMITS = ("budget", "capacity")
 #: What memory gains, and what it costs.
@@ -67,27 +67,17 @@ def sweep_table(results: Analysis, _: Sequence[str]) -> Table | None:
     costs = {"references": "References delivered"}
     if "capacity" in _swept_limits(results):
         costs["held"] = "Held (MiB)"
-    rows = [
-        (
-            results.label(name),
-            [Cell(_per_shot(results, name, key)) for key in costs]
-            + [Cell(results.point[name].get(metric)) for metric in trade]
-            + [
-                Cell(
-                    ", ".join(
-                        results.metric(m).label for m in trade if name in results.best.get(m, ())
-                    )
-                )
-            ],
-        )
-        for name in results.conditions
-    ]
-    header = [
-        "Condition",
-        *costs.values(),
-        *(results.metric(m).label for m in trade),
-        "Among the best in",
-    ]
+    # One story shows nothing to be worse.
+    ranked = ["Among the best in"] if results.n_stories > 1 else []
+
+    def cells(name: str) -> list[Cell]:
+        best_in = (results.metric(m).label for m in trade if name in results.best.get(m, ()))
+        spent = [Cell(_per_shot(results, name, key)) for key in costs]
+        rates = [rate_cell(results, results, name, metric) for metric in trade]
+        return [*spent, *rates, *([Cell(", ".join(best_in))] if ranked else [])]
+
+    rows = [(results.label(name), cells(name)) for name in results.conditions]
+    header = ["Condition", *costs.values(), *(results.metric(m).label for m in trade), *ranked]
     return Table(header, [rows], [results.provenance, *what_is_enough(results)], results.provenance)
 
 
@@ -112,7 +102,7 @@ def grid(results: Analysis) -> Figure | None:
         for (budget, capacity), name in cells.items():
             at = budgets.index(budget), capacities.index(capacity)
             rates[at] = rate = number(results.point[name].get(metric))
-            weight = "bold" if name in results.best.get(metric, ()) else "normal"
+            weight = "bold" if rate_cell(results, results, name, metric).is_best else "normal"
             axes.text(at[1], at[0], f"{rate:.2f}", ha="center", va="center", weight=weight)
         axes.imshow(rates, cmap="Blues", alpha=0.5, aspect="auto", origin="lower")
         axes.set_xticks(
@@ -121,5 +111,6 @@ def grid(results: Analysis) -> Figure | None:
         axes.set_yticks(range(len(budgets)), [f"{budget:g}" for budget in budgets])
         axes.set_ylabel("Budget")
         axes.set_title(folded(f"{results.metric(metric).label} of {title}", 48), loc="left")
-    every[-1].set_xlabel("Stills kept. In bold: not shown to be worse than the best")
+    bold = ". In bold: not shown to be worse than the best" if results.n_stories > 1 else ""
+    every[-1].set_xlabel(f"Stills kept{bold}")
     return figure

@@ -1,39 +1,14 @@
-"""A table as Markdown, CSV or booktabs LaTeX. Users' text stays text in each."""
+"""A table as Markdown or CSV, and the list of all formats. Users' text stays text in each."""
 
 import re
 from collections.abc import Callable
 
 from analysis.results import Difference, Estimate
 from analysis.stats.bootstrap import rounded
-from analysis.tables.latex_text import engine_needed, in_latex
+from analysis.tables.cells import cell_text
+from analysis.tables.latex import latex, tabular
 from analysis.tables.layout import Cell, Table
 from stories.sheets import sheet_text
-
-MISSING = "n/a"
-
-
-def number_text(cell: Cell, digits: int) -> str:
-    value = cell.value
-    if value is None:
-        return MISSING
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Estimate):
-        unbounded = value.lo is None or value.hi is None
-        bounds = "" if unbounded else f" [{value.lo:.{digits}f}, {value.hi:.{digits}f}]"
-        return f"{value.value:.{digits}f}{bounds}"
-    if not isinstance(value, Difference):
-        return str(value) if isinstance(value, int) else f"{value:.{digits}f}"
-    if value.diff is None:
-        return ""
-    if value.lo is None or value.hi is None:
-        return f"{value.diff:+.{digits}f}"
-    return f"{value.diff:+.{digits}f} [{value.lo:+.{digits}f}, {value.hi:+.{digits}f}]"
-
-
-def cell_text(cell: Cell, digits: int) -> str:
-    space = " " if cell.mark and isinstance(cell.value, Difference) else ""
-    return number_text(cell, digits) + space + cell.mark + "†" * cell.survives_holm
 
 
 def markdown(table: Table, digits: int) -> str:
@@ -59,7 +34,9 @@ def markdown(table: Table, digits: int) -> str:
 
 def _as_sentences(table: Table) -> list[str]:
     # A line that starts with "+ " would become a list.
-    return [f"Marked {note}" if note.startswith("+") else note for note in table.notes]
+    said = [f"Marked {note}" if note.startswith("+") else note for note in table.notes]
+    cases = "; ".join(f"{title} {count}" for title, count in table.cases.items())
+    return [*said, f"Cases: {cases}."] if cases else said
 
 
 def csv(table: Table, digits: int) -> str:
@@ -120,28 +97,9 @@ class _Number:
         return self._text
 
 
-def latex(table: Table, digits: int) -> str:
-    def cell(value: Cell) -> str:
-        if isinstance(value.value, str):
-            return in_latex(value.value)
-        text = number_text(value, digits).replace("-", "$-$")
-        mark = value.mark + r"\dagger" * value.survives_holm
-        return f"{text}$^{{{mark}}}$" if mark else text
-
-    lines = [rf"\begin{{tabular}}{{l{'c' * (len(table.header) - 1)}}}", r"\toprule"]
-    lines.append(" & ".join(map(in_latex, table.header)) + r" \\")
-    for group in table.groups:
-        lines.append(r"\midrule")
-        lines += [
-            " & ".join([in_latex(label), *map(cell, cells)]) + r" \\" for label, cells in group
-        ]
-    said = [*table.notes, *engine_needed("".join(lines))]
-    comments = [f"% {' '.join(note.split())}".replace("†", "Dagger") for note in said]
-    return "\n".join([*comments, *lines, r"\bottomrule", r"\end{tabular}"]) + "\n"
-
-
 def mark_of(table: Table, kind: str) -> str:
     """What every table like this one contains, by which an earlier output is known."""
+    kind = "latex" if kind == "tabular" else kind
     return {"md": "| {}", "latex": "\\toprule\n{} &"}.get(kind, "{},").format(table.header[0])
 
 
@@ -150,4 +108,5 @@ FORMATS: dict[str, Callable[[Table, int], str]] = {
     "csv": csv,
     "numbers": numbers,
     "latex": latex,
+    "tabular": tabular,
 }

@@ -9,7 +9,13 @@ from analysis.stats.marks import FEWEST_FOR_THE_PAPER
 from analysis.stats.summary import headline_of
 from stories.errors import MemreelError, short_list
 
-KINDS = ("main", "paired", "references", "all")
+#: With their headings.
+KINDS = {
+    "main": "Results by condition",
+    "paired": "Headline rates and their paired differences",
+    "references": "Scores of the references",
+    "all": "Every metric",
+}
 PAPERS_INTERVALS = "These are the paper's percentile intervals (--protocol paper)."
 
 
@@ -21,6 +27,8 @@ class Cell:
     survives_holm: bool = False
     #: Where the report shows the shots behind it.
     link: str = ""
+    #: Its condition is not shown to be worse than the best.
+    is_best: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,11 @@ class Table:
     groups: list[list[tuple[str, list[Cell]]]]
     notes: list[str]
     provenance: str
+    heading: str = ""
+    #: `higher` or `lower`, by a metric's label.
+    better: Mapping[str, str | None] = field(default_factory=dict)
+    #: The number of cases behind a column, by its title.
+    cases: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,21 +55,22 @@ class Choice:
 
 def lay_out(results: Analysis, choice: Choice) -> Table:
     check_keys(results, choice)
-    rows = choice.rows or dict.fromkeys(results.conditions)
+    results = results.renamed(choice.rows, choice.columns)
+    rows = list(results.conditions)
     columns = choice.columns or dict.fromkeys(_default_columns(results, choice.kind))
     paired = choice.kind == "paired" and bool(results.diff)
 
     def cells(name: str) -> list[Cell]:
         if paired:
             return paired_cells(results, results, name, list(columns))
-        return [Cell(results.point[name].get(m), *_marking(results, name, m)) for m in columns]
+        return [rate_cell(results, results, name, m, *_marking(results, name, m)) for m in columns]
 
-    titles = [new or results.metric(metric).label for metric, new in columns.items()]
+    titles = [results.metric(metric).label for metric in columns]
     setups = dict.fromkeys((c.imported, c.setup) for c in map(results.conditions.__getitem__, rows))
     groups = [
         [
-            (results.label(name, new), cells(name))
-            for name, new in rows.items()
+            (results.label(name), cells(name))
+            for name in rows
             if (results.conditions[name].imported, results.conditions[name].setup) == setup
         ]
         for setup in sorted(setups, key=lambda setup: setup[0])
@@ -66,12 +80,28 @@ def lay_out(results: Analysis, choice: Choice) -> Table:
         groups=groups,
         notes=notes(results, list(rows)),
         provenance=results.provenance,
+        cases={
+            title: n for title, m in zip(titles, columns, strict=True) if (n := _cases(results, m))
+        },
     )
+
+
+def _cases(results: Analysis, metric: str) -> str:
+    """A range, where they differ between conditions. An F1 has none of its own."""
+    totals = {round(sum(results.cases(name, metric))) for name in results.conditions} - {0}
+    return " to ".join(f"{n:,}" for n in sorted({min(totals), max(totals)})) if totals else ""
+
+
+def rate_cell(
+    results: Analysis, part: Summary, name: str, metric: str, mark: str = "", holm: bool = False
+) -> Cell:
+    is_best = results.n_stories > 1 and name in part.best.get(metric, ())
+    return Cell(part.point.get(name, {}).get(metric), mark, holm, is_best=is_best)
 
 
 def paired_cells(results: Analysis, part: Summary, name: str, metrics: Sequence[str]) -> list[Cell]:
     """A condition's rates, and then their differences."""
-    rates = [Cell(part.point.get(name, {}).get(metric)) for metric in metrics]
+    rates = [rate_cell(results, part, name, metric) for metric in metrics]
     return rates + [difference_cell(results, part, name, metric) for metric in metrics]
 
 
@@ -126,10 +156,11 @@ def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
 
 def interval_notes(results: Analysis, baseline: str) -> list[str]:
     if results.n_stories == 1:
-        return ["One story gives rates and differences, but no interval."]
+        return [f"One story gives rates and differences from {baseline}, but no interval."]
     found = [PAPERS_INTERVALS] if results.protocol == PAPER else []
     if results.protocol == PAPER and results.n_stories < FEWEST_FOR_THE_PAPER:
-        return [*found, f"Below {FEWEST_FOR_THE_PAPER} stories they are too narrow to earn marks."]
+        narrow = f"Below {FEWEST_FOR_THE_PAPER} stories they are too narrow to earn marks."
+        return [f"Differences are from {baseline}.", *found, narrow]
     found.append(f"+ or -: the 95% interval of the paired difference from {baseline} excludes 0.")
     if results.holm.contrasts:
         found.append(f"†: also after Holm's correction over {results.holm.contrasts} contrasts.")
@@ -145,6 +176,8 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
         found.append("A simulator shows what a memory does, not what a real model would do.")
     if sources := ", ".join(sorted({*results.datasets.values()})):
         found.append(f"These are Memreel's rates on the gold of {sources}, not official scores.")
+    if results.corrected:
+        found.append("Only the rates marked as corrected use the labelled sample.")
     if results.is_open_loop:
         found.append("Open-loop: the references changed no clip. Confirm the best with a rollout.")
     if several := len({*results.baselines.values()}) > 1:

@@ -70,7 +70,7 @@ def by_kind(results: Analysis, _: Sequence[str]) -> Table | None:
         for kind in _KINDS
     ]
     header = ["Kind", "Gap", "Look given", *_side_by_side(results, part, "")]
-    return table_of(results, header, groups, "Recall, and its difference from the baseline's.")
+    return table_of(results, header, groups, "These rates are recall.")
 
 
 def by_setup(results: Analysis, metrics: Sequence[str]) -> Table | None:
@@ -96,7 +96,9 @@ def by_setup(results: Analysis, metrics: Sequence[str]) -> Table | None:
     ]
     header = ["Condition", "Setup", *paired_header(results, metrics)]
     header += [f"ΔΔ {results.metric(metric).label}" for metric in metrics]
-    note = f"ΔΔ is a memory's Δ, less the same memory's Δ from {results.baseline}."
+    note = (
+        f"ΔΔ is a memory's Δ, less the same memory's Δ from {results.label(str(results.baseline))}."
+    )
     return table_of(results, header, groups, note)
 
 
@@ -153,7 +155,8 @@ def without_the_judges_error(results: Analysis, metrics: Sequence[str]) -> Table
 def estimate_cell(part: Summary, name: str, metric: str) -> Cell:
     value = part.point.get(name, {}).get(metric)
     bounds = part.interval.get(name, {}).get(metric, Interval())
-    return Cell(None if value is None else Estimate(value=value, lo=bounds.lo, hi=bounds.hi))
+    found = None if value is None else Estimate(value=value, lo=bounds.lo, hi=bounds.hi)
+    return Cell(found, is_best=bounds.lo is not None and name in part.best.get(metric, ()))
 
 
 def by_dataset(results: Analysis, metrics: Sequence[str]) -> Table | None:

@@ -6,10 +6,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.rates.metrics import HISTORY_THIRDS, title
+from analysis.rates.metrics import HISTORY_THIRDS
 from analysis.results import Analysis, Summary
 from analysis.stats.summary import headline_of
-from analysis.tables.canvas import add_legend, bounds, folded, keep_to_shares, new_figure, number
+from analysis.tables.canvas import (
+    add_legend,
+    bounds,
+    folded,
+    keep_to_shares,
+    new_figure,
+    number,
+    separate_ties,
+)
 from analysis.tables.curves import against, swept_keys
 from analysis.tables.enough import grid
 from analysis.tables.paper_tables import GAPS, history_lengths
@@ -55,7 +63,8 @@ def forest(results: Analysis) -> Figure | None:
     for axes in every:
         axes.axvline(0, color=GREY, linewidth=0.6)
     several = len({*results.baselines.values()}) > 1
-    every[-1].set_xlabel(f"Difference from {'its own none' if several else results.baseline}")
+    baseline = "its own none" if several else results.label(str(results.baseline))
+    every[-1].set_xlabel(f"Difference from {baseline}")
     return figure
 
 
@@ -90,7 +99,7 @@ def tradeoff(results: Analysis) -> Figure | None:
             axes.hlines(y, *bounds(results, name, "recall"), color=style["color"], alpha=0.35)
             axes.vlines(x, *bounds(results, name, "avoid_ok"), color=style["color"], alpha=0.35)
             axes.plot(x, y, linestyle="", label=results.label(name), **style)
-    axes.set(xlabel=title("recall"), ylabel=title("avoid_ok"))
+    axes.set(xlabel=results.metric("recall").label, ylabel=results.metric("avoid_ok").label)
     keep_to_shares(results, axes, "avoid_ok", "recall")
     add_legend(figure, axes)
     return figure
@@ -115,7 +124,7 @@ def _profile(
         axes.fill_between(places, low, high, color=style["color"], alpha=shade, linewidth=0)
         axes.plot(places, rates, label=results.label(name), **style)
     axes.set_xticks(range(len(known)), [ticks[metric] for metric in known])
-    axes.set(xlabel=across, ylabel=title(up))
+    axes.set(xlabel=across, ylabel=results.metric(up).label)
     keep_to_shares(results, axes, up)
     add_legend(figure, axes)
     return figure
@@ -158,4 +167,5 @@ def plots(
     for name, figure in figures.items():
         if figure is not None:
             figure.supxlabel(results.provenance, fontsize=5.5, color=GREY, wrap=True)
+            separate_ties(figure)
             yield re.sub(r"[^\w.-]", "_", name).lstrip("."), figure

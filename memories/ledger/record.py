@@ -93,8 +93,8 @@ class Mention(BaseModel):
     #: Several alike, such as five keys.
     group: bool = False
     # A language model is not asked for these.
-    #: It is the subject of a verb.
     may_return: SkipJsonSchema[bool] = False
+    #: It is the subject of a verb.
     acts: SkipJsonSchema[bool] = False
     #: A place in which the shot is set, and not one that is only seen or spoken of.
     is_setting: SkipJsonSchema[bool] = False

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.comparison.gold_notes import gold_note
+from analysis.comparison.remarks import gold_note
 from memreel.cli.console import Console, Parser, note, suggest
 from memreel.engine.annotate.stages import Request, annotate
 from memreel.engine.config.overrides import parse_words

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from analysis.tables.figures import FIGURE_MARK, figure_files
 from analysis.tables.frozen import read_frozen
+from analysis.tables.layout import Choice, check_keys
 from memreel.cli.console import Parser, listed, note, suggest
+from memreel.cli.tables import add_names
 from stories.errors import MemreelError
 from testbed.disk.outputs import publish
 
@@ -18,6 +20,7 @@ def main(arguments: Sequence[str]) -> int:
     add("--format", choices=("pdf", "svg", "png"), default="pdf")
     add("--metrics", type=listed, default=[], metavar="A,B", help="to draw against settings")
     add("--x", type=listed, default=[], metavar="KEY", help="only against these swept settings")
+    add_names(parser)
     options = parser.parse_args(arguments)
 
     studies, written = read_frozen(options.files), dict[Path, bytes]()
@@ -25,7 +28,9 @@ def main(arguments: Sequence[str]) -> int:
         if unknown := [metric for metric in options.metrics if metric not in results.metrics]:
             raise MemreelError(f"There is no metric {unknown[0]}. docs/metrics.md lists the keys.")
         prefix = f"{number}-" if len(studies) > 1 else ""
-        drawn = figure_files(results, options.format, options.metrics, options.x)
+        check_keys(results, Choice(rows=options.rows, columns=options.columns))
+        named = results.renamed(options.rows, options.columns)
+        drawn = figure_files(named, options.format, options.metrics, options.x)
         written |= {options.out / f"{prefix}{name}": content for name, content in drawn.items()}
     if not written:
         raise MemreelError("These results hold nothing to draw. Analyse two or more conditions.")

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.judges.verdicts import judge_labels
+from analysis.judges.verdicts import judge_labels, judges_of, sample_labels
 from memreel.cli.console import Console, Parser, suggest
 from memreel.engine.config.composing import compose_one, options_of
 from memreel.engine.config.overrides import parse_words
 from memreel.engine.revisit.of_runs import is_revisit_setting
 from memreel.engine.study.scoring import score_study
 from testbed import find_runs
+from testbed.branches.branch import study_of
 
 
 def _parser() -> Parser:
@@ -43,5 +44,18 @@ def main(arguments: Sequence[str]) -> int:
     setting = compose_one(early, options.config_dir)
     out = Path(str(setting.config["out"])).expanduser()
     label = score_study(out, axes, Console(), options.config_dir)
-    suggest("analyze", out, *(["--judge", label] if len(judge_labels(find_runs(out))) > 1 else []))
+    suggest(*_next_command(out, label))
     return 0
+
+
+def _next_command(out: Path, label: str) -> list[object]:
+    samples = sample_labels(runs := find_runs(out))
+    whole = [other for other in judge_labels(runs) if other not in samples]
+    if label in samples and not whole:
+        return ["score", f"out={out}"]
+    if label in samples:
+        latest = [judge.label for judge in judges_of(study_of(runs[0])) if judge.label in whole]
+        label, samples = (latest or whole)[-1], [label]
+    judge = ["--judge", label] if label and whole[1:] else []
+    trusted = ["--correct-with", samples[0], "--save"] if len(samples) == 1 and whole else []
+    return ["analyze", out, *judge, *trusted]

@@ -23,6 +23,7 @@ def main(arguments: Sequence[str]) -> int:
     runs, folder = with_gold(find_runs(options.folder)), options.out or Path("labels")
     questions = options.questions or usual_questions(judges_of(study_of(runs[0])))
     path = export_sheet(runs, folder, questions, options.sample, options.seed)
-    note(f"Wrote {path} and its clips. Fill in `present`, or label them in {folder / PAGE}.")
-    suggest("score", f"out={options.folder}", "judge=answers", f"judge.path={path}")
+    note(f"Wrote {path} and its clips. Fill in its `present` column, or open {folder / PAGE}")
+    note(f"in a browser, and put the labels.csv that it saves into {folder}.")
+    suggest("score", f"out={options.folder}", "judge=answers", f"judge.path={folder}")
     return 0

@@ -13,13 +13,20 @@ from memreel.cli.console import Parser, listed, note, suggest
 from stories.errors import pluralise
 from testbed.disk.outputs import publish
 
-_SUFFIXES = {"latex": "tex", "numbers": "csv"}
+_SUFFIXES = {"latex": "tex", "tabular": "tex", "numbers": "csv"}
 _UNROUNDED = 12
 
 
 def _renamed(text: str) -> dict[str, str | None]:
     pairs = (item.partition("=") for item in listed(text))
     return {key.strip(): title.strip() or None for key, _, title in pairs}
+
+
+def add_names(parser: Parser) -> None:
+    """Shared with `memreel figures`, so that one set of names serves both."""
+    add = parser.add_argument
+    add("--rows", type=_renamed, default={}, metavar="A,B=Title", help="pick, order and rename")
+    add("--columns", type=_renamed, default={}, metavar="A,B=Title", help="likewise, by metric key")
 
 
 def _parser() -> Parser:
@@ -32,8 +39,7 @@ def _parser() -> Parser:
     add("files", nargs="+", type=Path, metavar="FROZEN.json|DIR")
     add("--format", choices=list(FORMATS), default="md", help="numbers is CSV of bare numbers")
     add("--table", default="main", metavar="NAME", help=f"see below, or {EACH} (default: main)")
-    add("--rows", type=_renamed, default={}, metavar="A,B=Title", help="pick, order and rename")
-    add("--columns", type=_renamed, default={}, metavar="A,B=Title", help="likewise, by metric key")
+    add_names(parser)
     add("--digits", type=int, choices=range(1, 7), metavar="1-6", help="default: 3")
     add("--out", type=Path, metavar="FILE", help=f"a folder, with --table {EACH}")
     return parser
@@ -65,5 +71,6 @@ def main(arguments: Sequence[str]) -> int:
         publish({options.out: "\n".join(texts)}, mark, options.files)
         note(f"Wrote {options.out}")
     folder = options.out if options.table == EACH else options.out.parent
-    suggest("figures", *options.files, "--out", folder)
+    names = ",".join(f"{key}={title}" if title else key for key, title in options.rows.items())
+    suggest("figures", *options.files, "--out", folder, *(["--rows", names] if names else []))
     return 0

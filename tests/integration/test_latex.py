@@ -19,6 +19,7 @@ def test_every_table_and_figure_compiles(memreel, study, tmp_path):
     )
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all-in-one.ltx"]
     said = subprocess.run(command, cwd=tmp_path / "t", capture_output=True, errors="replace")
+    assert "Overfull" not in said.stdout and "too large" not in said.stdout, said.stdout
     assert said.returncode == 0 and "stages-missed.tex" in said.stdout.replace("\n", ""), (
         said.stdout
     )

@@ -9,6 +9,7 @@ function setOptions(select, nothing, options, chosen) {
 }
 
 function makeControls() {
+  for (const stage of Object.keys(study.stages)) FILTERS[stage] = `Cause: ${stage}`;
   for (const key of ["story", "seed"]) {
     byId(key).onchange = ({ target }) => go({ [key]: target.value || null, place: null, at: null, ...(key === "story" && { entity: null }) });
   }
@@ -20,7 +21,7 @@ function makeControls() {
     };
     return element("label", {}, element("input", { type: "checkbox", value: condition.name, onchange }), named(condition));
   }));
-  const button = (value, id = "") => element("button", { value, id, onclick: ({ target }) => go({ filter: target.value || null, place: null, at: "shots" }) });
+  const button = (value, id = "") => element("button", { value, id, onclick: ({ target }) => go({ filter: target.value || null, ...(!id && { behind: null }), place: null, at: "shots" }) });
   byId("filters").append(button(""), button("", "cases"), button("", "short"), ...Object.keys(FILTERS).map((filter) => button(filter)));
   for (const pager of document.querySelectorAll(".pager")) {
     pager.querySelector(".previous").onclick = () => moveBy(-PAGE_SIZE);
@@ -39,13 +40,14 @@ function updateControls(view) {
   for (const box of document.querySelectorAll("#conditions input")) box.checked = view.conditions?.includes(box.value) ?? true;
   for (const link of document.querySelectorAll("[data-at]")) link.href = addressOf({ at: link.dataset.at });
   const metric = metricOf(view.filter);
-  Object.assign(byId("cases"), { hidden: !metric, value: `metric:${metric?.key}`, textContent: `Behind ${metric?.label}` });
+  Object.assign(byId("cases"), { hidden: !metric, value: `metric:${metric?.key}`, textContent: `Behind ${metric?.label}${view.behind ? ` of ${view.behind}` : ""}` });
   Object.assign(byId("short"), { hidden: !(metric?.is_share && metric.better), value: `short:${metric?.key}`, textContent: "Only where it fell short" });
   for (const button of byId("filters").children) {
     button.ariaPressed = button.value === (view.filter ?? "");
     if (button.id) continue;
     const count = passing(view, button.value).length;
     button.textContent = `${FILTERS[button.value] ?? "All"} (${count.toLocaleString("en")})`;
+    button.title = study.stages[button.value] ?? "";
     button.hidden = count === 0 && button.value !== "" && button.value !== view.filter;
   }
 }

@@ -25,8 +25,14 @@ function foldout(heading, content) {
 
 function tableOf(header, rows) {
   const heads = header.map((title) => element("th", { scope: "col" }, title));
-  const lines = rows.map(([name, ...cells]) =>
-    element("tr", {}, element("th", { scope: "row" }, name), cells.map((cell) => element("td", {}, cell))));
+  // On a phone, each cell stands under its column's title.
+  const titles = heads.map((head) => (head.querySelector(".metric")?.firstChild ?? head).textContent);
+  const labelled = (cell, at) => {
+    const node = element("td", {}, cell);
+    node.dataset.label = titles[at + 1];
+    return node;
+  };
+  const lines = rows.map(([name, ...cells]) => element("tr", {}, element("th", { scope: "row" }, name), cells.map(labelled)));
   return element("div", { className: "scroll", tabIndex: 0 },
     element("table", {}, element("thead", {}, element("tr", {}, heads)), element("tbody", {}, lines)));
 }

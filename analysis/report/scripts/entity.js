@@ -3,22 +3,30 @@
 
 const GLYPHS = { shown: "✓", covered: "✓", avoided: "–", missed: "✗", uncovered: "✗", stale: "≈", returned: "!", unsure: "?", uninvited: "+" };
 
-function isAbout(name, text) {
-  const wordsOf = (words) => words.toLowerCase().split(/[^\p{L}\p{N}]+/u).filter(Boolean);
-  const [ours, theirs] = [wordsOf(name), wordsOf(text.replace(/'s face$/, ""))];
-  return ours.every((word) => theirs.includes(word)) || theirs.every((word) => ours.includes(word));
+// A part of a clip's frame. It may never have been handed over, and so have no file of its own.
+function cropOf(page, condition, { shot, seconds, box }) {
+  const take = page.shots[shot]?.takes[condition.name];
+  const still = shot < 0 ? page.given.at(shot)?.image : !take?.clip && take?.still;
+  if (shot < 0) return still && element("img", { src: pictureAt(page, still), alt: "" });
+  const picture = take?.clip ? element("video", { src: take.clip, muted: true, preload: "auto" }) : still && element("img", { src: pictureAt(page, still), alt: "" });
+  if (!picture) return null;
+  if (take.clip) makeSeekable(picture).then(() => { picture.currentTime = seconds; });
+  const [left, top, right, bottom] = box ?? [0, 0, 1, 1];
+  const [across, down] = [right - left, bottom - top];
+  const frame = element("span", { className: "crop" }, picture);
+  frame.style.aspectRatio = (across * page.size[0]) / (down * page.size[1]);
+  Object.assign(picture.style, { width: `${100 / across}%`, height: `${100 / down}%`, left: `${(-100 * left) / across}%`, top: `${(-100 * top) / down}%` });
+  return frame;
 }
 
-// Each distinct picture that was handed over under the entity's name, and the looks on record.
-function keptOf(story, page, condition, name) {
-  const takes = present(page.shots.map((shot) => shot.takes[condition.name]));
-  const crops = new Map(takes.flatMap(({ references }) => references)
-    .filter(({ caption }) => caption && !caption.includes(", ") && isAbout(name, caption))
-    .map((reference) => [`${reference.shot} ${reference.seconds} ${reference.caption}`, { ...reference, guilty: [], shows: [] }]));
-  const entries = (takes.findLast((take) => take.ledger)?.ledger ?? []).filter((entry) => isAbout(name, entry.name));
-  return (crops.size > 0 || entries.length > 0) && element("div", {}, element("h4", {}, named(condition)),
-    entries.length > 0 && ledgerTable(story, condition, entries),
-    element("div", { className: "references kept" }, [...crops.values()].map((crop, rank) => referenceLink({ story, page, condition }, crop, rank))));
+function recordOf(story, page, condition, { name, looks, absences }) {
+  const toSource = (shot, seconds, ...children) => linkTo(toShot(story, Math.max(0, shot), condition.name, shot < 0 ? null : seconds), ...children);
+  const view = (own) => toSource(own.shot, own.seconds, cropOf(page, condition, own), own.shot < 0 ? "given" : `shot ${own.shot}, ${own.seconds} s`);
+  return element("div", { className: "record" }, element("h4", {}, named(condition, `${condition.label}: ${name}`)),
+    absences.map(([left, back]) => element("p", { className: "cause" }, `Gone since shot ${left}`, back !== null && `, and back in shot ${back}`, ".")),
+    looks.flatMap((look) => [
+      look.from !== null && element("p", { className: "cause" }, `${look.description} `, toSource(look.from, null, look.from < 0 ? "given" : `from shot ${look.from}`)),
+      element("div", { className: "references crops" }, look.views.map(view))]));
 }
 
 function timelineOf(view, story, page) {
@@ -32,7 +40,7 @@ function timelineOf(view, story, page) {
   return [element("h3", {}, `${name}, in ${story.id} with seed ${story.seed}`),
     tableOf(["Shot", ...shots], conditions.map((condition) => [named(condition), ...shots.map((shot) => cell(shot, condition))])),
     element("p", { className: "notes" }, [...used].map((found) => `${GLYPHS[found]} ${OUTCOMES[found]}`).join(", ")),
-    conditions.map((condition) => keptOf(story, page, condition, name))];
+    ...conditions.flatMap((condition) => (page.records[condition.name]?.[view.entity] ?? []).map((record) => recordOf(story, page, condition, record)))];
 }
 
 async function loadEntities(view) {
@@ -44,5 +52,7 @@ async function loadEntities(view) {
     const isFollowed = Object.hasOwn(entities, view.entity);
     setOptions(byId("entity"), isOneStory ? "No entity" : "Choose a story first", Object.entries(entities), isFollowed && view.entity);
     byId("timeline").replaceChildren(...present(isFollowed ? stories.flatMap((story, at) => timelineOf(view, story, pages[at])) : []));
+    // It stands with the shot being read, so that the reader need not leave that.
+    if (view.place) cardAt(listed.places[listed.at])?.append(byId("timeline"));
   };
 }

@@ -12,30 +12,19 @@ const OUTCOMES = {
   covered: "in the references",
   uncovered: "not in the references",
 };
-const STAGES = {
-  history: "No earlier clip showed it, so there was nothing to recall.",
-  selection: "An earlier clip showed it, but the memory chose no picture of it.",
-  keyframe: "The keyframe model left it out.",
-  video: "The video model lost it.",
-  references: "The memory handed it over.",
-  generator: "The generator painted it, although no reference showed it.",
-  judge: "The second judge disagrees about this clip.",
-  unresolved: "The judge was unsure at some stage.",
-  unattributed: "Its stages have not been judged. Run memreel attribute.",
-};
 
-function outcomeChips(story, page, take) {
-  if (!take.outcomes) return element("span", { className: "verdict" }, "not scored");
+function outcomeChips({ story, page, position }, take) {
+  if (!take.outcomes) return page.has_gold && element("span", { className: "verdict" }, "not scored");
   return Object.entries(take.outcomes).map(([entity, outcome]) => Object.assign(
-    linkTo({ story: story.id, seed: story.seed, entity, at: "shots" }, `${page.entities[entity]}: ${OUTCOMES[outcome]}`),
-    { className: `verdict ${outcome}`, tabIndex: -1 }));
+    linkTo({ story: story.id, seed: story.seed, entity, place: placeOf(story, position), at: "shots" }, `${page.entities[entity]}: ${OUTCOMES[outcome]}`),
+    { className: `verdict ${outcome}` }));
 }
 
 function causeLine(page, { entity, stage, references }) {
   const which = `reference${references.length > 1 ? "s" : ""} ${references.join(", ")}`;
   const wasRight = ["keyframe", "video"].includes(stage);
   const detail = references.length && (wasRight ? ` The memory did its part, with ${which}.` : ` It is in ${which}.`);
-  return element("p", { className: "cause" }, `${page.entities[entity]}: `, element("strong", {}, stage), ". ", STAGES[stage], detail || "");
+  return element("p", { className: "cause" }, `${page.entities[entity]}: `, element("strong", {}, stage), ". ", study.stages[stage], detail || "");
 }
 
 function judgeRecord(page, shot, take) {

@@ -8,14 +8,7 @@ function say(problem, ...actions) {
   byId("problem").hidden = !problem;
 }
 
-function scrollToThePlace(view) {
-  const isLost = document.activeElement === document.body;
-  const first = view.at === "shots" && view.place && (document.querySelector(".take.target") ?? document.querySelector(".shot"));
-  (first || byId(view.at))?.scrollIntoView();
-  if (first && isLost) first.closest(".shot").focus({ preventScroll: true });
-}
-
-async function render() {
+async function render(event) {
   const [view, ticket] = [readView(), ++renders];
   const unknown = unknownNames(view);
   say(unknown.length ? `This report has no ${unknown.join(", and no ")}.` : "");
@@ -26,7 +19,8 @@ async function render() {
     const parts = await Promise.all([loadShots(view), loadEntities(view)]);
     if (ticket !== renders) return;
     parts.forEach((putInPlace) => putInPlace());
-    scrollToThePlace(view);
+    scrollToThePlace(view, event?.type === "hashchange");
+    if (unknown.length) byId("problem").scrollIntoView();
   } catch (error) {
     if (ticket !== renders) return;
     byId("cards").replaceChildren();
@@ -37,6 +31,7 @@ async function render() {
 
 function begin() {
   makeControls();
+  trackReading();
   addEventListener("hashchange", render);
   // A link to where one already is changes no address.
   addEventListener("click", ({ target }) => target.closest("a")?.href === location.href && render());

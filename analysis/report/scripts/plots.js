@@ -47,12 +47,13 @@ function intervalPlot(view, key) {
   if (!rows.length) return null;
   const { label, is_share: isShare } = study.results.metrics[key];
   const x = scaleOf([...known(rows), ...(isCompared ? [0] : [])], MARGIN + 6, WIDTH - MARGIN - 6, isShare && !isCompared);
-  const bottom = rows.length * (ROW + 10) + 4;
+  const bottom = rows.length * (ROW + 14);
   return figure(isCompared ? `${label}: difference from the baseline` : label, bottom + 22, [
+    rows.map((_, row) => drawing("rect", { y: row * (ROW + 14), width: WIDTH, height: ROW + 11, rx: 3, fill: "#f3f4f7" })),
     x.ticks.map(([value]) => [line(x.at(value), 0, x.at(value), bottom, isCompared && !value ? "#5b6475" : "#e6e9ee"), words(x.at(value), bottom + 16, value)]),
     rows.map(({ c, value, lo, hi }, row) => {
-      const y = row * (ROW + 10) + 23;
-      return [words(0, y - 10, c.label, "start", { class: "haloed" }),
+      const y = row * (ROW + 14) + 22;
+      return [words(4, y - 9, c.label, "start", { class: "haloed" }),
         lo !== null && line(x.at(lo), y, x.at(hi), y, c.color, { "stroke-width": 2 }), symbolAt(c, x.at(value), y)];
     }),
   ]);
@@ -65,40 +66,45 @@ function tradeoffPlot(view) {
   if (!points.length) return null;
   const across = scaleOf(points.map(({ x }) => x.value), LEFT, WIDTH - MARGIN, true);
   const up = scaleOf(points.map(({ y }) => y.value), HEIGHT - BOTTOM, MARGIN, true);
-  return figure("Recall against Avoid-OK. The top right is best", HEIGHT,
-    [axes(across, up, "Recall", "Avoid-OK"), points.map(({ c, x, y }) => symbolAt(c, across.at(x.value), up.at(y.value)))],
+  return figure(`${metrics.recall.label} against ${metrics.avoid_ok.label}. The top right is best`, HEIGHT,
+    [axes(across, up, "Recall", "Avoid-OK"), symbolsAt(points.map(({ c, x, y }) => ({ c, x: across.at(x.value), y: up.at(y.value) })))],
     points.map(({ c }) => named(c)));
 }
 
-// A curve is a list of points, each with its condition, step and value.
-function curvePlot(caption, curves, labels, across, metric) {
+// A curve is a list of points, each with its condition, step, value and bounds. A level is a baseline's rate.
+function curvePlot(caption, curves, labels, across, metric, levels = []) {
   const drawn = curves.map((curve) => curve.filter(({ value }) => value !== null)).filter((curve) => curve.length);
   if (!drawn.length) return null;
-  const [x, y] = [steps(labels), scaleOf(drawn.flat().map(({ value }) => value), HEIGHT - BOTTOM, MARGIN, metric.is_share)];
+  const [x, y] = [steps(labels), scaleOf([...known(drawn.flat()), ...levels.map(({ value }) => value)], HEIGHT - BOTTOM, MARGIN, metric.is_share)];
   const path = (curve) => curve.map(({ step, value }) => `${x.at(step)},${y.at(value)}`).join(" ");
   return figure(caption, HEIGHT + x.drop, [
     axes(x, y, across, metric.label),
     drawn.map((curve) => drawing("polyline", { points: path(curve), fill: "none", stroke: curve[0].c.color })),
-    drawn.flat().map(({ c, step, value }) => symbolAt(c, x.at(step), y.at(value))),
-  ], [...new Set(drawn.flat().map(({ c }) => c))].map((c) => named(c)));
+    levels.map(({ c, value }) => line(LEFT, y.at(value), WIDTH - MARGIN, y.at(value), c.color, { "stroke-dasharray": "5 4" })),
+    drawn.flat().map(({ c, step, lo, hi }) => lo !== null && line(x.at(step), y.at(lo), x.at(step), y.at(hi), c.color, { opacity: 0.3, "stroke-width": 3 })),
+    symbolsAt(drawn.flat().map(({ c, step, value }) => ({ c, x: x.at(step), y: y.at(value) }))),
+  ], [...levels.map(({ c }) => element("span", {}, `- - ${c.label}`)), ...[...new Set(drawn.flat().map(({ c }) => c))].map((c) => named(c))]);
 }
 
 function settingPlots(view, setting, curves) {
   const values = [...new Set(curves.flatMap(({ points }) => points.map(([, value]) => value)))];
-  if (values.every((value) => typeof value === "number")) values.sort((a, b) => a - b);
+  if (values.every((value) => typeof value === "number" || value === null)) values.sort((a, b) => (a ?? Infinity) - (b ?? Infinity));
+  const isOnACurve = ({ name }) => curves.some(({ points }) => points.some(([other]) => other === name));
+  const baselines = analysed(view).filter((c) => !isOnACurve(c) && study.conditions.some(({ baseline }) => baseline === c.name));
   return study.results.headline.map((key) => curvePlot(`${study.results.metrics[key].label} against ${setting}`,
     curves.map(({ points }) => analysed(view).flatMap((c) => points.filter(([name]) => name === c.name)
-      .map(([, value]) => ({ c, step: values.indexOf(value), value: rate(view, c.name, key).value }))).sort((a, b) => a.step - b.step)),
-    values.map(String), setting, study.results.metrics[key]));
+      .map(([, value]) => ({ c, step: values.indexOf(value), ...rate(view, c.name, key) }))).sort((a, b) => a.step - b.step)),
+    values.map((value) => String(value ?? (setting === "capacity" ? "all" : null))), setting, study.results.metrics[key],
+    baselines.map((c) => ({ c, ...rate(view, c.name, key) })).filter(({ value }) => value !== null && !key.startsWith("ref_"))));
 }
 
 function renderPlots(view) {
   const { headline, gaps, axes: swept, metrics } = study.results;
-  const byGap = analysed(view).map((c) => gaps.map(([key], step) => ({ c, step, value: rate(view, c.name, key).value })));
+  const byGap = analysed(view).map((c) => gaps.map(([key], step) => ({ c, step, ...rate(view, c.name, key), lo: null, hi: null })));
   byId("plots").replaceChildren(...present([
     headline.map((key) => intervalPlot(view, key)),
     tradeoffPlot(view),
-    curvePlot("Recall by gap", byGap, gaps.map(([, label]) => label), "Shots since last cast", metrics.recall),
+    curvePlot("Recall by gap, the shots for which an entity was away", byGap, gaps.map(([, label]) => label), "Shots since last cast", metrics.recall),
     Object.entries(swept).flatMap(([setting, curves]) => settingPlots(view, setting, curves)),
   ]));
 }

@@ -1,7 +1,8 @@
 // Rates for the chosen stories and seeds. Intervals belong to the whole study alone.
 "use strict";
 
-const fixed = (value) => value.toFixed(3);
+// Only odd sixteenths lie exactly between two roundings. They go to the even one, as in the tables.
+const fixed = (value) => (Math.abs(value * 16) % 2 === 1 ? (2 * Math.round(value * 500)) / 1000 : value).toFixed(3);
 const signed = (value) => `${value < 0 ? "−" : "+"}${fixed(Math.abs(value))}`;
 const isWhole = (view) => study.stories.every(({ id, seed }) => isChosen(view, id, seed));
 const analysed = (view) => shownConditions(view).filter(({ name }) => Object.hasOwn(study.results.point, name));
@@ -41,11 +42,12 @@ function difference(view, { name, baseline }, key) {
   if (!baseline || ours.value === null || theirs.value === null) return null;
   const found = { from: theirs.value, to: ours.value, value: ours.value - theirs.value, lo: null, hi: null };
   if (!isWhole(view)) return found;
-  const { lo, hi } = study.results.diff[name][key];
+  const { diff, lo, hi } = study.results.diff[name][key];
+  found.value = diff ?? found.value;
   const { paper, holm } = study.results.marks[name][key];
   if (!paper) {
     const isFew = ours.stories < study.results.fewest_stories;
-    const reason = isFew ? `too few stories with a case: ${ours.stories}` : "no clear change";
+    const reason = isFew ? `too few stories with a case: ${ours.stories}` : lo === null ? "the same in every story" : "no clear change";
     return { ...found, lo, hi, reason, isFew };
   }
   const direction = paper === "+" ? "higher" : "lower";

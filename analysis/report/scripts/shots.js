@@ -11,9 +11,10 @@ const FILTERS = {
   unparsable: "Unparsable reply",
   flags: "Flagged clip",
   branches: "Branched",
-  ...Object.fromEntries(Object.keys(STAGES).map((stage) => [stage, `Cause: ${stage}`])),
+  revisit: "First view and revisit",
 };
-let listed = { places: [], first: 0 };
+// The places that pass the choices, and which of them is being read.
+let listed = { places: [], at: 0 };
 
 // `metric:KEY` passes every shot with a case of that metric, and `short:KEY` those that fell short.
 function metricOf(filter) {
@@ -41,7 +42,7 @@ async function casesOf(view, metric) {
     for (const [number, shot, hits, total] of byCondition[name]) {
       const own = found.get(`${number}/${shot}`) ?? { said: new Map() };
       own.said.set(name, `${metric.label}: ${metric.is_share && Number.isInteger(hits) ? `${hits} of ${total}` : fixed(hits / total)}`);
-      own.isShort ||= isShort(hits, total);
+      own.isShort ||= isShort(hits, total) && [null, name].includes(view.behind);
       found.set(`${number}/${shot}`, own);
     }
   }
@@ -52,16 +53,20 @@ function shotCard(view, { story, shot: position }, page, cases) {
   const [shot, isTarget] = [page.shots[position], view.place === placeOf(story, position)];
   const cards = shownConditions(view).filter(({ name }) => Object.hasOwn(shot.takes, name)).flatMap((condition) => {
     const take = shot.takes[condition.name];
-    const context = { story, page, shot, condition, cases: cases?.said.get(condition.name) };
+    const context = { story, page, shot, position, condition, cases: cases?.said.get(condition.name) };
     const card = takeCard(context, take, named(condition));
-    card.classList.toggle("target", isTarget && view.of === condition.name);
+    const mark = (own, name) => own.classList.toggle("target", isTarget && view.of === condition.name && view.branch === name);
     const branches = (take.branches ?? []).map((branch) => branchCard(context, take, branch, branch.from === position));
+    mark(card, null);
+    branches.forEach((own, at) => mark(own, branchName(take.branches[at])));
     return branches.length ? element("div", { className: "takes family" }, card, branches) : card;
   });
   const facts = [story.id, `seed ${story.seed}`, shot.segment, ...shot.stresses];
-  return element("article", { className: "shot", tabIndex: -1 },
+  const article = element("article", { className: "shot", tabIndex: -1 },
     element("div", { className: "meta" }, linkTo(toShot(story, position), `Shot ${position}`), ` · ${facts.join(" · ")}`),
     promptText(shot.prompt), shot === page.shots[0] && givenPictures(page), element("div", { className: "takes" }, cards));
+  article.dataset.place = placeOf(story, position);
+  return article;
 }
 
 // Returns what puts the page in place, so that a slow load cannot undo a later choice.
@@ -70,11 +75,17 @@ async function loadShots(view) {
   const cases = metric && await casesOf(view, metric);
   const found = passing(view, view.filter, cases);
   const places = found.map(({ story, shot }) => placeOf(story, shot));
-  const first = Math.max(0, places.indexOf(view.place));
+  // A place that does not pass gives way to the next that does.
+  const wanted = positionOf(view.place) ?? { number: 0, shot: 0 };
+  const next = found.findIndex(({ number, shot }) => (number - wanted.number || shot - wanted.shot) >= 0);
+  const reading = next < 0 ? Math.max(0, found.length - 1) : next;
+  const first = reading - (reading % PAGE_SIZE);
   const visible = found.slice(first, first + PAGE_SIZE);
   const pages = await Promise.all(visible.map(({ story }) => load(story.file)));
   return () => {
-    listed = { places, first };
+    listed = { places, at: reading };
+    // The timeline may stand in one of the cards.
+    byId("cards").before(byId("timeline"));
     firstFrames.disconnect();
     byId("cards").replaceChildren(...visible.map((at, n) => shotCard(view, at, pages[n], cases?.get(`${at.number}/${at.shot}`))));
     for (const pager of document.querySelectorAll(".pager")) {
@@ -83,11 +94,14 @@ async function loadShots(view) {
       pager.querySelector(".count").textContent = found.length ? `${first + 1}–${first + visible.length} of ${counted(found.length, "shot")}` : "No such shots";
     }
     const video = document.querySelector(".take.target video");
-    if (video && view.t !== null) showMoment(video, Number(view.t));
+    if (video && view.t !== null && Number.isFinite(Number(view.t))) showMoment(video, Number(view.t));
   };
 }
 
 function moveBy(shots) {
-  const place = listed.places[Math.max(0, listed.first + shots)];
-  if (place && place !== listed.places[listed.first]) return go({ place, at: "shots" });
+  const view = readView();
+  const from = listed.places.includes(view.place) ? listed.places.indexOf(view.place) : listed.at;
+  // A page is turned to its first shot.
+  const to = Math.abs(shots) === PAGE_SIZE ? from - (from % PAGE_SIZE) + shots : from + shots;
+  if (listed.places[to]) return go({ place: listed.places[to], at: "shots" });
 }

@@ -21,6 +21,22 @@ function symbolAt({ marker, color, label }, x, y) {
   return drawing("polygon", { points: SHAPES[marker], fill: color, transform: place }, drawing("title", {}, label));
 }
 
+// Symbols that would cover one another stand around their place, each tied to its own point.
+function symbolsAt(points) {
+  const [size, groups] = [10, []];
+  for (const point of points) {
+    const near = groups.find(([first]) => Math.hypot(first.x - point.x, first.y - point.y) < size);
+    near ? near.push(point) : groups.push([point]);
+  }
+  return groups.flatMap((group) => group.flatMap(({ c, x, y }, number) => {
+    if (group.length === 1) return symbolAt(c, x, y);
+    const mean = (axis) => group.reduce((sum, point) => sum + point[axis], 0) / group.length;
+    const [turn, radius] = [(2 * Math.PI * number) / group.length, size * Math.max(0.9, group.length / 4.5)];
+    const [left, top] = [mean("x") - radius * Math.cos(turn), mean("y") - radius * Math.sin(turn)];
+    return [drawing("line", { x1: x, y1: y, x2: left, y2: top, stroke: c.color }), symbolAt(c, left, top)];
+  }));
+}
+
 function named(condition, text = condition.label) {
   const icon = condition.marker && drawing("svg", { viewBox: "-8 -8 16 16", class: "symbol", "aria-hidden": true },
     symbolAt({ ...condition, label: "" }, 0, 0));

@@ -13,14 +13,26 @@ function rateCell(view, condition, key) {
   if (found.value === null) return small("no cases");
   const change = difference(view, condition, key);
   const isSaidBelow = !isWhole(view) || Object.keys(study.results.counts[condition.name]).length < study.results.fewest_stories;
-  const isCount = Number.isInteger(found.hits) && study.results.metrics[key].is_share && !study.results.metrics[key].parts;
-  const cases = isCount ? `${found.hits.toLocaleString("en")} of ${found.cases.toLocaleString("en")}` : counted(found.cases, "case");
-  const behind = { filter: `metric:${key}`, conditions: present([condition.baseline, condition.name]), place: null, at: "shots" };
+  const judges = study.results.uncorrected[condition.name][key];
+  const isCount = judges === undefined && Number.isInteger(found.hits) && study.results.metrics[key].is_share && !study.results.metrics[key].parts;
+  const cases = isCount ? `${found.hits.toLocaleString("en")} of ${found.cases.toLocaleString("en")}` : counted(Math.round(found.cases), "case");
+  const behind = { filter: `metric:${key}`, behind: condition.name, place: null, at: "shots" };
   return element("div", {}, linkTo(behind, fixed(found.value)), !change && bounds(found, fixed), " ",
     element("span", { className: "cases" }, cases),
+    typeof judges === "number" && isWhole(view) && small(`by the judge alone: ${fixed(judges)}`),
     change && small(signed(change.value), bounds(change, signed)),
     change && !isSaidBelow && element("small", { className: change.verdict ?? "" },
       change.verdict ?? change.reason, change.holm && ", also after Holm’s correction"));
+}
+
+// Speaks only of what the tables hold.
+function howToRead(view, { textContent: text }) {
+  return element("p", { className: "notes" }, present([
+    !isWhole(view) && "These rates are of the chosen story and seed. Intervals need the whole study.",
+    analysed(view).some(({ baseline }) => baseline) && "Under a rate is its difference from the baseline.",
+    /\d\]/.test(text) && "Brackets hold 95% intervals.",
+    text.includes("Holm") && "Holm’s correction allows for making many comparisons at once.",
+    "Click a rate for its shots."]).join(" "));
 }
 
 function renderTables(view) {
@@ -28,14 +40,15 @@ function renderTables(view) {
   const conditions = analysed(view);
   const heading = (key) => element("div", { className: "metric" }, metrics[key].label, small(definitionOf(metrics[key])));
   const row = (condition) => [named(condition), ...headline.map((key) => rateCell(view, condition, key))];
-  byId("headline").replaceChildren(tableOf(["Condition", ...headline.map(heading)], conditions.map(row)),
-    element("p", { className: "notes" }, isWhole(view)
-      ? "Under a rate is its difference from the baseline. Brackets hold 95% intervals. Click a rate for its shots."
-      : "These rates are of the chosen story and seed. Intervals need the whole study."));
+  const brief = (key) => element("div", { className: "metric" }, metrics[key].label, small(definitionOf({ better: metrics[key].better })));
+  const main = tableOf(["Condition", ...headline.map(brief)], conditions.map(row));
+  byId("headline").replaceChildren(main, howToRead(view, main));
   const groups = Map.groupBy(Object.keys(metrics), (key) => metrics[key].group);
   byId("metrics").replaceChildren(...[...groups].map(([group, keys]) => tableOf(
     [group, ...conditions.map((condition) => named(condition))],
-    keys.map((key) => [heading(key), ...conditions.map((condition) => rateCell(view, condition, key))]))));
+    keys.map((key) => [heading(key), ...conditions.map((condition) => rateCell(view, condition, key))]))),
+  element("p", { className: "notes" }, study.results.words.join(" ")));
+  byId("metrics").append(howToRead(view, byId("metrics")));
 }
 
 // The further tables come ready-made. Their rows and columns follow the ticks too.

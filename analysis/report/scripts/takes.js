@@ -50,13 +50,16 @@ function promptText(prompt) {
   return element("p", { className: "prompt" }, parts);
 }
 
-function referenceLink({ story, page, condition }, reference, rank, remark) {
+const branchName = ({ from, variant }) => `${from}/${variant}`;
+
+function referenceLink({ story, page, condition, branch }, reference, remark) {
   const names = (entities) => entities.map((entity) => page.entities[entity]).join(", ");
   const guilty = reference.guilty?.length > 0 && `${reference.shows ? "Shows" : "Its source showed"} ${names(reference.guilty)}`;
-  const source = reference.given ? `given picture of ${reference.given}` : `shot ${reference.shot}, ${reference.seconds} s`;
-  const link = linkTo(toShot(story, Math.max(0, reference.shot), condition.name, reference.given ? null : reference.seconds),
+  const isOwn = branch && reference.shot >= branch.from;
+  const source = reference.given ? `given picture of ${reference.given}` : `${isOwn ? "its own " : ""}shot ${reference.shot}, ${reference.seconds} s`;
+  const link = linkTo(toShot(story, Math.max(0, reference.shot), condition.name, reference.given ? null : reference.seconds, isOwn ? branchName(branch) : null),
     reference.image && element("img", { src: pictureAt(page, reference.image), loading: "lazy", alt: "" }),
-    element("strong", {}, `${rank}. `), source, reference.derived && ", derived",
+    element("strong", {}, `${reference.number ?? "New"}. `), source, reference.derived && ", derived",
     remark && element("small", { className: "remark" }, remark),
     guilty && element("small", { className: "worse" }, guilty),
     reference.caption && reference.caption !== reference.given && small(`“${reference.caption}”`),
@@ -78,17 +81,27 @@ function ledgerTable(story, condition, entries) {
   return element("div", { className: "record ledger" }, tableOf(["Entity", "Looks"], rows));
 }
 
+function revisitOf({ views, scores, missing }) {
+  const figure = ([caption, webp]) => element("figure", {}, element("img", { src: `data:image/webp;base64,${webp}`, alt: "" }), element("figcaption", {}, caption));
+  const shown = (study.results?.headline ?? Object.keys(scores)).filter((key) => typeof scores[key] === "number");
+  return [element("div", { className: "views" }, views.map(figure)),
+    element("div", { className: "verdicts" }, shown.map((key) => element("span", { className: "verdict" }, `${study.results?.metrics[key].label ?? key} ${fixed(scores[key])}`))),
+    ...[...new Set(Object.values(missing))].map((why) => small(why))];
+}
+
 function takeCard(context, take, heading, more = []) {
   const { story, page, shot, condition, cases } = context;
-  const references = take.references.map((reference, rank) => referenceLink(context, reference, rank, context.added?.includes(rank) && "New"));
+  const references = take.references.map((reference) => referenceLink(context, reference));
   return element("div", { className: Object.values(take.outcomes ?? {}).includes("returned") ? "take violation" : "take" },
     element("h4", {}, heading, take.flags && ` (${take.flags.join(", ")})`),
     take.prompt && promptText(take.prompt),
     take.refusal ? element("p", { className: "notice" }, `Not made, and not scored. ${take.refusal}`) : screenOf(page, take),
     element("div", { className: "verdicts" }, cases && element("span", { className: "verdict cases" }, cases),
-      take.unparsable && element("span", { className: "verdict unsure" }, "unparsable reply"), outcomeChips(story, page, take)),
+      take.unparsable && element("span", { className: "verdict unsure" }, "unparsable reply"), outcomeChips(context, take)),
     (take.causes ?? []).map((cause) => causeLine(page, cause)),
     element("div", { className: "references" }, references, more),
+    take.references.some((reference) => reference.is_unjudged) && small("Not every reference has been judged, so a guilty one may be unmarked. memreel attribute judges them."),
+    take.revisit && revisitOf(take.revisit),
     shot.roster && take.outcomes && foldout("What the judge was asked, and said", () => judgeRecord(page, shot, take)),
     take.ledger && foldout("Ledger after this shot", () => ledgerTable(story, condition, take.ledger)),
     take.state && foldout("Memory state", () => element("pre", {}, JSON.stringify(take.state, null, 1))));
@@ -96,11 +109,11 @@ function takeCard(context, take, heading, more = []) {
 
 function branchCard(context, parent, branch, isAtItsStart) {
   const changes = present([branch.dropped.length > 0 && `without reference ${branch.dropped.join(", ")}`,
-    branch.added.length > 0 && `with ${counted(branch.added.length, "other picture")}`]).join(", ") || "unchanged";
+    branch.added > 0 && `with ${counted(branch.added, "other picture")}`]).join(", ") || "unchanged";
   const heading = [`Branch at shot ${branch.from}: ${changes}`, small(`${context.condition.name}:${branch.variant}`)];
   const dropped = branch.dropped.filter(() => isAtItsStart).map((rank) =>
-    Object.assign(referenceLink(context, parent.references[rank], rank, "Dropped"), { className: "dropped" }));
-  const card = takeCard({ ...context, cases: null, added: isAtItsStart ? branch.added : [] }, branch, heading, dropped);
+    Object.assign(referenceLink(context, parent.references[rank], "Dropped"), { className: parent.references[rank].guilty?.length ? "dropped guilty" : "dropped" }));
+  const card = takeCard({ ...context, cases: null, branch }, branch, heading, dropped);
   card.classList.add("branch");
   return card;
 }

@@ -41,16 +41,21 @@ def report(folder: Path, given: Mapping[str, Any], site: Path | None = None) -> 
             raise MemreelError(
                 f"There is no model {given['baseline']}. Use {short_list(models)}."
             ) from None
-        return write_report(Contents(Found(), **of_revisits), site)
+        return write_report(Contents(Found(), **of_revisits), site, folder)
     if given.get("baseline") in {*models} - {run.manifest.condition for run in found.runs}:
         del given["baseline"]
     warn_of_missing_clips(found.runs)
-    return write_report(replace(_of_runs(folder, found, given), **of_revisits), site)
+    return write_report(replace(_of_runs(folder, found, given), **of_revisits), site, folder)
 
 
 def _of_runs(folder: Path, found: Found, given: Mapping[str, Any]) -> Contents:
     saved, attributed = _saved(folder / ANALYSIS), _saved(folder / ATTRIBUTION)
     asked = {**saved.get("options", {}), "protocol": saved.get("protocol", PAPER)} if saved else {}
+    for option, section in (("correct_with", "corrected"), ("second_judge", "second_judge")):
+        # Earlier releases saved the name as it was typed, which a later judge may share.
+        asked |= (
+            {option: saved[section]["judge"]} if asked.get(option) and saved.get(section) else {}
+        )
     runs, options = found.runs, Options(**{**asked, **given})
     second = options.second_judge or attributed.get("second_judge")
     second = choose_judge(runs, second, "--second-judge") if second else None

@@ -11,6 +11,7 @@ from typing import Any
 from adapters.machine.devices import use_device_if_present
 from adapters.plugins.loading import encoders_wanted, locate, snake_case
 from analysis.journal import Journal
+from analysis.judges.answers import answer_files
 from analysis.judges.cases import shot_cases
 from analysis.judges.labels import SERVED, judge_label
 from analysis.judges.roster import Questioning
@@ -47,7 +48,7 @@ from stories.errors import MemreelError, pluralise, short_list
 from stories.notices import inform, warn, warnings_kept
 from testbed.branches.branch import study_of
 from testbed.contracts import hooks_of
-from testbed.disk.files import file_digest
+from testbed.disk.files import file_digest, json_digest
 from testbed.disk.lock import BusyError
 from testbed.identity import Identity
 from testbed.judging import JudgeHooks, PixelJudge, RecordJudge
@@ -100,7 +101,8 @@ class Scoring:
             of_references=looks_at_films if hooks.of_references is None else hooks.of_references,
             upper_bound=hooks.upper_bound,
             origin=os.path.relpath(hooks.origin.resolve(), study) if hooks.origin else None,
-            content=file_digest(hooks.origin)[:16] if hooks.origin else None,
+            content=_content(hooks.origin) if hooks.origin else None,
+            of_a_sample=hooks.is_of_a_sample,
         )
         self._label(None)
         if isinstance(judge, VlmJudge):
@@ -159,6 +161,11 @@ class Scoring:
             for run, chosen in shots.items():
                 scorer.score_stages(run, chosen)
         return scorer.tally
+
+
+def _content(origin: Path) -> str:
+    first, *more = map(file_digest, answer_files(origin))
+    return (json_digest([first, *more]) if more else first)[:16]
 
 
 def _measures(config: Mapping[str, Any], runs: Sequence[Run]) -> list[Measuring]:

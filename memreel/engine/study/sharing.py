@@ -13,6 +13,7 @@ from analysis.causes.shares import ATTRIBUTION
 from analysis.judges.samples import SAMPLES
 from analysis.report.pictures import save_thumbnails
 from analysis.results import ANALYSIS
+from analysis.revisit.results import find_results, read_results
 from memreel.engine.study.reporting import report
 from stories.errors import MemreelError
 from stories.notices import warn
@@ -23,6 +24,7 @@ from testbed.branches.branch import find_branches, study_of
 from testbed.disk import files
 from testbed.store.containment import check_inside
 from testbed.store.run import GOLD, MANIFEST, PROMPTS, SHOTS
+from testbed.video.pictures import read_picture
 
 _JOURNALS = ("verdicts/[!.]*", "stages/[!.]*", "measures/[!.]*")
 #: Their digests stand in other files, so they are copied as they are.
@@ -60,6 +62,8 @@ def _fill(copy: Path, study: Path, runs: list[Run]) -> None:
         if (study / name).is_file():
             check_inside(study, study / name)
             files.write_json(copy / name, _public(json.loads((study / name).read_bytes())))
+    for path in find_results(study):
+        _copy_revisit(path, copy / path.relative_to(study))
     try:
         report(copy, {})
     except MemreelError as error:
@@ -81,6 +85,17 @@ def _copy(run: Run, folder: Path) -> None:
         lines = map(files.json_line, _public(files.read_lines(path)))
         files.write_text(folder / path.relative_to(run.folder), "".join(lines))
     files.write_json(folder / MANIFEST, _public(run.manifest.model_dump()) | {"is_copy": True})
+
+
+def _copy_revisit(source: Path, target: Path) -> None:
+    results = read_results(source)
+    files.write_json(target, _public(results.model_dump()))
+    for name in (name for clip in results.clips for name in clip.pictures.values()):
+        check_inside(source.parent, source.parent / name)
+        check_inside(target.parent, target.parent / name)
+        if (source.parent / name).is_file():
+            with files.replacing(target.parent / name) as scratch:
+                read_picture(source.parent / name).save(scratch)
 
 
 def _public(document: Any) -> Any:

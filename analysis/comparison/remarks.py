@@ -1,10 +1,17 @@
-"""What every table says of gold that `memreel annotate` made."""
+"""What every table and figure says of a study's stories and their gold."""
 
 from collections.abc import Iterable
 
 from stories.errors import short_list
 from stories.gold import Annotation
 from testbed import Run
+
+
+def cut_short(runs: Iterable[Run]) -> list[str]:
+    planned = {
+        r.manifest.shots_planned for r in runs if r.manifest.shots_planned < len(r.story.prompts)
+    }
+    return [f"Stories were cut short, at {short_list(sorted(planned))} shots."] if planned else []
 
 
 def gold_note(film: str, made: Annotation) -> str:

@@ -1,0 +1,104 @@
+"""A table as booktabs LaTeX that fits its page, with its caveats in the caption."""
+
+from collections.abc import Iterator, Sequence
+
+from analysis.tables.cells import cell_text, number_text
+from analysis.tables.latex_text import engine_needed, in_latex
+from analysis.tables.layout import Cell, Table
+
+_ARROWS = {"higher": r" $\uparrow$", "lower": r" $\downarrow$"}
+#: What a page holds in small type. A block that is still too wide is scaled down.
+_CHARACTERS_ACROSS, _LINES_DOWN = 135, 34
+_LINES_OF_RULES = 3
+# Without graphicx, the table is set as it is.
+_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+_OPENING = (r"\begin{table}[htbp]", r"\centering\small\providecommand{\resizebox}[3]{#3}")
+
+#: A label and its cells, or None for a rule.
+Row = tuple[str, list[Cell]] | None
+
+
+def tabular(table: Table, digits: int) -> str:
+    """Only the `tabular`, for a float of one's own. The caption's text is a comment."""
+    lines = _block(table, _rows(table), range(len(table.header) - 1), digits)
+    said = [*_caption(table), *engine_needed("".join(lines))]
+    comments = [f"% {' '.join(note.split())}".replace("†", "Dagger") for note in said]
+    return "\n".join([*comments, *lines]) + "\n"
+
+
+def latex(table: Table, digits: int) -> str:
+    """A wide table is set as blocks of columns, and a long one goes on in further floats."""
+    rows, floats, room = _rows(table), list[list[str]](), 0
+    for columns in _column_blocks(table, digits):
+        for start in range(0, len(rows), _LINES_DOWN - _LINES_OF_RULES):
+            part = rows[start : start + _LINES_DOWN - _LINES_OF_RULES]
+            if (room := room - len(part) - _LINES_OF_RULES) < 0:
+                floats.append([])
+                room = _LINES_DOWN - len(part) - _LINES_OF_RULES
+            floats[-1] += [r"\medskip", _FIT, *_block(table, part, columns, digits), "}", ""]
+    captions = [
+        " ".join(_caption(table)),
+        *[f"{table.heading}, continued.".lstrip(", ")] * len(floats),
+    ]
+    lines = [
+        line
+        for caption, body in zip(captions, floats, strict=False)
+        for line in (*_OPENING, rf"\caption{{{in_latex(caption)}}}", *body, r"\end{table}")
+    ]
+    return "\n".join([*(f"% {note}" for note in engine_needed("".join(lines))), *lines]) + "\n"
+
+
+def _rows(table: Table) -> list[Row]:
+    cases = [Cell(table.cases.get(title, "")) for title in table.header[1:]]
+    groups = [*table.groups, *([[("Cases", cases)]] if table.cases else [])]
+    return [row for group in groups for row in (None, *group)][1:]
+
+
+def _caption(table: Table) -> list[str]:
+    said = [f"{table.heading}."] if table.heading else []
+    said += [f"Marked {note}" if note.startswith("+") else note for note in table.notes]
+    rows = list(filter(None, _rows(table)))
+    if any(table.better.get(text) for text in (*table.header, *(label for label, _ in rows))):
+        said.append("Arrows point the better way.")
+    if any(cell.is_best for _, cells in rows for cell in cells):
+        said.append("In bold, for the headline rates: not shown to be worse than the best.")
+    return said
+
+
+def _column_blocks(table: Table, digits: int) -> Iterator[range]:
+    rows = list(filter(None, _rows(table)))
+    texts = [
+        table.header,
+        *([label, *(cell_text(c, digits) for c in cells)] for label, cells in rows),
+    ]
+    labels, *widths = (3 + max(map(len, column)) for column in zip(*texts, strict=True))
+    start = 0
+    for end in range(1, len(widths)):
+        if labels + sum(widths[start : end + 1]) > _CHARACTERS_ACROSS:
+            yield range(start, end)
+            start = end
+    yield range(start, len(widths))
+
+
+def _block(table: Table, rows: Sequence[Row], columns: range, digits: int) -> list[str]:
+    def titled(text: str) -> str:
+        return in_latex(text) + _ARROWS.get(table.better.get(text) or "", "")
+
+    def line(row: Row) -> str:
+        if row is None:
+            return r"\midrule"
+        return " & ".join([titled(row[0]), *(_cell(row[1][at], digits) for at in columns)]) + r" \\"
+
+    header = [in_latex(table.header[0]), *(titled(table.header[at + 1]) for at in columns)]
+    opening = [rf"\begin{{tabular}}{{l{'c' * len(columns)}}}", r"\toprule"]
+    body = [" & ".join(header) + r" \\", r"\midrule", *map(line, rows)]
+    return [*opening, *body, r"\bottomrule", r"\end{tabular}%"]
+
+
+def _cell(cell: Cell, digits: int) -> str:
+    if isinstance(cell.value, str):
+        return in_latex(cell.value)
+    text = number_text(cell, digits).replace("-", "$-$")
+    text = rf"\textbf{{{text}}}" if cell.is_best else text
+    mark = cell.mark + r"\dagger" * cell.survives_holm
+    return f"{text}$^{{{mark}}}$" if mark else text
