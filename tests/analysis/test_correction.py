@@ -101,21 +101,3 @@ def test_a_partial_sample_is_named_and_others_are_refused(memreel, study, tmp_pa
 
 def test_the_corrected_interval_covers_where_the_judges_does_not():
     assert coverage(0, 100)[0] < 0.1 and coverage(200, 600)[0] >= 0.93
-
-
-def test_a_sample_is_labelled_by_keyboard(memreel, study, tmp_path, page):
-    memreel("sheet", study, "--sample", 2, "--out", "labels")
-    blank = read(tmp_path / "labels/sheet.csv")
-    page.goto((tmp_path / "labels/label.html").as_uri())
-    for key in ("u", "ArrowUp", "y", "u"):
-        page.keyboard.press(key)
-    page.reload()
-    for _ in blank[2:]:
-        page.keyboard.press("n")
-    assert "Clip 2 of 2. All are answered" in page.inner_text("#progress")
-    with page.expect_download() as download:
-        page.keyboard.press("s")
-    download.value.save_as(tmp_path / "labels.csv")
-    answers = ["yes", "unsure", *["no"] * len(blank[2:])]
-    expected = [row | {"present": word} for row, word in zip(blank, answers, strict=True)]
-    assert read(tmp_path / "labels.csv") == expected

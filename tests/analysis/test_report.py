@@ -1,6 +1,8 @@
 """The report, in a real browser, opened from disk."""
 
 import json
+import math
+import re
 import shutil
 import threading
 from functools import partial
@@ -45,11 +47,17 @@ def test_a_rate_is_explained_and_leads_to_its_shots(reported, visit):
         f"Avoid-OK fell from {without:.3f} to {hits / total:.3f}"
     )
     expect(page.locator("#findings")).to_contain_text("too few stories")
-    expect(page.locator("#headline")).to_contain_text("are not seen. Higher is better.")
+    expect(page.locator("#opening")).to_contain_text(
+        "Avoid-OK (forbidden entities that are not seen)"
+    )
+    expect(page.locator("#opening")).to_contain_text("A decoy is")
+    expect(page.locator("#headline")).to_contain_text("Higher is better.")
+    assert "Gap" not in page.inner_text("#findings") and "95%" not in page.inner_text("#results")
     cell = page.locator("#headline tr", has_text="recency_b3").locator("td").last
     expect(cell).to_contain_text(f"{hits} of {total}")
     cell.locator("a").click()
     page.get_by_role("button", name="Only where it fell short").click()
+    expect(page.locator("#conditions input:checked")).to_have_count(2)
     expect(page.locator(".shot:not(:has(.verdict.returned))")).to_have_count(0)
     expect(page.locator(".violation .guilty").first).to_contain_text("Its source showed")
 
@@ -75,7 +83,9 @@ def test_the_address_is_the_view(reported, visit):
     before = shown(page)
     for _ in range(2):
         link.click()
-        expect(page.locator(".shot .meta a").first).to_have_text(f"Shot {source}")
+        reading = page.locator(".shot:has(.take.target) .meta a")
+        expect(reading).to_have_text(f"Shot {source}")
+        expect(reading).to_be_in_viewport()
         expect(page.locator(".take.target h4")).to_have_text("recency_b3")
         page.wait_for_function(f"document.querySelector('.target video').currentTime == {seconds}")
         address, followed = page.url, shown(page)
@@ -88,16 +98,87 @@ def test_the_address_is_the_view(reported, visit):
     expect(visit(reported, "story=other").locator("#problem")).to_contain_text("no story other")
 
 
+def test_the_place_is_the_shot_being_read(reported, visit):
+    page = visit(reported)
+    sixth, seventh = (page.locator(".shot").nth(at).locator(".meta") for at in (5, 6))
+
+    def read_the_sixth():
+        sixth.evaluate("meta => meta.scrollIntoView()")
+        page.wait_for_function("location.hash.includes('%2F5')")
+
+    read_the_sixth()
+    copied = page.url.partition("html#")[2]
+    page.keyboard.press("j")
+    expect(seventh).to_be_in_viewport()
+    expect(sixth).not_to_be_in_viewport()
+    page.go_back()
+    expect(sixth).to_be_in_viewport()
+    page.locator(".shot").nth(5).locator("a.verdict").first.press("Enter")
+    expect(page.locator(".shot").nth(5).locator("#timeline h3")).to_be_visible()
+    expect(sixth).to_be_in_viewport()
+    visit(reported, copied)
+    expect(sixth).to_be_in_viewport()
+    assert page.locator("a.verdict").first.evaluate("link => link.tabIndex") == 0
+
+
+def test_odd_addresses_roundings_and_the_title(memreel, reported, visit, tmp_path):
+    memreel("report", reported, "--out", "elsewhere/report")
+    page = visit(tmp_path / "elsewhere", "place=tale/1/99&at=shots")
+    expect(page.locator("#problem")).to_contain_text("no shot tale/1/99")
+    assert page.title() == "moved #1 · Memreel"
+    visit(reported, "place=tale/1/2&of=none&t=abc&at=shots")
+    expect(page.locator("#problem")).to_have_text("This report has no moment abc.")
+    values = [at / 32 for at in range(33)] + [0.0005, 0.2345]
+    assert page.evaluate("values => values.map(fixed)", values) == [f"{v:.3f}" for v in values]
+
+
+def test_conditions_that_tie_stand_apart_in_every_plot(memreel, study, visit):
+    memreel("rollout", "-m", f"like={study}", "memory=recency", "budget=64,65", "shots=3", "out=s")
+    memreel("rollout", f"like={study}", "memory=none", "shots=3", "out=s")
+    memreel("score", "s")
+    memreel("report", "s")
+    page = visit(study.with_name("s"))
+    plot = page.get_by_role("img", name="Recall against budget")
+    assert (
+        plot.locator("[stroke-dasharray]").count() == 1 and plot.locator("[opacity]").count() == 2
+    )
+    centres = "all => all.map(s => [s.getCTM().e, s.getCTM().f])"
+    for plot in page.locator("#plots figure > svg").all():
+        places = plot.locator("polygon").evaluate_all(centres)
+        assert places and all(math.dist(a, b) > 8 for a, b in combinations(places, 2))
+
+
+def test_a_camera_shows_its_first_view_beside_its_revisit(memreel, visit, tmp_path):
+    memreel("rollout", "stack=room", "generator.width=64", "first=1", "out=a")
+    memreel("score", "out=a", "metrics=[gate,colour_recovery]")
+    memreel("revisit", "loop", "a/_revisit/videos", "--metrics", "gate", "--out", "a/other")
+    memreel("share", "a", "--out", "copy")
+    page = visit(tmp_path / "copy", "filter=revisit&at=shots")
+    expect(page.locator("#cards figcaption")).to_have_text(
+        [re.compile("First view"), re.compile("Revisit")]
+    )
+    for picture in ("#cards .views img", "#revisit-1 .views img"):
+        assert page.locator(picture).first.evaluate(
+            "i => { i.loading = 'eager'; return i.decode().then(() => i.naturalWidth); }"
+        )
+    expect(page.locator("#revisit-1")).to_contain_text("memory_return_gate: Videos whose camera")
+    assert "not scored" not in page.inner_text("#cards")
+
+
 def test_by_keyboard_and_on_a_phone(reported, visit, page):
     page.set_viewport_size({"width": 360, "height": 700})
     visit(reported).get_by_role("button", name="Next").first.focus()
-    for key, first in (("Enter", 9), ("k", 8), ("p", 1), ("j", 2)):
+    for key, first, shot in (("Enter", 9, 8), ("k", 1, 7), ("j", 9, 8), ("p", 1, 0), ("j", 1, 1)):
         page.keyboard.press(key)
         expect(page.locator(".count").first).to_contain_text(f"{first}–")
+        expect(page.locator(".shot .meta").nth(shot % 8)).to_be_in_viewport()
         expect(page.get_by_role("button", name="Next").first).to_be_focused()
     page.get_by_text("Every metric", exact=True).click()
     page.get_by_text("What the judge was asked").first.click()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator(".scroll").evaluate_all(
+        "all => all.every(t => t.scrollWidth <= t.clientWidth)"
+    )
 
 
 def test_a_clip_plays_and_seeks_under_a_plain_server(reported, page):

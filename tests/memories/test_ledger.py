@@ -141,8 +141,8 @@ def test_it_recalls_without_raising_the_dead_and_resumes(memreel, tmp_path, visi
     assert outcome(tmp_path / "resumed/ledger_b3") == outcome(tmp_path / "study/ledger_b3")
     memreel("report", "study")
     timeline = visit(tmp_path / "study", "entity=B").locator("#timeline")
-    expect(timeline.locator(".ledger")).to_contain_text("gone since shot 1")
-    expect(timeline.locator(".kept img").first).to_be_visible()
+    expect(timeline.locator(".record")).to_contain_text("Gone since shot 1")
+    expect(timeline.locator(".crop video").first).to_be_visible()
     expect(timeline.locator("tr", has_text="recency_b3").locator(".returned")).to_have_count(1)
 
 

@@ -132,6 +132,12 @@ def test_the_reference_that_brought_an_entity_back_is_isolated(memreel, lamps, l
     without = first.locator(".family .branch", has_text="without reference 1")
     expect(without).to_contain_text("Red: stayed away")
     expect(without.locator(".dropped img")).to_have_count(1)
+    telling, own = first.locator(".branch").first, first.locator(".take").first
+    expect(telling).to_contain_text("without reference 1")
+    assert telling.bounding_box()["y"] == own.bounding_box()["y"]
+    other = first.locator(".branch", has_text="without reference 0")
+    expect(other.locator(".references strong")).to_have_text(["1. ", "0. "])
+    expect(other.locator(".guilty strong")).to_have_text("1. ")
     rows = f"{next(lamps.glob('_branches/*')).name}:without-1"
     shot = first.locator(".meta a").inner_text().split()[1]
     story = first.locator(".meta").inner_text().split(" · ")[1]
@@ -141,6 +147,9 @@ def test_the_reference_that_brought_an_entity_back_is_isolated(memreel, lamps, l
     assert (
         first.locator(".branch video").last.evaluate("v => v.play().then(() => v.videoWidth)") == 32
     )
+    onward = page.locator(".shot").nth(2).locator(".branch", has_text="without reference 1")
+    onward.get_by_text("its own shot 9").click()
+    assert "without-1/shots/0009" in page.locator(".branch.target video").get_attribute("src")
 
 
 def test_each_sitting_of_branches_gets_a_control_from_its_own_hardware(
