@@ -112,7 +112,7 @@ def _draft(space: Workspace, request: Request, config: dict[str, Any], listener:
         drafter = assembly.build("drafter", config["drafter"])
     source = json_digest([draft.document(), assembly.identity.essentials()])
     if space.draft_file.exists():
-        if (drafter or request.draft) and space.once("source", None, lambda: source) != source:
+        if (drafter or request.draft) and source not in space.results("source"):
             raise MemreelError(
                 f"{space.draft_file} came from other pictures, settings or text. Go on without "
                 "naming a source, or choose another --out."
@@ -129,7 +129,7 @@ def _draft(space: Workspace, request: Request, config: dict[str, Any], listener:
                 )
                 _add(draft, span, Drafted.model_validate(said))
                 step()
-    space.once("source", None, lambda: source)
+    space.once("source", source, lambda: source)
     write_json(space.draft_file, draft.document())
     return read_draft(space.draft_file)
 

@@ -28,6 +28,8 @@ from testbed.video.reading import picture_delay, refuse_hdr
 from testbed.video.splitting import Cutter
 
 _MAX_SIDE = 832
+#: Of a story's id.
+_LONGEST_NAME = 80
 
 
 class Workspace:
@@ -42,7 +44,9 @@ class Workspace:
         if not note.exists():
             if self.draft_file.exists() or self.gold.exists():
                 raise MemreelError(f"{folder} already holds a draft or gold. Choose another --out.")
-            write_json(note, {"format": FORMAT, "sha256": self.digest, "name": film.stem})
+            write_json(
+                note, {"format": FORMAT, "sha256": self.digest, "name": film.stem[:_LONGEST_NAME]}
+            )
         check_format(stored := read_document(note), note)
         if stored["sha256"] != self.digest:
             raise MemreelError(
