@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from stories.errors import MemreelError
-from stories.gold import Kind, OptionalText
+from stories.gold import Kind, OptionalText, lowered
 from stories.readers.film import FilmFiles, event_time, index_files
 from stories.story import MAX_SHOTS
 from stories.textfiles import read_document, validated
@@ -32,7 +32,7 @@ class _Lenient(BaseModel):
 
 class Change(_Lenient):
     seconds: float
-    state_change_kind: str
+    state_change_kind: Annotated[str, BeforeValidator(lowered)]
     description: OptionalText = ""
 
 

@@ -37,17 +37,20 @@ def _entity_called(name: str, names: Mapping[str, str]) -> str | None:
     return nearest[0] if len(nearest) == 1 else None
 
 
-def _entries(run: Run) -> Iterator[tuple[int, Any]]:
+def _entries(run: Run) -> Iterator[tuple[int, Any, list[Any]]]:
+    """Each entry after each shot, with the scenes that show it as their place."""
     for record in run.records:
-        if record.memory_state is not None:
-            yield from ((record.shot, entry) for entry in record.memory_state.get("ledger", ()))
+        state = record.memory_state or {}
+        for entry in state.get("ledger", ()):
+            scenes = [s for s in state.get("scenes", ()) if s.get("place") == entry["name"]]
+            yield record.shot, entry, scenes
 
 
 def _of_the_ledger(run: Run) -> dict[str, Record]:
     records: dict[str, Record] = {}
     # To a memory, given pictures are the first shots.
     offset = len(run.story.given)
-    for shot, entry in _entries(run):
+    for shot, entry, scenes in _entries(run):
         record = records.setdefault(entry["name"], {"looks": [], "absences": []})
         absences, left = record["absences"], entry.get("gone_since")
         if absences and absences[-1][1] is None and left != absences[-1][0] + offset:
@@ -58,7 +61,8 @@ def _of_the_ledger(run: Run) -> dict[str, Record]:
             if number == len(record["looks"]):
                 first = {"description": look["description"], "from": look["shots"][0] - offset}
                 record["looks"].append(first | {"views": {}})
-            for view in look.get("views", ()):
+            of_the_look = [scene for scene in scenes if scene.get("place_look", 0) == number]
+            for view in (*look.get("views", ()), *of_the_look[:1]):
                 _add(
                     record["looks"][number], view["shot"] - offset, view["seconds"], view.get("box")
                 )

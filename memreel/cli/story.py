@@ -69,7 +69,9 @@ def _check(sources: Sequence[str], strict: bool) -> int:
 def _show(check: StoryCheck) -> None:
     for story in filter(None, [check.story, *check.others]):
         print(f"{story.id}: {pluralise(len(story.prompts), 'shot')}")
-        if story.gold is None:
+        if story.route:
+            print(f"  a camera's path of {len(story.route.rows):,} frames")
+        elif story.gold is None:
             print("  no gold: it rolls out, and cannot be scored")
         elif not story.is_film:
             for stress, segments in coverage(story.gold).items():

@@ -45,6 +45,18 @@ def references(out):
     return {repr(run): [r.references for r in run.records] for run in find_runs(out)}
 
 
+def test_a_video_server_plays_a_cameras_story_from_each_last_frame(memreel, serve):
+    engine, story = serve(), ["stories=loops", "first=1", "out=a"]
+    memreel("rollout", *stage("video", engine), *LENGTH, *story, "shots=1")
+    memreel("rollout", "like=a", "shots=2")
+    (run,) = find_runs("a")
+    assert run.manifest.generator == "server (first frame and words alone)"
+    assert [fields["prompt"] for fields in sent(engine, "POST videos")] == [
+        record.prompt for record in run.records
+    ]
+    assert "The camera" in run.records[1].prompt
+
+
 def test_a_sweep_that_is_killed_twice_pays_once_and_equals_a_local_one(
     memreel, tale, serve, tmp_path
 ):

@@ -61,7 +61,7 @@ function shotCard(view, { story, shot: position }, page, cases) {
     branches.forEach((own, at) => mark(own, branchName(take.branches[at])));
     return branches.length ? element("div", { className: "takes family" }, card, branches) : card;
   });
-  const facts = [story.id, `seed ${story.seed}`, shot.segment, ...shot.stresses];
+  const facts = [story.id, `seed ${story.seed}`, shot.segment, ...(shot.stresses.length ? [`tests ${shot.stresses.join(", ").replaceAll("_", " ")}`] : [])];
   const article = element("article", { className: "shot", tabIndex: -1 },
     element("div", { className: "meta" }, linkTo(toShot(story, position), `Shot ${position}`), ` · ${facts.join(" · ")}`),
     promptText(shot.prompt), shot === page.shots[0] && givenPictures(page), element("div", { className: "takes" }, cards));

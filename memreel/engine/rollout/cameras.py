@@ -10,6 +10,7 @@ from stories import Story
 from stories.errors import MemreelError
 from testbed.contracts import GeneratorHooks, MemoryHooks, WorldModel, hooks_of
 
+_TWO_STAGES, _WORDS_ALONE = "generators.KeyframeFirst", "generators.WordsAlone"
 _REMEDY = "Use stack=room, or a memreel.WorldModel of your own."
 
 
@@ -47,8 +48,8 @@ def fitted_to(
         raise MemreelError(f"memory={memory} needs a camera, and {plain} has none. Try stack=room.")
     if plain:
         return config
-    if config.generator["_target_"] == "generators.KeyframeFirst":
-        alone = {"_target_": "generators.WordsAlone", "video": config.generator["video"]}
+    if config.generator["_target_"] == _TWO_STAGES:
+        alone = {"_target_": _WORDS_ALONE, "video": config.generator["video"]}
         config = config.model_copy(update={"generator": alone})
     if not _is_world_model(config.generator):
         raise MemreelError(f"{moving} follows a camera, which {generator} cannot. {_REMEDY}")
@@ -58,3 +59,9 @@ def fitted_to(
             f"memory={memory} would change nothing. {_REMEDY}"
         )
     return config
+
+
+def as_it_was_named(generator: PartConfig) -> PartConfig:
+    """Undo `fitted_to`, for a command that takes a run's settings. The video has its own group."""
+    is_fitted = generator.get("_target_") == _WORDS_ALONE
+    return {"_target_": _TWO_STAGES} if is_fitted else generator

@@ -1,5 +1,6 @@
 """`like=DIR`, and a replay: settings that a command takes from runs that exist."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,9 +13,11 @@ from memreel.engine.config.assembly import is_component
 from memreel.engine.config.composing import SweepPoint, compose_one, compose_sweep, options_of
 from memreel.engine.config.overrides import Axis, from_values
 from memreel.engine.config.run_config import StoryConfig
+from memreel.engine.rollout.cameras import as_it_was_named
 from memreel.engine.rollout.planning import stories_of
 from stories import Story
 from stories.errors import MemreelError, short_list
+from stories.readers.memobench import for_words_alone
 from stories.textfiles import validated
 from testbed import Run, find_runs
 from testbed.branches.branch import study_of
@@ -80,6 +83,7 @@ class _InheritedSettings:
         #: By group: what the user must name, for it to be taken.
         self.withheld: dict[str, list[Axis]] = {}
         self._stored = dict(runs[0].manifest.config)
+        self._stored["generator"] = as_it_was_named(self._stored.get("generator", {}))
         # A locator is saved only within a memory that has one.
         self._stored |= {
             k: r.manifest.config["memory"][k]
@@ -128,13 +132,14 @@ class _InheritedSettings:
                     "out": str(study_of(self._runs[0])),
                 }
                 named = stories_of(validated(StoryConfig, chosen, "A manifest"))
-                if not replays and {*map(_contents, named)} == saved:
+                forms = ({*map(_contents, own)} for own in (named, map(for_words_alone, named)))
+                if not replays and saved in forms:
                     return {"first": first, "pictures": folder}
         return {"stories": self._runs[0].folder.parents[1], "cohort": None, "first": None}
 
     def _group(self, group: str, node: Mapping[str, Any], plain: Sequence[Axis]) -> Iterator[Axis]:
         """The option that is closest to a saved config, and what still differs."""
-        wanted, named = _own_settings(node), self._runs[0].manifest.generator.split("+")
+        wanted, named = _own_settings(node), re.split("[+ ]", self._runs[0].manifest.generator)
         found = []
         for option in sorted(options_of(group), key=lambda option: option not in named):
             setting = compose_one([*plain, Axis(group, [option])], self._config_dir)
