@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.comparison.pairing import Cell, by_condition
+from analysis.figures.styles import styles
 from analysis.rates.metrics import GAP_BINS, PAPER, harmonic_parts
 from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page
@@ -19,9 +20,8 @@ from analysis.results import Analysis
 from analysis.stats.marks import FEWEST_FOR_THE_PAPER
 from analysis.stats.summary import headline_of
 from analysis.tables.causes import STAGE_MEANINGS
-from analysis.tables.curves import curves_along, settings_of, swept_keys
 from analysis.tables.paper_tables import GAPS
-from analysis.tables.styles import styles
+from analysis.tables.sweeps import curves_along, settings_of, swept_keys
 from testbed import Run
 from testbed.disk.files import FORMAT
 

@@ -11,6 +11,7 @@ from analysis.causes.attribution import attribute, has_stages
 from analysis.causes.effects import effects
 from analysis.causes.shares import shares
 from analysis.comparison.pairing import Paired
+from analysis.figures.saving import figure_files
 from analysis.judges.verdicts import verdict_path
 from analysis.rates.scored import scored_runs
 from analysis.report.data import data_scripts
@@ -23,7 +24,6 @@ from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.causes import effect_tables, share_tables
 from analysis.tables.cells import cell_text
 from analysis.tables.enough import what_is_enough
-from analysis.tables.figures import figure_files
 from analysis.tables.layout import Table, notes, own_notes
 from stories.errors import MemreelError
 from testbed.branches.branch import find_branches

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.tables.figures import FIGURE_MARK, figure_files
+from analysis.figures.saving import FIGURE_MARK, figure_files
 from analysis.tables.frozen import read_frozen
 from analysis.tables.layout import Choice, check_keys
 from memreel.cli.console import Parser, listed, note, suggest

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from analysis.figures.plots import plots
 from analysis.report.entities import records_by_entity
 from analysis.results import Analysis
-from analysis.tables.plots import plots
 
 HITS = {"none": (20, 95), "a_b1": (80, 60), "a_b2": (80, 60), "b_b1": (50, 94)}
 

@@ -1,10 +1,10 @@
 """One colour and one symbol for each condition, in every plot."""
 
-import re
 from collections import Counter
 from typing import Any
 
 from analysis.results import Analysis
+from analysis.tables.sweeps import family
 
 GREY = "#555555"
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and then Tol's.
@@ -13,11 +13,6 @@ _COLOURS = (
     "#332288", "#117733", "#EE3377", "#8C510A", "#44AA99",
 )  # fmt: skip
 _MARKERS = "osD^vP*<>hdp"
-
-
-def family(results: Analysis, name: str) -> str:
-    """A condition's name without its budget."""
-    return re.sub(rf"_b{results.conditions[name].budget}(?=_|$)", "", name, count=1)
 
 
 def styles(results: Analysis) -> dict[str, dict[str, Any]]:

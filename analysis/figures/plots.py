@@ -6,10 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.rates.metrics import HISTORY_THIRDS
-from analysis.results import Analysis, Summary
-from analysis.stats.summary import headline_of
-from analysis.tables.canvas import (
+from analysis.figures.canvas import (
     add_legend,
     bounds,
     folded,
@@ -18,10 +15,14 @@ from analysis.tables.canvas import (
     number,
     separate_ties,
 )
-from analysis.tables.curves import against, swept_keys
-from analysis.tables.enough import grid
+from analysis.figures.curves import against
+from analysis.figures.grid import grid
+from analysis.figures.styles import GREY, styles
+from analysis.rates.metrics import HISTORY_THIRDS
+from analysis.results import Analysis, Summary
+from analysis.stats.summary import headline_of
 from analysis.tables.paper_tables import GAPS, history_lengths
-from analysis.tables.styles import GREY, styles
+from analysis.tables.sweeps import swept_keys
 from stories.errors import MemreelError, short_list
 
 #: By condition: a value, and its bounds.

@@ -5,42 +5,13 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from analysis.figures.canvas import add_legend, bounds, keep_to_shares, new_figure, number
+from analysis.figures.styles import styles
 from analysis.results import Analysis
 from analysis.stats.summary import headline_of
-from analysis.tables.canvas import add_legend, bounds, keep_to_shares, new_figure, number
-from analysis.tables.styles import family, styles
+from analysis.tables.sweeps import curves_along, settings_of
 
 _LETTERS_ACROSS = 48
-
-
-def settings_of(results: Analysis, name: str) -> dict[str, Any]:
-    """Where no settings are known, as in a counts file, the name stands for them."""
-    facts = results.conditions[name]
-    return facts.settings or {"memory": family(results, name), "budget": facts.budget}
-
-
-def swept_keys(results: Analysis) -> list[str]:
-    """Those along which some conditions differ in nothing else."""
-    keys = dict.fromkeys(key for name in results.conditions for key in settings_of(results, name))
-    return [k for k in keys if k != "memory" and any(len(c) > 1 for c in curves_along(results, k))]
-
-
-def curves_along(results: Analysis, key: str) -> list[list[str]]:
-    curves: list[list[str]] = []
-    for name in results.conditions:
-        own = settings_of(results, name)
-        if (key in ("budget", "capacity") and not own["budget"]) or (
-            key.startswith("memory.") and own[key] is None
-        ):
-            continue
-        for curve in curves:
-            theirs = [settings_of(results, other) for other in curve]
-            if all(other | {key: own[key]} == own != other for other in theirs):
-                curve.append(name)
-                break
-        else:
-            curves.append([name])
-    return curves
 
 
 def _title(results: Analysis, curve: Sequence[str]) -> str:

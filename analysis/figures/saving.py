@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import matplotlib
 from matplotlib.figure import Figure
 
+from analysis.figures.plots import plots
 from analysis.results import Analysis
-from analysis.tables.plots import plots
 
 #: Every figure names its maker, in each format.
 FIGURE_MARK = "Matplotlib"

@@ -1,0 +1,1 @@
+"""Figures for a paper, from frozen results."""
