@@ -174,7 +174,7 @@ def test_failures_that_were_never_traced_are_marked(memreel, study):
     shutil.rmtree(study / "none/honey_feud/seed_2026/stages")
     memreel("report", study, "--shared")
     pages = "".join(path.read_text() for path in study.glob("report/data/*.js"))
-    assert '"unattributed"' in pages and '"unresolved"' not in pages
+    assert '"stage":"unattributed"' in pages and '"stage":"unresolved"' not in pages
     log = study / RUN / "shots.jsonl"
     log.write_text("".join(log.read_text().splitlines(keepends=True)[:5]))
     assert f"{RUN} (5 of 16 shots)" in memreel("attribute", study).out

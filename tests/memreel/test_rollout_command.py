@@ -78,15 +78,17 @@ def test_the_paper_preset_goes_story_by_story():
         (["name=../up"], "cannot name"),
         (["keyframe.tag_along=2"], "probability"),
         (["memory=last_seen", "stories=plain.txt"], "has none"),
-        (["generator=film"], "generator.source is required"),
+        (["generator=film"], "generator=film needs times"),
+        (["generator=film", "stories=timed.csv"], "generator.source is required"),
         (["memory=missing.py:Thing"], "does not exist"),
         (["-m", "seed=range(0,100000)"], "5,000 settings"),
     ],
 )
 def test_a_mistake_gets_one_line_before_any_work(memreel, tmp_path, words, message):
     prompts_file(tmp_path)
+    (tmp_path / "timed.csv").write_text("start,end,prompt\n0,2,Ada opens the shop\n")
     assert message in memreel("rollout", *words, ok=False).error
-    assert [path.name for path in tmp_path.iterdir()] == ["plain.txt"]
+    assert {path.name for path in tmp_path.iterdir()} == {"plain.txt", "timed.csv"}
 
 
 def test_odd_paths_work_and_hydra_leaves_nothing(memreel, tmp_path):
