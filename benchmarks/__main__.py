@@ -4,8 +4,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import generator_time, revisit, rollouts, selection, statistics_and_report
-from benchmarks.timing import Inputs
+from benchmarks.speed import generator_time, revisit, rollouts, selection, statistics_and_report
+from benchmarks.speed.timing import Inputs
 
 BENCHMARKS = {
     "selection": selection.selection,

@@ -24,7 +24,7 @@ from PIL import Image
 
 from adapters.hub import random_weights
 from adapters.hub.empty_networks import bytes_of
-from benchmarks.timing import memreel
+from benchmarks.speed.timing import memreel
 from generators import FluxKlein, WanImageToVideo
 from generators.diffusion import seeded
 from generators.runtime import library_class

@@ -20,7 +20,7 @@ from analysis.revisit.memobench import appearance
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.memobench.metrics import METRICS
-from benchmarks.plain_fidelity import plain_fidelity
+from benchmarks.speed.plain_fidelity import plain_fidelity
 from memreel.engine.revisit import suites
 from testbed.video.encoding import write_clip
 from tests.support.data import ROOT

@@ -11,8 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.plain_fidelity import plain_fidelity
-from benchmarks.timing import Inputs, Ratio, in_turns, memreel
+from benchmarks.speed.plain_fidelity import plain_fidelity
+from benchmarks.speed.timing import Inputs, Ratio, in_turns, memreel
 from testbed.video.encoding import write_clip
 from testbed.video.reading import decode
 

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from benchmarks.timing import Inputs, Ratio, memreel, seconds
+from benchmarks.speed.timing import Inputs, Ratio, memreel, seconds
 from stories import load_stories
 from testbed import ReferenceImage, Rendering
 
@@ -37,7 +37,7 @@ def _long_story(inputs: Inputs, shots: int) -> str:
 
 def growth(inputs: Inputs) -> Iterator[Ratio]:
     """Take medians over 100 shots, behind a generator so cheap that any growth shows."""
-    generator = "generator=benchmarks.rollouts.Probe"
+    generator = "generator=benchmarks.speed.rollouts.Probe"
     story, out = _long_story(inputs, 1051), f"out={inputs.scratch / 'growth'}"
     memreel("rollout", "memory=seg_uniform", generator, story, out, "cache=null")
     times, memory = np.array(Probe.calls).T
@@ -71,7 +71,7 @@ def sweep(inputs: Inputs) -> Iterator[Ratio]:
 def bounded(inputs: Inputs) -> Iterator[Ratio]:
     """As `growth`, with a capacity of 24, and for 2,000 shots."""
     Probe.calls.clear()
-    words = ["generator=benchmarks.rollouts.Probe", _long_story(inputs, 2051), "cache=null"]
+    words = ["generator=benchmarks.speed.rollouts.Probe", _long_story(inputs, 2051), "cache=null"]
     words += ["capacity=24", "memory.evict=redundant", f"out={inputs.scratch / 'bounded'}"]
     memreel("rollout", "memory=seg_uniform", *words)
     times, memory = np.array(Probe.calls).T

@@ -9,8 +9,8 @@ import numpy as np
 
 import memories
 from adapters import FrameEncoder, PromptEncoder, TextFrameEncoder
-from benchmarks.published_method import PublishedSegDino
-from benchmarks.timing import Inputs, Ratio, in_turns
+from benchmarks.speed.published_method import PublishedSegDino
+from benchmarks.speed.timing import Inputs, Ratio, in_turns
 from memories.index import VectorIndex
 from stories import load_stories
 from testbed import Clip, Memory, Shot

@@ -19,7 +19,7 @@ from analysis.judges.verdicts import JudgeInfo, verdict_entry, verdict_path
 from analysis.rates.counts import Counts
 from analysis.stats import bootstrap
 from analysis.stats.intervals import Resampler
-from benchmarks.timing import Inputs, Ratio, in_turns, memreel, seconds
+from benchmarks.speed.timing import Inputs, Ratio, in_turns, memreel, seconds
 from stories import Story, load_stories
 from stories.gold import Gold
 from stories.skeletons.prompting import story_of

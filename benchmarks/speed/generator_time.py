@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.cutout_server import Engine, serving
-from benchmarks.timing import Inputs, Ratio, in_turns, memreel, seconds
+from benchmarks.speed.timing import Inputs, Ratio, in_turns, memreel, seconds
 from testbed import ReferenceImage, Rendering, find_runs
 from testbed.store.records import REUSE
 from testbed.store.run import FILM
@@ -42,7 +42,7 @@ class Waiting:
 def _busy_share(out: Path, *words: str) -> float:
     """From the first render's start to the command's end."""
     Waiting.spans.clear()
-    generator = ["generator=benchmarks.generator_time.Waiting", "generator.seconds=3"]
+    generator = ["generator=benchmarks.speed.generator_time.Waiting", "generator.seconds=3"]
     memreel("rollout", "-m", *generator, _STORIES, "cache=null", f"out={out}", *words)
     rendering = sum(end - start for start, end in Waiting.spans)
     return rendering / (time.perf_counter() - Waiting.spans[0][0])

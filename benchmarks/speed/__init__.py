@@ -1,0 +1,1 @@
+"""The ratios that `python -m benchmarks` measures."""
