@@ -13,8 +13,8 @@ from memories.ledger.words import Token, cues
 _FLASHBACK = "This scene takes place in the past."
 _CLAIMS = {
     "dies": ("{} dies or is gone for good.", "{} dies, or leaves and never returns."),
-    # "Wrecked" would take in a crack too, and "destroyed" alone misses a ship that sinks.
-    "is_destroyed": ("{} is destroyed.", "{} is destroyed or sinks."),
+    # "Wrecked" would take in a crack too, and "destroyed" alone misses a ship that is lost.
+    "is_destroyed": ("{} is destroyed.", "{} is destroyed or sinks.", "{} can no longer be used."),
     "is_taken": ("{} is sold or taken away.",),
     "is_present": ("{} is present in the scene.",),
     "changes": ("{} changes clothes, or has grown older.",),

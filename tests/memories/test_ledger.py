@@ -63,10 +63,10 @@ CASES = {
     "current_looks": ("Ada nods.", 1, [ADA_NOW], [("Ada, beach", 0, False)]),
     "flashbacks": ("Flashback: Ada nods.", 2, [("Ada", 0, True), BEACH], [ADA_NOW, BEACH]),
     "deference": ("Bo（A bald man in a robe） nods.", 1, [BEACH], [BO_ALONE]),
-    "places": ("The beach lies empty.", 1, [BEACH], [("bell", 1, True)]),
+    "places": ("The beach lies empty.", 1, [BEACH], [ADA_NOW]),
     "carrying": ("Waves break.", 1, [BEACH], []),
     "sharing": ("Flashback: Ada waits.", 1, [("Ada, beach", 0, False)], [("Ada", 0, True)]),
-    "lingering": ("Waves break.", 2, [BEACH, ("bell", 1, True)], [BEACH]),
+    "lingering": ("Waves break.", 3, [BEACH, ADA_NOW, BO_ALONE], [BEACH]),
     "faces": (
         "Bo（A bald man in a robe） nods.",
         2,

@@ -13,11 +13,14 @@ pytestmark = pytest.mark.models
 predicted = cache(lambda *words, _real=doctor._predicted: _real(words))
 
 
-@pytest.mark.parametrize("memory", ["seg_dino", "ledger"])
-def test_each_stack_is_predicted_to_fit_its_card(memory):
+@pytest.mark.parametrize(("memory", "reader_gib"), [("seg_dino", 0), ("ledger", 1.6)])
+def test_each_stack_is_predicted_to_fit_its_card(memory, reader_gib):
     paper, small = (predicted(f"stack={s}", f"memory={memory}") for s in ("paper", "gpu24"))
     assert 48 * GIB < paper.gpu <= 64 * GIB
-    assert 12 * GIB < small.gpu <= 20 * GIB and 19 * GIB < small.host <= 24 * GIB
+    # The ledger's reader stays on the CPU.
+    reader = sum(n.footprint.weights for n in small.networks if "deberta" in n.footprint.name)
+    assert round(reader / GIB, 1) == reader_gib
+    assert 12 * GIB < small.gpu <= 20 * GIB and 19 * GIB < small.host - reader <= 24 * GIB
 
 
 def test_the_shapes_give_the_published_sizes():

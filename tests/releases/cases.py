@@ -24,8 +24,13 @@ PACKAGES = ("adapters", "generators", "memories", "memreel", "stories", "testbed
 DOCUMENTED = r"memreel\.\w+|memories\.History\w*|adapters\.\w+Encoder|generators\.(Keyframe|CutoutPainter)"
 #: No manual showed these.
 REMOVED_FLAGS = {"--resolve", "--story", "--eval-dir", "--ors-dir", "--vqa-dir"}
+#: Parts that the changelog says are gone, with the options that chose them.
+REMOVED_PARTS = {"memories.ledger.rule_reader.RuleReader"}
+REMOVED_OPTIONS = {"reader=rules"}
 #: Options whose settings have changed since, as the changelog says.
 UPGRADED_EVERYWHERE = r"questions|.*\.key_env"
+#: The ledger's default reader is another one, on every stack.
+DEFAULT_READER = r"(memory\.)?reader\..*"
 UPGRADED = {
     *(("stack=paper", key) for key in ("video.shift", "generator.video.shift")),
     *(("stack=gpu24", key) for key in ("judge.model", "judge.concurrency")),
@@ -168,19 +173,30 @@ def finish(memreel, pinned, folder, name):
     assert len(clips) >= 2 and all(path.read_bytes() == data for path, data in clips.items())
     (run,) = find_runs(study)
     expected_shots = pinned("finished")[name]
-    if consent:
-        later = json.loads((Path(__file__).with_name("86d06c9") / "finished.json").read_text())
-        expected_shots[2:] = later[name][2:]
-    for record, released in zip(run.records, expected_shots, strict=True):
-        pointers = [
-            [r.shot, r.seconds, r.box and list(r.box), r.caption] for r in record.references
-        ]
-        assert pointers == released["references"]
-        thumbnail = run.clip(record.shot).frames([9])[0].resize((6, 4))
+    if name == "ledger":
+        # No release's ledger chose as today's does, so the new shots are those of an unbroken run.
+        memreel("rollout", "stories=tale.yaml", f"out={folder / 'unbroken'}", *words, "memory=ledger")
+        (unbroken,) = find_runs(folder / "unbroken")
+        expected_shots[2:] = shots_of(unbroken)[2:]
+    for shot, expected in zip(shots_of(run), expected_shots, strict=True):
+        assert shot["references"] == expected["references"]
+        found, wanted = (np.array(list(bytes.fromhex(s["thumbnail"]))) for s in (shot, expected))
         # Another processor may round differently.
-        expected = np.frombuffer(bytes.fromhex(released["thumbnail"]), np.uint8)
-        assert np.abs(np.ravel(thumbnail).astype(int) - expected).max() <= 2
+        assert np.abs(found - wanted).max() <= 2
     return study, run, command
+
+
+def shots_of(run):
+    """Each shot's references and a thumbnail, as `finished.json` holds them."""
+    return [
+        {
+            "references": [
+                [r.shot, r.seconds, r.box and list(r.box), r.caption] for r in record.references
+            ],
+            "thumbnail": run.clip(record.shot).frames([9])[0].resize((6, 4)).tobytes().hex(),
+        }
+        for record in run.records
+    ]
 
 
 def printed(*words):

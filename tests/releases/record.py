@@ -83,13 +83,7 @@ def record(scratch):
         stopped_half_way([f"memory={memory}", *words], f"studies/{name}")
         assert roll(f"memory={memory}", *words, f"out={scratch / name}") == 0
         (run,) = find_runs(scratch / name)
-        pins["finished"][name] = [
-            {
-                "references": [[r.shot, r.seconds, r.box, r.caption] for r in shot.references],
-                "thumbnail": run.clip(shot.shot).frames([9])[0].resize((6, 4)).tobytes().hex(),
-            }
-            for shot in run.records
-        ]
+        pins["finished"][name] = cases.shots_of(run)
     with patch("sys.argv", ["notebook.py", "2"]):
         runpy.run_path("plugin/notebook.py", run_name="__main__")
     assert main([*cases.SYSTEM, "tales/one.yaml"]) == 0

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from testbed import find_runs
+from testbed.identity import RETIRED
 from testbed.store.records import Manifest
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
@@ -38,7 +39,7 @@ def test_documented_names_and_targets_take_the_same_arguments(pinned):
     ids = {value for key, value in cases.settings_of().items() if key.endswith("_target_")}
     ids |= {v for o in surface["options"].values() for k, v in o.items() if k.endswith("_target_")}
     for name, before in surface["parameters"].items():
-        if name in ids or re.fullmatch(cases.DOCUMENTED, name):
+        if name in ids - cases.REMOVED_PARTS or re.fullmatch(cases.DOCUMENTED, name):
             assert_accepts_the_same_calls(name, before, cases.parameters_of(cases.named(name)))
     for name in filter(re.compile(cases.DOCUMENTED).fullmatch, surface["members"]):
         members, now = surface["members"][name], cases.members_of(cases.named(name))
@@ -56,8 +57,14 @@ def test_settings_and_options_keep_their_values(pinned, monkeypatch):
     monkeypatch.delenv("MEMREEL_CACHE")
     surface = pinned("surface")
     for option, settings in {"": surface["settings"], **surface["options"]}.items():
+        if option in cases.REMOVED_OPTIONS:
+            continue
         kept = (key for key in settings if (option, key) not in cases.UPGRADED)
+        if "reader=" not in option:
+            kept = (key for key in kept if not re.fullmatch(cases.DEFAULT_READER, key))
         kept = {k: settings[k] for k in kept if not re.fullmatch(cases.UPGRADED_EVERYWHERE, k)}
+        # A setting that had to be given may have gained a default.
+        kept = {key: value for key, value in kept.items() if value != "???"}
         assert kept.items() <= cases.settings_of(*option.split()).items(), option
     assert all((ROOT / "conf" / preset).is_file() for preset in surface["presets"])
 
@@ -71,7 +78,11 @@ def test_a_stored_identity_is_still_the_same_run(memreel, pinned, tmp_path, name
         command.append("video.shift=5")
     assert "1 shot made" in memreel(*command).err
     (run,) = find_runs(tmp_path / "a")
-    assert Manifest.model_validate(manifest).identity.items() <= run.manifest.identity.items()
+    stored = Manifest.model_validate(manifest).identity
+    if name == "ledger":
+        assert stored.pop("memory.reader") == RETIRED
+        assert run.manifest.identity["memory.reader._target_"].endswith("EntailmentReader")
+    assert stored.items() <= run.manifest.identity.items()
 
 
 @pytest.mark.parametrize(("pinned", "name"), cases.recorded("labels"), indirect=["pinned"])
