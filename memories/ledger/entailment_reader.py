@@ -20,7 +20,7 @@ _CLAIMS = {
     "changes": ("{} changes clothes, or has grown older.",),
 }
 #: To withhold a picture wrongly costs more than to hand over one too many.
-_SURELY_ABSENT = 0.05
+_SURELY_ABSENT = 0.2
 _SURELY_OVER = 0.85
 
 
