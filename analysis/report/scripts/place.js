@@ -3,6 +3,8 @@
 
 // Where the page last scrolled by itself. The last shots of a page cannot reach its top.
 let scrolledTo = 0;
+// The address that the page shows. A late scroll must not write over one that is still to be shown.
+let shownAddress = null;
 
 const cardAt = (place) => [...document.querySelectorAll("#cards .shot")].find((card) => card.dataset.place === place);
 const noteScroll = () => history.replaceState({ scrollY }, "");
@@ -10,10 +12,11 @@ const noteScroll = () => history.replaceState({ scrollY }, "");
 function noteReading(card) {
   const change = card ? { place: card.dataset.place, at: "shots" } : { at: null };
   if (Object.entries(change).some(([key, value]) => readView()[key] !== value)) history.replaceState(null, "", addressOf(change));
+  shownAddress = location.href;
 }
 
 function followScroll() {
-  if (Math.abs(scrollY - scrolledTo) < 2) return;
+  if (location.href !== shownAddress || Math.abs(scrollY - scrolledTo) < 2) return;
   scrolledTo = NaN;
   const cards = [...document.querySelectorAll("#cards .shot")];
   const isReached = (card) => card.getBoundingClientRect().top < innerHeight / 4;
@@ -29,7 +32,7 @@ function scrollToThePlace(view, isReturning) {
   else byId(view.at)?.scrollIntoView();
   if (target) target.scrollIntoView({ block: "nearest" });
   if (card && document.activeElement === document.body) card.focus({ preventScroll: true });
-  scrolledTo = scrollY;
+  [scrolledTo, shownAddress] = [scrollY, location.href];
 }
 
 function trackReading() {
