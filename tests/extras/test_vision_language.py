@@ -14,6 +14,8 @@ from testbed import find_runs
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
 
+pytestmark = pytest.mark.models
+
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|vision_start|>", "<|vision_end|>"]
 SPECIAL += ["<|image_pad|>", "<|video_pad|>"]
 
