@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import product
 
 import numpy as np
 from PIL import Image
@@ -16,8 +17,11 @@ from testbed.errors import ContractError
 
 #: The key and the cup are left for the seed to decide.
 _PROMPT = "The woman from the picture stands in the snow, beside a key and a cup."
-#: Where renders never repeat. By chance, all of one colour beat all of the other 1 time in 70.
-_TRIALS = 4
+#: For telling red from blue, where a cup of either colour would mislead.
+_BARE_PROMPT = "The woman from the picture stands in white snow."
+#: Where renders never repeat, a rank test: by chance, so few of the 100 pairs of a red and a blue
+#: trial are out of order 1 time in 100.
+_TRIALS, _MOST_OUT_OF_ORDER = 10, 19
 
 #: Each also takes the replica to ask, or None for any.
 Painter = Callable[[str, Sequence[Image.Image], int, str | None], Image.Image]
@@ -34,15 +38,17 @@ def probe_painter(painter: Painter, replicas: Sequence[str], budget: int) -> boo
 def _probe_route(painter: Painter, replicas: Sequence[str], budget: int) -> bool:
     """Only the last reference differs, since a server that drops some drops that one."""
 
-    def painted(colour: str, seed: int = 1, at: str | None = replicas[0]) -> Image.Image:
+    def painted(
+        colour: str, seed: int = 1, at: str | None = replicas[0], prompt: str = _PROMPT
+    ) -> Image.Image:
         references = [*[_picture(None)] * (budget - 1), _picture(colour)] if budget else []
         try:
-            return painter(_PROMPT, references, seed, at)
+            return painter(prompt, references, seed, at)
         except ContractError as error:
             if budget < 2:
                 raise
             # If one reference fails as well, their number is not the cause.
-            painter(_PROMPT, references[-1:], seed, at)
+            painter(prompt, references[-1:], seed, at)
             raise MemreelError(f"budget={budget} is over the server's limit. {error}") from error
 
     first = painted("red")
@@ -52,9 +58,11 @@ def _probe_route(painter: Painter, replicas: Sequence[str], budget: int) -> bool
     if budget and first == again[0]:
         is_followed = first != painted("blue")
     elif budget:
-        red = [first, again[0], *(painted("red") for _ in range(_TRIALS - 2))]
-        blue = [painted("blue") for _ in range(_TRIALS)]
-        is_followed = min(map(_redness, red)) > max(map(_redness, blue))
+        red, blue = (
+            [_redness(painted(colour, prompt=_BARE_PROMPT)) for _ in range(_TRIALS)]
+            for colour in ("red", "blue")
+        )
+        is_followed = sum(r <= b for r, b in product(red, blue)) <= _MOST_OUT_OF_ORDER
     if budget and not is_followed:
         raise _ignores("keyframe", f"the last of {pluralise(budget, 'reference')}")
     return all(first == other for other in again)

@@ -1,6 +1,7 @@
 """Keyframe and video models behind a real HTTP server, with the quirks of the real engines."""
 
 import json
+import random
 import re
 import threading
 import time
@@ -9,7 +10,9 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.cutout_server import Engine, serving
-from testbed import find_runs
+from generators import CutoutPainter
+from generators.servers.probes import probe_painter
+from testbed import ReferenceImage, find_runs
 from tests.support.data import skeleton, write_json
 from tests.support.runs import PARTS, analysis, committed, outcome, start, wait_until
 
@@ -166,6 +169,21 @@ def test_a_server_that_only_does_not_repeat_loses_reuse_and_branches(memreel, ta
     memreel(*job, "shots=2")
     assert len(sent(engine, "POST images/edits")) == probes + 1
     assert "does not repeat" in memreel("branch", "runs/default", "--shots", "1", ok=False).error
+
+
+def test_chance_does_not_get_a_server_refused_that_follows_its_references():
+    draw, made = random.Random(0), {}
+
+    def painter(prompt, references, *_):
+        key = id(references[-1]) if references else None, draw.randrange(20), prompt
+        if key not in made:
+            image = CutoutPainter().paint(prompt, [*map(ReferenceImage, references)], key[1]).image
+            made[key] = image.resize((104, 60))
+        noisy = made[key].copy()
+        noisy.putpixel((0, 0), tuple(draw.randbytes(3)))
+        return noisy
+
+    assert not any(probe_painter(painter, ["one"], 1) for _ in range(100))
 
 
 def test_a_job_is_sent_again_only_when_it_is_surely_not_there(memreel, tale, serve, monkeypatch):
