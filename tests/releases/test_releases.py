@@ -66,7 +66,8 @@ def test_settings_and_options_keep_their_values(pinned, monkeypatch):
         # A setting that had to be given may have gained a default.
         kept = {key: value for key, value in kept.items() if value != "???"}
         assert kept.items() <= cases.settings_of(*option.split()).items(), option
-    assert all((ROOT / "conf" / preset).is_file() for preset in surface["presets"])
+    missing = {preset for preset in surface["presets"] if not (ROOT / "conf" / preset).is_file()}
+    assert missing <= {f"{option.replace('=', '/')}.yaml" for option in cases.REMOVED_OPTIONS}
 
 
 @pytest.mark.parametrize(("pinned", "name"), cases.recorded("manifests"), indirect=["pinned"])
