@@ -6,7 +6,8 @@ from pathlib import Path
 from analysis.judges.sheet import PAGE, export_sheet
 from analysis.judges.verdicts import judges_of
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.study.scoring import usual_questions, with_gold
+from memreel.engine.study.judging import usual_questions
+from memreel.engine.study.scoring import with_gold
 from testbed.branches.branch import study_of
 from testbed.store.finding import find_runs
 

@@ -12,7 +12,8 @@ from analysis.rates.scored import scored_runs
 from memreel.engine.branch.rendering import Brancher, Request, check_changes, plan_branches
 from memreel.engine.config.overrides import Axis
 from memreel.engine.rollout.listener import Listener
-from memreel.engine.study.scoring import Scoring, require_all, scoring_setting
+from memreel.engine.study.judging import Scoring
+from memreel.engine.study.scoring import require_all, scoring_setting
 from stories.errors import MemreelError, pluralise, short_list
 from stories.notices import inform
 from testbed import Run, find_runs

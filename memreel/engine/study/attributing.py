@@ -11,7 +11,8 @@ from analysis.judges.verdicts import choose_judge
 from analysis.rates.scored import scored_runs
 from memreel.engine.config.overrides import Axis
 from memreel.engine.rollout.listener import Listener
-from memreel.engine.study.scoring import Scoring, require_all, scoring_setting, with_gold
+from memreel.engine.study.judging import Scoring
+from memreel.engine.study.scoring import require_all, scoring_setting, with_gold
 from stories.errors import MemreelError
 from testbed.disk.files import json_text
 from testbed.disk.outputs import publish

@@ -1,0 +1,163 @@
+"""Assemble a judge, label it, and put runs before it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from adapters.machine.devices import use_device_if_present
+from analysis.journal import Journal
+from analysis.judges.answers import answer_files
+from analysis.judges.cases import shot_cases
+from analysis.judges.labels import SERVED, judge_label
+from analysis.judges.roster import Questioning
+from analysis.judges.scoring import Scorer, Tally
+from analysis.judges.verdicts import (
+    JudgeInfo,
+    judges_of,
+    stage_subjects,
+    verdict_path,
+)
+from analysis.judges.vlm import OtherModelError, VlmJudge
+from memreel.engine.config.assembly import Assembly
+from memreel.engine.config.composing import (
+    SweepPoint,
+)
+from memreel.engine.config.naming import component_name
+from memreel.engine.config.run_config import one_of
+from memreel.engine.rollout.listener import Listener
+from memreel.engine.study.measuring import measures_named, take_measures, unless_busy
+from stories.errors import MemreelError
+from testbed.branches.branch import study_of
+from testbed.contracts import hooks_of
+from testbed.disk.files import file_digest, json_digest
+from testbed.identity import Identity
+from testbed.judging import JudgeHooks, PixelJudge, RecordJudge
+from testbed.store.run import Run
+
+
+@dataclass(frozen=True)
+class ScoringResult:
+    label: str
+    tally: Tally
+    #: Those of another process, which the user would not see otherwise.
+    warnings: Sequence[str] = ()
+
+
+class Scoring:
+    """Everything is built, checked and loaded here, before the first verdict is asked for."""
+
+    def __init__(self, setting: SweepPoint, runs: Sequence[Run], listener: Listener) -> None:
+        self._config = config = setting.config
+        self._listener = listener
+        films = {run.story.is_film for run in runs}
+        use_device_if_present(str(config["device"]))
+        assembly = Assembly()
+        self.judge: Any
+        self.judge = judge = assembly.build("judge", config["judge"])
+        if not isinstance(judge, PixelJudge | RecordJudge):
+            raise MemreelError(f"{type(judge).__name__} is not a judge. See docs/judges.md.")
+        if isinstance(judge, RecordJudge):
+            judge.check(runs)
+        elif len(films) > 1:
+            raise MemreelError(
+                "Films and generated stories are judged differently. Score them apart."
+            )
+        if not isinstance(judge, RecordJudge):
+            for run in runs:
+                run.require_pixels()
+        assembly.load()
+        self.hooks = hooks = hooks_of(judge, JudgeHooks)
+        # A film's clips are real, so a pixel judge looks at the references instead.
+        looks_at_films = isinstance(judge, PixelJudge) and films == {True}
+        name = hooks.name or component_name(setting, "judge")
+        study = study_of(runs[0]).resolve()
+        earlier = judges_of(study)
+        self._runs, self._identity = runs, assembly.identity | assembly.code
+        self.info = JudgeInfo(
+            name=name,
+            label="",
+            questions=_questioning(setting, hooks.questions, earlier, name),
+            of_references=looks_at_films if hooks.of_references is None else hooks.of_references,
+            upper_bound=hooks.upper_bound,
+            origin=os.path.relpath(hooks.origin.resolve(), study) if hooks.origin else None,
+            content=_content(hooks.origin) if hooks.origin else None,
+            of_a_sample=hooks.is_of_a_sample,
+        )
+        self._label(None)
+        if isinstance(judge, VlmJudge):
+            self._expect_a_model(judge, earlier)
+        self._measures = measures_named(config, runs)
+
+    def _label(self, served: str | None) -> None:
+        info, identity = self.info, self._identity | Identity({SERVED: served} if served else {})
+        label = judge_label(self._runs, info.name, info.questions, identity, info.origin)
+        settings = {key.removeprefix("judge."): value for key, value in identity.values.items()}
+        self.info = info.model_copy(update={"label": label, "settings": settings})
+
+    def _expect_a_model(self, judge: VlmJudge, earlier: Sequence[JudgeInfo]) -> None:
+        """The one that the server lists, or else the one that answered last time."""
+        if listed := judge.client.listed_model():
+            served = judge.other_than_asked(listed)
+            # Some servers only repeat the name that they are given.
+            judge.accepted = {served, None}
+        else:
+            alike = (j for j in earlier if j.settings.get("model") == self.info.settings["model"])
+            served = [None, *(info.settings.get("served") for info in alike)][-1]
+            judge.accepted = {served}
+        self._label(served)
+
+    def score(self, runs: Sequence[Run], skip_busy: bool = False) -> ScoringResult:
+        paths = (verdict_path(run, self.info.label) for run in runs)
+        new_files = [path for path in paths if not path.exists()]
+        try:
+            tally = self._verdicts(runs, skip_busy)
+        except OtherModelError as error:
+            # Only a reply tells which model a hosted name stands for today.
+            for path in new_files:
+                if not Journal(path).entries:
+                    path.unlink(missing_ok=True)
+            self.judge.accepted = {error.served}
+            self._label(error.served)
+            tally = self._verdicts(runs, skip_busy)
+        take_measures(self._measures, runs, self._listener, skip_busy)
+        return ScoringResult(self.info.label, tally)
+
+    def _verdicts(self, runs: Sequence[Run], skip_busy: bool) -> Tally:
+        total = sum(1 for run in runs for _ in shot_cases(run, self.info))
+        with self._listener.progress(total, self.info.name, "verdict") as step:
+            again = bool(self._config["retry_unparsable"])
+            scorer = Scorer(self.judge, self.info, ask_unparsable_again=again, on_verdict=step)
+            scorer.remember(runs)
+            for run in runs:
+                with unless_busy(skip_busy):
+                    scorer.score(run)
+        return scorer.tally
+
+    def score_stages(self, shots: Mapping[Run, Sequence[int]]) -> Tally:
+        total = sum(len(stage_subjects(run, shot)) for run in shots for shot in shots[run])
+        with self._listener.progress(total, self.info.name, "verdict") as step:
+            scorer = Scorer(self.judge, self.info, on_verdict=step)
+            for run, chosen in shots.items():
+                scorer.score_stages(run, chosen)
+        return scorer.tally
+
+
+def _content(origin: Path) -> str:
+    first, *more = map(file_digest, answer_files(origin))
+    return (json_digest([first, *more]) if more else first)[:16]
+
+
+def _questioning(
+    setting: SweepPoint, answered: str | None, earlier: Sequence[JudgeInfo], name: str
+) -> Any:
+    wanted = one_of("questions", setting.config["questions"], (None, "strict", "paper"))
+    if answered and wanted and answered != wanted:
+        raise MemreelError(f"These answers are to questions={answered}. Drop questions={wanted}.")
+    return answered or wanted or usual_questions([j for j in earlier if j.name == name] or earlier)
+
+
+def usual_questions(earlier: Sequence[JudgeInfo]) -> Questioning:
+    """The blind ones, unless the study has only been scored with the paper's."""
+    return "paper" if {judge.questions for judge in earlier} == {"paper"} else "strict"
