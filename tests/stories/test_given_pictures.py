@@ -261,3 +261,17 @@ def test_the_report_and_a_shared_copy_show_them(memreel, tale, page, tmp_path):
         assert page.locator(".given figcaption").all_inner_texts() == ["Ada", "Bea"]
         page.locator(".given img").first.scroll_into_view_if_needed()
         page.wait_for_function("document.querySelector('.given img').naturalWidth > 0")
+
+
+@pytest.mark.models
+def test_without_gold_too_the_measure_takes_another_detector_than_the_ledger(memreel, tmp_path):
+    (tmp_path / "cast").mkdir()
+    CutoutPainter().paint("Ada（A woman in red） waits.", [], 0).image.save(
+        tmp_path / "cast/Ada.png"
+    )
+    (tmp_path / "p.txt").write_text("Ada waits.\n")
+    memreel("rollout", "memory=ledger", "stories=p.txt", "pictures=cast", *SMALL)
+    memreel("score", "measures=[identity]")
+    assert "may flatter it" not in memreel("analyze", "runs/default").err
+    memreel("score", "measures=[identity]", "locator=detr")
+    assert "may flatter it" in memreel("analyze", "runs/default").err

@@ -67,6 +67,12 @@ def scoring_setting(
 ) -> SweepPoint:
     if not any(axis.key in ("judge", "stack") for axis in axes):
         axes = [Axis("judge", [_fitting_judge(runs)]), *axes]
+    return _with_another_locator(axes, runs, config_dir)
+
+
+def _with_another_locator(
+    axes: Sequence[Axis], runs: Sequence[Run], config_dir: str | None
+) -> SweepPoint:
     setting = compose_one(axes, config_dir)
     croppers = {run.manifest.identity.get("memory.locator._target_") for run in runs}
     is_named = any(override.key.startswith("locator") for override in setting.overrides)
@@ -142,7 +148,7 @@ def _measure_alone(
     runs: Sequence[Run], axes: Sequence[Axis], listener: Listener, config_dir: str | None
 ) -> None:
     """Without gold there is nothing to judge."""
-    setting = compose_one(axes, config_dir)
+    setting = _with_another_locator(axes, runs, config_dir)
     measures = measures_named(setting.config, runs)
     with until_all_ranks_end(study_of(runs[0])):
         take_measures(measures, runs, listener, other_ranks() > 0)
