@@ -66,7 +66,7 @@ CASES = {
     "places": ("The beach lies empty.", 1, [BEACH], [ADA_NOW]),
     "carrying": ("Waves break.", 1, [BEACH], []),
     "sharing": ("Flashback: Ada waits.", 1, [("Ada, beach", 0, False)], [("Ada", 0, True)]),
-    "lingering": ("Waves break.", 3, [BEACH, ADA_NOW, BO_ALONE], [BEACH]),
+    "lingering": ("Waves break.", 4, [BEACH, ADA_NOW, BO_ALONE, ("bell", 1, True)], [BEACH]),
     "faces": (
         "Bo（A bald man in a robe） nods.",
         2,

@@ -32,6 +32,7 @@ UPGRADED_EVERYWHERE = r"questions|.*\.key_env"
 #: The ledger's default reader is another one, on every stack.
 DEFAULT_READER = r"(memory\.)?reader\..*"
 UPGRADED = {
+    ("generator=film", "generator.source"),  # It had to be given, and now has a default.
     *(("stack=paper", key) for key in ("video.shift", "generator.video.shift")),
     *(("stack=gpu24", key) for key in ("judge.model", "judge.concurrency")),
     *(("stack=gpu24", f"measure.same_entity.judge.{key}") for key in ("model", "concurrency")),

@@ -63,8 +63,6 @@ def test_settings_and_options_keep_their_values(pinned, monkeypatch):
         if "reader=" not in option:
             kept = (key for key in kept if not re.fullmatch(cases.DEFAULT_READER, key))
         kept = {k: settings[k] for k in kept if not re.fullmatch(cases.UPGRADED_EVERYWHERE, k)}
-        # A setting that had to be given may have gained a default.
-        kept = {key: value for key, value in kept.items() if value != "???"}
         assert kept.items() <= cases.settings_of(*option.split()).items(), option
     missing = {preset for preset in surface["presets"] if not (ROOT / "conf" / preset).is_file()}
     assert missing <= {f"{option.replace('=', '/')}.yaml" for option in cases.REMOVED_OPTIONS}

@@ -148,6 +148,7 @@ def test_the_reference_that_brought_an_entity_back_is_isolated(memreel, lamps, l
         first.locator(".branch video").last.evaluate("v => v.play().then(() => v.videoWidth)") == 32
     )
     onward = page.locator(".shot").nth(2).locator(".branch", has_text="without reference 1")
+    expect(onward.get_by_text("its own shot 9")).to_be_visible()
     # The click comes while the page is still scrolling.
     late_scroll = "a => { a.scrollIntoView(); a.click(); dispatchEvent(new Event('scroll')); }"
     onward.get_by_text("its own shot 9").evaluate(late_scroll)
