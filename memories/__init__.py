@@ -5,7 +5,7 @@ from memories.bm25 import Bm25
 from memories.by_pose import FieldOfView, NearestPose
 from memories.cast import Cast
 from memories.frame_text import FrameText
-from memories.history import History, HistoryMemory
+from memories.history.stills import History, HistoryMemory
 from memories.last_seen import LastSeen
 from memories.ledger.policy import Ledger
 from memories.name_lookup import NameLookup

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from memories.history import HistoryMemory, at_least
+from memories.history.stills import HistoryMemory, at_least
 from testbed import Reference, Shot
 
 

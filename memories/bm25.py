@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from memories.history import best
+from memories.history.stills import best
 from memories.recency import Recency
 from testbed import Clip, Reference, Shot
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memories.history import HistoryMemory
+from memories.history.stills import HistoryMemory
 from testbed import Camera, Clip, MemreelError, Reference, Shot
 from testbed.camera import Floats
 from testbed.video.reading import evenly_spaced

@@ -3,7 +3,7 @@
 from typing import Any
 
 from adapters import TextFrameEncoder
-from memories.history import HistoryMemory
+from memories.history.stills import HistoryMemory
 from testbed import Reference, Shot
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from memories.history import HistoryMemory
+from memories.history.stills import HistoryMemory
 from testbed import Clip, Reference, Shot
 
 

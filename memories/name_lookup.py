@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from memories.history import HistoryMemory
+from memories.history.stills import HistoryMemory
 from testbed import Clip, Reference, Shot
 
 _LOOK = re.compile(r"（[^）]*）|\([^)]*\)")

@@ -3,7 +3,7 @@
 import hashlib
 import random
 
-from memories.history import HistoryMemory
+from memories.history.stills import HistoryMemory
 from testbed import Reference, Shot
 
 

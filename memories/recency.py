@@ -1,6 +1,6 @@
 """A control: the sliding window."""
 
-from memories.history import HistoryMemory
+from memories.history.stills import HistoryMemory
 from testbed import Reference, Shot
 
 

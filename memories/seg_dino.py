@@ -6,8 +6,8 @@ import numpy as np
 
 from adapters import FrameEncoder, PromptEncoder
 from adapters.models.embedding_cache import Vectors
-from memories.history import Segment, at_least
-from memories.index import cosines
+from memories.history.index import cosines
+from memories.history.stills import Segment, at_least
 from memories.shortlist import ShortlistMemory, Slot
 from testbed import Clip, Reference, Shot
 

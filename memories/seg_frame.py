@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from adapters import PromptEncoder, TextFrameEncoder
-from memories.index import cosines
+from memories.history.index import cosines
 from memories.shortlist import ShortlistMemory
 from testbed import Reference, Shot
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from adapters import PromptEncoder
-from memories.history import HistoryMemory, Segment, at_least
+from memories.history.stills import HistoryMemory, Segment, at_least
 from testbed import MemreelError
 
 _TIE_BREAK = 1e-6

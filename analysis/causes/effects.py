@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from analysis.comparison.pairing import provenance
+from analysis.pairing.paired import provenance
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import HEADLINE, MEMREEL
 from analysis.rates.scored import ScoredShot

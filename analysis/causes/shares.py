@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from analysis.causes.attribution import NOT_ATTRIBUTED, STAGES, UNRESOLVED, Cause
-from analysis.comparison.pairing import by_condition, provenance
+from analysis.pairing.paired import by_condition, provenance
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import MEMREEL
 from analysis.stats.bootstrap import rounded

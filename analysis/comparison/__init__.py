@@ -1,1 +1,1 @@
-"""Pairing conditions, and working out how they differ."""
+"""How paired conditions differ."""

@@ -6,15 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from analysis.comparison import robustness
-from analysis.comparison.baselines import setup_titles, setups
 from analysis.comparison.breakdowns import breakdowns
 from analysis.comparison.caveats import caveats, without_partial_counts
 from analysis.comparison.comparing import comparison, without_a_baseline
 from analysis.comparison.correction import correction
-from analysis.comparison.joining import distinct_runs, distinct_stories
-from analysis.comparison.measured import measure_summaries, with_measures
 from analysis.comparison.options import Options
-from analysis.comparison.pairing import (
+from analysis.comparison.remarks import cut_short, gold_notes
+from analysis.comparison.shared_references import selection_overlap
+from analysis.judges.verdicts import choose_judge, judge_labels, sample_labels
+from analysis.measure_files import measure_names
+from analysis.pairing.baselines import setup_titles, setups
+from analysis.pairing.joining import distinct_runs, distinct_stories
+from analysis.pairing.measured import measure_summaries, with_measures
+from analysis.pairing.paired import (
     NO_JUDGE,
     Paired,
     Pairing,
@@ -22,12 +26,8 @@ from analysis.comparison.pairing import (
     pair_up,
     paired_counts,
 )
-from analysis.comparison.remarks import cut_short, gold_notes
-from analysis.comparison.shared_references import selection_overlap
-from analysis.comparison.swept import swept_settings
-from analysis.comparison.unparsable import without_unparsable
-from analysis.judges.verdicts import choose_judge, judge_labels, sample_labels
-from analysis.measure_files import measure_names
+from analysis.pairing.swept import swept_settings
+from analysis.pairing.unparsable import without_unparsable
 from analysis.rates.counts import read_counts, restricted
 from analysis.rates.metrics import PAPER
 from analysis.results import Analysis, counts_in

@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 from itertools import accumulate
 
-from analysis.comparison.pairing import Paired
+from analysis.pairing.paired import Paired
 from analysis.rates.counts import Counts, StudyCounts
 from analysis.rates.metrics import REFERENCE_HEADLINE
 from analysis.rates.outcomes import gap_bin, is_look_given, seen_in

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from analysis.comparison.pairing import Paired
 from analysis.judges.bias import Bias
 from analysis.measure_files import measure_names, measured
+from analysis.pairing.paired import Paired
 from analysis.rates.metrics import EVIDENCE, REFERENCES, declared
 from analysis.rates.outcomes import UNANSWERED
 from analysis.rates.scored import ScoredShot

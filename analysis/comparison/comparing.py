@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from analysis.comparison.baselines import choose_baselines, counterparts
 from analysis.comparison.options import Options
 from analysis.comparison.robustness import changed_conclusions
+from analysis.pairing.baselines import choose_baselines, counterparts
 from analysis.rates.counts import Counts, StudyCounts, restricted
 from analysis.rates.metrics import MEMREEL, Metric
 from analysis.stats.bootstrap import SEED

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from analysis.comparison.pairing import Paired
 from analysis.judges.samples import RunShot, clip_mark, sample_parts
 from analysis.judges.verdicts import read_verdicts
+from analysis.pairing.paired import Paired
 from analysis.rates.counts import Counts
 from analysis.rates.outcomes import presence_counts, seen_in
 from analysis.rates.scored import ScoredShot

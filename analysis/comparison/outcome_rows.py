@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.comparison.baselines import setups
-from analysis.comparison.joining import distinct_stories
 from analysis.comparison.options import Options
-from analysis.comparison.pairing import by_condition
-from analysis.comparison.swept import swept_settings
+from analysis.pairing.baselines import setups
+from analysis.pairing.joining import distinct_stories
+from analysis.pairing.paired import by_condition
+from analysis.pairing.swept import swept_settings
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.rates.outcomes import is_look_given, shows_expected_look

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from analysis.comparison.pairing import Cell, Paired
+from analysis.pairing.paired import Cell, Paired
 from analysis.rates.metrics import HOLM_FAMILY, REFERENCE_HEADLINE
 from analysis.rates.outcomes import seen_in
 from analysis.rates.scored import ScoredShot

@@ -2,7 +2,7 @@
 
 import itertools
 
-from analysis.comparison.pairing import Paired
+from analysis.pairing.paired import Paired
 
 
 def selection_overlap(study: Paired) -> dict[str, dict[str, float]]:

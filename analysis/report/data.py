@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from analysis.comparison.pairing import Cell, by_condition
 from analysis.figures.styles import styles
+from analysis.pairing.paired import Cell, by_condition
 from analysis.rates.metrics import GAP_BINS, PAPER, harmonic_parts
 from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page

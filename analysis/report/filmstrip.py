@@ -7,8 +7,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from analysis.comparison.pairing import generator_note
 from analysis.figures.saving import FIGURE_MARK, figure_bytes, house_style
+from analysis.pairing.paired import generator_note
 from testbed import Run
 from testbed.disk.outputs import publish
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from analysis.comparison.pairing import by_condition
+from analysis.pairing.paired import by_condition
 from analysis.report.words import meanings_in
 from analysis.results import Analysis
 from analysis.stats.summary import headline_of

@@ -10,9 +10,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from analysis.causes.attribution import attribute, has_stages
 from analysis.causes.effects import effects
 from analysis.causes.shares import shares
-from analysis.comparison.pairing import Paired
 from analysis.figures.saving import figure_files
 from analysis.judges.verdicts import verdict_path
+from analysis.pairing.paired import Paired
 from analysis.rates.scored import scored_runs
 from analysis.report.data import data_scripts
 from analysis.report.overview import opening, what_was_run

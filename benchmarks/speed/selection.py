@@ -11,7 +11,7 @@ import memories
 from adapters import FrameEncoder, PromptEncoder, TextFrameEncoder
 from benchmarks.speed.published_method import PublishedSegDino
 from benchmarks.speed.timing import Inputs, Ratio, in_turns
-from memories.index import VectorIndex
+from memories.history.index import VectorIndex
 from stories import load_stories
 from testbed import Clip, Memory, Shot
 from testbed.video.encoding import write_clip

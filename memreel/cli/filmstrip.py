@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.comparison.pairing import by_condition
+from analysis.pairing.paired import by_condition
 from analysis.report.filmstrip import write_filmstrip
 from memreel.cli.console import Parser, listed, note
 from stories.errors import MemreelError, short_list

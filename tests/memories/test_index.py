@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from memories import History
-from memories.index import VectorIndex
+from memories.history.index import VectorIndex
 from testbed import MemreelError
 
 

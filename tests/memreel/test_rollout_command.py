@@ -164,7 +164,7 @@ def test_our_packages_import_nothing_heavy(tmp_path):
 def test_faiss_and_torch_share_a_process(order):
     run_python(f"""
         import {order}
-        from memories.index import VectorIndex
+        from memories.history.index import VectorIndex
         index = VectorIndex()
         index.add(torch.nn.functional.normalize(torch.rand(1000, 100).exp()).numpy())
         assert len(index.search(torch.rand(100).numpy(), 5)) == 5

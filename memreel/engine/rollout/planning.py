@@ -12,7 +12,7 @@ from typing import Any
 from adapters.hub.random_weights import PREFIX as RANDOM
 from adapters.plugins.loading import locate
 from generators.replay import replayed_run
-from memories.eviction import KNOWS_RETURNS
+from memories.history.eviction import KNOWS_RETURNS
 from memreel.engine.config.assembly import Assembly, classes_in, is_component
 from memreel.engine.config.composing import SweepPoint
 from memreel.engine.config.naming import component_name, condition_name, joined, suffix_of

@@ -6,8 +6,8 @@ from typing import Any
 
 from analysis.causes.attribution import attributable, attribute, has_stages
 from analysis.causes.shares import ATTRIBUTION, shares
-from analysis.comparison.joining import distinct_stories
 from analysis.judges.verdicts import choose_judge
+from analysis.pairing.joining import distinct_stories
 from analysis.rates.scored import scored_runs
 from memreel.engine.config.overrides import Axis
 from memreel.engine.rollout.listener import Listener

@@ -10,8 +10,8 @@ from typing import Any
 from analysis.causes.shares import ATTRIBUTION
 from analysis.comparison.analysing import analyse_runs, paired_runs
 from analysis.comparison.options import Options
-from analysis.comparison.pairing import Paired
 from analysis.judges.verdicts import choose_judge, judge_labels, read_verdicts
+from analysis.pairing.paired import Paired
 from analysis.rates.metrics import PAPER
 from analysis.report.site import Contents, write_report
 from analysis.results import ANALYSIS, Analysis

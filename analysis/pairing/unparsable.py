@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from analysis.comparison.pairing import Cell, Paired
+from analysis.pairing.paired import Cell, Paired
 from analysis.rates.counts import Counts
 from analysis.rates.scored import ScoredShot, without_evidence
 from stories.errors import MemreelError, pluralise

@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import RootModel
 from scipy.stats import rankdata
 
-from analysis.comparison.pairing import Paired
 from analysis.measure_files import measure_names, measured
 from analysis.measures.base import Measure, Taken
 from analysis.measures.identity import (
@@ -20,6 +19,7 @@ from analysis.measures.identity import (
 from analysis.measures.quality import Aesthetics, ClipQuality, ShotDistance
 from analysis.measures.same_entity import SameEntity
 from analysis.measures.views import ReferenceViews
+from analysis.pairing.paired import Paired
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import METRICS, QUALITY, Metric, declared
 from analysis.stats.bootstrap import Floats

@@ -10,8 +10,8 @@ from PIL.Image import Image
 
 from adapters import FrameEncoder, PromptEncoder, TextFrameEncoder
 from adapters.models.embedding_cache import Vectors
-from memories.eviction import Rule, rule_named
-from memories.index import VectorIndex, check_index_device
+from memories.history.eviction import Rule, rule_named
+from memories.history.index import VectorIndex, check_index_device
 from testbed import Clip, MemreelError, Reference, Shot
 
 STILLS_PER_SECOND = 1.0

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from analysis.comparison.pairing import Cell, Pairing, mismatches
+from analysis.pairing.paired import Cell, Pairing, mismatches
 from stories.errors import MemreelError, short_list
 from testbed import Run
 

@@ -1,0 +1,1 @@
+"""Which runs and shots count, and which is compared with which."""
