@@ -1,6 +1,9 @@
 """Results that earlier releases saved, brought to today's form as they are read."""
 
+from collections.abc import Mapping
 from typing import Any
+
+from analysis.rates.metrics import PAPER
 
 
 def upgraded_analysis(stored: Any) -> Any:
@@ -14,6 +17,19 @@ def upgraded_analysis(stored: Any) -> Any:
         # It also had one baseline for all conditions.
         implied["baselines"] = dict.fromkeys(stored["diff"], stored["baseline"])
     return implied | stored
+
+
+def saved_options(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that give a saved analysis again."""
+    if not stored:
+        return {}
+    # Up to 86d06c9 there was only the paper's protocol.
+    options = {**stored.get("options", {}), "protocol": stored.get("protocol", PAPER)}
+    for option, section in (("correct_with", "corrected"), ("second_judge", "second_judge")):
+        # And a judge was saved by the name that was typed, which a later one may share.
+        if options.get(option) and stored.get(section):
+            options[option] = stored[section]["judge"]
+    return options
 
 
 def upgraded_measurement(entry: dict[str, Any]) -> dict[str, Any]:

@@ -49,8 +49,6 @@ class Story:
     prompts: tuple[Prompt, ...]
     gold: Gold | None = None
     title: str = ""
-    #: As the first release worded it, where that differs: a look followed only an exact name.
-    with_exact_names: "Story | None" = field(default=None, compare=False, repr=False)
     pictures: tuple[GivenPicture, ...] = ()
     #: Only measures may see the pictures.
     withholds_pictures: bool = False

@@ -16,13 +16,13 @@ BUILT_IN = "memreel-"
 
 
 class Digest(str):
-    """The digest of whole files, with the one that earlier releases took from samples of them."""
+    """A digest, with another one by which stored runs may know the same files."""
 
-    sampled: str
+    alias: str
 
-    def __new__(cls, whole: str, sampled: str = "") -> Self:
-        digest = super().__new__(cls, whole)
-        digest.sampled = sampled or whole
+    def __new__(cls, value: str, alias: str = "") -> Self:
+        digest = super().__new__(cls, value)
+        digest.alias = alias or value
         return digest
 
 
@@ -48,7 +48,7 @@ class Identity:
     values: Mapping[str, Any]
     #: Settings at their default. An identity from before such a setting existed still matches.
     at_default: frozenset[str] = field(default_factory=frozenset)
-    #: What an earlier release would have stored instead, for values that it worked out otherwise.
+    #: Other values that stand for the same thing. See `adapters/upgrades.py`.
     aliases: Mapping[str, Any] = field(default_factory=dict)
 
     def __or__(self, other: "Identity") -> "Identity":
@@ -62,7 +62,7 @@ class Identity:
     def of(cls, values: Mapping[str, Any]) -> "Identity":
         values = without_secrets(values)
         digests = {key: value for key, value in values.items() if isinstance(value, Digest)}
-        aliases = {key: d.sampled for key, d in digests.items() if d.sampled != d}
+        aliases = {key: d.alias for key, d in digests.items() if d.alias != d}
         return cls({**values, **{key: str(d) for key, d in digests.items()}}, aliases=aliases)
 
     def differences(self, before: "Identity", *prefixes: str) -> list[Difference]:

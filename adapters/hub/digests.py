@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from testbed.disk.files import file_digest, json_digest, sampled_digest, write_text
+from adapters.upgrades import sampled_digest
+from testbed.disk.files import file_digest, json_digest, write_text
 from testbed.identity import Digest
 
 Key = TypeVar("Key")

@@ -19,8 +19,8 @@ class Given:
     #: Of a class that no file stands for.
     digest: str | None = None
     source: bytes = b""
-    #: As 86d06c9 worked it out.
-    earlier_digest: str = ""
+    #: Without the fields of the objects that it names, as stored runs may know it.
+    alias: str = ""
 
 
 _given: dict[str, Given] = {}

@@ -22,6 +22,7 @@ from adapters.plugins.ids import import_path
 from adapters.plugins.live_classes import Given, given_as
 from adapters.plugins.loaded_source import as_loaded
 from adapters.plugins.sources import Sources, sources_of
+from adapters.upgrades import earlier_code_digest
 from stories.errors import MemreelError
 from testbed.contracts import Hooks, hooks_of
 from testbed.disk.files import file_digest, json_digest
@@ -35,8 +36,8 @@ _CONTRACT_METHODS = ("select", "generate", "compose", "judge", "look_up", "measu
 class Located:
     component: Any
     sources: Sources
-    #: The digest of its source that an earlier release stored.
-    first_digest: str = ""
+    #: Another digest by which stored runs may know its source.
+    alias: str = ""
     #: Its class says that it may work while others do.
     overlaps: bool = False
     scope: scopes.PluginScope | None = None
@@ -101,20 +102,20 @@ def _load(target: str) -> Located:
         scope.host(component)
     roots = [*scope.paths, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     sources = _sources(component, [Path(root).resolve() for root in roots])
-    return Located(component, sources, _first_digest(component), scope=scope)
+    return Located(component, sources, earlier_code_digest(component), scope=scope)
 
 
 def _handed_over(given: Given) -> Located:
     if given.digest:
         sources = Sources({"defined_here.txt": given.source}, given.digest)
-        return Located(given.kind, sources, given.earlier_digest)
+        return Located(given.kind, sources, given.alias)
     sources = _sources(given.kind, [Path(entry).resolve() for entry in sys.path])
     for module in [*sys.modules.values()]:
         loader = getattr(module, "__dict__", {}).get("__loader__")
         is_theirs = type(loader) is SourceFileLoader and is_users(Path(loader.path))
         if is_theirs and (name := sources.paths.get(Path(str(module.__file__)).resolve())):
             sources.own[name] = as_loaded(module, sources.own[name])
-    return Located(given.kind, sources, _first_digest(given.kind))
+    return Located(given.kind, sources, earlier_code_digest(given.kind))
 
 
 def _sources(component: Any, roots: Sequence[Path]) -> Sources:
@@ -173,26 +174,6 @@ def is_ours(component: Any) -> bool:
 
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
-
-
-def _first_digest(component: Any) -> str:
-    """The bytes of its file, and of those beside it from which it holds any object."""
-    if is_ours(component):
-        return ""
-    first = sys.modules[component.__module__]
-    folder = Path(first.__file__ or "").parent
-    seen: dict[Path, ModuleType] = {}
-    pending: list[ModuleType | None] = [first]
-    while pending:
-        module = pending.pop()
-        path = Path(getattr(module, "__file__", None) or "/")
-        nearby = (
-            path.is_relative_to(folder) and "site-packages" not in path.relative_to(folder).parts
-        )
-        if module and nearby and path not in seen and module.__name__.split(".")[0] not in PACKAGES:
-            seen[path] = module
-            pending += [inspect.getmodule(value) for value in vars(module).values()]
-    return json_digest(sorted(file_digest(path) for path in seen))[:16]
 
 
 def located_elsewhere(target: str) -> tuple[Path, str, Located]:

@@ -51,16 +51,12 @@ def write_prompt(gold: Gold, segment: Segment, any_case: bool = True) -> tuple[s
     return text, [eid for eid in looks if eid not in spans]
 
 
-def story_of(gold: Gold) -> Story:
-    def written(any_case: bool) -> Story:
-        prompts = (
-            Prompt(s.segment_id, write_prompt(gold, s, any_case)[0], s.duration_sec, s.start_sec)
-            for s in gold.segments
-        )
-        return Story(gold.story_id, tuple(prompts), gold, gold.title)
-
-    story, exact = written(any_case=True), written(any_case=False)
-    return story if story.prompts == exact.prompts else replace(story, with_exact_names=exact)
+def story_of(gold: Gold, any_case: bool = True) -> Story:
+    prompts = (
+        Prompt(s.segment_id, write_prompt(gold, s, any_case)[0], s.duration_sec, s.start_sec)
+        for s in gold.segments
+    )
+    return Story(gold.story_id, tuple(prompts), gold, gold.title)
 
 
 def prompt_stream(gold: Gold) -> dict[str, Any]:

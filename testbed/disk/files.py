@@ -109,18 +109,5 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def sampled_digest(path: Path) -> str:
-    """How releases up to 86d06c9 knew a large file: by its length and 64 evenly spaced blocks."""
-    size, block = path.stat().st_size, 2**16
-    if size <= 64 * block:
-        return file_digest(path)
-    digest = hashlib.sha256(str(size).encode())
-    with path.open("rb") as file:
-        for step in range(64):
-            file.seek((size - block) * step // 63)
-            digest.update(file.read(block))
-    return digest.hexdigest()
-
-
 def json_digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -161,9 +161,9 @@ class Manifest(_Stored):
     branch: BranchPoint | None = None
     #: The keys of `identity` whose settings were at their default.
     at_default: list[str] = []
-    #: Values of `identity` as the first release worked them out.
+    #: Other values that stand for the same as those in `identity`.
     aliases: dict[str, Any] = {}
-    #: The reverse, in a run that the first release began.
+    #: Today's values, where `identity` holds an alias.
     restated: dict[str, Any] = {}
     #: For the memory and the generator: digests of code that gave the same results, latest last.
     code: dict[str, list[str]] = {}

@@ -14,11 +14,12 @@ from stories.story import Story
 from testbed.disk import files
 from testbed.disk.lock import LOCK
 from testbed.disk.set_aside import SET_ASIDE
-from testbed.identity import ABSENT, CONTENT, RETIRED, Difference, flattened
+from testbed.identity import ABSENT, CONTENT, Difference, flattened
 from testbed.store.containment import check_links
 from testbed.store.records import Change, Manifest
 from testbed.store.run import MANIFEST, MANIFEST_COPY, Run, missing_files, read_manifest, read_story
 from testbed.store.saved_shots import SavedShots
+from testbed.store.upgrades import upgraded_identity
 
 _FOR_OTHER_CODE = (
     "Restore the code (a run keeps a copy in source/), keep both with name=NEW, set the run aside "
@@ -132,7 +133,7 @@ def _reconcile(plan: Resumption, wanted: Manifest, resume_policy: ResumePolicy) 
     stored = plan.manifest
     differences = wanted.full_identity.differences(stored.full_identity)
     code = [difference for difference in differences if difference.is_of_code]
-    # Earlier releases kept no digest of a generator that a user added to their packages.
+    # Code of which the run has no digest cannot be shown to have changed.
     accepted = [d for d in code if resume_policy.adopt or d.before == ABSENT]
     if rest := [d for d in differences if d.key != "story" and d not in accepted]:
         raise _refusal(plan, rest)
@@ -144,13 +145,7 @@ def _reconcile(plan: Resumption, wanted: Manifest, resume_policy: ResumePolicy) 
     identity = {key: value for key, value in stored.identity.items() if key not in changed}
     identity |= {key: wanted.identity[key] for key in changed & wanted.identity.keys()}
     identity |= {key: value for key, value in wanted.identity.items() if value == HIDDEN}
-    for part in [key for key, value in identity.items() if value == RETIRED]:
-        del identity[part]
-        identity |= {key: value for key, value in wanted.identity.items() if key.startswith(part)}
-    if "generator" not in stored.code:
-        # Nor of the files that settings name. From now on they are held to what they are today.
-        identity |= {k: v for k, v in wanted.identity.items() if k.endswith(CONTENT)}
-    restated = {k: wanted.identity[k] for k, v in wanted.aliases.items() if identity.get(k) == v}
+    identity, restated = upgraded_identity(identity, wanted.full_identity, stored.code)
     aliases = {**stored.aliases, **{k: v for k, v in wanted.aliases.items() if k in changed}}
     facts = {"identity": identity, "restated": restated, "aliases": aliases}
     _update(plan, story_hash=wanted.story_hash, **facts)

@@ -1,10 +1,11 @@
-"""Manifests of earlier releases, brought to today's form as they are read."""
+"""Manifests of earlier releases, brought to today's form as they are read or resumed."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from testbed.disk.files import json_digest
-from testbed.identity import BUILT_IN, RETIRED, flattened
+from testbed.identity import BUILT_IN, CONTENT, RETIRED, Identity, flattened
 
 
 def upgraded_manifest(stored: Any) -> Any:
@@ -20,6 +21,23 @@ def upgraded_manifest(stored: Any) -> Any:
         stored = stored | {"declared": declared}
     stored = stored if "code" in stored else _with_code_apart(stored)
     return _without_the_rule_reader(stored)
+
+
+def upgraded_identity(
+    stored: dict[str, Any], wanted: Identity, digested_parts: Collection[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Fill in what only a resuming command knows. Also return today's values for stored aliases."""
+    identity = dict(stored)
+    for part in [key for key, value in stored.items() if value == RETIRED]:
+        del identity[part]
+        identity |= {key: value for key, value in wanted.values.items() if key.startswith(part)}
+    if "generator" not in digested_parts:
+        # Up to 86d06c9, the files that settings name had no digest. Today's stand from now on.
+        identity |= {key: value for key, value in wanted.values.items() if key.endswith(CONTENT)}
+    restated = {
+        k: wanted.values[k] for k, v in wanted.aliases.items() if identity.get(k) == v
+    }
+    return identity, restated
 
 
 def _without_the_rule_reader(stored: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from analysis.causes.failures import failures
 from analysis.rates.scored import scored_runs
 from memreel.engine.branch.rendering import Brancher, Request, check_changes, plan_branches
 from memreel.engine.config.overrides import Axis
+from memreel.engine.config.run_config import RunConfig, ScoringConfig
 from memreel.engine.rollout.listener import Listener
 from memreel.engine.study.judging import Scoring
 from memreel.engine.study.scoring import require_all, scoring_setting
@@ -47,7 +48,7 @@ def branch_study(options: Choice, listener: Listener) -> tuple[Path, dict[str, A
     parents = _parents(options)
     request, study = _request(options, parents), study_of(parents[0])
     judged = [parent for parent in parents if parent.story.gold]
-    scoring = Scoring(request.setting, judged, listener) if judged else None
+    scoring = Scoring(ScoringConfig.of(request.setting), judged, listener) if judged else None
     if scoring and options.failure:
         require_all([scoring.score(judged).tally])
     chosen = {parent: _shots(parent, options, scoring) for parent in parents}
@@ -74,7 +75,8 @@ def _request(options: Choice, parents: Sequence[Run]) -> Request:
     changes = options.references or ([] if options.pick else ["none", "leave_one_out"])
     check_changes(changes)
     pick = parsed_pick(options.pick) if options.pick else []
-    return Request(changes, pick, options.onward, setting, of_parts, options.config_dir)
+    config = RunConfig.of(setting)
+    return Request(changes, pick, options.onward, setting, config, of_parts, options.config_dir)
 
 
 def _check(options: Choice) -> None:

@@ -13,6 +13,7 @@ from memreel.engine.config.composing import SweepPoint, compose_one
 from memreel.engine.config.hydra_session import CONF
 from memreel.engine.config.naming import check_name, component_name
 from memreel.engine.config.overrides import Axis, Override, parse_words
+from memreel.engine.config.run_config import RunConfig
 from memreel.engine.rollout.jobs import rendering_device
 from memreel.engine.rollout.planning import gold_plan
 from stories.errors import MemreelError
@@ -47,6 +48,7 @@ class Request:
     pick: Sequence[Reference]
     onward: int
     setting: SweepPoint
+    config: RunConfig
     #: Those about the memory or the generator: a saved one's, or a policy's among the changes.
     of_parts: Sequence[Axis]
     config_dir: str | None
@@ -115,7 +117,7 @@ def _by_policy(parent: Run, shots: Sequence[int], change: str, request: Request)
         # The policy sees the history through the encoders that the run had.
         if not any(override.key.partition(".")[0] == part for override in setting.overrides):
             node[part] = _saved_part(parent, part, request.naming)
-    budget = setting.config["budget"]
+    budget = RunConfig.of(setting).budget
     budget = budget if setting.overrides_key("budget") else parent.manifest.budget or budget
     counts = {shot: len(parent.records[shot].references) for shot in shots}
     budgets = (
@@ -167,7 +169,7 @@ class Brancher:
         groups = ("generator", "memory") if request.onward else ("generator",)
         config = {group: _saved_part(parent, group, request.naming) for group in groups}
         moves = request.setting.overrides_key("device")
-        device = (request.setting if moves else parent.manifest).config["device"]
+        device = request.config.device if moves else parent.manifest.config["device"]
         self._assembly = Assembly()
         self._device = use_device(rendering_device(config["generator"], device))
         self._source: Generator = self._assembly.build("generator", config["generator"])
@@ -200,7 +202,7 @@ class Brancher:
     def render(self, planned: Sequence[Planned], on_branch: Callable[[], None]) -> None:
         parent, onward = self._parent, self._request.onward
         branches = [Branch(parent, p.shot, p.variant, p.references, onward) for p in planned]
-        pending = [b for b in branches if not b.is_made(self._request.setting.config["overwrite"])]
+        pending = [b for b in branches if not b.is_made(self._request.config.overwrite)]
         shots = sorted({branch.shot for branch in pending})
         if not parent.finished and max(p.shot for p in planned) + onward >= len(parent.records):
             warn(
@@ -243,13 +245,13 @@ class Brancher:
         return control
 
     def _grow(self, branch: Branch) -> None:
-        config = self._request.setting.config
-        with branch.opened(self._source, self._device, config["overwrite"]) as store:
+        config = self._request.config
+        with branch.opened(self._source, self._device, config.overwrite) as store:
             if branch.onward:
                 Rollout(
                     ShotMaker(store, self._source),
                     self._new_memory,
-                    config["retries"],
+                    config.retries,
                     self._device,
                     memory_code=self._memory_code,
                 ).play()

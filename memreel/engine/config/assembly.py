@@ -108,7 +108,7 @@ class Assembly:
         self.code |= Identity(optional, at_default=frozenset(optional))
         # A plug-in's own fingerprint may have a `source`, which then stands for its code.
         digest = self.models.get(name, {}).get("source", code.sources.digest)
-        aliases = {name + SOURCE: code.first_digest} if code.first_digest else {}
+        aliases = {name + SOURCE: code.alias} if code.alias else {}
         self.code |= Identity({name + SOURCE: digest}, aliases=aliases)
 
 

@@ -9,11 +9,10 @@ from pathlib import Path
 from adapters.plugins.loading import locate, snake_case
 from memreel.engine.config.composing import SweepPoint
 from memreel.engine.config.overrides import Override
+from memreel.engine.upgrades import folder_named_with_secrets
 from stories.errors import MemreelError
 from stories.secrets import HIDDEN, without_secrets
-from testbed import find_runs
 from testbed.disk.files import json_digest
-from testbed.identity import flattened
 
 _MAX_NAME = 120
 _ANY = "xANYx"
@@ -51,7 +50,7 @@ def check_name(name: str) -> None:
 
 
 def condition_name(setting: SweepPoint, memory: str) -> str:
-    """A secret is no part of it, except in a folder that an earlier release has named so."""
+    """Name a condition after its memory and the settings that tell it apart, without secrets."""
     overrides = [o for o in setting.overrides if _tells_apart(o, setting, memory)]
     secret = [o for o in overrides if _shown(o) != str(o.value)]
     for override in (o for o in secret if o.swept and _shown(o) == HIDDEN):
@@ -59,20 +58,14 @@ def condition_name(setting: SweepPoint, memory: str) -> str:
     if secret:
         blanked = [replace(o, key=f"{o.key}-", value=_ANY) if o in secret else o for o in overrides]
         pattern = glob.escape(_name(setting, memory, blanked)).replace(f"-{_ANY}", "*")
-        for folder in sorted(Path(str(setting.config["out"])).expanduser().glob(pattern)):
-            if _was_named_with_a_secret(folder, secret):
-                return folder.name
+        out = Path(str(setting.config["out"])).expanduser()
+        if earlier := folder_named_with_secrets(out, pattern, {o.key: _shown(o) for o in secret}):
+            return earlier
     return _name(setting, memory, [o for o in overrides if _shown(o) != HIDDEN])
 
 
 def _shown(override: Override) -> str:
     return str(without_secrets({override.key: str(override.value)})[override.key])
-
-
-def _was_named_with_a_secret(folder: Path, secret: Sequence[Override]) -> bool:
-    """A secret may have been changed since. The address around one must be the same."""
-    stored = (flattened(run.manifest.config) for run in find_runs(folder))
-    return all(_shown(o) in (HIDDEN, config.get(o.key)) for config in stored for o in secret)
 
 
 def _name(setting: SweepPoint, memory: str, overrides: Sequence[Override]) -> str:

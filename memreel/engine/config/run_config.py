@@ -1,19 +1,23 @@
-"""The settings of a run, checked. `conf/config.yaml` has their defaults and meanings."""
+"""The settings, checked. `conf/config.yaml` and `scoring.yaml` have their defaults and meanings."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
+from memreel.engine.config.composing import SweepPoint
+from memreel.engine.config.naming import component_name
 from stories.errors import MemreelError
 from stories.readers.film import PROMPT_MODES
+from stories.textfiles import validated
 
 MAX_BUDGET = 1024
+_OF_SCORING = ("locator", "questions", "retry_unparsable", "measures", "measure")
 #: A class under `_target_`, with the arguments that only it knows.
 PartConfig = dict[str, Any]
 
 
-def whole_number(key: object, value: object, minimum: int, maximum: int = 10**9) -> int:
+def _whole_number(key: object, value: object, minimum: int, maximum: int = 10**9) -> int:
     if type(value) is not int or not minimum <= value <= maximum:
         raise MemreelError(f"{key}={value} must be a whole number from {minimum} to {maximum:,}.")
     return value
@@ -28,7 +32,7 @@ def one_of(key: object, value: Any, allowed: Sequence[Any]) -> Any:
 
 def _between(minimum: int, maximum: int = 10**9) -> BeforeValidator:
     def check(value: object, field: ValidationInfo) -> int:
-        return whole_number(field.field_name, value, minimum, maximum)
+        return _whole_number(field.field_name, value, minimum, maximum)
 
     return BeforeValidator(check)
 
@@ -84,5 +88,41 @@ class RunConfig(StoryConfig):
     film: _Switch
     device: str
 
+    @classmethod
+    def of(cls, point: SweepPoint) -> Self:
+        """Leave out scoring's settings, except the name of the judge that suits the run."""
+        settings = {key: value for key, value in point.config.items() if key not in _OF_SCORING}
+        if component_name(point, "memory") != "none":
+            _whole_number("budget", settings["budget"], 1, MAX_BUDGET)
+        if not settings["out"]:
+            raise MemreelError("out= needs a folder, such as out=runs/default.")
+        return validated(cls, settings | {"judge": point.chosen["judge"]}, "The settings")
+
     def part(self, name: str) -> PartConfig:
         return {"memory": self.memory, "generator": self.generator}[name]
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | None) else [value]
+
+
+class ScoringConfig(BaseModel):
+    """Its other fields are the encoders that a user's measure may ask for."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
+
+    judge: PartConfig
+    judge_name: str
+    questions: Annotated[Literal["strict", "paper"] | None, _among(None, "strict", "paper")]
+    retry_unparsable: _Switch
+    #: Names from `measure`, or classes.
+    measures: Annotated[list[str] | None, BeforeValidator(_as_list)]
+    measure: dict[str, PartConfig]
+    locator: PartConfig
+    runs_per_job: Annotated[int, _between(1)]
+    device: str
+
+    @classmethod
+    def of(cls, point: SweepPoint) -> Self:
+        settings = point.config | {"judge_name": component_name(point, "judge")}
+        return validated(cls, settings, "The settings")

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,28 +15,25 @@ from memories.history.eviction import KNOWS_RETURNS
 from memreel.engine.config.assembly import Assembly, classes_in, is_component
 from memreel.engine.config.composing import SweepPoint
 from memreel.engine.config.naming import component_name, condition_name, joined, suffix_of
-from memreel.engine.config.run_config import MAX_BUDGET, RunConfig, StoryConfig, whole_number
+from memreel.engine.config.run_config import RunConfig, StoryConfig
 from memreel.engine.rollout.cameras import fitted_to, takes_words_alone
+from memreel.engine.upgrades import worded_as_stored
 from stories import Story, load_stories
 from stories.errors import MemreelError
 from stories.last_seen import casts_by_shot, last_seen_plan
-from stories.notices import warn
 from stories.order import shuffled
 from stories.readers.given_pictures import with_pictures_from
 from stories.readers.memobench import for_words_alone
 from stories.skeletons.prompting import strip_looks
 from stories.story import MAX_SHOTS
-from stories.textfiles import validated
 from testbed import Run, find_runs
 from testbed.contracts import GeneratorHooks, MemoryHooks, StreamingGenerator, hooks_of
 from testbed.identity import Identity
-from testbed.store.finding import survey
 from testbed.store.records import Declared, generator_title
 from testbed.store.resuming import contents
 from testbed.store.run import MANIFEST
 from testbed.video.photos import photo_files, read_photo
 
-_SCORING_SETTINGS = ("locator", "questions", "retry_unparsable", "measures", "measure")
 _WITH_RANDOM_WEIGHTS: dict[bool | str, tuple[str, ...]] = {
     False: (),
     "generator": ("generator",),
@@ -163,21 +159,10 @@ def _place(job: Job) -> tuple[str, str]:
 
 
 def _differ(first: Job, second: Job) -> bool:
-    if (
-        len(
-            {
-                (
-                    job.memory,
-                    job.budget,
-                    job.capacity,
-                    job.story.text_hash,
-                    *job.story.given.values(),
-                )
-                for job in (first, second)
-            }
-        )
-        > 1
-    ):
+    def basics(job: Job) -> tuple[object, ...]:
+        return job.memory, job.budget, job.capacity, job.story.text_hash, job.story.given
+
+    if basics(first) != basics(second):
         return True
     for part in ("memory", "generator"):
         if first.config.part(part) != second.config.part(part):
@@ -204,7 +189,7 @@ def _jobs(settings: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
     loaded: dict[str, list[Story]] = {}
     for setting in settings:
         memory, generator = component_name(setting, "memory"), component_name(setting, "generator")
-        config = _run_config(setting, memory)
+        config = RunConfig.of(setting)
         source = config.model_dump_json(include={*StoryConfig.model_fields} - {"out"})
         if source not in loaded:
             loaded[source] = stories_of(config)
@@ -224,15 +209,6 @@ def _jobs(settings: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
                     f"memory=cast has no pictures for {story.id}. Add pictures=FOLDER."
                 )
             yield Job(job.config, condition, memory, generator, story), setting
-
-
-def _run_config(point: SweepPoint, memory: str) -> RunConfig:
-    # Scoring's settings stay out of runs, except the name of the judge that suits them.
-    settings = {key: value for key, value in point.config.items() if key not in _SCORING_SETTINGS}
-    whole_number("budget", settings["budget"], 0 if memory == "none" else 1, MAX_BUDGET)
-    if not settings["out"]:
-        raise MemreelError("out= needs a folder, such as out=runs/default.")
-    return validated(RunConfig, settings | {"judge": point.chosen["judge"]}, "The settings")
 
 
 def with_random_weights(job: Job, groups: Sequence[str]) -> Job:
@@ -279,7 +255,7 @@ def stories_of(config: StoryConfig) -> list[Story]:
     if config.first:
         by_id = {story.id: story for story in stories}
         stories = [by_id[name] for name in shuffled(by_id)[: config.first]]
-    stories = [_as_the_study_has_it(story, Path(config.out)) for story in stories]
+    stories = [worded_as_stored(story, Path(config.out).expanduser()) for story in stories]
     if isinstance(config.pictures, str):
         stories = with_pictures_from(Path(config.pictures).expanduser(), stories)
     for picture in (picture for story in stories for picture in story.pictures):
@@ -290,17 +266,6 @@ def stories_of(config: StoryConfig) -> list[Story]:
     stories = [replace(s, withholds_pictures=withholds) if s.pictures else s for s in stories]
     which = config.strip_looks
     return [strip_looks(story, which) for story in stories] if which else stories
-
-
-def _as_the_study_has_it(story: Story, out: Path) -> Story:
-    """A study that was begun when names matched only in their own case keeps its prompts."""
-    if (earlier := story.with_exact_names) is None:
-        return story
-    with suppress(MemreelError):
-        if any(run.manifest.story_hash == earlier.text_hash for run in survey(out).runs):
-            warn(f"{out} has {story.id} without some of its looks, and goes on so.")
-            return replace(earlier, pictures=story.pictures)
-    return story
 
 
 def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from analysis.judges.verdicts import choose_judge
 from analysis.pairing.joining import distinct_stories
 from analysis.rates.scored import scored_runs
 from memreel.engine.config.overrides import Axis
+from memreel.engine.config.run_config import ScoringConfig
 from memreel.engine.rollout.listener import Listener
 from memreel.engine.study.judging import Scoring
 from memreel.engine.study.scoring import require_all, scoring_setting, with_gold
@@ -33,9 +34,8 @@ def attribute_study(
             "Films, replays and imported clips have no stages to judge. Give a rollout."
         )
     second = second_judge and choose_judge(runs, second_judge, "--second-judge")
-    scoring = Scoring(
-        scoring_setting([Axis("measures", [[]]), *axes], runs, config_dir), runs, listener
-    )
+    setting = scoring_setting([Axis("measures", [[]]), *axes], runs, config_dir)
+    scoring = Scoring(ScoringConfig.of(setting), runs, listener)
     if not scoring.hooks.judges_stages:
         raise MemreelError(f"judge={scoring.info.name} cannot judge each stage. Use another.")
     if second == scoring.info.label:

@@ -21,11 +21,7 @@ from analysis.judges.verdicts import (
 )
 from analysis.judges.vlm import OtherModelError, VlmJudge
 from memreel.engine.config.assembly import Assembly
-from memreel.engine.config.composing import (
-    SweepPoint,
-)
-from memreel.engine.config.naming import component_name
-from memreel.engine.config.run_config import one_of
+from memreel.engine.config.run_config import ScoringConfig
 from memreel.engine.rollout.listener import Listener
 from memreel.engine.study.measuring import measures_named, take_measures, unless_busy
 from stories.errors import MemreelError
@@ -48,14 +44,12 @@ class ScoringResult:
 class Scoring:
     """Everything is built, checked and loaded here, before the first verdict is asked for."""
 
-    def __init__(self, setting: SweepPoint, runs: Sequence[Run], listener: Listener) -> None:
-        self._config = config = setting.config
-        self._listener = listener
+    def __init__(self, config: ScoringConfig, runs: Sequence[Run], listener: Listener) -> None:
+        self._config, self._listener = config, listener
         films = {run.story.is_film for run in runs}
-        use_device_if_present(str(config["device"]))
+        use_device_if_present(config.device)
         assembly = Assembly()
-        self.judge: Any
-        self.judge = judge = assembly.build("judge", config["judge"])
+        judge = assembly.build("judge", config.judge)
         if not isinstance(judge, PixelJudge | RecordJudge):
             raise MemreelError(f"{type(judge).__name__} is not a judge. See docs/judges.md.")
         if isinstance(judge, RecordJudge):
@@ -64,21 +58,22 @@ class Scoring:
             raise MemreelError(
                 "Films and generated stories are judged differently. Score them apart."
             )
-        if not isinstance(judge, RecordJudge):
+        else:
             for run in runs:
                 run.require_pixels()
         assembly.load()
+        self.judge: Any = judge
         self.hooks = hooks = hooks_of(judge, JudgeHooks)
         # A film's clips are real, so a pixel judge looks at the references instead.
         looks_at_films = isinstance(judge, PixelJudge) and films == {True}
-        name = hooks.name or component_name(setting, "judge")
+        name = hooks.name or config.judge_name
         study = study_of(runs[0]).resolve()
         earlier = judges_of(study)
         self._runs, self._identity = runs, assembly.identity | assembly.code
         self.info = JudgeInfo(
             name=name,
             label="",
-            questions=_questioning(setting, hooks.questions, earlier, name),
+            questions=_questioning(config.questions, hooks.questions, earlier, name),
             of_references=looks_at_films if hooks.of_references is None else hooks.of_references,
             upper_bound=hooks.upper_bound,
             origin=os.path.relpath(hooks.origin.resolve(), study) if hooks.origin else None,
@@ -127,7 +122,7 @@ class Scoring:
     def _verdicts(self, runs: Sequence[Run], skip_busy: bool) -> Tally:
         total = sum(1 for run in runs for _ in shot_cases(run, self.info))
         with self._listener.progress(total, self.info.name, "verdict") as step:
-            again = bool(self._config["retry_unparsable"])
+            again = self._config.retry_unparsable
             scorer = Scorer(self.judge, self.info, ask_unparsable_again=again, on_verdict=step)
             scorer.remember(runs)
             for run in runs:
@@ -150,9 +145,8 @@ def _content(origin: Path) -> str:
 
 
 def _questioning(
-    setting: SweepPoint, answered: str | None, earlier: Sequence[JudgeInfo], name: str
+    wanted: str | None, answered: str | None, earlier: Sequence[JudgeInfo], name: str
 ) -> Any:
-    wanted = one_of("questions", setting.config["questions"], (None, "strict", "paper"))
     if answered and wanted and answered != wanted:
         raise MemreelError(f"These answers are to questions={answered}. Drop questions={wanted}.")
     return answered or wanted or usual_questions([j for j in earlier if j.name == name] or earlier)

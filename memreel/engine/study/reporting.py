@@ -12,10 +12,10 @@ from analysis.comparison.analysing import analyse_runs, paired_runs
 from analysis.comparison.options import Options
 from analysis.judges.verdicts import choose_judge, judge_labels, read_verdicts
 from analysis.pairing.paired import Paired
-from analysis.rates.metrics import PAPER
 from analysis.report.site import Contents, write_report
 from analysis.results import ANALYSIS, Analysis
 from analysis.revisit.results import find_results, read_results
+from analysis.upgrades import saved_options
 from memreel.engine.study.analysing import warn_of
 from stories.errors import MemreelError, short_list
 from stories.notices import warn
@@ -50,12 +50,7 @@ def report(folder: Path, given: Mapping[str, Any], site: Path | None = None) -> 
 
 def _of_runs(folder: Path, found: Found, given: Mapping[str, Any]) -> Contents:
     saved, attributed = _saved(folder / ANALYSIS), _saved(folder / ATTRIBUTION)
-    asked = {**saved.get("options", {}), "protocol": saved.get("protocol", PAPER)} if saved else {}
-    for option, section in (("correct_with", "corrected"), ("second_judge", "second_judge")):
-        # Earlier releases saved the name as it was typed, which a later judge may share.
-        asked |= (
-            {option: saved[section]["judge"]} if asked.get(option) and saved.get(section) else {}
-        )
+    asked = saved_options(saved)
     runs, options = found.runs, Options(**{**asked, **given})
     second = options.second_judge or attributed.get("second_judge")
     second = choose_judge(runs, second, "--second-judge") if second else None

@@ -16,7 +16,7 @@ from memreel.engine.config.composing import (
     options_of,
 )
 from memreel.engine.config.overrides import Axis
-from memreel.engine.config.run_config import whole_number
+from memreel.engine.config.run_config import ScoringConfig
 from memreel.engine.revisit.of_runs import is_revisit_setting, measure_revisits
 from memreel.engine.rollout.launchers import (
     launch,
@@ -118,18 +118,17 @@ def score_study(
         inform("Replays are scored by their source's verdicts. To judge crops, name the judge.")
         if not (runs := [run for run in runs if run not in replays]):
             return _label_of_the_source(replays)
-    setting = scoring_setting(axes, runs, config_dir)
+    config = ScoringConfig.of(scoring_setting(axes, runs, config_dir))
     if launcher:
-        refuse_live_classes(setting.config)
+        refuse_live_classes(dict(config))
         work, folders = (
-            partial(_score_batch, setting, listener.elsewhere()),
-            [run.folder for run in runs],
+            partial(_score_batch, config, listener.elsewhere()),
+            [r.folder for r in runs],
         )
-        per_job = whole_number("runs_per_job", setting.config["runs_per_job"], 1)
-        results = launch(work, folders, launcher, folder, per_job, config_dir)
+        results = launch(work, folders, launcher, folder, config.runs_per_job, config_dir)
     else:
         with until_all_ranks_end(folder):
-            results = [Scoring(setting, runs, listener).score(runs, other_ranks() > 0)]
+            results = [Scoring(config, runs, listener).score(runs, other_ranks() > 0)]
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         warn(warning)
     label, tallies = max(r.label for r in results), [result.tally for result in results]
@@ -148,8 +147,7 @@ def _measure_alone(
     runs: Sequence[Run], axes: Sequence[Axis], listener: Listener, config_dir: str | None
 ) -> None:
     """Without gold there is nothing to judge."""
-    setting = _with_another_locator(axes, runs, config_dir)
-    measures = measures_named(setting.config, runs)
+    measures = measures_named(ScoringConfig.of(_with_another_locator(axes, runs, config_dir)), runs)
     with until_all_ranks_end(study_of(runs[0])):
         take_measures(measures, runs, listener, other_ranks() > 0)
     names = short_list(measure.name for measure in measures)
@@ -165,12 +163,12 @@ def _label_of_the_source(replays: Sequence[Run]) -> str:
 
 
 def _score_batch(
-    setting: SweepPoint, listener: Listener, folders: Sequence[Path]
+    config: ScoringConfig, listener: Listener, folders: Sequence[Path]
 ) -> list[ScoringResult]:
     """A launcher's unit of work. Its failure is returned, so that the other units still count."""
     try:
         with warnings_kept() as warnings:
             runs = [Run(folder) for folder in folders]
-            return [replace(Scoring(setting, runs, listener).score(runs), warnings=warnings)]
+            return [replace(Scoring(config, runs, listener).score(runs), warnings=warnings)]
     except MemreelError as error:
         return [ScoringResult("", Tally(unscored=[f"{folders[0]}: {error}"]))]
