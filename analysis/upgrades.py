@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from analysis.rates.metrics import PAPER
-
 
 def upgraded_analysis(stored: Any) -> Any:
     if not isinstance(stored, dict):
@@ -24,7 +22,7 @@ def saved_options(stored: Mapping[str, Any]) -> dict[str, Any]:
     if not stored:
         return {}
     # Up to 86d06c9 there was only the paper's protocol.
-    options = {**stored.get("options", {}), "protocol": stored.get("protocol", PAPER)}
+    options = {**stored.get("options", {}), "protocol": stored.get("protocol", "paper")}
     for option, section in (("correct_with", "corrected"), ("second_judge", "second_judge")):
         # And a judge was saved by the name that was typed, which a later one may share.
         if options.get(option) and stored.get(section):

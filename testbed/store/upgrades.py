@@ -34,9 +34,7 @@ def upgraded_identity(
     if "generator" not in digested_parts:
         # Up to 86d06c9, the files that settings name had no digest. Today's stand from now on.
         identity |= {key: value for key, value in wanted.values.items() if key.endswith(CONTENT)}
-    restated = {
-        k: wanted.values[k] for k, v in wanted.aliases.items() if identity.get(k) == v
-    }
+    restated = {k: wanted.values[k] for k, v in wanted.aliases.items() if identity.get(k) == v}
     return identity, restated
 
 

@@ -121,10 +121,8 @@ def score_study(
     config = ScoringConfig.of(scoring_setting(axes, runs, config_dir))
     if launcher:
         refuse_live_classes(dict(config))
-        work, folders = (
-            partial(_score_batch, config, listener.elsewhere()),
-            [r.folder for r in runs],
-        )
+        work = partial(_score_batch, config, listener.elsewhere())
+        folders = [run.folder for run in runs]
         results = launch(work, folders, launcher, folder, config.runs_per_job, config_dir)
     else:
         with until_all_ranks_end(folder):
