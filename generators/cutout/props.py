@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
+from generators.cutout.masks import without_holes
 from generators.cutout.sprites import Pixels, Sprite
 from generators.cutout.vocabulary import INK, PALETTE, glyphs
 
@@ -41,7 +42,7 @@ def _artwork(shape: str, size: int) -> Pixels:
         piece = piece if reach < size else np.ones_like(piece)
         reach *= 2
     backed = Image.alpha_composite(Image.new("RGBA", sheet.size, PALETTE["white"]), sheet)
-    pixels: Pixels = np.asarray(backed, np.float32) * ndimage.binary_fill_holes(piece)[..., None]
+    pixels: Pixels = np.asarray(backed, np.float32) * without_holes(piece)[..., None]
     return pixels
 
 

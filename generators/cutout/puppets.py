@@ -118,7 +118,7 @@ def _puppet(values: tuple[str, ...], scale: float) -> Sprite:
             weights[paper, traits.index(trait)] = weight
     papers = np.asarray(cut.sheet)
     papers = np.rot90(papers) if form["pose"] == "lying" else papers
-    return Sprite(fixed[papers], weights[papers], traits).outlined(scale)
+    return Sprite(fixed.take(papers, 0), weights.take(papers, 0), traits).outlined(scale)
 
 
 def _body(cut: _Scissors, form: Look) -> None:

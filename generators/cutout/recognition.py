@@ -20,6 +20,7 @@ from scipy import ndimage
 
 from generators.cutout.backdrops import draw_backdrop, settings
 from generators.cutout.looks import MARKS, PERSON, PUPPET_FORMS, Figure, Look, Scene
+from generators.cutout.masks import window_of, without_holes
 from generators.cutout.props import prop
 from generators.cutout.puppets import puppet
 from generators.cutout.sprites import Pixels, Sprite, resample, shades
@@ -84,7 +85,7 @@ def _scene(
         if piece.sum() < _MIN_AREA or (luma[window][piece] < _INK_BELOW).mean() < _MIN_INK_SHARE:
             continue
         # The rim, where ink fades into paper, counts only where it is nearer to ink.
-        solid = ndimage.binary_fill_holes(piece)
+        solid = without_holes(piece)
         mask = ndimage.binary_erosion(solid, border_value=1) | (solid & (luma[window] < _HALF_INK))
         if not _is_outlined(mask, luma[window], window, luma.shape):
             continue
@@ -112,7 +113,7 @@ def _is_outlined(
 
 def _patches(rgb: Pixels, mask: NDArray[np.bool_], window: tuple[slice, slice]) -> Iterator[_Patch]:
     rows, columns = window
-    (tight,) = ndimage.find_objects(mask.astype(np.uint8))
+    tight = window_of(mask)
     layers = np.dstack([rgb[window] * mask[..., None], 255 * mask, np.ones(mask.shape)])[tight]
     height, width = layers.shape[:2]
     cut = (rows.start == 0, rows.stop == len(rgb), columns.start == 0, columns.stop == rgb.shape[1])

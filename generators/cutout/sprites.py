@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
 
+from generators.cutout.masks import rim_of, window_of
 from generators.cutout.vocabulary import INK, PALETTE, SKINS, Rgb
 
 Pixels = NDArray[np.float32]
@@ -50,17 +50,19 @@ class Sprite:
         return Sprite(turn(self.fixed), turn(self.weights), self.traits).trimmed()
 
     def trimmed(self) -> "Sprite":
-        (window,) = ndimage.find_objects((self.fixed[..., 3] > 127).astype(np.uint8))
+        window = window_of(self.fixed[..., 3] > 127)
         return Sprite(self.fixed[window], self.weights[window], self.traits)
 
     def outlined(self, width: float) -> "Sprite":
         """With a line of ink around it, cut to size."""
         margin = ((int(width) + 2,) * 2,) * 2 + ((0, 0),)
         fixed, weights = np.pad(self.fixed, margin), np.pad(self.weights, margin)
-        outside = fixed[..., 3] < 128
-        line = np.clip(width + 1 - ndimage.distance_transform_edt(outside), 0, 1)
-        fixed[outside] = line[outside, None] * (*INK, 255)
-        weights[outside], fixed[~outside, 3] = 0, 255
+        inside = fixed[..., 3] >= 128
+        fixed[..., 3] = 255
+        fixed *= inside[..., None]
+        weights *= inside[..., None]
+        rim, line = rim_of(inside, width)
+        fixed[rim] = line[:, None] * (*INK, 255)
         return Sprite(fixed, weights, self.traits).trimmed()
 
 

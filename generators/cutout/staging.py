@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageFilter
-from scipy import ndimage
 
 from generators.cutout.backdrops import backdrop
 from generators.cutout.looks import PERSON, Figure, Look
+from generators.cutout.masks import rim_of, without_holes
 from generators.cutout.props import prop
 from generators.cutout.puppets import puppet
 from generators.cutout.sprites import Sprite
@@ -116,9 +116,11 @@ def paint(figures: Sequence[Figure], place: Look) -> Image.Image:
         cutout = block.sprite.painted(block.figure.look, (width, height))
         layer.alpha_composite(cutout, (round(centre - width / 2), round(base - height)))
 
-    solid = ndimage.binary_fill_holes(np.asarray(layer)[..., 3] > 127)
-    reach = np.clip(_EDGE + 1 - ndimage.distance_transform_edt(~solid), 0, 1)
-    card = Image.fromarray((reach * 255).astype(np.uint8))
+    solid = without_holes(np.asarray(layer.getchannel("A")) > 127)
+    rim, edge = rim_of(solid, _EDGE)
+    coverage = solid * np.uint8(255)
+    coverage[rim] = edge * 255
+    card = Image.fromarray(coverage)
     shadow = card.filter(ImageFilter.GaussianBlur(3)).point(lambda value: value // 5)
     picture.paste(_SHADOW, (3, 4), shadow)
     picture.paste(PAPER, (0, 0), card)
