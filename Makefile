@@ -39,8 +39,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs only the Python packages.
+# Needs only the Python packages. Its many processes start sooner from bytecode.
 test: lint
+	$(BIN)/python -m compileall -q adapters analysis generators memories memreel stories testbed
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m "not (models or browser or integration)"
 
 # Downloads the laptop models, and builds miniatures of the others.

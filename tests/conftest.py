@@ -1,8 +1,10 @@
+import functools
 import os
 import shutil
 import signal
 from pathlib import Path
 
+import omegaconf.base
 import pytest
 from hypothesis import settings
 
@@ -17,6 +19,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Every command would parse the same few interpolations again, which is half of its start.
+omegaconf.base.parse = functools.cache(omegaconf.base.parse)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -45,6 +49,8 @@ def _private_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr("testbed.loop.rollout.FIRST_WAIT_SECONDS", 0.001)
+    # Only a loss of power would show the difference.
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture(scope="session")

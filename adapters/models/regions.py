@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from testbed.contracts import Box
 
@@ -24,12 +24,12 @@ def regions(image: Image.Image, most: int = 8) -> list[Box]:
     """
     height = max(8, round(image.height * _WORKING_WIDTH / image.width))
     grey = np.asarray(image.convert("L").resize((_WORKING_WIDTH, height)), np.float32)
-    contrast = ndimage.morphological_gradient(grey, size=3)
+    contrast = scipy.ndimage.morphological_gradient(grey, size=3)
     cut = max(_FAINTEST_EDGE, _EDGE_SHARE_OF_STRONGEST * float(np.percentile(contrast, 99.8)))
-    blobs, _ = ndimage.label(ndimage.binary_fill_holes(contrast > cut), np.ones((3, 3)))
+    blobs, _ = scipy.ndimage.label(scipy.ndimage.binary_fill_holes(contrast > cut), np.ones((3, 3)))
     boxes = [
         (x.start / _WORKING_WIDTH, y.start / height, x.stop / _WORKING_WIDTH, y.stop / height)
-        for y, x in ndimage.find_objects(blobs)
+        for y, x in scipy.ndimage.find_objects(blobs)
     ]
     kept: list[Box] = []
     for box in sorted(boxes, key=area, reverse=True):

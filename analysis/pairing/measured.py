@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy
 from pydantic import RootModel
-from scipy.stats import rankdata
 
 from analysis.measure_files import measure_names, measured
 from analysis.measures.base import Measure, Taken
@@ -151,7 +151,7 @@ def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) 
         return {"rho": None, "lo": None, "hi": None, "n": 0}
     stories, scores, recalls = zip(*clips, strict=True)
     story_of = np.unique(stories, return_inverse=True)[1]
-    x, y = rankdata(scores), rankdata(recalls)
+    x, y = scipy.stats.rankdata(scores), scipy.stats.rankdata(recalls)
     sums = np.stack([np.bincount(story_of, term) for term in (x**0, x, y, x * x, y * y, x * y)])
 
     def correlation(totals: Floats) -> Floats:

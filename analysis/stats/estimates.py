@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
-from scipy import special, stats
+import scipy
 
 from analysis.stats.bootstrap import rounded
 from analysis.stats.intervals import ALPHA
@@ -15,7 +15,7 @@ POWER = 0.8
 
 @cache
 def wilson(hits: float, total: float) -> tuple[float, float]:
-    low, high = stats.binomtest(round(hits), round(total)).proportion_ci(method="wilson")
+    low, high = scipy.stats.binomtest(round(hits), round(total)).proportion_ci(method="wilson")
     return low, high
 
 
@@ -24,8 +24,8 @@ def stories_needed(error: float, stories: int, effect: float) -> int | None:
     if not error > 1e-12:
         return None
     ratio = error**2 * stories / effect**2
-    needed = max(3, int(special.ndtri([1 - ALPHA / 2, POWER]).sum() ** 2 * ratio))
-    while needed < special.stdtrit(needed - 1, [1 - ALPHA / 2, POWER]).sum() ** 2 * ratio:
+    needed = max(3, int(scipy.special.ndtri([1 - ALPHA / 2, POWER]).sum() ** 2 * ratio))
+    while needed < scipy.special.stdtrit(needed - 1, [1 - ALPHA / 2, POWER]).sum() ** 2 * ratio:
         needed += 1
     return needed
 
@@ -58,7 +58,7 @@ def pooled_agreement(parts: Sequence[Mapping[str, float]]) -> dict[str, float | 
 def auc(positives: Sequence[float], negatives: Sequence[float]) -> float | None:
     if not positives or not negatives:
         return None
-    above = stats.mannwhitneyu(positives, negatives, method="asymptotic").statistic
+    above = scipy.stats.mannwhitneyu(positives, negatives, method="asymptotic").statistic
     return float(above / (len(positives) * len(negatives)))
 
 

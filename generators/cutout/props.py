@@ -5,8 +5,8 @@ from functools import cache, lru_cache
 from importlib.resources import files
 
 import numpy as np
+import scipy
 from PIL import Image, ImageDraw, ImageFont
-from scipy import ndimage
 
 from generators.cutout.masks import without_holes
 from generators.cutout.sprites import Pixels, Sprite
@@ -36,9 +36,9 @@ def _artwork(shape: str, size: int) -> Pixels:
     sheet = _glyph(shape, size)
     drawn = piece = np.asarray(sheet)[..., 3] > 100
     reach = size // 56
-    while ndimage.label(piece)[1] > 1:
-        grown = ndimage.maximum_filter(np.pad(drawn, reach), 2 * reach + 1)
-        piece = ndimage.minimum_filter(grown, 2 * reach + 1)[reach:-reach, reach:-reach]
+    while scipy.ndimage.label(piece)[1] > 1:
+        grown = scipy.ndimage.maximum_filter(np.pad(drawn, reach), 2 * reach + 1)
+        piece = scipy.ndimage.minimum_filter(grown, 2 * reach + 1)[reach:-reach, reach:-reach]
         piece = piece if reach < size else np.ones_like(piece)
         reach *= 2
     backed = Image.alpha_composite(Image.new("RGBA", sheet.size, PALETTE["white"]), sheet)
@@ -83,7 +83,7 @@ def _marked(sprite: Sprite, mark: str) -> Sprite:
         return sprite
     inside = sprite.fixed[..., 3] > 0
     # Marks go where the thing is thickest, so that they show on a key as on a barrel.
-    depth = ndimage.gaussian_filter(
+    depth = scipy.ndimage.gaussian_filter(
         inside.astype(np.float32), max(inside.shape) / 6, mode="constant"
     )
     y, x = np.unravel_index((depth * inside).argmax(), depth.shape)

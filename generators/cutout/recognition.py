@@ -14,9 +14,9 @@ from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
 
 from generators.cutout.backdrops import draw_backdrop, settings
 from generators.cutout.looks import MARKS, PERSON, PUPPET_FORMS, Figure, Look, Scene
@@ -77,16 +77,18 @@ def _scene(
     image, familiar = Image.frombytes("RGB", size, pixels), dict.fromkeys(seen)
     rgb = np.asarray(image, np.float32)
     luma = np.asarray(image.convert("L"))
-    pieces, _ = ndimage.label(luma < _PAPER_ABOVE)
+    pieces, _ = scipy.ndimage.label(luma < _PAPER_ABOVE)
     covered = luma >= _PAPER_ABOVE
     found = []
-    for label, window in enumerate(ndimage.find_objects(pieces), start=1):
+    for label, window in enumerate(scipy.ndimage.find_objects(pieces), start=1):
         piece = pieces[window] == label
         if piece.sum() < _MIN_AREA or (luma[window][piece] < _INK_BELOW).mean() < _MIN_INK_SHARE:
             continue
         # The rim, where ink fades into paper, counts only where it is nearer to ink.
         solid = without_holes(piece)
-        mask = ndimage.binary_erosion(solid, border_value=1) | (solid & (luma[window] < _HALF_INK))
+        mask = scipy.ndimage.binary_erosion(solid, border_value=1) | (
+            solid & (luma[window] < _HALF_INK)
+        )
         if not _is_outlined(mask, luma[window], window, luma.shape):
             continue
         covered[window] |= piece
@@ -107,7 +109,7 @@ def _is_outlined(
         (int(w.start > 0), int(w.stop < side)) for w, side in zip(window, shape, strict=True)
     ]
     padded = np.pad(mask, margins)
-    rim = padded & ~ndimage.binary_erosion(padded, iterations=2, border_value=1)
+    rim = padded & ~scipy.ndimage.binary_erosion(padded, iterations=2, border_value=1)
     return bool(rim.sum() > 20 and (np.pad(luma, margins)[rim] < _HALF_INK).mean() > 0.75)
 
 
@@ -130,7 +132,7 @@ def _patches(rgb: Pixels, mask: NDArray[np.bool_], window: tuple[slice, slice]) 
 
 def _softened(cells: Pixels) -> Pixels:
     """A slight blur forgives a pixel of misalignment."""
-    blurred: Pixels = ndimage.gaussian_filter(cells, (0.7, 0.7, 0), mode="nearest")
+    blurred: Pixels = scipy.ndimage.gaussian_filter(cells, (0.7, 0.7, 0), mode="nearest")
     return blurred
 
 

@@ -76,7 +76,7 @@ def test_a_write_that_the_kernel_cuts_short(memreel, job, unbroken, tmp_path):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
-    process = start(*job, "out=a", preexec_fn=limit_files)
+    process = start(*job, "out=a", "retries=0", preexec_fn=limit_files)
     assert "File too large" in process.communicate()[1] and process.returncode == 1
     memreel("rollout", *job, "out=a")
     assert outcome(tmp_path / "a") == unbroken

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from analysis.revisit.loop.case import LoopCase
 from analysis.revisit.measuring import NotApplicableError, Values
@@ -44,16 +44,16 @@ def compare(observed: Floats, revisited: Floats) -> dict[str, float]:
     return {"f1": f1, "retention": retention, "hallucination": 1 - precision}
 
 
-def _tree(points: Floats) -> KDTree:
+def _tree(points: Floats) -> "scipy.spatial.KDTree":
     # The default tree is ten times slower on flat walls.
-    return KDTree(points, balanced_tree=False, compact_nodes=False)
+    return scipy.spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def _diagonal(points: Floats) -> float:
     return float(np.linalg.norm(np.ptp(points, axis=0)))
 
 
-def _aligned(points: Floats, target: Floats, tree: KDTree) -> Floats:
+def _aligned(points: Floats, target: Floats, tree: "scipy.spatial.KDTree") -> Floats:
     """By trimmed ICP. A large correction would hide forgetting, and is discarded."""
     rotation, shift, before = np.eye(3), np.zeros(3), math.inf
     kept_count = max(3, math.ceil(_KEPT_SHARE * len(points)))

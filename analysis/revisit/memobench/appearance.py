@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy.special import expit
 
 from analysis.revisit import pixels
 from analysis.revisit.measuring import NotApplicableError, Values
@@ -65,7 +65,11 @@ def image_reward(case: ClipCase, model: Any) -> Values:
     if not case.files.prompt:
         raise NotApplicableError("The clip has no prompt. --prompts supplies them.")
     images = (case.image(index) for index in pick(*case.phases.spans["ALL"], 5))
-    return {"ImageRewardScore": fmean(expit(model.reward(case.files.prompt, i)) for i in images)}
+    return {
+        "ImageRewardScore": fmean(
+            scipy.special.expit(model.reward(case.files.prompt, i)) for i in images
+        )
+    }
 
 
 def revisit_similarity(case: ClipCase, clip: Any) -> Values:

@@ -140,9 +140,12 @@ class _InheritedSettings:
     def _group(self, group: str, node: Mapping[str, Any], plain: Sequence[Axis]) -> Iterator[Axis]:
         """The option that is closest to a saved config, and what still differs."""
         wanted, named = _own_settings(node), re.split("[+ ]", self._runs[0].manifest.generator)
-        found = []
-        for option in sorted(options_of(group), key=lambda option: option not in named):
-            setting = compose_one([*plain, Axis(group, [option])], self._config_dir)
+        usual, found = compose_one(plain, self._config_dir), []
+        default = usual.chosen[group]
+        for option in sorted(options_of(group), key=lambda o: (o not in named, o != default)):
+            setting = usual
+            if option != default:
+                setting = compose_one([*plain, Axis(group, [option])], self._config_dir)
             if setting.config[group]["_target_"] == node["_target_"]:
                 given = _own_settings(setting.config[group])
                 found.append((option, {k: v for k, v in wanted.items() if given.get(k, ()) != v}))
