@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 HIDDEN = "[secret]"
@@ -81,10 +82,17 @@ def _called(name: object, fields: Mapping[Any, Any]) -> str:
 def _is_secret(key: str, value: object) -> bool:
     if type(value) not in (str, int) or value == "":
         return False
+    is_sure, is_likely = _names_a_secret(key)
+    return is_sure or (is_likely and bool(_RANDOM_LOOKING.fullmatch(str(value))))
+
+
+# Asked of every variable of the environment, for every manifest that is read.
+@lru_cache(maxsize=4096)
+def _names_a_secret(key: str) -> tuple[bool, bool]:
+    """Return whether it surely does, and whether it may."""
     name = re.sub(r"\d+$", "", key.rpartition(".")[2])
-    if any(found.end() == len(name) for found in _SURE_NAME.finditer(name)):
-        return True
-    return bool(_LIKELY_NAME.search(name) and _RANDOM_LOOKING.fullmatch(str(value)))
+    is_sure = any(found.end() == len(name) for found in _SURE_NAME.finditer(name))
+    return is_sure, bool(_LIKELY_NAME.search(name))
 
 
 def _secrets_in(value: Any, key: str) -> Iterator[str]:

@@ -57,7 +57,7 @@ class PluginScope:
         #: Where its code went, if it changed directory and stayed.
         self.moved_to: Path | None = None
         self._callers = 0
-        self._modules_before: set[str] = set()
+        self._modules_before: list[str] = []
         self._entered_from = folder
 
     @contextmanager
@@ -109,13 +109,16 @@ class PluginScope:
             sys.argv, sys.dont_write_bytecode = sys.argv[:1], True
         _active.append(self)
         self._install()
-        self._modules_before, self._entered_from = set(sys.modules), Path.cwd()
+        self._modules_before, self._entered_from = list(sys.modules), Path.cwd()
         if self.moved_to:
             os.chdir(self.moved_to)
 
     def _leave(self) -> None:
         self._note_new_paths()
-        self._claim({n: m for n, m in sys.modules.copy().items() if n not in self._modules_before})
+        modules = sys.modules.copy()
+        if list(modules) != self._modules_before:
+            new = modules.keys() - self._modules_before
+            self._claim({name: modules[name] for name in sorted(new)})
         if self.moved_to or Path.cwd() != self._entered_from:
             self.moved_to = Path.cwd()
             os.chdir(self._entered_from)
