@@ -32,7 +32,7 @@ class Journal:
         self.entries.append(entry)
 
     def rewrite(self, header: Entry, entries: list[Entry]) -> None:
-        """What it held is set aside, unless all of that is still there."""
+        """Replace the file's content, and set the old aside unless all of it is still there."""
         header = {"format": files.FORMAT, **header}
         is_kept = self.header.items() <= header.items() if self.header else not self.path.exists()
         if not (

@@ -14,7 +14,7 @@ def measure_path(run: Run, name: str) -> Path:
 
 
 def input_digests(run: Run) -> list[str]:
-    """For each shot, a digest of the gold, the given pictures and of every file up to it."""
+    """Digest, for each shot, the gold, the given pictures and every file up to it."""
     digests = [(run.story.gold_hash or "") + (run.story.pictures_hash or "")]
     for record in run.records:
         digests.append(json_digest([digests[-1], record.sha256])[:16])
@@ -34,6 +34,6 @@ def measure_names(run: Run) -> list[str]:
 
 
 def measured(run: Run, name: str) -> tuple[dict[str, Any], dict[int, Entry]]:
-    """A measure's header, and the entries that still apply, by shot."""
+    """Return a measure's header, and the entries that still apply, by shot."""
     journal = Journal(measure_path(run, name))
     return journal.header, current_entries(run, journal)

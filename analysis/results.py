@@ -22,7 +22,7 @@ class _Part(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     def __getitem__(self, key: str) -> Any:
-        """So that code written for the JSON works on this too."""
+        """Look up a field, so that code written for the JSON works on this too."""
         return dict(self)[key]
 
 
@@ -92,7 +92,7 @@ class Summary(_Part):
         return list(dict.fromkeys(m for rates in self.point.values() for m in rates))
 
     def cases(self, condition: str, metric: str) -> list[Number]:
-        """Their number in each story."""
+        """Return the metric's number of cases in each story."""
         return [
             sum(cell[metric][1] for cell in seeds.values() if metric in cell)
             for seeds in self.counts.get(condition, {}).values()

@@ -31,7 +31,7 @@ def saved_options(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def upgraded_measurement(entry: dict[str, Any]) -> dict[str, Any]:
-    """53e0df6 saved no counts, and each number was one case."""
+    """Add the counts that 53e0df6 did not save. Each number was one case."""
     if "counts" in entry:
         return entry
     numbers = {k: v for k, v in entry["values"].items() if isinstance(v, int | float)}

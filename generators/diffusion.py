@@ -129,7 +129,7 @@ class DiffusionModel(Part):
             )
 
     def _texts(self, prompt: str) -> dict[str, str]:
-        """What the text encoder reads for a shot, by the pipeline's name for its embedding."""
+        """Return what the text encoder reads, by the pipeline's name for its embedding."""
         raise NotImplementedError
 
     def _embed(self, encoding_pipeline: Any, text: str) -> Any:
@@ -139,7 +139,7 @@ class DiffusionModel(Part):
         return int(text_config.hidden_size)
 
     def _transform_once(self, transformer: Any, budget: int) -> object:
-        """One denoising step, on empty tensors of a real shot's shapes."""
+        """Run one denoising step, on empty tensors of a real shot's shapes."""
         raise NotImplementedError
 
     def _decode_once(self, vae: Any) -> object:
@@ -149,7 +149,7 @@ class DiffusionModel(Part):
         return 0
 
     def _variant(self) -> Hashable:
-        """Settings that are built into the loaded pipeline."""
+        """Return settings that are built into the loaded pipeline."""
         return ()
 
     def _text_encoder(self, stored: Source) -> Source:
@@ -228,7 +228,7 @@ class DiffusionModel(Part):
 
 
 def seeded(seed: int) -> Any:
-    """Noise is drawn on the CPU, so it is the same with any device and offload mode."""
+    """Make a generator on the CPU, so that noise is the same with any device and offload mode."""
     import torch
 
     return torch.Generator("cpu").manual_seed(seed)

@@ -109,7 +109,7 @@ class H3FromReferences(_H3):
 
 
 def _within_limits(image: Image.Image) -> Image.Image:
-    """It refuses a picture that is more than four times as long as it is wide."""
+    """Pad a picture that is over four times as long as it is wide, which H3 would refuse."""
     shortest = -(-max(image.size) // 4)
     size = max(image.width, shortest), max(image.height, shortest)
     return image if size == image.size else ImageOps.pad(image, size, color="grey")

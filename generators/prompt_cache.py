@@ -61,7 +61,7 @@ class PromptCache:
         free_pipelines([])
 
     def get(self, text: str) -> Any:
-        """A batch of one, on the pipeline's device."""
+        """Return the text's embedding as a batch of one, on the pipeline's device."""
         import torch
 
         def encode_beside_the_pipelines() -> Any:
@@ -77,7 +77,7 @@ class PromptCache:
 
 
 def _packed(batch: Any) -> Any:
-    """The bytes of each token, without the zeros that Wan pads with. NumPy has no bfloat16."""
+    """Return each token's bytes without Wan's padding, since NumPy has no bfloat16."""
     import torch
 
     rows = batch[0].cpu()

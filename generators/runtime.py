@@ -65,7 +65,7 @@ class Runtime:
             ) from error
 
     def pipeline(self, role: str, key: Hashable, load: Callable[[], Any]) -> Any:
-        """The process's pipeline for a role. Asking for another one frees the last."""
+        """Return the process's pipeline for a role. Asking for another one frees the last."""
         if role not in _pipelines or _pipelines[role][0] != (key, self):
             free_pipelines([role])
             with self.recovering():
@@ -86,7 +86,7 @@ class Runtime:
 
     @contextmanager
     def recovering(self, for_the_vae: Sequence[str] = ()) -> Iterator[None]:
-        """Afterwards no borrowed weights are on the GPU, whatever happened.
+        """Explain running out of memory, and leave no borrowed weights on the GPU afterwards.
 
         `for_the_vae` are settings that would help if memory ran out in the VAE.
         """
@@ -131,7 +131,7 @@ def free_pipelines(roles: Sequence[str] | None = None) -> None:
 
 
 def library_class(library: str, name: str) -> Any:
-    """A class that a `model_index.json` names."""
+    """Return a class that a `model_index.json` names."""
     if library not in ("diffusers", "transformers"):
         raise MemreelError(f"This model needs {library}.{name}, which Memreel does not load.")
     try:

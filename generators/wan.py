@@ -138,7 +138,7 @@ class WanModel(DiffusionModel):
         }
 
     def _decode_once(self, vae: Any) -> object:
-        """Later frames and further tiles need no more than the first three frames of one tile."""
+        """Decode three frames of one tile. Later frames and further tiles need no more memory."""
         import torch
 
         length, *sides = self._latent

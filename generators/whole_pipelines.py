@@ -28,7 +28,7 @@ class WholePipeline(DiffusionModel):
         pass
 
     def footprints(self, budget: int) -> Iterator[Footprint]:
-        """Weights alone: the shapes of its activations are not known here."""
+        """Yield the weights alone, since the shapes of its activations are not known here."""
         for source in self._sources().values():
             if source.is_network:
                 network = source.skeleton()

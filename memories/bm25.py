@@ -17,7 +17,7 @@ _TOKEN = regex.compile(rf"(?V1)({_UNSPACED}+)|([[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPA
 
 
 def _tokens(text: str) -> list[str]:
-    """Words; and in a script without spaces, each pair of neighbouring characters."""
+    """Split text into words, or in a script without spaces into pairs of characters."""
     tokens = []
     for run, word in _TOKEN.findall(text.casefold()):
         tokens += [word] if word else [run[i : i + 2] for i in range(max(1, len(run) - 1))]

@@ -43,12 +43,12 @@ class _PoseMemory(HistoryMemory):
         return kept
 
     def _reach(self, camera: Camera) -> float:
-        """How far the camera has ranged. It stands in for the scene's size, in any unit."""
+        """Return how far the camera has ranged, which stands in for the scene's size."""
         places = np.array([*self._poses.values(), *camera.poses])[:, :3, 3]
         return float(np.linalg.norm(np.ptp(places, axis=0))) or 1.0
 
     def _nearest(self, poses: Floats, reach: float, count: int) -> list[list[Reference]]:
-        """For each pose, the nearest stills. Of two that are as near, the earlier comes first."""
+        """Return the nearest stills for each pose. Of two as near, the earlier is first."""
         import faiss
 
         stills, known = list(self._poses), np.array([*self._poses.values()])
@@ -60,7 +60,7 @@ class _PoseMemory(HistoryMemory):
 
 
 def _vectors(poses: Floats, origin: Floats, reach: float) -> NDArray[np.float32]:
-    """Half a turn is then as far as the whole reach."""
+    """Turn poses into vectors, in which half a turn is as far as the whole reach."""
     places = (poses[:, :3, 3] - origin[:3, 3]) / reach
     return np.hstack([places, poses[:, :3, :3].reshape(-1, 9) / 8**0.5]).astype(np.float32)
 

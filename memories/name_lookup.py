@@ -47,7 +47,7 @@ class NameLookup(HistoryMemory):
 
 
 def _introduced(prompt: str) -> set[str]:
-    """At the start of a sentence, only a word that is no ordinary one is a name."""
+    """Return a prompt's names. A sentence's first word is one only if it is no ordinary word."""
     text = _LOOK.sub("()", prompt)
     names = {name.casefold() for name in _NAME.findall(text)}
     openers = {word.casefold() for word in _CAPITALISED.findall(text)} - names

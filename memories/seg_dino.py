@@ -65,7 +65,7 @@ class SegDino(ShortlistMemory):
 
 
 def most_diverse(vectors: Vectors, count: int) -> list[int]:
-    """The first row, then each time the row least like any chosen, in their original order."""
+    """Pick the first row, then each time the one least like any chosen. Return them in order."""
     chosen = [0]
     likeness = np.full(len(vectors), -np.inf)
     while len(chosen) < count:

@@ -109,7 +109,7 @@ class Study:
         return report(self.folder, options, Path(out) if out else None)
 
     def outcomes(self, judge: str | None = None, protocol: str = MEMREEL) -> "pd.DataFrame":
-        """A row for each entity that the judge was asked about in each clip."""
+        """Return a row for each entity that the judge was asked about in each clip."""
         from analysis.comparison.outcome_rows import outcome_rows
 
         runs = self.runs
@@ -117,7 +117,7 @@ class Study:
 
 
 def open_study(folder: str | Path) -> Study:
-    """The study that `out=` named. A folder without runs is refused."""
+    """Open the study that `out=` named. A folder without runs is refused."""
     study = Study(folder)
     find_runs(study.folder)
     return study

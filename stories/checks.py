@@ -40,7 +40,7 @@ class StoryCheck:
 
 
 def check_story(path: Path) -> StoryCheck:
-    """A benchmark folder's skeleton shows more mistakes than what was compiled from it."""
+    """Check a story, by its skeleton where a benchmark's folder has one, which shows more."""
     heard: dict[str, bool] = {}
     with notices_to(heard.__setitem__):
         check = _checked(path)
@@ -92,7 +92,7 @@ def _ignored_changes(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
 
 
 def _never_named(gold: Gold) -> list[str]:
-    """A memory that reads prompts cannot know of these."""
+    """List the entities that no prompt of theirs names, which a memory cannot know of."""
     actions: dict[str, list[str]] = defaultdict(list)
     for segment in gold.segments:
         for entry in segment.cast:
@@ -131,7 +131,7 @@ def _segment_mistakes(gold: Gold, segment: Segment) -> Iterator[str]:
 
 
 def _named_in(text: str, names: Mapping[str, str]) -> list[str]:
-    """Ids named as whole words. A name inside a longer name does not count."""
+    """Return the ids named as whole words. A name inside a longer name does not count."""
     found = []
     for eid in sorted(names, key=lambda eid: -len(names[eid])):
         # Not in lower case, where "Will" and "Rose" are other words.

@@ -6,7 +6,7 @@ from stories.gold import Gold
 
 
 def last_seen_plan(gold: Gold, pictured: Sequence[str | None] = ()) -> list[list[int]]:
-    """For each shot, where its characters and props last appeared, longest gap first.
+    """Return for each shot, where its characters and props last appeared, longest gap first.
 
     `pictured` has the entity of each given picture. To a memory, those are the first shots.
     """
@@ -25,7 +25,7 @@ def last_seen_plan(gold: Gold, pictured: Sequence[str | None] = ()) -> list[list
 
 
 def casts_by_shot(gold: Gold, pictured: Sequence[str | None] = ()) -> list[list[str]]:
-    """Who is in each shot, by a name that differs for each of an entity's looks."""
+    """Return who is in each shot, by a name that differs for each of an entity's looks."""
     first = {eid: f"{eid}:{entity.initial_state}" for eid, entity in gold.entities.items()}
     casts = [[first[eid]] if eid else [] for eid in pictured]
     return casts + [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 
 def mentions(name: str, text: str, any_case: bool = True) -> Iterator[tuple[int, int]]:
-    """First as it is spelt, even inside a word. Then as a whole word in any other case."""
+    """Yield a name's places: as spelt, even inside a word, then as a word in any other case."""
     for match in re.finditer(f"(?={re.escape(name)})", text):
         yield match.start(), match.start() + len(name)
     if any_case:
@@ -18,5 +18,5 @@ def first_mention(name: str, text: str) -> tuple[int, int] | None:
 
 
 def is_named(name: str, text: str) -> bool:
-    """Whether the text has the name as a whole word, in any case."""
+    """Return whether the text has the name as a whole word, in any case."""
     return bool(re.search(rf"(?<![A-Za-z]){re.escape(name)}(?![A-Za-z])", text, re.IGNORECASE))

@@ -18,7 +18,7 @@ def inform(message: str) -> None:
 
 
 def detail(message: str) -> None:
-    """A step of long work. It is told only within `in_detail`."""
+    """Report a step of long work. It is told only within `in_detail`."""
     _log.debug("%s", message)
 
 
@@ -46,7 +46,7 @@ class _Relay(logging.Handler):
 
 @contextmanager
 def notices_to(hear: Callable[[str, bool], None]) -> Iterator[None]:
-    """Each message goes to `hear` alone, with whether it is a warning."""
+    """Send each message to `hear` alone, with whether it is a warning."""
     before = _log.handlers, _log.propagate, _log.level
     _log.handlers, _log.propagate = [_Relay(hear)], False
     _log.setLevel(logging.INFO)

@@ -5,5 +5,5 @@ from collections.abc import Iterable
 
 
 def shuffled(story_ids: Iterable[str]) -> list[str]:
-    """Fixed for all time. Any subset comes in the order that it has within the whole."""
+    """Shuffle stories in an order fixed for all time, which any subset of them keeps."""
     return sorted(story_ids, key=lambda name: hashlib.sha256(f"order:{name}".encode()).digest())

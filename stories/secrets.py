@@ -32,12 +32,12 @@ _given: set[str] = set()
 
 
 def remember_secrets(settings: Any) -> None:
-    """From now on, they are hidden wherever they occur."""
+    """Note these settings' secrets, so that they are hidden wherever they occur from now on."""
     _given.update(secret for secret in _secrets_in(settings, "") if len(secret) >= _SHORTEST)
 
 
 def known_secrets() -> dict[str, str]:
-    """Each with the variable that holds it, or "" for one that was only typed."""
+    """Return each secret with the variable that holds it, or "" if it was only typed."""
     held = {
         value: name
         for name, value in os.environ.items()
@@ -47,7 +47,7 @@ def known_secrets() -> dict[str, str]:
 
 
 def without_secrets(value: Any, *, name_variables: bool = False) -> Any:
-    """Of a text, or of settings at any depth. With `name_variables`, `with_secrets` can undo it."""
+    """Hide the secrets in a text or settings. With `name_variables`, `with_secrets` undoes it."""
     known = sorted(known_secrets().items(), key=lambda pair: -len(pair[0]))
 
     def hidden(key: str, item: Any) -> Any:
@@ -70,12 +70,12 @@ def without_secrets(value: Any, *, name_variables: bool = False) -> Any:
 
 
 def with_secrets(text: str) -> str:
-    """A variable that is not set leaves its secret hidden."""
+    """Fill in the secrets that the environment holds. Any other stays hidden."""
     return REFERENCE.sub(lambda found: os.environ.get(found[1], HIDDEN), text)
 
 
 def _called(name: object, fields: Mapping[Any, Any]) -> str:
-    """The `key` of a metric's definition is only its name, however long."""
+    """Return a field's name, or "" for the `key` of a metric's definition, which is no secret."""
     return "" if name == "key" and "is_share" in fields else str(name)
 
 

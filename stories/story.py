@@ -130,7 +130,7 @@ class Story:
 
 
 def segment_id(index: int) -> str:
-    """Gold counts segments from 1; shots count from 0."""
+    """Return a shot's id in gold, which counts from 1 where shots count from 0."""
     return f"seg_{index + 1:03d}"
 
 

@@ -58,7 +58,7 @@ def _line_ends(returns: re.Match[str]) -> str:
 
 
 def parsed_json(text: str) -> Any:
-    """Raises a `ValueError`, also for a repeated key, since one value would be lost."""
+    """Parse JSON, or raise a `ValueError`, also for a repeated key, which would lose a value."""
     if 2 * (text.count("{") + text.count("[")) + text.count(",") > MAX_JSON_VALUES:
         raise ValueError(f"it is over the limit of about {MAX_JSON_VALUES:,} values; split it")
     try:
@@ -87,7 +87,7 @@ def read_document(path: Path) -> Any:
 
 
 def _check_yaml_size(text: str) -> None:
-    """Before anything is built, with every alias counted in full."""
+    """Refuse YAML that is too large, before it is built, with every alias counted in full."""
     total, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
     for event in yaml.parse(text, _TextLoader):
         if isinstance(event, yaml.CollectionStartEvent):
@@ -107,7 +107,7 @@ def _check_yaml_size(text: str) -> None:
 
 
 def _refuse_cut_text(path: Path, text: str) -> None:
-    """In `boat #2`, YAML takes the number for a comment."""
+    """Refuse text such as `boat #2`, whose number YAML would take for a comment."""
     if _NO_COMMENT.search(text):
         for token in yaml.scan(text, _TextLoader):
             is_bare_text = isinstance(token, yaml.ScalarToken) and token.plain
@@ -165,7 +165,7 @@ def validated(schema: type[Model], document: Any, source: object, context: objec
 
 
 def _looks_unquoted(mistake: Any) -> bool:
-    """YAML made a key, or a mapping, of part of a sentence."""
+    """Return whether YAML made a key, or a mapping, of part of a sentence."""
     if mistake["type"] == "string_type":
         return isinstance(mistake["input"], dict | None)
     is_unknown = mistake["type"] == "extra_forbidden"

@@ -108,7 +108,7 @@ class StreamingGenerator(ABC):
 
     @abstractmethod
     def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
-        """Called for each shot in order, one story at a time."""
+        """Render the next shot. Shots come in order, one story at a time."""
 
 
 class WorldModel(ABC):
@@ -183,7 +183,7 @@ AnyHooks = TypeVar("AnyHooks", bound=Hooks)
 
 
 def hooks_of(component: object, contract: type[AnyHooks]) -> AnyHooks:
-    """A class's or an instance's hooks. It need not derive from the contract."""
+    """Collect a class's or an instance's hooks. It need not derive from the contract."""
     hooks = contract()
     for name in dir(contract):
         if name[0] != "_" and hasattr(component, name):
@@ -195,7 +195,7 @@ def hooks_of(component: object, contract: type[AnyHooks]) -> AnyHooks:
 
 
 def as_json(value: Any, what: str) -> Any:
-    """A copy of the value as it will read back from disk. Arrays and tensors become lists."""
+    """Copy a value as it will read back from disk. Arrays and tensors become lists."""
 
     def plain(item: Any) -> Any:
         if not hasattr(item, "tolist"):

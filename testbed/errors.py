@@ -39,7 +39,7 @@ def is_retryable(error: BaseException) -> bool:
 
 
 def explained(error: BaseException) -> MemreelError:
-    """One line with the place in the user's code, and as a note the calls that led there."""
+    """Put an error in one line with its place in the user's code, and the calls as a note."""
     if isinstance(error, MemreelError):
         return error
     frames = [
@@ -56,7 +56,7 @@ def explained(error: BaseException) -> MemreelError:
 
 
 def reworded(message: str, error: BaseException) -> MemreelError:
-    """`message`, with the explanation in place of its `{}`."""
+    """Make an error of `message`, with the explanation in place of its `{}`."""
     cause = explained(error)
     before, _, after = message.rpartition("{}")
     result = MemreelError(before + str(cause).strip().split("\n")[0].rstrip(".") + after)

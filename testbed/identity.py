@@ -66,7 +66,7 @@ class Identity:
         return cls({**values, **{key: str(d) for key, d in digests.items()}}, aliases=aliases)
 
     def differences(self, before: "Identity", *prefixes: str) -> list[Difference]:
-        """Among the keys with these prefixes, or all. A class comes before its settings."""
+        """List what differs under these prefixes, or anywhere, with classes before settings."""
         retired = tuple(k for own in (self, before) for k, v in own.values.items() if v == RETIRED)
         keys = (
             k
@@ -80,7 +80,7 @@ class Identity:
         ]
 
     def essentials(self) -> dict[str, Any]:
-        """What labels are made from, so that a new setting does not orphan old results."""
+        """Return the values that labels are made from. A new setting's default is not one."""
         return {k: v for k, v in self.values.items() if k not in self.at_default and v != HIDDEN}
 
     def _covers(self, other: "Identity", key: str) -> bool:

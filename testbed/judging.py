@@ -80,10 +80,10 @@ class PixelJudge(Protocol):
     """Sees pictures and a blinded roster, and nothing else."""
 
     def frames_to_see(self, clip: Clip) -> Sequence[int]:
-        """Their numbers, from 0."""
+        """Return the numbers of the frames that it wants, from 0."""
 
     def judge(self, question: Question, frames: Sequence[Image]) -> Verdict:
-        """Raising a `MemreelError` leaves the subject unscored."""
+        """Answer a question. Raising a `MemreelError` leaves the subject unscored."""
 
 
 @runtime_checkable
@@ -94,7 +94,7 @@ class RecordJudge(Protocol):
         """Refuse runs that it cannot judge."""
 
     def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
-        """None leaves the subject unscored."""
+        """Return the verdict on record, or None to leave the subject unscored."""
 
 
 class JudgeHooks(Hooks):

@@ -48,5 +48,5 @@ class Part:
         return None
 
     def footprints(self, budget: int) -> Iterator[Footprint]:
-        """For shots with this many references."""
+        """Yield what each network costs, for shots with this many references."""
         yield from ()

@@ -15,7 +15,7 @@ _LONGEST_NAME = 180
 
 
 def clips_in(folder: Path) -> list[Path]:
-    """Animations count only where there is no video. LongStory keeps its clips in `shots/`."""
+    """List a folder's videos, or else its animations. LongStory keeps them in `shots/`."""
     for place, suffixes in itertools.product(
         (folder, folder / "shots"), (VIDEO_SUFFIXES, ANIMATION_SUFFIXES)
     ):
@@ -29,7 +29,7 @@ def clips_in(folder: Path) -> list[Path]:
 def clips_in_order(
     folder: Path, story: Story | None, numbering: int | None
 ) -> tuple[dict[int, Path], str]:
-    """By shot, and how they were understood."""
+    """Return the clips by shot, and a note on how their names were understood."""
     clips = clips_in(folder)
     if story and numbering is None and (named := _by_prompt(clips, story)):
         return named, f"clips named by their prompts: {_listed(named)}"

@@ -41,12 +41,12 @@ class Cutting:
 
 
 def decoded_frames(latent_frames: int) -> int:
-    """A prompt changes at the next block. The first latent frame gives one picture, others four."""
+    """Convert latent frames to pictures: one for the first, four for others, in whole blocks."""
     return max(0, 4 * LATENT_BLOCK * math.ceil(latent_frames / LATENT_BLOCK) - 3)
 
 
 def read_boundaries(given: str) -> tuple[list[float], bool]:
-    """From a list, or a file of them. Also whether they are seconds."""
+    """Read boundaries from a list or a file. Also return whether they are in seconds."""
     if len(given) < 255 and (path := Path(given)).is_file():
         given = read_text(path).strip()
         if re.search(r"[^\W\ds]", given):
@@ -80,7 +80,7 @@ def _number(row: Row, column: str, in_seconds: bool) -> float:
 
 
 def _from_pairs(path: Path, rows: Sequence[Sequence[str]]) -> list[float]:
-    """Each shot's first and last frame, as TransNetV2 writes them."""
+    """Convert TransNetV2's first and last frame of each shot to boundaries."""
     numbers = [int(word) for row in rows for word in row if word.isdigit()]
     if len(numbers) != 2 * len(rows) or numbers[0] != 0 or numbers != sorted(numbers):
         raise MemreelError(
@@ -93,7 +93,7 @@ def _from_pairs(path: Path, rows: Sequence[Sequence[str]]) -> list[float]:
 
 
 def stretches(video: Path, length: int | None, shots: int | None, cutting: Cutting) -> list[Piece]:
-    """The cut must account for every frame, in at least `shots` shots and at most `length`."""
+    """Divide all frames of a video into at least `shots` pieces, and at most `length`."""
     if not (cutting.frames_per_shot or cutting.boundaries):
         raise MemreelError(
             f"{video} is one video. Say how to cut it: --frames-per-shot or --boundaries."

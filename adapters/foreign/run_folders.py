@@ -15,7 +15,7 @@ _PROGRESS = "progress.json"
 def find_pieces(
     source: Path, story: Story | None, shots: int | None, cutting: Cutting
 ) -> tuple[list[Piece], str]:
-    """The first `shots` pieces, and how the source was understood. Without a story, all of it."""
+    """Return the first `shots` pieces, and a note on how the source was understood."""
     length = len(story.prompts) if story else None
     if source.is_file():
         return stretches(source, length, shots, cutting), "one long video"
@@ -44,7 +44,7 @@ def find_pieces(
 
 
 def _benchmark_run(folder: Path, story: Story) -> tuple[dict[int, Path], str]:
-    """Stored paths are from another machine, so clips are found by their place in the layout."""
+    """Find a benchmark run's clips by its layout, since its paths are another machine's."""
     progress = read_document(folder / _PROGRESS)
     if not isinstance(progress, dict) or not progress.keys() & {"segments", "chunks"}:
         raise MemreelError(f"{folder / _PROGRESS} lists neither `segments` nor `chunks`.")

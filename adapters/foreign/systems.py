@@ -127,7 +127,7 @@ class System:
         return {f"generator.{key}": value for key, value in found.items()}
 
     def run(self, prompts: Sequence[str], seed: int, folder: Path) -> Path:
-        """Returns the video. Its inputs and its log stay in the folder."""
+        """Play a story, and return its video. The inputs and the log stay in the folder."""
         folder = folder.absolute()
         config = self._config(self._story_keys(folder, len(prompts), seed))
         write_text(folder / "prompts.jsonl", json.dumps({"prompts": list(prompts)}) + "\n")

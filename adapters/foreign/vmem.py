@@ -115,7 +115,7 @@ class VmemMemory:
         return {"chunk_id": shot.index, "prompt_text": shot.prompt, "seconds_span": span}
 
     def _call(self, hook: str, **fields: Any) -> Any:
-        """With the fields as named arguments, or as one object with the template's names too."""
+        """Call a hook with the fields as named arguments, or as one object if it asks for that."""
         method = getattr(self._hooks, hook)
         parameters = inspect.signature(method).parameters
         whole = SimpleNamespace(**fields, prompt=fields.get("prompt_text"), extras={})
@@ -170,7 +170,7 @@ def _scored_items(answer: Any) -> list[tuple[Any, float | None]]:
 
 
 def _fused(rankings: Sequence[Sequence[Any]], k: int) -> list[tuple[Any, float | None]]:
-    """Reciprocal rank fusion. Items of one kind and moment are one item."""
+    """Merge rankings by reciprocal rank. Items of one kind and moment are one item."""
     items, scores = dict[object, Any](), defaultdict[object, float](float)
     for ranking in rankings:
         for rank, item in enumerate(ranking, start=1):

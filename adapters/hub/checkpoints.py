@@ -27,11 +27,11 @@ class Checkpoint:
     marker: str = "config.json"
 
     def fingerprint(self) -> dict[str, str]:
-        """The id and commit; for a folder its content, since paths are no part of an identity."""
+        """Return the id and commit, or for a folder the digest of its content."""
         return dict(_fingerprint(self))
 
     def folder(self, subfolder: str = "", weights: bool = False) -> Path:
-        """Where one of the model's parts lies, once it has been fetched."""
+        """Return where one of the model's parts lies, once it has been fetched."""
         if self._is_random:
             if random_weights.has_shape(self._real.name):
                 return random_weights.shape_folder(self._real.name) / subfolder
@@ -43,7 +43,7 @@ class Checkpoint:
         return root / subfolder
 
     def config(self, filename: str) -> dict[str, Any]:
-        """One of the model's small JSON files, without fetching weights."""
+        """Read one of the model's small JSON files, without fetching weights."""
         subfolder, _, name = filename.rpartition("/")
         path = self.folder(subfolder) / name
         if not path.is_file():
@@ -52,13 +52,13 @@ class Checkpoint:
         return document
 
     def load(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
-        """Something without weights, such as a tokenizer or a scheduler."""
+        """Load something without weights, such as a tokenizer or a scheduler."""
         quieten_libraries()
         with downloads.explained(self.name), _needing_packages(self.name):
             return kind.from_pretrained(self.folder(subfolder), **options)
 
     def load_weights(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
-        """A network, refusing a checkpoint that would leave layers at random values."""
+        """Load a network, and refuse a checkpoint that would leave layers at random values."""
         if self._is_random:
             return random_weights.fill(self.skeleton(kind, subfolder, **options))
         self.check_files(subfolder)
@@ -93,7 +93,7 @@ class Checkpoint:
                     raise self._lacks(subfolder, key)
 
     def footprint(self, network: Any, subfolder: str = "", **facts: Any) -> Footprint:
-        """`network` is the skeleton of everything that is stored in that folder."""
+        """Work out what a folder's network costs, from its skeleton."""
         config = self.config(f"{subfolder}/config.json".lstrip("/"))
         named = (config[key] for key in ("dtype", "_dtype", "torch_dtype") if config.get(key))
         stored = torch_dtype(next(named, "float32"))
@@ -180,7 +180,7 @@ def _fingerprint(checkpoint: Checkpoint) -> tuple[tuple[str, str], ...]:
 
 
 def forget_fingerprints() -> None:
-    """Between commands, so that a folder that was trained again is another model."""
+    """Clear the models' fingerprints, so that a folder that was trained again is another model."""
     _fingerprint.cache_clear()
 
 

@@ -33,7 +33,7 @@ def whole_digest(path: Path) -> str:
 
 
 def digest_of(files: Mapping[Key, Path], combine: Callable[[Mapping[Key, str]], str]) -> Digest:
-    """`combine` makes one digest of theirs."""
+    """Digest each file, and let `combine` make one digest of those."""
     whole, sampled = (
         combine({key: digest(path) for key, path in files.items()})
         for digest in (whole_digest, sampled_digest)
@@ -46,7 +46,7 @@ def short_digest(path: Path, length: int = 16) -> Digest:
 
 
 def named_content(setting: Any) -> str | None:
-    """A digest of the files that a setting names, or of the weights in its folders."""
+    """Return a digest of the files that a setting names, or of the weights in its folders."""
     found: list[Path] = []
     for value in setting if isinstance(setting, list) else [setting]:
         # Text may be too long for a path, or start with a tilde.

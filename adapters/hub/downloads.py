@@ -25,7 +25,7 @@ def cached_snapshot(name: str, marker: str, revision: str | None) -> Path | None
 
 
 def snapshot(name: str, marker: str, revision: str | None) -> Path:
-    """The model's folder in the cache, which is named after its commit."""
+    """Return the model's folder in the cache, which is named after its commit."""
     from huggingface_hub import hf_hub_download
 
     # The cached revision comes first, so a study is not split by an upload half-way.
@@ -41,7 +41,7 @@ def snapshot(name: str, marker: str, revision: str | None) -> Path:
 
 
 def fetch(name: str, root: Path, subfolder: str, weights: bool) -> None:
-    """Complete one folder of a snapshot. Without a network, its loader says what is missing."""
+    """Download what one folder of a snapshot lacks, if the Hub can be reached."""
     from huggingface_hub import snapshot_download
 
     with explained(name):
@@ -74,7 +74,7 @@ def _listing(name: str, root: Path) -> list[Path] | None:
 
 @cache
 def _hub_answers() -> bool:
-    """The library's own calls wait for minutes on a network that drops packets."""
+    """Ask the Hub briefly. The library's own calls wait minutes on a network that drops packets."""
     from huggingface_hub import constants, get_session
 
     try:

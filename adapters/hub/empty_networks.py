@@ -7,7 +7,7 @@ from typing import Any
 
 
 def skeleton(kind: Any, folder: Path, dtype: Any = None, config: Any = None) -> Any:
-    """A diffusers or transformers network, with the dtypes that loading would give it."""
+    """Build a network without weights, in the dtypes that loading would give it."""
     import torch
     from accelerate import init_empty_weights
     from transformers import AutoConfig
@@ -33,7 +33,7 @@ def bytes_of(tensors: Iterable[Any]) -> int:
 
 
 def stored_shapes(folder: Path) -> dict[str, tuple[int, ...]]:
-    """Every tensor in a folder's safetensors files, read from their headers alone."""
+    """Read the shape of every tensor from the headers of a folder's safetensors files."""
     from safetensors import safe_open
 
     shapes: dict[str, tuple[int, ...]] = {}
@@ -45,7 +45,7 @@ def stored_shapes(folder: Path) -> dict[str, tuple[int, ...]]:
 
 
 def working_bytes(model: Any, run: Callable[[Any], object]) -> int:
-    """The most that tensors made by `run(model)` hold at once, with nothing really computed."""
+    """Return the peak bytes of the tensors that `run(model)` makes, without computing any."""
     import torch
     from torch.overrides import TorchFunctionMode
     from torch.utils._python_dispatch import TorchDispatchMode

@@ -27,7 +27,7 @@ def has_shape(name: str) -> bool:
 
 
 def shape_folder(name: str) -> Path:
-    """The model's folder as the Hub has it, without weights, and with a tokenizer of bytes."""
+    """Return a folder like the model's on the Hub, with no weights and a tokenizer of bytes."""
     return Path(_written(name).name)
 
 
@@ -67,7 +67,7 @@ def fill(skeleton: Any) -> Any:
 
 
 def random_tensor(name: str, shape: Any, dtype: Any) -> Any:
-    """Scaled so that activations stay finite. Copying from a pool is much faster than drawing."""
+    """Fill a tensor from a pool of random values, scaled so that activations stay finite."""
     import torch
 
     if name.endswith("gamma") or len(shape) < 2:

@@ -52,13 +52,13 @@ def use_device(name: str) -> str:
 
 
 def use_device_if_present(name: str) -> None:
-    """For a command that may need no GPU, although its stack names one."""
+    """Use the device if this machine has it. Some commands need no GPU, whatever their stack."""
     with suppress(MemreelError):
         use_device(name)
 
 
 def use_gpu_of_this_rank() -> None:
-    """A plug-in may take a GPU as it is imported, whatever `device` says."""
+    """Make this rank's GPU the current one, before a plug-in takes one as it is imported."""
     if rank := int(os.environ.get("LOCAL_RANK", "0")):
         _configure_allocator()
         import torch
@@ -88,7 +88,7 @@ def _configure_allocator() -> None:
 
 
 def check_convolutions(device: str) -> None:
-    """Some builds of PyTorch find the GPU, and fail only at a VAE's first convolution."""
+    """Try a convolution. Some builds of PyTorch find the GPU, and fail only at a VAE's first."""
     if not device.startswith("cuda"):
         return
     import torch
@@ -107,7 +107,7 @@ def check_convolutions(device: str) -> None:
 
 
 def is_emulated(device: str, dtype: str) -> bool:
-    """A CPU without instructions for half precision takes many times as long."""
+    """Return whether this is a CPU that lacks instructions for the dtype, and so is slow."""
     import torch
 
     native = {"bfloat16": "_is_mkldnn_bf16_supported", "float16": "_is_mkldnn_fp16_supported"}
@@ -119,7 +119,7 @@ def has_nvidia_driver() -> bool:
 
 
 def driver_advice() -> str | None:
-    """Why PyTorch may see no GPU on a machine that has one."""
+    """Explain why PyTorch may see no GPU on a machine that has one."""
     import torch
 
     if not has_nvidia_driver() or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
@@ -144,7 +144,7 @@ def torch_dtype(name: str) -> Any:
 
 
 def gpus() -> list[tuple[str, float]]:
-    """The name and GiB of each CUDA device."""
+    """Return the name and GiB of each CUDA device."""
     import torch
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0

@@ -25,7 +25,7 @@ def memory_bytes() -> int:
 
 
 def _control_groups() -> set[Path]:
-    """This process's own, and all above them."""
+    """Return this process's control groups, and all above them."""
     lines = _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []
     own = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
     return {group for path in own for group in (path, *path.parents)}

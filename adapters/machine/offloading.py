@@ -36,7 +36,7 @@ class Offloader:
         self._lent: list[_Loan] = []
 
     def manage(self, network: Any, by_block: bool) -> None:
-        """`by_block` brings a network's repeated blocks one at a time."""
+        """Bring a network to the GPU when it is called: whole, or `by_block`."""
         blocks = repeated_blocks(network) if by_block else []
         in_blocks = {id(tensor) for block in blocks for tensor in _tensors(block)}
         self._hook(network, (t for t in _tensors(network) if id(t) not in in_blocks), depth=0)

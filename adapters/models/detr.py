@@ -14,7 +14,7 @@ _SIZE = {"shortest_edge": 360, "longest_edge": 640}
 
 
 def _backbone_names() -> dict[str, str]:
-    """From timm's names for a ResNet-50's weights to transformers' own."""
+    """Map timm's names for a ResNet-50's weights to those of transformers."""
     parts = {"conv": "convolution", "bn": "normalization"}
     names = {
         rf"\.model\.{old}1\.": f".model.embedder.embedder.{new}." for old, new in parts.items()
@@ -61,7 +61,7 @@ class Detr(Pretrained):
         return self._checkpoint.skeleton(kind, **options)
 
     def objects(self, image: Image) -> list[Box]:
-        """Likeliest first."""
+        """Detect the picture's objects, and return their boxes with the likeliest first."""
         import torch
 
         model, processor = _network(self._checkpoint, self._device)

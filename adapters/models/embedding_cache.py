@@ -32,13 +32,13 @@ class EmbeddingCache:
     def __init__(
         self, folder: Path, limit_bytes: int, kind: str = "embeddings", kept_seconds: float = 0
     ) -> None:
-        """An entry used within `kept_seconds` stays, even past the limit."""
+        """Open the cache. An entry used within `kept_seconds` stays, even past the limit."""
         self._folder = folder / f"{kind}-{FORMAT}"
         self._limit, self._kept_seconds = limit_bytes, kept_seconds
         self._written_since_measuring = limit_bytes
 
     def holds(self, key: object) -> bool:
-        """Asking counts as a use."""
+        """Return whether the entry is there, and mark it as used."""
         with suppress(OSError):
             os.utime(self._path(key))
         return self._path(key).is_file()
@@ -49,7 +49,7 @@ class EmbeddingCache:
         compute: Callable[[], NDArray[Any]],
         on_hit: Callable[[float], None] = lambda seconds: None,
     ) -> NDArray[Any]:
-        """`on_hit` is told how many seconds the entry saved."""
+        """Return the entry, computing it if need be. `on_hit` is told the seconds that it saved."""
         path, start = self._path(key), perf_counter()
         if entry := self._read(path):
             on_hit(max(0, entry[1] - (perf_counter() - start)))

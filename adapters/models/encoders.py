@@ -26,7 +26,7 @@ _RECIPE = 2
 
 @cache
 def _model(checkpoint: Checkpoint, revision: str, device: str, dtype: str) -> Any:
-    """`revision` tells apart the versions of a local folder."""
+    """Load a model once a process. `revision` tells apart the versions of a local folder."""
     from transformers import AutoModel
 
     return checkpoint.load_weights(AutoModel, dtype=torch_dtype(dtype)).to(device).eval()
@@ -186,7 +186,7 @@ class PatchEncoder(FrameEncoder):
     """Also compares pictures position by position, by a DINOv2 model's patch tokens."""
 
     def embed_patches(self, images: Sequence[Image]) -> Vectors:
-        """Unit vectors, by picture and patch."""
+        """Return unit vectors, by picture and patch."""
 
         def forward() -> Any:
             inputs = _image_processor(self._checkpoint)(images=list(images), return_tensors="pt")

@@ -28,7 +28,7 @@ class Entailer(CachedModel):
         super().__init__(model, **settings)
 
     def probabilities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """For each text and claim, that the claim follows. One call is one batch."""
+        """Return the probability that each claim follows from its text, from one batch."""
 
         def forward() -> Any:
             texts, claims = map(list, zip(*pairs, strict=True))

@@ -28,16 +28,16 @@ _BOXES_PER_QUERY = 3
 
 class Locator(Protocol):
     def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
-        """Boxes that may hold any of the queries, without saying which."""
+        """Return boxes that may hold any of the queries, without saying which."""
 
     def locate(self, image: Image, queries: Sequence[str]) -> list[Box | None]:
-        """The best box for each query, or None where nothing fits well enough."""
+        """Return the best box for each query, or None where nothing fits well enough."""
 
 
 def box_matches(
     encoder: TextFrameEncoder, image: Image, boxes: Sequence[Box], queries: Sequence[str]
 ) -> Vectors:
-    """The cosine of each box (rows) with each query (columns)."""
+    """Return the cosine of each box (rows) with each query (columns)."""
     vectors = encoder.embed_images([squared(crop(image, padded(box, _CONTEXT))) for box in boxes])
     return vectors @ np.stack([encoder.embed_text(query.lower()) for query in queries]).T
 
@@ -114,7 +114,7 @@ class GroundingDinoLocator(Pretrained):
         return [boxes[0] if boxes else None for boxes in self._detect(image, queries)]
 
     def _detect(self, image: Image, queries: Sequence[str]) -> list[list[Box]]:
-        """Each query's boxes over the threshold, best first."""
+        """Return each query's boxes over the threshold, best first."""
         import torch
 
         model, processor, tokenizer = _detector(self._checkpoint, self._device)

@@ -18,7 +18,7 @@ TILES: list[Box] = [(x, y, x + 0.5, y + 0.7) for y in (0, 0.3) for x in (0, 0.25
 
 
 def regions(image: Image.Image, most: int = 8) -> list[Box]:
-    """Boxes around what strong edges enclose, largest first.
+    """Return boxes around what strong edges enclose, largest first.
 
     Where nothing stands out, as in much natural footage, overlapping tiles take their place.
     """
@@ -39,7 +39,7 @@ def regions(image: Image.Image, most: int = 8) -> list[Box]:
 
 
 def is_flat_artwork(image: Image.Image) -> bool:
-    """Whether much of it is fields of one colour, without even a sky's gentle shading."""
+    """Return whether much of it is fields of one colour, without even a sky's gentle shading."""
     pixels = np.asarray(image.convert("RGB").resize((128, 72), Image.Resampling.NEAREST)) // 4
     _, uses = np.unique(pixels.reshape(-1, 3), axis=0, return_counts=True)
     return bool(np.sort(uses)[-8:].sum() > _FLAT_SHARE * uses.sum())
@@ -48,14 +48,14 @@ def is_flat_artwork(image: Image.Image) -> bool:
 def ranked_boxes(
     centred: Sequence[Sequence[float]], scores: Sequence[float], threshold: float
 ) -> list[Box]:
-    """A detector's (x, y, width, height) boxes that reach the threshold, best first."""
+    """Return a detector's (x, y, width, height) boxes that reach the threshold, best first."""
     boxes = [padded((x - w / 2, y - h / 2, x + w / 2, y + h / 2), 0) for x, y, w, h in centred]
     ranked = sorted(zip(scores, boxes, strict=True), key=lambda pair: -pair[0])
     return [box for score, box in ranked if score >= threshold and area(box) > 0]
 
 
 def distinct(boxes: Iterable[Box]) -> list[Box]:
-    """Without the boxes that mostly repeat an earlier one."""
+    """Drop the boxes that mostly repeat an earlier one."""
     kept: list[Box] = []
     for box in boxes:
         if all(overlap(box, other) < _SAME_OBJECT for other in kept):
@@ -64,7 +64,7 @@ def distinct(boxes: Iterable[Box]) -> list[Box]:
 
 
 def overlap(box: Box, other: Box) -> float:
-    """Intersection over union."""
+    """Return intersection over union."""
     across = min(box[2], other[2]) - max(box[0], other[0])
     down = min(box[3], other[3]) - max(box[1], other[1])
     shared = max(across, 0) * max(down, 0)
@@ -100,7 +100,7 @@ def rounded(box: Box) -> Box:
 
 
 def squared(image: Image.Image) -> Image.Image:
-    """On a plain square, since encoders stretch or trim any other shape."""
+    """Centre the picture on a white square, since encoders stretch or trim other shapes."""
     side = max(image.size)
     square = Image.new("RGB", (side, side), "white")
     square.paste(image, ((side - image.width) // 2, (side - image.height) // 2))

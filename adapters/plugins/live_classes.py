@@ -30,7 +30,7 @@ _last_call: WeakKeyDictionary[type, tuple[str, str]] = WeakKeyDictionary()
 
 @contextmanager
 def handing_over() -> Iterator[None]:
-    """Targets made in this block stand for their classes until it ends."""
+    """Let the targets made in this block stand for their classes until it ends."""
     before = set(_given)
     try:
         yield

@@ -12,7 +12,7 @@ from stories.errors import MemreelError
 
 
 def as_loaded(module: ModuleType, source: bytes) -> bytes:
-    """The file's text, with its constants as the module holds them. Other edits are refused."""
+    """Return the file with the constants that the module holds now. Refuse other edits."""
     try:
         tree = ast.parse(source)
     except SyntaxError:
@@ -50,7 +50,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 def _constants(
     body: Sequence[ast.stmt], values: Mapping[str, Any], variables: set[str]
 ) -> Iterator[tuple[ast.expr, Any]]:
-    """Each value that is assigned or is a default, with what it is now, in the file's order."""
+    """Yield each assigned or default value with what it is now, in the file's order."""
     for node in body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
@@ -67,7 +67,7 @@ def _constants(
 
 
 def _variables(tree: ast.AST) -> set[str]:
-    """Names whose values the module's own code changes."""
+    """Return names whose values the module's own code changes."""
     writes = Counter[str]()
     for node in ast.walk(tree):
         if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):

@@ -75,7 +75,7 @@ class PluginScope:
                     self._leave()
 
     def names(self) -> set[str]:
-        """The top-level modules that its folders offer."""
+        """Return the top-level modules that its folders offer."""
         entries = (entry for path in self.paths for entry in Path(path).glob("[!._]*"))
         return {e.stem for e in entries if e.suffix == ".py" or any(e.glob("*.py"))}
 
@@ -131,7 +131,7 @@ class PluginScope:
             sys.dont_write_bytecode = outside.writes_no_bytecode
 
     def _install(self) -> None:
-        """Its modules and its folders come first. Those of others that are at work stay too."""
+        """Put its modules and folders first, and keep those of other scopes that are at work."""
         for other in PluginScope._installed - {self}:
             hidden = self.names() if other in _active and other.modules else None
             for name, module in other.modules.items():
@@ -179,7 +179,7 @@ def scope_at(folder: Path) -> PluginScope:
 
 
 def forget_edited() -> None:
-    """Between commands, never during one: a run keeps the code that it began with."""
+    """Drop the scopes whose files were edited. Call it between commands, never during one."""
     importlib.invalidate_caches()
     for folder, scope in list(_scopes.items()):
         if scope.is_edited():

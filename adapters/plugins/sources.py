@@ -33,7 +33,7 @@ class Sources:
 
 
 def sources_of(first: Path, roots: Sequence[Path], package: str = "", only: str = "") -> Sources:
-    """A file, and all that it imports from these folders, also inside functions.
+    """Collect a file and all that it imports from these folders, also inside functions.
 
     `only` names the one package in those folders that counts.
     """
@@ -54,7 +54,7 @@ def sources_of(first: Path, roots: Sequence[Path], package: str = "", only: str 
 
 @cache
 def package_digest(package: str) -> str:
-    """Of one of Memreel's own packages, and of the adapters that it builds on."""
+    """Digest one of Memreel's own packages, and the adapters that it builds on."""
     paths = (path for top in (package, "adapters") for path in sorted((_ROOT / top).rglob("*")))
     return json_digest([file_digest(p) for p in paths if p.suffix in (".py", ".yaml")])[:16]
 
@@ -100,7 +100,7 @@ def _ast_digests(files: dict[str, bytes]) -> dict[str, str]:
 
 @cache
 def ast_digest(content: bytes) -> str:
-    """A digest of a file without its comments and layout, the same under every Python."""
+    """Digest a file without its comments and layout, the same under every Python."""
     reads_docstrings = b"__doc__" in content or b"getdoc" in content
 
     def plain(node: Any) -> Any:

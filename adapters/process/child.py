@@ -27,7 +27,7 @@ CANNOT_RESTORE = "replay"
 
 
 def parameters_of(kind: Any) -> dict[str, inspect.Parameter]:
-    """A constructor's, with those of its base classes."""
+    """Return a constructor's parameters, with those of its base classes."""
     found: dict[str, inspect.Parameter] = {}
     for owner in getattr(kind, "__mro__", [kind]):
         with suppress(TypeError, ValueError):
@@ -36,7 +36,7 @@ def parameters_of(kind: Any) -> dict[str, inspect.Parameter]:
 
 
 def text_for_a_switch(kind: Any, settings: Mapping[str, Any]) -> str | None:
-    """Names a setting such as `off`, which is text, and so would count as true."""
+    """Describe a setting such as `off`, which is text and so would count as true."""
     parameters = parameters_of(kind)
     for name, value in settings.items():
         parameter = parameters.get(name)
@@ -112,7 +112,7 @@ def _shot(fields: dict[str, Any]) -> SimpleNamespace:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy and torch values, paths and simple objects, as JSON."""
+    """Convert NumPy and torch values, paths and simple objects to JSON."""
     if hasattr(value, "tolist"):
         return value.tolist()
     return os.fspath(value) if isinstance(value, os.PathLike) else vars(value)

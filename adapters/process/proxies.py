@@ -52,7 +52,7 @@ class _InAnotherProcess:
         return self._channel.fingerprint()
 
     def close(self) -> None:
-        """The next call starts a new process."""
+        """End the process. The next call starts a new one."""
         self._channel.close()
 
 

@@ -59,7 +59,7 @@ class Segmenter(_Backbone):
         return Sam3Model, AutoTokenizer
 
     def masks(self, image: Image.Image, query: str) -> list[Mask]:
-        """Every mask that is not empty, however unlikely."""
+        """Return every mask that is not empty, however unlikely."""
         import torch
 
         model, tokenizer = self._parts

@@ -79,7 +79,7 @@ class MapAnything:
         return self._network
 
     def track(self, images: Sequence[Image]) -> tuple[NDArray[np.float64], list[float]]:
-        """Camera-to-world poses, and the mean focal lengths."""
+        """Return camera-to-world poses, and the mean focal lengths."""
         network = self._loaded()
         with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
             paths = [f"{folder}/{number:06d}.png" for number in range(len(images))]

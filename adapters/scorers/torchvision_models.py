@@ -35,7 +35,7 @@ class Raft(Part):
         return self._network
 
     def flow(self, first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-        """How far each pixel of the first frame moves, as (x, y). The caller scales the frames."""
+        """Return how far each pixel moves, as (x, y). The caller scales the frames."""
         import torch
 
         height, width = first.shape[:2]

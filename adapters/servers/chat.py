@@ -59,7 +59,7 @@ class ChatClient:
         self._server.models()
 
     def listed_model(self) -> str | None:
-        """The only one that the server has loaded. Some answer with it, whatever is asked for."""
+        """Return the server's model, if it lists just one. Some use it whatever is asked."""
         with suppress(TransportError, ValueError):
             (only,) = self._server.models()
             return str(only["id"])
@@ -68,7 +68,7 @@ class ChatClient:
     def ask(
         self, content: list[Message], max_tokens: int | None, schema: Message | None = None
     ) -> str:
-        """The whole reply's text. It may be empty, or anything but what was asked."""
+        """Return the whole reply's text, which may be empty or beside the point."""
         return whole(self.complete(content, max_tokens, schema), max_tokens).text
 
     def complete(
@@ -139,7 +139,7 @@ def object_schema(fields: Mapping[str, Any]) -> Message:
 
 
 def _strict(schema: Any) -> Any:
-    """Every field is required and no other allowed, so that only a complete answer fits."""
+    """Require every field and allow no other, so that only a complete answer fits."""
     if isinstance(schema, list):
         return [_strict(part) for part in schema]
     if not isinstance(schema, dict):

@@ -132,7 +132,7 @@ class Connection:
         may_repeat: Callable[[AttemptError], bool] = lambda error: error.is_retryable,
         sleep: Callable[[float], None] | None = None,
     ) -> Result:
-        """Waits double, and honour `Retry-After`."""
+        """Repeat a failed attempt after waits that double, and honour `Retry-After`."""
         backoff = tenacity.wait_exponential(self._backoff) + tenacity.wait_random(0, self._backoff)
 
         def pause(state: tenacity.RetryCallState) -> float:

@@ -82,7 +82,7 @@ class PictureAnnotator:
 
 
 def _owner(path: Path) -> tuple[str, Kind]:
-    """`NAME/…` or `NAME.jpg`. Below `props/` or `locations/`, it is of that kind."""
+    """Return the name and kind that a path gives, as in `NAME/…` or `props/NAME.jpg`."""
     kinds = {plural: kind for kind, (plural, _) in KINDS.items()}
     first, *deeper = path.parts
     kind = kinds.get(first.lower()) if deeper else None

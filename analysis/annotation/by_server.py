@@ -79,7 +79,7 @@ class ServedAnnotator(Part):
         return self._asked(_DRAFTING, Drafted, frames, so_far)
 
     def cast(self, frames: Sequence[Image], draft: Draft) -> list[str] | None:
-        """It is told the roster, and nothing that was drafted of this segment."""
+        """Ask who is present. The model gets the roster, and nothing drafted of this segment."""
         reply = self._asked(_REVIEWING, _Cast, frames, draft)
         entities = [draft.named(name) for name in reply.present] if reply else [None]
         return sorted({entity.id for entity in entities if entity}) if all(entities) else None

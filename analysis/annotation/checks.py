@@ -20,7 +20,7 @@ class Finding:
 
 
 def mistakes_in(draft: Draft, film: Span) -> Iterator[str]:
-    """Those that only an edit of the draft's file can mend."""
+    """Yield the mistakes that only an edit of the draft's file can mend."""
     for name, uses in Counter(e.name.casefold() for e in draft.entities.values()).items():
         if uses > 1:
             yield f"two entities are called {name}"
@@ -44,7 +44,7 @@ def is_in(span: Span, film: Span) -> bool:
 
 
 def findings_of(draft: Draft, film: Span) -> list[list[Finding]]:
-    """For each segment."""
+    """Return what the checks find, for each segment."""
     spans = [segment.span for segment in draft.segments]
     found = [list(_of_content(draft, segment)) for segment in draft.segments]
     for own, (start, end), before in zip(found, spans, [(0, film[0]), *spans], strict=False):

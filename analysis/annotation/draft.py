@@ -125,7 +125,7 @@ class _Document(_Lenient):
 
 
 def read_draft(path: Path) -> Draft:
-    """From a `vlm_output.json`, or from a folder of gold that is to be frozen again."""
+    """Read a `vlm_output.json`, or a folder of gold that is to be frozen again."""
     draft = _from_gold(path) if path.is_dir() else _from_document(path)
     draft.segments.sort(key=lambda segment: segment.span)
     if not 0 < len(draft.segments) <= MAX_SHOTS:

@@ -17,7 +17,7 @@ _NO_ACTION = "No action was drafted."
 
 
 def gold_documents(draft: Draft, movie: str, made: Annotation, film_path: str) -> dict[str, Any]:
-    """By file name. An entity that is nowhere present is listed, and is not put into a cast."""
+    """Return the gold's documents by file name. An entity that never appears is only listed."""
     spans = [segment.span for segment in draft.segments]
     casts = [[eid for eid in s.present if eid in draft.entities] for s in draft.segments]
     entities = [

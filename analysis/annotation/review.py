@@ -126,7 +126,7 @@ class Review:
         return found
 
     def presence_error(self) -> PresenceError:
-        """Reviewed segments count as right. The sample says how many of the others are not."""
+        """Estimate the share of wrong casts from the sample. Reviewed segments count as right."""
         judged = (self.decisions[segment.span] for segment in self.sample)
         wrong, drawn = sum({*d.present} != {*(d.drafted or ())} for d in judged), len(self.sample)
         unseen = sum(segment.span not in self.decisions for segment in self.undoubted)
@@ -143,7 +143,7 @@ class Review:
 
 
 def _plausible(wrong: int, drawn: int, among: int) -> tuple[int, int]:
-    """The exact interval for how many are wrong among all that the sample was drawn from."""
+    """Return the exact interval for how many are wrong among all that the sample was drawn from."""
     if drawn == among:
         return wrong, wrong
     counts = np.arange(wrong, among - drawn + wrong + 1)

@@ -18,7 +18,7 @@ class Failure:
 
 
 def failures(run: Run, scored: Mapping[int, ScoredShot]) -> Iterator[Failure]:
-    """The cases that count against recall, Avoid-OK and the stale-look rate."""
+    """Yield the cases that count against recall, Avoid-OK and the stale-look rate."""
     gold = run.story.gold
     for shot, judged in scored.items():
         if gold is None or judged.verdict is None or judged.unparsable:

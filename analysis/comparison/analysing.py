@@ -40,7 +40,7 @@ _OF_RUNS = ("judge", "second_judge", "correct_with")
 
 
 def analyse_counts(path: Path, given: Mapping[str, Any]) -> Analysis:
-    """From a counts CSV, or again from an `analysis.json`, whose options stay unless given."""
+    """Analyse a counts CSV, or an `analysis.json` again, whose options stay unless given."""
     if path.suffix.lower() == ".json":
         return _analyse_again(path, given)
     options, counts = Options(**given), read_counts(path)
@@ -234,7 +234,7 @@ def _subsets(study: Paired, document: Mapping[str, Any], resampler: Resampler) -
 
 
 def _second_opinion(first: Paired, second: Paired) -> dict[str, Any]:
-    """Both judges' counts on the shots that both have scored."""
+    """Return both judges' counts on the shots that both have scored."""
 
     def in_both(cell: tuple[str, str], shot: int) -> bool:
         return all(shot in next(iter(s.shots.values())).get(cell, ()) for s in (first, second))

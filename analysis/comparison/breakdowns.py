@@ -43,7 +43,7 @@ def breakdowns(study: Paired) -> dict[str, StudyCounts]:
 
 
 def _by_entity(run: Run, shot: int, scored: ScoredShot) -> Counts:
-    """Recall, under keys such as `prop/gap_1_4/look_given`."""
+    """Count recall under keys such as `prop/gap_1_4/look_given`."""
     counts, gold = Counts(), run.story.gold
     if gold and scored.verdict:
         seen, prompt = seen_in(scored.verdict), run.records[shot].prompt
@@ -56,7 +56,7 @@ def _by_entity(run: Run, shot: int, scored: ScoredShot) -> Counts:
 
 
 def _by_case(run: Run, shot: int, scored: ScoredShot) -> Counts:
-    """Reference recall in a film's hard segments, and for each kind, pooled over entities."""
+    """Count reference recall in a film's hard segments, and for each kind of entity."""
     counts, gold = Counts(), run.story.gold
     if not (gold and scored.evidence and "ref_recall" in scored.counts):
         return counts
@@ -70,7 +70,7 @@ def _by_case(run: Run, shot: int, scored: ScoredShot) -> Counts:
 
 
 def hard_cases(story: Story, shot: int) -> set[str]:
-    """The benchmark's `scenario_tags`."""
+    """Return the benchmark's `scenario_tags` for a segment."""
     gold, prompt = story.gold, story.prompts[shot]
     if not gold or prompt.start is None:
         return set()
@@ -82,7 +82,7 @@ def hard_cases(story: Story, shot: int) -> set[str]:
 
 
 def _by_history(run: Run, shot: int, scored: ScoredShot) -> Counts:
-    """Under keys such as `ref_f1/4`, for a history of more than 2 and up to 4 minutes."""
+    """Count by length of history: `ref_f1/4` is for more than 2 and up to 4 minutes."""
     minutes = 2 ** math.ceil(math.log2(max(1, _elapsed(run)[shot] / 60)))
     own = (metric for metric in REFERENCE_HEADLINE if metric in scored.counts)
     return Counts({f"{metric}/{minutes}": scored.counts[metric] for metric in own})

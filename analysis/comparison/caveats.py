@@ -36,7 +36,7 @@ def _shots(study: Paired, condition: str) -> list[ScoredShot]:
 
 
 def _shared_detector(runs: Sequence[Run]) -> list[str]:
-    """A memory that crops with the measure's own detector picks what that detector finds best."""
+    """Warn of memories that crop with a measure's own detector, which flatters them."""
     key, found = "locator._target_", []
     for run in {run.manifest.condition: run for run in runs}.values():
         own = run.manifest.identity.get(f"memory.{key}")
@@ -88,7 +88,7 @@ def _versions(first: Run, second: Run) -> Iterator[str]:
 
 
 def _first_clips_differ(first: Run, second: Run) -> bool:
-    """A first shot has no references, so one generator gives the same one under every memory."""
+    """Return whether the first clips differ, which have no references and so should be equal."""
     ours, theirs = first.manifest, second.manifest
     if theirs.full_identity.differences(ours.full_identity, "generator.", "story", "seed"):
         return False

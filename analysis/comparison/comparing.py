@@ -19,7 +19,7 @@ _BREAKDOWNS = ("by_entity", "by_history", "by_case", "cost")
 
 
 def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) -> dict[str, Any]:
-    """`facts` has the other keys of an analysis. Sections with counts of their own are redone."""
+    """Work out an analysis from its counts. `facts` has its other keys."""
     conditions = {name: facts["conditions"].get(name, {}) for name in counts}
     baseline, own = choose_baselines(conditions, options.baseline)
     definitions = {
@@ -98,7 +98,7 @@ def _sequential(
     options: Options,
     resampler: Resampler,
 ) -> dict[str, Any]:
-    """On the corrected counts, where there are any."""
+    """Decide whether the study can stop, on the corrected counts where there are any."""
     corrected = document.get("corrected") or {}
     counts = corrected.get("counts", document["counts"])
     others, metrics = list(baselines), metrics_in(counts)

@@ -16,7 +16,7 @@ from testbed.judging import Subject, Verdict
 
 
 def corrected(judged: Counts, labelled: Counts, probability: float) -> Counts:
-    """Each sum f becomes f + (y - f) / π, which is right on average whatever the judge's errors."""
+    """Turn each sum f into f + (y - f) / π, which is right on average whatever the judge errs."""
     counts = Counts(judged)
     for part, weight in ((labelled, 1 / probability), (judged, -1 / probability)):
         for metric, (hits, total) in part.items():
@@ -25,7 +25,7 @@ def corrected(judged: Counts, labelled: Counts, probability: float) -> Counts:
 
 
 def correction(study: Paired, label: str) -> tuple[dict[str, Any], list[str]]:
-    """The corrected counts with what they rest on, and warnings."""
+    """Return the corrected counts with what they rest on, and warnings."""
     shots = {
         (study.runs[name][cell], index): shot
         for name, cells in study.shots.items()
@@ -79,7 +79,7 @@ def _answered(shots: Collection[RunShot], label: str) -> dict[RunShot, Verdict]:
 def _sample(
     shots: Collection[RunShot], answered: Mapping[RunShot, Verdict], label: str
 ) -> tuple[set[RunShot], float]:
-    """The smallest sample that holds every answered clip, and its probability."""
+    """Return the smallest sample that holds every answered clip, and its probability."""
     if len(answered) == len(shots):
         return set(shots), 1.0
     parts = {run: sample_parts(run) for run in {run for run, _ in shots}}

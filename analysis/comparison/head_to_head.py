@@ -46,7 +46,7 @@ class HeadToHead:
 
 
 def head_to_head(results: Analysis, ours: str) -> HeadToHead:
-    """Of a condition against the analysis's baseline."""
+    """Describe a condition against the analysis's baseline."""
     part, theirs = results.corrected or results, str(results.baseline)
     metrics = [*headline_of(part.metrics), *({"stale_look"} & {*part.metrics})]
     counts, resampler = counts_in(part), Resampler()

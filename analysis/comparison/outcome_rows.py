@@ -102,7 +102,7 @@ def paired(
     draws: int = DRAWS,
     protocol: str = MEMREEL,
 ) -> pd.DataFrame:
-    """Each condition's mean of a column, and its difference from the baseline's.
+    """Return each condition's mean of a column, and its difference from the baseline's.
 
     Returns `point`, `diff`, `lo` and `hi` by condition. The 95% interval is that of `analyze`,
     draw for draw: all of the study's stories are resampled, also those without a row here.
@@ -135,7 +135,7 @@ def paired(
 
 
 def _baselines(rows: pd.DataFrame, names: Sequence[str], baseline: str) -> dict[str, str]:
-    """As in `analyze`, a condition is compared only with one that has its generator and prompts."""
+    """Give each condition a baseline with its generator and prompts, as `analyze` does."""
     firsts = rows.drop_duplicates("condition").set_index("condition")
     setup = dict(firsts["setup"]) if "setup" in rows.columns else dict.fromkeys(names)
     if baseline == "none" and "memory" in rows.columns and len({*setup.values()}) > 1:
@@ -156,7 +156,7 @@ def _baselines(rows: pd.DataFrame, names: Sequence[str], baseline: str) -> dict[
 
 
 def _design(rows: pd.DataFrame, names: Sequence[str]) -> Mapping[str, set[str]]:
-    """The stories and seeds that every condition has. Rows outside them are refused."""
+    """Return the stories and seeds that every condition has, and refuse rows outside them."""
     shots = rows["shot"] if "shot" in rows.columns else [None] * len(rows)
     here = set(
         zip(

@@ -20,7 +20,7 @@ def _on_part(
     resampler: Resampler,
     keep: Callable[[Cell, int], bool],
 ) -> dict[str, Any]:
-    """The contrast on the same part of both arms."""
+    """Work out the contrast on the same part of both conditions."""
     kept = sum(keep(cell, shot) for cell, shots in study.shots[condition].items() for shot in shots)
     ours, theirs = study.counts(condition, keep), study.counts(baseline, keep)
     diff = resampler.contrast(ours, theirs, metrics)
@@ -55,7 +55,7 @@ def by_reference_count(
 
 
 def judge_agreement(first: Paired, second: Paired) -> dict[str, Any]:
-    """Per condition and roster role, on the entries that both judges scored."""
+    """Measure two judges' agreement by condition and role, on the entries that both scored."""
     pairs: dict[str, dict[str, list[tuple[bool, bool]]]] = defaultdict(lambda: defaultdict(list))
     scores: dict[bool, list[float]] = {True: [], False: []}
     for condition, cells in first.shots.items():
@@ -91,7 +91,7 @@ def _entries(ours: ScoredShot, theirs: ScoredShot) -> list[tuple[str, bool, bool
 
 
 def changed_conclusions(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[Any]:
-    """Contrasts whose interval lies on one side of zero for one judge, and not for the other."""
+    """List the contrasts whose interval excludes zero for one judge, and not for the other."""
     changed = []
     for condition, by_metric in first["diff"].items():
         for metric, ours in by_metric.items():

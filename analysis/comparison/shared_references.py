@@ -6,7 +6,7 @@ from analysis.pairing.paired import Paired
 
 
 def selection_overlap(study: Paired) -> dict[str, dict[str, float]]:
-    """References that both chose, over those that either chose, among conditions with any."""
+    """Divide the references that two conditions both chose by those that either chose."""
     chosen = {
         name: {
             (cell, shot, reference.shot, reference.seconds, reference.box, reference.hide)

@@ -34,7 +34,7 @@ def bounds(part: Summary, name: str, metric: str) -> tuple[float, float]:
 
 
 def folded(label: str, width: int = 26) -> str:
-    """Long names break into lines, so that they leave room for the plot."""
+    """Break a long name into lines, so that it leaves room for the plot."""
     return "\n".join(re.findall(rf".{{1,{width}}}$|.{{1,{width}}}[_ ]|.{{{width}}}", label))
 
 
@@ -49,7 +49,7 @@ def add_legend(figure: Figure, axes: Axes) -> None:
 
 
 def keep_to_shares(results: Analysis, axes: Axes, up: str, across: str | None = None) -> None:
-    """No tick beyond what a share can be."""
+    """Remove the ticks beyond what a share can be."""
     for axis, metric in ((axes.yaxis, up), (axes.xaxis, across)):
         if metric and results.metric(metric).is_share:
             low, high = axis.get_view_interval()
@@ -59,7 +59,7 @@ def keep_to_shares(results: Analysis, axes: Axes, up: str, across: str | None = 
 
 
 def separate_ties(figure: Figure) -> None:
-    """Symbols that would cover one another stand around their place, each tied to its own point."""
+    """Spread out the symbols that would cover one another, each tied to its own point."""
     figure.draw_without_rendering()
     for axes in figure.axes:
         groups: list[list[tuple[Line2D, int, Floats]]] = []

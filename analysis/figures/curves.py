@@ -15,7 +15,7 @@ _LETTERS_ACROSS = 48
 
 
 def _title(results: Analysis, curve: Sequence[str]) -> str:
-    """The words that all of its names have, or all of its titles."""
+    """Name a curve by the words that all of its conditions' names or titles have."""
     titles = [title for name in curve if (title := results.conditions[name].title)]
     space = " " if titles else "_"
     words = [name.split(space) for name in titles or curve]

@@ -11,7 +11,7 @@ from analysis.tables.sweeps import settings_of
 
 
 def grid(results: Analysis) -> Figure | None:
-    """Budget by capacity, for each memory of which both were swept."""
+    """Draw budget by capacity, for each memory of which both were swept."""
     if len(swept_limits(results)) < 2 or not (trade := trade_in(results)):
         return None
     memories: dict[str, dict[tuple[float, float], str]] = {}

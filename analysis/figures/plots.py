@@ -156,7 +156,7 @@ PLOTS: dict[str, tuple[str, Callable[[Analysis], Figure | None]]] = {
 def plots(
     results: Analysis, metrics: Sequence[str] = (), across: Sequence[str] = ()
 ) -> Iterator[tuple[str, Figure]]:
-    """Each plot that these results have the data for. A swept setting's bears its key."""
+    """Yield each plot that these results have the data for, with its name."""
     swept = swept_keys(results)
     for key in across:
         if key not in swept:

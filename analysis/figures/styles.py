@@ -16,7 +16,7 @@ _MARKERS = "osD^vP*<>hdp"
 
 
 def styles(results: Analysis) -> dict[str, dict[str, Any]]:
-    """A memory's budgets share its colour, and differ in their symbols."""
+    """Give each condition a colour and a symbol. A memory's budgets share its colour."""
     found, families, sizes = {}, dict[str, int](), Counter[str]()
     for name in results.conditions:
         if name == results.baseline:

@@ -27,13 +27,13 @@ ShotKey = tuple[str, int]
 
 
 def blind_code(run: Run, shot: int) -> str:
-    """Stands for the condition on a blinded sheet. It differs for every clip."""
+    """Return the code that stands for a clip's condition on a blinded sheet."""
     record = run.records[shot]
     return "x" + json_digest([repr(run), shot, record.sha256[record.clip]])[:10]
 
 
 def answer_files(path: Path) -> list[Path]:
-    """A file, or a sheet's folder with whatever the page saved there, the newest last."""
+    """Return the file, or the sheet and saved labels in a folder, the newest last."""
     if not path.is_dir():
         return [path]
     found = [*path.glob("sheet.csv"), *path.glob("labels*.csv")]
@@ -43,7 +43,7 @@ def answer_files(path: Path) -> list[Path]:
 
 
 def _rows_in(path: Path) -> list[Row]:
-    """A later file's answer replaces an earlier one's, and its blank does not."""
+    """Merge the files' rows. A later answer replaces an earlier one, and a blank does not."""
     merged: dict[tuple[str, ...], list[Row]] = {}
     for file in answer_files(path):
         own = defaultdict(list)
@@ -112,7 +112,7 @@ class AnswersJudge:
         self._warn_of_newer_clips(by_name)
 
     def _warn_of_newer_clips(self, shots: Iterable[tuple[Run, int]]) -> None:
-        """A blind code names one clip. A condition's name fits whatever clip is there now."""
+        """Warn of clips newer than the labels that name their condition, not their blind code."""
         written = max(file.stat().st_mtime for file in answer_files(self._path))
         clips = {f"{run}, shot {shot}": run.clip(shot).path for run, shot in shots}
         if newer := sorted(
@@ -132,7 +132,7 @@ class AnswersJudge:
         return Verdict(answers=answers, unasked=self._unasked)
 
     def _fitted(self, answer: Answer, asked: Candidate, run: Run, subject: Subject) -> Answer:
-        """An answer of the kind that was asked for, which notes the questions left blank."""
+        """Check that an answer is of the kind that was asked for, and note what was left blank."""
         options = len(asked.look_options)
         if (answer.state and options) or (answer.look is not None and answer.look >= options):
             wanted = f"a number from 1 to {options}" if options else "default or changed"
@@ -176,7 +176,7 @@ class AnswersJudge:
 
 
 def _questioning(rows: Sequence[Row]) -> str | None:
-    """What the sheet says was asked. The first release's sheets say it only in their hints."""
+    """Return the questions that a sheet states, or else those that its hints imply."""
     stated = {row.get("questions").casefold(): row for row in rows if row.get("questions")}
     for word, row in stated.items():
         if word not in ("paper", "strict") or len(stated) > 1:

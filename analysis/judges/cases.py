@@ -52,7 +52,7 @@ def shot_cases(run: Run, judge: JudgeInfo) -> Iterator[Case]:
 
 
 def stage_cases(run: Run, shots: Iterable[int], judge: JudgeInfo) -> Iterator[Case]:
-    """These shots' questions, put to their references and keyframes."""
+    """Yield these shots' questions, put to their references and keyframes."""
     gold = run.story.gold
     if gold is None:
         return

@@ -21,7 +21,7 @@ _UNDECIDED = re.compile(
 def json_object(
     reply: str, having: Iterable[str] = (), has_drafts: bool = False
 ) -> dict[str, Any] | None:
-    """The reply's one object with any of these keys. Trailing commas and single quotes pass."""
+    """Find the reply's one object with any of these keys, despite stray commas or quotes."""
     text, wanted = re.sub(r",\s*([}\]])", r"\1", reply), set(having)
     for attempt in (text, text.replace("'", '"')):
         if found := [d for d in _objects(attempt) if not wanted or wanted & d.keys()]:
@@ -50,7 +50,7 @@ def boolean(value: Any) -> bool | None:
 
 
 def yes_or_no(reply: str) -> bool | None:
-    """The reply's first word, so that "Yes." and "No, there is none" both count."""
+    """Read the reply's first word, so that "Yes." and "No, there is none" both count."""
     reply = re.sub(r"^\W*answer\b", "", reply, flags=re.IGNORECASE)
     # A numbered list, perhaps with an answer for each frame.
     if listed := re.findall(r"(?m)^\W*\d+[.):](?!\d)\W*([^\W\d].*)?", reply.strip()):
@@ -61,7 +61,7 @@ def yes_or_no(reply: str) -> bool | None:
 
 
 def roster_answers(document: Mapping[str, Any], question: Question) -> dict[str, Answer]:
-    """The usable items, listed or by id. What two items for one id dispute is left open."""
+    """Return the usable answers by id. What two items for one id dispute is left open."""
     roster = {candidate.entity_id: candidate for candidate in question.roster}
     answers: dict[str, Answer] = {}
     for eid, item in _items(document):
@@ -73,7 +73,7 @@ def roster_answers(document: Mapping[str, Any], question: Question) -> dict[str,
 
 
 def says_who_is_present(document: Mapping[str, Any], answers: Mapping[str, Answer]) -> bool:
-    """An item without a yes or a no must abstain in so many words."""
+    """Return whether every item says yes or no, or abstains in so many words."""
     open_items = (i for e, i in _items(document) if e in answers and answers[e].present is None)
     return all(str(item.get("present", "")).strip().lower() in _ABSTAINING for item in open_items)
 

@@ -71,7 +71,7 @@ def shot_question(
 
 
 def reference_question(gold: Gold) -> Question:
-    """Every entity of a film. One question fits all segments, so each picture is judged once."""
+    """Ask about every entity of a film, so that each picture needs judging only once."""
     return Question(roster=tuple(_paper_candidate(gold, e, None, None) for e in gold.entities))
 
 
@@ -93,7 +93,7 @@ def _paper_candidate(
 
 
 def _strict_candidate(gold: Gold, eid: str, key: str) -> Candidate:
-    """Built without looking at the segment, so that it cannot give the entity's role away."""
+    """Describe an entity without looking at the segment, which would give its role away."""
     entity = gold.entities[eid]
     options = _shuffled(sorted(set(entity.looks.values())), f"{key}:{eid}", 8)
     features = (pair.get("features", {}).get(eid) for pair in gold.lookalike_pairs)

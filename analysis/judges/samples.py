@@ -29,7 +29,7 @@ def clip_mark(run: Run, shot: int) -> str:
 
 
 def draw_sample(shots: Sequence[RunShot], size: int, seed: int) -> list[RunShot]:
-    """Every clip has the same chance, and every condition gets its share to within one clip."""
+    """Draw clips with equal chances, giving each condition its share to within one clip."""
     if not 1 <= size <= len(shots):
         raise MemreelError(f"--sample takes 1 to {len(shots):,}, the number of clips here.")
     generator = random.Random(seed)
@@ -38,7 +38,7 @@ def draw_sample(shots: Sequence[RunShot], size: int, seed: int) -> list[RunShot]
 
 
 def positions_drawn(count: int, size: int, start: int) -> list[int]:
-    """Evenly spaced. Over all starts below `count`, each position is drawn `size` times."""
+    """Space positions evenly. Over all starts below `count`, each is drawn `size` times."""
     return [(start + step * count) // size for step in range(size)]
 
 
@@ -57,7 +57,7 @@ def note_sample(shots: Sequence[RunShot], drawn: Sequence[RunShot]) -> None:
 
 
 def sample_parts(run: Run) -> dict[str, SamplePart]:
-    """By the sample's id."""
+    """Read a run's parts of the study's samples, by each sample's id."""
     parts = {}
     for path in sorted(run.folder.glob(f"{SAMPLES}/[!.]*.json")):
         check_format(document := read_document(path), path)

@@ -58,7 +58,7 @@ class Scorer:
         self._failures_in_a_row = 0
 
     def remember(self, runs: Sequence[Run]) -> None:
-        """Equal pixels and an equal question need no second call, in whichever run they recur."""
+        """Learn these runs' verdicts, so that equal pixels and questions need no second call."""
         if isinstance(self._judge, PixelJudge):
             for run in runs:
                 self._learn(Journal(verdict_path(run, self._info.label)))
@@ -82,7 +82,7 @@ class Scorer:
     def _look_up(
         self, judge: RecordJudge, run: Run, cases: Iterable[Case], journal: Journal
     ) -> None:
-        """Records are cheap to read and may have been edited, so nothing is cached."""
+        """Write a record judge's verdicts anew, since its records may have been edited."""
         entries = []
         for case in cases:
             verdict = judge.look_up(case.question, run, case.subject)
@@ -157,7 +157,7 @@ class Scorer:
     def _once_understood(
         self, run: Run, verdicts: Iterable[tuple[Case, Verdict]]
     ) -> Iterator[tuple[Case, Verdict]]:
-        """Unparsable replies count as verdicts only from a judge that has given a readable one."""
+        """Hold back unparsable replies until the judge has given a readable one."""
         held: list[tuple[Case, Verdict]] = []
         for case, verdict in verdicts:
             held.append((case, verdict))
@@ -172,7 +172,7 @@ class Scorer:
     def _verdicts(
         self, judge: PixelJudge, run: Run, cases: Sequence[Case]
     ) -> Iterator[tuple[Case, Verdict]]:
-        """One case alone until the judge has answered once, then a bounded number at a time."""
+        """Judge one case alone until the judge has answered, then several at a time."""
         waiting, width = iter(cases), hooks_of(judge, JudgeHooks).concurrency
         running: dict[Future[Verdict], Case] = {}
         fatal: MemreelError | None = None

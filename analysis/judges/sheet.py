@@ -25,7 +25,7 @@ def export_sheet(
     sample: int | None = None,
     seed: int = 0,
 ) -> Path:
-    """Of every clip, or of a random sample of them. Beside it is a page to label it in."""
+    """Write a sheet of every clip, or of a random sample, and a page to label it in."""
     path = folder / "sheet.csv"
     if path.exists():
         raise MemreelError(f"{path} exists, and may hold answers. Choose another --out.")
@@ -63,7 +63,7 @@ def export_sheet(
 
 
 def _page(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Each entry carries its line of the sheet, in the two parts around its answer."""
+    """Build the labelling page. Each entry has its sheet's line, split around the answer."""
     blank = header.index("present")
     entries = [
         {key: row[header.index(key)] for key in ("clip", "name", "appearance")}

@@ -46,7 +46,7 @@ class SiglipJudge:
         return Verdict(answers=answers, unasked=FOLLOW_UPS)
 
     def _cosines(self, frame: Image, looks: Sequence[tuple[Candidate, str]]) -> list[float]:
-        """A place is matched with the whole frame; anything else with its best region."""
+        """Match a place with the whole frame, and anything else with its best region."""
         texts = [(look or candidate.name).lower() for candidate, look in looks]
         boxes = contrast_regions(frame, self._regions)
         in_regions = box_matches(self._encoder, frame, boxes, texts).max(axis=0)

@@ -15,7 +15,7 @@ class TimelineJudge:
     judges_stages = False
 
     def check(self, runs: Sequence[Run]) -> None:
-        """Any run with gold will do."""
+        """Accept any run with gold."""
 
     def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
         if run.story.gold is None or subject.reference is None:

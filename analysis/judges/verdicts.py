@@ -42,7 +42,7 @@ class Verdicts:
     by_subject: dict[Subject, Verdict]
 
     def of_shot(self, run: Run, shot: int) -> list[Verdict] | None:
-        """The clip's verdict, or one per reference. None if any is missing."""
+        """Return the clip's verdict, or one per reference, or None if any is missing."""
         wanted = shot_subjects(run, shot, self.judge.of_references)
         found = [self.by_subject[subject] for subject in wanted if subject in self.by_subject]
         return found if len(found) == len(wanted) else None
@@ -55,7 +55,7 @@ def shot_subjects(run: Run, shot: int, of_references: bool) -> list[Subject]:
 
 
 def crop_subjects(run: Run, shot: int) -> list[Subject]:
-    """The references that show less than their source clip's verdict speaks of, or other things."""
+    """Return the references that their source clip's verdict does not speak for."""
     references = enumerate(run.records[shot].references)
     partial = (i for i, r in references if r.box or r.hide or r.derived or r.shot < 0)
     return [Subject(shot=shot, reference=i) for i in partial]
@@ -67,7 +67,7 @@ def is_given(run: Run, subject: Subject) -> bool:
 
 
 def _known_verdicts(run: Run) -> dict[Subject, Verdict]:
-    """A given picture shows the entity that it was given for, and needs no judge."""
+    """Credit each given picture with the entity that it was given for, without a judge."""
     story = run.story
     if not (story.gold and story.given):
         return {}
@@ -85,7 +85,7 @@ def _known_verdicts(run: Run) -> dict[Subject, Verdict]:
 
 
 def stage_subjects(run: Run, shot: int) -> list[Subject]:
-    """What went into a clip: its references, and its keyframe if it had one."""
+    """Return what went into a clip: its references, and its keyframe if it had one."""
     keyframes = [Subject(shot=shot, keyframe=True)] if run.records[shot].keyframe else []
     return shot_subjects(run, shot, of_references=True) + keyframes
 
@@ -136,7 +136,7 @@ def read_verdicts(run: Run, label: str, of_stages: bool = False) -> Verdicts | N
 
 
 def copy_verdicts(source: Run, replay: Run) -> None:
-    """A replay's clips are its source's, so every judge's verdicts on them hold for it too."""
+    """Give a replay every judge's verdicts on its source, whose clips it has."""
     for label in judge_labels([source]):
         theirs, ours = (Journal(verdict_path(run, label)) for run in (source, replay))
         if theirs.header and not theirs.header.get("of_references"):
@@ -176,7 +176,7 @@ def sample_labels(runs: Sequence[Run]) -> list[str]:
 
 
 def judges_of(study: Path) -> list[JudgeInfo]:
-    """All that have scored any of its runs, the latest last."""
+    """Return the judges that have scored any of a study's runs, the latest last."""
     paths = sorted(study.glob("*/*/seed_*/verdicts/[!.]*.jsonl"), key=lambda p: p.stat().st_mtime)
     latest = {path.stem: path for path in paths}
     headers = (Journal(path).header for path in paths if latest[path.stem] is path)
@@ -186,7 +186,7 @@ def judges_of(study: Path) -> list[JudgeInfo]:
 def choose_judge(
     runs: Sequence[Run], wanted: str | None, flag: str = "--judge", besides: str | None = None
 ) -> str:
-    """The label that a judge's name, or the start of its label, stands for in these runs."""
+    """Return the label that a judge's name, or the start of its label, stands for."""
     labels = judge_labels(runs)
     if not labels:
         raise MemreelError("These runs have no verdicts yet. Run `memreel score out=DIR` first.")

@@ -60,7 +60,7 @@ class VlmJudge:
         return {"wording": wording.WORDING_VERSION}
 
     def other_than_asked(self, served: str) -> str | None:
-        """None where that is the model which the settings name."""
+        """Return the served model's name, or None if it is the one that the settings name."""
         ours, theirs = (
             name.removesuffix("@main").rstrip("/").rpartition("/")[2]
             for name in (self._asked_for, served)
@@ -85,7 +85,7 @@ class VlmJudge:
     def ask_for_json(
         self, content: list[Message], schema: Message
     ) -> tuple[dict[str, Any] | None, tuple[str, ...]]:
-        """The reply's object, and the replies themselves. A reminder follows one without JSON."""
+        """Ask for a JSON object, with one reminder. Return it and the replies themselves."""
         said: list[str] = []
         for parts in (content, [*content, text(wording.JSON_REMINDER)]):
             reply = self._complete(parts, self._max_tokens, schema if self._schema else None)
@@ -113,7 +113,7 @@ class VlmJudge:
         )
 
     def _yes_or_no(self, content: list[Message]) -> Completion:
-        """A few tokens will do, unless the model thinks first."""
+        """Ask for a few tokens, or for all of them if the model thinks first."""
         if self._answers_at_once:
             reply = self._complete(content, _YES_NO_TOKENS, with_probabilities=True)
             if not reply.is_cut_off or replies.yes_or_no(reply.text) is not None:

@@ -60,7 +60,7 @@ def yes_no_text(candidate: Candidate) -> str:
 
 
 def reply_schema(question: Question) -> dict[str, Any]:
-    """Items go by id, since no server can make a list name each id once."""
+    """Build the reply's schema. Items go by id, since no server can keep a list distinct."""
     items = {c.entity_id: object_schema(_fields(c, question)) for c in question.roster}
     extra = {"type": "array", "items": {"type": "string", "maxLength": 40}, "maxItems": 8}
     return object_schema({"items": object_schema(items), "extra": extra})

@@ -32,11 +32,11 @@ class Measure:
     metrics: Sequence[Metric] = ()
 
     def measure(self, run: Run, shot: int) -> Values:
-        """JSON about one shot. It may look back at earlier ones."""
+        """Return JSON about one shot. It may look back at earlier ones."""
         raise NotImplementedError
 
     def counts(self, values: Values) -> Mapping[str, tuple[float, float]]:
-        """A sum and its number of cases, by metric. By default each number is one case."""
+        """Return a sum and its number of cases, by metric. By default each number is one case."""
         return numbers_in(values)
 
     @classmethod

@@ -29,7 +29,7 @@ _TEMPERATURE = 0.01
 
 class Embedder(Protocol):
     def embed_images(self, images: Sequence[Image.Image]) -> Vectors:
-        """Unit vectors. A picture with nothing to embed, such as no face, gives none."""
+        """Return unit vectors. A picture with nothing to embed, such as no face, gives none."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Portraits:
         return best.clip(0)
 
     def pasting(self, crop: Vectors) -> float:
-        """A copy is nearer to its original than to the mirror image. A new view is not."""
+        """Score how much nearer a crop is to a picture than to its mirror image, as a copy is."""
         nearest = (self.plain @ crop).argmax()
         return float(expit((self.plain[nearest] - self.mirrored[nearest]) @ crop / _TEMPERATURE))
 
@@ -55,7 +55,7 @@ class GivenLikeness:
         self._portraits: dict[tuple[GivenPicture, ...], Portraits] = {}
 
     def units(self, run: Run, shot: int) -> list[Values]:
-        """One for each pictured entity that belongs in the shot. One that is not found has 0."""
+        """Score each pictured entity that belongs in the shot. One that is not found has 0."""
         cast = _pictured_cast(run.story, shot)
         if not cast:
             return []
@@ -74,7 +74,7 @@ class GivenLikeness:
     def matched(
         self, frame: Image.Image, cast: Sequence[tuple[GivenPicture, ...]]
     ) -> Mapping[tuple[GivenPicture, ...], tuple[float, float]]:
-        """Each figure stands for one entity at most, so that a look-alike cannot cover for two."""
+        """Give each figure to one entity at most, so that a look-alike cannot cover for two."""
         figures = [pictures for pictures in cast if pictures[0].kind != "location"]
         crops = self._crops(frame, [pictures[0] for pictures in figures]) if figures else []
         found = self._assigned(crops, figures)
@@ -116,7 +116,7 @@ def _query(picture: GivenPicture) -> str:
 
 
 def _pictured_cast(story: Story, shot: int) -> dict[tuple[GivenPicture, ...], bool]:
-    """Each entity's pictures, and whether it should now look otherwise than in them."""
+    """Return each entity's pictures, and whether it should now look otherwise than in them."""
     by_entity: dict[str, tuple[GivenPicture, ...]] = {}
     for picture in story.pictures:
         key = story.entity_in(picture) or picture.name

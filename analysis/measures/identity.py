@@ -82,7 +82,7 @@ class IdentityAcrossReturns(Measure):
         )
 
     def _calibration(self, run: Run, gold: Gold, shot: int) -> list[dict[str, Any]]:
-        """For each entity introduced here: itself within this clip, and others of its kind."""
+        """Compare each entity introduced here with itself in this clip, and with others."""
         introductions = {
             entry.eid: index
             for index, segment in enumerate(gold.segments[: shot + 1])
@@ -118,7 +118,7 @@ class IdentityAcrossReturns(Measure):
     def _sightings(
         self, run: Run, gold: Gold, shot: int, eids: Sequence[str], fractions: Sequence[float]
     ) -> Sightings:
-        """Each entity's embedded crops, or None where it was not found. A place is the frame."""
+        """Embed each entity's crops, or for a place the frames. None means not found."""
         if not eids:
             return {}
         frames = frames_at(run.clip(shot), fractions)
@@ -169,7 +169,7 @@ def _query(gold: Gold, shot: int, eid: str) -> str:
 
 
 def _likeness(ours: Vectors | None, theirs: Vectors | None) -> float | None:
-    """The highest cosine over pairs of frames."""
+    """Return the highest cosine over pairs of frames."""
     if ours is None or theirs is None or not (len(ours) and len(theirs)):
         return None
     return round(float((ours @ theirs.T).max()), 5)

@@ -11,7 +11,7 @@ from analysis.stats.estimates import auc, best_threshold
 
 
 def calibrate(taken: Sequence[Taken]) -> dict[str, Any]:
-    """Thresholds from the no-memory runs.
+    """Set the thresholds from the runs without a memory.
 
     The paper's positives come from one clip, which is too easy. `cross_clip` takes them instead
     from returns in which the judge saw the entity both times.

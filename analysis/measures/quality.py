@@ -72,7 +72,7 @@ class Aesthetics(Measure):
 
 
 def consistency(vectors: Vectors) -> float:
-    """VBench's form: each frame's likeness to the first and to the one before it, averaged."""
+    """Average each frame's likeness to the first and to the one before it, as VBench does."""
     to_first, to_previous = vectors[1:] @ vectors[0], (vectors[1:] * vectors[:-1]).sum(axis=1)
     return float((to_first.clip(0) + to_previous.clip(0)).mean() / 2)
 

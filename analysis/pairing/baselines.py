@@ -19,7 +19,7 @@ def is_of_the_setup(key: str) -> bool:
 
 
 def setups(conditions: Mapping[str, Mapping[Cell, Run]]) -> list[list[str]]:
-    """The conditions in groups that share a generator and prompts."""
+    """Group the conditions that share a generator and prompts."""
     groups: list[list[str]] = []
     for name, runs in conditions.items():
         for group in groups:
@@ -34,7 +34,7 @@ def setups(conditions: Mapping[str, Mapping[Cell, Run]]) -> list[list[str]]:
 
 
 def setup_titles(groups: list[list[str]], settings: Facts) -> dict[str, str]:
-    """By condition: the settings that tell its group from the others."""
+    """Title each condition by the settings that tell its group from the others."""
     firsts = [settings[group[0]] for group in groups]
     keys = [k for k in firsts[0] if is_of_the_setup(k) and len({repr(s[k]) for s in firsts}) > 1]
     if len({own.get("generator") for own in firsts}) == len(groups):
@@ -49,7 +49,7 @@ def setup_titles(groups: list[list[str]], settings: Facts) -> dict[str, str]:
 
 
 def choose_baselines(conditions: Facts, wanted: str | None) -> tuple[str | None, dict[str, str]]:
-    """The study's first baseline, and each other condition's own."""
+    """Return the study's first baseline, and each other condition's own."""
     first = _named(conditions, wanted)
     if wanted is not None:
         return first, {name: str(first) for name in conditions if name != first}
@@ -63,7 +63,7 @@ def choose_baselines(conditions: Facts, wanted: str | None) -> tuple[str | None,
 
 
 def counterparts(conditions: Facts, first: str | None, own: Mapping[str, str]) -> dict[str, str]:
-    """For a condition with another baseline than the first: the same memory beside the first."""
+    """Match each condition that has a baseline of its own with its memory beside the first."""
 
     def memory_of(name: str) -> object:
         if settings := conditions[name].get("settings"):
@@ -91,7 +91,7 @@ def _own(name: str, plain: list[str], first: str | None, conditions: Facts) -> s
 
 
 def _named(conditions: Facts, wanted: str | None) -> str | None:
-    """By its name, or by its memory where only one condition has it."""
+    """Find a condition by its name, or by its memory where only one has that."""
     names = _NO_MEMORY if wanted is None or wanted in _NO_MEMORY else (wanted.casefold(),)
     if wanted in conditions:
         return wanted

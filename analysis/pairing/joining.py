@@ -11,7 +11,7 @@ from testbed.store.finding import Absent
 
 
 def distinct_runs(runs: Sequence[Run], label: str) -> list[Run]:
-    """Of equal runs, the one that has got furthest under this judge."""
+    """Keep, of equal runs, the one that has got furthest under this judge."""
 
     def progress(run: Run) -> tuple[int, ...]:
         verdicts = read_verdicts(run, label)
@@ -37,7 +37,7 @@ def distinct_runs(runs: Sequence[Run], label: str) -> list[Run]:
 
 
 def distinct_stories(runs: Sequence[Run]) -> tuple[list[Run], list[Absent]]:
-    """A story that is another's copy is no further evidence. Such copies are named."""
+    """Leave out and name the stories that copy another, and so are no further evidence."""
     originals: dict[str, str] = {}
     hashes = defaultdict(set)
     for run in runs:

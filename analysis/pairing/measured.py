@@ -67,7 +67,7 @@ def with_measures(study: Paired) -> Paired:
 
 
 def _keep_paired(taken: Sequence[Taken]) -> list[str]:
-    """A story counts for a score only if every condition that has any of that score has it there.
+    """Drop a story's score unless every condition that has that score at all has it there.
 
     Otherwise a memory would gain by failing to return on the hard paths. Returns what to say.
     """
@@ -140,7 +140,7 @@ def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[Taken], int]
 
 
 def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) -> dict[str, Any]:
-    """Between a clip's score and its recall. The interval resamples stories, with fixed ranks."""
+    """Correlate clips' scores with their recall. The interval resamples stories, not ranks."""
     clips = [
         (story, shot.counts[metric][0], shot.counts["recall"][0] / shot.counts["recall"][1])
         for (story, _), shots in study.shots[condition].items()

@@ -85,7 +85,7 @@ class Paired:
         return {condition: self.counts(condition) for condition in self.shots}
 
     def tallied(self, tally: Callable[[Run, int, ScoredShot], Counts]) -> StudyCounts:
-        """Other counts than the shots' own."""
+        """Pool the counts that `tally` gives for each shot, in place of the shots' own."""
         found: StudyCounts = {condition: {} for condition in self.shots}
         for condition, cells in self.shots.items():
             for (story, seed), shots in cells.items():
@@ -96,7 +96,7 @@ class Paired:
 
 
 def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
-    """The baseline first, whole systems last, and budgets in rising order."""
+    """Group runs, with the baseline first, whole systems last, and budgets rising."""
 
     def order(run: Run) -> tuple[object, ...]:
         m = run.manifest
@@ -133,7 +133,7 @@ def provenance(runs: Collection[Run], judge: str) -> str:
 def pair_up(
     runs: Sequence[Run], label: str, pairing: Pairing, absent: Sequence[Absent] = ()
 ) -> Paired:
-    """With the label of `NO_JUDGE`, shots have no verdicts, and only measures can count."""
+    """Pair the shots that every condition has. Under `NO_JUDGE`, only measures can count."""
     usable = [run for run in runs if run.story.gold or label == NO_JUDGE.label]
     reasons = {a.name: a.why for a in absent} | {
         repr(r): "has no gold" for r in runs if r not in usable
@@ -267,7 +267,7 @@ def _gaps(
 
 
 def paired_counts(counts: StudyCounts, shared: bool) -> tuple[StudyCounts, list[str]]:
-    """The same demand on a counts file: every condition has every story, seed and metric."""
+    """Require that every condition of a counts file has every story, seed and metric."""
 
     def rows(name: str) -> set[tuple[str, str, str]]:
         own = counts[name]

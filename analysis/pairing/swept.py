@@ -10,7 +10,7 @@ _OF_PROMPTS = ("strip_looks", "prompt_mode", "language")
 
 
 def swept_settings(runs: Sequence[Run]) -> dict[Run, dict[str, Any]]:
-    """A run that has no such setting has None. Its memory and budget are always given."""
+    """Return each run's memory, budget and swept settings, with None for those it lacks."""
     settings = {run: _settings(run) for run in runs}
     keys = dict.fromkeys(key for own in settings.values() for key in own)
     swept = [k for k in keys if len({repr(own[k]) for own in settings.values() if k in own}) > 1]

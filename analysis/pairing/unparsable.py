@@ -11,7 +11,7 @@ from stories.errors import MemreelError, pluralise
 
 
 def without_unparsable(study: Paired) -> Paired:
-    """Where only the verdict on a reference's source is unreadable, only reference scores go."""
+    """Drop shots with an unreadable verdict, or only reference scores if it is a source's."""
     unread, unknown = defaultdict[Cell, set[int]](set), defaultdict[Cell, set[int]](set)
     for cells in study.shots.values():
         for cell, shots in cells.items():

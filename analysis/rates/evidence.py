@@ -104,7 +104,7 @@ def _distinct_views(group: Sequence[int], cosines: Sequence[Sequence[float]]) ->
 
 
 def _state_labels(gold: Gold) -> list[dict[str, str | None]]:
-    """For each segment, the state in which every entity should be shown."""
+    """Return, for each segment, the state in which every entity should be shown."""
     current = {eid: entity.initial_state for eid, entity in gold.entities.items()}
     labels = []
     for segment in gold.segments:
@@ -116,7 +116,7 @@ def _state_labels(gold: Gold) -> list[dict[str, str | None]]:
 def evidence_against_outcome(
     gold: Gold, segment: Segment, evidence: Evidence, seen: Set[str]
 ) -> Counts:
-    """Whether an entity appeared, split by whether a reference showed it."""
+    """Count whether an entity appeared, split by whether a reference showed it."""
     counts, referenced = Counts(), set[str]().union(*evidence.shown)
 
     def add(rate: str, eid: str) -> None:

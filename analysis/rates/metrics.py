@@ -190,12 +190,12 @@ METRICS = {m.key: replace(m, group=group) for group, own in _GROUPS.items() for 
 
 
 def declared(key: str) -> Metric:
-    """Of one that nobody has declared, only the name is known."""
+    """Return a metric's declaration, or a bare one for a name that nobody has declared."""
     return METRICS.get(key) or Metric(key, key, better=None, is_share=False)
 
 
 def harmonic_parts(key: str, protocol: str) -> tuple[str, str] | None:
-    """The recall and precision of which an F1 is made. The paper averages Ref. F1 shot by shot."""
+    """Name the recall and precision of an F1, unless the protocol averages it shot by shot."""
     is_of_references = key.startswith("ref_f1") and key != "ref_f1_all" and protocol != PAPER
     if key == "f1" or is_of_references:
         return key.replace("f1", "recall"), key.replace("f1", "precision")

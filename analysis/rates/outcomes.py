@@ -15,7 +15,7 @@ UNANSWERED = "_unanswered"
 
 
 def seen_in(verdict: Verdict) -> set[str]:
-    """An abstention misses a required entity, and passes a forbidden one."""
+    """Return who was seen. An abstention misses a required entity, and passes a forbidden one."""
     return {eid for eid, answer in verdict.answers.items() if answer.present}
 
 
@@ -31,7 +31,7 @@ def outcome_counts(
 
 
 def presence_counts(gold: Gold, segment: Segment, roles: Roles, seen: set[str]) -> Counts:
-    """Those that depend only on who is seen."""
+    """Count the metrics that depend only on who is seen."""
     counts = Counts()
     for entry in segment.cast:
         for metric in _presence_metrics(entry, gold.entities[entry.eid].kind):
@@ -84,7 +84,7 @@ def _presence_metrics(entry: CastEntry, kind: str) -> Iterator[str]:
 
 
 def _add_follow_ups(counts: Counts, segment: Segment, question: Question, verdict: Verdict) -> None:
-    """The paper counts these only where the entity was seen; the `_all` rates count every case."""
+    """Count follow-ups where the entity was seen, as the paper does, and under `_all` always."""
 
     def add(metric: str, answer: Answer, right: bool) -> None:
         counts.add(f"{metric}_all", bool(answer.present) and right)

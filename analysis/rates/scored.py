@@ -48,14 +48,14 @@ def unjudged_shot() -> ScoredShot:
 
 
 def scored_runs(runs: Iterable[Run], label: str) -> dict[Run, dict[int, ScoredShot]]:
-    """Those that this judge has scored."""
+    """Return the scored shots of the runs that this judge has scored."""
     rosters: Rosters = {}
     verdicts = {run: read_verdicts(run, label) for run in runs}
     return {run: scored_shots(run, found, rosters) for run, found in verdicts.items() if found}
 
 
 def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, ScoredShot]:
-    """By shot index. `rosters` is filled as a cache, since conditions share theirs."""
+    """Score a run's shots, by index. `rosters` is a cache, since conditions share theirs."""
     story, gold, judge = run.story, run.story.gold, verdicts.judge
     if gold is None:
         return {}
@@ -101,7 +101,7 @@ def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, Sc
 
 
 def _shown_by_references(run: Run, shot: int, verdicts: Verdicts) -> list[Verdict | None]:
-    """A whole frame is credited with its clip's verdict. A crop needs one of its own."""
+    """Return each reference's verdict: its clip's for a whole frame, and its own for a crop."""
     found = [verdicts.by_subject.get(Subject(shot=r.shot)) for r in run.records[shot].references]
     for crop in crop_subjects(run, shot):
         own = verdicts.by_subject.get(crop)

@@ -66,7 +66,7 @@ def data_scripts(
 def _briefly(
     takes: Mapping[str, Any], conditions: Sequence[str], kinds: dict[tuple[str, ...], int]
 ) -> list[list[int] | None]:
-    """For each condition: which findings it has, and a number that equal outcomes share."""
+    """Return each condition's kind of findings, and a number that equal outcomes share."""
     alike: dict[str, int] = {"null": 0}
     found: list[list[int] | None] = []
     for take in map(takes.get, conditions):

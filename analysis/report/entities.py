@@ -11,7 +11,7 @@ Record = dict[str, Any]
 
 
 def records_by_entity(run: Run, names: Mapping[str, str]) -> dict[str, list[Record]]:
-    """`names` are the gold's, by id. A memory without a ledger is known by its captions."""
+    """Return what the memory holds on each of the gold's entities, by ledger or by caption."""
     records: dict[str, Record] = {}
     with suppress(LookupError, TypeError, AttributeError):
         records = _of_the_ledger(run)
@@ -24,7 +24,7 @@ def records_by_entity(run: Run, names: Mapping[str, str]) -> dict[str, list[Reco
 
 
 def _entity_called(name: str, names: Mapping[str, str]) -> str | None:
-    """The one whose name is nearest, of those whose words it has all of, or only some of."""
+    """Find the entity whose name is nearest, among those that contain it or lie within it."""
 
     def words(text: str) -> set[str]:
         return set(re.findall(r"\w+", text.casefold()))
@@ -38,7 +38,7 @@ def _entity_called(name: str, names: Mapping[str, str]) -> str | None:
 
 
 def _entries(run: Run) -> Iterator[tuple[int, Any, list[Any]]]:
-    """Each entry after each shot, with the scenes that show it as their place."""
+    """Yield each entry after each shot, with the scenes that show it as their place."""
     for record in run.records:
         state = record.memory_state or {}
         for entry in state.get("ledger", ()):

@@ -17,7 +17,7 @@ _CAPTION_LINES = 4
 
 
 def write_filmstrip(runs: Sequence[Run], shots: Sequence[int], path: Path) -> Path:
-    """One row per run, showing the middle frame of each shot."""
+    """Draw one row per run, showing the middle frame of each shot."""
     runs[0].require_pixels()
     width, height = runs[0].clip(shots[0]).size
     cell = (_PAGE_INCHES - 0.25) / len(shots)

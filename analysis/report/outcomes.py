@@ -12,7 +12,7 @@ _FILTERED = {"returned", "missed", "stale", "unsure"}
 
 
 def outcomes(segment: Segment, scored: ScoredShot) -> dict[str, str]:
-    """By entity: the cast, the forbidden, and whoever else was seen."""
+    """Name the outcome of the cast, the forbidden, and whoever else was seen."""
     if scored.verdict is None:
         if scored.evidence is None:
             return {}

@@ -47,7 +47,7 @@ def what_was_run(
 
 
 def opening(results: Analysis) -> dict[str, Any]:
-    """The headline rates, with what they and their words mean."""
+    """Return the headline rates, with what they and their words mean."""
     metrics = [results.at_its_best().metric(key) for key in headline_of(results.metrics)]
     words = meanings_in(*(metric.definition for metric in metrics))
     if part := results.corrected:

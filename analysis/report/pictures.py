@@ -16,7 +16,7 @@ _CLIP_SIDE, _REFERENCE_SIDE = 256, 128
 
 
 def save_thumbnails(run: Run, folder: Path) -> None:
-    """Of each clip's middle frame and each reference. What is damaged is left out."""
+    """Save thumbnails of each clip's middle frame and each reference that is intact."""
     small = _thumbnails(run)
     if not run.manifest.is_copy:
         for picture in (p for p in run.story.pictures if p.path.is_file()):

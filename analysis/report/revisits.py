@@ -16,7 +16,7 @@ from stories.errors import MemreelError
 def revisit_sections(
     paths: Sequence[Path], site: Path, baseline: str | None
 ) -> list[dict[str, Any]]:
-    """One per suite, since they are never mixed."""
+    """Build one section per suite, since suites are never mixed."""
     found = {path.parent: read_results(path).without_false_revisits() for path in paths}
     suites = ({home: r for home, r in found.items() if r.suite == name} for name in SUITE_TITLES)
     return [_section(models, site, baseline) for models in suites if models]

@@ -86,7 +86,7 @@ class _Takes:
         take = self._take(heading)
 
         def rank(branch: Mapping[str, Any]) -> tuple[bool, bool, bool, int]:
-            """First the smallest change that mends something, and the control last."""
+            """Put first the smallest change that mends something, and the control last."""
             ours, theirs = (own.get("outcomes", {}) for own in (take, branch))
             mends = any(o in _FAILURES and theirs.get(e) not in _FAILURES for e, o in ours.items())
             size = len(branch["dropped"]) + branch["added"]
@@ -160,7 +160,7 @@ class _Takes:
         }
 
     def _shown(self, shot: int, rank: int, back: set[str]) -> dict[str, Any]:
-        """Only a verdict on the picture itself says all that it shows."""
+        """Say what a reference shows. Only a verdict on the picture itself can say all of it."""
         subject = Subject(shot=shot, reference=rank)
         own = self._stages.by_subject.get(subject) if self._stages else None
         if own and own.answers:
@@ -176,7 +176,7 @@ class _Takes:
         return {"is_unjudged": True}
 
     def _revisit(self, shot: int) -> dict[str, Any] | None:
-        """A camera's first view and its revisit, with the scores of the whole run."""
+        """Return a camera's first view and its revisit, with the scores of the whole run."""
         if not self._run.story.route or shot < self.length - 1:
             return None
         entries = (measured(self._run, name)[1].get(shot) for name in MEASURES.values())
@@ -188,7 +188,7 @@ def _digests(record: ShotRecord) -> list[str]:
 
 
 def _memory_state(state: Any, pictures: int) -> dict[str, Any]:
-    """The ledger's record as rows of a table. Any other state is shown as its JSON."""
+    """Turn the ledger's record into a table's rows. Any other state is shown as its JSON."""
     try:
         rows = [
             {

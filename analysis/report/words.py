@@ -29,7 +29,7 @@ def meanings_in(*texts: str) -> list[str]:
 
 
 def explained(table: Table, results: Analysis | None = None) -> Table:
-    """With a note on each metric and word of art that the table names."""
+    """Add a note on each metric and technical word that the table names."""
     titles = [*table.header, *(label for group in table.groups for label, _ in group)]
     names = dict.fromkeys(title.lstrip("Δ ") for title in titles)
     known = {m.label: m for m in map(results.metric, results.metrics)} if results else {}

@@ -22,7 +22,7 @@ _VIEW_SIDE = 320
 def save_as_measure(
     run: Run, suite: str, clip: ClipResult, folder: Path, settings: Mapping[str, Any]
 ) -> None:
-    """The scores are of the whole run, and stand with its last shot. `folder` has the pictures."""
+    """Save a whole run's scores with its last shot. `folder` has the pictures."""
     metrics = list(filter(None, map(definition, clip.values)))
     scores = {metric.key: clip.values[metric.key] for metric in metrics}
     pictures = {caption: read_picture(folder / path) for caption, path in clip.pictures.items()}

@@ -71,7 +71,7 @@ _KNOWN |= {m.key: replace(m, group=MEMOBENCH, is_share=False) for m in _OF_CLIPS
 
 
 def definition(column: str) -> Metric | None:
-    """A column that another model than the published one gave is labelled with that model."""
+    """Return a column's definition, labelled with its model if that is not the published one."""
     name, _, model = column.partition("@")
     if name in DIMENSIONS.values():
         said = "The share of a VLM's answers on this that favour the clip, from 0 to 100"

@@ -36,7 +36,7 @@ class Export:
         return self.videos / f"{run.story.id}.mp4"
 
     def add(self, run: Run) -> None:
-        """Poses that were estimated from an earlier version of its clips are set aside."""
+        """Export a run, and set aside poses estimated from an earlier version of its clips."""
         route, video = run.story.route, self.video_of(run)
         assert route
         note, home = video.with_name(f".{video.stem}.json"), self.output / (route.memobench or "")
@@ -67,7 +67,7 @@ class Export:
 
 
 def _true_poses(run: Run) -> np.ndarray | None:
-    """Only a simulator knows them. A real model's word for its own poses is no evidence."""
+    """Return a simulator's true poses. A real model's word for its own is no evidence."""
     told = [record.report.get(TRUE_POSES) for record in run.records]
     if not (run.manifest.declared.is_simulator and all(told)):
         return None

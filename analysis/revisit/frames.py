@@ -19,7 +19,7 @@ MAX_DECODED_GIB = 32
 
 
 def content_digest(*paths: Path | None) -> str:
-    """Changes whenever one of these files, or an image in one of these folders, does."""
+    """Digest these files, and the images in these folders."""
     files = [file for path in paths if path for file in images_in(path) or [path]]
     is_read_anew = any(was_misread(image) for path in paths if path for image in images_in(path))
     marks = ["upright"] if is_read_anew else []

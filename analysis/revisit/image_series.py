@@ -20,14 +20,14 @@ _SUFFIXES = (".png", ".jpg", ".jpeg")
 
 
 def images_in(folder: Path) -> list[Path]:
-    """In the order of the numbers in their names."""
+    """List a folder's images in the order of the numbers in their names."""
     found = folder.iterdir() if folder.is_dir() else ()
     images = (p for p in found if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
     return sorted(images, key=lambda path: (_numbers(path), path.name))
 
 
 def series_in(folder: Path) -> list[Path]:
-    """The images, which must be one series with no frame missing or given twice."""
+    """List the images, and refuse a series with a frame missing or given twice."""
     images = images_in(folder)
     kinds = Counter(map(_kind, images))
     if len(kinds) > 1:
@@ -57,7 +57,7 @@ def is_out_of_text_order(folder: Path) -> bool:
 
 
 def read_image(path: Path) -> Pixels:
-    """Upright, in 8-bit RGB."""
+    """Read an image upright, in 8-bit RGB."""
     with open_picture(path), suppress(OSError, cv2.error):
         if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)) is not None:
             return np.asarray(pixels, np.uint8)
@@ -65,7 +65,7 @@ def read_image(path: Path) -> Pixels:
 
 
 def was_misread(path: Path) -> bool:
-    """Whether revision 1, which knew nothing of EXIF or 16 bits, may have seen other pixels."""
+    """Return whether revision 1, which ignored EXIF and 16 bits, may have seen other pixels."""
     with suppress(MemreelError), open_picture(path) as image:
         return "exif" in image.info or image.mode.startswith("I")
     return False

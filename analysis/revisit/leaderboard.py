@@ -25,7 +25,7 @@ SUITE_TITLES = {"memobench": "MemoBench", "loop": "WorldAtlas memory loop"}
 def leaderboard(
     models: Sequence[ModelResults], baseline: str | None = None, protocol: str = MEMREEL
 ) -> dict[str, Any]:
-    """A frozen document, which `memreel tables` also reads."""
+    """Build the frozen leaderboard, which `memreel tables` also reads."""
     _check_comparable(models)
     if protocol != PAPER:
         models = [model.without_false_revisits() for model in models]
@@ -106,7 +106,7 @@ def _paired(
     groups: Mapping[str, str],
     resampler: Resampler,
 ) -> dict[str, Any]:
-    """On the clips that both have. A group takes the place of a story."""
+    """Compare two models on the clips that both have. A group takes the place of a story."""
     gaps: dict[str, dict[str, Counts]] = defaultdict(lambda: {"": Counts()})
     shared = sorted(ours.keys() & theirs.keys())
     for clip in shared:
@@ -124,7 +124,7 @@ def _mark(diff: Mapping[str, Any], protocol: str) -> str:
 
 
 def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
-    """With a row per metric, since there are many more metrics than models."""
+    """Lay out a row per metric, since there are many more metrics than models."""
     results = Analysis.model_validate(document)
 
     def means(column: str) -> list[Cell]:

@@ -46,7 +46,7 @@ class Case(Protocol):
     def digest(self) -> str: ...
 
     def overview(self) -> tuple[Values, dict[str, Pixels]]:
-        """Facts about the clip, and pictures by their captions."""
+        """Return facts about the clip, and pictures by their captions."""
 
 
 AnyCase = TypeVar("AnyCase", bound=Case)
@@ -54,12 +54,12 @@ AnyCase = TypeVar("AnyCase", bound=Case)
 
 class Models(Protocol):
     def get(self, name: str) -> Any:
-        """Loaded once. Raises the same reason and remedy each time if it cannot be had."""
+        """Load a model once, or raise the same reason and remedy each time."""
 
     def identity(self, name: str) -> Mapping[str, Any]: ...
 
     def substitute(self, name: str) -> str | None:
-        """The model's name, where it is not the published one."""
+        """Return the model's name, where it is not the published one."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,12 @@ class Metric(Generic[AnyCase]):
     revision: int = 1
 
     def suffix(self, models: Models) -> str:
-        """Another model never stands under a published column's name."""
+        """Return what its columns' names gain when another model than the published one runs."""
         return "".join(f"@{other}" for name in self.models if (other := models.substitute(name)))
 
 
 def chosen(metrics: Sequence[Metric[AnyCase]], names: Sequence[str]) -> list[Metric[AnyCase]]:
-    """By a metric's name or one of its columns, in any letter case. No names means all."""
+    """Pick metrics by name or by column, in any letter case. No names means all."""
 
     def spellings(metric: Metric[AnyCase]) -> set[str]:
         return {word.lower() for word in (metric.name, *metric.columns)}

@@ -51,7 +51,7 @@ class Moments:
         self.variance = _local(self.values**2) - self.mean_squared
 
     def ssim(self, other: "Moments", epsilon: float = 0.0) -> float:
-        """The mean over the whole map, and over the channels if there are several."""
+        """Average SSIM over the whole map, and over the channels if there are several."""
         means = self.mean * other.mean
         covariance = _local(self.values * other.values) - means
         above = (2 * means + _C1) * (2 * covariance + _C2)
@@ -74,7 +74,7 @@ def sharpness(frame: Pixels) -> float:
 
 
 def warped(frame: Pixels, flow: NDArray[Any]) -> NDArray[Any]:
-    """The frame sampled at x + flow(x), in 0..1."""
+    """Return the frame sampled at x + flow(x), in 0..1."""
     from scipy.ndimage import map_coordinates
 
     # OpenCV's remap rounds positions to 1/32 of a pixel.

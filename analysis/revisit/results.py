@@ -39,7 +39,7 @@ class ClipResult(BaseModel):
         return 0 in gates or self.facts.get("pair_source") == "nearest_pose_fallback"
 
     def without_false_revisit(self) -> "ClipResult":
-        """A camera that stays where it is would get the best revisit scores."""
+        """Drop the revisit scores of a camera that never left, which would be the best of all."""
         if not self.never_returns:
             return self
         void = dict.fromkeys(filter(_OF_A_REVISIT.match, self.values))
@@ -72,7 +72,7 @@ class ModelResults(BaseModel):
 
 
 def reasons_in(clips: Iterable[ClipResult]) -> list[tuple[str, str, list[str]]]:
-    """Each metric with a reason why it is missing, and the clips that this hits."""
+    """Return each metric with a reason why it is missing, and the clips that this hits."""
     hit = defaultdict(list)
     for clip in clips:
         for pair in (*clip.failed.items(), *clip.missing.items()):

@@ -8,7 +8,7 @@ from stories.notices import warn
 
 
 def files_below(folder: Path, is_skipped: Callable[[Path], bool]) -> Iterator[Path]:
-    """Each folder is entered once, and hidden ones never. Nor is a link to a folder above."""
+    """Yield the files, entering each folder once, and no hidden one or link to one above."""
     entered = {*folder.resolve().parents}
     for parent, children, files in os.walk(folder, followlinks=True):
         home = Path(parent)

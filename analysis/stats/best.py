@@ -7,7 +7,7 @@ from analysis.stats.intervals import ALPHA, Resampled
 
 
 def best_set(rates: Mapping[str, Resampled], is_higher_better: bool = True) -> list[str]:
-    """It holds the truly best in 95% of studies, although the leader was picked by the same data.
+    """Return the conditions that hold the truly best in 95% of studies.
 
     This is Hsu's comparison with the best. A condition drops out if any other beats it in a paired
     one-sided test, at a level that is divided among the others.

@@ -26,7 +26,7 @@ Design = tuple[int, ...]
 
 
 def story_draws(stories: int, draws: int, block: int) -> Iterator[NDArray[np.int64]]:
-    """What `random.Random(SEED).choice` picks when called `stories` times for each draw.
+    """Yield what `random.Random(SEED).choice` picks, `stories` times for each draw.
 
     `choice` takes the top bits of the next 32-bit word, and tries again if they are too large.
     Doing that on many words at once gives the same positions without a Python loop.
@@ -43,7 +43,7 @@ def story_draws(stories: int, draws: int, block: int) -> Iterator[NDArray[np.int
 
 
 def weight_blocks(design: Design, draws: int) -> Iterator[Floats]:
-    """How often each (story, seed) counts in each draw, a bounded number of draws at a time."""
+    """Yield how often each (story, seed) counts in each draw, a block of draws at a time."""
     stories = len(design)
     # Each time a story is drawn, its seeds are drawn afresh, from a generator of their own.
     of_seeds = {i: np.random.default_rng([SEED, i]) for i in range(stories) if design[i] > 1}
@@ -65,7 +65,7 @@ def _few_weights(design: Design, draws: int) -> Floats:
 
 
 def drawn_sums(table: Floats, design: Design, draws: int) -> Floats:
-    """The sums of `table`, whose last axis runs over stories and seeds, in each draw."""
+    """Sum `table`, whose last axis runs over stories and seeds, in each draw."""
     if sum(design) * draws <= _KEPT_CELLS:
         return table @ _few_weights(design, draws).T
     return np.concatenate([table @ block.T for block in weight_blocks(design, draws)], axis=-1)
@@ -76,14 +76,14 @@ def design_of(cells: Cells) -> Design:
 
 
 def table_of(cells: Cells, metrics: Sequence[str]) -> Floats:
-    """By metric, then hits and total, then story and seed."""
+    """Arrange counts by metric, then hits and total, then story and seed."""
     ordered = [cells[story][seed] for story in sorted(cells) for seed in sorted(cells[story])]
     pairs = [[cell.get(metric, (0, 0)) for cell in ordered] for metric in metrics]
     return np.array(pairs, np.float64).reshape(len(metrics), len(ordered), 2).transpose(0, 2, 1)
 
 
 def rate(metric: str, sums: Floats) -> Floats:
-    """From sums of hits and of totals. NaN where there is no case."""
+    """Work out a rate from sums of hits and totals, or NaN where there is no case."""
     hits, total = sums
     with np.errstate(invalid="ignore", divide="ignore"):
         found: Floats = 1 - (total - hits) / total if metric in AVOIDANCE else hits / total
@@ -91,7 +91,7 @@ def rate(metric: str, sums: Floats) -> Floats:
 
 
 def percentiles(draws: Floats) -> tuple[float, float] | tuple[None, None]:
-    """The paper's 95% interval: order statistics, without interpolation."""
+    """Return the paper's 95% interval: order statistics, without interpolation."""
     defined = np.sort(draws[~np.isnan(draws)])
     if len(defined) < 2:
         return None, None
@@ -99,6 +99,6 @@ def percentiles(draws: Floats) -> tuple[float, float] | tuple[None, None]:
 
 
 def rounded(value: float | None, digits: int = 12) -> float | None:
-    """By default only the noise of floating point goes: tables round once, as they print."""
+    """Round a value, by default only its floating-point noise. Tables round as they print."""
     # Adding 0.0 turns -0.0 into 0.0.
     return None if value is None or np.isnan(value) else round(float(value), digits) + 0.0

@@ -20,7 +20,7 @@ def wilson(hits: float, total: float) -> tuple[float, float]:
 
 
 def stories_needed(error: float, stories: int, effect: float) -> int | None:
-    """How many stories whose mean has this error would detect `effect` four times in five."""
+    """Return how many stories with this error would detect `effect` four times in five."""
     if not error > 1e-12:
         return None
     ratio = error**2 * stories / effect**2
@@ -31,7 +31,7 @@ def stories_needed(error: float, stories: int, effect: float) -> int | None:
 
 
 def agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, float | None]:
-    """Two judges' yes and no on the same entries, with Cohen's kappa."""
+    """Compare two judges' yes and no on the same entries, with Cohen's kappa."""
     parts = (
         {"n": count, "agree": first == second, "yes_judge1": first, "yes_judge2": second}
         for (first, second), count in Counter(pairs).items()
@@ -63,7 +63,7 @@ def auc(positives: Sequence[float], negatives: Sequence[float]) -> float | None:
 
 
 def best_threshold(positives: Sequence[float], negatives: Sequence[float]) -> float | None:
-    """The lowest threshold that maximises the true positive rate minus the false positive rate."""
+    """Return the lowest threshold that maximises the true minus the false positive rate."""
     if not positives or not negatives:
         return None
     candidates = np.unique([*positives, *negatives])

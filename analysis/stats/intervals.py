@@ -64,14 +64,14 @@ class Resampled:
         return float(np.fmax(drawn, self.jackknife_error))
 
     def quantile(self, alpha: float) -> float:
-        """Student's t. Where a few stories hold most of the cases, it counts them as fewer."""
+        """Return Student's t, counting fewer stories where a few hold most of the cases."""
         as_if_equal = self.cases.sum() ** 2 / (self.cases**2).sum()
         plain, strict = special.stdtrit([self.stories - 1, max(1, as_if_equal - 1)], 1 - alpha / 2)
         room = self.jackknife_error / self.error if self.error > 1e-12 else 1
         return float(np.fmin(strict, _MOST_WIDENING * plain * room))
 
     def half_width(self, alpha: float) -> float:
-        """NaN where nothing tells how far off it may be."""
+        """Return half the interval's width, or NaN where nothing tells how far off it may be."""
         if math.isnan(error := self.error):
             return math.nan
         half = self.quantile(alpha) * error
@@ -92,7 +92,7 @@ class Resampler:
     definitions: Mapping[str, Metric] = field(default_factory=dict)
 
     def rates(self, cells: Cells, metrics: Sequence[str]) -> dict[str, Resampled]:
-        """Each metric's rate, pooled over stories and seeds."""
+        """Return each metric's rate, pooled over stories and seeds."""
         parts, counted = self._parts(cells, metrics)
         table, design = bootstrap.table_of(cells, counted), bootstrap.design_of(cells)
         sums = dict(zip(counted, self._sums(table, design), strict=True))
@@ -107,7 +107,7 @@ class Resampler:
     def drawn_rates(
         self, counts: Mapping[str, Cells], metrics: Sequence[str]
     ) -> Iterator[dict[str, dict[str, Floats]]]:
-        """Every condition's rates in the paper's draws, a bounded number of draws at a time."""
+        """Yield every condition's rates in the paper's draws, a block of draws at a time."""
         parts = {name: self._parts(cells, metrics) for name, cells in counts.items()}
         tables = {name: bootstrap.table_of(counts[name], parts[name][1]) for name in counts}
         design = bootstrap.design_of(next(iter(counts.values())))
@@ -122,12 +122,12 @@ class Resampler:
     def statistic(
         self, of_sums: Callable[[Floats], Floats], table: Floats, limits: tuple[float, float]
     ) -> Resampled:
-        """`table` has a column for each story, and first a row with its number of cases."""
+        """Resample a statistic. `table` has a column per story, and the cases as its first row."""
         values = of_sums(self._sums(table, (1,) * table.shape[1]))
         return self._resampled(values, table[0], limits)
 
     def difference(self, found: Resampled, alpha: float = ALPHA) -> Bounds:
-        """`{diff, lo, hi}`. One story has no interval."""
+        """Return `{diff, lo, hi}`. One story has no interval."""
         low, high = None, None
         if self.protocol == PAPER and found.stories > 1:
             low, high = bootstrap.percentiles(found.draws)
@@ -138,7 +138,7 @@ class Resampler:
         return {"diff": rounded(value), "lo": rounded(low), "hi": rounded(high)}
 
     def interval(self, found: Resampled) -> Bounds:
-        """`{lo, hi}` of a rate itself. A share's is Wilson's, which leans away from 0 and 1."""
+        """Return a rate's `{lo, hi}`. A share's is Wilson's, which leans away from 0 and 1."""
         if self.protocol == PAPER or found.limits != (0, 1) or math.isnan(found.error):
             bounds = self.difference(found)
             return {"lo": bounds["lo"], "hi": bounds["hi"]}
@@ -154,7 +154,7 @@ class Resampler:
         return {"lo": rounded(max(0, middle - half)), "hi": rounded(min(1, middle + half))}
 
     def contrast(self, cells: Cells, baseline: Cells, metrics: Sequence[str]) -> dict[str, Bounds]:
-        """Paired differences, with the two rates behind each as `a` and `b`."""
+        """Return paired differences, with the two rates behind each as `a` and `b`."""
         ours, theirs = self.rates(cells, metrics), self.rates(baseline, metrics)
         return {
             metric: self.difference(ours[metric] - theirs[metric])
@@ -165,7 +165,7 @@ class Resampler:
     def _parts(
         self, cells: Cells, metrics: Sequence[str]
     ) -> tuple[dict[str, tuple[str, ...]], list[str]]:
-        """The counts that each metric is made of, and a list of them all."""
+        """Return the counts that each metric is made of, and a list of them all."""
         known = {key for seeds in cells.values() for cell in seeds.values() for key in cell}
         parts: dict[str, tuple[str, ...]] = {}
         for metric in metrics:
@@ -179,7 +179,7 @@ class Resampler:
         return _harmonic_mean(rates[0], rates[1], self.protocol) if parts[1:] else rates[0]
 
     def _sums(self, table: Floats, design: Design) -> Floats:
-        """Along the last axis: the study's, each draw's, and those without each story."""
+        """Stack the study's sums, each draw's, and those without each story, on the last axis."""
         by_story, whole = _by_story(table, design), table.sum(axis=-1, keepdims=True)
         # A story's seeds vary within it, so drawing them too would count that twice.
         drawn = (table, design) if self.protocol == PAPER else (by_story, (1,) * len(design))
@@ -191,7 +191,7 @@ class Resampler:
         return Resampled(float(values[0]), values[1:end], values[end:], cases, limits)
 
     def _is_share(self, metric: str, by_story: Floats) -> bool:
-        """One that nobody declared is a share if it counts some of its cases."""
+        """Return whether a metric is declared a share, or is undeclared and counts cases."""
         known = self.definitions.get(metric) or declared(metric.partition("/")[0])
         hits, totals = by_story
         is_count = np.all((hits % 1 == 0) & (hits >= 0) & (hits <= totals))
@@ -199,7 +199,7 @@ class Resampler:
 
 
 def p_value(found: Resampled) -> float:
-    """The smallest level at which its interval leaves out 0, to within a thousandth of itself."""
+    """Find the smallest level at which the interval leaves out 0, to within 0.1% of itself."""
     low, high = math.log(1e-12), 0.0
     for _ in range(16):
         middle = (low + high) / 2

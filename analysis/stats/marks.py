@@ -17,24 +17,24 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def mark_of(low: float | None, high: float | None) -> str:
-    """From bounds of four decimals, as in the paper. A bound of exactly 0 earns nothing."""
+    """Mark an interval that excludes 0 at four decimals, as in the paper."""
     if low is None or high is None:
         return ""
     return "+" if round(low, 4) > 0 else "-" if round(high, 4) < 0 else ""
 
 
 def draws_for_holm(family_size: int, at_least: int) -> int:
-    """Enough that ten draws lie beyond the strictest threshold, on either side."""
+    """Return enough draws that ten lie beyond the strictest threshold, on either side."""
     return max(at_least, math.ceil(2 * _DRAWS_BEYOND_THRESHOLD * family_size / ALPHA))
 
 
 def tail_counts(draws: Floats) -> list[int]:
-    """How many are at most 0, how many at least 0, and how many are defined."""
+    """Count the draws that are at most 0, at least 0, and defined."""
     return [int(np.count_nonzero(m)) for m in (draws <= 1e-12, draws >= -1e-12, ~np.isnan(draws))]
 
 
 def tail_share(below: int, above: int, defined: int) -> float:
-    """Two-sided: twice the share of draws on the far side of zero, never quite 0."""
+    """Return twice the share of draws on the far side of zero, never quite 0."""
     return min(1.0, float(2 * (min(below, above) + 1) / (defined + 1)))
 
 

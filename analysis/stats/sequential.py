@@ -20,7 +20,7 @@ _FEWEST_STORIES = 3
 
 @cache
 def pocock_level(looks: tuple[int, ...]) -> float:
-    """The one level at which testing at every look errs in ALPHA of all studies."""
+    """Find the one level at which testing at every look errs in ALPHA of all studies."""
     nodes, weights = np.polynomial.legendre.leggauss(_NODES)
 
     def chance_of_crossing(z: float) -> float:
@@ -43,7 +43,7 @@ def sequential(
     resampler: Resampler,
     labelled: float = 1,
 ) -> dict[str, Any]:
-    """Every look that the stories allow, up to the first at which the rule stops."""
+    """Take every look that the stories allow, up to the first at which the rule stops."""
     order, level = shuffled(cells), pocock_level(tuple(looks))
     taken: list[dict[str, Any]] = []
     is_clear = is_too_few = False

@@ -117,7 +117,7 @@ class Comparison:
         }
 
     def best(self, among: Sequence[str]) -> dict[str, list[str]]:
-        """For each headline metric that has a direction."""
+        """Return the set of the best for each headline metric that has a direction."""
         known = self._resampler.definitions
         better = {m: (known.get(m) or declared(m)).better for m in headline_of(self._metrics)}
         return {
@@ -127,7 +127,7 @@ class Comparison:
         }
 
     def _beyond(self, name: str, other: str) -> dict[str, Any]:
-        """How much more a memory gains over its baseline than its counterpart does over its own."""
+        """Work out how much more a memory gains over its baseline than its counterpart does."""
         ours, theirs = self._gaps[name], self._gaps[other]
         diff = {m: self._resampler.difference(ours[m] - theirs[m]) for m in ours}
         return {"counterpart": other, "diff": diff}

@@ -27,7 +27,7 @@ class Entry:
 
 
 def _group(*wanted: str) -> Maker:
-    """Without `wanted`, the metrics of users' own measures."""
+    """Return a maker of tables for these groups of metrics, or without any for users' own."""
     ours = (CLIPS, REFERENCES, EVIDENCE, IDENTITY, QUALITY, WORLD_ATLAS, MEMOBENCH)
 
     def make(results: Analysis, metrics: Sequence[str]) -> Table | None:
@@ -93,6 +93,6 @@ def named_table(results: Analysis, choice: Choice) -> Table | None:
 
 
 def side_tables_of(results: Analysis) -> dict[str, Table]:
-    """By name."""
+    """Build the side tables that these results have, by name."""
     made = {name: named_table(results, Choice(name)) for name in SIDE_TABLES}
     return {name: table for name, table in made.items() if table}

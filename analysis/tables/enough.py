@@ -29,7 +29,7 @@ def _per_shot(results: Analysis, name: str, key: str) -> float | None:
 
 
 def what_is_enough(results: Analysis) -> list[str]:
-    """A sentence for each limit that was swept."""
+    """Write a sentence for each limit that was swept."""
     part, trade = results.corrected or results, trade_in(results)
     among = (
         [n for n in part.best.get(trade[0], ()) if results.conditions[n].budget] if trade else []

@@ -40,7 +40,7 @@ def _as_sentences(table: Table) -> list[str]:
 
 
 def csv(table: Table, digits: int) -> str:
-    """CSV as it is printed: a rate carries its mark, and a difference takes four columns."""
+    """Write CSV as printed: a rate carries its mark, and a difference takes four columns."""
     rows = [(label, cells) for group in table.groups for label, cells in group]
     header = [table.header[0]]
     for title in table.header[1:]:
@@ -62,7 +62,7 @@ def csv(table: Table, digits: int) -> str:
 
 
 def numbers(table: Table, digits: int) -> str:
-    """CSV in which every figure is a bare number. Bounds and marks have columns of their own."""
+    """Write CSV in which every figure is a bare number, with columns for bounds and marks."""
     rows = [(label, cells) for group in table.groups for label, cells in group]
     columns: list[list[object]] = [[table.header[0], *(label for label, _ in rows)]]
     for index, title in enumerate(table.header[1:]):
@@ -76,7 +76,7 @@ def numbers(table: Table, digits: int) -> str:
 
 
 def _parts(cell: Cell, digits: int) -> dict[str, object]:
-    """A mark is 1 or -1."""
+    """Split a cell into numbers, by the ending of each one's column. A mark is 1 or -1."""
     value, found = cell.value, dict[str, object]()
     if isinstance(value, Estimate | Difference):
         found = {" lo": rounded(value.lo, digits), " hi": rounded(value.hi, digits)}
@@ -98,7 +98,7 @@ class _Number:
 
 
 def mark_of(table: Table, kind: str) -> str:
-    """What every table like this one contains, by which an earlier output is known."""
+    """Return what every table like this one contains, by which an earlier output is known."""
     kind = "latex" if kind == "tabular" else kind
     return {"md": "| {}", "latex": "\\toprule\n{} &"}.get(kind, "{},").format(table.header[0])
 

@@ -113,7 +113,7 @@ def _as_a_mistake(path: Path) -> Iterator[None]:
 
 
 def cause_tables(path: Path) -> dict[str, Table] | None:
-    """By name, from `attribution.json` and `branches.json`, or from a study that has them."""
+    """Build tables by name from `attribution.json` and `branches.json`, or from their study."""
     if path.is_dir():
         files = filter(Path.is_file, (path / ATTRIBUTION, path / EFFECTS))
         return {name: t for file in files for name, t in (cause_tables(file) or {}).items()}
@@ -127,7 +127,7 @@ def cause_tables(path: Path) -> dict[str, Table] | None:
 
 
 def read_frozen(paths: Sequence[Path]) -> list[Analysis]:
-    """One result per file of ours, and one for all of the paper's. They are never pooled."""
+    """Read one result per file of ours, and one for all of the paper's. None are pooled."""
     found, paper, last = [], _PaperFiles(), None
     for path in dict.fromkeys(paths):
         path = path / ANALYSIS if path.is_dir() else path

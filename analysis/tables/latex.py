@@ -19,7 +19,7 @@ Row = tuple[str, list[Cell]] | None
 
 
 def tabular(table: Table, digits: int) -> str:
-    """Only the `tabular`, for a float of one's own. The caption's text is a comment."""
+    """Write only the `tabular`, for a float of one's own. The caption's text is a comment."""
     lines = _block(table, _rows(table), range(len(table.header) - 1), digits)
     said = [*_caption(table), *engine_needed("".join(lines))]
     comments = [f"% {' '.join(note.split())}".replace("†", "Dagger") for note in said]
@@ -27,7 +27,7 @@ def tabular(table: Table, digits: int) -> str:
 
 
 def latex(table: Table, digits: int) -> str:
-    """A wide table is set as blocks of columns, and a long one goes on in further floats."""
+    """Write a float. A wide table becomes blocks of columns, and a long one further floats."""
     rows, floats, room = _rows(table), list[list[str]](), 0
     for columns in _column_blocks(table, digits):
         for start in range(0, len(rows), _LINES_DOWN - _LINES_OF_RULES):

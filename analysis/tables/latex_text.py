@@ -38,7 +38,7 @@ def in_latex(text: str) -> str:
 
 
 def engine_needed(text: str) -> list[str]:
-    """A note for the file, if pdflatex cannot set this."""
+    """Return a note for the file, if pdflatex cannot set this."""
     if not (beyond := "".join(dict.fromkeys(_PLAIN.sub("", text)))):
         return []
     note = (

@@ -87,7 +87,7 @@ def lay_out(results: Analysis, choice: Choice) -> Table:
 
 
 def _cases(results: Analysis, metric: str) -> str:
-    """A range, where they differ between conditions. An F1 has none of its own."""
+    """Give the number of cases, or its range between conditions. An F1 has none of its own."""
     totals = {round(sum(results.cases(name, metric))) for name in results.conditions} - {0}
     return " to ".join(f"{n:,}" for n in sorted({min(totals), max(totals)})) if totals else ""
 
@@ -100,7 +100,7 @@ def rate_cell(
 
 
 def paired_cells(results: Analysis, part: Summary, name: str, metrics: Sequence[str]) -> list[Cell]:
-    """A condition's rates, and then their differences."""
+    """Return a condition's rates, and then their differences."""
     rates = [rate_cell(results, part, name, metric) for metric in metrics]
     return rates + [difference_cell(results, part, name, metric) for metric in metrics]
 
@@ -199,7 +199,7 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
 
 
 def own_notes(table: Table, results: Analysis) -> Table:
-    """For a table that stands below another of the same results."""
+    """Drop the notes that a table above, of the same results, has given already."""
     general = notes(results, list(results.conditions))
     said = {*general, results.provenance}
     return replace(table, notes=[note for note in table.notes if note not in said])

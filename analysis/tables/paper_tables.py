@@ -29,7 +29,7 @@ def paired_header(results: Analysis, metrics: Sequence[str]) -> list[str]:
 
 
 def _side_by_side(results: Analysis, part: Summary, key: str) -> dict[str, Cell]:
-    """By column: each baseline's cases and rate, and then the others' differences from it."""
+    """Return each baseline's cases and rate, and then the others' differences, by column."""
     found = {}
     for name in sorted(results.conditions, key=lambda name: _setup_number(results, name)):
         label = results.label(name)

@@ -16,7 +16,7 @@ NAMES = (*KINDS, *SIDE_TABLES, *CAUSE_TABLES.values())
 
 
 def rebuilt_tables(paths: Sequence[Path], choice: Choice) -> list[tuple[str, Table]]:
-    """A name also stands for those that start with it, as `stages` does for `stages-missed`."""
+    """Rebuild the chosen tables. A name such as `stages` also picks `stages-missed`."""
     causes = {path: cause_tables(path) for path in paths}
     studies = [p for p, own in causes.items() if own is None or (p / ANALYSIS).exists() or not own]
     results = read_frozen(studies)

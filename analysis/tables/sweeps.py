@@ -7,18 +7,18 @@ from analysis.results import Analysis
 
 
 def family(results: Analysis, name: str) -> str:
-    """A condition's name without its budget."""
+    """Return a condition's name without its budget."""
     return re.sub(rf"_b{results.conditions[name].budget}(?=_|$)", "", name, count=1)
 
 
 def settings_of(results: Analysis, name: str) -> dict[str, Any]:
-    """Where no settings are known, as in a counts file, the name stands for them."""
+    """Return a condition's settings. Where none are known, its name stands for them."""
     facts = results.conditions[name]
     return facts.settings or {"memory": family(results, name), "budget": facts.budget}
 
 
 def swept_keys(results: Analysis) -> list[str]:
-    """Those along which some conditions differ in nothing else."""
+    """Return the settings in which some conditions differ while equal in all else."""
     keys = dict.fromkeys(key for name in results.conditions for key in settings_of(results, name))
     return [k for k in keys if k != "memory" and any(len(c) > 1 for c in curves_along(results, k))]
 

@@ -77,7 +77,7 @@ class Casting:
         return {"setting": roll.choice(settings()), "colour": roll.choice(COLOURS), **asked}
 
     def _described_reserve_theirs(self, order: Sequence[Mention]) -> list[Mention]:
-        """A described figure that a reference already shows is not given to a bare name."""
+        """Put first the described figures that a reference shows, before a bare name takes one."""
 
         def is_shown(mention: Mention) -> bool:
             return mention.described and any(
@@ -121,7 +121,7 @@ class Casting:
 
 
 def _likeness(look: Look, mention: Mention) -> float:
-    """The share of the mention's traits that a figure has; below 0 if it cannot be meant."""
+    """Return the share of the mention's traits that a figure has; below 0 if it cannot be meant."""
     wanted = dict(mention.traits)
     if (look["shape"] == PERSON) != (mention.kind == "people"):
         return -1

@@ -26,7 +26,7 @@ _COLOUR_REACH = 4
 
 
 def clauses(description: str) -> list[list[str]]:
-    """The words of each clause, without what it denies or merely compares."""
+    """Return the words of each clause, without what it denies or merely compares."""
     pieces = re.split(r"[,;:.—]|\bbut\b", description.lower())
     return [re.findall(r"[^\W_]+", _COMPARISON.split(piece)[0]) for piece in pieces]
 
@@ -84,7 +84,7 @@ def person_traits(description: str) -> dict[str, str]:
 
 
 def _worn(clause: Sequence[str]) -> dict[str, str]:
-    """The first garment, headwear and hair of a clause, each with the colour nearest to it."""
+    """Return a clause's first garment, headwear and hair, each with the colour nearest to it."""
     traits: dict[str, str] = {}
     free_from = 0
     for position, word in enumerate(clause):

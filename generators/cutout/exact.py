@@ -56,7 +56,7 @@ class ExactJudge:
 def _painted(
     record: ShotRecord, box: Box | None = None, hidden: Sequence[Box] = ()
 ) -> list[Figure]:
-    """The figures and the place of a shot, or the figures whose middle lies in a crop of it."""
+    """Return a shot's figures and place, or the figures whose middle lies in a crop of it."""
     report = record.report["cutout"]
     figures = [Figure(figure["look"], figure["count"]) for figure in report["figures"]]
     if box or hidden:
@@ -78,12 +78,12 @@ def _traits(name: str, description: str, kind: str) -> Look:
 
 
 def _looks(entity: Entity) -> dict[str, Look]:
-    """The traits of each of an entity's looks, by its description."""
+    """Return the traits of each of an entity's looks, by its description."""
     return {text: _traits(entity.name, text, entity.kind) for text in entity.looks.values()}
 
 
 def _closest(figure: Look, looks: dict[str, Look]) -> list[str]:
-    """The looks that fit, less those that another fitting look spells out more fully."""
+    """Return the looks that fit, less those that another fitting look spells out more fully."""
     fitting = {key: look for key, look in looks.items() if fits(figure, look)}
     return [
         key
@@ -119,7 +119,7 @@ def _answer(candidate: Candidate, entity: Entity, figures: Sequence[Figure]) -> 
 
 
 def confusions(gold: Gold) -> Iterator[str]:
-    """Entities and states that look the same in the cut-out world."""
+    """Name the entities and states that look the same in the cut-out world."""
     looks = [
         (entity, label, _looks(entity)[text])
         for entity in gold.entities.values()

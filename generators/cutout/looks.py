@@ -48,5 +48,5 @@ def fits(figure: Look, wanted: Look) -> bool:
 
 
 def dice(*key: object) -> random.Random:
-    """A generator for one decision, so that no decision disturbs another's draw."""
+    """Return a generator for one decision, so that no decision disturbs another's draw."""
     return random.Random(hashlib.sha256(repr(key).encode()).digest())

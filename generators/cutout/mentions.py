@@ -27,7 +27,7 @@ class Mention:
 
 
 def mentions(prompt: str) -> list[Mention]:
-    """In the order of the prompt, each entity once."""
+    """Return what a prompt asks for, in its order, each entity once."""
     found: dict[tuple[str, str], Mention] = {}
     parsed = phrases(prompt)
     for position, phrase in enumerate(parsed):
@@ -47,7 +47,7 @@ def mentions(prompt: str) -> list[Mention]:
 
 
 def _subjects(phrase: Phrase) -> list[str]:
-    """The function words that open a sentence or clause. After "and", "she" may be a boat."""
+    """Return the function words that open a clause. After "and", "she" may be a boat."""
     return [
         word
         for before, word in zip(["", *phrase.lead], phrase.lead, strict=False)
@@ -56,7 +56,7 @@ def _subjects(phrase: Phrase) -> list[str]:
 
 
 def described_look(name: str, description: str, is_character: bool) -> Mention:
-    """What the painter makes of `name（description）` on its own."""
+    """Return what the painter makes of `name（description）` on its own."""
     parsed = [phrase for phrase in phrases(f"the {name}（）") if phrase.words or phrase.names]
     phrase = parsed[-1] if parsed else Phrase()
     phrase.determiner, phrase.description = "" if is_character else "the", description
@@ -64,7 +64,7 @@ def described_look(name: str, description: str, is_character: bool) -> Mention:
 
 
 def _head(phrase: Phrase) -> tuple[Kind, str, str] | None:
-    """The last noun that the painter knows: its table, its meaning, and the word itself."""
+    """Return the last noun that the painter knows: its table, its meaning, and the word itself."""
     for word in reversed(phrase.parts):
         if known := noun(word):
             return (*known, word)
@@ -99,7 +99,7 @@ def _mention(parsed: Sequence[Phrase], position: int) -> Mention | None:
 
 
 def _attire(following: Sequence[Phrase]) -> list[str]:
-    """The phrases that go on to dress someone: "in a red cape and a hat"."""
+    """Return the phrases that go on to dress someone: "in a red cape and a hat"."""
     worn: list[str] = []
     for phrase in following:
         lead = [word for word in phrase.lead if word != ","]

@@ -76,7 +76,7 @@ def singular(word: str) -> str:
 
 
 def noun(word: str) -> tuple[Kind, str] | None:
-    """The vocabulary table that knows this noun, and what it means there."""
+    """Return the vocabulary table that knows this noun, and what it means there."""
     for form in (word, singular(word)):
         for table in _KINDS:
             if form in meanings(table):
@@ -92,7 +92,7 @@ def is_plural(word: str) -> bool:
 
 
 def _is_common(word: str) -> bool:
-    """Whether a capital at the start of a sentence can be put down to its position."""
+    """Return whether a capital at the start of a sentence can be put down to its position."""
     if not word[1:].islower():
         return False
     first = word.lower().split("-")[0]
@@ -106,7 +106,7 @@ def _is_common(word: str) -> bool:
 
 
 def _ends_phrase(word: str, phrase: Phrase, following: str) -> bool:
-    """Whether this word is a verb or an adverb, rather than more of the phrase."""
+    """Return whether this word is a verb or an adverb, rather than more of the phrase."""
     if phrase.ends_with_name:
         return not (phrase.determiner and noun(word) and not is_plural(word))
     kinds = _lemmas(word)
@@ -129,7 +129,7 @@ def _ends_phrase(word: str, phrase: Phrase, following: str) -> bool:
 
 
 def _is_complete_aside(phrase: Phrase) -> bool:
-    """As in "At the mill gate Ana waits", where the name starts a phrase of its own."""
+    """Return whether a name starts a phrase of its own, as in "At the mill gate Ana waits"."""
     if phrase.ends_with_name or not phrase.words:
         return not phrase.names and phrase.determiner in ("that", "both")
     last = phrase.parts[-1]

@@ -32,7 +32,7 @@ def _glyph(shape: str, size: int) -> Image.Image:
 
 
 def _artwork(shape: str, size: int) -> Pixels:
-    """The glyph as RGBA in one piece: card backs its holes and joins its loose parts."""
+    """Draw the glyph as RGBA in one piece: card backs its holes and joins its loose parts."""
     sheet = _glyph(shape, size)
     drawn = piece = np.asarray(sheet)[..., 3] > 100
     reach = size // 56

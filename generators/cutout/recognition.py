@@ -104,7 +104,7 @@ def _scene(
 def _is_outlined(
     mask: NDArray[np.bool_], luma: NDArray[Any], window: tuple[slice, slice], shape: tuple[int, ...]
 ) -> bool:
-    """Whether ink runs along the piece's edge, wherever the picture does not cut it off."""
+    """Return whether ink runs along the piece's edge, wherever the picture does not cut it off."""
     margins = [
         (int(w.start > 0), int(w.stop < side)) for w, side in zip(window, shape, strict=True)
     ]
@@ -131,7 +131,7 @@ def _patches(rgb: Pixels, mask: NDArray[np.bool_], window: tuple[slice, slice]) 
 
 
 def _softened(cells: Pixels) -> Pixels:
-    """A slight blur forgives a pixel of misalignment."""
+    """Blur slightly, to forgive a pixel of misalignment."""
     blurred: Pixels = scipy.ndimage.gaussian_filter(cells, (0.7, 0.7, 0), mode="nearest")
     return blurred
 
@@ -179,7 +179,7 @@ def _match(patch: _Patch, form: Form) -> _Match:
 
 
 def _solve(pixels: Pixels, visible: Pixels, sprite: Sprite) -> tuple[float, dict[str, str]]:
-    """The palette colours that bring a sprite closest to the pixels, and the error left."""
+    """Return the palette colours that bring a sprite closest to the pixels, and the error left."""
     rest = pixels - sprite.fixed.reshape(pixels.shape)
     weights = sprite.weights.reshape(len(pixels), -1)
     if not visible.all():

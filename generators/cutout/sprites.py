@@ -54,7 +54,7 @@ class Sprite:
         return Sprite(self.fixed[window], self.weights[window], self.traits)
 
     def outlined(self, width: float) -> "Sprite":
-        """With a line of ink around it, cut to size."""
+        """Add a line of ink around it, and cut it to size."""
         margin = ((int(width) + 2,) * 2,) * 2 + ((0, 0),)
         fixed, weights = np.pad(self.fixed, margin), np.pad(self.weights, margin)
         inside = fixed[..., 3] >= 128

@@ -76,7 +76,7 @@ def _scale(columns: Sequence[Sequence[_Block]]) -> float:
 
 
 def _placements(figures: Sequence[Figure]) -> Iterator[tuple[_Block, float, float, float]]:
-    """Each copy's block, centre line, base line and scale."""
+    """Yield each copy's block, centre line, base line and scale."""
     blocks = [_block(figure) for figure in figures]
     columns = _columns(blocks, stack=False)
     if _scale(columns) < _STACK_BELOW:
@@ -99,7 +99,7 @@ def _placements(figures: Sequence[Figure]) -> Iterator[tuple[_Block, float, floa
 
 
 def centres(figures: Sequence[Figure]) -> list[tuple[Figure, float, float]]:
-    """The middle of each copy of each figure, as fractions of the picture."""
+    """Return the middle of each copy of each figure, as fractions of the picture."""
     return [
         (block.figure, centre / SIZE[0], (base - scale * block.cell[1] / 2) / SIZE[1])
         for block, centre, base, scale in (_placements(figures) if figures else ())

@@ -37,7 +37,7 @@ def _tables() -> dict[str, Any]:
 
 @cache
 def meanings(table: str) -> dict[str, str]:
-    """Each word of a table, with what it stands for."""
+    """Return each word of a table, with what it stands for."""
     return {
         word: words.split()[0] if table == "things" else meaning
         for meaning, words in _tables()[table].items()
@@ -47,7 +47,7 @@ def meanings(table: str) -> dict[str, str]:
 
 @cache
 def glyphs() -> dict[str, str]:
-    """Each thing's character in the OpenMoji font, by shape."""
+    """Return each thing's character in the OpenMoji font, by shape."""
     return {words.split()[0]: glyph for glyph, words in _tables()["things"].items()}
 
 

@@ -29,7 +29,7 @@ def plaster(roll: random.Random, size: Size) -> Image.Image:
 
 
 def wall(roll: random.Random, size: Size) -> Image.Image:
-    """Wallpaper, and a row of doors, shelves and paintings."""
+    """Draw wallpaper, and a row of doors, shelves and paintings."""
     paper, (width, height) = Image.new("RGB", size, _colour(roll, 0.35, 0.9)), size
     draw, x = ImageDraw.Draw(paper), roll.randint(5, 30)
     draw.rectangle((0, height * 0.8, width, height), _colour(roll, 0.4, 0.55))

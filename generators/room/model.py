@@ -32,7 +32,7 @@ class Room(WorldModel):
     is_simulator = True
 
     def __init__(self, *, width: int = 320, frozen: bool = False) -> None:
-        """A `frozen` camera stays where it is, whatever it is asked."""
+        """Set the frames' width. A `frozen` camera stays where it is, whatever it is asked."""
         if type(width) is not int or not 32 <= width <= 2048 or width % 2:
             raise MemreelError("generator.width must be an even number from 32 to 2048.")
         self._width, self._is_frozen = width, frozen
@@ -83,14 +83,14 @@ def view(
 
 
 def _inside(pose: Floats) -> Floats:
-    """The camera stops at the walls."""
+    """Keep a camera within the walls."""
     pose = pose.copy()
     pose[:3, 3] = pose[:3, 3].clip(_LOW + _CLEARANCE, _HIGH - _CLEARANCE)
     return pose
 
 
 def _hits(camera: Camera, pose: Floats) -> tuple[Floats, NDArray[np.int64]]:
-    """For each pixel, the point that it looks at, and the surface on which that lies."""
+    """Return for each pixel, the point that it looks at, and the surface on which that lies."""
     rows, columns = np.indices(camera.size[::-1]).reshape(2, -1) + 0.5
     ahead = np.stack([columns, rows, np.ones_like(rows)], axis=1)
     rays = ahead @ (pose[:3, :3] @ np.linalg.inv(camera.intrinsics)).T

@@ -36,7 +36,7 @@ def probe_painter(painter: Painter, replicas: Sequence[str], budget: int) -> boo
 
 
 def _probe_route(painter: Painter, replicas: Sequence[str], budget: int) -> bool:
-    """Only the last reference differs, since a server that drops some drops that one."""
+    """Test a route by changing only the last reference, which a server would drop first."""
 
     def painted(
         colour: str, seed: int = 1, at: str | None = replicas[0], prompt: str = _PROMPT
@@ -94,7 +94,7 @@ def _ignores(stage: str, what: str) -> MemreelError:
 
 @cache
 def _picture(colour: str | None) -> Image.Image:
-    """A paper woman in that colour, or the bare place."""
+    """Paint a paper woman in that colour, or the bare place."""
     plain = {trait: values[0] for trait, values in PUPPET_FORMS.items()}
     woman = plain | {"shape": PERSON, "sex": "woman", "cut": "robe", "hair": "black"}
     figures = [Figure(woman | {"colour": colour, "skin": next(iter(SKINS))})] if colour else []
@@ -102,6 +102,6 @@ def _picture(colour: str | None) -> Image.Image:
 
 
 def _redness(image: Image.Image | np.ndarray) -> float:
-    """The share of pixels that are clearly red, less that of those that are clearly blue."""
+    """Return the share of pixels that are clearly red, less that of those that are clearly blue."""
     red, green, blue = np.moveaxis(np.asarray(image, np.int16), -1, 0)
     return float((red > np.maximum(green, blue) + 60).mean() - (blue > red + 60).mean())

@@ -30,7 +30,7 @@ def oldest(history: Store, count: int) -> list[Reference]:
 
 
 def middle(history: Store, count: int) -> list[Reference]:
-    """The first stills stay, in at most half of the room, and so do the newest."""
+    """Evict from the middle: the first stills keep up to half the room, the newest the rest."""
     pinned = min(_FIRST, (len(history.stills) - count) // 2)
     return history.stills[pinned : pinned + count]
 

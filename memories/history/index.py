@@ -19,7 +19,7 @@ _GPU_SCRATCH_BYTES = 64 * 2**20
 
 
 def cosines(vectors: Vectors, query: Vectors) -> NDArray[np.float64]:
-    """Dot products that are equal for equal rows, wherever those rows stand."""
+    """Return dot products that are equal for equal rows, wherever those rows stand."""
     scores: NDArray[np.float64] = (vectors.astype(np.float64) * query).sum(axis=1)
     return scores
 
@@ -72,7 +72,7 @@ class VectorIndex:
             self._gpu.add(rows)
 
     def remove(self, positions: Sequence[int]) -> None:
-        """The entries after them move up."""
+        """Remove these entries. Those after them move up."""
         if not positions:
             return
         self._cpu.remove_ids(np.array(positions, np.int64))
@@ -81,7 +81,7 @@ class VectorIndex:
             self._gpu.add(self._cpu.reconstruct_n(0, len(self)))
 
     def search(self, query: Vectors, count: int) -> list[tuple[int, float]]:
-        """The best entries and their scores, as a stable descending sort of all would give."""
+        """Return the best entries and their scores, as a stable descending sort of all would."""
         row = _finite_rows(query)
         count = min(count, len(self))
         if count <= 0:

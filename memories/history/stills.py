@@ -70,7 +70,7 @@ class History:
         evict: str | Rule = "oldest",
         casts: Sequence[Sequence[str]] = (),
     ) -> None:
-        """`evict` is a rule or its name. `casts` is for the privileged rule."""
+        """Start empty. `evict` is a rule or its name, and `casts` is for the privileged rule."""
         check_index_device(index_device)
         #: Those that have a still left, oldest first.
         self.segments: list[Segment] = []
@@ -92,7 +92,7 @@ class History:
         self.latest_shot = shot.index
 
     def segment(self, shot: int) -> Segment | None:
-        """None once all of its stills are gone."""
+        """Return a shot's segment, or None once all of its stills are gone."""
         found = self.segments[(at := bisect_left(self.segments, shot, key=_index_of)) : at + 1]
         return found[0] if found and found[0].shot.index == shot else None
 
@@ -118,7 +118,7 @@ class History:
         self.stills = [still for still in self.stills if still not in gone]
 
     def similar_segments(self, prompt: str, count: int) -> list[tuple[Segment, float]]:
-        """The segments whose prompts are nearest, best first, each with its cosine."""
+        """Return the segments whose prompts are nearest, best first, each with its cosine."""
         encoder = self._encoder("prompt_encoder")
         if not self.segments:
             return []
@@ -128,14 +128,14 @@ class History:
         return [(self.segments[position], score) for position, score in found]
 
     def matching_stills(self, prompt: str, count: int) -> list[Reference]:
-        """The stills that best match the prompt, best first, scored by their cosine."""
+        """Return the stills that best match the prompt, best first, scored by their cosine."""
         if not self.segments:
             return []
         query = self._encoder("text_frame_encoder").embed_text(prompt)
         return self._embedded["text_frame_encoder"].search(self.segments, query, count)
 
     def similar_stills(self, picture: Reference | Image, count: int) -> list[Reference]:
-        """The stills that look most like a picture or a kept still, scored by their cosine."""
+        """Return the stills most like a picture or a kept still, scored by their cosine."""
         encoder = self._encoder("frame_encoder")
         (query,) = (
             self.vectors([picture])
@@ -145,7 +145,7 @@ class History:
         return self._embedded["frame_encoder"].search(self.segments, query, count)
 
     def vectors(self, stills: Sequence[Reference], encoder: str = "frame_encoder") -> Vectors:
-        """A unit vector for each of these kept stills."""
+        """Return a unit vector for each of these kept stills."""
         self._encoder(encoder)
         rows = []
         for still in stills:
@@ -184,7 +184,7 @@ class HistoryMemory:
         index_device: str = "cpu",
         **settings: Any,
     ) -> None:
-        """Without a history, it builds one from these settings."""
+        """Take a history, or build one from these settings."""
         self.history = history or History(evict=evict, index_device=index_device, **settings)
 
     def observe(self, shot: Shot, clip: Clip) -> None:
@@ -196,7 +196,7 @@ class HistoryMemory:
 
 
 def best(scored: Iterable[Reference], count: int) -> list[Reference]:
-    """A stable descending sort, so ties favour the earlier item."""
+    """Return the references with the highest scores. Ties favour the earlier one."""
     return sorted(scored, key=lambda reference: -(reference.score or 0.0))[:count]
 
 

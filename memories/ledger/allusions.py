@@ -81,7 +81,7 @@ def _by_phrase(
     is_told_apart = has_clause or rest[:1] in (["in"], ["with"])
 
     def fit(entry: Entry, look: Look) -> float:
-        """Above 0 where the phrase can mean this look."""
+        """Score how well the phrase fits this look. At 0 it cannot mean it."""
         own = words.stems(f"{entry.name} {look.description}")
         echo = max((echoes[shot] for shot in look.shots), default=0.0)
         names = map(head_of, (entry.name, *entry.aliases))
@@ -116,7 +116,7 @@ def _by_phrase(
 
 
 def _echoes(clause: frozenset[str], record: Record) -> list[float]:
-    """How strongly each earlier prompt echoes the clause. Rare words count for more."""
+    """Return how strongly each earlier prompt echoes the clause. Rare words count for more."""
     shared = [clause & words.stems(prompt) for prompt in record.prompts]
     uses = Counter(word for found in shared for word in found)
     return [sum(math.log1p(len(shared) / uses[w]) for w in sorted(found)) for found in shared]

@@ -45,7 +45,7 @@ class Bookkeeper:
         return self._latest[1]
 
     def returning(self, shot: Shot) -> list[Appearance]:
-        """Who is on record and belongs in this shot. The record is not changed."""
+        """Return who is on record and belongs in this shot, without changing the record."""
         known = ((m, self.record.entry(m.name)) for m in self.mentions(shot) if self._belongs(m))
         return [Appearance(m, entry, self._position(m, entry)) for m, entry in known if entry]
 
@@ -72,7 +72,7 @@ class Bookkeeper:
         return appearance
 
     def _without_given_look(self, mention: Mention) -> Mention:
-        """A story's first words about a pictured entity describe the picture, and no change."""
+        """Drop a story's first words about a pictured entity: they describe it, and no change."""
         entry = self.record.entry(mention.name)
         if entry is None or not entry.looks[-1].is_given:
             return mention

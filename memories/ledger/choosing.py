@@ -29,7 +29,7 @@ class Chooser:
     def references(
         self, needed: Sequence[Appearance], unnamed: Sequence[Appearance], budget: int
     ) -> list[Reference]:
-        """Figures keep the order of the prompt, and a place comes after them."""
+        """Choose a shot's references: figures in the order of the prompt, and then a place."""
         place = next((a for a in needed if a.entry.kind == "place"), None)
         # A description in the prompt is newer than any picture.
         pictured = [a for a in needed if not a.mention.description or "deference" in self.without]
@@ -60,7 +60,7 @@ class Chooser:
         return Reference(view.shot, view.seconds, box, view.score, who.entry.name)
 
     def _face(self, who: Appearance) -> Reference | None:
-        """What stays of someone whose look changes. Only an upright figure says where that is."""
+        """Crop the face of someone whose look changes, if an upright figure says where it is."""
         view = next((view for look in reversed(who.entry.looks) for view in look.views), None)
         if view is None or view.box is None or "faces" in self.without:
             return None
@@ -73,7 +73,7 @@ class Chooser:
     def _scene(
         self, place: Appearance | None, figures: Sequence[Appearance], budget: int
     ) -> tuple[Reference | None, list[Appearance]]:
-        """One frame for the place, and for as many figures as the budget cannot crop."""
+        """Choose one frame for the place, and for as many figures as the budget cannot crop."""
         is_short = len(figures) + bool(place) > budget and "sharing" not in self.without
         welcome = figures if is_short else []
 

@@ -54,7 +54,7 @@ class EntailmentReader:
     def _answers(
         self, tokens: Sequence[Token], spans: Sequence[Span], record: Record
     ) -> list[dict[str, float]]:
-        """For each span, the probability of each thing that is worth asking about it."""
+        """Return, for each span, the probability of each thing that is worth asking about it."""
         asked = [
             {
                 topic: [_pair(tokens, span, claim, record) for claim in _CLAIMS[topic]]
@@ -81,7 +81,7 @@ def _topics(tokens: Sequence[Token], span: Span, record: Record) -> list[str]:
 
 
 def _pair(tokens: Sequence[Token], span: Span, claim: str, record: Record) -> tuple[str, str]:
-    """The span's sentence, with its new look but nobody else's, and a claim about it."""
+    """Return the span's sentence, with its new look but nobody else's, and a claim on it."""
     first = max(i for i in range(span.start + 1) if tokens[i].opens_sentence)
     last = next((i for i in range(span.end, len(tokens)) if tokens[i].opens_sentence), len(tokens))
     # What enters the story as a wreck is there to stay.
@@ -102,7 +102,7 @@ def _pair(tokens: Sequence[Token], span: Span, claim: str, record: Record) -> tu
 
 
 def _before(tokens: Sequence[Token], span: Span) -> str:
-    """The word before its phrase."""
+    """Return the word before a span's phrase."""
     earlier = (token.lower for token in reversed(tokens[: span.start]))
     return next((w for w in earlier if w not in cues("determiners") | cues("numbers")), "")
 
@@ -148,7 +148,7 @@ def _mention(
 
 
 def _look_recalled(tokens: Sequence[Token], entry: Entry) -> int:
-    """The earlier look that shares most words with the prompt; on a tie, the oldest."""
+    """Return the earlier look that shares most words with the prompt; on a tie, the oldest."""
     said = words.stems(words.text_of(tokens))
     overlaps = [len(said & words.stems(look.description)) for look in entry.looks[:-1]]
     return overlaps.index(max(overlaps)) if overlaps else 0

@@ -21,7 +21,7 @@ def _still(picture: View | Scene) -> Reference:
 
 
 def _uses(record: Record) -> Iterator[tuple[tuple[int, ...], View | Scene]]:
-    """Each with its rank: whether it still holds, is a spare, and when its entity was last seen."""
+    """Rank each picture by whether it still holds, is a spare, and when it was last needed."""
     for entry in record.ledger:
         for position, look in enumerate(entry.looks):
             scenes = [s for s in record.scenes if (s.place, s.place_look) == (entry.name, position)]

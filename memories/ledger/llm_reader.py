@@ -82,7 +82,7 @@ def _mentions(reply: str) -> list[Mention] | None:
 
 
 def _finished_mentions(reply: str) -> list[Mention] | None:
-    """A small model may repeat itself for ever, so that no number of tokens is enough."""
+    """Salvage the complete mentions of a reply that a small model never stopped repeating."""
     with suppress(ValueError):
         finished = from_json(reply[: reply.rfind("}") + 1], allow_partial=True)
         return _Reply.model_validate(finished).mentions
@@ -109,7 +109,7 @@ def _request(prompt: str, record: Record) -> str:
 
 
 def _on_record(mention: Mention, record: Record) -> Mention:
-    """In the record's own spelling, and without a look that the record does not have."""
+    """Spell a mention as the record does, without a look that the record does not have."""
     entry = record.entry(mention.name.strip())
     exists = entry is not None and mention.flashback in range(len(entry.looks))
     return mention.model_copy(

@@ -66,7 +66,7 @@ class Sighter:
     def sightings(
         self, cast: Sequence[Appearance], known: Sequence[Entry], frame: Image
     ) -> list[tuple[Appearance | None, Box, float]]:
-        """Everything that stands in the frame, with who it is where that can be trusted."""
+        """Return everything that stands in the frame, with who it is where that can be trusted."""
         from scipy.optimize import linear_sum_assignment
 
         queries = [appearance.query for appearance in cast]
@@ -103,7 +103,7 @@ class Sighter:
     def _fits(
         self, frame: Image, boxes: Sequence[Box], looks: Sequence[Described]
     ) -> tuple[Vectors, Vectors]:
-        """How well each box fits each look, and how much more it is a person than an object."""
+        """Score how well each box fits each look, and how much more it is person than object."""
         # A thing's name says what it is; a person's does not.
         descriptions = [look.description or entry.name for entry, look in looks]
         names = [
@@ -117,7 +117,7 @@ class Sighter:
 
 
 def _outdoes(score: float, look: Look) -> bool:
-    """Where the entity was hidden at first, the best box of that frame was something else."""
+    """Return whether a crop should replace a first one that never convinced."""
     held = (look.views[0].score or 0) if look.views else _CONVINCING
     return held < _CONVINCING <= score and score > held + _NOISE
 

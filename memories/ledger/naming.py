@@ -55,7 +55,7 @@ def determiner_of(sentence: Sequence[Token], start: int) -> str:
 
 
 def _is_written(alias: Sequence[str], found: Sequence[Token]) -> bool:
-    """A single word's capital counts, so that Rose is not a rose."""
+    """Return whether the words spell the alias. A lone Rose needs its capital."""
     pairs = zip(alias, found, strict=True)
     return all(
         word.lower() == token.lower
@@ -65,7 +65,7 @@ def _is_written(alias: Sequence[str], found: Sequence[Token]) -> bool:
 
 
 def _aliases(entries: Sequence[Entry]) -> Iterator[tuple[list[str], Entry]]:
-    """Each full name, and each shorter form of it that fits no other entry."""
+    """Yield each full name, and each shorter form of it that fits no other entry."""
     names = [[token.text for token in words.tokens(entry.name)] for entry in entries]
     for name, entry in zip(names, entries, strict=True):
         yield name, entry

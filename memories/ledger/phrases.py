@@ -77,7 +77,7 @@ def _is_content(token: Token) -> bool:
 
 
 def _follows_a_noun(sentence: Sequence[Token], at: int, is_opened: bool) -> bool:
-    """Whether this word is no more part of the phrase, such as its verb."""
+    """Return whether this word lies beyond the phrase, as its verb does."""
     token, last = sentence[at], sentence[at - 1]
     if token.text[0].isupper():
         return not last.text[0].isupper() and not words.is_adjective(last.lower)
@@ -89,7 +89,7 @@ def _follows_a_noun(sentence: Sequence[Token], at: int, is_opened: bool) -> bool
 
 
 def is_verb(sentence: Sequence[Token], at: int) -> bool:
-    """An inflected verb. One that could be a plural is a verb if something follows it."""
+    """Return whether this is an inflected verb. A possible plural is if something follows."""
     word, following = sentence[at].lower, sentence[at + 1 : at + 2]
     if word.endswith("s") and words.is_present_verb(word):
         goes_on = (

@@ -43,7 +43,7 @@ def _sentence_end(sentence: Sequence[Token], at: int) -> int:
 
 
 def _until_the_verb(sentence: Sequence[Token], start: int, stops: str) -> int:
-    """Where a description ends: at the sentence's own verb, at a name, or at one of `stops`."""
+    """Find where a description ends: at the sentence's verb, a name, or one of `stops`."""
     end = _sentence_end(sentence, start)
     for at in range(start + 2, end):
         token, last = sentence[at], sentence[at - 1]
@@ -58,13 +58,13 @@ def _until_the_verb(sentence: Sequence[Token], start: int, stops: str) -> int:
 
 
 def _end_of_place(sentence: Sequence[Token], start: int) -> int:
-    """After "At the harbour," the sentence turns to something else."""
+    """Find where a place's description ends, as after "At the harbour,"."""
     is_a_setting = start > 1 and sentence[start - 2].lower in _LOCATIVES
     return _until_the_verb(sentence, start - is_a_setting, ",;" if is_a_setting else ";")
 
 
 def look_after(sentence: Sequence[Token], at: int, entry: Entry) -> str | None:
-    """After "Ada changes into a red coat": what is fixed about her, and then the coat."""
+    """Build the look after "Ada changes into a red coat": what is fixed, and then the coat."""
     clause = range(at, _sentence_end(sentence, at - 1))
     start = next((i for i in clause if sentence[i].lower in ("a", "an")), None)
     if start is None:
@@ -81,7 +81,7 @@ def look_after(sentence: Sequence[Token], at: int, entry: Entry) -> str | None:
 
 
 def _apposition(sentence: Sequence[Token], at: int) -> tuple[str | None, int]:
-    """As in "Ada, a woman in red, waves", and where it ends."""
+    """Return the description in "Ada, a woman in red, waves", and where it ends."""
     following = [token.lower for token in sentence[at : at + 2]]
     if len(following) < 2 or following[0] not in ",—:":
         return None, at
@@ -142,7 +142,7 @@ def _introduced(
 
 
 def _is_a_part(name: str, record: Record) -> bool:
-    """Of something that is on record, as a brass neck is of a lamp."""
+    """Return whether this names a part of something on record, as a brass neck of a lamp."""
     return not record.entry(name) and any(
         name in look.description.lower() and head_of(name) != head_of(entry.name)
         for entry in record.ledger
@@ -151,28 +151,28 @@ def _is_a_part(name: str, record: Record) -> bool:
 
 
 def _is_an_agent(apposition: str | None) -> bool:
-    """A word such as Rose that opens a sentence is a name, if its bearer is then described."""
+    """Return whether this describes a person or an animal, so that the word before is a name."""
     return bool(apposition) and words.subject_of(apposition or "") in cues("people") | cues(
         "animals"
     )
 
 
 def _short_name(part: Sequence[Token]) -> str:
-    """The noun, with the word before it."""
+    """Return the noun, with the word before it."""
     return (
         text_of(part[-3:] if part[-2:][0].is_possessive else part[-2:]).lower().removeprefix("and ")
     )
 
 
 def _stands_alone(sentence: Sequence[Token], phrase: Phrase) -> bool:
-    """As in "Back at the Old Forge." It is then a place, whatever its noun."""
+    """Return whether the phrase is a place whatever its noun, as in "Back at the Old Forge." """
     lead = {token.lower for token in sentence[max(0, phrase.start - 2) : phrase.start]}
     follows = [token.text for token in sentence[phrase.end : phrase.end + 1]]
     return bool(lead & {"at", "in", "inside"}) and follows in ([], ["."], [","])
 
 
 def _is_opening(sentence: Sequence[Token], phrase: Phrase) -> bool:
-    """It opens a sentence, perhaps after words such as "Back at the"."""
+    """Return whether the phrase opens a sentence, perhaps after words such as "Back at the"."""
     at = phrase.start
     while not sentence[at].opens_sentence:
         at -= 1
@@ -209,7 +209,7 @@ def _place(
 
 
 def _renamed(start: int, end: int, name: str, kind: Kind, look: str | None, record: Record) -> Span:
-    """A name that is new to the record may be given to something that was only described."""
+    """Give a new name to something on record that was only described, if one fits."""
 
     def could_be(entry: Entry) -> bool:
         own = words.stems(f"{entry.name} {entry.looks[0].description}")

@@ -123,4 +123,4 @@ class Record(BaseModel):
 
 class Reader(Protocol):
     def read(self, prompt: str, record: Record) -> list[Mention]:
-        """Each entity once, in the order of the prompt. The record is not changed."""
+        """Return each entity once, in the order of the prompt, without changing the record."""

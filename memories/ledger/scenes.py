@@ -37,7 +37,7 @@ def add_scene(record: Record, scene: Scene, frame: Image.Image, place: Appearanc
 
 
 def forget_sightings(record: Record, who: Appearance) -> None:
-    """Figures that were named by a view which has been replaced are strangers again."""
+    """Make strangers again of the figures that were named by a view which has been replaced."""
     for figure in (figure for scene in record.scenes for figure in scene.figures):
         if (figure.name, figure.look) == (who.entry.name, who.position):
             figure.name, figure.look = None, 0

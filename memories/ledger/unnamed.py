@@ -12,7 +12,7 @@ _LEAST = 0.05
 
 
 def likely_unnamed(prompt: str, mentions: Sequence[Mention], record: Record) -> list[Appearance]:
-    """The likeliest first: whoever was lately in this place, or shares a word with the prompt."""
+    """Rank whoever was lately in this place, or shares a word with the prompt."""
     if any(mention.flashback is not None for mention in mentions):
         return []
     named = [record.entry(mention.name) for mention in mentions]

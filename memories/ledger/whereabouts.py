@@ -10,7 +10,7 @@ _STAYING, _OF_A_THING, _OF_A_PERSON, _OF_ITS_WORDS = 0.7, 1.0, 0.3, 0.5
 
 
 def with_the_setting(prompt: str, mentions: Sequence[Mention], record: Record) -> list[Mention]:
-    """The same mentions, with exactly the shot's own place shown, if it can be told."""
+    """Return the mentions with exactly the shot's own place shown, if it can be told."""
     places = [m for m in mentions if m.kind == "place" and m.shown]
     named = max(places, key=lambda m: (bool(m.description), m.is_setting), default=None)
     if named is None or not (named.description or named.is_setting):
@@ -24,7 +24,7 @@ def with_the_setting(prompt: str, mentions: Sequence[Mention], record: Record) -
 
 
 def _in_view(place: Mention, record: Record) -> Mention:
-    """A tent that is described within a meadow is a thing there. A known place is only seen."""
+    """Make a thing of a new place within another, such as a tent. A known one is only seen."""
     is_new = place.description and not record.entry(place.name)
     return place.model_copy(update={"kind": "thing"} if is_new else {"shown": False})
 
@@ -45,7 +45,7 @@ def _likeliest(prompt: str, mentions: Sequence[Mention], record: Record) -> Entr
 
 
 def _own_words(place: Entry, places: Sequence[Entry]) -> frozenset[str]:
-    """Those of its name and description that no other place has."""
+    """Return the words of its name and description that no other place has."""
 
     def of(entry: Entry) -> frozenset[str]:
         return words.stems(" ".join([entry.name, *(look.description for look in entry.looks)]))

@@ -51,7 +51,7 @@ def tokens(text: str) -> list[Token]:
 
 
 def text_of(part: Sequence[Token]) -> str:
-    """Without the looks in brackets."""
+    """Join tokens into text, without the looks in brackets."""
     return re.sub(r" ([,.;:!?]|'s\b)", r"\1", " ".join(token.text for token in part)).strip(" ,")
 
 
@@ -98,7 +98,7 @@ def is_adjective(word: str) -> bool:
 
 
 def is_passing(word: str) -> bool:
-    """A modifier that says how something is just now, and not which one it is."""
+    """Return whether a modifier says how something is just now, and not which one it is."""
     is_participle = can_be_verb(word) and (word.endswith("ing") or is_past_verb(word))
     return is_participle or (is_adjective(word) and word not in cues("distinguishing"))
 
@@ -119,13 +119,13 @@ def is_function_word(word: str) -> bool:
 # Every earlier prompt is consulted again for each phrase of a new one.
 @cache
 def stems(text: str) -> frozenset[str]:
-    """The content words, without their endings."""
+    """Return the content words, without their endings."""
     words = (w for w in re.findall(r"[^\W\d_]+", text.lower()) if not is_function_word(w))
     return frozenset(_analyses(w).get("VERB", (noun_of(w),))[0] for w in words) - {"s"}
 
 
 def subject_of(description: str) -> str:
-    """The noun that a description starts out from: `woman`, in "A tall woman in red"."""
+    """Return the noun that a description starts out from: `woman`, in "A tall woman in red"."""
     words: list[str] = []
     for token in tokens(description):
         if token.is_word and not is_function_word(token.lower):

@@ -92,7 +92,7 @@ def _printer() -> Callable[[str, bool], None]:
 
 @contextmanager
 def _stoppable() -> Iterator[None]:
-    """SIGTERM acts as Ctrl-C does, so that locks are released."""
+    """Make SIGTERM act as Ctrl-C does, so that locks are released."""
 
     def stop(number: int, _: object) -> None:
         raise KeyboardInterrupt(number)

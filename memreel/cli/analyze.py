@@ -22,7 +22,7 @@ _ALWAYS_SHOWN = (
 
 
 def add_options(parser: Parser) -> None:
-    """Shared with `memreel report`. Options left out stay None, so that they can be told apart."""
+    """Add the options shared with `memreel report`. Those left out stay None."""
     add = parser.add_argument
     add("--baseline", help="the condition to compare with (default: its own none)")
     add("--judge", help="a judge's name, or its full label where that is ambiguous")

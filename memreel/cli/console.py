@@ -25,12 +25,12 @@ class Parser(argparse.ArgumentParser):
 
 
 def listed(text: str) -> list[str]:
-    """An option's comma-separated values."""
+    """Split an option's comma-separated values."""
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
 def note(message: str) -> None:
-    """Status goes to standard error, so that a table can be piped."""
+    """Print a status to standard error, so that a table can be piped."""
     print(without_secrets(message), file=sys.stderr, flush=True)
 
 

@@ -95,7 +95,7 @@ def _loop(arguments: Sequence[str]) -> int:
 def _conclude(
     results: ModelResults, asked: Sequence[measuring.Metric[Any]], options: argparse.Namespace
 ) -> int:
-    """Models that cannot be had fail the command only if their metrics were asked for by name."""
+    """Print the results. A missing model fails the command only if its metric was named."""
     out, named = options.out, asked if options.metrics else []
     show(
         leaderboard_tables(leaderboard([results], protocol=vars(options).get("protocol", MEMREEL)))

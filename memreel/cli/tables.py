@@ -23,7 +23,7 @@ def _renamed(text: str) -> dict[str, str | None]:
 
 
 def add_names(parser: Parser) -> None:
-    """Shared with `memreel figures`, so that one set of names serves both."""
+    """Add the options shared with `memreel figures`, so that one set of names serves both."""
     add = parser.add_argument
     add("--rows", type=_renamed, default={}, metavar="A,B=Title", help="pick, order and rename")
     add("--columns", type=_renamed, default={}, metavar="A,B=Title", help="likewise, by metric key")

@@ -20,14 +20,14 @@ _ENGINE_COLUMNS = ("loc_x", "loc_y", "loc_z", "rot_x", "rot_y", "rot_z")
 
 
 def angle(first: Floats, second: Floats) -> Floats:
-    """Degrees between the rotations of poses, which broadcast."""
+    """Return the degrees between the rotations of poses, which broadcast."""
     trace = np.einsum("...ij,...ij->...", first[..., :3, :3], second[..., :3, :3])
     degrees: Floats = np.degrees(np.arccos(np.clip((trace - 1) / 2, -1, 1)))
     return degrees
 
 
 def read_array(path: Path, keys: Sequence[str] = (), or_first: bool = True) -> NDArray[Any]:
-    """An `.npy` file, left on disk, or the first of these keys in an `.npz`. Never a pickle."""
+    """Map an `.npy` file, or read the first of these keys in an `.npz`. Pickles are refused."""
     try:
         if path.suffix.lower() == ".npy":
             array: NDArray[Any] = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -74,7 +74,7 @@ def checked_frame_numbers(numbers: NDArray[Any], count: int, path: Path) -> Numb
 
 
 def stored_frame_numbers(path: Path, count: int) -> Numbers | None:
-    """The frames that an archive's entries belong to. ViPE leaves out those it cannot solve."""
+    """Read the frames that an archive's entries belong to. ViPE omits those it cannot solve."""
     if path.suffix.lower() != ".npz":
         return None
     with zipfile.ZipFile(path) as archive:
@@ -83,7 +83,7 @@ def stored_frame_numbers(path: Path, count: int) -> Numbers | None:
 
 
 def camera_matrices(values: NDArray[Any], path: Path) -> Floats:
-    """From 3x3 matrices or rows of fx, fy, cx, cy: one, or one per frame."""
+    """Convert 3x3 matrices or rows of fx, fy, cx, cy to matrices: one, or one per frame."""
     if values.size and values.shape[-2:] == (3, 3):
         matrices = values.reshape(-1, 3, 3).astype(np.float64)
     elif values.size and values.shape[-1:] == (4,) and values.ndim <= 2:
@@ -97,7 +97,7 @@ def camera_matrices(values: NDArray[Any], path: Path) -> Floats:
 
 
 def engine_poses(path: Path) -> Floats:
-    """From the camera track that MemoBench's renderer exports."""
+    """Read poses from the camera track that MemoBench's renderer exports."""
     from scipy.spatial.transform import Rotation
 
     rows = read_sheet(path, _ENGINE_COLUMNS)

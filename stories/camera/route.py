@@ -61,7 +61,7 @@ class Route:
         return round((len(self.poses_of(shot)) - 1) / self.fps, 3)
 
     def intrinsics(self, width: int, height: int) -> Floats:
-        """For the first frame at this size."""
+        """Return the camera matrix for the first frame at this size."""
         fx = self.focal[0] * width
         fy = fx if self.focal[1] is None else self.focal[1] * height
         return np.array([[fx, 0, width / 2], [0, fy, height / 2], [0, 0, 1]])

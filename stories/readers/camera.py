@@ -43,7 +43,7 @@ def is_camera_story(document: Any) -> bool:
 
 
 def read_camera_stories(path: Path, document: Any) -> list[Story]:
-    """One for each picture and path. Several are named as WorldAtlas names them."""
+    """Read a story for each picture and path. Several are named as WorldAtlas names them."""
     given = validated(_CameraStory, document, path)
     source = path.parent / Path(given.first_frame).expanduser()
     stills = picture_files(source, "*") if source.is_dir() else [source]
@@ -65,7 +65,7 @@ def read_camera_stories(path: Path, document: Any) -> list[Story]:
 
 
 def _poses(name: str, given: _CameraStory, path: Path) -> tuple[Floats, float]:
-    """Also returns their frame rate."""
+    """Return a path's poses, and their frame rate."""
     if (known := name.lower()) in PATHS:
         frames = round((given.seconds or _SECONDS) * given.fps) + 1
         if not (steps := len(PATHS[known]) * given.laps) < frames <= MAX_POSES:

@@ -76,7 +76,7 @@ class _Registry(_File):
 
 
 def index_files(folder: Path) -> list[Path]:
-    """Each film's index, from its `gold` folder up to the root of the dataset."""
+    """Find each film's index, from its `gold` folder up to the root of the dataset."""
     patterns = [INDEX, *(f"{'*/' * depth}gold/{INDEX}" for depth in range(4))]
     return sorted(path for pattern in patterns for path in folder.glob(pattern))
 
@@ -190,7 +190,7 @@ def film_gold(
     first_appearances: Sequence[Sequence[str]] | None = None,
     source: object = "gold",
 ) -> Gold:
-    """A film's gold in Track B's schema, so that everything downstream reads one form."""
+    """Put a film's gold in Track B's schema, so that everything downstream reads one form."""
     last_seen: dict[str, int] = {}
     segments = []
     for index, (prompt, present) in enumerate(zip(prompts, casts, strict=True)):

@@ -13,11 +13,11 @@ def _hash(value: object) -> str:
 
 
 def layout_hash(spans: Iterable[Sequence[float]], entity_ids: Iterable[str]) -> str:
-    """The benchmark's. It covers neither the prompts nor who is present."""
+    """Work out the benchmark's hash, which covers neither the prompts nor who is present."""
     chunks = [[float(start), float(end)] for start, end in spans]
     return _hash({"chunks": chunks, "entities": sorted(entity_ids)})[:16]
 
 
 def content_hash(index: Mapping[str, Any], *others: Mapping[str, Any]) -> str:
-    """Of everything in the three files, except where the film lies."""
+    """Hash everything in the three files, except where the film lies."""
     return _hash([{k: v for k, v in index.items() if k not in (CONTENT_HASH, FILM_PATH)}, *others])

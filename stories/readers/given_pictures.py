@@ -18,7 +18,7 @@ _MAX_MIB = 128
 
 
 def pictures_of(entity: Entity | str, paths: Iterable[Path]) -> list[GivenPicture]:
-    """A picture shows its entity's first look. Without gold, only its name is known."""
+    """Make given pictures of an entity's first look. Without gold, only its name is known."""
     if isinstance(entity, str):
         return [GivenPicture(entity, "", None, picture_digest(path), path) for path in paths]
     return [
@@ -28,7 +28,7 @@ def pictures_of(entity: Entity | str, paths: Iterable[Path]) -> list[GivenPictur
 
 
 def declared_pictures(skeleton: Skeleton, gold: Gold, path: Path) -> tuple[GivenPicture, ...]:
-    """A skeleton's paths are relative to its own file."""
+    """Return a skeleton's pictures, whose paths are relative to its own file."""
     return tuple(
         picture
         for eid, entity in skeleton.entities.items()
@@ -37,7 +37,7 @@ def declared_pictures(skeleton: Skeleton, gold: Gold, path: Path) -> tuple[Given
 
 
 def picture_files(folder: Path, pattern: str = "**/*") -> list[Path]:
-    """By default at any depth, and always without hidden files."""
+    """List a folder's pictures, by default at any depth, and never hidden ones."""
     found = (path for path in sorted(folder.glob(pattern)) if path.suffix.lower() in _SUFFIXES)
     return [p for p in found if not any(part[0] == "." for part in p.relative_to(folder).parts)]
 
@@ -80,7 +80,7 @@ def _by_name(folder: Path) -> dict[str, list[Path]]:
 
 
 def _entity_called(file_name: str, story: Story) -> Entity | str | None:
-    """A file's name may differ in case, and have `_` for a space."""
+    """Find the entity that a file names, in any case and with `_` for a space."""
     spelt = re.compile("[ _]".join(map(re.escape, re.split("[ _]", file_name))), re.IGNORECASE)
     if story.gold:
         return next((e for e in story.gold.entities.values() if spelt.fullmatch(e.name)), None)

@@ -155,7 +155,7 @@ def story_of_skeleton(skeleton: Skeleton, path: Path) -> Story:
 
 
 def _with_its_skeleton(story: Story, path: Path) -> Story:
-    """In a benchmark's folder, the skeleton holds the pictures, and should give the same gold."""
+    """Add the pictures of a benchmark story's skeleton, and check that it gives the same gold."""
     if (source := trackb.skeleton_beside(path)) is None:
         return story
     try:

@@ -24,14 +24,14 @@ _MOST_FRAMES_A_SHOT = 80
 
 
 def child(folder: Path, *names: str) -> Path:
-    """The first of these that exists, in any letter case; else the first."""
+    """Return the first of these that exists, in any letter case, or else the first."""
     present = {path.name.lower(): path for path in folder.glob("*")}
     options = (present.get(name.lower(), folder / name) for name in names)
     return next((path for path in options if path.exists()), folder / names[0])
 
 
 def clip_id(text: str) -> str:
-    """Spreadsheets turn `007` into 7 or 7.0."""
+    """Restore an id such as `007`, which spreadsheets turn into 7 or 7.0."""
     number = re.fullmatch(r"(\d+)(?:[.,]0*)?", text)
     return f"{int(number[1]):03d}" if number else text
 
@@ -41,18 +41,18 @@ def metadata_file(data: Path, split: str) -> Path:
 
 
 def metadata_files(data: Path) -> list[Path]:
-    """Of the splits that the folder holds."""
+    """Return the metadata files of the splits that the folder holds."""
     files = (metadata_file(data, s) for s in SPLITS if child(data, FOLDERS[s]).is_dir())
     return [path for path in files if path.is_file()]
 
 
 def split_of(path: Path) -> str | None:
-    """None unless this is one of the two metadata files."""
+    """Return the split of a metadata file, or None for any other file."""
     return next((s for s in SPLITS if path.name.lower() == f"{s}_metadata.csv"), None)
 
 
 def camera_files(home: Path) -> tuple[Path, Path]:
-    """The files of a clip's poses and of its intrinsics."""
+    """Return the files of a clip's poses and of its intrinsics."""
     if home.name.isdigit():
         return (archive := home / "raw" / f"{home.name}_mapanything.npz"), archive
     number = int(home.name.rpartition("_")[2])
@@ -93,7 +93,7 @@ def _story(row: Row, home: Path, picture: Path, place: str) -> Story:
 
 
 def _focal(lens_file: Path, pose_file: Path) -> tuple[float, float]:
-    """The centre says for which size of picture the intrinsics were made."""
+    """Return focal lengths as shares of the picture, whose size the centre gives away."""
     if pose_file.suffix.lower() == ".csv" and not lens_file.is_file():
         names = ("fx", "fy", "cx", "cy")
         fx, fy, cx, cy = map(read_sheet(pose_file, names)[0].number, names)
@@ -112,7 +112,7 @@ def _along(route: Route, name: str, text: str) -> Story:
 
 
 def for_words_alone(story: Story) -> Story:
-    """A MemoBench prompt tells the whole clip, so a model without poses makes it in one shot."""
+    """Make a MemoBench clip one shot for a model without poses, since one prompt tells it all."""
     if not (story.route and story.route.memobench):
         return story
     route = replace(story.route, ends=story.route.ends[-1:])

@@ -100,7 +100,7 @@ def read_longstory(path: Path, document: Any, prompt_mode: str) -> Story:
 
 
 def _longstory_actions(told: _LongStory, entities: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Also fills `entities`. Each look that an entity is shown in becomes one of its states."""
+    """Yield each shot's action, and fill `entities`, with a state for each look shown."""
     attributes = {eid: dict(entity.initial) for eid, entity in told.bible.entities.items()}
     shown: dict[str, str] = {}
     for shot in told.shots:
@@ -132,7 +132,7 @@ def _longstory_actions(told: _LongStory, entities: dict[str, Any]) -> Iterator[d
 
 
 def read_script(path: Path, document: Any) -> Story:
-    """StoryMem's, or EntityBench's, which adds who is in each shot."""
+    """Read StoryMem's script, or EntityBench's, which adds who is in each shot."""
     script = validated(_Script, document, path)
     shots = {
         f"{scene.scene_num}:{number}": prompt
@@ -169,7 +169,7 @@ def with_gold(
 
 
 def read_story_lines(path: Path) -> list[Story]:
-    """LongLive's and MemFlow's: one `{"prompts": [...]}` a line. Several are numbered from 0."""
+    """Read LongLive's and MemFlow's `{"prompts": [...]}` lines. Several are numbered from 0."""
     numbered = ((n, line) for n, line in enumerate(io.StringIO(read_text(path)), 1) if line.strip())
     lines = list(itertools.islice(numbered, _MOST_STORIES + 1))
     if not 0 < len(lines) <= _MOST_STORIES:

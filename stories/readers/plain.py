@@ -33,7 +33,7 @@ _COLUMN_ALIASES = {
 
 
 def read_lines(path: Path) -> Story:
-    """One prompt per line, or a Python list of them. Lines that start with `#` are comments."""
+    """Read one prompt per line, or a Python list of them. `#` starts a comment line."""
     lines = (line.replace("\xa0", " ").strip() for line in io.StringIO(read_text(path)))
     wanted = (line for line in lines if line and not line.startswith("#"))
     prompts = list(itertools.islice(wanted, MAX_SHOTS + 1))
@@ -60,12 +60,12 @@ def _python_list(path: Path, code: str) -> list[Any]:
 
 
 def untold_story(name: str, shots: int) -> Story:
-    """For clips whose prompts are not known."""
+    """Make a story for clips whose prompts are not known."""
     return Story(name, tuple(Prompt(segment_id(shot), "(no prompt)") for shot in range(shots)))
 
 
 def read_csv(path: Path) -> Story:
-    """A `prompt` column; `start` and `end` columns make it the story of a real film."""
+    """Read a `prompt` column. `start` and `end` columns make it the story of a real film."""
     prompts: list[Prompt] = []
     played_until = 0.0
     rows = read_sheet(path, ["prompt"], _COLUMN_ALIASES, max_lines=10 * MAX_SHOTS)
@@ -89,7 +89,7 @@ def read_csv(path: Path) -> Story:
 
 
 def _gold(name: str, prompts: Sequence[Prompt], rows: Sequence[Row]) -> Gold:
-    """From a film's `present` column: who is in each segment, separated by `|`, `;` or `,`."""
+    """Make a film's gold from its `present` column, with names separated by `|`, `;` or `,`."""
     names = [
         [n.strip() for n in re.split(r"[|;,]", row.get("present")) if n.strip()] for row in rows
     ]
@@ -102,7 +102,7 @@ def _gold(name: str, prompts: Sequence[Prompt], rows: Sequence[Row]) -> Gold:
 
 
 def from_list(path: Path, items: list[Any]) -> Story:
-    """Prompts given as text, or as mappings with a `prompt` and perhaps a `duration`."""
+    """Make a story of texts, or of mappings with a `prompt` and perhaps a `duration`."""
     if len(items) > MAX_SHOTS:
         raise MemreelError(f"{path} has more than the limit of {MAX_SHOTS:,} prompts. Split it.")
     prompts = []

@@ -37,7 +37,7 @@ def parse_gold(document: Any, path: Path) -> Gold:
 
 
 def from_stream(path: Path, document: Any) -> Story:
-    """A prompt stream, with its gold where the benchmark's layout has it."""
+    """Read a prompt stream, with its gold where the benchmark's layout has it."""
     stream = validated(_Stream, document, path)
     if stream.n_segments not in (None, len(stream.segments)):
         raise MemreelError(
@@ -51,7 +51,7 @@ def from_stream(path: Path, document: Any) -> Story:
 
 
 def from_gold(path: Path, document: Any) -> Story:
-    """Gold, with its published prompts where they lie beside it, else with derived ones."""
+    """Read gold, with its published prompts where they lie beside it, else with derived ones."""
     gold = parse_gold(document, path)
     stream = path.absolute().parent.parent / "sut_prompts" / f"{gold.story_id}{_STREAM_SUFFIX}"
     if not stream.is_file():
@@ -62,7 +62,7 @@ def from_gold(path: Path, document: Any) -> Story:
 
 
 def layout_files(folder: Path) -> list[Path]:
-    """One file per story of a Track B folder: its prompts, else its gold, else its skeleton."""
+    """Pick one file per story of a Track B folder: its prompts, its gold or its skeleton."""
     files: dict[str, Path] = {}
     for part in ("gt_source", "gt", "sut_prompts"):
         for path in sorted((folder / part).glob("[!.]*")):
@@ -72,14 +72,14 @@ def layout_files(folder: Path) -> list[Path]:
 
 
 def skeleton_beside(path: Path) -> Path | None:
-    """In a Track B folder, the skeleton that a story's prompts and gold were compiled from."""
+    """Find the skeleton that a Track B folder's prompts and gold were compiled from."""
     stem, folder = path.stem.removesuffix("_name_anchored"), path.absolute().parent
     found = (folder.parent / "gt_source" / f"{stem}{end}" for end in (".json", ".yaml", ".yml"))
     return next(filter(Path.is_file, found), None) if folder.name in ("gt", "sut_prompts") else None
 
 
 def layout_texts(gold: Gold, folder: Path) -> dict[Path, str]:
-    """`gt/` and `sut_prompts/` as the benchmark serialises them."""
+    """Return the texts of `gt/` and `sut_prompts/` as the benchmark serialises them."""
     name = story_of(gold).id
     documents = {
         folder / "gt" / f"{name}.json": gold.document(),

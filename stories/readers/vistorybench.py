@@ -38,7 +38,7 @@ class _File(BaseModel):
 
 
 def story_files(folder: Path) -> list[Path]:
-    """From one story's folder up to the root of the download."""
+    """Find the story files, from one story's folder up to the root of the download."""
     return sorted(
         path
         for depth in range(3)
@@ -48,7 +48,7 @@ def story_files(folder: Path) -> list[Path]:
 
 
 def read_story(path: Path, document: Any, language: str | None, prompt_mode: str) -> Story:
-    """`description_provided` gives the benchmark's merged prompt, which describes the cast."""
+    """Read a story. `description_provided` gives the merged prompt, which describes the cast."""
     if prompt_mode == "description_only":
         raise MemreelError(f"{path} takes prompt_mode=name_anchored or description_provided.")
     told, code = validated(_File, document, path), "ch" if language == "zh" else "en"

@@ -123,7 +123,7 @@ class _Timeline:
         )
 
     def _operation(self, beat: Beat, item: Presence, gap: int | None) -> tuple[Op, str | None]:
-        """The entry's op, and the label of the state it shows. The first rule that fits wins."""
+        """Return the entry's op, and the state that it shows, by the first rule that fits."""
         changes = [
             event.to
             for event in beat.events

@@ -13,7 +13,7 @@ Stripping = Literal["returns", "changes", "all"]
 
 
 def inserted_looks(gold: Gold, segment: Segment) -> dict[str, str]:
-    """The looks that are written into this segment's prompt, by entity id."""
+    """Return the looks that are written into this segment's prompt, by entity id."""
     if gold.write_looks is False:
         return {}
     forbidden = {ban.eid for ban in segment.forbidden}
@@ -27,7 +27,7 @@ def inserted_looks(gold: Gold, segment: Segment) -> dict[str, str]:
 def name_spans(
     text: str, names: Mapping[str, str], any_case: bool = True
 ) -> dict[str, tuple[int, int]]:
-    """Each name's first place in the text. Longer names claim their place first."""
+    """Find each name's first place in the text. Longer names claim their place first."""
     spans: dict[str, tuple[int, int]] = {}
     for eid in sorted(names, key=lambda eid: -len(names[eid])):
         for start, end in mentions(names[eid], text, any_case):
@@ -42,7 +42,7 @@ def _bracketed(look: str) -> str:
 
 
 def write_prompt(gold: Gold, segment: Segment, any_case: bool = True) -> tuple[str, list[str]]:
-    """The prompt, and the ids whose look had no name to attach to."""
+    """Return the prompt, and the ids whose look had no name to attach to."""
     looks = inserted_looks(gold, segment)
     spans = name_spans(segment.action, {eid: gold.entities[eid].name for eid in looks}, any_case)
     text = segment.action
@@ -60,7 +60,7 @@ def story_of(gold: Gold, any_case: bool = True) -> Story:
 
 
 def prompt_stream(gold: Gold) -> dict[str, Any]:
-    """The benchmark's `sut_prompts` document."""
+    """Return the benchmark's `sut_prompts` document."""
     written = [(segment, *write_prompt(gold, segment)) for segment in gold.segments]
     return {
         "story_id": gold.story_id,

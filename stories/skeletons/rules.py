@@ -74,7 +74,7 @@ def _event_errors(skeleton: Skeleton, beat: Beat) -> Iterator[str]:
 
 
 def _idle_changes(beat: Beat, states: dict[str, str | None]) -> Iterator[str]:
-    """Also brings `states` up to date."""
+    """Describe the changes to a state that holds already, and bring `states` up to date."""
     on_screen_now = {item.eid for item in beat.present if not item.state}
     for event in beat.events:
         if event.to and event.eid in on_screen_now:

@@ -62,7 +62,7 @@ def probe_tags(
 
 
 def coverage(gold: Gold) -> dict[str, int]:
-    """The number of segments that exercise each stress."""
+    """Return the number of segments that exercise each stress."""
     return {tag: sum(tag in s.memory_probes for s in gold.segments) for tag in STRESSES}
 
 

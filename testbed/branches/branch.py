@@ -43,7 +43,7 @@ def _clips_until(parent: Run, shot: int) -> str:
 
 
 def find_branches(parent: Run) -> list[Run]:
-    """Those that still start from the parent's clips as they are now, with the control first."""
+    """Return the branches that still start from the parent's clips, with the control first."""
     check_inside(study_of(parent), _home(parent))
     found = (Run(path.parent) for path in _home(parent).glob(f"shot_*/*/{MANIFEST}"))
     points = [(run.manifest.branch, run) for run in found if run.manifest.branch]
@@ -74,7 +74,7 @@ def repeats(control: Run, parent: Run) -> bool:
 
 
 def clear_needless_control(parent: Run, shot: int) -> None:
-    """One that repeated the parent makes way for the next, unless a branch names it."""
+    """Set aside a control that repeated the parent, unless a branch names it."""
     points = {
         run: p for run in find_branches(parent) if (p := run.manifest.branch) and p.shot == shot
     }
@@ -126,7 +126,7 @@ class Branch:
             yield store
 
     def _checked(self) -> list[Reference]:
-        """References to given pictures can only be the parent's or a memory's, checked already."""
+        """Check the references. Those to given pictures are a memory's, and checked already."""
         past, name = [self.parent.clip(index) for index in range(self.shot)], f"pick {self.variant}"
         return [
             r if r.shot < 0 else validate_references([r], past, 1, name)[0] for r in self.references
@@ -146,7 +146,7 @@ class Branch:
 
 
 def _shared(parent: Run, index: int, branching_at: int, folder: Path) -> ShotRecord:
-    """The parent's record, pointing to the parent's files."""
+    """Return the parent's record, pointing to the parent's files."""
 
     def moved(name: str) -> str:
         return Path(os.path.relpath(parent.folder / name, folder)).as_posix()

@@ -14,7 +14,7 @@ _PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
 
 
 def swapped(run: Run, shot: int) -> list[Reference] | None:
-    """As many stills as the shot had, at random from the shots that it did not draw on."""
+    """Draw as many stills as the shot had, at random from the shots that it did not draw on."""
     own = run.records[shot].references
     others = sorted(
         {r.shot for r in run.records[:shot] if not r.is_refused}
@@ -31,7 +31,7 @@ def swapped(run: Run, shot: int) -> list[Reference] | None:
 def picks_of(
     new_memory: Callable[[], Memory], name: str, run: Run, budgets: dict[int, int]
 ) -> Iterator[tuple[int, list[Reference]]]:
-    """What another memory would have chosen from this run's history, at each shot in `budgets`."""
+    """Yield what another memory would have chosen from this run, at each shot in `budgets`."""
     manifest = run.manifest.model_copy(update={"memory": name})
     with closing_memory(new_memory()) as memory:
         player = MemoryPlayer(memory, manifest, run.folder, run.story)

@@ -106,7 +106,7 @@ class _Checks:
 def check_generator(
     new_generator: Callable[[], Generator], overlaps: bool, follows_camera: bool = False
 ) -> Iterator[tuple[str, str | None]]:
-    """Each check's name, with its failure or None. Each needs those before it to have passed."""
+    """Yield each check's name, with its failure or None, up to the first failure."""
     checks = _Checks(new_generator)
     for name, failure in outcomes_of(
         {

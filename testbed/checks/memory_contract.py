@@ -90,7 +90,7 @@ class _Checks:
             )
 
     def _side_by_side(self, stories: Sequence[Sequence[str]]) -> list[list[list[object]]]:
-        """The second starts when the first is half-way, and then they take turns."""
+        """Play two stories in turns, the second from when the first is half-way."""
         first, second = (self._playing(_USUAL_BUDGET, prompts=story) for story in stories)
         ours, theirs = list(islice(first, len(PROMPTS) // 2)), []
         for selection in second:
@@ -126,7 +126,7 @@ class _Checks:
 
 
 def turning_camera(shot: int, turn: int = 1) -> Camera:
-    """A quarter turn in 81 frames: to the right, or with a `turn` of -1 to the left."""
+    """Make a quarter turn in 81 frames: to the right, or with a `turn` of -1 to the left."""
     poses = closed_path("yaw_loop_360", 2 * 324 + 1, laps=2)[::turn][81 * shot :][:81]
     return Camera(poses, np.array([[366.0, 0, 256], [0, 366, 144], [0, 0, 1]]), (512, 288), 16)
 
@@ -138,7 +138,7 @@ def _comparable(selections: Sequence[Sequence[Reference]]) -> list[list[object]]
 def check_memory(
     new_memory: Callable[[], Memory], overlaps: bool
 ) -> Iterator[tuple[str, str | None]]:
-    """Each check's name, with its failure or None."""
+    """Yield each check's name, with its failure or None."""
     with _synthetic_clips() as clips:
         checks = _Checks(new_memory, clips)
         yield from outcomes_of(
@@ -168,7 +168,7 @@ def outcomes_of(checks: Mapping[str, Callable[[], object]]) -> Iterator[tuple[st
 
 @contextmanager
 def _synthetic_clips() -> Iterator[list[Clip]]:
-    """A square crossing a plain ground, in other colours and for another time in each clip."""
+    """Yield clips of a square crossing a plain ground, each in its own colours and length."""
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
         paths = [Path(folder) / f"{index}.mp4" for index in range(len(PROMPTS))]

@@ -41,7 +41,7 @@ def _snapshot() -> dict[str, object]:
 
 @cache
 def _count_directory_changes() -> None:
-    """A hook also sees a change that is undone before the call returns."""
+    """Install an audit hook, which also sees a change that is undone before the call returns."""
 
     def hear(event: str, _: object) -> None:
         _directory_changes[0] += event == "os.chdir"

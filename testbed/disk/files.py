@@ -86,7 +86,7 @@ def append_line(path: Path, document: Any) -> None:
 
 
 def read_lines(path: Path) -> list[Any]:
-    """Each finished line's JSON, or None where it is unreadable. A torn last line is dropped."""
+    """Parse each finished line's JSON, with None for an unreadable one. A torn end is dropped."""
     if not path.exists():
         return []
     documents = []

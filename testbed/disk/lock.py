@@ -148,7 +148,7 @@ def _owner(descriptor: int) -> tuple[str | None, int | None]:
 
 
 def holder(folder: Path, name: str = LOCK) -> str | None:
-    """Who is writing this folder, found without taking its lock."""
+    """Say who is writing this folder, without taking its lock."""
     try:
         with (folder / name).open("rb") as file:
             (host, pid), touched = _owner(file.fileno()), os.fstat(file.fileno()).st_mtime

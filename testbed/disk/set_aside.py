@@ -49,7 +49,7 @@ class Kept:
 
 
 def kept_below(folder: Path) -> Iterator[Kept]:
-    """Links are not followed: what they lead to is not this folder's to remove."""
+    """Yield what was set aside below a folder. Links lead to others' files, and are skipped."""
     for parent, children, _ in os.walk(folder):
         children.sort()
         if Path(parent).name == SET_ASIDE:

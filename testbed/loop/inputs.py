@@ -20,7 +20,7 @@ from testbed.video.reading import Clip
 
 
 def shot_seed(run_seed: int, index: int) -> int:
-    """The paper's rule. The memory plays no part, so conditions stay paired."""
+    """Return a shot's seed, as in the paper. No memory changes it, so conditions stay paired."""
     return run_seed + index
 
 

@@ -105,7 +105,7 @@ def state_of(memory: Memory, what: str) -> Any:
 
 
 def restore_state(memory: Memory, state: Any) -> bool:
-    """False if the memory must be replayed instead."""
+    """Restore a memory's state, or return False if it must be replayed instead."""
     restore = hooks_of(memory, MemoryHooks).restore
     return callable(restore) and restore(as_json(state, "A saved state")) is not NotImplemented
 

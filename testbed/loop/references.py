@@ -95,7 +95,7 @@ def _is_box(box: Any) -> bool:
 
 
 def without_repeats(references: Sequence[Reference]) -> list[Reference]:
-    """Repeated stills are dropped and not replaced, as in the paper."""
+    """Drop repeated stills without replacing them, as in the paper."""
     first: dict[object, Reference] = {}
     for reference in references:
         own = reference.image.tobytes() if reference.image else None
@@ -107,7 +107,7 @@ def without_repeats(references: Sequence[Reference]) -> list[Reference]:
 def cut_references(
     references: Sequence[Reference], past: Mapping[int, Clip]
 ) -> list[ReferenceImage]:
-    """Each reference's picture, decoding every source clip once."""
+    """Cut each reference's picture, decoding every source clip once."""
     times: dict[int, list[float]] = defaultdict(list)
     for reference in references:
         if reference.image is None:
@@ -127,7 +127,7 @@ def cut_references(
 
 
 def painted_out(frame: Image.Image, boxes: Sequence[Box]) -> Image.Image:
-    """Each row of a box is bridged from the pixels at its two ends, as horizons and floors run."""
+    """Fill each row of a box from the pixels at its two ends, as horizons and floors run."""
     if not boxes:
         return frame
     pixels, hidden = np.array(frame), np.zeros(frame.size[::-1], bool)

@@ -26,7 +26,7 @@ class RenderQueue:
         return call()
 
     def call_on_main(self, call: Callable[[], object]) -> None:
-        """For a caller's own callbacks, which belong on the caller's thread."""
+        """Run a caller's own callback on the caller's thread."""
         call()
 
     def pause(self, seconds: float) -> None:
@@ -34,12 +34,12 @@ class RenderQueue:
             self.sleep(seconds)
 
     def sleep(self, seconds: float) -> None:
-        """For use within `unlocked`. An interruption ends it."""
+        """Wait, within `unlocked`. An interruption ends it."""
         time.sleep(seconds)
 
     @contextmanager
     def unlocked(self) -> Iterator[None]:
-        """For work that touches nothing which another run does."""
+        """Let other runs go on, during work that touches nothing of theirs."""
         yield
 
 
@@ -60,7 +60,7 @@ class SharedRenderQueue(RenderQueue):
         return self
 
     def __exit__(self, *_: object) -> None:
-        """After an interruption, each run saves the clip that it has and releases its lock."""
+        """Stop the runs. Each saves the clip that it has and releases its lock."""
         self._stopped.set()
         for answer in list(self._unanswered):
             answer.cancel()
@@ -84,7 +84,7 @@ class SharedRenderQueue(RenderQueue):
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """No memory works meanwhile, and no generator."""
+        """Keep every memory and generator from working meanwhile."""
         with self._turn:
             yield
 

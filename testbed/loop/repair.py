@@ -81,7 +81,7 @@ def reconsider(
 def _played_again(
     maker: ShotMaker, inputs: ShotInputs, watch: Stopwatch
 ) -> tuple[ShotRecord | None, Rendering | None]:
-    """A streaming generator has a state, so its shot stays only if it comes out the same."""
+    """Render a streaming generator's shot again, and keep it only if it comes out the same."""
     store, index = maker.store, inputs.shot.index
     rendering = maker.generate(inputs, watch)
     assert isinstance(rendering, Rendering)
@@ -120,7 +120,7 @@ def _kept_if_equal(maker: ShotMaker, inputs: ShotInputs) -> ShotRecord | None:
 
 
 def _recovered(store: RunStore, index: int, references: Sequence[Reference]) -> ShotRecord | None:
-    """A record for files that have none. What the generator reported is lost."""
+    """Make a record for files that have none. What the generator reported is lost."""
     folder = store.shot_folder(index)
     images = [folder / f"reference_{rank}.png" for rank in range(len(references))]
     if set(images) == set(folder.glob("reference_*.png")):

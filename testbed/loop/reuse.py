@@ -37,7 +37,7 @@ class RenderedShots:
         self._in_progress: dict[str, threading.Event] = {}
 
     def catch_up(self, folder: Path) -> None:
-        """With other processes: the whole study once, then the runs paired with this one."""
+        """Read other processes' shots: the whole study once, then the runs paired with this one."""
         if not (self._proof and self.study.is_dir()):
             return
         if not self._sizes:

@@ -36,7 +36,7 @@ def check_paths(folder: Path, record: ShotRecord) -> None:
 
 
 def check_links(folder: Path) -> None:
-    """A link inside a run may lead to another run of its study, and no further."""
+    """Refuse a link inside a run that leads further than another run of its study."""
     pending, real = [folder] if folder.is_dir() else [], folder.resolve()
     while pending:
         for entry in os.scandir(pending.pop()):

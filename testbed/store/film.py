@@ -13,7 +13,7 @@ from testbed.video.reading import decode
 
 
 def join_film(run: Run, path: Path | None = None) -> Path | None:
-    """None unless all of its clips are intact and of one size. Cuts need one length too."""
+    """Join the clips, or return None if any is damaged or of another size or length."""
     run.require_pixels()
     path, made = path or run.folder / FILM, [r for r in run.records if not r.is_refused]
     shapes = {(r.size, run.story.route is None and r.frame_count) for r in made}
@@ -31,7 +31,7 @@ def join_film(run: Run, path: Path | None = None) -> Path | None:
 
 
 def unbroken_frames(run: Run) -> Iterator[Image]:
-    """Of a camera's run, in which each clip repeats the last frame of the one before."""
+    """Yield a camera run's frames, without the one that each clip repeats from the last."""
     for record in run.records:
         frames = decode(run.clip(record.shot).path)
         yield from (frame.image() for frame in itertools.islice(frames, bool(record.shot), None))

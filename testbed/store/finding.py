@@ -37,7 +37,7 @@ class Found:
 
 
 def find_runs(folder: str | Path) -> list[Run]:
-    """Every run at or below a folder, in a fixed order. What is absent is named in a warning."""
+    """Find every run at or below a folder, in a fixed order, and warn of what is absent."""
     found = survey(folder)
     if found.absent:
         warn(f"Left out: {short_list(found.absent)}.")

@@ -203,5 +203,5 @@ class Manifest(_Stored):
 
 
 def generator_title(name: str, has_random_weights: bool) -> str:
-    """A generator's name, as every table and page shows it."""
+    """Return a generator's name, as every table and page shows it."""
     return f"{name} ({RANDOM_WEIGHTS})" if has_random_weights else name

@@ -61,7 +61,7 @@ class Resumption:
     notes: list[str] = field(default_factory=list)
 
     def shots_to_make(self) -> list[int]:
-        """At most these, unless a file is damaged: only its presence is looked at."""
+        """List the shots without a clip. Whether a clip is damaged is not looked at here."""
         folder, records = self.saved.folder, self.saved.records
         kept = {r.shot for r in records if r.clip not in missing_files(folder, r)}
         return [shot for shot in range(self.manifest.shots_planned) if shot not in kept]
@@ -176,7 +176,7 @@ def _refusal(plan: Resumption, differences: Sequence[Difference]) -> AnotherRunE
 
 
 def _settings_that_restore(stored: Manifest, differences: Sequence[Difference]) -> str:
-    """Empty unless every difference is a plain setting."""
+    """Spell the settings that would give the stored run, or "" unless plain ones would."""
     config, words = flattened(stored.config), []
     for key, before, _ in differences:
         value = config.get(key)
@@ -192,7 +192,7 @@ def _settings_that_restore(stored: Manifest, differences: Sequence[Difference]) 
 
 
 def _follow_story(plan: Resumption, difference: Difference, resume_policy: ResumePolicy) -> None:
-    """Nothing saw a prompt before its shot, so only the shots of changed prompts must go."""
+    """Adopt an edited story. Only the shots of changed prompts go, since no other saw them."""
     folder, story, before = plan.saved.folder, plan.saved.story, None
     with suppress(MemreelError):
         before = read_story(folder, with_gold=False)
@@ -211,7 +211,7 @@ def _follow_story(plan: Resumption, difference: Difference, resume_policy: Resum
 
 
 def _note_code(plan: Resumption, wanted: Manifest) -> None:
-    """The memory has been checked by now. So has the generator, if it has anything to render."""
+    """Record the code that has been checked: the memory's, and a generator's with work to do."""
     stored, code = plan.manifest, dict(plan.manifest.code)
     for part, digests in wanted.code.items():
         if part == "memory" or plan.shots_to_make():

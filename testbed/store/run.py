@@ -89,13 +89,13 @@ class Run:
             )
 
     def clip(self, shot: int) -> Clip:
-        """A number below 0 is a given picture's, as in a reference."""
+        """Return a shot's clip. A number below 0 is a given picture's, as in a reference."""
         if shot < 0 and shot in self.story.given:
             return given_clips(self.folder, self.story)[shot]
         return clip_of(self.folder, self.records[shot])
 
     def reference_images(self, shot: int) -> list[Image.Image]:
-        """The pictures that the generator received for this shot, in order."""
+        """Return the pictures that the generator received for this shot, in order."""
         references = self.records[shot].references
         return [read_picture(self.folder / ref.image).convert("RGB") for ref in references]
 
@@ -137,7 +137,7 @@ def _given(folder: Path, digest: str) -> Path:
 
 
 def first_frame_of(folder: Path, route: Route) -> Image.Image:
-    """The run's own copy, or the user's file while that is lost."""
+    """Read the run's own copy of its first frame, or the user's file while that is lost."""
     copy = _given(folder, route.picture)
     return _photo(copy if copy.is_file() else route.first_frame, route.picture)
 
@@ -169,7 +169,7 @@ def readable_records(folder: Path) -> dict[int, ShotRecord]:
 
 
 def read_records(folder: Path) -> list[ShotRecord]:
-    """The records before the first one that is missing or unreadable."""
+    """Return the records before the first one that is missing or unreadable."""
     records = readable_records(folder)
     return [records[index] for index in takewhile(records.__contains__, count())]
 
@@ -185,7 +185,7 @@ def clip_of(folder: Path, record: ShotRecord) -> Clip:
 
 
 def given_clips(folder: Path, story: Story) -> dict[int, Clip]:
-    """By the numbers that references give them."""
+    """Open the given pictures' clips, by the numbers that references give them."""
     return {shot: Clip.open(folder / GIVEN / f"{p.digest}.mp4") for shot, p in story.given.items()}
 
 
@@ -199,7 +199,7 @@ def missing_files(folder: Path, record: ShotRecord) -> list[str]:
 
 
 def damaged_files(folder: Path, record: ShotRecord) -> list[str]:
-    """Those that are missing, too."""
+    """List a shot's files that are missing or changed."""
     missing = missing_files(folder, record)
     return [
         name

@@ -57,7 +57,7 @@ class SavedShots:
         return self.records[index] if index < len(self.records) else self.unverified.get(index)
 
     def context(self, index: int | None = None) -> str:
-        """A digest of what the memory knew when it chose for this shot; by default the next."""
+        """Digest what the memory knew when it chose for this shot, by default the next."""
         index = len(self.records) if index is None else index
         return files.json_digest([self._histories[index], astuple(self.story.prompts[index])])[:16]
 
@@ -67,7 +67,7 @@ class SavedShots:
         self.unverified.pop(record.shot, None)
 
     def break_at(self, index: int) -> None:
-        """From here on, shots no longer follow the ones before them."""
+        """Mark the shots from here on as no longer following the ones before them."""
         for record in self.records[index:]:
             self.write_copy(record, self.context(record.shot))
             self.unverified[record.shot] = record

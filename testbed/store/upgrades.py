@@ -39,7 +39,7 @@ def upgraded_identity(
 
 
 def _without_the_rule_reader(stored: dict[str, Any]) -> dict[str, Any]:
-    """Its successor goes on with its runs as edited code would: if it picks the same references."""
+    """Hand the rule reader's runs to its successor, which goes on if it picks the same."""
     rules = "memories.ledger.rule_reader.RuleReader"
     config = dict(stored.get("config", {}))
     if config.get("reader") == {"_target_": rules}:
@@ -56,7 +56,7 @@ def _without_the_rule_reader(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:
-    """Up to 86d06c9, the digests of a memory's code were part of its run's identity."""
+    """Move the digests of a memory's code out of the identity, where 86d06c9 kept them."""
     identity, models = dict(stored["identity"]), flattened(stored.get("models", {}))
     current, config = identity | stored.get("restated", {}), flattened(stored.get("config", {}))
     if identity.get("memory._target_") in ("adapters.ProcessMemory", "adapters.VmemMemory"):
@@ -77,7 +77,7 @@ def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_default_key(node: Any) -> Any:
-    """Up to 86d06c9 every server was given OpenAI's key, which the user had not named for it."""
+    """Remove OpenAI's key, which up to 86d06c9 every server got without being named for it."""
     if not isinstance(node, dict):
         return node
     return {

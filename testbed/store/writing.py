@@ -49,7 +49,7 @@ class RunStore:
         return shot_folder(self.folder, index)
 
     def fresh_shot_folder(self, index: int) -> Path:
-        """An empty folder for a shot's files. What an earlier attempt left there is set aside."""
+        """Return an empty folder for a shot's files, setting aside what an earlier attempt left."""
         self._lock.check()
         folder = self.shot_folder(index)
         _drop_scratch(folder)
@@ -85,7 +85,7 @@ class RunStore:
             self._write_records()
 
     def set_aside_from(self, index: int, why: str) -> int:
-        """This shot and all after it. Returns how many there were."""
+        """Set aside this shot and all after it, and return how many there were."""
         self._lock.check()
         later = [self.shot_folder(i) for i in range(index, self.saved.count)]
         if later := [folder for folder in reversed(later) if folder.exists()]:

@@ -37,7 +37,7 @@ def find_cuts(film: Path) -> list[float]:
 
 
 def segments_between(cuts: Sequence[float]) -> list[Span]:
-    """Very short shots join the one before, and long takes are split evenly."""
+    """Make segments: very short shots join the one before, and long takes are split evenly."""
     bounds = [cuts[0]]
     for cut, next_cut in itertools.pairwise(cuts[1:]):
         is_short = min(cut - bounds[-1], next_cut - cut) < _SHORTEST_SECONDS

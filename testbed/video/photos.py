@@ -20,7 +20,7 @@ _MOST_RATIO = 4
 
 
 def read_photo(path: Path) -> Image.Image:
-    """Upright, opaque, in sRGB, with even sides, and without metadata such as its place."""
+    """Read a photo upright, opaque, in sRGB, with even sides, and without its metadata."""
     with open_picture(path, _MOST_PIXELS) as photo:
         photo.draft(None, (_LONGEST_SIDE, _LONGEST_SIDE))
         image, profile = ImageOps.exif_transpose(photo), photo.info.get("icc_profile")

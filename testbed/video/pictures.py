@@ -34,7 +34,7 @@ def _too_large(path: Path, most: int) -> MemreelError:
 
 @contextmanager
 def open_picture(path: Path, most_pixels: int = MAX_PIXELS) -> Iterator[Image.Image]:
-    """No pixel is decoded yet."""
+    """Open a picture and check its size, without decoding any pixel."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(path, formats=_FORMATS)
@@ -55,7 +55,7 @@ def read_picture(path: str | Path) -> Image.Image:
 
 
 def without_transparency(image: Image.Image) -> Image.Image:
-    """A new RGB picture without metadata, grey wherever this one is transparent."""
+    """Return a new RGB picture without metadata, grey wherever this one is transparent."""
     ground = Image.new("RGBA", image.size, (GREY, GREY, GREY))
     flat = Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB")
     return Image.frombytes("RGB", image.size, flat.tobytes())

@@ -60,17 +60,17 @@ class Clip:
         return cls(path, round(end, 2), count, size, file_digest(path))
 
     def sample_times(self, rate: float) -> list[float]:
-        """The paper's sampling: `rate` times a second, starting half a step in."""
+        """Return the paper's sampling times: `rate` a second, starting half a step in."""
         first = min(1 / (2 * rate), self.duration / 2)
         count = max(1, math.ceil((self.duration - first) * rate - 1e-9))
         return [round(first + step / rate, 6) for step in range(count)]
 
     def frames(self, times: Sequence[float]) -> list[Image.Image]:
-        """The frame on screen at each time, at full size, from one decoding pass."""
+        """Return the frame on screen at each time, at full size, from one decoding pass."""
         return [frame.image() for frame in self._on_screen(times)]
 
     def stills(self, times: Sequence[float]) -> list[Image.Image]:
-        """`frames`, scaled to the 512-pixel width at which whole frames are handed over."""
+        """Return `frames`, scaled to the 512-pixel width at which whole frames are handed over."""
         return [as_still(frame.image()) for frame in self._on_screen(times)]
 
     def _on_screen(self, times: Sequence[float]) -> list["TimedFrame"]:
@@ -87,7 +87,7 @@ class Clip:
         return [found[time] for time in times]
 
     def numbered_frames(self, indices: Iterable[int]) -> list[Image.Image]:
-        """Frames by position rather than by time."""
+        """Return frames by position rather than by time."""
         wanted = list(indices)
         needed = set(wanted)
         found = {i: frame.image() for i, frame in enumerate(decode(self.path)) if i in needed}
@@ -109,7 +109,7 @@ def _shown_at(path: Path, times: Sequence[float], seek_to: float) -> dict[float,
 
 
 def _stretches(times: Iterable[float]) -> list[list[float]]:
-    """Sorted times, split where seeking is quicker than decoding what lies between."""
+    """Sort times, and split them where seeking is quicker than decoding what lies between."""
     stretches: list[list[float]] = []
     for time in sorted(set(times)):
         if not stretches or time - stretches[-1][-1] > _SEEK_BEYOND_SECONDS:
@@ -173,7 +173,7 @@ class TimedFrame:
 
 @contextmanager
 def open_video(path: Path) -> Iterator["InputContainer"]:
-    """As a plain video file. FFmpeg would else follow a playlist to other files, or to a URL."""
+    """Open a plain video file. FFmpeg would else follow a playlist to other files, or a URL."""
     import av
 
     limits = {"format_whitelist": _PLAIN_FORMATS, "protocol_whitelist": "none"}
@@ -205,7 +205,7 @@ def refuse_hdr(path: Path) -> None:
 
 
 def picture_delay(path: Path) -> float:
-    """How many seconds a player's clock shows at the first frame, since the sound began earlier."""
+    """Return the seconds on a player's clock at the first frame, if the sound began earlier."""
     with open_video(path) as container:
         stream = container.streams.video[0]
         first = float((stream.start_time or 0) * (stream.time_base or 0))
@@ -216,7 +216,7 @@ def picture_delay(path: Path) -> float:
 def decode(
     path: Path, from_seconds: float = 0.0, threads: int = 1
 ) -> Generator[TimedFrame, None, None]:
-    """Frames in order, from a keyframe at or before `from_seconds`. 0 threads is one a core."""
+    """Yield frames from a keyframe at or before `from_seconds`. 0 threads is one a core."""
     with open_video(path) as container:
         stream = container.streams.video[0]
         stream.codec_context.options = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}
@@ -253,7 +253,7 @@ def decode(
 
 
 def stored_frame_count(path: Path) -> int:
-    """Without decoding, so only a decoding pass can confirm it."""
+    """Count frames without decoding them, so only a decoding pass can confirm it."""
     with open_video(path) as container:
         return sum(bool(p.size) and not p.is_discard for p in container.demux(video=0))
 
@@ -270,7 +270,7 @@ def _announced_seconds(stream: "VideoStream", container_micros: int | None, stre
 
 
 def evenly_spaced(frame_count: int, wanted: int) -> list[int]:
-    """Up to `wanted` frame numbers, with both ends among them; for one, the middle."""
+    """Return up to `wanted` frame numbers, with both ends among them; for one, the middle."""
     if wanted == 1:
         return [frame_count // 2]
     return sorted({round(step * (frame_count - 1) / (wanted - 1)) for step in range(wanted)})

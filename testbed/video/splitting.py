@@ -68,7 +68,7 @@ class Cutter:
 
 
 def convert_animation(source: Path, target: Path) -> None:
-    """A GIF or WebP file as a video, which FFmpeg and every browser can play."""
+    """Write a GIF or WebP file as a video, which FFmpeg and every browser can play."""
 
     def frames(animation: Image.Image) -> Timed:
         end = 0.0

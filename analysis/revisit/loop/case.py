@@ -18,7 +18,7 @@ _VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi")
 
 
 def find_videos(source: Path) -> dict[str, Path]:
-    """By id, which is the path below `source` without its suffix."""
+    """Find the videos, each by its path below `source` without its suffix."""
     if source.is_file():
         return {source.stem: source}
     videos: dict[str, Path] = {}

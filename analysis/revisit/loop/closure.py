@@ -18,7 +18,7 @@ _RATIO = 0.75
 
 
 def geometric_closure(case: LoopCase) -> Values:
-    """The published score leaves out pairs that cannot be matched. The corrected one counts 0."""
+    """Score the pairs. The published score skips unmatched ones, and the corrected counts 0."""
     poses, intrinsics = case.track.poses, case.track.intrinsics
     scores, forgotten = [], 0
     for pair in case.scored_pairs():
@@ -54,7 +54,7 @@ def _matches(before: tuple[Floats, Any], after: tuple[Floats, Any]) -> tuple[Flo
 
 
 def pair_score(a: Floats, b: Floats, motion: Floats, k_a: Floats, k_b: Floats) -> float | None:
-    """From matched pixels, and the motion from camera a to camera b."""
+    """Score matched pixels against the motion from camera a to camera b."""
     if len(a) < _FEWEST_MATCHES:
         return None
     a, b = (np.column_stack([points, np.ones(len(points))]) for points in (a, b))

@@ -20,7 +20,7 @@ _FLOORS_TRIED = 41
 
 
 def similarity(dino: Any, first: Pixels, second: Pixels) -> float:
-    """DINOv2's cosine, moved to 0..1."""
+    """Return DINOv2's cosine, moved to 0..1."""
     a, b = dino.embed_images([Image.fromarray(first), Image.fromarray(second)])
     return (float(a @ b) + 1) / 2
 
@@ -46,7 +46,7 @@ def half_life(case: LoopCase, dino: Any) -> Values:
 
 
 def fitted_half_life(gaps: Sequence[float], fidelities: Sequence[float]) -> float | None:
-    """Of `A·exp(-gap/τ) + c`, by a search over the floor c and a line through the logarithms."""
+    """Fit `A·exp(-gap/τ) + c` by a search over c and a line through the logarithms."""
     times, values = np.subtract(gaps, min(gaps)), np.array(fidelities)
     if len(values) < 5 or not times.max() or np.ptp(values) < 0.02:
         return None
@@ -64,7 +64,7 @@ def fitted_half_life(gaps: Sequence[float], fidelities: Sequence[float]) -> floa
 
 
 def _fit(times: Floats, values: Floats, floor: float) -> tuple[float, float]:
-    """R² on the values themselves, and τ."""
+    """Fit the decay above a floor, and return R² on the values themselves, and τ."""
     if (values - floor).min() <= 1e-9:
         return -math.inf, 0
     slope, level = np.polyfit(times, np.log(values - floor), 1)

@@ -19,14 +19,14 @@ from stories.errors import MemreelError
 
 
 def chunk_ranges(count: int, fps: float) -> list[range]:
-    """A remainder becomes one more full chunk, which ends with the video."""
+    """Split the frames into two-second chunks. The last one ends with the video."""
     length = min(count, max(1, round(2 * fps)))
     starts = {*range(0, count - length + 1, length), count - length}
     return [range(start, start + length) for start in sorted(starts)]
 
 
 def _chunks(case: LoopCase) -> list[Path]:
-    """Encoded again as published, since these scores notice the codec."""
+    """Encode the chunks again as published, since these scores notice the codec."""
     if "chunks" not in case.shared:
         # The folder goes when the case does.
         scratch, paths, frames = tempfile.TemporaryDirectory(prefix="memreel-"), [], case.frames

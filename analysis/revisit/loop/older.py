@@ -38,7 +38,7 @@ def scene_memory_f1(case: LoopCase) -> Values:
 
 
 def _turning_action(case: LoopCase) -> tuple[int, int]:
-    """The first change among the per-frame actions, or their middle; and their number."""
+    """Return where the per-frame actions first change, or their middle, and their number."""
     actions = read_document(case.actions) if case.actions.is_file() else [None] * len(case.frames)
     if not isinstance(actions, list) or not actions:
         raise MemreelError(f"{case.actions} must hold a JSON list with one action per frame.")

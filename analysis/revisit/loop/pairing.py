@@ -76,7 +76,7 @@ def _thinned(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def returns_strictly(poses: Floats, seconds: Floats, depth: float | None) -> bool:
-    """The gate, with movement measured against the scene and every earlier pose considered.
+    """Apply the gate with movement measured against the scene, from every earlier pose.
 
     The published gate divides by the track's own reach, which blows jitter up to full size.
     """

@@ -16,7 +16,7 @@ _TOLERANCE = 0.02
 
 
 def scene_f1(case: LoopCase) -> Values:
-    """A camera that does not return scores 0. The midpoint score is what ordinary runs give it."""
+    """Compare the surfaces seen on the way out and back. Without a return, the score is 0."""
     count, pairing = len(case.track.poses), case.pairing
     longest_first = sorted(pairing.genuine, key=lambda pair: (-pair.gap, pair.first, pair.second))
     splits = [
@@ -54,7 +54,7 @@ def _diagonal(points: Floats) -> float:
 
 
 def _aligned(points: Floats, target: Floats, tree: "scipy.spatial.KDTree") -> Floats:
-    """By trimmed ICP. A large correction would hide forgetting, and is discarded."""
+    """Align points by trimmed ICP. A large correction would hide forgetting, and is dropped."""
     rotation, shift, before = np.eye(3), np.zeros(3), math.inf
     kept_count = max(3, math.ceil(_KEPT_SHARE * len(points)))
     for _ in range(_ROUNDS):

@@ -22,7 +22,7 @@ _BESIDE_POSES = ("intrinsics.npy", "depth_metric.npy", "depth_valid_mask.npz", "
 
 class Sidecar:
     def __init__(self, poses: Path, is_loose: bool) -> None:
-        """A loose pose file shares its folder with other videos, so nothing there is its own."""
+        """Find a pose file's companions. A loose one shares its folder, and so has none."""
         self._poses = poses
         self._intrinsics, self._depth, self._mask, self._indices = map(
             poses.with_name, _BESIDE_POSES

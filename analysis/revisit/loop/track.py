@@ -51,7 +51,7 @@ class Track:
         return self._source.intrinsics()
 
     def _seen(self, index: int) -> tuple[NDArray[Any], NDArray[Any], Floats]:
-        """The rows, columns and depths of a thinned sample of one frame's valid pixels."""
+        """Return the rows, columns and depths of a thinned sample of one frame's valid pixels."""
         if not self._source.has_depth:
             raise NotApplicableError("The video has poses, but no depth maps beside them.")
         depth = self._source.depth(index)
@@ -66,7 +66,7 @@ class Track:
         return float(np.median(depths)) if len(depths := np.concatenate(samples)) else None
 
     def cloud(self, first: int, last: int) -> Floats:
-        """What the poses from `first` to `last` saw, as points in the world."""
+        """Return what the poses from `first` to `last` saw, as points in the world."""
         points = []
         for index in (first + step for step in evenly_spaced(last - first + 1, _FRAMES_PER_CLOUD)):
             rows, columns, depths = self._seen(index)

@@ -25,7 +25,7 @@ _LARGEST_MAP_MIB = 256
 
 
 def is_by_product(video: Path, source: Path) -> bool:
-    """A visualisation by ViPE, or its copy of a video that lies below `source` anyway."""
+    """Return whether this is ViPE's visualisation, or its copy of a video below `source`."""
     output, kind = video.parent.parent, video.parent.name
     if not (output / "pose").is_dir():
         return False

@@ -81,7 +81,7 @@ def revisit_similarity(case: ClipCase, clip: Any) -> Values:
 
 
 def _fidelity(case: ClipCase, name: str, score: Callable[[int, int], float]) -> Values:
-    """`score` takes the numbers of a generated frame and of a reference frame."""
+    """Average `score` by phase. It takes the numbers of a generated and a reference frame."""
     phases = case.phases
     scores = {pair: score(*pair) for pair in phases.pairs}
     return {

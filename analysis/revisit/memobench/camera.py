@@ -42,7 +42,7 @@ def camera(case: ClipCase, estimator: Any) -> Values:
 
 
 def intrinsics(case: ClipCase) -> Values:
-    """The reference's focal lengths, in its first frame."""
+    """Read the reference's focal lengths, in its first frame."""
     path = case.files.reference_intrinsics
     if not path.is_file():
         return {}
@@ -53,7 +53,7 @@ def intrinsics(case: ClipCase) -> Values:
 def camera_scores(
     reference: Floats, estimate: Floats, solved: tuple[Sequence[int], int] | None = None
 ) -> Values:
-    """`solved` gives the frames that have an estimate, and how many frames there are."""
+    """Score a camera track. `solved` gives the frames with an estimate, and how many there are."""
     if len(estimate) < 2:
         raise MemreelError("A camera track needs two poses or more.")
     numbers, frames = solved or (range(len(estimate)), len(estimate))

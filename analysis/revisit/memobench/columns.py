@@ -45,7 +45,7 @@ REAPPEARED = (
 
 
 def with_derived(raw: Mapping[str, float | None]) -> Numbers:
-    """Adds the `_pct` and composite columns. Each keeps the `@model` of what it is made from."""
+    """Add the `_pct` and composite columns. Each keeps the `@model` of what it is made from."""
     values = {column: None if v is None else round(v, 4) for column, v in raw.items()}
     percent: dict[str, tuple[str, float | None]] = {}
     for column, value in list(values.items()):

@@ -31,7 +31,7 @@ _BLANKS = ("", "nan", "none", "null", "n/a")
 
 
 def eval_text(results: ModelResults, files: Mapping[str, Files]) -> str:
-    """Its columns in its order, then ours. Every listed clip has a row."""
+    """Build the CSV: MemoBench's columns and then ours, with a row for every listed clip."""
     ours = dict.fromkeys(
         c for clip in results.clips for c in clip.values if c not in columns.PUBLISHED
     )
@@ -53,7 +53,7 @@ def eval_text(results: ModelResults, files: Mapping[str, Files]) -> str:
 
 
 def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], folder: Path) -> None:
-    """A model's folder as its leaderboard wants it, for any of its three inputs."""
+    """Write a model's folder as the leaderboard wants it, for any of its three inputs."""
     texts = {"eval_memreel.csv": eval_text(results, files)}
     found = [
         [
@@ -87,7 +87,7 @@ def read_eval(path: Path, model: str) -> ModelResults:
 
 
 def _revision(path: Path) -> int | None:
-    """None for MemoBench's own files. Ours have `missing`, and from revision 2 on say which."""
+    """Return the revision of the metrics in one of our files, or None for MemoBench's own."""
     rows = [row for row in read_sheet(path, ("id",)) if "missing" in row.cells]
     found = {int(row.number("revision")) if row.get("revision") else 1 for row in rows}
     if len(found) > 1:
@@ -96,7 +96,7 @@ def _revision(path: Path) -> int | None:
 
 
 def read_folders(evals: Path | None, ors: Path | None, vqa: Path | None) -> list[ModelResults]:
-    """Three folders with a subfolder per model, joined on its name."""
+    """Read three folders with a subfolder per model, and join them on its name."""
     clips: dict[str, list[tuple[str, columns.Numbers]]] = {}
     revisions: dict[str, int | None] = {}
     for root, read in ((evals, _latest_eval), (ors, _ors_rows), (vqa, _vqa_rows)):

@@ -56,7 +56,7 @@ class Layout:
     notes: list[str] = field(default_factory=list)
 
     def clips(self, splits: Sequence[str] = ()) -> list[Files]:
-        """Every listed clip, generated or not. By default, of each split that has output."""
+        """List every clip, generated or not, by default of each split that has output."""
         for folder in (self.data, self.generated, self.poses, self.answers):
             if folder and not folder.is_dir():
                 raise MemreelError(f"{folder} is not a folder. Check the path.")
@@ -124,7 +124,7 @@ class Layout:
             )
 
     def _sources(self, split: str, scene: str, name: str) -> list[Path]:
-        """In order of precedence."""
+        """List the places that hold a generated clip, in order of precedence."""
         output = child(self.generated, split)
         homes = (
             [output / scene / name, output / name]
@@ -163,7 +163,7 @@ class Layout:
         return {"", *(clip_id(r.get("id")) for r in rows if r.get("availability").lower() == "yes")}
 
     def _banks(self) -> dict[str, Path]:
-        """Only the listed failure cases have questions. The list spells some scenes its own way."""
+        """Find each failure case's questions. Their list spells some scenes its own way."""
         folder = self.data / "vqa_questions"
         listing = child(folder, "failure-cases.csv")
         rows = read_table(listing, ("scene", "video_id", "folder")) if listing.is_file() else []
@@ -175,7 +175,7 @@ class Layout:
 
 
 def _key(name: str) -> str:
-    """The same for `Zen_Garden-10` and `ZenGarden_010`."""
+    """Normalise a name, so that `Zen_Garden-10` and `ZenGarden_010` are the same."""
     scene, number = re.split(r"[_-](?=[^_-]*$)", f"_{name}")
     return re.sub(r"[\W_]", "", scene).lower() + f"-{clip_id(number).lstrip('0')}"
 

@@ -29,7 +29,7 @@ def _score(steps: list[tuple[int, int]], error: WarpError) -> float:
 
 
 def published_score(phases: Phases, error: WarpError) -> float:
-    """A phase with under three samples scores 0, which halves a flawless clip."""
+    """Score motion as published: a phase with under three samples gets 0, halving the clip."""
     visible, (back, last) = phases.spans["O"], phases.spans["R"]
     sampled = [_steps(*span) for span in [visible, *([(back, last)] if last - back >= 2 else [])]]
     return fmean(_score(steps, error) if len(steps) >= 2 else 0 for steps in sampled)

@@ -38,7 +38,7 @@ class Phases:
         return _spans(self.hidden_from, self.back_from, self.frames - 1)
 
     def matched(self, phase: str) -> list[tuple[int, int]]:
-        """Each generated frame of a phase, with the reference frame that it meets."""
+        """Return each generated frame of a phase, with the reference frame that it meets."""
         first, last = self.spans[phase]
         start, end = _spans(self.exit, self.reenter, self.reference_frames - 1)[phase]
         steps = max(1, last - first)

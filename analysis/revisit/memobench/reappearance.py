@@ -91,7 +91,7 @@ def ors(case: ClipCase, segmenter: Any) -> Values:
 
 
 def same_object(case: ClipCase, segmenter: Any, dino: Any) -> Values:
-    """Each detection counts as far as it resembles the object before it left."""
+    """Weight each detection by how much it resembles the object before it left."""
     search = _search(case, segmenter)
 
     def embedded(index: int, mask: Mask) -> Any:

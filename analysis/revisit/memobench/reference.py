@@ -26,7 +26,7 @@ class Reference:
         return len(self._images) if self.source.is_dir() else stored_frame_count(self.source)
 
     def frames(self, wanted: Collection[int]) -> Iterator[tuple[int, Pixels]]:
-        """In order and at full size, from one pass."""
+        """Yield these frames in order and at full size, from one pass."""
         if self.source.is_dir():
             yield from ((index, read_image(self._images[index])) for index in sorted(wanted))
             return

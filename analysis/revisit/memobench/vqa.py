@@ -54,7 +54,7 @@ def read_bank(path: Path) -> list[Question]:
 
 
 def answers_by_id(items: Any) -> dict[int, bool | None]:
-    """Ids may be text, "Yes." is yes, and the answer's key may go on, as in `Answer (Yes/No)`."""
+    """Read answers by id. Ids may be text, and a key may go on, as in `Answer (Yes/No)`."""
     answers: dict[int, bool | None] = {}
     if isinstance(items, dict):
         items = [{"ID": number, "Answer": said} for number, said in items.items()]
@@ -76,7 +76,7 @@ def answers_by_id(items: Any) -> dict[int, bool | None]:
 
 
 def scores(questions: Sequence[Question], answers: Mapping[int, bool | None]) -> dict[str, float]:
-    """An unanswered question fails, so that leaving one out never pays."""
+    """Score each dimension. An unanswered question fails, so that leaving one out never pays."""
     passes = defaultdict(list)
     for question in questions:
         passes[question.dimension].append(

@@ -14,7 +14,7 @@ _HEADER_WITHIN_ROWS = 20
 
 
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
-    """The rows of an `.xlsx`, `.xls` or CSV file, below the first that names these columns."""
+    """Read the rows of a workbook or CSV file, below the first that names these columns."""
     if path.suffix.lower() not in (".xlsx", ".xls"):
         return read_sheet(path, required)
     rows = [[_text(cell) for cell in row] for row in _cells(path)]

@@ -83,7 +83,7 @@ def annotate(request: Request, listener: Listener) -> Annotated:
 
 
 def _sample_size(space: Workspace, asked: int | None) -> int:
-    """A sample only grows, so that it cannot be cut short before its first mistake."""
+    """Return the largest size asked for, so that no sample is cut short before a mistake."""
     before: list[int] = space.results("sample")
     size = max([*before, asked or (0 if before else _USUAL_SAMPLE)])
     space.once("sample", size, lambda: size)
@@ -102,7 +102,7 @@ def _annotation(space: Workspace, review: Review, request: Request) -> Annotatio
 
 
 def _draft(space: Workspace, request: Request, config: dict[str, Any], listener: Listener) -> Draft:
-    """Once `draft.json` is written, it is the draft, with whatever a user has corrected in it."""
+    """Draft the film, or read `draft.json` with whatever a user has corrected in it."""
     assembly, drafter, draft = Assembly(), None, Draft()
     if request.draft:
         draft = read_draft(request.draft)
@@ -161,7 +161,7 @@ def _add(draft: Draft, span: Span, said: Drafted) -> None:
 def _second_opinions(
     space: Workspace, draft: Draft, node: dict[str, Any], listener: Listener
 ) -> dict[Span, list[str] | None]:
-    """Those of an earlier command hold too, so that leaving out the reviewer drops no doubt."""
+    """Ask the second model. Earlier answers hold too, so that leaving it out drops no doubt."""
     if node["url"]:
         reviewer = (assembly := Assembly()).build("reviewer", node)
         roster = [(e.id, e.name, e.description) for e in draft.entities.values()]

@@ -101,7 +101,7 @@ class Workspace:
         return latest(map(Decision.model_validate, journal.entries))
 
     def write_gold(self, draft: Draft, made: Annotation) -> Annotation:
-        """Frozen gold gives way to a draft only if its content differs. Returns what holds now."""
+        """Write the gold and return what holds now. A draft with equal content leaves it frozen."""
         film_path = os.path.relpath(self.film.resolve(), self.gold.resolve())
 
         def documents(annotation: Annotation) -> dict[str, Any]:

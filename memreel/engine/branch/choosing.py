@@ -43,7 +43,7 @@ class Choice:
 
 
 def branch_study(options: Choice, listener: Listener) -> tuple[Path, dict[str, Any] | None]:
-    """Returns the study's folder, and the effects of these runs' branches if they have gold."""
+    """Branch the shots. Return the study's folder, and the effects if these runs have gold."""
     _check(options)
     parents = _parents(options)
     request, study = _request(options, parents), study_of(parents[0])
@@ -121,7 +121,7 @@ def _parents(options: Choice) -> list[Run]:
 
 
 def _shots(parent: Run, options: Choice, scoring: Scoring | None) -> list[int]:
-    """Those that meet every criterion given."""
+    """Return the shots that meet every criterion given."""
     shots, gold = set(range(len(parent.records))), parent.story.gold
     if options.shots:
         shots &= set(map(int, options.shots))

@@ -136,7 +136,7 @@ def _build(node: Mapping[str, Any], extra: Mapping[str, Any]) -> Any:
 
 
 def _saved_part(parent: Run, group: str, setting: SweepPoint) -> Any:
-    """As the run had it, but for what this command names."""
+    """Return a part's config as the run had it, but for what this command names."""
     stored: Any = parent.manifest.config.get(group)
     if not is_component(stored):
         raise MemreelError(f"{parent} has no settings for its {group}, so it cannot be branched.")
@@ -180,7 +180,7 @@ class Brancher:
             self._memory_code = self._checked_memory(config["memory"], plan)
 
     def _checked_memory(self, node: Mapping[str, Any], plan: Mapping[str, Any]) -> str:
-        """Returns the digest of its code."""
+        """Check that the memory chooses as it did, and return the digest of its code."""
         parent, assembly = self._parent, Assembly(plug_ins="fingerprinted")
         assembly.build("memory", node, **plan)
         self._require_as_it_was(assembly.identity, "memory.")
@@ -222,7 +222,7 @@ class Brancher:
             on_branch()
 
     def _controls(self, shots: Sequence[int]) -> dict[int, str]:
-        """The first shot is repeated here and now, to see whether the parent can be the control."""
+        """Name each shot's control, after repeating one to see whether the parent will do."""
         if not shots:
             return {}
         first = self._new_control(shots[0])
@@ -235,7 +235,7 @@ class Brancher:
         return {first.shot: first.variant} | {s: self._new_control(s).variant for s in shots[1:]}
 
     def _new_control(self, shot: int) -> Branch:
-        """One that was saved earlier may come from other hardware."""
+        """Render a control now, since one that was saved earlier may come from other hardware."""
         clear_needless_control(self._parent, shot)
         names = itertools.chain([SAME], (f"{SAME}-{number}" for number in itertools.count(2)))
         name = next(n for n in names if not contents(branch_folder(self._parent, shot, n)))

@@ -66,7 +66,7 @@ class Assembly:
         return instance
 
     def code_digest(self, package: str) -> str:
-        """Of a user's code if it runs any, or else of Memreel's own package."""
+        """Digest a user's code if it runs any, or else Memreel's own package."""
         own = "+".join(str(digest) for _, digest in sorted(self.code.values.items()))
         return own or BUILT_IN + package_digest(package)
 
@@ -117,7 +117,7 @@ def is_component(value: Any) -> bool:
 
 
 def nodes_in(node: Any) -> Iterator[Mapping[str, Any]]:
-    """A component's config, and those of its parts."""
+    """Yield a component's config, and those of its parts."""
     if is_component(node):
         yield node
         yield from (inner for value in node.values() for inner in nodes_in(value))
@@ -128,7 +128,7 @@ def classes_in(node: Any) -> Iterator[Any]:
 
 
 def code_of(node: Mapping[str, Any]) -> Located:
-    """Its class's, or for an adapter, that of the class which it runs."""
+    """Find a component's code, or for an adapter, that of the class which it runs."""
     found = located(node["_target_"])
     if is_ours(found.component) and hasattr(found.component, "hosted"):
         found = found.component.hosted(node["target"])

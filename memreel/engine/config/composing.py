@@ -80,7 +80,7 @@ def compose_one(axes: Sequence[Axis], config_dir: str | None = None) -> SweepPoi
 
 
 def compose_file(name: str, axes: Sequence[Axis]) -> dict[str, Any]:
-    """For a command whose settings are in `conf/NAME.yaml`."""
+    """Compose the settings of a command that has them in `conf/NAME.yaml`."""
     (overrides,) = combinations(axes, multirun=False)
     words = [str(_added(o) if _OPEN_KEYS.search(o.key) else o) for o in overrides]
     try:
@@ -94,7 +94,7 @@ def compose_file(name: str, axes: Sequence[Axis]) -> dict[str, Any]:
 
 
 def _points(jobs: list[list[Override]], config_dir: str | None) -> Iterator[SweepPoint]:
-    """Those that differ in their seed alone are resolved once."""
+    """Resolve each job's config, and those that differ in their seed alone only once."""
     shared: dict[tuple[Override, ...], SweepPoint | None] = {}
     for job in jobs:
         seed = next((o for o in job if o.key == "seed" and o.swept and type(o.value) is int), None)
@@ -108,7 +108,7 @@ def _points(jobs: list[list[Override]], config_dir: str | None) -> Iterator[Swee
 
 
 def _for_their_memories(jobs: list[list[Override]], config_dir: str | None) -> list[list[Override]]:
-    """In a sweep of memories, a memory's setting goes to those that have it, if any does."""
+    """Give a memory's setting only to the swept memories that have it, if any does."""
     memories = {o for job in jobs for o in job if o.key == "memory" and o.swept}
     keys = {o.key for o in jobs[0] if o.key.startswith("memory.") and not o.prefix}
     if not keys:
@@ -139,7 +139,7 @@ def _may_hold_a_sweep(override: Override, config_dir: str | None) -> bool:
 
 
 def _point(overrides: list[Override], config_dir: str | None) -> tuple[SweepPoint, bool]:
-    """Also returns whether some setting refers to the seed."""
+    """Resolve one job's config. Also return whether some setting refers to the seed."""
     expanded = _with_plugins(overrides)
     options = [o for o in expanded if _is_for_hydra(o, config_dir)]
     groups = _groups(options, config_dir)
@@ -205,7 +205,7 @@ def _groups(options: Sequence[Override], config_dir: str | None) -> _Groups:
 
 @lru_cache(maxsize=256)
 def _composed(words: tuple[str, ...], _file_times: tuple[int, ...]) -> _Groups:
-    """Hydra takes a tenth of a second for this."""
+    """Let Hydra compose the groups, once, since that takes a tenth of a second."""
     with hydra_session(), hydra_errors_explained():
         composed = compose("config", list(words), return_hydra_config=True)
         hydra, keys = composed.hydra, [str(key) for key in composed if key != "hydra"]

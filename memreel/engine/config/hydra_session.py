@@ -23,7 +23,7 @@ CONF = Path(__file__).parents[3] / "conf"
 
 @contextmanager
 def hydra_session() -> Iterator[Any]:
-    """Yields the config loader. Hydra's state is global, so that of a user's app steps aside."""
+    """Yield the config loader, while the global state of a user's own Hydra app steps aside."""
     state, kinds = Singleton._instances, (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
     theirs = {kind: state.pop(kind) for kind in kinds if kind in state}
     try:

@@ -51,7 +51,7 @@ class Override:
         object.__setattr__(self, "_compared_as", repr(self.value))
 
     def __str__(self) -> str:
-        """As a command would give it."""
+        """Spell it as a command would."""
         if self.prefix == "~" and self.value is None:
             return f"~{self.key}"
         return f"{self.prefix}{self.key}={_spelt(self.value)}"
@@ -89,7 +89,7 @@ def parse_words(words: Iterable[str]) -> list[Axis]:
 
 
 def from_values(settings: Mapping[str, Any], sweep: bool = False) -> list[Axis]:
-    """Python values as they are. With `sweep`, a list is swept, except one of stories."""
+    """Take Python values as they are. With `sweep`, a list is swept, except one of stories."""
     axes = []
     for name, value in settings.items():
         key = name.lstrip("+~")

@@ -55,7 +55,7 @@ def refusal(study: object, axes: Collection[Axis]) -> MemreelError:
 
 
 def restored(node: Any) -> Any:
-    """With the secrets that the environment holds."""
+    """Fill in the secrets that the environment holds."""
     if isinstance(node, Mapping):
         return {key: restored(value) for key, value in node.items()}
     return with_secrets(node) if isinstance(node, str) else node
@@ -67,7 +67,7 @@ def _as_typed(word: str) -> str:
 
 
 def _claims(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every setting of somebody's own class, and those of Memreel's parts that reach outside."""
+    """Yield every setting of somebody's own class, and those of ours that reach outside."""
     is_built_in = ("_target_", str(node.get("_target_"))) in _defaults()
     for key, value in node.items():
         if is_component(value) and key.isidentifier():
@@ -88,7 +88,7 @@ def _defaults() -> set[tuple[str, str]]:
 
 
 def _mark(claims: Mapping[str, Any]) -> Path:
-    """A relative path names another file in another folder."""
+    """Return the file that marks these settings as the user's own, in this working folder."""
     files = {key: str(value).partition(":")[0] for key, value in claims.items()}
     places = {key: str(Path(file).resolve()) for key, file in files.items() if file.endswith(".py")}
     state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser()

@@ -20,7 +20,7 @@ from testbed.loop.memory_player import closing_memory
 
 
 def memory_checks(axes: Sequence[Axis], config_dir: str | None) -> Iterator[tuple[str, str | None]]:
-    """Each check's name, and why it failed if it did."""
+    """Yield each check's name, and why it failed if it did."""
     with tempfile.TemporaryDirectory(prefix="memreel-") as cache:
         axes = [*from_values({"cache": cache}), *axes]
         setting = compose_one(axes, config_dir)

@@ -61,7 +61,7 @@ class Prediction:
         return sum(network.footprint.cached_per_prompt for network in self.networks)
 
     def _peak_on(self, device: str) -> int:
-        """Each text encoder has a stage to itself; then the pipelines render."""
+        """Return a device's peak. Each text encoder runs alone, and then the pipelines."""
         ahead = [n for n in self.networks if n.footprint.before_shots]
         lasting = [n for n in self.networks if n.footprint.weights_by_block is None]
         rendering = [n for n in self.networks if n not in ahead]

@@ -35,7 +35,7 @@ class Trial:
 
 @contextmanager
 def trial_job(axes: Sequence[Axis]) -> Iterator[Job]:
-    """The settings, on a story of two shots in a folder that does not last."""
+    """Yield a job with these settings, on a story of two shots in a temporary folder."""
     with tempfile.TemporaryDirectory(prefix="memreel-") as scratch:
         story = Path(scratch) / "trial.txt"
         story.write_text(_PROMPTS, "utf-8")

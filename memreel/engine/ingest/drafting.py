@@ -79,13 +79,13 @@ def _name(entry: Entry) -> str:
 
 
 def _is_there_early(entry: Entry, shot: int, prompt: str) -> bool:
-    """A thing may be passed over at first, and known by its name only later."""
+    """Return whether a prompt names a thing before the reader first took note of it."""
     is_early = entry.kind == "thing" and shot < min(entry.shots) and " " in _name(entry)
     return is_early and bool(first_mention(_name(entry), prompt))
 
 
 def _matters(entry: Entry, story: Story) -> bool:
-    """A thing that is met once, and has neither a name nor a look in brackets, is scenery."""
+    """Return False for scenery: a thing met once, with no name and no look in brackets."""
     has_brackets = any(
         f"{opening}{entry.looks[0].description}" in story.prompts[min(entry.shots)].text
         for opening in "（("
@@ -95,7 +95,7 @@ def _matters(entry: Entry, story: Story) -> bool:
 
 
 def _without_scenery(entries: Sequence[Entry]) -> list[Entry]:
-    """A story that gives most of its things names, as in "the Water Jug", says which matter."""
+    """Drop the unnamed things of a story that names most of them, as in "the Water Jug"."""
     things = [entry for entry in entries if entry.kind == "thing"]
     unnamed = [thing for thing in things if _name(thing).islower()]
     is_by_name = len(things) - len(unnamed) > max(2, len(unnamed))

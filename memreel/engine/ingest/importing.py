@@ -79,7 +79,7 @@ def import_clips(
 
 
 def _untold(source: Path) -> dict[str, Path]:
-    """Without prompts, each subfolder of clips is a story. Otherwise there is one."""
+    """Find stories without prompts: the source itself, or each of its subfolders of clips."""
     if source.is_file() or clips_in(source):
         return {UNTOLD: source}
     return {p.name: p for p in sorted(source.glob("[!.]*")) if clips_in(p)} or {UNTOLD: source}

@@ -46,7 +46,7 @@ class RevisitModels:
         return built
 
     def _once(self, name: str, step: str, work: Callable[[], Any]) -> Any:
-        """A failure is remembered too, so that a download is not tried again for every clip."""
+        """Do a step once, and remember a failure too, so that no clip tries a download again."""
         if (name, step) not in self._outcomes:
             try:
                 self._outcomes[name, step] = work()

@@ -28,7 +28,7 @@ def follows_camera(generator: PartConfig) -> bool:
 
 
 def with_fitting_stories(setting: SweepPoint) -> SweepPoint:
-    """For a check or a trial, which brings its own story."""
+    """Give a world model's check or trial a story that follows a camera."""
     if not _is_world_model(setting.config["generator"]):
         return setting
     return replace(setting, config=setting.config | {"stories": "loops", "first": 1})

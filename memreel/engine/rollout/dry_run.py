@@ -28,7 +28,7 @@ class _Cost:
 
 
 def _measured(out: Path) -> dict[tuple[str, str], list[_Cost]]:
-    """By generator and memory."""
+    """Collect the costs of recent shots, by generator and memory."""
     costs = defaultdict(list)
     runs = []
     with suppress(MemreelError):
@@ -52,7 +52,7 @@ def _measured(out: Path) -> dict[tuple[str, str], list[_Cost]]:
 
 
 def describe(jobs: Sequence[Job]) -> tuple[str, list[MemreelError]]:
-    """What the real command would do, and what it would refuse."""
+    """Describe what the real command would do, and list what it would refuse."""
     warn_of_unpairable(jobs)
     runner, refusals = JobRunner(jobs, Listener(), inspecting=True), list[MemreelError]()
     runner.examine_memories()

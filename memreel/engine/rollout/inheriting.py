@@ -58,7 +58,7 @@ def sweep_settings(
 
 
 def _model_runs(folder: Path) -> list[Run]:
-    """All of them, with first those of one condition that has every story."""
+    """Return the runs to take settings from, first those of a condition with every story."""
     runs = [run for run in find_runs(folder) if not run.manifest.imported]
     if not runs:
         raise MemreelError(f"{folder} holds only imported clips, which have no settings to take.")
@@ -118,7 +118,7 @@ class _InheritedSettings:
                     yield from self._group(group, trust.restored(stored[group]), plain)
 
     def _stories(self, replays: bool) -> dict[str, Any]:
-        """As they were named, if that still gives the same ones. Else the runs' own copies."""
+        """Name the stories as the study did if that gives the same ones, or else its own copies."""
         if "stories" in self._own:
             return {"cohort": None, "first": None}
         own = [r for r in self._runs if r.manifest.condition == self._runs[0].manifest.condition]
@@ -138,7 +138,7 @@ class _InheritedSettings:
         return {"stories": self._runs[0].folder.parents[1], "cohort": None, "first": None}
 
     def _group(self, group: str, node: Mapping[str, Any], plain: Sequence[Axis]) -> Iterator[Axis]:
-        """The option that is closest to a saved config, and what still differs."""
+        """Yield the option that is closest to a saved config, and what still differs."""
         wanted, named = _own_settings(node), re.split("[+ ]", self._runs[0].manifest.generator)
         usual, found = compose_one(plain, self._config_dir), []
         default = usual.chosen[group]

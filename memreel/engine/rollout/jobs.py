@@ -67,7 +67,7 @@ class BuiltGenerator:
         return json_digest([job.config.generator, playing, job.replays and job.config.seed])
 
     def source(self) -> Any:
-        """The generator itself. A user's is built only now, and is not tried twice."""
+        """Return the generator itself. A user's is built only now, and is not tried twice."""
         if self.assembly.unbuilt and not self._failure:
             self.assembly = Assembly(self.assembly.inspecting)
             try:
@@ -160,14 +160,14 @@ class PreparedJob:
         return assembly.build("memory", self.job.config.memory, **self._plan)
 
     def resumption(self) -> Resumption:
-        """What playing it would do with its folder. Another run there is refused."""
+        """Plan what playing it would do with its folder. Another run there is refused."""
         job = self.job
         return resumption(
             job.folder, self._manifest(), job.story, self._resume_policy, self.objections
         )
 
     def is_finished(self) -> bool:
-        """It has every shot, and was made by the code at hand."""
+        """Return whether it has every shot, and was made by the code at hand."""
         plan = self.resumption()
         records = plan.saved.records
         if plan.shots_to_make() or not records[-1].was_observed:
@@ -176,7 +176,7 @@ class PreparedJob:
         return is_checked and all(is_intact(self.job.folder, record) for record in records)
 
     def check_generator(self) -> None:
-        """If Memreel's generator code has changed, it must give the last saved shot again."""
+        """Render the last saved shot again if Memreel's generator code has changed, and compare."""
         job, plan = self.job, self.resumption()
         is_changed = self._stored_code("generator") not in (None, self.generator.code)
         if not is_changed or job.plays_footage or job.is_streaming or not self.generator.repeats:
@@ -242,7 +242,7 @@ class PreparedJob:
         return None
 
     def _sources(self) -> dict[str, bytes]:
-        """A user's code, or else the file of the bundled memory, which may have been edited."""
+        """Return a user's code, or else the bundled memory's file, which may have been edited."""
         if self.memory.sources:
             return self.memory.sources | self.generator.assembly.sources
         file = Path(inspect.getfile(locate(self.job.config.memory["_target_"])))

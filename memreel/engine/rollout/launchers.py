@@ -100,7 +100,7 @@ def launch(
     units_per_job: int = 1,
     config_dir: str | None = None,
 ) -> list[Result]:
-    """A job that is run again resumes, which survives pre-emption."""
+    """Run the units through a Hydra launcher. A job that is pre-empted resumes."""
     logs = out.absolute() / ".launcher"
     (overrides,) = combinations([*axes, *from_values({"hydra.sweep.dir": logs})], multirun=False)
     words = [*map(str, overrides), *search_path(config_dir)]
@@ -139,7 +139,7 @@ def _handed_over(batches: Sequence[object], logs: Path) -> Path:
 
 
 def _slurm_array_limit() -> int:
-    """How many jobs one submission may hold on this cluster."""
+    """Return how many jobs one submission may hold on this cluster."""
     if not shutil.which("scontrol"):
         raise MemreelError("Slurm's commands are not installed here. Submit from a login node.")
     said = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True)

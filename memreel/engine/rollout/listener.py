@@ -38,11 +38,11 @@ class Listener:
     def progress(
         self, total: int, label: str, unit: str = "shot", done: int = 0
     ) -> Iterator[Callable[[], None]]:
-        """Yields what to call after each step."""
+        """Yield what to call after each step."""
         yield lambda: None
 
     def planned(self, jobs: Sequence["Job"]) -> None:
-        """Every check has passed, and rendering is about to start."""
+        """Hear that every check has passed, and rendering is about to start."""
 
     def shot_saved(self, run_folder: Path, record: "ShotRecord") -> None:
         pass
@@ -51,5 +51,5 @@ class Listener:
         pass
 
     def elsewhere(self) -> "Listener":
-        """The one for a launcher's jobs, which is copied to them."""
+        """Return the listener for a launcher's jobs, which is copied to them."""
         return self

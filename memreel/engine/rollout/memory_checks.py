@@ -44,7 +44,7 @@ class MemoryChecks:
         self._stranger: dict[Path, str] = {}
 
     def examine(self, jobs: Sequence[Job]) -> None:
-        """`jobs` are one condition's. If it has work to do, its other runs on disk count too."""
+        """Check one condition's jobs and, if it has work to do, its other runs on disk too."""
         runs = sorted(filter(None, map(self._saved, jobs)), key=lambda run: -run.shots)
         standing_in = [run for run in runs if run.is_finished and not run.is_edited][:1]
         first = [run for run in runs if run.is_edited or not run.is_finished] + standing_in
@@ -94,7 +94,7 @@ class MemoryChecks:
 
 
 def _read(prepared: PreparedJob) -> _Saved | None:
-    """None where nothing is saved, or what is saved is another run in any case."""
+    """Read a job's saved run, or None if there is none or it is another run in any case."""
     job, code = prepared.job, prepared.memory_code
     with suppress(MemreelError):
         run = Run(job.folder)
@@ -116,7 +116,7 @@ def _mismatch(prepared: PreparedJob, saved: _Saved) -> str | None:
 
 
 def _other_runs(jobs: Sequence[Job]) -> Iterator[Job]:
-    """Footage is bound to the stories that the command names, so it has none."""
+    """Yield a job for each of the condition's other runs on disk. Footage has none."""
     if jobs[0].plays_footage:
         return
     own = {job.folder for job in jobs}

@@ -11,7 +11,7 @@ from testbed.store.finding import survey
 
 
 def warn_of_unpairable(jobs: Sequence[Job]) -> None:
-    """Against the conditions that are under `out` already, and are no part of this command."""
+    """Warn of conditions that could be paired with none of those under `out` already."""
     planned: dict[tuple[str, str], list[Job]] = {}
     for job in jobs:
         planned.setdefault((str(job.out), job.condition), []).append(job)

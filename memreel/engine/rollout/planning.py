@@ -73,7 +73,7 @@ class Job:
         return None if self.memory == "none" else self.config.capacity
 
     def arguments_of(self, part: str) -> dict[str, Any]:
-        """What its memory or generator is handed beyond its settings."""
+        """Return what its memory or generator is handed beyond its settings."""
         if part == "memory":
             return gold_plan(self.config.memory, self.memory, self.story)
         # Only real footage may know which story it is playing.
@@ -130,7 +130,7 @@ class Job:
 
 
 def plan(settings: Sequence[SweepPoint]) -> list[Job]:
-    """Each distinct run once, story by story, so that half a sweep is already paired."""
+    """List each distinct run once, story by story, so that half a sweep is already paired."""
     jobs: dict[tuple[str, str], Job] = {}
     for job in _told_apart(list(_jobs(settings))):
         earlier = jobs.setdefault(_place(job), job)
@@ -154,7 +154,7 @@ def plan(settings: Sequence[SweepPoint]) -> list[Job]:
 
 
 def _place(job: Job) -> tuple[str, str]:
-    """Stands for its folder, and is quicker to make."""
+    """Return a key for the job's folder, which is quicker to make than its path."""
     return os.path.normpath(job.config.out), str(job)
 
 
@@ -173,7 +173,7 @@ def _differ(first: Job, second: Job) -> bool:
 
 
 def _told_apart(planned: Sequence[tuple[Job, SweepPoint]]) -> Iterator[Job]:
-    """Where different jobs would share a folder, what was swept between them joins their names."""
+    """Add what was swept to the names of different jobs that would share a folder."""
     sharing: dict[tuple[str, str], list[tuple[Job, SweepPoint]]] = defaultdict(list)
     for job, setting in planned:
         sharing[_place(job)].append((job, setting))
@@ -212,7 +212,7 @@ def _jobs(settings: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
 
 
 def with_random_weights(job: Job, groups: Sequence[str]) -> Job:
-    """Each model of ours under these settings is then built from its shape."""
+    """Have each model of ours under these settings built from its shape."""
 
     def without_weights(node: Any) -> Any:
         if not is_component(node):
@@ -269,7 +269,7 @@ def stories_of(config: StoryConfig) -> list[Story]:
 
 
 def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, Any]:
-    """The extra arguments of a privileged memory, or rule of eviction. Any other gets none."""
+    """Return the extra arguments of a privileged memory or rule of eviction. Others get none."""
     is_privileged = hooks_of(locate(memory["_target_"]), MemoryHooks).privileged
     knows_returns = memory.get("evict") == KNOWS_RETURNS
     if not (is_privileged or knows_returns):

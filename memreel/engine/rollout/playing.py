@@ -21,7 +21,7 @@ from testbed import find_runs
 def roll_out(
     jobs: Sequence[Job], launcher: Sequence[Axis], listener: Listener, config_dir: str | None
 ) -> list[Outcome]:
-    """`launcher` holds the settings of Hydra's launcher, if there is to be one."""
+    """Play the jobs here, or through the Hydra launcher whose settings `launcher` holds."""
     warn_of_unpairable(jobs)
     for config in {id(job.config): job.config for job in jobs}.values():
         note_as_own(dict(config))

@@ -22,7 +22,7 @@ def other_ranks() -> int:
 
 
 def is_enough_left_for_others(pending: Sequence[Job]) -> bool:
-    """A rank that has a run takes another only if that leaves one for every other rank."""
+    """Return whether taking another run would leave one for every other rank."""
     if not other_ranks():
         return True
     free = (
@@ -35,7 +35,7 @@ def is_enough_left_for_others(pending: Sequence[Job]) -> bool:
 
 @contextmanager
 def until_all_ranks_end(out: Path) -> Iterator[None]:
-    """The launcher stops every rank once one has failed, so none leaves before the others."""
+    """Wait for the other ranks at the end, since the launcher stops all once one has failed."""
     if not other_ranks():
         yield
         return

@@ -70,7 +70,7 @@ class JobRunner:
             return prepared.is_finished()
 
     def play(self) -> Iterator[Outcome]:
-        """As each job ends. Its own failure is returned, so that the other jobs go on."""
+        """Yield each job's outcome as it ends. A failure is an outcome, so the others go on."""
         scheduler, ended = Scheduler(self._jobs), list[Outcome]()
 
         def end(job: Job, outcome: Outcome) -> None:
@@ -101,7 +101,7 @@ class JobRunner:
         return self._generator
 
     def _described(self, job: Job) -> PreparedJob:
-        """A user's memory is built only if a saved run must be compared with its fingerprint."""
+        """Prepare a job, building a user's memory only if a saved run needs its fingerprint."""
         return PreparedJob(job, self._generator_of(job), "none" if job.is_new else "fingerprinted")
 
     def _parts_needed(self) -> list[Part]:
@@ -129,7 +129,7 @@ class JobRunner:
         return [part for parts in needed.values() for part, _ in parts]
 
     def _ready(self, job: Job, outcome: Outcome, render_queue: RenderQueue) -> Callable[[], None]:
-        """Loads what the job needs, and returns what plays it."""
+        """Load what the job needs, and return what plays it."""
         with _failing_into(outcome), ExitStack() as cleanup:
             if other_ranks() and (writer := holder(job.folder)):
                 raise BusyError(f"{job.folder} is being written by {writer}.")
@@ -172,7 +172,7 @@ def _failing_into(outcome: Outcome) -> Iterator[None]:
 
 
 def play_batch(listener: Listener, jobs: Sequence[Job]) -> list[Outcome]:
-    """A launcher's unit of work. It checks for itself: the submitting machine may have no GPU."""
+    """Check and play a launcher's jobs. The machine that submitted them may have had no GPU."""
     reload_plugins()
     runner = JobRunner(jobs, listener)
     with warnings_kept() as warnings:
@@ -186,7 +186,7 @@ def play_batch(listener: Listener, jobs: Sequence[Job]) -> list[Outcome]:
 
 
 def finished(jobs: Sequence[Job]) -> list[Job]:
-    """Those that need no GPU any more. Where this machine cannot tell, a job is not finished."""
+    """Return the jobs that this machine can tell need no GPU any more."""
     runner, found = JobRunner(jobs, Listener(), inspecting=True), []
     for job in jobs:
         if not job.is_new:

@@ -37,7 +37,7 @@ class Scheduler:
         return self.playing[-1]
 
     def is_alone(self, job: Job) -> bool:
-        """It is played on the main thread, with nothing beside it."""
+        """Return whether the job is played on the main thread, with nothing beside it."""
         return len(self.playing) == 1 and not (self.pending and self._may_overlap(job))
 
     def ended(self, job: Job, outcome: Outcome) -> None:
@@ -86,7 +86,7 @@ def _undeclared(job: Job) -> list[str]:
 
 
 def _could_overlap(job: Job) -> bool:
-    """Whatever its parts say of themselves."""
+    """Return whether the job could overlap with others, whatever its parts say of themselves."""
     if not job.config.overlap or job.plays_footage or job.is_streaming:
         return False
     # The stack's encoders are shared with the memory.

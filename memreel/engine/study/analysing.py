@@ -24,7 +24,7 @@ def analyse(
     target: Path | None = None,
     save: bool = False,
 ) -> tuple[Analysis, Path]:
-    """Of studies' folders, or of a counts file. Returns the analysis, and where it was written."""
+    """Analyse studies' folders or a counts file. Return the result, and where it was written."""
     analysis, first = _analysed(sources, given), sources[0]
     if not first.is_dir():
         beside = first.with_suffix(".analysis.json")
@@ -38,7 +38,7 @@ def analyse(
 
 
 def compare(source: Path, ours: str, theirs: str, given: Mapping[str, Any]) -> HeadToHead:
-    """Nothing is written. A condition may be named by its memory, where only one has that."""
+    """Compare two conditions, named in full or by their memory, and write nothing."""
     if source.is_dir() and not any(source.glob("*/*/seed_*")) and (source / ANALYSIS).is_file():
         source /= ANALYSIS
     known = _conditions_in(source)
@@ -82,7 +82,7 @@ def _analysed(sources: Sequence[Path], given: Mapping[str, Any]) -> Analysis:
 
 
 def _is_the_studys_question(study: Path, given: Mapping[str, Any], analysis: Analysis) -> bool:
-    """A plain one, the one that the study answered last, or its first that leaves nothing out."""
+    """Return whether this analysis may replace `analysis.json` without being told to."""
 
     def normal(options: Mapping[str, Any]) -> str:
         return json_digest(asdict(Options(**options)))

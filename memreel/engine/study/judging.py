@@ -92,7 +92,7 @@ class Scoring:
         self.info = info.model_copy(update={"label": label, "settings": settings})
 
     def _expect_a_model(self, judge: VlmJudge, earlier: Sequence[JudgeInfo]) -> None:
-        """The one that the server lists, or else the one that answered last time."""
+        """Expect the model that the server lists, or else the one that answered last time."""
         if listed := judge.client.listed_model():
             served = judge.other_than_asked(listed)
             # Some servers only repeat the name that they are given.
@@ -153,5 +153,5 @@ def _questioning(
 
 
 def usual_questions(earlier: Sequence[JudgeInfo]) -> Questioning:
-    """The blind ones, unless the study has only been scored with the paper's."""
+    """Return the blind questions, unless the study has only been scored with the paper's."""
     return "paper" if {judge.questions for judge in earlier} == {"paper"} else "strict"

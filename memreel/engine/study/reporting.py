@@ -26,7 +26,7 @@ from testbed.store.finding import Found, NoRunsError, survey, warn_of_missing_cl
 
 
 def report(folder: Path, given: Mapping[str, Any], site: Path | None = None) -> Path:
-    """Options that are not given are those of the last analysis. Returns the page."""
+    """Write the report, and return its page. Options default to those of the last analysis."""
     if site is None:
         check_inside(folder, site := folder / "report")
     revisits, given = find_results(folder), dict(given)

@@ -48,7 +48,7 @@ def with_gold(runs: Sequence[Run]) -> list[Run]:
 
 
 def _fitting_judge(runs: Sequence[Run]) -> str:
-    """The judge of the stack that made the runs. Films default to the one that needs no model."""
+    """Name the judge of the stack that made the runs, or for films the one without a model."""
     chosen = {str(run.manifest.config.get("judge", "exact")) for run in runs}
     # A study may come from anyone, and a path here would choose the code that runs.
     for name in chosen - {*options_of("judge")}:
@@ -97,7 +97,7 @@ def require_all(tallies: Sequence[Tally]) -> None:
 def score_study(
     folder: Path, axes: Sequence[Axis], listener: Listener, config_dir: str | None = None
 ) -> str:
-    """Returns the judge's label."""
+    """Judge and measure every run below a folder, and return the judge's label."""
     axes, launcher = split_launcher(axes)
     everything = find_runs(folder)
     moving = [run for run in everything if run.story.route]
@@ -144,7 +144,7 @@ def score_study(
 def _measure_alone(
     runs: Sequence[Run], axes: Sequence[Axis], listener: Listener, config_dir: str | None
 ) -> None:
-    """Without gold there is nothing to judge."""
+    """Take the measures of runs without gold, which no judge can score."""
     measures = measures_named(ScoringConfig.of(_with_another_locator(axes, runs, config_dir)), runs)
     with until_all_ranks_end(study_of(runs[0])):
         take_measures(measures, runs, listener, other_ranks() > 0)
@@ -163,7 +163,7 @@ def _label_of_the_source(replays: Sequence[Run]) -> str:
 def _score_batch(
     config: ScoringConfig, listener: Listener, folders: Sequence[Path]
 ) -> list[ScoringResult]:
-    """A launcher's unit of work. Its failure is returned, so that the other units still count."""
+    """Score a launcher's runs. A failure is returned, so that the other jobs still count."""
     try:
         with warnings_kept() as warnings:
             runs = [Run(folder) for folder in folders]

@@ -35,7 +35,7 @@ _FOLDERS = re.compile(
 
 
 def share(study: Path, copy: Path) -> list[Run]:
-    """The copy appears whole, or not at all. Returns the runs that were copied."""
+    """Copy a study, whole or not at all, and return the runs that were copied."""
     if copy.exists() and (copy.is_file() or any(copy.iterdir())):
         raise MemreelError(f"{copy} exists and is not empty. Choose another --out.")
     if copy.resolve().is_relative_to(study.resolve()):
@@ -99,7 +99,7 @@ def _copy_revisit(source: Path, target: Path) -> None:
 
 
 def _public(document: Any) -> Any:
-    """Without secrets. A digest stands for an absolute path's folders, so that two stay apart."""
+    """Remove secrets, and put a digest for an absolute path's folders, so that two stay apart."""
 
     def plain(item: Any) -> Any:
         if isinstance(item, Mapping):
