@@ -27,7 +27,7 @@ class _Part(BaseModel):
 
 
 class Interval(_Part):
-    """95%. None where there is too little to resample."""
+    """A 95% interval. Its bounds are None where there is too little to resample."""
 
     lo: float | None = None
     hi: float | None = None

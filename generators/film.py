@@ -21,7 +21,7 @@ _IN_ONE_PASS = "in_one_pass"
 
 
 class Film(Part):
-    """Segments are cut once into `<out>/_segments`, and shared by every condition."""
+    """Plays a film. Segments are cut once into `<out>/_segments`, for every condition."""
 
     runtime_settings = ("source",)
     is_given_the_story = True

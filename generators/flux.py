@@ -25,7 +25,7 @@ _TEXT_LAYERS = (9, 18, 27)
 
 
 class FluxKlein(DiffusionModel):
-    """References go in as images, in rank order. The prompt never mentions them."""
+    """Paints keyframes with FLUX.2 klein. References go in as images, in rank order."""
 
     overlaps = True
     _role = "keyframe"

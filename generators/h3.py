@@ -94,7 +94,7 @@ class H3FromKeyframe(_H3):
 
 
 class H3FromReferences(_H3):
-    """A shot without references is made from its text, by the checkpoint's other transformer."""
+    """Renders with H3 from references, or without any by its transformer for text."""
 
     overlaps = True
 

@@ -29,7 +29,7 @@ class VideoModel(Protocol):
 
 
 class KeyframeFirst:
-    """Only the keyframe model sees the references."""
+    """Paints a keyframe and animates it. Only the keyframe model sees the references."""
 
     overlaps = True
 

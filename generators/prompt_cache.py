@@ -26,7 +26,7 @@ def _scratch() -> TemporaryDirectory[str]:
 
 
 class PromptCache:
-    """`new_encoder` loads the text encoder, which is freed again before anything renders."""
+    """Encoded prompts on disk. The text encoder is freed again before anything renders."""
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from testbed.store.records import RANDOM_WEIGHTS
 
 
 class Replay:
-    """Clips are copied once into `<out>/_segments`, and shared by every condition."""
+    """Plays another run's clips, copied once into `<out>/_segments` for every condition."""
 
     runtime_settings = ("source",)
     is_given_the_story = replays_runs = True

@@ -7,7 +7,7 @@ from testbed import Clip, Reference, Shot
 
 
 class Cast:
-    """In the order of the prompt. Everyone gets one picture before anyone gets a second."""
+    """The given pictures of whoever is named, in order, and one each before any second."""
 
     overlaps = True
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """Every method reads the folder afresh, and does what the command of its name does."""
+    """A folder of runs. Every method reads it afresh, and does what its command does."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser().absolute()

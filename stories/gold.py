@@ -23,7 +23,7 @@ SAVED = "saved"
 
 
 class AnyCase(BaseModel):
-    """Unknown fields pass, so one that is misspelt would silently count as absent."""
+    """A model that takes field names in any letter case, and refuses one that is misspelt."""
 
     @model_validator(mode="before")
     @classmethod

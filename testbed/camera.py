@@ -16,7 +16,7 @@ _ROUNDING = 0.006
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """In OpenCV's axes: x points right, y down and z ahead."""
+    """The poses and lens of a shot, in OpenCV's axes: x points right, y down and z ahead."""
 
     #: A 4x4 camera-to-world matrix for each frame. The first is that of the first frame.
     poses: Floats

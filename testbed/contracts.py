@@ -161,7 +161,7 @@ class MemoryHooks(Hooks):
 
 
 class GeneratorHooks(Hooks):
-    """Also for the keyframe and video models inside a generator."""
+    """What a generator, or the keyframe or video model inside one, may add."""
 
     #: Its results are no evidence about real models, and every table says so.
     is_simulator: bool = False

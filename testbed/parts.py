@@ -25,7 +25,7 @@ class Footprint:
 
 
 class Part:
-    """The engine calls `check` on every part, then `fetch`, `encode_ahead` and `load`."""
+    """A component that holds models. The engine calls `check`, `fetch`, `encode_ahead`, `load`."""
 
     #: The settings that name a model, which `random_weights` replaces by its shape.
     checkpoint_settings: tuple[str, ...] = ()

@@ -24,7 +24,7 @@ _FILE_CLOCK_SECONDS = 0.02
 
 
 class VmemMemory:
-    """Its film is the clips played so far: `source_video` and `seconds_span_by_chunk` grow."""
+    """A memory written for VMem-Bench. Its film is the clips played so far."""
 
     runtime_settings = ("target",)
 

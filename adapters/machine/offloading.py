@@ -28,7 +28,7 @@ class _Loan:
 
 
 class Offloader:
-    """Calling a network brings it to the GPU, and sends the last one home."""
+    """Brings a network to the GPU when it is called, and sends the last one back."""
 
     def __init__(self, device: str) -> None:
         self._device = device

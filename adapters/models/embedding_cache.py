@@ -24,7 +24,7 @@ _MEASURE_EVERY = 0.05
 
 
 class EmbeddingCache:
-    """An entry is one whole batch, because a vector's last bits depend on its batch.
+    """Vectors on disk, a whole batch to an entry, since their last bits depend on the batch.
 
     A cache can only save time: one that is damaged, full or read-only changes no result.
     """

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from adapters.plugins import scopes
 from adapters.plugins.sources import sources_of
 from testbed.disk.files import json_digest
 from testbed.errors import is_users
@@ -94,7 +95,7 @@ class LiveCode:
         return self._of_function(value) if inspect.isfunction(value) else name
 
     def _of_function(self, function: Any) -> Any:
-        function = function.__wrapped__ if hasattr(function, "_home") else function
+        function = scopes.without_scope(function)
         with suppress(OSError, TypeError):
             self._texts.append(textwrap.dedent(inspect.getsource(function)))
         named = sorted(_globals_in(function.__code__) & function.__globals__.keys())

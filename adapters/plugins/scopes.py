@@ -174,6 +174,11 @@ def _exit_as_an_error() -> Iterator[None]:
         raise ContractError(f"A plug-in tried to end the program: {explained(error)}.") from error
 
 
+def without_scope(method: Any) -> Any:
+    """Return a method as it was written, before `host` made it enter a scope."""
+    return method.__wrapped__ if hasattr(method, "_scope") else method
+
+
 def scope_at(folder: Path) -> PluginScope:
     return _scopes.setdefault(folder, PluginScope(folder))
 

@@ -33,7 +33,7 @@ def outside_environment() -> dict[str, str]:
 
 
 class Channel:
-    """Starts the worker at the first call, and again after it has died."""
+    """Calls to a worker process, which is started at the first call and after it has died."""
 
     def __init__(self, python: str, target: str, settings: dict[str, Any], timeout: float) -> None:
         self._python = interpreter(python)

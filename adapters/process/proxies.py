@@ -29,7 +29,7 @@ from testbed.video.reading import decode, refuse_hdr
 
 
 class _InAnotherProcess:
-    """`target` is `FILE.py:Class`, built there with `settings`."""
+    """A proxy for `target`, a `FILE.py:Class` that another process builds with `settings`."""
 
     runtime_settings = ("python", "target", "timeout")
 
@@ -57,7 +57,7 @@ class _InAnotherProcess:
 
 
 class ProcessMemory(_InAnotherProcess):
-    """Each run gets its own process."""
+    """A memory in another process, which each run has to itself."""
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         return self._references(self._channel.call("select", shot=_fields(shot), budget=budget))
@@ -87,7 +87,7 @@ class ProcessMemory(_InAnotherProcess):
 
 
 class _Renderer(_InAnotherProcess):
-    """One process serves every run, so that its weights load once."""
+    """A generator in one other process, which serves every run so that its weights load once."""
 
     def _rendered(
         self,

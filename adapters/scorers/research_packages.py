@@ -59,7 +59,7 @@ class ImageReward(_Hosted):
 
 
 class MapAnything:
-    """Loaded at first use, since clips whose poses are on file never need it."""
+    """Estimates poses. It is loaded at first use, since poses on file never need it."""
 
     def __init__(self, model: str, *, device: str = "cpu") -> None:
         self._name, self._device = model, resolve_device(device)

@@ -49,7 +49,7 @@ class Raft(Part):
 
 
 class VggStyle(Part):
-    """The published size depends on the device, and so would the score. Here it is a setting."""
+    """VGG-19's style distance. Its size is a setting, where WorldAtlas's follows the device."""
 
     def __init__(self, *, short_side: int = 512, device: str = "cpu") -> None:
         self._short_side, self._device = short_side, resolve_device(device)

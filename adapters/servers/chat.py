@@ -39,7 +39,7 @@ def picture(image: Image.Image, max_side: int) -> Message:
 
 
 class ChatClient:
-    """Safe to share between threads."""
+    """A client for an OpenAI-compatible chat server, safe to share between threads."""
 
     def __init__(
         self,

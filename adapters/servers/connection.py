@@ -46,7 +46,7 @@ class AttemptError(Exception):
 
 
 class Connection:
-    """Safe to share between threads. It sends only a key that was named for its server."""
+    """One server, for any number of threads. It is sent only a key that was named for it."""
 
     def __init__(
         self,

@@ -23,7 +23,7 @@ from testbed.video.photos import read_photo
 
 
 class PictureAnnotator:
-    """Each object that the locator finds is given to the entity whose picture it is most like.
+    """Drafts a cast by giving each detected object to the entity whose picture is nearest.
 
     Places compete for whole frames in the same way.
     """

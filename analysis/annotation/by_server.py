@@ -62,7 +62,7 @@ Reply = TypeVar("Reply", bound=_Cast)
 
 
 class ServedAnnotator(Part):
-    """Each method returns None where no usable reply came. A server's failure is raised."""
+    """Drafts or reviews with a VLM. A method returns None where no usable reply came."""
 
     runtime_settings = ("url", "key_env", "timeout", "retries", "backoff")
 

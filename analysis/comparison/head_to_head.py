@@ -13,7 +13,7 @@ _TOO_MANY = 10_000
 
 @dataclass(frozen=True)
 class Change:
-    """In one metric. `verdict` is `gain`, `cost`, `difference` or `undecided`."""
+    """A difference in one metric. `verdict` is `gain`, `cost`, `difference` or `undecided`."""
 
     metric: str
     label: str

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from stories.errors import MemreelError, pluralise
+from stories.errors import MemreelError, pluralise, short_list
 from stories.notices import warn
 from stories.sheets import Row, read_sheet
 from testbed import Run
 from testbed.disk.files import json_digest
 from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
+from testbed.store.saved_shots import was_replaced
 
 COLUMNS = ("condition", "story", "segment_id", "entity_id", "present")
 #: The column by which a sheet says that it is a sample.
@@ -56,7 +57,7 @@ def _rows_in(path: Path) -> list[Row]:
 
 
 class AnswersJudge:
-    """A shot without any answer stays unscored. Within a shot, an entity left out abstains."""
+    """Verdicts from a file. A shot without answers is unscored; an entity left out abstains."""
 
     name = "answers"
     runtime_settings = ("path",)
@@ -109,18 +110,26 @@ class AnswersJudge:
                 f"{len(strays)} rows of {self._path} match no saved shot, "
                 f"the first on line {strays[0].line}."
             )
-        self._warn_of_newer_clips(by_name)
+        self._doubt_newer_clips(by_name)
 
-    def _warn_of_newer_clips(self, shots: Iterable[tuple[Run, int]]) -> None:
-        """Warn of clips newer than the labels that name their condition, not their blind code."""
+    def _doubt_newer_clips(self, shots: Iterable[tuple[Run, int]]) -> None:
+        """Check answers that name a condition, and so would fit whatever clip is there now."""
         written = max(file.stat().st_mtime for file in answer_files(self._path))
-        clips = {f"{run}, shot {shot}": run.clip(shot).path for run, shot in shots}
-        if newer := sorted(
-            n for n, p in clips.items() if p.exists() and p.stat().st_mtime > written
-        ):
+        newer = {
+            f"{run}, shot {shot}": was_replaced(run.folder, run.records[shot])
+            for run, shot in shots
+            if (path := run.clip(shot).path).exists() and path.stat().st_mtime > written
+        }
+        if replaced := sorted(name for name in newer if newer[name]):
+            raise MemreelError(
+                f"{short_list(replaced, 3)}: made again after {self._path} was saved. "
+                "Look at the new clips, correct their rows, and save the file again."
+            )
+        # Copying a study makes its clips newer too.
+        if newer:
             warn(
-                f"{pluralise(len(newer), 'clip')} are newer than {self._path}, such as {newer[0]}. "
-                "If they were made again, its answers are about other clips."
+                f"{pluralise(len(newer), 'clip')} are newer than {self._path}, such as "
+                f"{min(newer)}. If they were made again, its answers are about other clips."
             )
 
     def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:

@@ -14,7 +14,7 @@ from testbed.video.reading import evenly_spaced
 
 
 class SiglipJudge:
-    """It says who is present, and leaves the state, count and look-alike questions unanswered."""
+    """Says who is present, and leaves the state, count and look-alike questions unanswered."""
 
     name = "siglip"
 

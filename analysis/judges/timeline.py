@@ -7,7 +7,7 @@ from testbed.judging import FOLLOW_UPS, Answer, Question, Subject, Verdict
 
 
 class TimelineJudge:
-    """An upper bound, since one frame rarely shows its segment's whole cast."""
+    """Credits a frame with its segment's whole cast, which makes its scores an upper bound."""
 
     name = "timeline"
     of_references = True

@@ -25,7 +25,7 @@ class OtherModelError(MemreelError):
 
 
 class VlmJudge:
-    """`mode=roster` asks about the whole roster in one call; `yes_no` asks once per entry."""
+    """Asks a VLM about the whole roster in one call, or with `mode=yes_no` once per entry."""
 
     name = "vlm"
     runtime_settings = ("url", "key_env", "concurrency", "timeout", "retries", "backoff")

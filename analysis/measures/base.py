@@ -26,7 +26,7 @@ class Taken:
 
 
 class Measure:
-    """Only `measure` is required. Its values and their counts are saved with each run."""
+    """A base for measures, of which only `measure` is required. Values are saved with each run."""
 
     #: Labels, definitions and directions for the tables.
     metrics: Sequence[Metric] = ()

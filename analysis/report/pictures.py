@@ -42,7 +42,7 @@ def _thumbnails(run: Run) -> dict[str, str]:
 
 
 class Pictures:
-    """For one story's page. A thumbnail's address is `#` and its key in `embedded`."""
+    """The pictures of one story's page. A thumbnail's address is `#` and its key in `embedded`."""
 
     def __init__(self, site: Path) -> None:
         self._site = site.resolve()

@@ -16,7 +16,7 @@ from testbed.store.records import ShotRecord
 
 
 class ExactJudge:
-    """A figure that fits one of an entity's looks is that entity, in that state."""
+    """Takes a figure that fits one of an entity's looks for that entity, in that state."""
 
     name = "exact"
 

@@ -22,7 +22,7 @@ _ALONG = ((2, 1), (0, 2), (0, 1))
 
 
 class Room(WorldModel):
-    """The room's shape is fixed, and its surfaces are known only from pictures.
+    """A room of fixed shape, whose surfaces are known only from pictures.
 
     A point gets its colour from the first frame if that shows it, or else from the first
     reference that does. The rest is invented anew for each shot.

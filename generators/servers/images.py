@@ -18,7 +18,7 @@ from testbed.video.pictures import png_of, without_transparency
 
 
 class ServedPainter(ServedStage):
-    """A shot with references is an edit of them, and one without is a generation."""
+    """Paints on a server: by an edit of the references, or without any by a generation."""
 
     overlaps = True
 

@@ -25,7 +25,7 @@ _ENDED = ("completed", "failed", "cancelled", "deleted", "expired")
 
 
 class ServedVideo(ServedStage):
-    """The server renders at `width` and `height`. The clip is brought to the keyframe's size."""
+    """Animates on a server at `width` and `height`, and scales to the keyframe's size."""
 
     overlaps = True
 

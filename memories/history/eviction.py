@@ -36,7 +36,7 @@ def middle(history: Store, count: int) -> list[Reference]:
 
 
 class Redundant:
-    """Of the two stills that are most alike, the newer goes, since it may be a copy.
+    """Evicts the newer of the two stills that are most alike, since it may be a copy.
 
     Thumbnails are compared, so that the rule is the same for every memory, and needs no model.
     """
@@ -67,7 +67,7 @@ class Redundant:
 
 
 class KnowsReturns:
-    """Privileged. It keeps a still of each look that will return, the soonest first."""
+    """A privileged rule that keeps a still of each look that will return, the soonest first."""
 
     def __init__(self, casts: Sequence[Sequence[str]]) -> None:
         self._casts = casts

@@ -58,7 +58,7 @@ class _EmbeddedStills:
 
 
 class History:
-    """Every clip is recorded as it ends; it is embedded when a search first needs it."""
+    """A run's clips and stills. Each is embedded when a search first needs it."""
 
     def __init__(
         self,

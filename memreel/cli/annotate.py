@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
         "--sample",
         type=int,
         metavar="N",
-        help="random segments to review (default: 20)",
+        help="random segments to review (default: 20, or all with --pictures)",
     )
     add(
         "--decisions",

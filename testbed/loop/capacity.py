@@ -17,7 +17,7 @@ def check_can_be_bounded(memory: object, name: str) -> None:
 
 
 class KeptStills:
-    """Shots are numbered as the memory numbers them. The first `pictures` are given ones."""
+    """Holds a memory to its capacity. Shots are numbered as it does, given pictures first."""
 
     def __init__(self, memory: Memory, name: str, capacity: int, pictures: int) -> None:
         check_can_be_bounded(memory, name)

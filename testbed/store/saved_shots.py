@@ -12,6 +12,7 @@ from pathlib import Path
 
 from stories.story import Story
 from testbed.disk import files
+from testbed.disk.set_aside import SET_ASIDE
 from testbed.store.containment import check_paths
 from testbed.store.records import ShotRecord
 from testbed.store.run import readable_records, shot_folder
@@ -97,6 +98,12 @@ class SavedShots:
         content = {"record": record.model_dump(mode="json"), "context": context}
         document = {"format": files.FORMAT, **content, "checksum": files.json_digest(content)}
         files.write_text(shot_folder(self.folder, record.shot) / COPY, files.json_line(document))
+
+
+def was_replaced(folder: Path, record: ShotRecord) -> bool:
+    """Return whether a run has set aside a shot in this one's place that had another clip."""
+    copies = folder.glob(f"{SET_ASIDE}/**/{shot_folder(folder, record.shot).name}/{COPY}")
+    return any(record.sha256[record.clip].encode() not in copy.read_bytes() for copy in copies)
 
 
 def _read_copy(folder: Path, index: int) -> tuple[ShotRecord | None, str]:

@@ -25,7 +25,7 @@ Timed = Iterator[tuple[NDArray[np.uint8], float, float]]
 
 
 class Cutter:
-    """It never seeks, since many files lose frames or times by that. Cut in order for one pass."""
+    """Cuts stretches out of a video in order. It never seeks, which loses frames in many files."""
 
     def __init__(self, source: Path, max_side: int = 0) -> None:
         self._source, self._max_side = source, max_side

@@ -147,6 +147,8 @@ def test_answers_by_condition_are_doubted_once_the_clips_are_newer(memreel, tmp_
     memreel("score", "judge=answers", "judge.path=confirmed.csv")
     sheet.write_text(sheet.read_text().replace("yes", "no"))
     os.utime(sheet, (0, 0))
+    assert "shot 0: made again after a.csv was saved" in memreel(*words, ok=False).error
+    shutil.rmtree(find_runs("runs/default")[0].folder / "set_aside")
     assert "newer than" in memreel(*words).err
 
 

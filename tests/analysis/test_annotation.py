@@ -269,13 +269,15 @@ def test_the_benchmarks_gold_is_rebuilt_and_held_to_its_hash(shared, tmp_path):
 
 @pytest.mark.models
 def test_pictures_need_no_server_and_their_plain_prompts_follow_corrections(
-    memreel, folder, tmp_path
+    memreel, folder, tmp_path, monkeypatch
 ):
     for name, colour in {"Ada_Lee/1.png": (220, 60, 0), "Props/blue cup.jpg": (0, 60, 220)}.items():
         (path := tmp_path / "cast" / name).parent.mkdir(parents=True)
         Image.new("RGB", (64, 36), colour).save(path)
     fast = ["locator=contrast", "locator.most=0", "pictures.frames=1", "pictures.threshold=0.98"]
-    memreel(*ANNOTATE, "--pictures", "cast", *fast)
+    monkeypatch.setattr("memreel.engine.annotate.stages._USUAL_SAMPLE", 1)
+    said = memreel(*ANNOTATE, "--pictures", "cast", *fast).err
+    assert f"Review {len(casts(folder))} segments" in said
     assert casts(folder)[:2] == ["Ada Lee", "blue cup"]
     accept_all(folder, {6: {"present": ["char_001", "prop_001"]}})
     memreel(*ANNOTATE, "--sign", "person")

@@ -11,8 +11,11 @@ import pytest
 from playwright.sync_api import expect
 
 import memreel
+from adapters.plugins.live_code import LiveCode
+from adapters.plugins.scopes import PluginScope
 from memories import Recency
 from memreel import Answer, Measure, MemreelError, Metric, Verdict
+from memreel.cli import main
 from tests.support.data import prompts_file, skeleton, write_json
 from tests.support.parts import Noise
 from tests.support.runs import NOISE, outcome, start
@@ -84,6 +87,26 @@ def test_a_notebooks_class_is_known_by_its_choices(job):
     for old, new in (("STEPS = 1", "STEPS = 2"), ("max(0,", "min(0,"), ("lam=1.0", "lam=0.5")):
         with pytest.raises(MemreelError, match="picks other references"):
             memreel.rollout(memory=run_cell(CELL.replace(old, new)), **job)
+
+
+def test_a_notebooks_class_keeps_its_digest_when_its_base_becomes_a_plug_in(tmp_path):
+    class Base:
+        def select(self, shot, budget):
+            return []
+
+    class Mine(Base):
+        pass
+
+    before = LiveCode(Mine).digest
+    PluginScope(tmp_path).host(Base)
+    assert hasattr(Base.select, "__wrapped__") and LiveCode(Mine).digest == before
+
+
+def test_a_switch_that_is_text_is_refused_when_scoring_and_branching(study, capsys):
+    assert main(["score", str(study), "retry_unparsable=no"]) == 1
+    assert main(["branch", str(study), "--shots", "1", "overwrite=no"]) == 1
+    said = capsys.readouterr().err
+    assert "retry_unparsable=no is unknown" in said and "overwrite=no is unknown" in said
 
 
 def test_a_notebooks_class_cannot_go_to_a_launcher(job, tmp_path):

@@ -18,7 +18,7 @@ _POINTS_PER_FRAME = 4096
 
 
 class Track:
-    """Each part is read when a metric first needs it."""
+    """A video's poses, intrinsics and depth, each read when a metric first needs it."""
 
     def __init__(self, video: Path) -> None:
         self._found = Sidecar.of(video) or VipeFiles.of(video)

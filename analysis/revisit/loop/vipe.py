@@ -36,7 +36,7 @@ def is_by_product(video: Path, source: Path) -> bool:
 
 
 class VipeFiles:
-    """Only the frames that all of its files cover count, as in WorldAtlas's export."""
+    """ViPE's files of one video. Only frames that all cover count, as in WorldAtlas's export."""
 
     def __init__(self, output: Path, name: str) -> None:
         self._poses = output / "pose" / f"{name}.npz"

@@ -69,7 +69,9 @@ def annotate(request: Request, listener: Listener) -> Annotated:
             warn(message)
         second = _second_opinions(space, draft, config["reviewer"], listener)
         decisions = space.decisions(request.decisions, draft)
-        size = _sample_size(space, request.sample)
+        # A draft from pictures is wrong in most segments, so a sample would mend too few.
+        usual = len(draft.segments) if request.pictures else _USUAL_SAMPLE
+        size = _sample_size(space, request.sample, usual)
         review = Review(draft, space.extent, space.digest, size, second, decisions)
         write_text(space.page, review_page(review, space.clip_name))
         made = space.write_gold(review.decided, _annotation(space, review, request))
@@ -82,10 +84,10 @@ def annotate(request: Request, listener: Listener) -> Annotated:
     return Annotated(space, review, made)
 
 
-def _sample_size(space: Workspace, asked: int | None) -> int:
+def _sample_size(space: Workspace, asked: int | None, usual: int) -> int:
     """Return the largest size asked for, so that no sample is cut short before a mistake."""
     before: list[int] = space.results("sample")
-    size = max([*before, asked or (0 if before else _USUAL_SAMPLE)])
+    size = max([*before, asked or (0 if before else usual)])
     space.once("sample", size, lambda: size)
     return size
 

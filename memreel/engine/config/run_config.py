@@ -65,7 +65,7 @@ class StoryConfig(BaseModel):
 
 
 class RunConfig(StoryConfig):
-    """Its other fields are the groups that a memory or a generator refers to."""
+    """The settings of a run. Its other fields are the groups that its parts refer to."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -107,7 +107,7 @@ def _as_list(value: object) -> object:
 
 
 class ScoringConfig(BaseModel):
-    """Its other fields are the encoders that a user's measure may ask for."""
+    """The settings of scoring. Its other fields are encoders that a measure may ask for."""
 
     model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
 

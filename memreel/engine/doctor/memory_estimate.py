@@ -33,7 +33,7 @@ class Placed:
 
 @dataclass(frozen=True)
 class Prediction:
-    """Peaks, in bytes."""
+    """The peaks of memory that a run is expected to reach, in bytes."""
 
     networks: Sequence[Placed]
 

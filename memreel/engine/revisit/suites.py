@@ -30,7 +30,7 @@ _REASONS_SHOWN = 3
 
 @dataclass(frozen=True)
 class Revisit:
-    """Each suite returns its results, and the metrics that were asked for."""
+    """Measures one model. Each suite returns its results, and the metrics that were asked for."""
 
     model: str
     #: None named means all.

@@ -45,7 +45,7 @@ _LIBRARIES = (
 
 
 class BuiltGenerator:
-    """Jobs with the same `key` can share one, so that its weights load once."""
+    """A generator that jobs with the same `key` share, so that its weights load once."""
 
     def __init__(self, job: Job, inspecting: bool = False) -> None:
         self.key, self._job = self.key_of(job), job

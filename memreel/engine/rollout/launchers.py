@@ -46,7 +46,7 @@ def refuse_live_classes(config: Mapping[str, Any]) -> None:
 
 @dataclass(frozen=True)
 class _Task:
-    """Launchers copy this into every job, so it only says where each job's own units are."""
+    """Tells a job where its own units are. It is small, since launchers copy it into each."""
 
     batches: Path
     home: Path

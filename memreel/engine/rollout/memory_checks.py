@@ -33,7 +33,7 @@ class _Saved:
 
 
 class MemoryChecks:
-    """Digests only skip work: where none changed, one finished run stands for the others."""
+    """Tries the memory on saved runs. Where no digest changed, one run stands for the others."""
 
     def __init__(self, prepare: Callable[[Job], PreparedJob]) -> None:
         self._prepare = prepare

@@ -42,7 +42,7 @@ class ScoringResult:
 
 
 class Scoring:
-    """Everything is built, checked and loaded here, before the first verdict is asked for."""
+    """A judge and measures, all built, checked and loaded before the first verdict."""
 
     def __init__(self, config: ScoringConfig, runs: Sequence[Run], listener: Listener) -> None:
         self._config, self._listener = config, listener
