@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 import shutil
 import signal
@@ -29,6 +30,8 @@ def pytest_collection_modifyitems(items):
         for fixture, need in (("tiny", "models"), ("encoder", "models"), ("browser", "browser")):
             if fixture in item.fixturenames:
                 item.add_marker(need)
+    # Otherwise each full collection walks all that PyTorch and diffusers imported.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

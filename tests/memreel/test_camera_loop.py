@@ -29,7 +29,7 @@ class Sliding:
     def generate(self, prompt, references, seed, first_frame, camera, folder):
         picture, paths = Image.open(first_frame), []
         for number, pose in enumerate(camera.poses):
-            paths.append(f"{folder}/{number}.png")
+            paths.append(f"{folder}/{number}.bmp")
             turned = pose[0][2] - camera.poses[0][0][2]
             ImageChops.offset(picture, 0, round(SPEED * turned)).save(paths[-1])
         told = {"poses": [reference.pose for reference in references], "true_poses": camera.poses}

@@ -49,7 +49,7 @@ TUNED = """
             weights = weights or pathlib.Path(__file__).with_name("w")
             self.level = pathlib.Path(weights).read_bytes()[-9]
         def generate(self, prompt, references, seed):
-            frames = np.full((2, 8, 8, 3), self.level, np.uint8)
+            frames = np.full((2, 2, 64, 3), self.level, np.uint8)
             frames[1] += 9
             return Rendering(frames * np.uint8("DARK" not in os.environ), 2)
 

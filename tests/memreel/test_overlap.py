@@ -72,7 +72,7 @@ PARTS = """
         def generate(self, prompt, references, seed):
             reset(self.way, seed)
             levels = [20 + draw(self.way) * 7 %% 200 + step for step in range(2)]
-            return Rendering(np.uint8(levels).reshape(2, 1, 1, 1) * np.ones((8, 8, 3), np.uint8), 2)
+            return Rendering(np.tile(np.uint8(levels).reshape(2, 1, 1, 1), (1, 2, 64, 3)), 2)
 """
 WAYS = [
     "list",

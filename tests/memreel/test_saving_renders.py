@@ -31,7 +31,7 @@ PARTS = """
             return {"weights": "none"}
 
         def __init__(self, steps=4):
-            self.steps, self.canvas = steps, np.zeros((2, 16, 16, 3), np.uint8)
+            self.steps, self.canvas = steps, np.zeros((2, 4, 64, 3), np.uint8)
 
         def generate(self, prompt, references, seed):
             assert threading.current_thread() is threading.main_thread()

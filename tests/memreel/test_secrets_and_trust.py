@@ -33,7 +33,7 @@ class Hosted:
         assert "[secret]" not in self.said and "oc.env" not in self.said
         if self.fails:
             raise ValueError(f"401 for {self.said}")
-        frames = np.full((2, 16, 16, 3), 50 + seed % 90, np.uint8)
+        frames = np.full((2, 2, 64, 3), 50 + seed % 90, np.uint8)
         return Rendering(frames, 2, None, {"to": self.said})
 """
 
