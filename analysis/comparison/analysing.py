@@ -18,14 +18,7 @@ from analysis.measure_files import measure_names
 from analysis.pairing.baselines import setup_titles, setups
 from analysis.pairing.joining import distinct_runs, distinct_stories
 from analysis.pairing.measured import measure_summaries, with_measures
-from analysis.pairing.paired import (
-    NO_JUDGE,
-    Paired,
-    Pairing,
-    by_condition,
-    pair_up,
-    paired_counts,
-)
+from analysis.pairing.paired import NO_JUDGE, Paired, Pairing, by_condition, pair_up, paired_counts
 from analysis.pairing.swept import swept_settings
 from analysis.pairing.unparsable import without_unparsable
 from analysis.rates.counts import read_counts, restricted

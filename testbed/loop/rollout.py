@@ -9,10 +9,7 @@ from typing import Any
 
 from stories.errors import MemreelError, pluralise
 from stories.notices import inform
-from testbed.contracts import (
-    Memory,
-    StreamingGenerator,
-)
+from testbed.contracts import Memory, StreamingGenerator
 from testbed.disk.lock import BusyError
 from testbed.errors import ContractError, is_retryable, reworded
 from testbed.loop.memory_player import MemoryPlayer, closing_memory

@@ -13,14 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from stories.errors import MemreelError
-from testbed.contracts import (
-    Footage,
-    Generator,
-    GeneratorHooks,
-    Reference,
-    Rendering,
-    hooks_of,
-)
+from testbed.contracts import Footage, Generator, GeneratorHooks, Reference, Rendering, hooks_of
 from testbed.disk.files import file_digest, replacing
 from testbed.errors import RefusedError
 from testbed.loop.generating import call_generator, recycle

@@ -13,12 +13,7 @@ from analysis.judges.cases import shot_cases
 from analysis.judges.labels import SERVED, judge_label
 from analysis.judges.roster import Questioning
 from analysis.judges.scoring import Scorer, Tally
-from analysis.judges.verdicts import (
-    JudgeInfo,
-    judges_of,
-    stage_subjects,
-    verdict_path,
-)
+from analysis.judges.verdicts import JudgeInfo, judges_of, stage_subjects, verdict_path
 from analysis.judges.vlm import OtherModelError, VlmJudge
 from memreel.engine.config.assembly import Assembly
 from memreel.engine.config.run_config import ScoringConfig

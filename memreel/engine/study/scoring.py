@@ -6,23 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from analysis.judges.scoring import Tally
-from analysis.judges.verdicts import (
-    judge_labels,
-    refresh_verdicts,
-)
-from memreel.engine.config.composing import (
-    SweepPoint,
-    compose_one,
-    options_of,
-)
+from analysis.judges.verdicts import judge_labels, refresh_verdicts
+from memreel.engine.config.composing import SweepPoint, compose_one, options_of
 from memreel.engine.config.overrides import Axis
 from memreel.engine.config.run_config import ScoringConfig
 from memreel.engine.revisit.of_runs import is_revisit_setting, measure_revisits
-from memreel.engine.rollout.launchers import (
-    launch,
-    refuse_live_classes,
-    split_launcher,
-)
+from memreel.engine.rollout.launchers import launch, refuse_live_classes, split_launcher
 from memreel.engine.rollout.listener import Listener
 from memreel.engine.rollout.ranks import other_ranks, until_all_ranks_end
 from memreel.engine.study.judging import Scoring, ScoringResult
