@@ -2,6 +2,7 @@
 
 import sysconfig
 import traceback
+from functools import lru_cache
 from pathlib import Path
 
 from stories.errors import MemreelError
@@ -25,6 +26,7 @@ class RefusedError(MemreelError):
     """The generator will not render this prompt. The shot is recorded as that, and not scored."""
 
 
+@lru_cache(maxsize=4096)
 def is_library(path: Path) -> bool:
     installed = {"site-packages", "dist-packages"} & {*path.parts}
     return bool(installed) or any(map(path.is_relative_to, _LIBRARIES))

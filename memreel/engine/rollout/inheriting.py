@@ -109,13 +109,14 @@ class _InheritedSettings:
         yield Axis("seed", sorted({manifest.seed for manifest in manifests}))
         groups = _OF_THE_MEMORY + (() if replays else _OF_THE_GENERATOR)
         if "stack" not in self._own:
+            usual = compose_one(plain, self._config_dir)
             for group in groups:
                 if group in self._own or not is_component(stored.get(group)):
                     continue
                 if trust.withheld(group, stored[group], self._own):
-                    self.withheld[group] = list(self._group(group, stored[group], plain))
+                    self.withheld[group] = list(self._group(group, stored[group], plain, usual))
                 else:
-                    yield from self._group(group, trust.restored(stored[group]), plain)
+                    yield from self._group(group, trust.restored(stored[group]), plain, usual)
 
     def _stories(self, replays: bool) -> dict[str, Any]:
         """Name the stories as the study did if that gives the same ones, or else its own copies."""
@@ -137,11 +138,12 @@ class _InheritedSettings:
                     return {"first": first, "pictures": folder}
         return {"stories": self._runs[0].folder.parents[1], "cohort": None, "first": None}
 
-    def _group(self, group: str, node: Mapping[str, Any], plain: Sequence[Axis]) -> Iterator[Axis]:
+    def _group(
+        self, group: str, node: Mapping[str, Any], plain: Sequence[Axis], usual: SweepPoint
+    ) -> Iterator[Axis]:
         """Yield the option that is closest to a saved config, and what still differs."""
         wanted, named = _own_settings(node), re.split("[+ ]", self._runs[0].manifest.generator)
-        usual, found = compose_one(plain, self._config_dir), []
-        default = usual.chosen[group]
+        default, found = usual.chosen[group], []
         for option in sorted(options_of(group), key=lambda o: (o not in named, o != default)):
             setting = usual
             if option != default:
