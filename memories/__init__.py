@@ -7,7 +7,7 @@ from memories.cast import Cast
 from memories.frame_text import FrameText
 from memories.history.stills import History, HistoryMemory
 from memories.last_seen import LastSeen
-from memories.ledger.policy import Ledger
+from memories.ledger.memory import Ledger
 from memories.name_lookup import NameLookup
 from memories.none import NoMemory
 from memories.random_stills import RandomStills

@@ -7,7 +7,7 @@ from typing import Any
 
 from adapters.plugins.live_classes import handing_over
 from memreel.engine.config.overrides import from_values
-from memreel.engine.rollout.inheriting import sweep_settings
+from memreel.engine.rollout.inheriting import sweep_points
 from memreel.engine.rollout.launchers import split_launcher
 from memreel.engine.rollout.listener import Listener
 from memreel.engine.rollout.planning import plan
@@ -62,7 +62,7 @@ def rollout(
     groups = str(config_dir) if config_dir else None
     with handing_over():
         axes, launcher = split_launcher(from_values(given, sweep=True))
-        jobs = plan(sweep_settings(axes, multirun=True, config_dir=groups))
+        jobs = plan(sweep_points(axes, multirun=True, config_dir=groups))
         if len({job.out for job in jobs}) > 1:
             raise MemreelError("One call makes one study. Give a single folder as `out`.")
         try:

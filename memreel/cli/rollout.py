@@ -11,7 +11,7 @@ from memreel.cli.console import Console, Parser, note, suggest
 from memreel.engine.config.composing import options_of
 from memreel.engine.config.overrides import parse_words
 from memreel.engine.rollout.dry_run import describe
-from memreel.engine.rollout.inheriting import sweep_settings
+from memreel.engine.rollout.inheriting import sweep_points
 from memreel.engine.rollout.launchers import split_launcher
 from memreel.engine.rollout.listener import Outcome
 from memreel.engine.rollout.planning import Job, plan
@@ -50,12 +50,12 @@ examples:
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
     axes, launcher = split_launcher(parse_words(options.settings))
-    settings = sweep_settings(axes, options.multirun, options.config_dir)
+    points = sweep_points(axes, options.multirun, options.config_dir)
     if options.cfg:
-        configs = without_secrets([s.config for s in settings], name_variables=True)
+        configs = without_secrets([s.config for s in points], name_variables=True)
         print(yaml.safe_dump_all(configs, sort_keys=False, allow_unicode=True))
         return 0
-    jobs = plan(settings)
+    jobs = plan(points)
     if options.dry_run:
         description, refusals = describe(jobs)
         print(description)

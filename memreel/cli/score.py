@@ -41,8 +41,8 @@ def main(arguments: Sequence[str]) -> int:
     early = [
         a for a in axes if not (a.key.startswith(("judge.", "hydra")) or is_revisit_setting(a))
     ]
-    setting = compose_one(early, options.config_dir)
-    out = Path(str(setting.config["out"])).expanduser()
+    point = compose_one(early, options.config_dir)
+    out = Path(str(point.config["out"])).expanduser()
     label = score_study(out, axes, Console(), options.config_dir)
     suggest(*_next_command(out, label))
     return 0

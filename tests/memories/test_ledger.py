@@ -14,7 +14,7 @@ from benchmarks.reading import default_reader
 from generators import CutoutPainter
 from generators.cutout.recognition import see
 from memories import Ledger
-from memories.ledger.policy import IDEAS
+from memories.ledger.memory import IDEAS
 from testbed import Clip, Shot
 from testbed.loop.references import cut_references
 from testbed.video.encoding import write_clip

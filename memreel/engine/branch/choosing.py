@@ -14,7 +14,7 @@ from memreel.engine.config.overrides import Axis
 from memreel.engine.config.run_config import RunConfig, ScoringConfig
 from memreel.engine.rollout.listener import Listener
 from memreel.engine.study.judging import Scoring
-from memreel.engine.study.scoring import require_all, scoring_setting
+from memreel.engine.study.scoring import compose_scoring, require_all
 from stories.errors import MemreelError, pluralise, short_list
 from stories.notices import inform
 from testbed import Run, find_runs
@@ -48,7 +48,7 @@ def branch_study(options: Choice, listener: Listener) -> tuple[Path, dict[str, A
     parents = _parents(options)
     request, study = _request(options, parents), study_of(parents[0])
     judged = [parent for parent in parents if parent.story.gold]
-    scoring = Scoring(ScoringConfig.of(request.setting), judged, listener) if judged else None
+    scoring = Scoring(ScoringConfig.of(request.point), judged, listener) if judged else None
     if scoring and options.failure:
         require_all([scoring.score(judged).tally])
     chosen = {parent: _shots(parent, options, scoring) for parent in parents}
@@ -71,12 +71,12 @@ def branch_study(options: Choice, listener: Listener) -> tuple[Path, dict[str, A
 def _request(options: Choice, parents: Sequence[Run]) -> Request:
     of_parts = [a for a in options.settings if a.key.partition(".")[0] in ("memory", "generator")]
     others = [axis for axis in options.settings if axis not in of_parts]
-    setting = scoring_setting([Axis("measures", [[]]), *others], parents, options.config_dir)
+    point = compose_scoring([Axis("measures", [[]]), *others], parents, options.config_dir)
     changes = options.references or ([] if options.pick else ["none", "leave_one_out"])
     check_changes(changes)
     pick = parsed_pick(options.pick) if options.pick else []
-    config = RunConfig.of(setting)
-    return Request(changes, pick, options.onward, setting, config, of_parts, options.config_dir)
+    config = RunConfig.of(point)
+    return Request(changes, pick, options.onward, point, config, of_parts, options.config_dir)
 
 
 def _check(options: Choice) -> None:

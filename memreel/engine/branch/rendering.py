@@ -47,16 +47,16 @@ class Request:
     changes: Sequence[str]
     pick: Sequence[Reference]
     onward: int
-    setting: SweepPoint
+    point: SweepPoint
     config: RunConfig
-    #: Those about the memory or the generator: a saved one's, or a policy's among the changes.
+    #: Those about the memory or the generator: a saved one's, or one's among the changes.
     of_parts: Sequence[Axis]
     config_dir: str | None
 
     @property
     def naming(self) -> SweepPoint:
         parts = (axis.overrides[0] for axis in self.of_parts)
-        return replace(self.setting, overrides=(*self.setting.overrides, *parts))
+        return replace(self.point, overrides=(*self.point.overrides, *parts))
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ class Planned:
 
 def check_changes(changes: Sequence[str]) -> None:
     for change in changes:
-        kind, _, policy = change.partition(":")
-        if change not in CHANGES and not (kind in ("policy", "swap") and policy):
+        kind, _, memory = change.partition(":")
+        if change not in CHANGES and not (kind in ("policy", "swap") and memory):
             raise MemreelError(
                 f"--references {change} is unknown. Use {', '.join(CHANGES)}, policy:NAME or "
                 "swap:NAME."
@@ -81,13 +81,13 @@ def plan_branches(parent: Run, shots: Sequence[int], request: Request) -> list[P
     planned = []
     for change in request.changes:
         if ":" in change:
-            planned += _by_policy(parent, shots, change, request)
+            planned += _by_memory(parent, shots, change, request)
         else:
             planned += [branch for shot in shots for branch in _by_rule(parent, shot, change)]
     if request.pick:
         name = f"pick-{json_digest(repr(request.pick))[:6]}"
         planned += [Planned(shot, name, request.pick) for shot in shots]
-    if name := request.setting.config["name"]:
+    if name := request.point.config["name"]:
         check_name(str(name))
         planned = [Planned(p.shot, f"{p.variant}_{name}", p.references) for p in planned]
     return sorted(planned, key=lambda branch: branch.shot)
@@ -107,18 +107,18 @@ def _by_rule(parent: Run, shot: int, change: str) -> Iterator[Planned]:
         yield from (Planned(shot, f"only-{i}", [reference]) for i, reference in enumerate(own))
 
 
-def _by_policy(parent: Run, shots: Sequence[int], change: str, request: Request) -> list[Planned]:
-    kind, _, policy = change.partition(":")
-    given = [Axis(o.key, [o.value], o.prefix) for o in request.setting.overrides]
+def _by_memory(parent: Run, shots: Sequence[int], change: str, request: Request) -> list[Planned]:
+    kind, _, memory = change.partition(":")
+    given = [Axis(o.key, [o.value], o.prefix) for o in request.point.overrides]
     own = [axis for axis in request.of_parts if axis.key.startswith("memory.")]
-    setting = compose_one([*parse_words([f"memory={policy}"]), *given, *own], request.config_dir)
-    name, node = component_name(setting, "memory"), dict(setting.config["memory"])
+    point = compose_one([*parse_words([f"memory={memory}"]), *given, *own], request.config_dir)
+    name, node = component_name(point, "memory"), dict(point.config["memory"])
     for part in node.keys() & parent.manifest.config.keys():
-        # The policy sees the history through the encoders that the run had.
-        if not any(override.key.partition(".")[0] == part for override in setting.overrides):
+        # That memory sees the history through the encoders that the run had.
+        if not any(override.key.partition(".")[0] == part for override in point.overrides):
             node[part] = _saved_part(parent, part, request.naming)
-    budget = RunConfig.of(setting).budget
-    budget = budget if setting.overrides_key("budget") else parent.manifest.budget or budget
+    budget = RunConfig.of(point).budget
+    budget = budget if point.overrides_key("budget") else parent.manifest.budget or budget
     counts = {shot: len(parent.records[shot].references) for shot in shots}
     budgets = (
         {s: c for s, c in counts.items() if c} if kind == "swap" else dict.fromkeys(shots, budget)
@@ -135,18 +135,18 @@ def _build(node: Mapping[str, Any], extra: Mapping[str, Any]) -> Any:
     return Assembly().build("memory", node, **extra)
 
 
-def _saved_part(parent: Run, group: str, setting: SweepPoint) -> Any:
+def _saved_part(parent: Run, group: str, point: SweepPoint) -> Any:
     """Return a part's config as the run had it, but for what this command names."""
     stored: Any = parent.manifest.config.get(group)
     if not is_component(stored):
         raise MemreelError(f"{parent} has no settings for its {group}, so it cannot be branched.")
-    given = {o.key: o for o in setting.overrides}
+    given = {o.key: o for o in point.overrides}
     if missing := trust.withheld(group, stored, given):
         # A memory's parts have settings only once their option is chosen.
         files = (CONF / group).glob("*.yaml") if group not in ("memory", "generator") else ()
         options = [Axis(group, [f.stem]) for f in files if str(stored["_target_"]) in f.read_text()]
         raise trust.refusal(parent, [*options[:1], *missing])
-    return _as_named(trust.restored(stored), group, given, setting.config)
+    return _as_named(trust.restored(stored), group, given, point.config)
 
 
 def _as_named(
@@ -168,7 +168,7 @@ class Brancher:
         self._parent, self._request = parent, request
         groups = ("generator", "memory") if request.onward else ("generator",)
         config = {group: _saved_part(parent, group, request.naming) for group in groups}
-        moves = request.setting.overrides_key("device")
+        moves = request.point.overrides_key("device")
         device = request.config.device if moves else parent.manifest.config["device"]
         self._assembly = Assembly()
         self._device = use_device(rendering_device(config["generator"], device))

@@ -25,17 +25,17 @@ _NEVER_IN_NAMES = re.compile(
 )
 
 
-def component_name(setting: SweepPoint, group: str) -> str:
-    option = setting.chosen[group]
+def component_name(point: SweepPoint, group: str) -> str:
+    option = point.chosen[group]
     if option == "outside":
-        name = snake_case(locate(setting.config[group]["_target_"]).__name__)
+        name = snake_case(locate(point.config[group]["_target_"]).__name__)
         return f"outside_{name}" if name == "none" else name
     if option in ("process", "process_streaming", "process_world", "vmem"):
-        target = str(setting.config[group]["target"])
+        target = str(point.config[group]["target"])
         name = target.rpartition(":")[2] if ".py:" in target else Path(target).stem
         return snake_case(name) if re.fullmatch(r"\w+", name) else option
     if option == "keyframe_first":
-        return f"{setting.chosen['keyframe']}+{setting.chosen['video']}"
+        return f"{point.chosen['keyframe']}+{point.chosen['video']}"
     return option
 
 
@@ -49,27 +49,27 @@ def check_name(name: str) -> None:
         raise MemreelError(f"The name {name!r} cannot name a condition's folder. Choose another.")
 
 
-def condition_name(setting: SweepPoint, memory: str) -> str:
+def condition_name(point: SweepPoint, memory: str) -> str:
     """Name a condition after its memory and the settings that tell it apart, without secrets."""
-    overrides = [o for o in setting.overrides if _tells_apart(o, setting, memory)]
+    overrides = [o for o in point.overrides if _tells_apart(o, point, memory)]
     secret = [o for o in overrides if _shown(o) != str(o.value)]
     for override in (o for o in secret if o.swept and _shown(o) == HIDDEN):
         raise MemreelError(f"{override.key} is taken for a secret. To sweep it, rename it.")
     if secret:
         blanked = [replace(o, key=f"{o.key}-", value=_ANY) if o in secret else o for o in overrides]
-        pattern = glob.escape(_name(setting, memory, blanked)).replace(f"-{_ANY}", "*")
-        out = Path(str(setting.config["out"])).expanduser()
+        pattern = glob.escape(_name(point, memory, blanked)).replace(f"-{_ANY}", "*")
+        out = Path(str(point.config["out"])).expanduser()
         if earlier := folder_named_with_secrets(out, pattern, {o.key: _shown(o) for o in secret}):
             return earlier
-    return _name(setting, memory, [o for o in overrides if _shown(o) != HIDDEN])
+    return _name(point, memory, [o for o in overrides if _shown(o) != HIDDEN])
 
 
 def _shown(override: Override) -> str:
     return str(without_secrets({override.key: str(override.value)})[override.key])
 
 
-def _name(setting: SweepPoint, memory: str, overrides: Sequence[Override]) -> str:
-    config = setting.config
+def _name(point: SweepPoint, memory: str, overrides: Sequence[Override]) -> str:
+    config = point.config
     name = None if config["name"] is None else str(config["name"])
     if name is not None:
         check_name(name)
@@ -98,7 +98,7 @@ def joined(parts: Sequence[str]) -> str:
     return condition
 
 
-def _tells_apart(override: Override, setting: SweepPoint, memory: str) -> bool:
+def _tells_apart(override: Override, point: SweepPoint, memory: str) -> bool:
     group = override.key.partition(".")[0]
     if _NEVER_IN_NAMES.fullmatch(override.key) or (
         override.key in ("budget", "capacity", "pictures") and memory == "none"
@@ -106,14 +106,14 @@ def _tells_apart(override: Override, setting: SweepPoint, memory: str) -> bool:
         return False
     if override.key == "pictures":
         return override.value is False or (override.swept and isinstance(override.value, str))
-    if group in _MEMORY_PARTS and group not in setting.config["memory"]:
+    if group in _MEMORY_PARTS and group not in point.config["memory"]:
         return False
-    if override.key == "memory.without" and setting.config["memory"].get("without") is None:
+    if override.key == "memory.without" and point.config["memory"].get("without") is None:
         return False
     on_the_memory = override.key.startswith("memory.") or override.key == "strip_looks"
-    if override.key == "strip_looks" and setting.config["strip_looks"] is None:
+    if override.key == "strip_looks" and point.config["strip_looks"] is None:
         return False
-    return override.swept or (on_the_memory and setting.config["name"] is None)
+    return override.swept or (on_the_memory and point.config["name"] is None)
 
 
 def suffix_of(override: Override) -> str:

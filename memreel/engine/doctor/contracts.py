@@ -23,9 +23,9 @@ def memory_checks(axes: Sequence[Axis], config_dir: str | None) -> Iterator[tupl
     """Yield each check's name, and why it failed if it did."""
     with tempfile.TemporaryDirectory(prefix="memreel-") as cache:
         axes = [*from_values({"cache": cache}), *axes]
-        setting = compose_one(axes, config_dir)
-        use_device_if_present(str(setting.config["device"]))
-        node = setting.config["memory"]
+        point = compose_one(axes, config_dir)
+        use_device_if_present(str(point.config["device"]))
+        node = point.config["memory"]
         privileged = hooks_of(locate(node["_target_"]), MemoryHooks).privileged
         extra = {"plan": [list(range(shot)) for shot in range(len(PROMPTS))]} if privileged else {}
 
@@ -43,9 +43,9 @@ def memory_checks(axes: Sequence[Axis], config_dir: str | None) -> Iterator[tupl
 def generator_checks(
     axes: Sequence[Axis], config_dir: str | None
 ) -> Iterator[tuple[str, str | None]]:
-    setting = compose_one(axes, config_dir)
-    use_device_if_present(str(setting.config["device"]))
-    job = plan([with_fitting_stories(setting)])[0]
+    point = compose_one(axes, config_dir)
+    use_device_if_present(str(point.config["device"]))
+    job = plan([with_fitting_stories(point)])[0]
     if job.plays_footage:
         raise MemreelError("Footage renders nothing, so there is nothing to check.")
 

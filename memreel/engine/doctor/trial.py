@@ -40,8 +40,8 @@ def trial_job(axes: Sequence[Axis]) -> Iterator[Job]:
         story = Path(scratch) / "trial.txt"
         story.write_text(_PROMPTS, "utf-8")
         fixed = {"stories": story, "out": scratch, "cohort": None, "shots": 2, "cache": None}
-        settings = compose_sweep([*axes, *from_values(fixed | {"retries": 0})])
-        yield plan([with_fitting_stories(setting) for setting in settings])[0]
+        points = compose_sweep([*axes, *from_values(fixed | {"retries": 0})])
+        yield plan([with_fitting_stories(point) for point in points])[0]
 
 
 def try_out(job: Job, listener: Listener) -> Trial:

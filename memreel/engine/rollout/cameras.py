@@ -27,11 +27,11 @@ def follows_camera(generator: PartConfig) -> bool:
     return _is_world_model(generator) and not takes_words_alone(generator)
 
 
-def with_fitting_stories(setting: SweepPoint) -> SweepPoint:
+def with_fitting_stories(point: SweepPoint) -> SweepPoint:
     """Give a world model's check or trial a story that follows a camera."""
-    if not _is_world_model(setting.config["generator"]):
-        return setting
-    return replace(setting, config=setting.config | {"stories": "loops", "first": 1})
+    if not _is_world_model(point.config["generator"]):
+        return point
+    return replace(point, config=point.config | {"stories": "loops", "first": 1})
 
 
 def fitted_to(

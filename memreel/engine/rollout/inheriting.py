@@ -32,29 +32,25 @@ _OF_THE_GENERATOR = ("keyframe", "video", "generator")
 _NEVER = ("_target_", "cache", "cache_gib")
 
 
-def sweep_settings(
-    axes: Sequence[Axis], multirun: bool, config_dir: str | None
-) -> list[SweepPoint]:
+def sweep_points(axes: Sequence[Axis], multirun: bool, config_dir: str | None) -> list[SweepPoint]:
     """Compose a rollout's sweep. Its own settings win over those that it inherits."""
-    settings = compose_sweep(axes, multirun, config_dir)
-    config = settings[0].config
+    points = compose_sweep(axes, multirun, config_dir)
+    config = points[0].config
     replays = hooks_of(locate(config["generator"]["_target_"]), GeneratorHooks).replays_runs
-    models = {
-        str(s.config["generator"]["source"] if replays else s.config["like"]) for s in settings
-    }
+    models = {str(s.config["generator"]["source"] if replays else s.config["like"]) for s in points}
     if not (replays or config["like"]):
-        return settings
+        return points
     if len(models) > 1 or "???" in models:
         raise MemreelError(f"Give one folder as {'generator.source' if replays else 'like'}.")
-    own = {axis.key for axis in axes} | {override.key for override in settings[0].overrides}
+    own = {axis.key for axis in axes} | {override.key for override in points[0].overrides}
     runs = _model_runs(Path(models.pop()).expanduser())
     inherited = _InheritedSettings(runs, own, config_dir)
-    settings = compose_sweep([*inherited.axes(replays), *axes], True, config_dir)
-    parts = {key for s in settings for top in ("memory", "generator") for key in s.config[top]}
+    points = compose_sweep([*inherited.axes(replays), *axes], True, config_dir)
+    parts = {key for s in points for top in ("memory", "generator") for key in s.config[top]}
     needed = (group for group in inherited.withheld if group in parts or group in _OF_THE_GENERATOR)
     if missing := [axis for group in needed for axis in inherited.withheld[group]]:
         raise trust.refusal(study_of(runs[0]), missing)
-    return settings
+    return points
 
 
 def _model_runs(folder: Path) -> list[Run]:
@@ -145,11 +141,11 @@ class _InheritedSettings:
         wanted, named = _own_settings(node), re.split("[+ ]", self._runs[0].manifest.generator)
         default, found = usual.chosen[group], []
         for option in sorted(options_of(group), key=lambda o: (o not in named, o != default)):
-            setting = usual
+            point = usual
             if option != default:
-                setting = compose_one([*plain, Axis(group, [option])], self._config_dir)
-            if setting.config[group]["_target_"] == node["_target_"]:
-                given = _own_settings(setting.config[group])
+                point = compose_one([*plain, Axis(group, [option])], self._config_dir)
+            if point.config[group]["_target_"] == node["_target_"]:
+                given = _own_settings(point.config[group])
                 found.append((option, {k: v for k, v in wanted.items() if given.get(k, ()) != v}))
                 if option in named or not found[-1][1]:
                     found = found[-1:]

@@ -129,10 +129,10 @@ class Job:
         return min(available, self.config.shots or MAX_SHOTS)
 
 
-def plan(settings: Sequence[SweepPoint]) -> list[Job]:
+def plan(points: Sequence[SweepPoint]) -> list[Job]:
     """List each distinct run once, story by story, so that half a sweep is already paired."""
     jobs: dict[tuple[str, str], Job] = {}
-    for job in _told_apart(list(_jobs(settings))):
+    for job in _told_apart(list(_jobs(points))):
         earlier = jobs.setdefault(_place(job), job)
         if earlier is job:
             continue
@@ -175,30 +175,30 @@ def _differ(first: Job, second: Job) -> bool:
 def _told_apart(planned: Sequence[tuple[Job, SweepPoint]]) -> Iterator[Job]:
     """Add what was swept to the names of different jobs that would share a folder."""
     sharing: dict[tuple[str, str], list[tuple[Job, SweepPoint]]] = defaultdict(list)
-    for job, setting in planned:
-        sharing[_place(job)].append((job, setting))
+    for job, point in planned:
+        sharing[_place(job)].append((job, point))
     for group in sharing.values():
         is_one_run = not any(_differ(group[0][0], job) for job, _ in group[1:])
-        common = set.intersection(*(set(setting.overrides) for _, setting in group))
-        for job, setting in group:
-            swept = sorted(suffix_of(o) for o in setting.overrides if o not in common)
+        common = set.intersection(*(set(point.overrides) for _, point in group))
+        for job, point in group:
+            swept = sorted(suffix_of(o) for o in point.overrides if o not in common)
             yield job if is_one_run else replace(job, condition=joined([job.condition, *swept]))
 
 
-def _jobs(settings: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
+def _jobs(points: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
     loaded: dict[str, list[Story]] = {}
-    for setting in settings:
-        memory, generator = component_name(setting, "memory"), component_name(setting, "generator")
-        config = RunConfig.of(setting)
+    for point in points:
+        memory, generator = component_name(point, "memory"), component_name(point, "generator")
+        config = RunConfig.of(point)
         source = config.model_dump_json(include={*StoryConfig.model_fields} - {"out"})
         if source not in loaded:
             loaded[source] = stories_of(config)
         _check_films(loaded[source], config)
         config, stories = fitted_to(loaded[source], config, memory, generator), loaded[source]
         if takes_words_alone(config.generator):
-            generator = f"{setting.chosen['video']} (first frame and words alone)"
+            generator = f"{point.chosen['video']} (first frame and words alone)"
             stories = [for_words_alone(story) for story in stories]
-        condition = condition_name(setting, memory)
+        condition = condition_name(point, memory)
         job = Job(config, condition, memory, generator, stories[0])
         job = with_random_weights(job, _WITH_RANDOM_WEIGHTS[config.random_weights])
         for story in stories:
@@ -208,7 +208,7 @@ def _jobs(settings: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
                 raise MemreelError(
                     f"memory=cast has no pictures for {story.id}. Add pictures=FOLDER."
                 )
-            yield Job(job.config, condition, memory, generator, story), setting
+            yield Job(job.config, condition, memory, generator, story), point
 
 
 def with_random_weights(job: Job, groups: Sequence[str]) -> Job:

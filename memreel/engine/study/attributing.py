@@ -13,7 +13,7 @@ from memreel.engine.config.overrides import Axis
 from memreel.engine.config.run_config import ScoringConfig
 from memreel.engine.rollout.listener import Listener
 from memreel.engine.study.judging import Scoring
-from memreel.engine.study.scoring import require_all, scoring_setting, with_gold
+from memreel.engine.study.scoring import compose_scoring, require_all, with_gold
 from stories.errors import MemreelError
 from testbed.disk.files import json_text
 from testbed.disk.outputs import publish
@@ -34,8 +34,8 @@ def attribute_study(
             "Films, replays and imported clips have no stages to judge. Give a rollout."
         )
     second = second_judge and choose_judge(runs, second_judge, "--second-judge")
-    setting = scoring_setting([Axis("measures", [[]]), *axes], runs, config_dir)
-    scoring = Scoring(ScoringConfig.of(setting), runs, listener)
+    point = compose_scoring([Axis("measures", [[]]), *axes], runs, config_dir)
+    scoring = Scoring(ScoringConfig.of(point), runs, listener)
     if not scoring.hooks.judges_stages:
         raise MemreelError(f"judge={scoring.info.name} cannot judge each stage. Use another.")
     if second == scoring.info.label:

@@ -51,7 +51,7 @@ def _fitting_judge(runs: Sequence[Run]) -> str:
     return str(chosen.pop())
 
 
-def scoring_setting(
+def compose_scoring(
     axes: Sequence[Axis], runs: Sequence[Run], config_dir: str | None
 ) -> SweepPoint:
     if not any(axis.key in ("judge", "stack") for axis in axes):
@@ -62,17 +62,17 @@ def scoring_setting(
 def _with_another_locator(
     axes: Sequence[Axis], runs: Sequence[Run], config_dir: str | None
 ) -> SweepPoint:
-    setting = compose_one(axes, config_dir)
+    point = compose_one(axes, config_dir)
     croppers = {run.manifest.identity.get("memory.locator._target_") for run in runs}
-    is_named = any(override.key.startswith("locator") for override in setting.overrides)
+    is_named = any(override.key.startswith("locator") for override in point.overrides)
     # A memory that crops with a measure's own detector would pick what that detector finds best.
     is_drawn = all(run.manifest.declared.is_simulator for run in runs)
     others = ["detr", "contrast"] if is_drawn else ["grounding_dino", "detr", "contrast"]
-    if setting.config["measures"] and not is_named:
+    if point.config["measures"] and not is_named:
         for option in others:
-            if setting.config["locator"]["_target_"] in croppers:
-                setting = compose_one([*axes, Axis("locator", [option])], config_dir)
-    return setting
+            if point.config["locator"]["_target_"] in croppers:
+                point = compose_one([*axes, Axis("locator", [option])], config_dir)
+    return point
 
 
 def require_all(tallies: Sequence[Tally]) -> None:
@@ -107,7 +107,7 @@ def score_study(
         inform("Replays are scored by their source's verdicts. To judge crops, name the judge.")
         if not (runs := [run for run in runs if run not in replays]):
             return _label_of_the_source(replays)
-    config = ScoringConfig.of(scoring_setting(axes, runs, config_dir))
+    config = ScoringConfig.of(compose_scoring(axes, runs, config_dir))
     if launcher:
         refuse_live_classes(dict(config))
         work = partial(_score_batch, config, listener.elsewhere())
