@@ -46,7 +46,7 @@ test: lint
 
 # Downloads the laptop models, and builds miniatures of the others.
 test-models: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m "models and not integration"
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m "models and not (browser or integration)"
 
 # Where Chromium cannot be installed these skip, except under CI.
 test-browser: setup
