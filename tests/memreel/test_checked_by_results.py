@@ -216,7 +216,7 @@ def test_a_local_model_is_digested_whole(tiny, tmp_path):
         return FrameEncoder(str(tmp_path)).fingerprint()["revision"]
 
     base, retrained = revision(b"base"), revision(b"more")
-    assert base != retrained and base.alias == retrained.sampled
+    assert base != retrained and base.alias == retrained.alias
 
 
 def test_a_second_generator_that_does_not_fit_gives_its_own_error(memreel, tuned):
