@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-from PIL.Image import Image
+from PIL.Image import Image, frombytes
 
 from stories.story import Story
 from testbed.camera import Camera
@@ -72,7 +72,7 @@ class ShotInputs:
     @cached_property
     def pngs(self) -> list[bytes]:
         """The pictures, as they are saved."""
-        return [png_of(picture.image) for picture in self.pictures]
+        return [_png_of(p.image.convert("RGB").tobytes(), p.image.size) for p in self.pictures]
 
     @cached_property
     def camera_digest(self) -> str | None:
@@ -89,6 +89,12 @@ class ShotInputs:
         captions = (reference.caption for reference in self.references)
         pictures = zip(digests, captions, strict=True)
         return _key(self.shot.prompt, self.seed, pictures, self.camera_digest)
+
+
+# A memory hands over the same stills again and again.
+@lru_cache(maxsize=32)
+def _png_of(pixels: bytes, size: tuple[int, int]) -> bytes:
+    return png_of(frombytes("RGB", size, pixels))
 
 
 def _last_frame(clip: Clip) -> Image:

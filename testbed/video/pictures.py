@@ -5,7 +5,6 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 import imageio.v3 as imageio
@@ -62,14 +61,8 @@ def without_transparency(image: Image.Image) -> Image.Image:
 
 
 def png_of(image: Image.Image) -> bytes:
-    return _png_of(image.convert("RGB").tobytes(), image.size)
-
-
-# A memory hands over the same stills again and again.
-@lru_cache(maxsize=32)
-def _png_of(pixels: bytes, size: tuple[int, int]) -> bytes:
-    rows = np.frombuffer(pixels, np.uint8).reshape(size[1], size[0], 3)
-    return imageio.imwrite("<bytes>", rows, extension=".png", compress_level=2)
+    pixels = np.asarray(image.convert("RGB"))
+    return imageio.imwrite("<bytes>", pixels, extension=".png", compress_level=2)
 
 
 def small_webp(image: Image.Image, side: int) -> str:
