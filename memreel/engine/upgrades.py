@@ -1,6 +1,5 @@
 """Studies that earlier releases worded or named otherwise, recognised as a command resumes them."""
 
-import glob
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -11,24 +10,24 @@ from stories.errors import MemreelError
 from stories.notices import warn
 from stories.secrets import HIDDEN
 from stories.skeletons.prompting import story_of
-from testbed import Run, find_runs
+from testbed import find_runs
 from testbed.identity import flattened
+from testbed.store.finding import survey
 
 
 def worded_as_stored(story: Story, out: Path) -> Story:
     """Keep the prompts of a study begun by 53e0df6, in which a look followed only an exact name."""
-    stored = set()
-    for folder in out.glob(f"*/{glob.escape(story.id)}/seed_*"):
-        with suppress(MemreelError):
-            stored.add(Run(folder).manifest.story_hash)
-    if not (story.gold and stored - {story.text_hash}):
+    if not (story.gold and out.is_dir()):
         return story
-    earlier = replace(story, prompts=story_of(story.gold, any_case=False).prompts)
-    is_reworded = earlier.prompts != story.prompts == story_of(story.gold).prompts
-    if not (is_reworded and earlier.text_hash in stored):
-        return story
-    warn(f"{out} has {story.id} without some of its looks, and goes on so.")
-    return earlier
+    with suppress(MemreelError):
+        earlier = replace(story, prompts=story_of(story.gold, any_case=False).prompts)
+        is_reworded = earlier.prompts != story.prompts == story_of(story.gold).prompts
+        if is_reworded and any(
+            earlier.text_hash == r.manifest.story_hash for r in survey(out).runs
+        ):
+            warn(f"{out} has {story.id} without some of its looks, and goes on so.")
+            return earlier
+    return story
 
 
 def folder_named_with_secrets(out: Path, pattern: str, shown: Mapping[str, str]) -> str | None:
