@@ -49,7 +49,7 @@ class Request:
     onward: int
     point: SweepPoint
     config: RunConfig
-    #: Those about the memory or the generator: a saved one's, or one's among the changes.
+    #: Those about the memory or the generator: the run's own, or a memory that a change names.
     of_parts: Sequence[Axis]
     config_dir: str | None
 

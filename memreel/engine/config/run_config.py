@@ -118,7 +118,6 @@ class ScoringConfig(BaseModel):
     #: Names from `measure`, or classes.
     measures: Annotated[list[str] | None, BeforeValidator(_as_list)]
     measure: dict[str, PartConfig]
-    locator: PartConfig
     runs_per_job: Annotated[int, _between(1)]
     device: str
 
