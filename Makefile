@@ -1,30 +1,60 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DEMO := runs/demo
+STACK ?= laptop
 OUT ?= runs/ledger
 EXTRAS := faces,places,quality,vision_language
 IN_PARALLEL := --numprocesses 2 --dist loadfile --no-loadscope-reorder
-# torchvision loads only beside the very build of torch that it was made for.
-TORCH_PAIR := torch==2.14.1 torchvision==0.29.1
+# Holds pip to a lock. Unlike the flags, these variables reach the environments that it builds in.
+locked = PIP_CONSTRAINT=locks/$(1).txt PIP_BUILD_CONSTRAINT=locks/$(1).txt
+COMPILE := .venv/lock/bin/uv pip compile --quiet --universal --python-version 3.11 \
+	--fork-strategy fewest --no-annotate --custom-compile-command 'make lock'
 
-.PHONY: setup demo compare lint test test-models test-browser integration
+.PHONY: setup lock demo compare lint test test-models test-browser integration
 
 setup: .venv/.dev
 
-.venv/.base: pyproject.toml constraints.txt
+.venv/.base: pyproject.toml locks/main.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	$(call locked,main) $(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(call locked,main) $(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
-demo: .venv/.base
-	$(BIN)/python rollout.py -m memory=none,seg_dino shots=14 out=$(DEMO)
-	$(BIN)/memreel score out=$(DEMO)
-	$(BIN)/memreel analyze $(DEMO) --judge exact --save
-	$(BIN)/memreel attribute $(DEMO)
+# Keeps every pin that still fits. WITH takes uv's options, such as --upgrade.
+# The extras see the main environment's packages, so only PyTorch's and setuptools may differ.
+lock:
+	test -x .venv/lock/bin/python || $(PYTHON) -m venv .venv/lock
+	.venv/lock/bin/python -m pip install --quiet uv==0.14.0
+	$(COMPILE) $(WITH) pyproject.toml locks/main.in --extra dev -o locks/main.txt
+	grep -vE '^(torch|triton|cuda-.*|nvidia-.*|setuptools)==' locks/main.txt > .venv/lock/shared.txt
+	$(COMPILE) $(WITH) pyproject.toml locks/torchvision.in --extra dev,$(EXTRAS) \
+	--constraint .venv/lock/shared.txt -o locks/extras.txt
+	$(COMPILE) $(WITH) locks/analysis.in --constraint locks/main.txt -o locks/analysis.txt
+	$(COMPILE) $(WITH) adapters/hosted/requirements.txt locks/torchvision.in -o locks/research.txt
+	$(COMPILE) $(WITH) --no-deps locks/vbench.in -o locks/vbench.txt
+
+# STACK is laptop, gpu24 or paper. WITH takes further settings, such as offload=sequential.
+ifeq ($(STACK),laptop)
+DEMO := runs/demo
+STUDY = -m memory=none,seg_dino shots=14 out=$(DEMO) $(WITH)
+else
+DEMO := runs/demo-$(STACK)
+STUDY = -m stack=$(STACK) memory=none,seg_dino first=3 shots=8 out=$(DEMO) $(WITH)
+endif
+
+demo:
+	@test -e .venv/.base || echo "Installing into .venv: 3 GB to download, and 6 GB of disk."
+	@$(MAKE) --no-print-directory .venv/.base
+ifneq ($(STACK),laptop)
+	$(BIN)/python rollout.py $(STUDY) --dry-run
+	$(BIN)/memreel doctor --check --download stack=$(STACK) memory=seg_dino $(WITH)
+endif
+	$(BIN)/python rollout.py $(STUDY)
+	$(BIN)/memreel score out=$(DEMO) stack=$(STACK) $(WITH)
+	$(BIN)/memreel analyze $(DEMO) $(if $(filter laptop,$(STACK)),--judge exact) --save
+	$(BIN)/memreel attribute $(DEMO) stack=$(STACK) $(WITH)
 	$(BIN)/memreel report $(DEMO)
 
 # The ledger against the paper's memories. WITH takes further settings, such as stories=PATH.
@@ -57,21 +87,21 @@ test-browser: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL) -m browser
 
 # The optional models, in an environment of their own that also sees the main one's packages.
-.venv/extras/.ready: .venv/.dev
+.venv/extras/.ready: .venv/.dev locks/extras.txt
 	$(BIN)/python -m venv .venv/extras
 	echo "import site; site.addsitedir('$$(echo "$$PWD"/.venv/lib/*/site-packages)')" \
 	> "$$(echo .venv/extras/lib/*/site-packages)/main.pth"
-	grep -v '^torch==' constraints.txt > .venv/extras/constraints.txt
-	.venv/extras/bin/python -m pip install --quiet --constraint .venv/extras/constraints.txt \
-	$(TORCH_PAIR) --editable '.[$(EXTRAS)]'
+	$(call locked,extras) .venv/extras/bin/python -m pip install --quiet \
+	-r locks/torchvision.in --editable '.[$(EXTRAS)]'
 	.venv/extras/bin/python -m pip uninstall --quiet --yes opencv-python
 	touch $@
 
 # ImageReward and VBench, which need older libraries than ours.
-.venv/research/.ready: adapters/hosted/requirements.txt
+.venv/research/.ready: adapters/hosted/requirements.txt locks/research.txt locks/vbench.txt
 	$(PYTHON) -m venv .venv/research
-	.venv/research/bin/python -m pip install --quiet $(TORCH_PAIR) -r adapters/hosted/requirements.txt
-	.venv/research/bin/python -m pip install --quiet --no-deps vbench==0.1.5
+	$(call locked,research) .venv/research/bin/python -m pip install --quiet \
+	-r locks/torchvision.in -r adapters/hosted/requirements.txt
+	$(call locked,research) .venv/research/bin/python -m pip install --quiet --no-deps -r locks/vbench.txt
 	touch $@
 
 # Launchers, real servers, which start on loopback and end again, and the optional models.

@@ -15,7 +15,15 @@ from testbed.disk.files import FORMAT, check_format, json_text
 from testbed.disk.outputs import publish
 
 ANALYSIS = "analysis.json"
+_CORRECTED = " (corrected)"
+#: A study of 300 stories by 60 conditions takes 67 MiB.
+MAX_RESULTS_MIB = 1024
 Number = int | float
+
+
+def read_analysis_file(path: Path) -> Any:
+    """Parse a file of results, which may be far larger than any that a person writes."""
+    return read_document(path, MAX_RESULTS_MIB)
 
 
 class _Part(BaseModel):
@@ -35,6 +43,9 @@ class Interval(_Part):
 
 class Difference(Interval):
     diff: float | None
+
+    def lies_within(self, effect: float) -> bool:
+        return self.lo is not None and self.hi is not None and max(-self.lo, self.hi) <= effect
 
 
 class Estimate(Interval):
@@ -69,10 +80,28 @@ class Condition(_Part):
     imported: bool = False
     shots: int | None = None
     unparsable: int = 0
+    #: Clips that stayed black, which are judged like any other, and shots that the generator
+    #: refused, which are left out in every condition.
+    black: int = 0
+    refused: int = 0
     #: Those in which the study's conditions differ, under the keys that a command gives them.
     settings: dict[str, Any] = {}
     #: Names its generator and prompts, where the study has several.
     setup: str | None = None
+
+
+class Behind(Difference):
+    """How far a condition is behind the best of its setup."""
+
+    best: str
+    #: That would show it to be enough, if it is as good as the best.
+    stories_needed: int | None = None
+
+
+class StoriesNeeded(_Part):
+    effect: float
+    power: float
+    stories: dict[str, dict[str, int | None]]
 
 
 class Summary(_Part):
@@ -82,8 +111,12 @@ class Summary(_Part):
     interval: dict[str, dict[str, Interval]] = {}
     diff: dict[str, dict[str, Difference]]
     marks: dict[str, dict[str, Mark]] = {}
-    #: By headline metric: the conditions not shown to be worse than the best, none privileged.
+    #: By headline metric: the conditions that are not ruled out as the best of their setup, those
+    #: that are shown to be within `effect` of it, and each one's gap. None is privileged.
     best: dict[str, list[str]] = {}
+    enough: dict[str, list[str]] = {}
+    behind: dict[str, dict[str, Behind]] = {}
+    stories_needed: StoriesNeeded | None = None
     #: A sum and its number of cases, by condition, story, seed and metric.
     counts: dict[str, dict[str, dict[str, dict[str, tuple[Number, Number]]]]] = {}
 
@@ -114,12 +147,6 @@ class DifferenceOfDifferences(_Part):
 
     counterpart: str
     diff: dict[str, Difference]
-
-
-class StoriesNeeded(_Part):
-    effect: float
-    power: float
-    stories: dict[str, dict[str, int | None]]
 
 
 class Subset(_Part):
@@ -204,9 +231,7 @@ class Sequential(_Part):
         if self.too_few_cases:
             return f"Stop: after {stories} stories, {contrast} has too few cases to tell."
         if not self.differs:
-            return (
-                f"Stop: at the last look, {stories} stories, {contrast} shows no clear difference."
-            )
+            return f"Stop: at the last look, {stories} stories, {contrast} is still undecided."
         caution = (
             " An estimate that stops a study early runs high." if stories < self.looks[-1] else ""
         )
@@ -247,7 +272,6 @@ class Analysis(Summary):
     remarks: list[str] = []
     #: The metrics that users' own measures declare.
     definitions: dict[str, Metric] = {}
-    stories_needed: StoriesNeeded | None = None
     wilson: dict[str, dict[str, dict[str, tuple[float, float]]]] = {}
     measures: dict[str, MeasureSummary] = {}
     without_unparsable: dict[str, Subset] = {}
@@ -266,11 +290,13 @@ class Analysis(Summary):
     n_clips: int | None = None
     #: By model, the clips in which the camera does not leave and return.
     never_return: dict[str, int] = {}
+    #: The clips that have a value, by model and metric; and by metric, those that all models have.
     coverage: dict[str, dict[str, int]] = {}
+    paired_clips: dict[str, int] = {}
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        document = read_document(Path(path))
+        document = read_analysis_file(Path(path))
         check_format(document, path)
         return validated(cls, document, path)
 
@@ -306,12 +332,15 @@ class Analysis(Summary):
             for name, stories in self.counts.items()
         }
         labels = {
-            key: replace(m := self.metric(key), label=f"{m.label} (corrected)")
+            key: replace(m, label=f"{m.label.removesuffix(_CORRECTED)}{_CORRECTED}")
             for key in part.metrics
+            for m in [self.metric(key)]
         }
         others = {
             "counts": counts,
-            "best": self.best | part.best,
+            **{
+                key: getattr(self, key) | getattr(part, key) for key in ("best", "enough", "behind")
+            },
             "definitions": self.definitions | labels,
         }
         return self.model_copy(update=tables | others)
@@ -340,7 +369,16 @@ class Analysis(Summary):
         generator += " (a simulator)" if self.is_simulated else ""
         generator += ", open-loop" if self.is_open_loop else ""
         judge += " (an upper bound)" if self.judge_details.get("upper_bound") else ""
-        return " ".join([f"{generator}. {judge}.", *self.remarks])
+        return " ".join([f"{generator}. {judge}.", *self.remarks, *self._faulty_shots()])
+
+    def _faulty_shots(self) -> list[str]:
+        said = []
+        for key, title in (("black", "Black clips, counted"), ("refused", "Refused, left out")):
+            counts = {self.label(name): facts[key] for name, facts in self.conditions.items()}
+            if listed := [f"{count:,} in {name}" for name, count in counts.items() if count]:
+                others = ", and none elsewhere" if len(listed) < len(counts) else ""
+                said.append(f"{title}: {', '.join(listed)}{others}.")
+        return said
 
     @property
     def cautions_on_returns(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""By simulation: how often `best` holds the truly best condition.
+"""By simulation: how often `best` and `enough` err, and the power of the stories advised.
 
 python -m benchmarks.best
 """
@@ -8,37 +8,81 @@ from collections.abc import Sequence
 import numpy as np
 
 from analysis.rates.counts import Counts
-from analysis.stats.best import best_set
-from analysis.stats.intervals import Resampler
+from analysis.stats.best import best_set, enough_set
+from analysis.stats.intervals import ALPHA, Resampled, Resampler
+from analysis.stats.power import stories_needed
+
+EFFECT = 0.05
+#: Just further behind than the effect, where a false claim is likeliest.
+_BEHIND = -EFFECT - 1e-4
+#: The fewest and the most cases in a story.
+PAPERS_SIZES, SHORT_STORIES = (120, 230), (15, 25)
+
+
+def simulated(
+    gains: Sequence[float], stories: int, sizes: tuple[int, int], random: np.random.Generator
+) -> dict[str, Resampled]:
+    """Draw one study. Each story has its own level, and its own luck for each condition."""
+    totals, levels = random.integers(*sizes, stories), random.normal(0.6, 0.07, stories)
+    rates = {}
+    for number, gain in enumerate(gains):
+        hits = random.binomial(totals, random.normal(levels + gain, 0.035).clip(0, 1))
+        cells = {
+            str(story): {"": Counts(recall=(int(hits[story]), int(totals[story])))}
+            for story in range(stories)
+        }
+        rates[str(number)] = Resampler().rates(cells, ["recall"])["recall"]
+    return rates
 
 
 def held(gains: Sequence[float], stories: int, studies: int) -> tuple[float, float]:
-    """Return how often the set holds the first condition, which is the best, and its mean size.
-
-    Stories have the paper's sizes, and each has its own level and its own luck for each condition.
-    """
-    random, resampler, sets = np.random.default_rng(0), Resampler(), []
-    for _ in range(studies):
-        totals, levels = random.integers(120, 231, stories), random.normal(0.6, 0.07, stories)
-        rates = {}
-        for number, gain in enumerate(gains):
-            hits = random.binomial(totals, random.normal(levels + gain, 0.035).clip(0, 1))
-            cells = {
-                str(story): {"": Counts(recall=(int(hits[story]), int(totals[story])))}
-                for story in range(stories)
-            }
-            rates[str(number)] = resampler.rates(cells, ["recall"])["recall"]
-        sets.append(best_set(rates))
+    """Return how often `best` holds the first condition, which is the best, and its mean size."""
+    random = np.random.default_rng(0)
+    sets = [best_set(simulated(gains, stories, PAPERS_SIZES, random)) for _ in range(studies)]
     return float(np.mean(["0" in own for own in sets])), float(np.mean([*map(len, sets)]))
 
 
+def admitted(
+    gains: Sequence[float], stories: int, studies: int, sizes: tuple[int, int] = PAPERS_SIZES
+) -> tuple[float, float]:
+    """Return how often `enough` holds a condition that is further behind, and its mean size."""
+    random, floor = np.random.default_rng(0), max(gains) - EFFECT
+    sets = [enough_set(simulated(gains, stories, sizes, random), EFFECT) for _ in range(studies)]
+    is_wrong = [any(gains[int(name)] < floor for name in own) for own in sets]
+    return float(np.mean(is_wrong)), float(np.mean([*map(len, sets)]))
+
+
+def advised_power(
+    pilot: int, studies: int, sizes: tuple[int, int] = PAPERS_SIZES
+) -> tuple[float, float]:
+    """Return how often the stories that a pilot advises detect the effect, and their median."""
+    random, detected, advice = np.random.default_rng(0), 0, []
+
+    def gap(stories: int) -> Resampled:
+        rates = simulated([EFFECT, 0], stories, sizes, random)
+        return rates["0"] - rates["1"]
+
+    for _ in range(studies):
+        advice.append(stories_needed(gap(pilot), EFFECT) or pilot)
+        found = gap(advice[-1])
+        detected += found.value > found.half_width(ALPHA)
+    return detected / studies, float(np.median(advice))
+
+
 if __name__ == "__main__":
-    worlds = {
-        "2 equal": [0.0] * 2,
-        "6 equal": [0.0] * 6,
-        "20 equal": [0.0] * 20,
-        "a budget sweep": [0.1, 0.095, 0.08, 0.04, 0],
-    }
-    for title, gains in worlds.items():
+    sweep = [0.1, 0.095, 0.08, 0.04, 0]
+    print("`best` holds the best (its size), at 3, 10 and 30 stories")
+    for gains in ([0.0] * 2, [0.0] * 6, [0.0] * 20, sweep):
         found = (held(gains, stories, 2000) for stories in (3, 10, 30))
-        print(f"{title}: {', '.join(f'{share:.1%} ({size:.1f})' for share, size in found)}")
+        print(f"{len(gains):>2}: {', '.join(f'{share:.1%} ({size:.1f})' for share, size in found)}")
+    print("`enough` holds one that is further behind (its size), at 3, 5, 10 and 30 stories")
+    worlds = [[0.0, *[_BEHIND] * others] for others in (1, 2, 5, 11)]
+    for gains in (*worlds, [0.0] * 4 + [_BEHIND] * 2, sweep):
+        for sizes in (PAPERS_SIZES, SHORT_STORIES):
+            found = (admitted(gains, stories, 2000, sizes) for stories in (3, 5, 10, 30))
+            said = ", ".join(f"{share:.1%} ({size:.1f})" for share, size in found)
+            print(f"{len(gains):>2}, {sizes[0]} to {sizes[1]} cases: {said}", flush=True)
+    print("The power of the advice (its median), from pilots of 3, 5, 10 and 30 stories")
+    for sizes in (PAPERS_SIZES, SHORT_STORIES):
+        found = (advised_power(pilot, 1000, sizes) for pilot in (3, 5, 10, 30))
+        print(f"{sizes}: {', '.join(f'{share:.1%} ({size:.0f})' for share, size in found)}")

@@ -47,7 +47,10 @@ def coverage(labels: int, studies: int) -> tuple[float, float, float]:
     random, held, held_level, width = np.random.default_rng(0), 0, 0, 0.0
     for _ in range(studies):
         counts, share = simulated(labels, random), labels / (STORIES * SHOTS) or 1
-        found = Comparison(counts, {"memory": "none"}, Resampler(), share).summary()
+        comparison = Comparison(
+            counts, {"memory": "none"}, Resampler(), dict.fromkeys(counts, share)
+        )
+        found = comparison.summary()
         gain, level = found["diff"]["memory"]["recall"], found["interval"]["none"]["recall"]
         held += gain["lo"] <= TRUE_GAIN <= gain["hi"]
         held_level += level["lo"] <= _CONDITIONS["none"][0] <= level["hi"]

@@ -36,6 +36,16 @@ class Engine:
     """By default it is well-behaved. Its fields give it a real server's quirks."""
 
     model: str = "cutout"
+    #: More fields of its model's card, such as `root` and `owned_by`.
+    card: dict[str, str] = field(default_factory=dict)
+    #: Another number stands for other weights.
+    weights: int = 0
+    #: Added to every pixel, as other hardware rounds otherwise.
+    drift: Callable[[], int] = lambda: 0
+    #: By route: the sampling fields that it fills in. They then change its pictures.
+    defaults: dict[str, dict[str, float]] = field(default_factory=dict)
+    #: Video jobs that overlap get each other's clips.
+    shares_a_pipe: bool = False
     slots: int = 8
     #: What each clip takes at least.
     seconds: float = 0
@@ -54,6 +64,7 @@ class Engine:
 
     def __post_init__(self) -> None:
         self._slots, self._painting = threading.Semaphore(self.slots), threading.Lock()
+        self._pipe: list[bytes] = []
 
     def answer(self, route: str, fields: dict[str, Any]) -> Reply:
         self.requests.append((route, fields))
@@ -62,9 +73,13 @@ class Engine:
         fields = {key: value for key, value in fields.items() if key not in self.ignored}
         job = [*route.split("/"), ""][1]
         if route == "GET models":
-            return 200, {"data": [{"id": self.model, "object": "model"}]}, {}
+            return 200, {"data": [{"id": self.model, "object": "model", **self.card}]}, {}
+        if route == "GET videos":
+            states = ("completed" if clip else "queued" for clip in [*self.jobs.values()])
+            return 200, {"data": [{"status": state} for state in states]}, {}
         if route in ("POST images/edits", f"POST {self.generation_route}"):
-            return self._painted(fields)
+            defaults = self.defaults.get(route.removeprefix("POST "), {})
+            return self._painted(fields, sum(float(fields.get(*each)) for each in defaults.items()))
         if route == "POST videos":
             self.jobs[job := f"video_{uuid.uuid4().hex}"] = None
             threading.Thread(target=self._animate, args=(job, fields), daemon=True).start()
@@ -79,15 +94,16 @@ class Engine:
 
     def _seed(self, fields: dict[str, Any]) -> int:
         drawn = random.randrange(2**31) if self.default_seed is None else self.default_seed
-        return int(fields.get("seed", drawn))
+        return int(fields.get("seed", drawn)) + 1000 * self.weights
 
-    def _painted(self, fields: dict[str, Any]) -> Reply:
+    def _painted(self, fields: dict[str, Any], sampling: float) -> Reply:
         if len(pictures := fields.get("image", [])) > self.most_references:
             return 400, {"detail": f"At most {self.most_references} images are supported."}, {}
         references = [ReferenceImage(_opened(p)) for p in pictures[: self.references_used]]
         with self._painting:
             image = CutoutPainter().paint(fields["prompt"], references, self._seed(fields)).image
-        png = png_of(image.resize(_size(fields)))
+        shift = self.drift() - round(sampling)
+        png = png_of(image.resize(_size(fields)).point(lambda level: level + shift))
         return 200, {"created": 0, "data": [{"b64_json": base64.b64encode(png).decode()}]}, {}
 
     def _animate(self, job: str, fields: dict[str, Any]) -> None:
@@ -97,8 +113,9 @@ class Engine:
             pan = Pan(frames=int(fields.get("num_frames", 1)), fps=int(fields.get("fps", 24)))
             clip = pan.animate(first.resize(_size(fields)), fields["prompt"], self._seed(fields))
             content = _lossless(clip.frames, int(clip.fps))
+            self._pipe += [content] if self.shares_a_pipe else []
             time.sleep(max(0, end - time.monotonic()))
-            self.jobs[job] = content
+            self.jobs[job] = self._pipe.pop() if self.shares_a_pipe else content
 
 
 def _size(fields: dict[str, Any]) -> tuple[int, int]:

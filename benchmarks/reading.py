@@ -57,8 +57,9 @@ def findings(story: Story, reader: Reader) -> Iterator[tuple[str, str, int, str]
     actions = [action for scene in draft["scenes"] for action in scene["actions"]]
     for shot, (action, segment) in enumerate(zip(actions, gold.segments, strict=True)):
         removed = (event["eid"] for event in action.get("events", ()) if event["type"] == "remove")
+        present = [item if isinstance(item, str) else item["eid"] for item in action["present"]]
         for about, read, true in (
-            ("cast", action["present"], {entry.eid for entry in segment.cast}),
+            ("cast", present, {entry.eid for entry in segment.cast}),
             ("departures", removed, {eid for eid, at in left if at == segment.segment_id}),
         ):
             said = {ids.get(eid, f"?{eid}") for eid in read}

@@ -41,7 +41,8 @@ runs_per_job: 1 # with a launcher: how many runs share one job, and so one load 
 random_weights: false # true or generator: rehearse with models at full size, without downloads
 device: cpu
 offload: none # of the diffusion pipelines: none, model or sequential
+compile: auto # FLUX and Wan with torch.compile: true, false, or auto for on CUDA alone
 vae_tiling: false # decode video in tiles, to save GPU memory
 index_device: cpu # cuda keeps the history in faiss-gpu
-cache: ${oc.env:MEMREEL_CACHE,'~/.cache/memreel'} # embeddings and encoded prompts; null turns it off
+cache: ${oc.env:MEMREEL_CACHE,'~/.cache/memreel'} # embeddings; null turns it off
 cache_gib: 4

@@ -3,18 +3,19 @@
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from importlib.metadata import version
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from adapters.hub.checkpoints import Checkpoint
-from adapters.hub.empty_networks import bytes_of, working_bytes
+from adapters.hub.empty_networks import bytes_of
 from adapters.machine.devices import check_convolutions, is_emulated, torch_dtype
+from adapters.machine.gpu_turns import let_others_in
 from adapters.machine.offloading import repeated_blocks
-from generators.prompt_cache import TOKENS, Encode, PromptCache
-from generators.runtime import Runtime, library_class
-from stories.notices import detail, warn
+from generators.kernel_checks import check_attention, check_compiler
+from generators.prompt_cache import MAX_CACHED_TOKENS, TOKENS, Encode, PromptCache
+from generators.runtime import Runtime, compile_failure, free_pipelines, library_class
+from stories.notices import detail, inform, warn
 from testbed import MemreelError
 from testbed.parts import Footprint, Part
 
@@ -36,18 +37,20 @@ class Source:
     def is_network(self) -> bool:
         return hasattr(self.kind, "forward") or hasattr(self.kind, "_model_mapping")
 
-    def load(self) -> Any:
+    def load(self, device: str = "cpu") -> Any:
         if not self.is_network:
             return self.checkpoint.load(self.kind, self.subfolder, **self.options)
         dtype, name = torch_dtype(self.dtype), f"{Path(self.checkpoint.name).name} {self.subfolder}"
         detail(f"Loading {name}")
-        network = self.checkpoint.load_weights(
-            self.kind, self.subfolder, dtype=dtype, **self.options
-        )
+        options = self.options | ({"device_map": device} if device.startswith("cuda") else {})
+        network = self.checkpoint.load_weights(self.kind, self.subfolder, dtype=dtype, **options)
+
+        def before_each_step(*_: object) -> None:
+            detail(f"Running {name}")
+            let_others_in()
+
         # A VAE is never called as a whole.
-        getattr(network, "decoder", network).register_forward_pre_hook(
-            lambda *_: detail(f"Running {name}")
-        )
+        getattr(network, "decoder", network).register_forward_pre_hook(before_each_step)
         return network
 
     def skeleton(self) -> Any:
@@ -56,8 +59,9 @@ class Source:
 
 
 class DiffusionModel(Part):
-    runtime_settings: tuple[str, ...] = ("model", "revision", "offload", "cache", "cache_gib")
+    runtime_settings: tuple[str, ...] = ("model", "revision", "offload")
     checkpoint_settings: tuple[str, ...] = ("model",)
+    speed_settings: tuple[str, ...] = ("compile",)
     #: A process holds one pipeline for each role.
     _role: str
     _pipeline_class: str
@@ -66,21 +70,19 @@ class DiffusionModel(Part):
     #: Whether the transformer's input grows with the references.
     _lengths_vary = False
 
-    def __init__(
-        self, checkpoint: Checkpoint, runtime: Runtime, cache: str | None, cache_gib: float
-    ) -> None:
+    def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self._checkpoint, self._runtime = checkpoint, runtime
-        self._prompts = PromptCache(
-            self._new_encoder, lambda: self._prompt_key, runtime, cache, cache_gib
-        )
+        self._prompts = PromptCache(self._new_encoder, runtime)
 
-    def fingerprint(self) -> dict[str, str]:
+    def fingerprint(self) -> dict[str, Any]:
         return self._checkpoint.fingerprint()
 
     def check(self) -> None:
         runtime = self._runtime
         check_convolutions(runtime.device)
-        runtime.check_attention()
+        check_attention(runtime.attention, runtime.device, runtime.dtype)
+        if runtime.compiles:
+            check_compiler(runtime.device)
         if is_emulated(runtime.device, runtime.dtype):
             warn(
                 f"This CPU has no {runtime.dtype} instructions, so shots take far longer. "
@@ -98,25 +100,32 @@ class DiffusionModel(Part):
                 source.checkpoint.check_files(source.subfolder)
 
     def encode_ahead(self, prompts: Iterable[str]) -> None:
-        self._prompts.fill(text for prompt in prompts for text in self._texts(prompt).values())
+        self._prompts.expect(text for prompt in prompts for text in self._texts(prompt).values())
 
     def load(self) -> Any:
         key = (self._pipeline_class, self._variant(), *sorted(self.fingerprint().items()))
-        return self._runtime.pipeline(self._role, key, self._new_pipeline)
+        return self._runtime.pipeline(self._role, key, lambda: self._warm(self._new_pipeline()))
 
     def footprints(self, budget: int) -> Iterator[Footprint]:
+        from adapters.machine.work_counter import count_work
+
         for name, source in self._sources().items():
             if not source.is_network:
                 continue
-            whole, network = source.skeleton(), self._adapted(name, source.skeleton())
-            facts: dict[str, Any] = {}
+            whole = source.skeleton()
             if name == "text_encoder":
                 network = self._text_encoder(source).skeleton()
-                width = self._embedding_width(network.config)
-                cached = TOKENS * width * torch_dtype(source.dtype).itemsize
-                facts = {"before_shots": True, "cached_per_prompt": cached}
-            elif name == "vae":
-                facts = {"output": self._output_bytes()}
+                row = self._embedding_width(network.config) * torch_dtype(source.dtype).itemsize
+                facts: dict[str, Any] = {"between_shots": True, "output": MAX_CACHED_TOKENS * row}
+            else:
+                network = self._adapted(name, source.skeleton())
+                work, working = count_work(network, self._rehearsal(name, budget))
+                facts = {
+                    "working": working,
+                    "work": work * self._rehearsals_per_shot(name),
+                    "is_compiled": bool(self._runtime.compile and self._to_compile(name, network)),
+                    "output": self._output_bytes() if name == "vae" else 0,
+                }
             blocks = [bytes_of(block.parameters()) for block in repeated_blocks(network)]
             weights = bytes_of(network.parameters())
             yield source.checkpoint.footprint(
@@ -124,7 +133,6 @@ class DiffusionModel(Part):
                 source.subfolder,
                 weights=weights,
                 weights_by_block=weights - sum(blocks) + max(blocks, default=0),
-                working=working_bytes(network, self._rehearsal(name, budget)),
                 **facts,
             )
 
@@ -145,8 +153,22 @@ class DiffusionModel(Part):
     def _decode_once(self, vae: Any) -> object:
         raise NotImplementedError
 
+    def _rehearsals_per_shot(self, name: str) -> float:
+        """Return how many times a shot does the work of `_transform_once` or `_decode_once`."""
+        raise NotImplementedError
+
     def _output_bytes(self) -> int:
         return 0
+
+    def _prepare(self, pipeline: Any, generator: Any) -> None:
+        """Set what a call of the pipeline takes no argument for."""
+
+    def _warm_up_calls(self) -> list[dict[str, Any]]:
+        """Return arguments for the pipeline that reach every graph which its shots will need."""
+        return []
+
+    def _to_compile(self, name: str, network: Any) -> list[Any]:
+        return repeated_blocks(network) if name.startswith("transformer") else []
 
     def _variant(self) -> Hashable:
         """Return settings that are built into the loaded pipeline."""
@@ -169,6 +191,7 @@ class DiffusionModel(Part):
     def _call(self, prompt: str, for_the_vae: Sequence[str] = (), **arguments: Any) -> Any:
         embedded = {name: self._prompts.get(text) for name, text in self._texts(prompt).items()}
         pipeline = self.load()
+        self._prepare(pipeline, arguments["generator"])
         with self._runtime.recovering(for_the_vae):
             try:
                 return pipeline(**embedded, **arguments)
@@ -177,36 +200,72 @@ class DiffusionModel(Part):
                 getattr(pipeline.vae, "clear_cache", lambda: None)()
 
     def _new_pipeline(self) -> Any:
-        self._runtime.check_attention()
         sources = {n: source for n, source in self._sources().items() if n not in _TEXT_PARTS}
-        pipeline = self._assembled(self._pipeline_class, sources)
-        for name in ("transformer", "transformer_2"):
-            if name in sources:
-                self._runtime.tune(getattr(pipeline, name), self._lengths_vary)
+        parts = {name: self._loaded(name, source) for name, source in sources.items()}
+        return self._assembled(self._pipeline_class, parts)
+
+    def _warm(self, pipeline: Any) -> Any:
+        """Compile now, on fixed inputs, so that no kernel depends on which shot comes first."""
+        import torch
+
+        runtime = self._runtime
+        if not (runtime.compiles and (calls := self._warm_up_calls())):
+            return pipeline
+        inform(f"Compiling the {self._role} model, which takes about a minute the first time.")
+        width = self._embedding_width(self._text_config())
+        blank = torch.zeros(1, TOKENS, width, dtype=torch_dtype(runtime.dtype)).to(runtime.device)
+        try:
+            for arguments in calls:
+                self._prepare(pipeline, generator := seeded(0))
+                pipeline(**dict.fromkeys(self._texts(""), blank), generator=generator, **arguments)
+        except import_module("torch._dynamo.exc").TorchDynamoException as error:
+            raise compile_failure(runtime.device, error) from error
+        free_pipelines([])
         return pipeline
+
+    def _text_config(self) -> Any:
+        return self._checkpoint.load(library_class("transformers", "AutoConfig"), "text_encoder")
 
     def _new_encoder(self) -> Encode:
         import torch
 
-        stored = self._sources()
-        sources = {"text_encoder": self._text_encoder(stored["text_encoder"])}
-        pipeline = self._assembled(
-            self._encoding_class, sources | {"tokenizer": stored["tokenizer"]}
-        )
+        stored, runtime = self._sources(), self._runtime
+        source = self._text_encoder(stored["text_encoder"])
+        # It has the GPU to itself, so only `sequential` needs a copy on the host.
+        if runtime.offload == "sequential":
+            network = runtime.place(source.load())
+        else:
+            network = source.load(runtime.device).to(runtime.device)
+        parts = {"text_encoder": network, "tokenizer": stored["tokenizer"].load()}
+        pipeline = self._assembled(self._encoding_class, parts)
 
         def encode(text: str) -> Any:
             with torch.no_grad():
-                return self._embed(pipeline, text).to(torch_dtype(self._runtime.dtype))
+                return self._embed(pipeline, text).to(torch_dtype(runtime.dtype))
 
         return encode
 
-    def _assembled(self, class_name: str, sources: dict[str, Source]) -> Any:
+    def _loaded(self, name: str, source: Source) -> Any:
+        """Load one of the pipeline's parts, tune it, and put it where it runs."""
+        runtime = self._runtime
+        home = runtime.device if runtime.offload == "none" else "cpu"
+        part = self._adapted(name, source.load(home))
+        if not source.is_network:
+            return part
+        is_transformer = name.startswith("transformer")
+        if is_transformer and runtime.attention != "sdpa":
+            part.set_attention_backend(runtime.attention)
+        if runtime.compiles:
+            dynamic = is_transformer and self._lengths_vary
+            runtime.compile_each(self._to_compile(name, part), dynamic)
+        return runtime.place(part)
+
+    def _assembled(self, class_name: str, parts: dict[str, Any]) -> Any:
         kind, index = library_class("diffusers", class_name), self._checkpoint.config(INDEX)
         arguments: dict[str, Any] = {}
         for name, parameter in inspect.signature(kind).parameters.items():
-            if name in sources:
-                part = self._adapted(name, sources[name].load())
-                arguments[name] = self._runtime.place(part) if sources[name].is_network else part
+            if name in parts:
+                arguments[name] = parts[name]
             elif name in index and not isinstance(index[name], list):
                 arguments[name] = index[name]
             elif parameter.default is parameter.empty:
@@ -219,12 +278,6 @@ class DiffusionModel(Part):
         if name.startswith("transformer"):
             return lambda transformer: self._transform_once(transformer, budget)
         return self._decode_once if name == "vae" else lambda network: None
-
-    @cached_property
-    def _prompt_key(self) -> object:
-        libraries = [version(name) for name in ("torch", "transformers", "diffusers")]
-        kind, model = self._runtime.device.partition(":")[0], self._checkpoint.fingerprint()
-        return [self._encoding_class, model, self._runtime.dtype, kind, libraries]
 
 
 def seeded(seed: int) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 from adapters.hub.digests import short_digest, whole_digest
 from stories import Story
 from stories.errors import MemreelError, short_list
+from stories.paths import user_path
 from stories.readers.film import how_to_freeze_again
 from testbed import Clip
 from testbed.disk.files import FORMAT, check_format, file_digest, write_json
@@ -34,7 +35,7 @@ class Film(Part):
             )
         if not (given := source or story.footage):
             raise MemreelError("generator.source is required. Add generator.source=FILM.")
-        self._source = _film_file(Path(given).expanduser(), story.id)
+        self._source = _film_file(user_path(given), story.id)
         made = story.gold and story.gold.annotation
         if made and made.film_sha256 != whole_digest(self._source):
             raise MemreelError(

@@ -47,12 +47,10 @@ class FluxKlein(DiffusionModel):
         dtype: str = "bfloat16",
         offload: str = "none",
         attention: str = "sdpa",
-        compile: bool = False,
-        cache: str | None = None,
-        cache_gib: float = 4.0,
+        compile: bool | str = False,
     ) -> None:
         runtime = Runtime.checked(device, dtype, offload, attention, compile)
-        super().__init__(Checkpoint(str(model), revision, INDEX), runtime, cache, cache_gib)
+        super().__init__(Checkpoint(str(model), revision, INDEX), runtime)
         # Latents are packed in 2x2 patches.
         self._multiple = 2 ** len(self._checkpoint.config("vae/config.json")["block_out_channels"])
         check_size("keyframe", width, height, self._multiple)
@@ -60,26 +58,20 @@ class FluxKlein(DiffusionModel):
         self._pipeline_class = "Flux2KleinKVPipeline" if kv else "Flux2KleinPipeline"
         self._kv, self._style = kv, style
         # The KV pipeline is distilled for guidance and takes no scale.
-        self._sampling: dict[str, Any] = {"num_inference_steps": steps} | (
-            {} if kv else {"guidance_scale": guidance}
-        )
+        self._sampling: dict[str, Any] = {} if kv else {"guidance_scale": guidance}
+        # Left out, the size would be taken from the first reference.
+        self._sampling |= {"width": width, "height": height, "num_inference_steps": steps}
         is_distilled = kv or self._checkpoint.config(INDEX).get("is_distilled")
         self._is_guided = guidance > 1 and not is_distilled
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
         images = [self._fitted(reference.image) for reference in references]
         output = self._call(
-            prompt,
-            image=images or None,
-            # Left out, the size would be taken from the first reference.
-            width=self.size[0],
-            height=self.size[1],
-            generator=seeded(seed),
-            output_type="np",
-            **self._sampling,
+            prompt, image=images or None, generator=seeded(seed), output_type="pt", **self._sampling
         )
         report = {"reference_sizes": [list(image.size) for image in images]}
-        return Keyframe(Image.fromarray(as_uint8(output.images)[0]), {"flux": report})
+        (pixels,) = as_uint8(output.images.permute(0, 2, 3, 1))
+        return Keyframe(Image.fromarray(pixels), {"flux": report})
 
     def _texts(self, prompt: str) -> dict[str, str]:
         scene = {"scene": prompt, "subjects": [], "style": self._style}
@@ -87,9 +79,7 @@ class FluxKlein(DiffusionModel):
         return {"prompt_embeds": json.dumps(scene, ensure_ascii=False), **guided}
 
     def _text_encoder(self, stored: Source) -> Source:
-        config = self._checkpoint.load(
-            library_class("transformers", "AutoConfig"), stored.subfolder
-        )
+        config = self._text_config()
         # One layer more than is read, because the last layer's state is normalised.
         config.layer_types = config.layer_types[: _TEXT_LAYERS[-1] + 1]
         config.num_hidden_layers = len(config.layer_types)
@@ -123,6 +113,18 @@ class FluxKlein(DiffusionModel):
             txt_ids=torch.empty(1, TOKENS, 4),
             **(keeping if self._kv and budget else {}),
         )
+
+    def _rehearsals_per_shot(self, name: str) -> float:
+        if name == "vae":
+            return 1
+        passes: int = self._sampling["num_inference_steps"] * (2 if self._is_guided else 1)
+        # After the first step, the KV pipeline leaves out the references' tokens.
+        return (passes + 1) / 2 if self._kv else passes
+
+    def _warm_up_calls(self) -> list[dict[str, Any]]:
+        sampling = self._sampling | {"num_inference_steps": 2, "output_type": "latent"}
+        blank = self._fitted(Image.new("RGB", self.size))
+        return [sampling | {"image": images} for images in ([blank, blank], None)]
 
     def _decode_once(self, vae: Any) -> object:
         import torch

@@ -41,7 +41,7 @@ class _H3(WholePipeline):
         dtype: str = "bfloat16",
         offload: str = "none",
         attention: str = "sdpa",
-        compile: bool = False,
+        compile: bool | str = False,
     ) -> None:
         runtime = Runtime.checked(device, dtype, offload, attention, compile)
         super().__init__(Checkpoint(str(model), revision, _INDEX), runtime)
@@ -71,11 +71,8 @@ class _H3(WholePipeline):
         }
 
     def _new_pipeline(self) -> Any:
-        pipeline, parts = library_class("diffusers", self._pipeline_class)().init_pipeline(), {}
-        for name, source in self._sources().items():
-            parts[name] = self._runtime.place(source.load()) if source.is_network else source.load()
-            if name.startswith("transformer"):
-                self._runtime.tune(parts[name], self._lengths_vary)
+        pipeline = library_class("diffusers", self._pipeline_class)().init_pipeline()
+        parts = {name: self._loaded(name, source) for name, source in self._sources().items()}
         pipeline.update_components(**parts, reference_image_short_edge=self._reference_side)
         pipeline.set_progress_bar_config(disable=True)
         return pipeline

@@ -1,87 +1,83 @@
-"""Prompts as a pipeline's text encoder gives them, worked out once and kept on disk."""
+"""Prompt embeddings, encoded in batches so that the text encoder need not stay loaded."""
 
-import random
-from collections.abc import Callable, Iterable
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from adapters.machine.devices import torch_dtype
-from adapters.models.embedding_cache import EmbeddingCache
 from generators.runtime import Runtime, free_pipelines
 from testbed import MemreelError
 
 #: Both FLUX.2 and Wan pad every prompt to this many tokens.
 TOKENS = 512
-# A sweep's prompts may outweigh `cache_gib`, and must last as long as it runs.
-_KEPT_SECONDS = 14 * 24 * 3600
+_BATCH_TOKENS = 64 * TOKENS
+#: A batch for each of the runs that a process plays at once.
+MAX_CACHED_TOKENS = 4 * _BATCH_TOKENS
 
 Encode = Callable[[str], Any]
 
 
-@cache
-def _scratch() -> TemporaryDirectory[str]:
-    return TemporaryDirectory(prefix="memreel-")
-
-
 class PromptCache:
-    """Encoded prompts on disk. The text encoder is freed again before anything renders."""
+    """An LRU cache in the host's memory. A miss also encodes the prompts that are due next.
 
-    def __init__(
-        self,
-        new_encoder: Callable[[], Encode],
-        key: Callable[[], object],
-        runtime: Runtime,
-        folder: str | None,
-        limit_gib: float,
-    ) -> None:
-        self._new_encoder, self._key, self._runtime = new_encoder, key, runtime
-        self._folder = Path(folder or _scratch().name).expanduser()
-        self._disk = EmbeddingCache(self._folder, int(limit_gib * 2**30), "prompts", _KEPT_SECONDS)
+    The text encoder is loaded between two shots, when their activations leave room for it.
+    """
 
-    def fill(self, texts: Iterable[str]) -> None:
-        key = self._key()
-        missing = [text for text in dict.fromkeys(texts) if not self._disk.holds([key, text])]
-        if not missing:
-            return
-        free_pipelines()
-        # Processes that start together then share the work, without a lock.
-        random.SystemRandom().shuffle(missing)
-        with self._runtime.recovering():
-            encode = self._new_encoder()
-            for text in missing:
-                self._disk.get([key, text], lambda: _packed(encode(text)))  # noqa: B023, F821
-                if not self._disk.holds([key, text]):
-                    raise MemreelError(
-                        f"Encoded prompts cannot be saved in {self._folder}. Free some space, or "
-                        "name another folder with cache=."
-                    )
-            del encode
-        free_pipelines([])
+    def __init__(self, new_encoder: Callable[[], Encode], runtime: Runtime) -> None:
+        self._new_encoder, self._runtime = new_encoder, runtime
+        self._upcoming: list[str] = []
+        self._rows: OrderedDict[str, Any] = OrderedDict()
+
+    def expect(self, texts: Iterable[str]) -> None:
+        """Note the texts that shots will need, in order, and encode the first batch."""
+        if upcoming := list(dict.fromkeys(texts)):
+            self._upcoming = upcoming
+            self._encode_from(upcoming[0])
 
     def get(self, text: str) -> Any:
         """Return the text's embedding as a batch of one, on the pipeline's device."""
         import torch
 
-        def encode_beside_the_pipelines() -> Any:
-            with self._runtime.recovering():
-                packed = _packed(self._new_encoder()(text))
-            free_pipelines([])
-            return packed
+        if text not in self._rows:
+            self._encode_from(text)
+        self._rows.move_to_end(text)
+        rows = self._rows[text].to(self._runtime.device)
+        return torch.nn.functional.pad(rows, (0, 0, 0, TOKENS - len(rows)))[None]
 
-        packed = self._disk.get([self._key(), text], encode_beside_the_pipelines)
-        rows = torch.from_numpy(packed).view(torch_dtype(self._runtime.dtype))
-        padded = torch.nn.functional.pad(rows, (0, 0, 0, TOKENS - len(rows)))
-        return padded[None].to(self._runtime.device)
+    def _encode_from(self, first: str) -> None:
+        due = self._upcoming[self._upcoming.index(first) :] if first in self._upcoming else [first]
+        if not (missing := [text for text in due if text not in self._rows]):
+            return
+        with self._runtime.recovering():
+            if not self._try_batch(missing):
+                # The pipelines load again at their next use.
+                free_pipelines()
+                self._encode_batch(missing)
+        free_pipelines([])
+        while sum(map(len, self._rows.values())) > MAX_CACHED_TOKENS:
+            self._rows.popitem(last=False)
+
+    def _try_batch(self, texts: Sequence[str]) -> bool:
+        """Encode a batch beside the loaded pipelines, or return False if the GPU is too full."""
+        import torch
+
+        try:
+            self._encode_batch(texts)
+        except torch.OutOfMemoryError:
+            return False
+        return True
+
+    def _encode_batch(self, texts: Sequence[str]) -> None:
+        encode, tokens = self._new_encoder(), 0
+        for text in texts:
+            self._rows[text] = _without_padding(encode(text))
+            if (tokens := tokens + len(self._rows[text])) >= _BATCH_TOKENS:
+                return
 
 
-def _packed(batch: Any) -> Any:
-    """Return each token's bytes without Wan's padding, since NumPy has no bfloat16."""
-    import torch
-
+def _without_padding(batch: Any) -> Any:
+    """Return an embedding on the host, without the rows of zeros that Wan appends."""
     rows = batch[0].cpu()
     if not rows.isfinite().all():
         raise MemreelError("The text encoder returned NaN. Try dtype=bfloat16 or float32.")
     used = max(rows.any(dim=1).nonzero().flatten().tolist(), default=0) + 1
-    return rows[:used].contiguous().view(torch.uint8).numpy()
+    return rows[:used].clone()

@@ -7,6 +7,7 @@ from typing import Any
 
 from stories import Story
 from stories.errors import MemreelError
+from stories.paths import user_path
 from testbed import Clip, Run
 from testbed.disk.files import file_digest, json_digest, replacing
 from testbed.store.records import RANDOM_WEIGHTS
@@ -42,7 +43,7 @@ class Replay:
 
 
 def replayed_run(source: str, story: Story, seed: int) -> Run:
-    folder = Path(source).expanduser() / story.id / f"seed_{seed}"
+    folder = user_path(source) / story.id / f"seed_{seed}"
     if not folder.is_dir():
         raise MemreelError(
             f"{source} has no run of story {story.id} with seed {seed}. "

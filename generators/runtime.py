@@ -2,7 +2,7 @@
 
 import gc
 import traceback
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -10,11 +10,15 @@ from importlib import import_module
 from typing import Any
 
 from adapters.hub.checkpoints import quieten_libraries
-from adapters.machine.devices import check_dtype, resolve_device, torch_dtype
+from adapters.machine.devices import check_dtype, resolve_device
+from adapters.machine.gpu_turns import gpu_turn
 from adapters.machine.offloading import Offloader
 from testbed import MemreelError
+from testbed.errors import first_line
 
 OFFLOADS = ("none", "model", "sequential")
+#: Otherwise kernels are chosen by timing them, and two processes would render other pixels.
+COMPILE_OPTIONS = {"deterministic": True}
 _pipelines: dict[str, tuple[Hashable, Any]] = {}
 
 
@@ -24,45 +28,24 @@ class Runtime:
     dtype: str
     offload: str
     attention: str
-    compile: bool = False
+    #: True, False, or `auto` for on CUDA alone, since compiling gains nothing on a CPU.
+    compile: bool | str = False
 
     @classmethod
     def checked(
-        cls, device: str, dtype: str, offload: str, attention: str, compile: bool
+        cls, device: str, dtype: str, offload: str, attention: str, compile: bool | str
     ) -> "Runtime":
         if offload not in OFFLOADS:
             raise MemreelError(f"offload={offload} is unknown. Use {', '.join(OFFLOADS)}.")
         if offload != "none" and device == "cpu":
             raise MemreelError(f"offload={offload} needs a GPU. On the CPU use offload=none.")
-        if not isinstance(compile, bool):
-            raise MemreelError(f"compile={compile} is unknown. Use true or false.")
-        if compile and offload == "sequential":
-            raise MemreelError("compile=true needs whole models on the GPU. Use offload=model.")
+        if not (isinstance(compile, bool) or compile == "auto"):
+            raise MemreelError(f"compile={compile} is unknown. Use auto, true or false.")
         return cls(resolve_device(device), check_dtype(dtype), offload, attention, compile)
 
-    def check_attention(self) -> None:
-        """Try the backend on a few tokens. Some import well and fail at their first call."""
-        if self.attention == "sdpa":
-            return
-        import torch
-
-        known = [backend.value for backend in library_class("diffusers", "AttentionBackendName")]
-        if self.attention not in known:
-            raise MemreelError(
-                f"attention={self.attention} is unknown. Use sdpa, or one of diffusers' backends: "
-                f"{', '.join(known)}."
-            )
-        dispatch = import_module("diffusers.models.attention_dispatch")
-        tokens = torch.ones(1, 128, 2, 128, device=self.device, dtype=torch_dtype(self.dtype))
-        try:
-            with dispatch.attention_backend(self.attention):
-                dispatch.dispatch_attention_fn(tokens, tokens, tokens)
-        except Exception as error:
-            cause = str(error).strip().split("\n")[0].rstrip(".")
-            raise MemreelError(
-                f"attention={self.attention} does not work on {self.device} ({cause}). "
-                "Use attention=sdpa, or install it as docs/gpu.md says."
-            ) from error
+    @property
+    def compiles(self) -> bool:
+        return self.device.startswith("cuda") if self.compile == "auto" else bool(self.compile)
 
     def pipeline(self, role: str, key: Hashable, load: Callable[[], Any]) -> Any:
         """Return the process's pipeline for a role. Asking for another one frees the last."""
@@ -78,22 +61,28 @@ class Runtime:
         _offloader(self.device).manage(network, by_block=self.offload == "sequential")
         return network
 
-    def tune(self, transformer: Any, lengths_vary: bool) -> None:
-        if self.attention != "sdpa":
-            transformer.set_attention_backend(self.attention)
-        if self.compile:
-            transformer.compile_repeated_blocks(dynamic=lengths_vary)
+    def compile_each(self, modules: Iterable[Any], dynamic: bool) -> None:
+        """Compile each module's `forward`. Hooks, such as those of offloading, stay outside."""
+        import torch
+
+        # Past these limits PyTorch stops compiling. Wan's decoder alone needs more than its 8.
+        config = import_module("torch._dynamo.config")
+        for limit, least in (("recompile_limit", 256), ("accumulated_recompile_limit", 4096)):
+            setattr(config, limit, max(getattr(config, limit), least))
+        for module in modules:
+            module.forward = torch.compile(module.forward, dynamic=dynamic, options=COMPILE_OPTIONS)
 
     @contextmanager
     def recovering(self, for_the_vae: Sequence[str] = ()) -> Iterator[None]:
-        """Explain running out of memory, and leave no borrowed weights on the GPU afterwards.
+        """Take a turn on the GPU. Explain running out of memory, and leave no weights borrowed.
 
         `for_the_vae` are settings that would help if memory ran out in the VAE.
         """
         import torch
 
         try:
-            yield
+            with gpu_turn(self.device):
+                yield
         except torch.OutOfMemoryError as error:
             frames = traceback.extract_tb(error.__traceback__)
             in_vae = any("autoencoders" in frame.filename for frame in frames)
@@ -113,6 +102,14 @@ class Runtime:
             f"{self.device} ran out of memory. Free it of other programs, or use "
             f"{', or '.join(options) or 'smaller frames or a lower budget in a new run'}."
         )
+
+
+def compile_failure(device: str, error: Exception) -> MemreelError:
+    cause = first_line(getattr(error, "inner_exception", error))
+    return MemreelError(
+        f"torch.compile does not work on {device} ({cause}). It needs a C compiler and Python's "
+        "headers. Install them, or add compile=false."
+    )
 
 
 @cache

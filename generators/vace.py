@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from PIL import Image
+
 from generators.diffusion import seeded
 from generators.wan import WanModel
 from testbed import ReferenceImage, Rendering
+from testbed.video.encoding import as_uint8
 
 
 class WanVace(WanModel):
@@ -16,7 +19,14 @@ class WanVace(WanModel):
     def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
         images = [reference.image for reference in references]
         frames = self._sample(prompt, seeded(seed), reference_images=images or None)
-        return Rendering(frames, self._fps, report=self._report())
+        return Rendering(as_uint8(frames.permute(0, 2, 3, 1)), self._fps, report=self._report())
+
+    def _warm_up_calls(self) -> list[dict[str, Any]]:
+        sampling, blank = (
+            self._sampling() | {"num_inference_steps": 1},
+            Image.new("RGB", self._size),
+        )
+        return [sampling | {"reference_images": images} for images in ([blank], None)]
 
     def _transform_once(self, transformer: Any, budget: int) -> object:
         # Each reference is one more latent frame.

@@ -11,6 +11,7 @@ from PIL import Image
 
 from adapters.hub.checkpoints import Checkpoint
 from adapters.machine.devices import check_dtype, torch_dtype
+from generators import wan_decoder
 from generators.diffusion import INDEX, DiffusionModel, Source, check_frames, check_size, seeded
 from generators.prompt_cache import TOKENS
 from generators.runtime import Runtime
@@ -18,10 +19,20 @@ from generators.turbo import TRAINED_SHIFT, turbo_scheduler
 from testbed import MemreelError, Rendering
 from testbed.video.encoding import as_uint8
 
+# The first two are decoded otherwise than all that follow.
+_REHEARSED_LATENTS = 3
+# In pixels, as diffusers tiles by default.
+_TILE_STRIDE = 192
+
 
 class WanModel(DiffusionModel):
-    """Geometry, decoding and sampling, common to Wan's pipelines."""
+    """Geometry, decoding and sampling, common to Wan's pipelines.
 
+    `version=1` gives the pixels of the runs that were begun with it. It leaves the decoder as it
+    is stored, resizes with Pillow, and tiles encoding along with decoding.
+    """
+
+    speed_settings = ("compile", "decode_dtype", "vae_tiling", "version")
     _role = "video"
     _encoding_class = "WanPipeline"
 
@@ -45,12 +56,11 @@ class WanModel(DiffusionModel):
         vae_tiling: bool = False,
         offload: str = "none",
         attention: str = "sdpa",
-        compile: bool = False,
-        cache: str | None = None,
-        cache_gib: float = 4.0,
+        compile: bool | str = False,
+        version: int = 2,
     ) -> None:
         runtime = Runtime.checked(device, dtype, offload, attention, compile)
-        super().__init__(Checkpoint(str(model), revision, INDEX), runtime, cache, cache_gib)
+        super().__init__(Checkpoint(str(model), revision, INDEX), runtime)
         vae = self._checkpoint.config("vae/config.json")
         patch = self._checkpoint.config("transformer/config.json")["patch_size"]
         in_time, in_space = (
@@ -61,6 +71,9 @@ class WanModel(DiffusionModel):
         check_size("video", width, height, in_space * patch[-1])
         if shift is not None and not (isinstance(shift, int | float) and 0 < shift <= 100):
             raise MemreelError(f"shift={shift} must be a number above 0, such as 5 or 8.")
+        if version not in (1, 2):
+            raise MemreelError(f"version={version} is unknown. Use 2, or 1 for an earlier study.")
+        self._version = version
         self._vae_dtype, self._tiling = check_dtype(vae_dtype), vae_tiling
         self._decode_dtype = check_dtype(decode_dtype or vae_dtype)
         self._size, self._frames, self._fps = (width, height), frames, fps
@@ -68,8 +81,13 @@ class WanModel(DiffusionModel):
         self._steps, self._guidance, self._shift = steps, guidance, shift
         self._negative_prompt = negative_prompt or ""
 
+    def fingerprint(self) -> dict[str, Any]:
+        # Stated even where a config leaves it out, since a stored run without it has version 1.
+        return super().fingerprint() | {"version": self._version}
+
     def _variant(self) -> Hashable:
-        return self._vae_dtype, self._decode_dtype, self._tiling, self._shift
+        shapes = (self._size, self._frames) if self._runtime.compiles else None
+        return self._vae_dtype, self._decode_dtype, self._tiling, self._shift, shapes
 
     def _sources(self) -> dict[str, Source]:
         sources = super()._sources()
@@ -79,15 +97,17 @@ class WanModel(DiffusionModel):
         if name == "scheduler" and self._shift is not None:
             key = "flow_shift" if "flow_shift" in part.config else "shift"
             return type(part).from_config(part.config, **{key: self._shift})
-        if name == "vae" and self._tiling:
-            part.enable_tiling()
         if name == "vae" and self._decode_dtype != self._vae_dtype:
-            # Encoding in half precision ruins a clip, and decoding in it barely shows.
-            dtype = torch_dtype(self._decode_dtype)
-            part.decoder.to(dtype)
-            part.decoder.register_forward_pre_hook(lambda _, inputs: (inputs[0].to(dtype),))
-            part.decoder.register_forward_hook(lambda _, __, pixels: pixels.float())
+            if self._version > 1:
+                wan_decoder.optimise_convolutions(part.decoder)
+            wan_decoder.decode_in(part.decoder, torch_dtype(self._decode_dtype))
         return part
+
+    def _to_compile(self, name: str, network: Any) -> list[Any]:
+        # Tiles come in several shapes, and each would be compiled apart.
+        if name == "vae" and self._version > 1 and not self._tiling:
+            return wan_decoder.stages(network.decoder)
+        return super()._to_compile(name, network)
 
     def _texts(self, prompt: str) -> dict[str, str]:
         guided = {"negative_prompt_embeds": self._negative_prompt} if self._guidance > 1 else {}
@@ -102,25 +122,39 @@ class WanModel(DiffusionModel):
         dtypes = {"dtype": self._runtime.dtype, "vae_dtype": self._vae_dtype}
         return {"wan": {**dtypes, "size": list(self._size)}}
 
-    def _sample(self, prompt: str, generator: Any, **conditioning: Any) -> NDArray[np.uint8]:
+    def _sample(self, prompt: str, generator: Any, **conditioning: Any) -> Any:
+        """Return frames in 0..1 where they were decoded, by time, channel, height and width."""
         lighter = [] if self._tiling else ["vae_tiling=true"]
         lighter += ["video.decode_dtype=bfloat16"] if self._decode_dtype == "float32" else []
         output = self._call(
-            prompt,
-            lighter,
-            width=self._size[0],
-            height=self._size[1],
-            num_frames=self._frames,
-            num_inference_steps=self._steps,
-            guidance_scale=self._guidance,
-            generator=generator,
-            output_type="pt",
-            **conditioning,
+            prompt, lighter, generator=generator, **self._sampling(), **conditioning
         )
-        frames = as_uint8(output.frames[0].permute(0, 2, 3, 1))
-        if len(frames) != self._frames:
+        if len(frames := output.frames[0]) != self._frames:
             raise MemreelError(f"Wan returned {len(frames)} frames instead of {self._frames}.")
         return frames
+
+    def _prepare(self, pipeline: Any, generator: Any) -> None:
+        pipeline.vae.use_tiling = self._tiling and self._version == 1
+
+    def _sampling(self) -> dict[str, Any]:
+        return {
+            "width": self._size[0],
+            "height": self._size[1],
+            "num_frames": self._frames,
+            "num_inference_steps": self._steps,
+            "guidance_scale": self._guidance,
+            "output_type": "pt",
+            "callback_on_step_end": _tile_from_now_on if self._tiling else None,
+        }
+
+    def _rehearsals_per_shot(self, name: str) -> float:
+        if name != "vae":
+            return self._steps * (2 if self._guidance > 1 else 1)
+        length = self._latent[0]
+        per_latent = (self._frames - 1) / (length - 1)
+        decoded = 1 + per_latent * (min(length, _REHEARSED_LATENTS) - 1)
+        tiles = max(1, self._size[0] * self._size[1] / _TILE_STRIDE**2) if self._tiling else 1
+        return tiles * self._frames / decoded
 
     def _transform_once(self, transformer: Any, budget: int) -> object:
         return transformer(**self._empty_inputs(transformer.config, self._latent))
@@ -146,13 +180,20 @@ class WanModel(DiffusionModel):
         sides = [min(side, tile) for side in sides] if self._tiling else sides
         dtype, pixels = torch_dtype(self._vae_dtype), (3, self._frames, *self._size)
         decoded_so_far = torch.empty(2, *pixels, dtype=dtype)
-        vae.decode(torch.empty(1, vae.config.z_dim, min(length, 3), *sides, dtype=dtype))
+        length = min(length, _REHEARSED_LATENTS)
+        vae.decode(torch.empty(1, vae.config.z_dim, length, *sides, dtype=dtype))
         # Joining, clamping and scaling each make a copy.
         return decoded_so_far, torch.empty(3, *pixels, dtype=dtype)
 
     def _output_bytes(self) -> int:
         # The clip, and the same again while it is reduced.
         return 2 * 3 * self._frames * self._size[0] * self._size[1]
+
+
+def _tile_from_now_on(pipeline: Any, *_: object) -> dict[str, Any]:
+    """Turn tiling on once the inputs are encoded, since it would move their latents."""
+    pipeline.vae.enable_tiling()
+    return {}
 
 
 class WanImageToVideo(WanModel):
@@ -193,20 +234,20 @@ class WanImageToVideo(WanModel):
         )
 
     def animate(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
-        generator = seeded(seed)
-        if self._turbo:
-            self.load().scheduler.noise = generator
         enlarged = keyframe.resize(self._size, Image.Resampling.LANCZOS)
-        frames = self._sample(prompt, generator, image=enlarged)
+        frames = self._sample(prompt, seeded(seed), image=enlarged)
+        resize = _resize if self._version > 1 else _resize_with_pillow
+        return Rendering(resize(frames, keyframe.size), self._fps, report=self._report())
 
-        def reduced(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
-            # Pillow's bilinear filter antialiases when it reduces.
-            image = Image.fromarray(frame).resize(keyframe.size, Image.Resampling.BILINEAR)
-            return np.asarray(image)
+    def _prepare(self, pipeline: Any, generator: Any) -> None:
+        super()._prepare(pipeline, generator)
+        if self._turbo:
+            pipeline.scheduler.noise = generator
 
-        with ThreadPoolExecutor(8) as pool:
-            clip = np.stack(list(pool.map(reduced, frames)))
-        return Rendering(clip, self._fps, report=self._report())
+    def _warm_up_calls(self) -> list[dict[str, Any]]:
+        return [
+            self._sampling() | {"num_inference_steps": 1, "image": Image.new("RGB", self._size)}
+        ]
 
     def _texts(self, prompt: str) -> dict[str, str]:
         speaks_of_video = "video" in prompt.lower() or "motion" in prompt.lower()
@@ -224,3 +265,20 @@ class WanImageToVideo(WanModel):
         if name == "scheduler" and self._turbo:
             return turbo_scheduler(self._shift or TRAINED_SHIFT)
         return super()._adapted(name, part)
+
+
+def _resize(frames: Any, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """Resize on the frames' device, so that only the finished bytes are copied to the host."""
+    from torch.nn.functional import interpolate
+
+    if frames.shape[2:] != size[::-1]:
+        frames = interpolate(frames.float(), size[::-1], mode="bilinear", antialias=True)
+    return as_uint8(frames.permute(0, 2, 3, 1))
+
+
+def _resize_with_pillow(frames: Any, size: tuple[int, int]) -> NDArray[np.uint8]:
+    def resized(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        return np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR))
+
+    with ThreadPoolExecutor(8) as pool:
+        return np.stack(list(pool.map(resized, as_uint8(frames.permute(0, 2, 3, 1)))))

@@ -21,9 +21,6 @@ from testbed.video.encoding import as_uint8
 class WholePipeline(DiffusionModel):
     _lengths_vary = True
 
-    def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
-        super().__init__(checkpoint, runtime, None, 0)
-
     def encode_ahead(self, prompts: Iterable[str]) -> None:
         pass
 
@@ -59,7 +56,7 @@ class ImagePipeline(WholePipeline):
         dtype: str = "bfloat16",
         offload: str = "none",
         attention: str = "sdpa",
-        compile: bool = False,
+        compile: bool | str = False,
     ) -> None:
         runtime = Runtime.checked(device, dtype, offload, attention, compile)
         super().__init__(Checkpoint(str(model), revision, INDEX), runtime)
@@ -95,7 +92,5 @@ class ImagePipeline(WholePipeline):
         return "whole"
 
     def _new_pipeline(self) -> Any:
-        pipeline = self._assembled(self._pipeline_class, self._sources())
-        if transformer := getattr(pipeline, "transformer", None):
-            self._runtime.tune(transformer, self._lengths_vary)
-        return pipeline
+        parts = {name: self._loaded(name, source) for name, source in self._sources().items()}
+        return self._assembled(self._pipeline_class, parts)

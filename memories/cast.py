@@ -1,13 +1,12 @@
-"""A control: the given pictures of whoever the prompt names, and nothing from the story."""
+"""A control: the given pictures of whoever is in the shot, and nothing from the story."""
 
-import re
 from itertools import chain, zip_longest
 
-from testbed import Clip, Reference, Shot
+from testbed import Clip, Reference, Shot, name_key, names_in
 
 
 class Cast:
-    """The given pictures of whoever is named, in order, and one each before any second."""
+    """The given pictures of whoever is cast, or else named: one each before any second."""
 
     overlaps = True
 
@@ -15,20 +14,17 @@ class Cast:
         self._pictures: dict[str, list[Reference]] = {}
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
-        if not self._pictures:
-            return []
-        # The longest first, so that "Ada's boat" as a name is not also "Ada".
-        names = "|".join(map(re.escape, sorted(self._pictures, key=len, reverse=True)))
-        named = dict.fromkeys(
-            re.findall(rf"(?<![a-z])(?:{names})(?![a-z])", shot.prompt.casefold())
-        )
-        in_turns = chain(*zip_longest(*(self._pictures[name] for name in named)))
+        names = shot.cast
+        if names is None:
+            names = tuple(name for name, _ in names_in(self._pictures, shot.prompt))
+        named = dict.fromkeys(map(name_key, names))
+        in_turns = chain(*zip_longest(*(self._pictures.get(name, ()) for name in named)))
         return [*filter(None, in_turns)][:budget]
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         if shot.given:
             picture = Reference(shot.index, clip.duration / 2, caption=shot.given.name)
-            self._pictures.setdefault(shot.given.name.casefold(), []).append(picture)
+            self._pictures.setdefault(name_key(shot.given.name), []).append(picture)
 
     def keep(self, capacity: int) -> list[Reference]:
         kept = [*filter(None, chain(*zip_longest(*self._pictures.values())))][:capacity]

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from memories.history.stills import HistoryMemory
-from testbed import Clip, Reference, Shot
+from testbed import Clip, Reference, Shot, name_key, names_in, normalized
 
 _LOOK = re.compile(r"（[^）]*）|\([^)]*\)")
 # A word with a look after it, or with a capital that does not merely open a sentence.
@@ -31,26 +31,29 @@ class NameLookup(HistoryMemory):
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         names = self._names | _introduced(shot.prompt)
-        stills = (self._latest[w] for w in _words(shot.prompt) if w in names and w in self._latest)
+        words = _words(shot.prompt, names)
+        stills = (self._latest[w] for w in words if w in names and w in self._latest)
         return list(dict.fromkeys(stills))[:budget]
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         self._names |= _introduced(shot.prompt)
+        if shot.given:
+            self._names.add(name_key(shot.given.name))
         self.history.add(shot, clip, [clip.duration / 2])
-        self._latest |= dict.fromkeys(_words(shot.prompt), self.history.stills[-1])
+        self._latest |= dict.fromkeys(_words(shot.prompt, self._names), self.history.stills[-1])
 
     def keep(self, capacity: int) -> list[Reference]:
         kept = super().keep(capacity)
         shots = self.history.segments
-        self._latest = {word: s.stills[0] for s in shots for word in _words(s.shot.prompt)}
+        self._latest = {w: s.stills[0] for s in shots for w in _words(s.shot.prompt, self._names)}
         return kept
 
 
 def _introduced(prompt: str) -> set[str]:
     """Return a prompt's names. A sentence's first word is one only if it is no ordinary word."""
-    text = _LOOK.sub("()", prompt)
-    names = {name.casefold() for name in _NAME.findall(text)}
-    openers = {word.casefold() for word in _CAPITALISED.findall(text)} - names
+    text = _LOOK.sub("()", normalized(prompt))
+    names = {name_key(name) for name in _NAME.findall(text)}
+    openers = {name_key(word) for word in _CAPITALISED.findall(text)} - names
     return names | {word for word in openers if not _is_ordinary(word)}
 
 
@@ -63,5 +66,10 @@ def _is_ordinary(word: str) -> bool:
     return bool(getAllLemmas(word))
 
 
-def _words(prompt: str) -> list[str]:
-    return re.findall(r"\w+", _LOOK.sub(" ", prompt).casefold())
+def _words(prompt: str, names: set[str]) -> list[str]:
+    """Return a prompt's words in order, with the names that no space need set apart."""
+    text = name_key(_LOOK.sub(" ", prompt))
+    found = [(word[0], word.span()) for word in re.finditer(r"\w+", text)]
+    if not text.isascii():
+        found += names_in(names, text)
+    return [word for word, _ in sorted(found, key=lambda pair: pair[1])]

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from adapters.plugins.live_classes import handing_over
 from analysis.comparison.options import Options
-from analysis.judges.verdicts import choose_judge
 from analysis.rates.metrics import MEMREEL
 from analysis.results import Analysis
 from analysis.stats.bootstrap import DRAWS
 from memreel.engine.config.overrides import from_values
 from memreel.engine.rollout.listener import Listener
+from stories.paths import user_path
 from testbed import Run, find_runs
+from testbed.store.finding import survey
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +26,7 @@ class Study:
     """A folder of runs. Every method reads it afresh, and does what its command does."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = user_path(folder).absolute()
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
@@ -72,6 +73,7 @@ class Study:
         contrast: str | None = None,
         correct_with: str | None = None,
         protocol: str = MEMREEL,
+        without: Sequence[str] = (),
         save: bool = False,
     ) -> Analysis:
         """Compare the conditions by the paired story bootstrap, and save the result.
@@ -93,6 +95,7 @@ class Study:
             contrast,
             correct_with,
             protocol,
+            without,
         )
         return analyse([self.folder], asdict(options), save=save)[0]
 
@@ -108,12 +111,13 @@ class Study:
 
         return report(self.folder, options, Path(out) if out else None)
 
-    def outcomes(self, judge: str | None = None, protocol: str = MEMREEL) -> "pd.DataFrame":
-        """Return a row for each entity that the judge was asked about in each clip."""
+    def outcomes(
+        self, judge: str | None = None, protocol: str = MEMREEL, **options: Any
+    ) -> "pd.DataFrame":
+        """Return a row for each entity in each clip that `analyze` counts with these options."""
         from analysis.comparison.outcome_rows import outcome_rows
 
-        runs = self.runs
-        return outcome_rows(runs, choose_judge(runs, judge), Options(protocol=protocol).protocol)
+        return outcome_rows(survey(self.folder), Options(judge=judge, protocol=protocol, **options))
 
 
 def open_study(folder: str | Path) -> Study:

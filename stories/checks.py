@@ -1,6 +1,5 @@
 """Find a story's mistakes, including those that compile without complaint."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import Literal
 
 from stories.errors import MemreelError
 from stories.gold import LOOKALIKE_ABSENT, Gold, Segment
-from stories.names import first_mention
+from stories.names import is_named, names_in
 from stories.notices import notices_to
 from stories.readers.loading import is_skeleton, read_stories, story_of_skeleton
 from stories.readers.trackb import skeleton_beside
@@ -83,7 +82,7 @@ def _checked(path: Path) -> StoryCheck:
 
 def _ignored_changes(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
     for beat in beats(skeleton):
-        on_screen_now = {item.eid for item in beat.present if not item.state}
+        on_screen_now = {item.eid for item in beat.present if not item.is_flashback}
         for event in beat.events:
             if event.type == "state_change" and event.eid not in on_screen_now:
                 name = skeleton.entities[event.eid].name
@@ -98,7 +97,7 @@ def _never_named(gold: Gold) -> list[str]:
         for entry in segment.cast:
             actions[entry.eid].append(segment.action)
     names = {eid: gold.entities[eid].name for eid in actions}
-    return [f"{n} ({e})" for e, n in names.items() if not first_mention(n, "\n".join(actions[e]))]
+    return [f"{n} ({e})" for e, n in names.items() if not is_named(n, "\n".join(actions[e]))]
 
 
 def _segment_mistakes(gold: Gold, segment: Segment) -> Iterator[str]:
@@ -132,12 +131,10 @@ def _segment_mistakes(gold: Gold, segment: Segment) -> Iterator[str]:
 
 def _named_in(text: str, names: Mapping[str, str]) -> list[str]:
     """Return the ids named as whole words. A name inside a longer name does not count."""
-    found = []
-    for eid in sorted(names, key=lambda eid: -len(names[eid])):
-        # Not in lower case, where "Will" and "Rose" are other words.
-        spellings = (names[eid], names[eid].upper(), names[eid][0].upper() + names[eid][1:])
-        whole = rf"(?<![A-Za-z])(?:{'|'.join(map(re.escape, spellings))})(?![A-Za-z])"
-        text, uses = re.subn(whole, "\0", text)
-        if uses:
-            found.append(eid)
-    return found
+    # Not in lower case, where "Will" and "Rose" are other words.
+    found = {
+        name
+        for name, (start, end) in names_in(names.values(), text)
+        if name.islower() or not text[start:end].islower()
+    }
+    return [eid for eid, name in names.items() if name in found]

@@ -95,6 +95,8 @@ class CastEntry(_Part):
     confusable_with: str | None = None
     count: int | None = None
     anchor: Anchor | None = None
+    #: A flashback to its first look. One to a named look is marked in `state`.
+    flashback: bool | None = None
 
     @property
     def changed(self) -> bool:

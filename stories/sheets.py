@@ -15,6 +15,10 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 20
 _SUMMARY_ROW = re.compile(r"\s*(totals?|sum|mean|average):?[\d\s.,+-]*", re.IGNORECASE)
 _NUMBER = re.compile(r"\s*(\d+([.,]\d+)?\s*)?")
+#: Reads as a thousand and more in some locales, and as one and a fraction in others.
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_DECIMAL = re.compile(r"[+-]?\d+([.,])\d+")
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}(?!\d))")
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -29,6 +33,8 @@ class Row:
     path: Path
     line: int
     cells: Mapping[str, str]
+    #: The sheet's decimal mark, where that is beyond doubt.
+    decimal_mark: str | None = "."
 
     def get(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -41,13 +47,13 @@ class Row:
     def number(self, column: str) -> float:
         """Read a number written with a decimal point or a decimal comma."""
         text = self.text(column)
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        if (mark := _AMBIGUOUS.fullmatch(text)) and mark[1] != self.decimal_mark:
             raise self.mistake(
-                f"{column} {text!r} may hold a thousands separator or a decimal comma. "
-                "Write it without the comma"
+                f"{column} {text!r} may hold a thousands separator or a decimal mark. "
+                f"Write {text.replace(mark[1], '')} or {text}0"
             )
         try:
-            value = float(re.sub(r"[\s\u202f]", "", text).replace(",", "."))
+            value = float(_THOUSANDS_SPACE.sub("", text).replace(",", "."))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
@@ -97,7 +103,8 @@ def read_sheet(
                 body = [(n, c) for n, c in body if any(c) and [*map(column, c)] != header]
                 if body and _SUMMARY_ROW.fullmatch(" ".join(body[-1][1])):
                     body.pop()
-                return [_row(path, number, header, cells) for number, cells in body]
+                mark = _decimal_mark(cells for _, cells in body) if delimiter == ";" else "."
+                return [_row(path, number, header, cells, mark) for number, cells in body]
     raise NoHeaderError(
         f"{path} has no header row with the columns {', '.join(required)}. Add one."
     )
@@ -117,11 +124,20 @@ def _cells_by_line(
         ) from error
 
 
-def _row(path: Path, line: int, header: Sequence[str], cells: Sequence[str]) -> Row:
+def _decimal_mark(rows: Iterable[Sequence[str]]) -> str | None:
+    """Return the mark of the numbers that can be read in only one way, if they agree."""
+    numbers = (_DECIMAL.fullmatch(cell) for cells in rows for cell in cells)
+    marks = {number[1] for number in numbers if number and not _AMBIGUOUS.fullmatch(number[0])}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _row(
+    path: Path, line: int, header: Sequence[str], cells: Sequence[str], decimal_mark: str | None
+) -> Row:
     named = [name for name in header if name]
     if len(set(named)) < len(named):
         raise MemreelError(f"{path} names a column twice. Keep one of the two.")
-    row = Row(path, line, dict(zip(header, cells, strict=False)))
+    row = Row(path, line, dict(zip(header, cells, strict=False)), decimal_mark)
     if any(cells[len(header) :]):
         raise row.mistake("more cells than columns. Put text that holds the separator in quotes")
     return row

@@ -24,6 +24,8 @@ class Prompt:
     duration: float = 5.0
     #: Where the segment starts in its film, for stories that describe a real one.
     start: float | None = None
+    #: The names of those in the shot, where a benchmark gives them as input, as ViStoryBench does.
+    cast: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,10 @@ class Story:
     @cached_property
     def text_hash(self) -> str:
         """Covers all that a memory or generator can be told."""
-        prompts = [[p.segment_id, p.text, p.duration, p.start] for p in self.prompts]
+        prompts = [
+            [p.segment_id, p.text, p.duration, p.start, *([] if p.cast is None else [p.cast])]
+            for p in self.prompts
+        ]
         return _hash([prompts, self.route.digest] if self.route else prompts)
 
     @cached_property

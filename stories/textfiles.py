@@ -2,12 +2,13 @@
 
 import json
 import re
+import reprlib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import chardet
+import webencodings
 import yaml
 from pydantic import BaseModel, ValidationError
 
@@ -17,105 +18,78 @@ MAX_FILE_MIB = 64
 MAX_YAML_MIB = 4
 MAX_YAML_VALUES = 500_000
 MAX_JSON_VALUES = 8_000_000
-_DEEPEST_YAML = 100
-_QUOTE_IT = " Put text that holds a comma or a colon in quotes."
-#: An encoding that is at least this likely, against the likeliest, leaves the text in doubt.
-_RIVAL = 0.7
 _NO_COMMENT = re.compile(r"(?<=\S)[ \t]+#([^\s#]| \d).*")
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_text(path: Path, max_mib: int = MAX_FILE_MIB) -> str:
-    """Decode Unicode, or a legacy encoding that is not in doubt, with any line ending."""
+    """Read UTF-8, or UTF-16 with a byte-order mark, with any line ending."""
     try:
         if path.stat().st_size > max_mib * 2**20:
             raise MemreelError(f"{path} is over the limit of {max_mib} MiB. Split it.")
-        data = path.read_bytes()
+        text, _ = webencodings.decode(path.read_bytes(), "utf-8", "strict")
     except OSError as error:
         raise MemreelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    guesses = chardet.detect_all(
-        data.rstrip(b"\x1a"),
-        ignore_threshold=True,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=len(data) + 1,
-        no_match_encoding=None,
-    )
-    likely = (
-        g["encoding"] for g in guesses if g["confidence"] >= _RIVAL * guesses[0]["confidence"]
-    )
-    text, *rivals = {data.decode(name, "replace") if name else "\0" for name in likely}
-    if rivals or "\0" in text:
-        raise MemreelError(f"{path} is not text, or its encoding is in doubt. Save it as UTF-8.")
+    except UnicodeDecodeError as error:
+        raise _not_utf8(path, error.object[: error.start].decode(error.encoding)) from error
+    if "\0" in text:
+        raise _not_utf8(path, text.partition("\0")[0])
     text = re.sub(r"\r+\n?", _line_ends, text).lstrip("\ufeff").rstrip("\x1a")
     # Pasted from a chat. The opening fence's line stays, so that line numbers hold.
     fenced = re.fullmatch(r"```\w*(\n.*)\n```\s*", text, re.DOTALL)
     return fenced[1] if fenced else text
 
 
+def _not_utf8(path: Path, readable_start: str) -> MemreelError:
+    line = len(f"{readable_start}.".splitlines())
+    return MemreelError(
+        f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8 "
+        "(in Excel, as 'CSV UTF-8')."
+    )
+
+
 def _line_ends(returns: re.Match[str]) -> str:
     return "\n" if returns[0].endswith("\n") else "\n" * len(returns[0])
 
 
-def parsed_json(text: str) -> Any:
+def parsed_json(text: str, max_values: int = MAX_JSON_VALUES) -> Any:
     """Parse JSON, or raise a `ValueError`, also for a repeated key, which would lose a value."""
-    if 2 * (text.count("{") + text.count("[")) + text.count(",") > MAX_JSON_VALUES:
-        raise ValueError(f"it is over the limit of about {MAX_JSON_VALUES:,} values; split it")
+    if 2 * (text.count("{") + text.count("[")) + text.count(",") > max_values:
+        raise ValueError(f"it is over the limit of about {max_values:,} values; split it")
     try:
         return json.loads(text, object_pairs_hook=_unique_pairs)
     except RecursionError as error:
         raise ValueError("it is nested too deeply") from error
 
 
-def read_document(path: Path) -> Any:
+def read_document(path: Path, max_mib: int = MAX_FILE_MIB) -> Any:
     """Parse a YAML or JSON file. A repeated key is refused, since one value would be lost."""
     try:
         if path.suffix.lower() in (".yaml", ".yml"):
-            text = read_text(path, MAX_YAML_MIB)
-            _check_yaml_size(text)
-            _refuse_cut_text(path, text)
-            return yaml.load(text, _TextLoader)
-        return parsed_json(read_text(path))
+            return _parsed_yaml(path)
+        return parsed_json(read_text(path, max_mib), MAX_JSON_VALUES * max_mib // MAX_FILE_MIB)
     except json.JSONDecodeError as error:
         raise MemreelError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = f"not valid YAML ({error.problem}).{_QUOTE_IT}"
-        raise MemreelError(f"{path}, line {line}: {cause}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise MemreelError(f"{path}: {str(error).splitlines()[0]}.") from error
 
 
-def _check_yaml_size(text: str) -> None:
-    """Refuse YAML that is too large, before it is built, with every alias counted in full."""
-    total, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
-    for event in yaml.parse(text, _TextLoader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, total))
-            # An alias inside its own anchor would never end.
-            sizes[event.anchor] = MAX_YAML_VALUES
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            sizes[anchor] = total - before
-        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if total > MAX_YAML_VALUES:
-            raise ValueError(
-                f"with its aliases, it is over the limit of {MAX_YAML_VALUES:,} values"
-            )
-        if len(opened) > _DEEPEST_YAML:
-            raise ValueError("it is nested too deeply")
-
-
-def _refuse_cut_text(path: Path, text: str) -> None:
-    """Refuse text such as `boat #2`, whose number YAML would take for a comment."""
-    if _NO_COMMENT.search(text):
-        for token in yaml.scan(text, _TextLoader):
-            is_bare_text = isinstance(token, yaml.ScalarToken) and token.plain
-            if is_bare_text and (cut := _NO_COMMENT.match(text, token.end_mark.index)):
-                raise MemreelError(
-                    f"{path}, line {token.end_mark.line + 1}: YAML drops {cut[0].strip()[:40]!r} "
-                    "as a comment. Put the text in quotes, or a space after the # if it is one."
-                )
+def _parsed_yaml(path: Path) -> Any:
+    text = read_text(path, MAX_YAML_MIB)
+    try:
+        return _TextLoader(path, text).get_single_data()
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
+    except yaml.MarkedYAMLError as error:
+        # A scanner gives up some way after the token that it could not read.
+        start = error.context_mark if isinstance(error, yaml.scanner.ScannerError) else None
+        row = mark.line if (mark := start or error.problem_mark) else 0
+        # The mistake may lie in the line before, which the parser took for unfinished text.
+        near = "\n".join(line[:60] for line in text.split("\n")[max(0, row - 1) : row + 1])
+        raise MemreelError(
+            f"{path}, line {row + 1}: not valid YAML ({error.problem}), near {near!r}."
+        ) from error
 
 
 def _refuse_repeats(keys: Iterable[str]) -> None:
@@ -131,8 +105,41 @@ def _unique_pairs(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-class _TextLoader(yaml.CSafeLoader):
-    """Leaves scalars as text, so `0001` and `No` survive; the schema converts the rest."""
+class _TextLoader(yaml.composer.Composer, yaml.CSafeLoader):
+    """Leaves scalars as text, so `0001` and `No` survive; the schema converts the rest.
+
+    Nodes are composed in Python, where they can be counted, and deep nesting is no crash.
+    """
+
+    def __init__(self, path: Path, text: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        yaml.composer.Composer.__init__(self)
+        self._path, self._text, self._values = path, text, 0
+        self._values_in: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        """Compose a node, and count its values with every alias in full."""
+        is_alias, before = self.check_event(yaml.AliasEvent), self._values
+        node = super().compose_node(parent, index)
+        # An alias inside its own anchor has no size yet, and would never end.
+        self._values += self._values_in.get(node, MAX_YAML_VALUES + 1) if is_alias else 1
+        self._values_in.setdefault(node, self._values - before)
+        if self._values > MAX_YAML_VALUES:
+            raise ValueError(
+                f"with its aliases, it is over the limit of {MAX_YAML_VALUES:,} values"
+            )
+        return node
+
+    def compose_scalar_node(self, anchor: str | None) -> yaml.ScalarNode:
+        """Refuse text such as `boat #2`, whose number YAML would take for a comment."""
+        node = super().compose_scalar_node(anchor)
+        end = node.end_mark
+        if node.value and not node.style and (cut := _NO_COMMENT.match(self._text, end.index)):
+            raise MemreelError(
+                f"{self._path}, line {end.line + 1}: YAML drops {cut[0].strip()[:40]!r} "
+                "as a comment. Put the text in quotes, or a space after the # if it is one."
+            )
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         _refuse_repeats(str(key.value) for key, _ in node.value)
@@ -150,24 +157,20 @@ def validated(schema: type[Model], document: Any, source: object, context: objec
     try:
         return schema.model_validate(document, context=context)
     except ValidationError as error:
-        first = error.errors()[0]
-        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
-        place = "".join(steps).lstrip(".") or "top level"
+        # A field is often missing only because it stands under a wrong name.
+        first = min(error.errors(), key=lambda mistake: mistake["type"] == "missing")
+        place = "".join(map(_step, first["loc"])).lstrip(".") or "top level"
         reason = {
             "extra_forbidden": "unknown field; check its spelling",
+            "string_type": f"expected text, not {reprlib.repr(first['input'])}",
             "missing": "this field is required",
             "model_type": "expected a mapping of fields",
         }.get(first["type"], first["msg"].removeprefix("Value error, "))
-        more = f" ({error.error_count() - 1} more after it)" if error.error_count() > 1 else ""
-        hint = _QUOTE_IT if any(map(_looks_unquoted, error.errors())) else ""
-        hint *= str(source).lower().endswith((".yaml", ".yml"))
-        raise MemreelError(f"{source}: {place}: {reason}{more}.{hint}") from error
+        more = f" ({error.error_count() - 1} more)" if error.error_count() > 1 else ""
+        raise MemreelError(f"{source}: {place}: {reason}{more}.") from error
 
 
-def _looks_unquoted(mistake: Any) -> bool:
-    """Return whether YAML made a key, or a mapping, of part of a sentence."""
-    if mistake["type"] == "string_type":
-        return isinstance(mistake["input"], dict | None)
-    is_unknown = mistake["type"] == "extra_forbidden"
-    is_in_an_action = mistake["loc"][-3:-2] == ("actions",)
-    return is_unknown and (mistake["input"] is None or " " in mistake["loc"][-1] or is_in_an_action)
+def _step(key: int | str) -> str:
+    """Write one step of a path into a document, showing any space or invisible character."""
+    is_word = isinstance(key, str) and key.isprintable() and " " not in key
+    return f".{key}" if is_word else f"[{key!r}]"

@@ -1,6 +1,7 @@
 """The contracts that memories and generators meet, and the runs that the loop saves."""
 
 from stories.errors import MemreelError
+from stories.names import name_key, names_in, normalized
 from testbed.camera import Camera
 from testbed.contracts import (
     Generator,
@@ -32,4 +33,7 @@ __all__ = [
     "StreamingGenerator",
     "WorldModel",
     "find_runs",
+    "name_key",
+    "names_in",
+    "normalized",
 ]

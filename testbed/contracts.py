@@ -41,6 +41,8 @@ class Shot:
     given: Given | None = None
     #: Set where the story follows a camera.
     camera: Camera | None = field(default=None, compare=False)
+    #: The names of those in it, where the story hands every method such a list with the prompt.
+    cast: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)

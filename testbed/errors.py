@@ -26,6 +26,10 @@ class RefusedError(MemreelError):
     """The generator will not render this prompt. The shot is recorded as that, and not scored."""
 
 
+class DeviceLostError(MemreelError):
+    """The process can no longer use its GPU, so it must leave its runs to another."""
+
+
 @lru_cache(maxsize=4096)
 def is_library(path: Path) -> bool:
     installed = {"site-packages", "dist-packages"} & {*path.parts}
@@ -40,6 +44,10 @@ def is_retryable(error: BaseException) -> bool:
     return not isinstance(error, (ContractError, *LASTING))
 
 
+def first_line(error: BaseException) -> str:
+    return str(error).strip().split("\n")[0].rstrip(".")
+
+
 def explained(error: BaseException) -> MemreelError:
     """Put an error in one line with its place in the user's code, and the calls as a note."""
     if isinstance(error, MemreelError):
@@ -50,8 +58,7 @@ def explained(error: BaseException) -> MemreelError:
         if not frame.filename.startswith("<") and is_users(Path(frame.filename))
     ]
     place = f" at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
-    cause = str(error).strip().split("\n")[0].rstrip(".")
-    summary = MemreelError(f"{type(error).__name__}: {cause}{place}")
+    summary = MemreelError(f"{type(error).__name__}: {first_line(error)}{place}")
     if frames:
         summary.add_note(without_secrets("".join(traceback.format_list(frames)).rstrip()))
     return summary
@@ -61,7 +68,7 @@ def reworded(message: str, error: BaseException) -> MemreelError:
     """Make an error of `message`, with the explanation in place of its `{}`."""
     cause = explained(error)
     before, _, after = message.rpartition("{}")
-    result = MemreelError(before + str(cause).strip().split("\n")[0].rstrip(".") + after)
+    result = MemreelError(before + first_line(cause) + after)
     for note in getattr(cause, "__notes__", ()):
         result.add_note(note)
     return result

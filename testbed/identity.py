@@ -3,12 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
+from zlib import crc32
 
 from stories.secrets import HIDDEN, without_secrets
+from testbed.samples import TOLERANCE, distance
 
 ABSENT = "(not set)"
 #: End the keys for a digest of a plug-in's code, and of the file that a setting names.
 SOURCE, CONTENT = ".source", ".content"
+#: End the keys for what is known of a server's weights: their path, and what they render. Not
+#: every run has them, so they are compared only where both sides do.
+CHECKPOINT, SAMPLE = ".served_checkpoint", ".served_sample"
 #: Stands under the name of a part that no longer exists. Whatever has taken its place matches.
 RETIRED = "(retired)"
 #: Starts the digest of code that is all Memreel's own.
@@ -35,11 +40,17 @@ class Difference(NamedTuple):
     def is_of_code(self) -> bool:
         return self.key.endswith((SOURCE, CONTENT))
 
+    @property
+    def is_of_weights(self) -> bool:
+        return self.key.endswith((CHECKPOINT, SAMPLE))
+
     def __str__(self) -> str:
         cause = f"{self.key} was {self.before} and is now {self.after}"
         part = self.key.rpartition(".")[0]
         if self.key.endswith(CONTENT):
             return f"the file that {part} names has changed"
+        if self.key.endswith(SAMPLE):
+            return f"the server of {part} renders otherwise, as other weights would"
         return f"the code of its {part} was edited ({cause})" if self.is_of_code else cause
 
 
@@ -74,7 +85,7 @@ class Identity:
             if k.startswith(prefixes or "") and not k.startswith(retired)
         )
         return [
-            Difference(key, before.values.get(key, ABSENT), self.values.get(key, ABSENT))
+            Difference(key, before._shown(key), self._shown(key))
             for key in sorted(keys, key=lambda key: (not key.endswith("._target_"), key))
             if not (self._covers(before, key) or before._covers(self, key))
         ]
@@ -83,11 +94,17 @@ class Identity:
         """Return the values that labels are made from. A new setting's default is not one."""
         return {k: v for k, v in self.values.items() if k not in self.at_default and v != HIDDEN}
 
+    def _shown(self, key: str) -> Any:
+        value = self.values.get(key, ABSENT)
+        return f"{crc32(str(value).encode()):08x}" if key.endswith(SAMPLE) else value
+
     def _covers(self, other: "Identity", key: str) -> bool:
         if self.values.get(key) == HIDDEN:
             return True
         if key not in other.values:
-            return key in self.at_default
+            return key in self.at_default or key.endswith((CHECKPOINT, SAMPLE))
+        if key.endswith(SAMPLE) and key in self.values:
+            return distance(str(self.values[key]), str(other.values[key])) <= TOLERANCE
         return other.values[key] in [own[key] for own in (self.values, self.aliases) if key in own]
 
 

@@ -15,8 +15,16 @@ from testbed.video.reading import decode, picture_delay, refuse_hdr
 
 #: Wan's models generate latent frames in blocks of this many.
 LATENT_BLOCK = 3
-_FRAME_COLUMNS = ("end_frame", "frame", "frames", "frame_number", "boundary", "boundaries", "end")
+_FRAME_COLUMNS = (
+    "end_frame", "last_frame", "frame", "frames", "frame_number", "boundary", "boundaries", "end",
+    "last",
+)  # fmt: skip
 _SECOND_COLUMNS = ("end_time", "end_seconds", "seconds", "second", "sec", "time", "time_(s)")
+_START_COLUMNS = ("start_frame", "first_frame", "start", "first")
+_PAIRS = (
+    "the shots must begin at frame 0 and be in order, and either all end on their last frame or "
+    "all on the next shot's first. Correct them, or give only where each shot ends."
+)
 
 
 @dataclass(frozen=True)
@@ -47,28 +55,69 @@ def decoded_frames(latent_frames: int) -> int:
 
 def read_boundaries(given: str) -> tuple[list[float], bool]:
     """Read boundaries from a list or a file. Also return whether they are in seconds."""
+    source, lines = "--boundaries", []
     if len(given) < 255 and (path := Path(given)).is_file():
-        given = read_text(path).strip()
-        if re.search(r"[^\W\ds]", given):
+        source, given = given, read_text(path).strip()
+        if re.search(r"[^\W\ds]", given) and not given.startswith(("[", "{")):
             return _from_sheet(path)
-        rows = [re.findall(r"[^\s,;]+", line) for line in given.splitlines() if line.strip()]
-        if len(rows) > 1 and max(map(len, rows)) == 2 and not re.search(r"[\[s]|,\s*\n", given):
-            return _from_pairs(path, rows), False
-    words = re.findall(r"[^\s,;\[\]\"]+", given)
-    for pattern, in_seconds in ((r"\d+(\.0*)?", False), (r"0|\d+(\.\d+)?s", True)):
-        if words and all(re.fullmatch(pattern, word) for word in words):
-            return [float(word.removesuffix("s")) for word in words], in_seconds
-    raise MemreelError("--boundaries takes frame numbers (121,242) or seconds (5.04s,10.08s).")
+        # One list may be wrapped over several lines.
+        lines = [] if re.search(r"\[|,\s*\n", given) else given.splitlines()
+    words = _words(given)
+    in_seconds = any(word.endswith("s") for word in words)
+    pattern = r"0|\d+(\.\d+)?s" if in_seconds else r"\d+(\.0*)?"
+    if not (words and all(re.fullmatch(pattern, word) for word in words)):
+        raise MemreelError(
+            "--boundaries takes frame numbers (121,242), seconds (5.04s,10.08s), or each shot's "
+            "first and last frame ([[0,120],[121,241]])."
+        )
+    is_nested = given.count("[") > 1
+    groups = re.findall(r"\[([^\[\]]*)\]", given) if is_nested else lines
+    rows = [row for row in map(_values, groups) if row]
+    if not (is_nested or rows[1:]) or {*map(len, rows)} == {1}:
+        return _values(given), in_seconds
+    if in_seconds or {*map(len, rows)} != {2} or 2 * len(rows) != len(words):
+        raise MemreelError(
+            f"{source} holds rows that are not each a shot's first and last frame. "
+            "Give only where each shot ends."
+        )
+    if ends := _ends_of_pairs(rows, counts_from=(0,)):
+        return ends, False
+    if is_nested:
+        raise MemreelError(f"{source}: {_PAIRS}")
+    raise MemreelError(
+        f"{source} may hold two columns, or decimal commas. Add a header row, with `frame` or "
+        "`seconds` over where each shot ends."
+    )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\s,;\[\]\"]+", text)
+
+
+def _values(text: str) -> list[float]:
+    return [float(word.removesuffix("s")) for word in _words(text)]
 
 
 def _from_sheet(path: Path) -> tuple[list[float], bool]:
     for column in (*_FRAME_COLUMNS, *_SECOND_COLUMNS):
         with suppress(NoHeaderError):
             if rows := read_sheet(path, [column]):
-                in_seconds = column in _SECOND_COLUMNS or rows[-1].get(column).endswith("s")
-                plain = (replace(r, cells={column: r.get(column).removesuffix("s")}) for r in rows)
-                return [_number(row, column, in_seconds) for row in plain], in_seconds
+                return _from_column(path, rows, column)
     raise MemreelError(f"{path} needs a column `frame` or `seconds`, with where each shot ends.")
+
+
+def _from_column(path: Path, rows: Sequence[Row], column: str) -> tuple[list[float], bool]:
+    in_seconds = column in _SECOND_COLUMNS or rows[-1].get(column).endswith("s")
+    plain = (replace(row, cells={column: row.get(column).removesuffix("s")}) for row in rows)
+    values = [_number(row, column, in_seconds) for row in plain]
+    start = next((name for name in _START_COLUMNS if name in rows[0].cells), None)
+    if in_seconds or not (start and column.startswith(("end", "last"))):
+        return values, in_seconds
+    pairs = [(_number(row, start, False), last) for row, last in zip(rows, values, strict=True)]
+    # PySceneDetect counts from 1.
+    if not (ends := _ends_of_pairs(pairs, counts_from=(0, 1))):
+        raise MemreelError(f"{path}: {_PAIRS}")
+    return ends, False
 
 
 def _number(row: Row, column: str, in_seconds: bool) -> float:
@@ -79,17 +128,19 @@ def _number(row: Row, column: str, in_seconds: bool) -> float:
     return row.number(column)
 
 
-def _from_pairs(path: Path, rows: Sequence[Sequence[str]]) -> list[float]:
-    """Convert TransNetV2's first and last frame of each shot to boundaries."""
-    numbers = [int(word) for row in rows for word in row if word.isdigit()]
-    if len(numbers) != 2 * len(rows) or numbers[0] != 0 or numbers != sorted(numbers):
-        raise MemreelError(
-            f"{path} may hold two columns, or decimal commas. Add a header row, with `frame` or "
-            "`seconds` over where each shot ends."
-        )
-    starts, lasts = numbers[2::2], numbers[1::2]
-    ends_are_starts = starts == lasts[:-1]
-    return [*starts, lasts[-1] + (not ends_are_starts)]
+def _ends_of_pairs(
+    pairs: Sequence[Sequence[float]], counts_from: Sequence[int]
+) -> list[float] | None:
+    """Convert each shot's first and last frame to boundaries, if they agree with one another.
+
+    The frames of a transition, which TransNetV2 leaves out, go to the shot before.
+    """
+    numbers = [number for pair in pairs for number in pair]
+    origin, starts, lasts = numbers[0], numbers[2::2], numbers[1::2]
+    is_exclusive = {start == last for start, last in zip(starts, lasts, strict=False)}
+    if origin not in counts_from or numbers != sorted(numbers) or len(is_exclusive) > 1:
+        return None
+    return [end - origin for end in (*starts, lasts[-1] + (True not in is_exclusive))]
 
 
 def stretches(video: Path, length: int | None, shots: int | None, cutting: Cutting) -> list[Piece]:
@@ -107,13 +158,19 @@ def stretches(video: Path, length: int | None, shots: int | None, cutting: Cutti
     ends = _ends(video, times, cutting)
     is_open = not cutting.frames_per_shot and ends[-1] < total
     ends += [total] if is_open else []
+    sizes = [second - first for first, second in itertools.pairwise([0, *ends])]
+    is_paired = sizes[2:] and cutting.boundaries and cutting.boundaries[0] == 0
+    if (is_open and sizes[-1] == 1) or (is_paired and {*sizes[1::2]} == {1}):
+        raise MemreelError(
+            f"These boundaries leave a shot of one frame in {video}, as if they named last frames. "
+            f"Give the frame after each shot, up to {total}, or pairs such as [[0,120],[121,241]]."
+        )
     least = min(filter(None, (shots, length)), default=1)
     if not least <= len(ends) <= (length or total) or ends[-1] != total:
         raise MemreelError(
             f"{video} has {total} frames for {length or least} shots, and this cut gives "
             f"{len(ends)} shots ending at frame {ends[-1]}. Check the cut, the story and --shots."
         )
-    sizes = [second - first for first, second in itertools.pairwise([0, *ends])]
     if min(sizes) < 1:
         raise MemreelError("Boundaries must rise, by at least one frame each.")
     if is_open and not cutting.in_seconds and sizes[-1] > 3 * max(sizes[:-1]):

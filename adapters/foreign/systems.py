@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
-
 from adapters.foreign.long_videos import LATENT_BLOCK
 from adapters.hub.digests import short_digest
 from adapters.machine.devices import gpus
@@ -128,6 +126,8 @@ class System:
 
     def run(self, prompts: Sequence[str], seed: int, folder: Path) -> Path:
         """Play a story, and return its video. The inputs and the log stay in the folder."""
+        from omegaconf import OmegaConf
+
         folder = folder.absolute()
         config = self._config(self._story_keys(folder, len(prompts), seed))
         write_text(folder / "prompts.jsonl", json.dumps({"prompts": list(prompts)}) + "\n")
@@ -152,6 +152,8 @@ class System:
         return videos[0]
 
     def _config(self, ours: Mapping[str, Any]) -> Any:
+        from omegaconf import OmegaConf
+
         try:
             theirs = OmegaConf.create(read_text(self.checkout / self.preset.config))
             merged = OmegaConf.merge(theirs, OmegaConf.from_dotlist(list(self.settings)), ours)

@@ -12,6 +12,7 @@ from adapters.hub import downloads, random_weights
 from adapters.hub.digests import digest_of
 from adapters.hub.empty_networks import bytes_of, skeleton, stored_shapes
 from adapters.machine.devices import resolve_device, torch_dtype
+from stories.paths import user_path
 from testbed import MemreelError
 from testbed.disk.files import json_digest
 from testbed.parts import Footprint, Part
@@ -37,7 +38,7 @@ class Checkpoint:
                 return random_weights.shape_folder(self._real.name) / subfolder
             return self._real.folder(subfolder)
         if self._is_local:
-            return Path(self.name).expanduser() / subfolder
+            return user_path(self.name) / subfolder
         root = downloads.snapshot(self.name, self.marker, self.revision)
         downloads.fetch(self.name, root, subfolder, weights)
         return root / subfolder
@@ -60,8 +61,12 @@ class Checkpoint:
     def load_weights(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
         """Load a network, and refuse a checkpoint that would leave layers at random values."""
         if self._is_random:
-            return random_weights.fill(self.skeleton(kind, subfolder, **options))
+            empty = self.skeleton(kind, subfolder, **options)
+            return random_weights.fill(empty, options.get("device_map", "cpu"))
         self.check_files(subfolder)
+        if not hasattr(kind, "load_config"):
+            # On a GPU, transformers would download and run kernels that no revision pins.
+            options["use_kernels"] = False
         model, loading = self.load(kind, subfolder, output_loading_info=True, **options)
         # Poolers are left out of some encoders' checkpoints, and no encoder here reads them.
         missing = sorted(key for key in loading["missing_keys"] if not key.startswith("pooler."))
@@ -115,7 +120,7 @@ class Checkpoint:
 
     @property
     def _is_local(self) -> bool:
-        return Path(self.name).expanduser().is_dir()
+        return user_path(self.name).is_dir()
 
     def _has_weights(self, subfolder: str) -> bool:
         if self._is_local:

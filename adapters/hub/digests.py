@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from adapters.upgrades import sampled_digest
+from stories.paths import user_path
 from testbed.disk.files import file_digest, json_digest, write_text
 from testbed.identity import Digest
 
@@ -22,7 +23,7 @@ def whole_digest(path: Path) -> str:
         return file_digest(path)
     # No write leaves the change time as it was.
     stamp = [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    cache = Path(os.environ.get("MEMREEL_CACHE", "~/.cache/memreel")).expanduser()
+    cache = user_path(os.environ.get("MEMREEL_CACHE", "~/.cache/memreel"))
     note = cache / "digests" / json_digest(stamp)
     with suppress(OSError):
         return note.read_text()
@@ -51,7 +52,7 @@ def named_content(setting: Any) -> str | None:
     for value in setting if isinstance(setting, list) else [setting]:
         # Text may be too long for a path, or start with a tilde.
         with suppress(OSError, RuntimeError, ValueError):
-            if isinstance(value, str) and value and (path := Path(value).expanduser()).exists():
+            if isinstance(value, str) and value and (path := user_path(value)).exists():
                 inside = sorted([*path.glob("[!.]*"), *path.glob("[!.]*/[!.]*")])
                 found += filter(Path.is_file, [path, *(p for p in inside if p.suffix in _WEIGHTS)])
     return json_digest([whole_digest(path) for path in found])[:16] if found else None

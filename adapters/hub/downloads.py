@@ -1,5 +1,6 @@
 """Getting files from the Hugging Face Hub. What is cached is used without asking the network."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
@@ -58,6 +59,14 @@ def fetch(name: str, root: Path, subfolder: str, weights: bool) -> None:
         missing = [path.as_posix() for path in wanted if not (root / path).exists()]
         if missing and _hub_answers():
             snapshot_download(name, revision=root.name, allow_patterns=missing)
+
+
+def free_bytes() -> int:
+    """Return the room on the disk that downloads go to."""
+    from huggingface_hub import constants
+
+    folder = Path(constants.HF_HUB_CACHE).absolute()
+    return shutil.disk_usage(next(f for f in (folder, *folder.parents) if f.exists())).free
 
 
 def _matching(paths: Sequence[Path], patterns: Sequence[str]) -> list[Path]:

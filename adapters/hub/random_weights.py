@@ -3,7 +3,9 @@
 import json
 import zlib
 from functools import cache
+from itertools import product
 from pathlib import Path
+from string import ascii_letters, ascii_lowercase
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -27,7 +29,7 @@ def has_shape(name: str) -> bool:
 
 
 def shape_folder(name: str) -> Path:
-    """Return a folder like the model's on the Hub, with no weights and a tokenizer of bytes."""
+    """Return a folder like the model's on the Hub, with no weights and a stand-in tokenizer."""
     return Path(_written(name).name)
 
 
@@ -38,8 +40,10 @@ def _written(name: str) -> TemporaryDirectory[str]:
         path = Path(folder.name, filename)
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(document))
+    settings = _shapes()[name].get("tokenizer_config.json")
+    tokenizer = _word_tokenizer(settings) if settings else _byte_tokenizer()
     for place in ("", "tokenizer"):
-        _byte_tokenizer().save_pretrained(Path(folder.name, place))
+        tokenizer.save_pretrained(Path(folder.name, place))
     return folder
 
 
@@ -56,25 +60,42 @@ def _byte_tokenizer() -> Any:
     )
 
 
-def fill(skeleton: Any) -> Any:
+def _word_tokenizer(settings: dict[str, Any]) -> Any:
+    """Give each word one token, by its first three letters, so that prompts are as long as real."""
+    from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
+    letter = ["", *ascii_lowercase]
+    words = map("".join, product(["", "Ġ"], ascii_letters, letter, letter))
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    tokens = dict.fromkeys([*settings["extra_special_tokens"], *alphabet, *words])
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    backend = Tokenizer(models.BPE(vocabulary, [], ignore_merges=True))
+    backend.normalizer = normalizers.Replace(Regex("(?<=[A-Za-z]{3})[A-Za-z]+"), "")
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
+    return PreTrainedTokenizerFast(tokenizer_object=backend, **settings)
+
+
+def fill(skeleton: Any, device: str = "cpu") -> Any:
     """Give a model's empty parameters values, the same in every process."""
     import torch
 
     for name, empty in skeleton.named_parameters():
-        values = random_tensor(name, empty.shape, empty.dtype)
+        values = random_tensor(name, empty.shape, empty.dtype, device)
         torch.utils.swap_tensors(empty, torch.nn.Parameter(values, requires_grad=False))
     return skeleton
 
 
-def random_tensor(name: str, shape: Any, dtype: Any) -> Any:
+def random_tensor(name: str, shape: Any, dtype: Any, device: str = "cpu") -> Any:
     """Fill a tensor from a pool of random values, scaled so that activations stay finite."""
     import torch
 
     if name.endswith("gamma") or len(shape) < 2:
-        return torch.full(shape, float(not name.endswith("bias")), dtype=dtype)
+        return torch.full(shape, float(not name.endswith("bias")), dtype=dtype, device=device)
     pool = _pool().roll(zlib.crc32(name.encode()) % _POOL)[: shape.numel()]
-    pool = (pool * shape[1:].numel() ** -0.5).to(dtype)
-    values = torch.empty(shape, dtype=dtype)
+    pool = (pool * shape[1:].numel() ** -0.5).to(dtype).to(device)
+    values = torch.empty(shape, dtype=dtype, device=device)
     for stretch in values.view(-1).split(_POOL):
         stretch.copy_(pool[: len(stretch)])
     return values

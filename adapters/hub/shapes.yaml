@@ -141,3 +141,51 @@ IDEA-Research/grounding-dino-base:
       image_size: 384
       out_indices: [2, 3, 4]
   preprocessor_config.json: {image_processor_type: GroundingDinoImageProcessor}
+
+Qwen/Qwen3-VL-8B-Instruct: &qwen3_vl
+  config.json: &qwen3_vl_config
+    model_type: qwen3_vl
+    dtype: bfloat16
+    text_config: &qwen3_vl_text
+      hidden_size: 4096
+      intermediate_size: 12288
+      num_hidden_layers: 36
+      num_key_value_heads: 8
+      max_position_embeddings: 262144
+      rope_parameters:
+        {rope_type: default, rope_theta: 5000000, mrope_section: [24, 20, 20], mrope_interleaved: true}
+    vision_config: {out_hidden_size: 4096}
+    # The stand-in tokenizer numbers its special tokens from 0.
+    vision_start_token_id: 3
+    vision_end_token_id: 4
+    image_token_id: 5
+    video_token_id: 6
+  preprocessor_config.json:
+    image_processor_type: Qwen2VLImageProcessorFast
+    size: {shortest_edge: 65536, longest_edge: 16777216}
+    patch_size: 16
+    image_mean: [0.5, 0.5, 0.5]
+    image_std: [0.5, 0.5, 0.5]
+  tokenizer_config.json:
+    pad_token: <|endoftext|>
+    eos_token: <|im_end|>
+    extra_special_tokens: [<|endoftext|>, <|im_start|>, <|im_end|>, <|vision_start|>,
+                           <|vision_end|>, <|image_pad|>, <|video_pad|>]
+    chat_template: "\
+      {% for message in messages %}<|im_start|>{{ message.role + '\\n' }}\
+      {% for part in message.content %}\
+      {{ part.text if part.type == 'text' else '<|vision_start|><|image_pad|><|vision_end|>' }}\
+      {% endfor %}<|im_end|>{{ '\\n' }}{% endfor %}\
+      {% if add_generation_prompt %}<|im_start|>{{ 'assistant\\n' }}{% endif %}"
+
+Qwen/Qwen3-VL-32B-Instruct:
+  <<: *qwen3_vl
+  config.json:
+    <<: *qwen3_vl_config
+    text_config:
+      <<: *qwen3_vl_text
+      hidden_size: 5120
+      intermediate_size: 25600
+      num_hidden_layers: 64
+      num_attention_heads: 64
+    vision_config: {out_hidden_size: 5120}

@@ -10,6 +10,7 @@ from typing import Any
 
 from testbed import MemreelError
 from testbed.background import thread_setup
+from testbed.errors import DeviceLostError, first_line
 
 DTYPES = ("float32", "float16", "bfloat16")
 _in_use: dict[str, int] = {}
@@ -80,6 +81,21 @@ def _use_gpu(index: int) -> None:
     torch.cuda.set_device(index)
 
 
+def check_context() -> None:
+    """Raise if this process's CUDA context has died. Every later call on it would fail too."""
+    if "gpu" not in _in_use:
+        return
+    import torch
+
+    try:
+        torch.cuda.synchronize(_in_use["gpu"])
+    except RuntimeError as error:
+        raise DeviceLostError(
+            f"cuda:{_in_use['gpu']} no longer works in this process ({first_line(error)}). "
+            "Finished shots are saved, and the same command resumes."
+        ) from error
+
+
 def _configure_allocator() -> None:
     # Two pipelines with tensors of very different sizes would otherwise fragment the memory.
     # Under WSL this setting fails on some cards.
@@ -98,11 +114,10 @@ def check_convolutions(device: str) -> None:
             pixels = torch.ones(1, 16, *sides, device=device, dtype=torch.float16)
             convolve(pixels, pixels.new_ones(16, 16, *[3] * len(sides))).sum().item()
     except RuntimeError as error:
-        cause = str(error).strip().split("\n")[0].rstrip(".")
         raise MemreelError(
-            f"A convolution fails on {device} ({cause}). PyTorch {torch.__version__} and this "
-            "machine's cuDNN may not match: take the system's cuDNN off LD_LIBRARY_PATH, or "
-            "install another PyTorch."
+            f"A convolution fails on {device} ({first_line(error)}). PyTorch {torch.__version__} "
+            "and this machine's cuDNN may not match: take the system's cuDNN off LD_LIBRARY_PATH, "
+            "or install another PyTorch."
         ) from error
 
 

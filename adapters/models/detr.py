@@ -7,6 +7,7 @@ from typing import Any
 from PIL.Image import Image
 
 from adapters.hub.checkpoints import Checkpoint, Pretrained
+from adapters.machine.gpu_turns import gpu_turn
 from adapters.models.regions import ranked_boxes
 from testbed.contracts import Box
 
@@ -65,9 +66,9 @@ class Detr(Pretrained):
         import torch
 
         model, processor = _network(self._checkpoint, self._device)
-        pixels = processor(images=image, size=_SIZE, return_tensors="pt").to(self._device)
-        with torch.inference_mode():
-            output = model(**pixels)
-        # The last class is "no object".
-        scores = 1 - output.logits[0].softmax(dim=-1)[:, -1]
-        return ranked_boxes(output.pred_boxes[0].tolist(), scores.tolist(), self._threshold)
+        pixels = processor(images=image, size=_SIZE, return_tensors="pt")
+        with gpu_turn(self._device), torch.inference_mode():
+            output = model(**pixels.to(self._device))
+            # The last class is "no object".
+            scores = 1 - output.logits[0].softmax(dim=-1)[:, -1]
+            return ranked_boxes(output.pred_boxes[0].tolist(), scores.tolist(), self._threshold)

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from time import perf_counter, time
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stories.paths import user_path
 from testbed.disk.files import FORMAT, json_digest
+from testbed.loop.stopwatch import now
 
 Vectors = NDArray[np.float32]
 
@@ -29,19 +30,9 @@ class EmbeddingCache:
     A cache can only save time: one that is damaged, full or read-only changes no result.
     """
 
-    def __init__(
-        self, folder: Path, limit_bytes: int, kind: str = "embeddings", kept_seconds: float = 0
-    ) -> None:
-        """Open the cache. An entry used within `kept_seconds` stays, even past the limit."""
-        self._folder = folder / f"{kind}-{FORMAT}"
-        self._limit, self._kept_seconds = limit_bytes, kept_seconds
+    def __init__(self, folder: Path, limit_bytes: int) -> None:
+        self._folder, self._limit = folder / f"embeddings-{FORMAT}", limit_bytes
         self._written_since_measuring = limit_bytes
-
-    def holds(self, key: object) -> bool:
-        """Return whether the entry is there, and mark it as used."""
-        with suppress(OSError):
-            os.utime(self._path(key))
-        return self._path(key).is_file()
 
     def get(
         self,
@@ -50,13 +41,13 @@ class EmbeddingCache:
         on_hit: Callable[[float], None] = lambda seconds: None,
     ) -> NDArray[Any]:
         """Return the entry, computing it if need be. `on_hit` is told the seconds that it saved."""
-        path, start = self._path(key), perf_counter()
+        path, start = self._path(key), now()
         if entry := self._read(path):
-            on_hit(max(0, entry[1] - (perf_counter() - start)))
+            on_hit(max(0, entry[1] - (now() - start)))
             return entry[0]
         vectors = compute()
         with suppress(OSError):
-            self._write(path, vectors, perf_counter() - start)
+            self._write(path, vectors, now() - start)
         return vectors
 
     def _path(self, key: object) -> Path:
@@ -101,9 +92,8 @@ class EmbeddingCache:
         total = sum(size for _, size, _ in entries)
         if total <= self._limit * (1 - _MEASURE_EVERY):
             return
-        for used, size, path in sorted(entries):
-            is_in_use = self._kept_seconds and used / 1e9 > time() - self._kept_seconds
-            if total <= self._limit * _SHRINK_TO or is_in_use:
+        for _, size, path in sorted(entries):
+            if total <= self._limit * _SHRINK_TO:
                 break
             path.unlink(missing_ok=True)
             total -= size
@@ -115,4 +105,4 @@ def _checksum(path: Path, payload: bytes) -> bytes:
 
 @cache
 def cache_at(folder: str, limit_gib: float) -> EmbeddingCache:
-    return EmbeddingCache(Path(folder).expanduser(), int(limit_gib * 2**30))
+    return EmbeddingCache(user_path(folder), int(limit_gib * 2**30))

@@ -15,6 +15,7 @@ from PIL.Image import Image
 
 from adapters.hub.checkpoints import Checkpoint, Pretrained
 from adapters.machine.devices import check_dtype, torch_dtype
+from adapters.machine.gpu_turns import gpu_turn
 from adapters.models.embedding_cache import Vectors, cache_at
 from testbed import Clip, MemreelError
 from testbed.loop.stopwatch import charge
@@ -95,12 +96,17 @@ class CachedModel(Pretrained):
 
         return torch.nn.functional.normalize(outputs)
 
-    def _cached(self, content: object, forward: Callable[[], Any]) -> Vectors:
+    def _cached(
+        self, content: object, preprocess: Callable[[], Any], forward: Callable[[Any], Any]
+    ) -> Vectors:
+        """Return `forward(preprocess())`, which only a miss of the cache computes."""
+
         def compute() -> Vectors:
             import torch
 
-            with torch.inference_mode():
-                vectors: Vectors = self._finished(forward().float()).cpu().numpy()
+            inputs = preprocess()
+            with gpu_turn(self._device), torch.inference_mode():
+                vectors: Vectors = self._finished(forward(inputs).float()).cpu().numpy()
             if not np.isfinite(vectors).all():
                 raise MemreelError(f"{self._checkpoint.name} returned NaN. Try dtype=float32.")
             return vectors
@@ -135,16 +141,19 @@ class PromptEncoder(CachedModel):
         return self.embed_document(self._query_prefix + text)
 
     def embed_document(self, text: str) -> Vectors:
-        def forward() -> Any:
-            tokens = tokenizer_of(self._checkpoint)(
+        def tokenize() -> Any:
+            return tokenizer_of(self._checkpoint)(
                 [text], truncation=True, max_length=self._max_tokens, return_tensors="pt"
             )
+
+        def forward(tokens: Any) -> Any:
             hidden = self._network()(**tokens.to(self._device)).last_hidden_state
             return hidden[:, -1] if self._pooling == "last" else hidden.mean(dim=1)
 
         # Each shot's query is the next shot's newest document.
         if self._latest is None or self._latest[0] != text:
-            self._latest = text, self._cached([self._pooling, self._max_tokens, text], forward)[0]
+            content = [self._pooling, self._max_tokens, text]
+            self._latest = text, self._cached(content, tokenize, forward)[0]
         return self._latest[1]
 
 
@@ -157,26 +166,30 @@ class FrameEncoder(CachedModel):
     def embed_stills(self, clip: Clip, times: Sequence[float]) -> Vectors:
         """Embed `clip.stills(times)`. On a cache hit the clip is not even decoded."""
         content = ["stills", clip.sha256, list(times)]
-        return self._cached(content, lambda: self._forward(clip.stills(times)))
+        return self._cached(content, lambda: self._batches(clip.stills(times)), self._forward)
 
     def embed_images(self, images: Sequence[Image]) -> Vectors:
         content = ["images", [_pixel_digest(image) for image in images]]
-        return self._cached(content, lambda: self._forward(images))
+        return self._cached(content, lambda: self._batches(images), self._forward)
 
-    def _forward(self, images: Sequence[Image]) -> Any:
-        import torch
-
+    def _batches(self, images: Sequence[Image]) -> tuple[list[Any], list[int]]:
+        """Return the distinct pictures in batches, and the row of each picture among them."""
         # Equal pictures are embedded once, which also makes their scores tie exactly.
         digests = [_pixel_digest(image) for image in images]
         distinct = dict(zip(digests, images, strict=True))
-        pictures, batches = list(distinct.values()), []
-        for start in range(0, len(pictures), _BATCH):
-            inputs = _image_processor(self._checkpoint)(
-                images=pictures[start : start + _BATCH], return_tensors="pt"
-            )
-            batches.append(self._features(inputs.to(self._device, torch_dtype(self._dtype))))
+        pictures, starts = list(distinct.values()), range(0, len(distinct), _BATCH)
         row_of = {digest: row for row, digest in enumerate(distinct)}
-        return torch.cat(batches)[[row_of[digest] for digest in digests]]
+        batches = [self._pixels(pictures[start : start + _BATCH]) for start in starts]
+        return batches, [row_of[digest] for digest in digests]
+
+    def _pixels(self, images: Sequence[Image]) -> Any:
+        return _image_processor(self._checkpoint)(images=list(images), return_tensors="pt")
+
+    def _forward(self, inputs: tuple[list[Any], list[int]]) -> Any:
+        import torch
+
+        (batches, rows), dtype = inputs, torch_dtype(self._dtype)
+        return torch.cat([self._features(batch.to(self._device, dtype)) for batch in batches])[rows]
 
     def _features(self, inputs: Any) -> Any:
         return self._network()(**inputs).last_hidden_state[:, 0]
@@ -188,12 +201,12 @@ class PatchEncoder(FrameEncoder):
     def embed_patches(self, images: Sequence[Image]) -> Vectors:
         """Return unit vectors, by picture and patch."""
 
-        def forward() -> Any:
-            inputs = _image_processor(self._checkpoint)(images=list(images), return_tensors="pt")
+        def forward(inputs: Any) -> Any:
             tokens = self._network()(**inputs.to(self._device, torch_dtype(self._dtype)))
             return tokens.last_hidden_state[:, 1:].flatten(0, 1)
 
-        vectors = self._cached(["patches", [_pixel_digest(image) for image in images]], forward)
+        content = ["patches", [_pixel_digest(image) for image in images]]
+        vectors = self._cached(content, lambda: self._pixels(images), forward)
         return vectors.reshape(len(images), -1, vectors.shape[-1])
 
 
@@ -204,20 +217,22 @@ class TextFrameEncoder(FrameEncoder):
     _preprocessors = (_image_processor, tokenizer_of)
 
     def embed_text(self, text: str) -> Vectors:
-        def forward() -> Any:
+        def tokenize() -> Any:
             length = self._network().config.text_config.max_position_embeddings
-            tokens = tokenizer_of(self._checkpoint)(
+            return tokenizer_of(self._checkpoint)(
                 [text],
                 padding="max_length",
                 truncation=True,
                 max_length=length,
                 return_tensors="pt",
             )
+
+        def forward(tokens: Any) -> Any:
             # SigLIP was trained without an attention mask.
             ids = tokens["input_ids"].to(self._device)
             return self._network().get_text_features(input_ids=ids).pooler_output
 
-        vector: Vectors = self._cached(["text", text], forward)[0]
+        vector: Vectors = self._cached(["text", text], tokenize, forward)[0]
         return vector
 
     def _features(self, inputs: Any) -> Any:

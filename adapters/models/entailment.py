@@ -30,15 +30,18 @@ class Entailer(CachedModel):
     def probabilities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """Return the probability that each claim follows from its text, from one batch."""
 
-        def forward() -> Any:
+        def tokenize() -> Any:
             texts, claims = map(list, zip(*pairs, strict=True))
             cut: dict[str, Any] = {"truncation": True, "max_length": _MAX_TOKENS, "padding": True}
-            tokens = tokenizer_of(self._checkpoint)(texts, claims, **cut, return_tensors="pt")
+            return tokenizer_of(self._checkpoint)(texts, claims, **cut, return_tensors="pt")
+
+        def forward(tokens: Any) -> Any:
             return self._network()(**tokens.to(self._device)).logits
 
         if not pairs:
             return []
-        return [float(p) for p in self._cached(list(pairs), forward)[:, self._entailment()]]
+        probabilities = self._cached(list(pairs), tokenize, forward)
+        return [float(p) for p in probabilities[:, self._entailment()]]
 
     def check(self) -> None:
         self._entailment()

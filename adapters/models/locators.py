@@ -8,6 +8,7 @@ import numpy as np
 from PIL.Image import Image
 
 from adapters.hub.checkpoints import Checkpoint, Pretrained
+from adapters.machine.gpu_turns import gpu_turn
 from adapters.models.detr import Detr
 from adapters.models.embedding_cache import Vectors
 from adapters.models.encoders import TextFrameEncoder
@@ -118,14 +119,14 @@ class GroundingDinoLocator(Pretrained):
         import torch
 
         model, processor, tokenizer = _detector(self._checkpoint, self._device)
-        pixels = processor(images=image, return_tensors="pt").to(self._device)
-        found = []
-        for query in queries:
-            # The model reads a full stop as the end of a phrase.
-            phrase = query.lower().replace(".", " ").strip() + "."
-            tokens = tokenizer(phrase, return_tensors="pt", truncation=True, max_length=256)
-            with torch.inference_mode():
+        pixels, found = processor(images=image, return_tensors="pt"), []
+        with gpu_turn(self._device), torch.inference_mode():
+            pixels = pixels.to(self._device)
+            for query in queries:
+                # The model reads a full stop as the end of a phrase.
+                phrase = query.lower().replace(".", " ").strip() + "."
+                tokens = tokenizer(phrase, return_tensors="pt", truncation=True, max_length=256)
                 output = model(**pixels, **tokens.to(self._device))
-            scores = output.logits[0].sigmoid().amax(dim=-1).tolist()
-            found.append(ranked_boxes(output.pred_boxes[0].tolist(), scores, self._threshold))
+                scores = output.logits[0].sigmoid().amax(dim=-1).tolist()
+                found.append(ranked_boxes(output.pred_boxes[0].tolist(), scores, self._threshold))
         return found

@@ -14,8 +14,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from hydra.utils import get_object
-
 from adapters.hub.checkpoints import forget_fingerprints
 from adapters.plugins import scopes
 from adapters.plugins.ids import import_path
@@ -24,6 +22,7 @@ from adapters.plugins.loaded_source import as_loaded
 from adapters.plugins.sources import Sources, sources_of
 from adapters.upgrades import earlier_code_digest
 from stories.errors import MemreelError
+from stories.paths import user_path
 from testbed.contracts import Hooks, hooks_of
 from testbed.disk.files import file_digest, json_digest
 from testbed.errors import PACKAGES, is_users, reworded
@@ -86,12 +85,14 @@ def _clash(target: str, error: BaseException) -> str | None:
 
 
 def _load(target: str) -> Located:
+    from hydra.utils import get_object
+
     if given := given_as(target):
         return _handed_over(given)
     file, _, name = target.rpartition(":") if ".py:" in target else (target, "", "")
     if not file.endswith(".py") and target.partition(".")[0] in PACKAGES:
         return Located(get_object(import_path(target)), Sources({}))
-    path = Path(file).expanduser().resolve()
+    path = user_path(file).resolve()
     if file.endswith(".py") and not path.is_file():
         raise MemreelError(f"{file} does not exist. Give the file that defines the class.")
     scope = scopes.scope_at(path.parent if file.endswith(".py") else Path.cwd().resolve())
@@ -179,7 +180,7 @@ def snake_case(name: str) -> str:
 def located_elsewhere(target: str) -> tuple[Path, str, Located]:
     """Split `FILE.py:Class` without importing a file that may need another environment."""
     file, _, name = target.rpartition(":")
-    path = Path(file).expanduser().resolve()
+    path = user_path(file).resolve()
     if not name.isidentifier() or not path.is_file():
         raise MemreelError(f"{target} does not name a class in a file. Give FILE.py:Class.")
     sources, overlaps = sources_of(path, [path.parent]), _says_it_overlaps(path, name)

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from adapters.plugins.loading import located_elsewhere
 from adapters.process import child
+from stories.paths import user_path
 from testbed import MemreelError
 from testbed.errors import LASTING, ContractError
 
@@ -21,7 +22,7 @@ _EXIT_SECONDS = 3
 
 
 def interpreter(python: str) -> str:
-    found = shutil.which(str(Path(python).expanduser()) if "/" in python else python)
+    found = shutil.which(str(user_path(python)) if "/" in python else python)
     if found is None:
         raise MemreelError(f"{python} is not a program. Give the other environment's python.")
     return str(Path(found).absolute())

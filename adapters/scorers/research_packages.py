@@ -17,6 +17,7 @@ from adapters.hub.digests import short_digest
 from adapters.machine.devices import resolve_device
 from adapters.process.channel import Channel
 from adapters.scorers.perceptual import loading
+from stories.paths import user_path
 from testbed import MemreelError
 from testbed.parts import Part
 
@@ -100,7 +101,7 @@ class FrameInterpolator(_Hosted):
     runtime_settings = ("path", "python")
 
     def __init__(self, path: str, *, device: str = "cpu", python: str | None = None) -> None:
-        self._path = Path(path).expanduser().absolute()
+        self._path = user_path(path).absolute()
         settings = {"weights": str(self._path), "device": resolve_device(device)}
         super().__init__("MotionSmoothness", python, **settings)
 

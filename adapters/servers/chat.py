@@ -1,11 +1,11 @@
-"""A client for OpenAI-compatible chat servers, such as vLLM and `transformers serve`."""
+"""The chat interface, and its client for OpenAI-compatible servers such as vLLM."""
 
 import base64
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import httpx
 from PIL import Image
@@ -36,6 +36,29 @@ def picture(image: Image.Image, max_side: int) -> Message:
     image.save(buffer, "JPEG", quality=90)
     encoded = base64.b64encode(buffer.getvalue()).decode()
     return {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{encoded}"}}
+
+
+def image_in(part: Message) -> Image.Image:
+    """Decode what `picture` made, as a server would."""
+    encoded = part["image_url"]["url"].partition(",")[2]
+    return Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
+
+
+class Chat(Protocol):
+    """A model that replies to one message, which is a list of `text` and `picture` parts."""
+
+    def check(self) -> None:
+        """Refuse a model that could not answer."""
+
+    def complete(
+        self, content: list[Message], max_tokens: int | None, schema: Message | None = None
+    ) -> Completion:
+        """Reply in free text, or with JSON that fits the schema."""
+
+    def yes_or_no(
+        self, content: list[Message], questions: Sequence[str], max_tokens: int | None
+    ) -> Iterator[Completion]:
+        """Reply to each question as if it alone followed the content, with `yes_probability`."""
 
 
 class ChatClient:
@@ -85,7 +108,7 @@ class ChatClient:
             "max_tokens": max_tokens,
         }
         if schema:
-            constraint = {"name": "reply", "strict": True, "schema": _strict(schema)}
+            constraint = {"name": "reply", "strict": True, "schema": strict_schema(schema)}
             request["response_format"] = {"type": "json_schema", "json_schema": constraint}
         try:
             if with_probabilities and self._offers_probabilities:
@@ -102,6 +125,12 @@ class ChatClient:
             raise TransportError(
                 f"{self._server.shown} gave no reply ({error}). {remedy}"
             ) from error
+
+    def yes_or_no(
+        self, content: list[Message], questions: Sequence[str], max_tokens: int | None
+    ) -> Iterator[Completion]:
+        for question in questions:
+            yield self.complete([*content, text(question)], max_tokens, with_probabilities=True)
 
     def _with_probabilities(self, request: Message) -> Completion:
         try:
@@ -138,14 +167,14 @@ def object_schema(fields: Mapping[str, Any]) -> Message:
     return {"type": "object", "properties": dict(fields)}
 
 
-def _strict(schema: Any) -> Any:
+def strict_schema(schema: Any) -> Any:
     """Require every field and allow no other, so that only a complete answer fits."""
     if isinstance(schema, list):
-        return [_strict(part) for part in schema]
+        return [strict_schema(part) for part in schema]
     if not isinstance(schema, dict):
         return schema
-    strict = {key: _strict(part) for key, part in schema.items() if key != "default"}
+    strict = {key: strict_schema(part) for key, part in schema.items() if key != "default"}
     if "properties" in schema:
-        fields = {name: _strict(part) for name, part in schema["properties"].items()}
+        fields = {name: strict_schema(part) for name, part in schema["properties"].items()}
         strict |= {"properties": fields, "required": list(fields), "additionalProperties": False}
     return strict

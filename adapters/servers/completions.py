@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 _THINKING_ENDS = re.compile(r"</(?:think|thinking|seed:think)>|\[/THINK]|◁/think▷")
@@ -21,6 +22,8 @@ class Completion:
     model: str | None = None
     #: The text came as the model's reasoning, in which drafts precede the answer.
     has_drafts: bool = False
+    #: The probability of true among true and false, for each scored field of a JSON reply.
+    true_probabilities: Mapping[tuple[str, ...], float] = field(default_factory=dict)
 
     @property
     def is_cut_off(self) -> bool:

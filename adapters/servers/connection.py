@@ -65,7 +65,7 @@ class Connection:
         if scheme not in ("http", "https") or not host:
             raise MemreelError("The server's url must look like http://localhost:8000/v1.")
         self.shown = f"{scheme}://{self._address.netloc.decode()}"
-        self._timeout, self._retries, self._backoff = timeout, retries, backoff
+        self.timeout, self._retries, self._backoff = timeout, retries, backoff
         if key_env is None and (scheme, host) == ("https", "api.openai.com"):
             key_env = "OPENAI_API_KEY"
         self.key_advice = f"Set {key_env or 'key_env to the variable that holds its key'}."
@@ -105,9 +105,9 @@ class Connection:
         try:
             # httpx limits each wait for a byte, and not their sum.
             exchange = in_background(lambda: self._exchange(method, route, content))
-            response, body = exchange.result(self._timeout)
+            response, body = exchange.result(self.timeout)
         except TimeoutError as error:
-            raise AttemptError(f"no whole reply within timeout={self._timeout:g} s") from error
+            raise AttemptError(f"no whole reply within timeout={self.timeout:g} s") from error
         except httpx.HTTPError as error:
             sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
             cause = self.redacted(f"{type(error).__name__}: {error}")
@@ -158,7 +158,7 @@ class Connection:
         return self._address.copy_with(path=f"{self._address.path.rstrip('/')}/{route}")
 
     def _exchange(self, method: str, route: str, content: Any) -> tuple[httpx.Response, bytes]:
-        deadline, body = time.monotonic() + self._timeout, bytearray()
+        deadline, body = time.monotonic() + self.timeout, bytearray()
         with self._http.stream(method, self._url(route), **content) as response:
             for chunk in response.iter_bytes():
                 body += chunk

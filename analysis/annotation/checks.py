@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from analysis.annotation.draft import CHANGE_KINDS, Draft, Segment
-from stories.readers.film import mention
+from stories.names import is_named
 from testbed.video.cuts import LONGEST_SECONDS, Span
 from testbed.video.splitting import OVERRUN_SECONDS
 
@@ -17,6 +17,8 @@ class Finding:
     message: str
     #: A reviewer may say that it is meant so.
     may_stay: bool = False
+    #: No edit of the cast or the action can mend it.
+    is_of_times: bool = False
 
 
 def mistakes_in(draft: Draft, film: Span) -> Iterator[str]:
@@ -49,12 +51,16 @@ def findings_of(draft: Draft, film: Span) -> list[list[Finding]]:
     found = [list(_of_content(draft, segment)) for segment in draft.segments]
     for own, (start, end), before in zip(found, spans, [(0, film[0]), *spans], strict=False):
         if start - before[1] > _TOLERANCE:
-            own.append(Finding(f"No segment covers the {start - before[1]:g} s before it.", True))
+            own.append(_of_times(f"No segment covers the {start - before[1]:g} s before it."))
         if end - start > LONGEST_SECONDS + 1e-6:
-            own.append(Finding(f"It is longer than {LONGEST_SECONDS:g} s.", True))
+            own.append(_of_times(f"It is longer than {LONGEST_SECONDS:g} s."))
     if (rest := film[1] - spans[-1][1]) > OVERRUN_SECONDS:
-        found[-1].append(Finding(f"No segment covers the {rest:.1f} s after it.", True))
+        found[-1].append(_of_times(f"No segment covers the {rest:.1f} s after it."))
     return found
+
+
+def _of_times(message: str) -> Finding:
+    return Finding(message, may_stay=True, is_of_times=True)
 
 
 def _of_content(draft: Draft, segment: Segment) -> Iterator[Finding]:
@@ -65,6 +71,6 @@ def _of_content(draft: Draft, segment: Segment) -> Iterator[Finding]:
         yield Finding("It has no action.")
         return
     for entity in (e for e in draft.entities.values() if e.kind != "location"):
-        if entity.id in segment.present and not mention(entity.name, segment.action):
+        if entity.id in segment.present and not is_named(entity.name, segment.action):
             # Forcing every name in would favour the memories that match names.
             yield Finding(f"Its action does not name {entity.name}.", True)

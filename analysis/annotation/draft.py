@@ -1,7 +1,9 @@
 """A film's entities and segments, and the benchmark's `vlm_output.json` form of them."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +25,7 @@ KINDS: dict[Kind, tuple[str, str]] = {
     "prop": ("props", "prop"),
     "location": ("locations", "loc"),
 }
-_Text = Annotated[str, StringConstraints(min_length=1)]
+Text = Annotated[str, StringConstraints(min_length=1)]
 
 
 class _Lenient(BaseModel):
@@ -37,9 +39,9 @@ class Change(_Lenient):
 
 
 class Entity(_Lenient):
-    id: _Text = Field(validation_alias=AliasChoices("id", "char_id", "prop_id", "loc_id"))
+    id: Text = Field(validation_alias=AliasChoices("id", "char_id", "prop_id", "loc_id"))
     kind: Kind = "character"
-    name: _Text
+    name: Text
     description: OptionalText = ""
     identity_scope: str = "individual"
     state_changes: list[Change] = []
@@ -67,11 +69,10 @@ class Draft:
         """Return the entity of that name, which is new unless the draft has it."""
         if known := self.named(name):
             return known
-        number = 1 + sum(entity.kind == kind for entity in self.entities.values())
-        eid, scope = (
-            f"{KINDS[kind][1]}_{number:03d}",
-            "scene" if kind == "location" else "individual",
-        )
+        taken = {*self.entities, *(eid for segment in self.segments for eid in segment.present)}
+        numbers = count(1 + sum(entity.kind == kind for entity in self.entities.values()))
+        eid = next(e for n in numbers if (e := f"{KINDS[kind][1]}_{n:03d}") not in taken)
+        scope = "scene" if kind == "location" else "individual"
         fields = {"id": eid, "kind": kind, "name": " ".join(name.split()), "identity_scope": scope}
         self.entities[eid] = Entity.model_validate(fields | {"description": description})
         return self.entities[eid]
@@ -82,6 +83,17 @@ class Draft:
         who = ", ".join(entity.name for entity in cast if entity.kind != "location")
         where = ", ".join(entity.name for entity in cast if entity.kind == "location")
         return f"{who or 'Nobody known'}{f', at {where}' if where else ''}."
+
+    def is_plain(self, segment: Segment) -> bool:
+        return segment.action == self.plain_prompt(segment.present)
+
+    def index_at(self, span: Span) -> int | None:
+        """Find the segment with that span, or else the one that holds its middle by now."""
+        for time in (span[0], sum(span) / 2):
+            at = bisect_right(self.segments, time, key=lambda segment: segment.span[0]) - 1
+            if at >= 0 and self.segments[at].span == span:
+                return at
+        return at if at >= 0 and time < self.segments[at].span[1] else None
 
     def document(self) -> dict[str, Any]:
         lists = {
@@ -105,7 +117,7 @@ class _Segment(_Lenient):
     end_seconds: float
     action: OptionalText
     dialogue_or_audio: OptionalText = ""
-    present_entity_ids: list[_Text]
+    present_entity_ids: list[Text]
 
 
 class _Scene(_Lenient):
@@ -126,7 +138,7 @@ class _Document(_Lenient):
 
 def read_draft(path: Path) -> Draft:
     """Read a `vlm_output.json`, or a folder of gold that is to be frozen again."""
-    draft = _from_gold(path) if path.is_dir() else _from_document(path)
+    draft = _from_gold(path) if path.is_dir() else draft_of(read_document(path), path)
     draft.segments.sort(key=lambda segment: segment.span)
     if not 0 < len(draft.segments) <= MAX_SHOTS:
         raise MemreelError(f"{path} needs 1 to {MAX_SHOTS:,} segments.")
@@ -140,8 +152,8 @@ def read_draft(path: Path) -> Draft:
     return draft
 
 
-def _from_document(path: Path) -> Draft:
-    given, draft = validated(_Document, read_document(path), path), Draft()
+def draft_of(document: object, path: Path) -> Draft:
+    given, draft = validated(_Document, document, path), Draft()
     for kind, (plural, _) in KINDS.items():
         for entity in getattr(given, plural):
             if entity.id in draft.entities:

@@ -2,32 +2,50 @@
 
 from collections.abc import Callable
 
+from analysis.annotation.checks import mistakes_in
+from analysis.annotation.decisions import added_ids
 from analysis.annotation.review import Review
 from analysis.forms import form_page
+from stories.names import is_named
 from testbed.disk.files import json_digest
 from testbed.video.cuts import Span
 
 
-def review_page(review: Review, clip_of: Callable[[Span], str]) -> str:
+def review_page(review: Review, film_digest: str, clip_of: Callable[[Span], str]) -> str:
     draft, items = review.draft, []
     for at in review.queue:
-        segment, decision = draft.segments[at], review.decisions.get(draft.segments[at].span)
+        segment, findings = draft.segments[at], review.findings[at]
+        decision = review.decided.get(segment.span)
         items.append(
             {
                 "span": segment.span,
                 "clip": clip_of(segment.span),
                 "drafted": segment.present,
                 "action": segment.action,
-                "is_plain": segment.action == draft.plain_prompt(segment.present),
-                "findings": review.unresolved.get(at, []) if decision else review.doubts[at],
+                "is_plain": draft.is_plain(segment),
+                "named": [
+                    e.id for e in draft.entities.values() if is_named(e.name, segment.action)
+                ],
+                "findings": [*(f.message for f in findings), *review.notes(at)],
+                # These outlast an edit on the page, which checks the cast and the action itself.
+                "time_findings": [f.message for f in findings if f.is_of_times],
+                "notes": review.notes(at),
                 "decision": decision and decision.model_dump(),
                 "is_open": at in review.unresolved,
             }
         )
-    roster = [
-        e.model_dump(include={"id", "name", "kind", "description"}) for e in draft.entities.values()
-    ]
-    name = json_digest([review.seed, sorted((e["id"], e["name"]) for e in roster)])[:12]
+    first_roster = sorted((e.id, e.name) for e in review.versions[0].entities.values())
     return form_page(
-        "review", {"id": name, "film": review.seed[:16], "roster": roster, "items": items}
+        "review",
+        {
+            "id": json_digest([review.seed, first_roster])[:12],
+            "film": film_digest[:16],
+            "roster": [
+                e.model_dump(include={"id", "name", "kind", "description"})
+                for e in draft.entities.values()
+            ],
+            "added": list(added_ids(review.decisions).items()),
+            "mistakes": list(mistakes_in(draft, review.film)),
+            "items": items,
+        },
     )

@@ -1,145 +1,149 @@
-"""Which segments a reviewer must look at, what they decided, and the error that is left."""
+"""Which segments a reviewer must look at, and the error that is left."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 from scipy.stats import hypergeom
 
-from analysis.annotation.checks import findings_of
+from analysis.annotation.checks import Finding, findings_of
+from analysis.annotation.decisions import Decision, latest
 from analysis.annotation.draft import Draft, Segment
 from analysis.stats.intervals import ALPHA
-from stories.errors import MemreelError, short_list
 from stories.gold import PresenceError
-from stories.notices import warn
-from stories.textfiles import read_document, validated
 from testbed.disk.files import json_digest
 from testbed.video.cuts import Span
 
 
-class Decision(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    span: Span
-    present: list[str]
-    #: None leaves the action as it is.
-    action: str | None = None
-    #: The reviewer saw its findings, and it is meant so.
-    is_meant: bool = False
-    #: In seconds since 1970. A segment's latest decision holds.
-    time: float | None = None
-    #: The cast that the reviewer was shown.
-    drafted: list[str] | None = None
-
-
-class _Decisions(BaseModel):
-    film: str
-    decisions: list[Decision]
-
-
-def read_decisions(path: Path, film: str, draft: Draft) -> list[Decision]:
-    given = validated(_Decisions, read_document(path), path)
-    if not (given.film and film.startswith(given.film)):
-        raise MemreelError(f"{path} is about another film. Give this one's decisions.")
-    casts = {segment.span: list(segment.present) for segment in draft.segments}
-    if strays := [f"{d.span[0]:g} s" for d in given.decisions if d.span not in casts]:
-        warn(f"{path} has decisions that fit no segment's times, at {short_list(strays)}.")
-    filled = []
-    for decision in given.decisions:
-        shown = casts.get(decision.span) if decision.drafted is None else decision.drafted
-        filled.append(
-            decision.model_copy(
-                update={"time": decision.time or path.stat().st_mtime, "drafted": shown}
-            )
-        )
-    return filled
-
-
-def latest(decisions: Iterable[Decision]) -> dict[Span, Decision]:
-    return {d.span: d for d in sorted(decisions, key=lambda decision: decision.time or 0)}
-
-
 @dataclass(frozen=True)
 class Review:
-    draft: Draft
+    """The state of a review. The draft holds every correction, and decisions only confirm it.
+
+    The sample is drawn from the draft's first version and measured against all of them, so that
+    no correction can change the sample or hide a mistake that was in it.
+    """
+
+    #: The draft as it was first shown, and after each change.
+    versions: Sequence[Draft]
     film: Span
-    #: The film's digest, which fixes the sample so that it cannot be drawn again.
+    #: Fixes the sample, so that it cannot be drawn again.
     seed: str
     sample_size: int
     #: The cast that a second model saw in each segment, or None where it failed.
     second: Mapping[Span, Sequence[str] | None]
-    decisions: Mapping[Span, Decision]
-
-    @cached_property
-    def doubts(self) -> list[list[str]]:
-        """For each segment of the draft, why it cannot pass unseen."""
-        found = [[f.message for f in own] for own in findings_of(self.draft, self.film)]
-        for own, segment in zip(found, self.draft.segments, strict=True):
-            if (seen := self.second.get(segment.span, segment.present)) is None:
-                own.append("The second model gave no usable answer.")
-            elif disputed := sorted(({*seen} ^ {*segment.present}) & self.draft.entities.keys()):
-                names = ", ".join(self.draft.entities[eid].name for eid in disputed)
-                own.append(f"The second model disagrees about {names}.")
-        return found
-
-    @cached_property
-    def undoubted(self) -> list[Segment]:
-        """In a random order. The sample is its start."""
-        found = (s for s, why in zip(self.draft.segments, self.doubts, strict=True) if not why)
-        return sorted(found, key=lambda segment: json_digest([self.seed, segment.span]))
+    decisions: Sequence[Decision]
 
     @property
-    def sample(self) -> list[Segment]:
-        return self.undoubted[: self.sample_size]
+    def draft(self) -> Draft:
+        return self.versions[-1]
+
+    @cached_property
+    def decided(self) -> dict[Span, Decision]:
+        return latest(self.decisions)
+
+    @cached_property
+    def findings(self) -> list[list[Finding]]:
+        return findings_of(self.draft, self.film)
+
+    @cached_property
+    def population(self) -> list[Span]:
+        """The first version's segments that raised no doubt, in a random order."""
+        first = self.versions[0]
+        pairs = zip(first.segments, findings_of(first, self.film), strict=True)
+        spans = (s.span for s, findings in pairs if not findings and not self._dispute(s))
+        return sorted(spans, key=lambda span: json_digest([self.seed, span]))
+
+    @property
+    def sample(self) -> list[Span]:
+        return self.population[: self.sample_size]
 
     @cached_property
     def queue(self) -> list[int]:
-        drawn = {segment.span for segment in self.sample} | self.decisions.keys()
-        return [i for i, s in enumerate(self.draft.segments) if self.doubts[i] or s.span in drawn]
+        """The segments to review: the sample, and all for which it cannot speak."""
+        drawn = {self.draft.index_at(span) for span in self.sample}
+        represented = {*self.population} - self.decided.keys()
+        return [
+            at
+            for at, segment in enumerate(self.draft.segments)
+            if at in drawn or self.findings[at] or segment.span not in represented
+        ]
 
-    @cached_property
-    def decided(self) -> Draft:
-        return replace(self.draft, segments=[*map(self._decided, self.draft.segments)])
-
-    def _decided(self, segment: Segment) -> Segment:
-        if not (decision := self.decisions.get(segment.span)):
-            return segment
-        action = segment.action if decision.action is None else decision.action
-        if action == self.draft.plain_prompt(segment.present):
-            action = self.draft.plain_prompt(decision.present)
-        return Segment(segment.span, action, tuple(dict.fromkeys(decision.present)))
+    def notes(self, at: int) -> list[str]:
+        """Return what a reviewer should know of a segment, beside the checks' findings."""
+        segment = self.draft.segments[at]
+        if decision := self.decided.get(segment.span):
+            return self._edits_since(decision, segment)
+        return self._dispute(segment)
 
     @cached_property
     def unresolved(self) -> dict[int, list[str]]:
-        """By segment. What was decided is checked again."""
-        findings, found = findings_of(self.decided, self.film), {}
+        """By segment, why it stands in the way of a freeze."""
+        reasons = {}
         for at in self.queue:
-            if not (decision := self.decisions.get(self.draft.segments[at].span)):
-                found[at] = ["It has not been reviewed."]
-            elif left := [
-                f.message for f in findings[at] if not (f.may_stay and decision.is_meant)
-            ]:
-                found[at] = left
-        return found
+            if decision := self.decided.get(self.draft.segments[at].span):
+                left = (f for f in self.findings[at] if not (f.may_stay and decision.is_meant))
+                reasons[at] = [*self.notes(at), *(finding.message for finding in left)]
+            else:
+                reasons[at] = ["It has not been reviewed."]
+        return {at: why for at, why in reasons.items() if why}
+
+    @cached_property
+    def corrected(self) -> set[Span]:
+        """The segments that ever had another cast than they have now, wherever it was changed."""
+        casts: dict[Span, set[frozenset[str]]] = defaultdict(set)
+        for segment in (segment for version in self.versions for segment in version.segments):
+            casts[segment.span].add(frozenset(segment.present))
+        for decision in self.decisions:
+            if decision.drafted is not None:
+                casts[decision.span].add(frozenset(decision.drafted))
+        return {
+            span
+            for span in self.population
+            if (at := self.draft.index_at(span)) is None
+            or casts[span] != {frozenset(self.draft.segments[at].present)}
+        }
 
     def presence_error(self) -> PresenceError:
         """Estimate the share of wrong casts from the sample. Reviewed segments count as right."""
-        judged = (self.decisions[segment.span] for segment in self.sample)
-        wrong, drawn = sum({*d.present} != {*(d.drafted or ())} for d in judged), len(self.sample)
-        unseen = sum(segment.span not in self.decisions for segment in self.undoubted)
-        low, high = (min(unseen, k - wrong) for k in _plausible(wrong, drawn, len(self.undoubted)))
+        drawn, wrong = len(self.sample), len(self.corrected.intersection(self.sample))
+        unseen = {segment.span for segment in self.draft.segments} - self.decided.keys()
+        fewest, most = _plausible(wrong, drawn, len(self.population))
+        # An edit that nobody has reviewed may have mended a cast, or spoilt it.
+        low = min(len(unseen), max(0, fewest - len(self.corrected)))
+        high = min(len(unseen), max(1, most - wrong + len(self.corrected & unseen)))
+        expected = min(high, max(low, len(unseen) * wrong / (drawn or 1)))
         total = len(self.draft.segments)
         return PresenceError(
-            share=round(unseen * wrong / (drawn or 1) / total, 4),
+            share=round(expected / total, 4),
             lo=round(low / total, 4),
             hi=round(high / total, 4),
             sampled=drawn,
             wrong=wrong,
-            probability=round(drawn / (len(self.undoubted) or 1), 4),
+            probability=round(drawn / (len(self.population) or 1), 4),
         )
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {e.id: e.name for version in self.versions for e in version.entities.values()}
+
+    def _dispute(self, segment: Segment) -> list[str]:
+        if (seen := self.second.get(segment.span, segment.present)) is None:
+            return ["The second model gave no usable answer."]
+        disputed = sorted(({*seen} ^ {*segment.present}) & self._names.keys())
+        names = ", ".join(self._names[eid] for eid in disputed)
+        return [f"The second model disagrees about {names}."] if disputed else []
+
+    def _edits_since(self, decision: Decision, segment: Segment) -> list[str]:
+        """Reopen what an edit overrules, since an editor may have saved an old copy of the file."""
+        edits = []
+        if changed := sorted({*decision.present} ^ {*segment.present}):
+            names = ", ".join(self._names.get(eid, eid) for eid in changed)
+            edits.append(f"Since its review, draft.json has changed whether it shows {names}.")
+        if decision.action not in (None, segment.action) and not self.draft.is_plain(segment):
+            edits.append(f"draft.json has replaced the reviewer's action: “{decision.action}”")
+        return edits
 
 
 def _plausible(wrong: int, drawn: int, among: int) -> tuple[int, int]:

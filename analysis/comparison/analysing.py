@@ -28,6 +28,7 @@ from analysis.stats.intervals import Resampler
 from analysis.stats.summary import headline_of, metrics_in
 from stories.errors import MemreelError, short_list
 from testbed.store.finding import Absent, Found
+from testbed.store.records import BLACK
 
 _OF_RUNS = ("judge", "second_judge", "correct_with")
 
@@ -37,7 +38,9 @@ def analyse_counts(path: Path, given: Mapping[str, Any]) -> Analysis:
     if path.suffix.lower() == ".json":
         return _analyse_again(path, given)
     options, counts = Options(**given), read_counts(path)
-    counts = {name: counts[name] for name in _chosen(list(counts), options.conditions)}
+    counts = {
+        name: counts[name] for name in _chosen(list(counts), options.conditions, options.without)
+    }
     counts, left_out = paired_counts(counts, options.shared)
     facts: dict[str, Any] = {
         "judge": None,
@@ -56,10 +59,11 @@ def _analyse_again(path: Path, given: Mapping[str, Any]) -> Analysis:
     for key in _OF_RUNS:
         if given.get(key) and not str(saved.get(key)).startswith(given[key]):
             raise MemreelError(f"{path} has no verdicts. To choose a judge, analyse the study.")
-    names = _chosen(list(counts), given.get("conditions", ()))
-    if given.get("conditions") and saved.get("baseline") not in names:
+    names = _chosen(list(counts), given.get("conditions", ()), given.get("without", ()))
+    is_narrowed = bool(given.get("conditions") or given.get("without"))
+    if is_narrowed and saved.get("baseline") not in names:
         saved["baseline"] = None
-    if given.get("conditions") and "looks" not in given:
+    if is_narrowed and "looks" not in given:
         # They were planned for a contrast that may no longer be there.
         saved |= {"looks": (), "contrast": None}
     facts = frozen.model_dump(exclude_unset=True, exclude={"sequential"})
@@ -88,9 +92,13 @@ def paired_runs(found: Found, options: Options) -> Paired:
 
 
 def _paired_verdicts(found: Found, options: Options) -> Paired:
-    names = _chosen(sorted({run.manifest.condition for run in found.runs}), options.conditions)
+    known = {run.manifest.condition for run in found.runs}
+    # A condition may have crashed before it saved anything.
+    known |= {a.name.split("/")[0] for a in found.absent} & {*options.without}
+    names = _chosen(sorted(known), options.conditions, options.without)
     runs = [run for run in found.runs if run.manifest.condition in names]
     absent = [a for a in found.absent if not options.conditions or a.name.split("/")[0] in names]
+    absent = [a for a in absent if a.name.split("/")[0] not in options.without]
     # A condition without any shot holds up nothing.
     if begun := {run.manifest.condition for run in runs if run.records}:
         absent += [Absent(name, "has no shots") for name in names if name not in begun]
@@ -107,7 +115,7 @@ def _paired_verdicts(found: Found, options: Options) -> Paired:
     is_self_contained = options.baseline is None and all(
         {memories[name] for name in group} > {"none"} for group in setups(by_condition(runs))
     )
-    compare = ("generator", "prompts") if is_self_contained else options.compare
+    compare = [*options.compare, *(("generator", "prompts") if is_self_contained else ())]
     study = pair_up(runs, label, Pairing(options.shared, frozenset(compare)), absent)
     if options.conditions:
         order = [name for name in names if name in study.runs]
@@ -145,7 +153,7 @@ def analyse_runs(found: Found, options: Options, study: Paired | None = None) ->
 
 
 def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
-    warnings, conditions = caveats(study), _conditions(study)
+    warnings, conditions = caveats(study), condition_facts(study)
     measures = measure_summaries(study, resampler)
     warnings += [
         f"{measure['missing']:,} shots lack the {name} measure in some condition."
@@ -179,13 +187,15 @@ def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
     }
 
 
-def _chosen(known: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
-    if unknown := [name for name in wanted if name not in known]:
+def _chosen(known: Sequence[str], wanted: Sequence[str], without: Sequence[str]) -> list[str]:
+    if unknown := [name for name in (*wanted, *without) if name not in known]:
         raise MemreelError(f"There is no condition {unknown[0]}. Use {short_list(known, 12)}.")
-    return wanted or known
+    if not (chosen := [name for name in wanted or known if name not in without]):
+        raise MemreelError("--without leaves no condition. Name fewer.")
+    return chosen
 
 
-def _conditions(study: Paired) -> dict[str, dict[str, Any]]:
+def condition_facts(study: Paired) -> dict[str, dict[str, Any]]:
     firsts = {name: next(iter(runs.values())) for name, runs in study.runs.items()}
     swept = swept_settings(list(firsts.values()))
     settings, groups = {name: swept[run] for name, run in firsts.items()}, setups(study.runs)
@@ -193,6 +203,7 @@ def _conditions(study: Paired) -> dict[str, dict[str, Any]]:
     found = {}
     for name, run in firsts.items():
         shots = [shot for cell in study.shots[name].values() for shot in cell.values()]
+        records = [record for own in study.runs[name].values() for record in own.records]
         found[name] = {
             **run.manifest.model_dump(
                 include={"memory", "budget", "capacity", "privileged", "imported"}
@@ -200,6 +211,8 @@ def _conditions(study: Paired) -> dict[str, dict[str, Any]]:
             "generator": run.manifest.generator_title,
             "shots": len(shots),
             "unparsable": sum(shot.unparsable for shot in shots) + study.unparsable_in(name),
+            "black": sum(BLACK in record.flags for record in records),
+            "refused": sum(record.is_refused for record in records),
             "settings": settings[name],
             "setup": titles.get(name),
         }

@@ -1,5 +1,6 @@
 """Everything in an analysis that follows from its counts, so that it can be worked out again."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -28,7 +29,7 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
     }
     resampler = Resampler(options.protocol, options.draws, definitions)
     whole = Comparison(counts, own, resampler)
-    usable = [name for name, about in conditions.items() if not about.get("privileged")]
+    rivals = _rivals(conditions)
     document = {
         **facts,
         "conditions": conditions,
@@ -40,8 +41,9 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
         "n_boot": options.draws,
         "seed": SEED,
         **whole.summary(with_holm=True),
-        **whole.side_results(options.effect, counterparts(conditions, baseline, own)),
-        "best": whole.best(usable),
+        **whole.side_results(counterparts(conditions, baseline, own)),
+        **whole.stories_needed(options.effect),
+        **whole.against_the_best(rivals, options.effect),
         "counts": counts,
     }
 
@@ -69,8 +71,9 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
         part = counts_of(labels)
         # The paper corrects nothing, so it has no interval for this.
         resampler_of_sample = replace(resampler, protocol=MEMREEL)
-        of_sample = Comparison(part, own, resampler_of_sample, labels["probability"])
-        found = of_sample.summary() | {"best": of_sample.best(usable)}
+        of_sample = Comparison(part, own, resampler_of_sample, _labelled_shares(document))
+        found = of_sample.summary() | of_sample.stories_needed(options.effect)
+        found |= of_sample.against_the_best(rivals, options.effect)
         document["corrected"] = {**labels, "counts": part, **found}
     if (second := facts.get("second_judge")) and "counts" in second:
         first, other = (
@@ -82,6 +85,25 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
     if options.looks:
         document["sequential"] = _sequential(document, own, options, resampler)
     return document
+
+
+def _rivals(conditions: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+    """Group the conditions that may be ranked together. A privileged one is no usable memory."""
+    groups = defaultdict(list)
+    for name, facts in conditions.items():
+        if not facts.get("privileged"):
+            groups[facts.get("setup"), bool(facts.get("imported"))].append(name)
+    return list(groups.values())
+
+
+def _labelled_shares(document: Mapping[str, Any]) -> dict[str, float]:
+    """Return the share of each condition's clips on which its corrected counts rest."""
+    conditions = document["conditions"]
+    if not (labels := document.get("corrected")):
+        return dict.fromkeys(conditions, 1)
+    if sum(labels["labelled"].values()) == labels["drawn"]:
+        return dict.fromkeys(conditions, labels["probability"])
+    return {name: labels["labelled"][name] / facts["shots"] for name, facts in conditions.items()}
 
 
 def without_a_baseline(document: Mapping[str, Any]) -> list[str]:
@@ -118,6 +140,6 @@ def _sequential(
         metric,
         options.looks,
         resampler,
-        corrected.get("probability", 1),
+        min(_labelled_shares(document)[name] for name in (condition, baselines[condition])),
     )
     return {"condition": condition, **found}

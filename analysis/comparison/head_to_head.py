@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 
-from analysis.results import Analysis, counts_in
-from analysis.stats.estimates import stories_needed
-from analysis.stats.intervals import ALPHA, Resampled, Resampler
-from analysis.stats.summary import headline_of
+from analysis.rates.metrics import PAPER
+from analysis.results import Analysis
+from analysis.stats.marks import FEWEST_FOR_THE_PAPER
+from analysis.stats.power import POWER
 from stories.errors import pluralise
-
-_TOO_MANY = 10_000
 
 
 @dataclass(frozen=True)
 class Change:
-    """A difference in one metric. `verdict` is `gain`, `cost`, `difference` or `undecided`."""
+    """A difference in one metric.
+
+    `verdict` is `gain`, `cost`, `difference`, `no difference` or `undecided`.
+    """
 
     metric: str
     label: str
@@ -23,16 +24,17 @@ class Change:
     lo: float | None
     hi: float | None
     verdict: str
-    #: Where it is undecided: how many would settle it, if it is as large as it seems.
+    #: Where it is undecided: how many stories would detect a difference of `effect`.
     stories_needed: int | None
+    effect: float
 
     def __str__(self) -> str:
         bounds = "" if self.lo is None else f" [{self.lo:+.3f}, {self.hi:+.3f}]"
         said = f"{self.label} {self.ours:.3f} against {self.theirs:.3f}, {self.diff:+.3f}{bounds}."
         if self.stories_needed:
-            return f"{said} About {self.stories_needed:,} stories would settle it."
-        is_slight = self.verdict == "undecided" and self.lo is not None
-        return f"{said} It is too slight for more stories to settle." if is_slight else said
+            said += f" Detecting {self.effect:g} takes about {self.stories_needed:,} stories"
+            return f"{said}, at power {POWER}."
+        return f"{said} It is within {self.effect:g}." if self.verdict == "no difference" else said
 
 
 @dataclass(frozen=True)
@@ -41,30 +43,31 @@ class HeadToHead:
     changes: dict[str, Change]
 
     def __str__(self) -> str:
-        lines = (f"{change.verdict.title() + ':':<12}{change}" for change in self.changes.values())
+        lines = (f"{c.verdict.capitalize() + ':':<15}{c}" for c in self.changes.values())
         return "\n".join([self.heading, *lines])
 
 
 def head_to_head(results: Analysis, ours: str) -> HeadToHead:
     """Describe a condition against the analysis's baseline."""
     part, theirs = results.corrected or results, str(results.baseline)
-    metrics = [*headline_of(part.metrics), *({"stale_look"} & {*part.metrics})]
-    counts, resampler = counts_in(part), Resampler()
-    rates = [resampler.rates(counts[name], metrics) for name in (ours, theirs)]
+    assert part.stories_needed
+    effect, needed = part.stories_needed.effect, part.stories_needed.stories[ours]
+    is_too_narrow = results.protocol == PAPER and results.n_stories < FEWEST_FOR_THE_PAPER
     changes = {}
-    for key in metrics:
+    for key in needed:
         found, metric = part.diff[ours][key], results.metric(key)
         mine, other = part.point[ours][key], part.point[theirs][key]
         if found.diff is None or mine is None or other is None:
             continue
-        verdict, needed = "undecided", None
+        verdict = "undecided"
         if mark := part.marks[ours][key].paper:
             is_gain = (mark == "+") == (metric.better == "higher")
             verdict = "difference" if metric.better is None else "gain" if is_gain else "cost"
-        elif found.lo is not None and abs(found.diff) > 1e-4:
-            needed = _stories_to_settle((rates[0][key] - rates[1][key]), abs(found.diff))
+        elif found.lies_within(effect) and not is_too_narrow:
+            verdict = "no difference"
+        stories = needed[key] if verdict == "undecided" else None
         changes[key] = Change(
-            key, metric.label, mine, other, found.diff, found.lo, found.hi, verdict, needed
+            key, metric.label, mine, other, found.diff, found.lo, found.hi, verdict, stories, effect
         )
     basis = "with 95% intervals" if results.n_stories > 1 else "which gives no interval"
     corrected = f" Corrected with {results.corrected.judge}." if results.corrected else ""
@@ -73,10 +76,3 @@ def head_to_head(results: Analysis, ours: str) -> HeadToHead:
         f"{pluralise(results.n_stories, 'story')}, {basis}. {results.provenance}{corrected}",
         changes,
     )
-
-
-def _stories_to_settle(gap: Resampled, effect: float) -> int | None:
-    # From the interval's width, which few cases may make wider than the stories' spread would.
-    error, stories = gap.half_width(ALPHA) / gap.quantile(ALPHA), len(gap.cases)
-    needed = stories_needed(error, stories, effect)
-    return max(needed, stories + 1) if needed and needed < _TOO_MANY else None

@@ -8,6 +8,8 @@ from analysis.stats.bootstrap import DRAWS
 from stories.errors import MemreelError
 
 MAX_DRAWS = 200_000
+#: What `compare` may allow to differ between conditions.
+COMPARABLE = ("generator", "prompts", "pictures")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Options:
     correct_with: str | None = None
     #: `paper` gives its percentile interval, its count of unparsable replies, and its Ref. F1.
     protocol: str = MEMREEL
+    #: Conditions to leave out.
+    without: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.protocol not in (MEMREEL, PAPER):

@@ -15,12 +15,14 @@ def cut_short(runs: Iterable[Run]) -> list[str]:
 
 
 def gold_note(film: str, made: Annotation) -> str:
+    if made.signed_by == "model":
+        return f"The gold of {film} was signed by a model, so its error is unknown."
     if not (error := made.presence_error):
         return f"The gold of {film} is a draft, and its error is not known."
     if not error.hi:
-        return f"The gold of {film} was signed by a {made.signed_by}, who reviewed every segment."
+        return f"The gold of {film} was signed by a person, who reviewed every segment."
     return (
-        f"The gold of {film} was signed by a {made.signed_by}. About {error.share:.0%} of its "
+        f"The gold of {film} was signed by a person. About {error.share:.0%} of its "
         f"segments have a wrong cast (95% interval: {error.lo:.0%} to {error.hi:.0%})."
     )
 

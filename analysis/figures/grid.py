@@ -40,6 +40,5 @@ def grid(results: Analysis) -> Figure | None:
         axes.set_yticks(range(len(budgets)), [f"{budget:g}" for budget in budgets])
         axes.set_ylabel("Budget")
         axes.set_title(folded(f"{results.metric(metric).label} of {title}", 48), loc="left")
-    bold = ". In bold: not shown to be worse than the best" if results.n_stories > 1 else ""
-    every[-1].set_xlabel(f"Stills kept{bold}")
+    every[-1].set_xlabel("Stills kept. In bold: the best value")
     return figure

@@ -11,13 +11,21 @@ function made(tag, properties, ...children) {
   return node;
 }
 
+function say(id, text) {
+  Object.assign(byId(id), { textContent: text.trim(), hidden: !text.trim() });
+}
+
+// A browser has one store for all local files, and each copy of a page is someone else's.
+const keyOf = (name) => `memreel-${data.id}-${location.pathname}-${name}`;
+
 // Each answer is stored under a key of its own, so that one tab can never write over another's.
 const unstored = new Map();
 let isUnsaved = false;
 
 function kept(name) {
   try {
-    return unstored.get(name) ?? JSON.parse(localStorage.getItem(`memreel-${data.id}-${name}`));
+    // Release 92fdbb7 kept answers without the path.
+    return unstored.get(name) ?? JSON.parse(localStorage.getItem(keyOf(name)) ?? localStorage.getItem(`memreel-${data.id}-${name}`));
   } catch {
     byId("no-storage").hidden = false;
     return null;
@@ -27,7 +35,7 @@ function kept(name) {
 function keep(name, answer) {
   isUnsaved = true;
   try {
-    localStorage.setItem(`memreel-${data.id}-${name}`, JSON.stringify(answer));
+    localStorage.setItem(keyOf(name), JSON.stringify(answer));
     unstored.delete(name);
   } catch {
     unstored.set(name, answer);
@@ -47,7 +55,10 @@ function showRows(clip, rows) {
     byId("no-clip").hidden = true;
     video.src = clip;
   }
+  const buttons = () => [...document.querySelectorAll("ol button")];
+  const focused = buttons().findIndex((button) => button.matches(":focus-visible"));
   document.querySelector("ol").replaceChildren(...rows);
+  buttons()[focused]?.focus();
 }
 
 const bringIntoView = () => document.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
@@ -57,9 +68,16 @@ function begin({ moves, answers, show, save }) {
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
     const action = { ...moves, ...answers, s: save }[key];
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("textarea") || !action) return;
-    if ([" ", "enter"].includes(key) && event.target.matches("p button, input")) return;
+    if (key === "escape") event.target.blur();
+    if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented || !action) return;
+    if (event.target.matches("textarea, select, input:not([type=file])")) return;
+    // Space and Enter belong to the focused control. Any other key gives the focus back to the page.
+    if ([" ", "enter"].includes(key) && event.target.matches("button, input, video")) {
+      if (event.repeat) event.preventDefault();
+      return;
+    }
     event.preventDefault();
+    event.target.blur();
     const row = document.querySelector("[aria-current=true]")?.getBoundingClientRect();
     // An answer is never given to a row that cannot be seen.
     const isOffScreen = row && (row.bottom < 0 || row.top > innerHeight);

@@ -2,11 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from stories.errors import MemreelError, pluralise, short_list
+from stories.errors import MemreelError, short_list
 from stories.notices import warn
+from stories.paths import user_path
 from stories.sheets import Row, read_sheet
 from testbed import Run
 from testbed.disk.files import json_digest
@@ -16,6 +19,8 @@ from testbed.store.saved_shots import was_replaced
 COLUMNS = ("condition", "story", "segment_id", "entity_id", "present")
 #: The column by which a sheet says that it is a sample.
 PROBABILITY = "probability"
+#: The column that says which clip a row is about.
+CLIP_HASH = "clip_sha256"
 _PRESENT = {
     **dict.fromkeys(("true", "yes", "y", "t", "1", "1.0", "present", "是"), True),
     **dict.fromkeys(("false", "no", "n", "f", "0", "0.0", "absent", "否"), False),
@@ -27,10 +32,14 @@ _HOW_TO_ANSWER = "Fill in the `present` column, or save the page's labels.csv be
 ShotKey = tuple[str, int]
 
 
-def blind_code(run: Run, shot: int) -> str:
+def blind_code(run: Run, shot: int, clip_hash: str | None = None) -> str:
     """Return the code that stands for a clip's condition on a blinded sheet."""
+    return "x" + json_digest([repr(run), shot, clip_hash or hash_of_clip(run, shot)])[:10]
+
+
+def hash_of_clip(run: Run, shot: int) -> str:
     record = run.records[shot]
-    return "x" + json_digest([repr(run), shot, record.sha256[record.clip]])[:10]
+    return record.sha256[record.clip]
 
 
 def answer_files(path: Path) -> list[Path]:
@@ -50,10 +59,25 @@ def _rows_in(path: Path) -> list[Row]:
         own = defaultdict(list)
         for row in read_sheet(file, COLUMNS):
             own[tuple(row.get(column).casefold() for column in (*COLUMNS[:4], "seed"))].append(row)
-        merged |= {
-            k: r for k, r in own.items() if k not in merged or any(x.get("present") for x in r)
-        }
+        for key, rows in own.items():
+            if key not in merged:
+                merged[key] = rows
+            elif any(row.get("present") for row in rows):
+                merged[key] = [_with_follow_ups(row, merged[key][-1]) for row in rows]
     return [row for rows in merged.values() for row in rows]
+
+
+def _with_follow_ups(row: Row, earlier: Row) -> Row:
+    """Fill blank follow-ups from an earlier file, since the page asks only about presence."""
+    if row.get(CLIP_HASH) != earlier.get(CLIP_HASH) or not _PRESENT.get(_presence(row)):
+        return row
+    return replace(
+        row, cells={**row.cells, **{q: row.get(q) or earlier.get(q) for q in FOLLOW_UPS}}
+    )
+
+
+def _presence(row: Row) -> str:
+    return row.get("present").casefold().rstrip(".")
 
 
 class AnswersJudge:
@@ -64,11 +88,12 @@ class AnswersJudge:
     judges_stages = False
 
     def __init__(self, path: str) -> None:
-        self.origin = self._path = Path(path).expanduser()
+        self.origin = self._path = user_path(path)
         rows = _rows_in(self._path)
         self._rows = [row for row in rows if row.get("present")]
         self._unasked = tuple(q for q in FOLLOW_UPS if not any(row.get(q) for row in self._rows))
         self._answers: dict[ShotKey, dict[str, Answer]] = defaultdict(dict)
+        self._unhashed: dict[ShotKey, Run] = {}
         self.questions = _questioning(rows)
         self.is_of_a_sample = any(row.get(PROBABILITY) for row in rows)
         if self.is_of_a_sample and 0 < len(self._rows) < len(rows):
@@ -80,29 +105,47 @@ class AnswersJudge:
         return {"model": self._path.stem}
 
     def check(self, runs: Sequence[Run]) -> None:
-        shots: dict[tuple[str, ...], list[tuple[Run, int]]] = defaultdict(list)
+        shots: dict[tuple[str, str], list[tuple[Run, int]]] = defaultdict(list)
         for run in runs:
             for record in run.records:
-                for condition in (run.manifest.condition, blind_code(run, record.shot)):
-                    parts = (condition, run.manifest.story, record.segment_id)
-                    shots[tuple(part.casefold() for part in parts)].append((run, record.shot))
-        strays, by_name = [], set()
+                key = run.manifest.story.casefold(), record.segment_id.casefold()
+                shots[key].append((run, record.shot))
+        strays, clips, code = [], set(), cache(blind_code)
         for row in self._rows:
-            key = tuple(row.text(column).casefold() for column in COLUMNS[:3])
-            matches = shots.get(key, [])
-            if row.get("seed"):
-                matches = [m for m in matches if m[0].manifest.seed == row.number("seed")]
+            condition, story, segment = (row.text(column).casefold() for column in COLUMNS[:3])
+            clip_hash = row.get(CLIP_HASH).casefold()
+            matches = [
+                (run, shot)
+                for run, shot in shots.get((story, segment), [])
+                if condition in (run.manifest.condition.casefold(), code(run, shot, clip_hash))
+                and (not row.get("seed") or run.manifest.seed == row.number("seed"))
+            ]
             if len(matches) > 1:
                 raise row.mistake("several seeds have this shot. Add a seed column")
             if not matches:
                 strays.append(row)
                 continue
-            self._take(row, *matches[0])
-            by_name |= (
-                {*matches} if key[0] == matches[0][0].manifest.condition.casefold() else set()
+            ((run, shot),) = matches
+            if clip_hash and clip_hash != hash_of_clip(run, shot):
+                raise row.mistake(
+                    f"{run}, shot {shot} was made again since it was labelled, or {CLIP_HASH} is "
+                    f"not its clip's. Clear the answers for {row.get('condition')}, {segment}, or "
+                    "label a new sheet"
+                )
+            if not clip_hash and condition == run.manifest.condition.casefold():
+                self._unhashed[str(run.folder), shot] = run
+            self._take(row, run, shot)
+            clips.add((row.get("clip"), clip_hash))
+        # Rows may be about runs that are not being scored, unless their clip has other rows here.
+        mistyped = [
+            r
+            for r in strays
+            if r.get("clip") and (r.get("clip"), r.get(CLIP_HASH).casefold()) in clips
+        ]
+        if mistyped or (strays and len(strays) == len(self._rows)):
+            raise (mistyped or strays)[0].mistake(
+                "no saved shot has this condition, story and segment_id"
             )
-        if strays and len(strays) == len(self._rows):
-            raise strays[0].mistake("no saved shot has this condition, story and segment_id")
         if not self._rows:
             raise MemreelError(f"{self._path} has no answers. {_HOW_TO_ANSWER}")
         if strays:
@@ -110,26 +153,26 @@ class AnswersJudge:
                 f"{len(strays)} rows of {self._path} match no saved shot, "
                 f"the first on line {strays[0].line}."
             )
-        self._doubt_newer_clips(by_name)
+        self._refuse_replaced_clips()
 
-    def _doubt_newer_clips(self, shots: Iterable[tuple[Run, int]]) -> None:
-        """Check answers that name a condition, and so would fit whatever clip is there now."""
+    def identifies_clip(self, run: Run, shot: int) -> bool:
+        """Return whether a shot's rows say which clip they are about, by its hash or its code."""
+        return (str(run.folder), shot) not in self._unhashed
+
+    def _refuse_replaced_clips(self) -> None:
+        """Check the rows that have no hash, and so would fit whatever clip is there now."""
         written = max(file.stat().st_mtime for file in answer_files(self._path))
-        newer = {
-            f"{run}, shot {shot}": was_replaced(run.folder, run.records[shot])
-            for run, shot in shots
-            if (path := run.clip(shot).path).exists() and path.stat().st_mtime > written
-        }
-        if replaced := sorted(name for name in newer if newer[name]):
+        replaced = sorted(
+            f"{run}, shot {shot}"
+            for (_, shot), run in self._unhashed.items()
+            if (path := run.clip(shot).path).exists()
+            and path.stat().st_mtime > written
+            and was_replaced(run.folder, run.records[shot])
+        )
+        if replaced:
             raise MemreelError(
                 f"{short_list(replaced, 3)}: made again after {self._path} was saved. "
                 "Look at the new clips, correct their rows, and save the file again."
-            )
-        # Copying a study makes its clips newer too.
-        if newer:
-            warn(
-                f"{pluralise(len(newer), 'clip')} are newer than {self._path}, such as "
-                f"{min(newer)}. If they were made again, its answers are about other clips."
             )
 
     def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:
@@ -162,7 +205,7 @@ class AnswersJudge:
         eid = ids.get(row.text("entity_id").casefold())
         if eid is None:
             raise row.mistake(f"story {run.manifest.story} has no entity {row.get('entity_id')}")
-        present, state = row.get("present").casefold().rstrip("."), row.get("state").casefold()
+        present, state = _presence(row), row.get("state").casefold()
         if present not in _PRESENT:
             raise row.mistake(f"present must be yes, no or unsure, not {row.get('present')!r}")
         if state not in ("", "default", "changed") and not re.fullmatch(r"[1-9]\d?(\.0)?", state):

@@ -10,6 +10,7 @@ from analysis.judges.verdicts import judge_labels, verdict_path
 from testbed import Run
 from testbed.disk.files import json_digest
 from testbed.identity import CONTENT, Identity
+from testbed.store.records import RANDOM_WEIGHTS
 
 #: The key of the model that answered, where the server names another than was asked for.
 SERVED = "judge.served"
@@ -22,9 +23,15 @@ def judge_label(
         return [h for run in runs if (h := Journal(verdict_path(run, label)).header)]
 
     model = next((v for key, v in identity.values.items() if key.endswith("model")), None)
+    mark = RANDOM_WEIGHTS if RANDOM_WEIGHTS in identity.values.values() else None
     # The weights that a setting names make another judge too.
     contents = {key: value for key, value in identity.values.items() if key.endswith(CONTENT)}
-    words = [name, identity.values.get(SERVED, model), questions]
+    words = [
+        name.removesuffix(f" ({RANDOM_WEIGHTS})"),
+        mark,
+        identity.values.get(SERVED, model),
+        questions,
+    ]
     label = _label(words, identity.essentials() | ({} if origin else contents))
     if origin is None and not headers(label):
         # An earlier release may have worked out some digests otherwise.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from adapters.servers.chat import CutOffError
 from analysis.journal import Journal
+from analysis.judges.answers import AnswersJudge
 from analysis.judges.bias import Bias
 from analysis.judges.cases import CacheKey, Case, shot_cases, stage_cases
 from analysis.judges.verdicts import JudgeInfo, file_of, verdict_entry, verdict_path
@@ -94,6 +95,8 @@ class Scorer:
             self._count(case, verdict or Verdict())
         earlier = {e.get("shot"): e for e in journal.entries if "reference" not in e}
         for position, entry in enumerate(entries if self._info.origin else ()):
+            if isinstance(judge, AnswersJudge) and judge.identifies_clip(run, entry["shot"]):
+                continue
             before = earlier.get(entry["shot"], entry)
             if before["pixels"] != entry["pixels"] and before["verdict"] == entry["verdict"]:
                 # It stays a verdict on the earlier clip, which no longer counts.
@@ -186,7 +189,7 @@ class Scorer:
                 case = running.pop(future)
                 try:
                     verdict = future.result()
-                except OtherModelError as error:
+                except (OtherModelError, JudgeUnavailableError) as error:
                     fatal = error
                 except MemreelError as error:
                     fatal = self._note_failure(run, case, error) or fatal

@@ -1,17 +1,18 @@
 """A blank, blinded sheet for the `answers` judge, with the clips under names that tell nothing."""
 
+import secrets
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from analysis.forms import form_page
-from analysis.judges.answers import COLUMNS, PROBABILITY, blind_code
+from analysis.judges.answers import CLIP_HASH, COLUMNS, PROBABILITY, blind_code, hash_of_clip
 from analysis.judges.roster import Questioning, shot_question
 from analysis.judges.samples import draw_sample, note_sample
 from stories.errors import MemreelError
 from stories.sheets import sheet_text
 from testbed import Run
-from testbed.disk.files import json_digest, write_text
+from testbed.disk.files import write_text
 from testbed.disk.outputs import publish
 from testbed.judging import FOLLOW_UPS, Candidate
 
@@ -45,6 +46,7 @@ def export_sheet(
         note_sample(shots, drawn)
     (folder / "clips").mkdir(parents=True, exist_ok=True)
     header = [*COLUMNS, *FOLLOW_UPS, "clip", "name", "appearance", "also_answer", "questions"]
+    header += [*chance, CLIP_HASH]
     rows: list[list[object]] = []
     # The codes are hashes, so their order is a shuffle of conditions and shots.
     for code, (run, shot) in sorted({blind_code(*clip): clip for clip in drawn}.items()):
@@ -52,13 +54,14 @@ def export_sheet(
             clip, record = f"clips/{code}.mp4", run.records[shot]
             shutil.copyfile(run.clip(shot).path, folder / clip)
             question = shot_question(gold, gold.segments[shot], record.prompt, questioning)
+            about = [questioning, *chance.values(), hash_of_clip(run, shot)]
             for candidate in question.roster:
                 key = [code, run.manifest.story, record.segment_id, candidate.entity_id]
                 described = [candidate.name, candidate.appearance, _follow_ups(candidate)]
-                rows.append([*key, "", "", "", "", clip, *described, questioning, *chance.values()])
-    publish({folder / PAGE: _page([*header, *chance], rows)}, "<title>Label")
+                rows.append([*key, "", "", "", "", clip, *described, *about])
+    publish({folder / PAGE: _page(header, rows)}, "<title>Label")
     # The mark makes Excel read the file as UTF-8.
-    write_text(path, "\ufeff" + sheet_text([[*header, *chance], *rows]))
+    write_text(path, "\ufeff" + sheet_text([header, *rows]))
     return path
 
 
@@ -66,11 +69,15 @@ def _page(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Build the labelling page. Each entry has its sheet's line, split around the answer."""
     blank = header.index("present")
     entries = [
-        {key: row[header.index(key)] for key in ("clip", "name", "appearance")}
+        {
+            key: row[header.index(key)]
+            for key in ("condition", "entity_id", "clip", "name", "appearance")
+        }
         | {"before": sheet_text([row[:blank]])[:-1], "after": sheet_text([row[blank + 1 :]])}
         for row in rows
     ]
-    sheet = {"id": json_digest(entries)[:12], "header": sheet_text([header]), "entries": entries}
+    # A browser keeps answers under the id, and two sheets of one sample are for two people.
+    sheet = {"id": secrets.token_hex(6), "header": sheet_text([header]), "entries": entries}
     return form_page("label", sheet)
 
 

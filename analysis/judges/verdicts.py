@@ -11,6 +11,7 @@ from analysis.journal import Entry, Journal
 from analysis.judges.roster import Questioning
 from stories.errors import MemreelError, short_list
 from stories.notices import warn
+from stories.paths import user_path
 from testbed import Run
 from testbed.judging import Answer, Subject, Verdict
 
@@ -150,7 +151,7 @@ def refresh_verdicts(runs: Sequence[Run]) -> None:
     """Give each replay the verdicts that its source has now."""
     for run in runs:
         if run.manifest.declared.is_open_loop:
-            source = Path(str(run.manifest.config["generator"]["source"])).expanduser()
+            source = user_path(str(run.manifest.config["generator"]["source"]))
             folder = source / run.manifest.story / run.folder.name
             if folder.is_dir() and _has_the_clips(Run(folder), run):
                 copy_verdicts(Run(folder), run)

@@ -1,11 +1,12 @@
-"""The paper's judge: a vision-language model behind any OpenAI-compatible server."""
+"""The paper's judge: a vision-language model, asked through a chat."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from PIL.Image import Image
 
-from adapters.servers.chat import ChatClient, Message, picture, text, whole
+from adapters.servers.chat import Chat, ChatClient, Message, picture, text, whole
 from adapters.servers.completions import Completion
 from analysis.judges import replies, wording
 from testbed import Clip, MemreelError
@@ -24,8 +25,111 @@ class OtherModelError(MemreelError):
         self.served = served
 
 
-class VlmJudge:
+class ChatJudge:
     """Asks a VLM about the whole roster in one call, or with `mode=yes_no` once per entry."""
+
+    def __init__(
+        self,
+        chat: Chat,
+        /,
+        *,
+        mode: str,
+        frames: int,
+        max_side: int,
+        concurrency: int,
+        max_tokens: int | None = None,
+        schema: bool = True,
+    ) -> None:
+        if mode not in ("roster", "yes_no"):
+            raise MemreelError(f"judge.mode={mode} is unknown. Use roster or yes_no.")
+        limits = {"frames": (frames, 64), "concurrency": (concurrency, 256)}
+        for setting, (value, most) in limits.items():
+            if not isinstance(value, int) or not 1 <= value <= most:
+                raise MemreelError(f"judge.{setting} must be a whole number from 1 to {most}.")
+        if not isinstance(max_side, int | float) or max_side < 1:
+            raise MemreelError("judge.max_side must be a number of pixels, such as 832.")
+        self._chat, self.concurrency = chat, concurrency
+        self._mode, self._frames, self._max_side = mode, frames, max_side
+        self._max_tokens, self._schema = max_tokens, schema
+        self._answers_at_once = max_tokens is not None
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {"wording": wording.WORDING_VERSION}
+
+    def frames_to_see(self, clip: Clip) -> list[int]:
+        return evenly_spaced(clip.frame_count, self._frames)
+
+    def judge(self, question: Question, frames: Sequence[Image]) -> Verdict:
+        shown: list[Message] = []
+        for number, frame in enumerate(frames, start=1):
+            shown += [text(f"Frame {number} of {len(frames)}:"), picture(frame, self._max_side)]
+        if self._mode == "yes_no":
+            return self._one_by_one(question, shown)
+        content = [*shown, text(wording.roster_text(question))]
+        document, said = self.ask_for_json(content, self._reply_schema(question))
+        answers = replies.roster_answers(document or {}, question)
+        is_read = answers and replies.says_who_is_present(document or {}, answers)
+        for eid, answer in answers.items():
+            if answer.present is not None:
+                score = said[-1].true_probabilities.get(("items", eid, "present"))
+                answers[eid] = answer.model_copy(update={"score": score})
+        texts = tuple(reply.text for reply in said)
+        return Verdict(answers=answers, parse_error=not is_read, replies=texts)
+
+    def ask_for_json(
+        self, content: list[Message], schema: Message
+    ) -> tuple[dict[str, Any] | None, list[Completion]]:
+        """Ask for a JSON object, with one reminder. Return it and the replies themselves."""
+        said: list[Completion] = []
+        for parts in (content, [*content, text(wording.JSON_REMINDER)]):
+            reply = self._chat.complete(parts, self._max_tokens, schema if self._schema else None)
+            said.append(whole(self._checked(reply), self._max_tokens))
+            document = replies.json_object(reply.text, schema["properties"], reply.has_drafts)
+            if document is not None:
+                return document, said
+        return None, said
+
+    def _one_by_one(self, question: Question, shown: list[Message]) -> Verdict:
+        said = self._yes_or_no(shown, [wording.yes_no_text(c) for c in question.roster])
+        answers = {
+            c.entity_id: Answer(
+                present=present, score=None if present is None else reply.yes_probability
+            )
+            for c, reply in zip(question.roster, said, strict=True)
+            for present in [replies.yes_or_no(reply.text)]
+        }
+        return Verdict(
+            answers=answers,
+            parse_error=all(answer.present is None for answer in answers.values()),
+            unasked=FOLLOW_UPS,
+            replies=tuple(reply.text for reply in said),
+        )
+
+    def _yes_or_no(self, shown: list[Message], questions: Sequence[str]) -> list[Completion]:
+        """Ask for a few tokens, or for all of them once the model turns out to think first."""
+        said: list[Completion] = []
+        if self._answers_at_once:
+            short = map(self._checked, self._chat.yes_or_no(shown, questions, _YES_NO_TOKENS))
+            said += takewhile(_is_an_answer, short)
+        for reply in self._chat.yes_or_no(shown, questions[len(said) :], self._max_tokens):
+            self._answers_at_once = False
+            said.append(whole(self._checked(reply), self._max_tokens))
+        return said
+
+    def _reply_schema(self, question: Question) -> dict[str, Any]:
+        return wording.reply_schema(question)
+
+    def _checked(self, reply: Completion) -> Completion:
+        """Return the reply, or refuse one that must not count."""
+        return reply
+
+
+def _is_an_answer(reply: Completion) -> bool:
+    return not reply.is_cut_off or replies.yes_or_no(reply.text) is not None
+
+
+class VlmJudge(ChatJudge):
+    """The VLM judge with its model behind any OpenAI-compatible server."""
 
     name = "vlm"
     runtime_settings = ("url", "key_env", "concurrency", "timeout", "retries", "backoff")
@@ -42,22 +146,19 @@ class VlmJudge:
         concurrency: int = 8,
         **server: Any,
     ) -> None:
-        if mode not in ("roster", "yes_no"):
-            raise MemreelError(f"judge.mode={mode} is unknown. Use roster or yes_no.")
-        limits = {"frames": (frames, 64), "concurrency": (concurrency, 256)}
-        for setting, (value, most) in limits.items():
-            if not isinstance(value, int) or not 1 <= value <= most:
-                raise MemreelError(f"judge.{setting} must be a whole number from 1 to {most}.")
         self.client = ChatClient(temperature=temperature, **server)
-        self.concurrency, self._asked_for = concurrency, str(server.get("model"))
+        super().__init__(
+            self.client,
+            mode=mode,
+            frames=frames,
+            max_side=max_side,
+            concurrency=concurrency,
+            max_tokens=max_tokens,
+            schema=schema,
+        )
+        self._asked_for = str(server.get("model"))
         #: The models whose replies count, as `other_than_asked` gives them. Empty for any.
         self.accepted: set[str | None] = set()
-        self._mode, self._frames, self._max_side = mode, frames, max_side
-        self._max_tokens, self._schema = max_tokens, schema
-        self._answers_at_once = max_tokens is not None
-
-    def fingerprint(self) -> dict[str, int]:
-        return {"wording": wording.WORDING_VERSION}
 
     def other_than_asked(self, served: str) -> str | None:
         """Return the served model's name, or None if it is the one that the settings name."""
@@ -67,63 +168,7 @@ class VlmJudge:
         )
         return None if ours.casefold() == theirs.casefold() else theirs
 
-    def frames_to_see(self, clip: Clip) -> list[int]:
-        return evenly_spaced(clip.frame_count, self._frames)
-
-    def judge(self, question: Question, frames: Sequence[Image]) -> Verdict:
-        shown: list[Message] = []
-        for number, frame in enumerate(frames, start=1):
-            shown += [text(f"Frame {number} of {len(frames)}:"), picture(frame, self._max_side)]
-        if self._mode == "yes_no":
-            return self._one_by_one(question, shown)
-        content = [*shown, text(wording.roster_text(question))]
-        document, said = self.ask_for_json(content, wording.reply_schema(question))
-        answers = replies.roster_answers(document or {}, question)
-        is_read = answers and replies.says_who_is_present(document or {}, answers)
-        return Verdict(answers=answers, parse_error=not is_read, replies=said)
-
-    def ask_for_json(
-        self, content: list[Message], schema: Message
-    ) -> tuple[dict[str, Any] | None, tuple[str, ...]]:
-        """Ask for a JSON object, with one reminder. Return it and the replies themselves."""
-        said: list[str] = []
-        for parts in (content, [*content, text(wording.JSON_REMINDER)]):
-            reply = self._complete(parts, self._max_tokens, schema if self._schema else None)
-            said.append(whole(reply, self._max_tokens).text)
-            document = replies.json_object(reply.text, schema["properties"], reply.has_drafts)
-            if document is not None:
-                return document, tuple(said)
-        return None, tuple(said)
-
-    def _one_by_one(self, question: Question, shown: list[Message]) -> Verdict:
-        said = {
-            c.entity_id: self._yes_or_no([*shown, text(wording.yes_no_text(c))])
-            for c in question.roster
-        }
-        answers = {
-            eid: Answer(present=present, score=None if present is None else reply.yes_probability)
-            for eid, reply in said.items()
-            for present in [replies.yes_or_no(reply.text)]
-        }
-        return Verdict(
-            answers=answers,
-            parse_error=all(answer.present is None for answer in answers.values()),
-            unasked=FOLLOW_UPS,
-            replies=tuple(reply.text for reply in said.values()),
-        )
-
-    def _yes_or_no(self, content: list[Message]) -> Completion:
-        """Ask for a few tokens, or for all of them if the model thinks first."""
-        if self._answers_at_once:
-            reply = self._complete(content, _YES_NO_TOKENS, with_probabilities=True)
-            if not reply.is_cut_off or replies.yes_or_no(reply.text) is not None:
-                return reply
-        reply = self._complete(content, self._max_tokens, with_probabilities=True)
-        self._answers_at_once = False
-        return whole(reply, self._max_tokens)
-
-    def _complete(self, *request: Any, **options: Any) -> Completion:
-        reply = self.client.complete(*request, **options)
+    def _checked(self, reply: Completion) -> Completion:
         if reply.model and self.accepted:
             served = self.other_than_asked(reply.model)
             if served not in self.accepted:

@@ -1,4 +1,4 @@
-"""What the `vlm` judge is told, and the shape that its reply must have."""
+"""What a VLM judge is told, and the shape that its reply must have."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -61,12 +61,21 @@ def yes_no_text(candidate: Candidate) -> str:
 
 def reply_schema(question: Question) -> dict[str, Any]:
     """Build the reply's schema. Items go by id, since no server can keep a list distinct."""
-    items = {c.entity_id: object_schema(_fields(c, question)) for c in question.roster}
     extra = {"type": "array", "items": {"type": "string", "maxLength": 40}, "maxItems": 8}
-    return object_schema({"items": object_schema(items), "extra": extra})
+    return object_schema({"items": _items(question, max_count=999), "extra": extra})
 
 
-def _fields(candidate: Candidate, question: Question) -> dict[str, Any]:
+def closed_reply_schema(question: Question) -> dict[str, Any]:
+    """Build a schema with so few values to a field that each can be scored."""
+    return object_schema({"items": _items(question, max_count=99)})
+
+
+def _items(question: Question, max_count: int) -> dict[str, Any]:
+    items = {c.entity_id: object_schema(_fields(c, question, max_count)) for c in question.roster}
+    return object_schema(items)
+
+
+def _fields(candidate: Candidate, question: Question, max_count: int) -> dict[str, Any]:
     def one_of(kind: str, values: Iterable[object]) -> dict[str, Any]:
         return {"type": kind, "enum": list(values)}
 
@@ -78,7 +87,7 @@ def _fields(candidate: Candidate, question: Question) -> dict[str, Any]:
     if candidate.look_options:
         fields["look"] = one_of("integer", range(1, len(candidate.look_options) + 1))
     if candidate.ask_count:
-        fields["count"] = {"type": "integer", "minimum": 0, "maximum": 999}
+        fields["count"] = {"type": "integer", "minimum": 0, "maximum": max_count}
     if candidate.feature:
         eid = candidate.entity_id
         twins = {twin for pair in question.lookalike_pairs if eid in pair for twin in pair}

@@ -7,7 +7,7 @@ from PIL import Image
 
 from adapters.servers.chat import object_schema, picture, text
 from analysis.judges.replies import boolean
-from analysis.judges.vlm import VlmJudge
+from analysis.judges.vlm import ChatJudge
 from analysis.measures.base import Measure, Taken, Values
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
 from testbed import Clip, MemreelError, Run
@@ -23,9 +23,9 @@ can be seen in each strip, and "same" whether the two strips show the very same 
 
 
 class SameEntity(Measure):
-    def __init__(self, judge: VlmJudge) -> None:
-        if not isinstance(judge, VlmJudge):
-            raise MemreelError("The same_entity measure asks a VLM. Add judge=vlm.")
+    def __init__(self, judge: ChatJudge) -> None:
+        if not isinstance(judge, ChatJudge):
+            raise MemreelError("The same_entity measure asks a VLM. Add judge=vlm or local_vlm.")
         self._judge = judge
 
     def measure(self, run: Run, shot: int) -> Values:
@@ -46,7 +46,7 @@ class SameEntity(Measure):
             schema = object_schema({field: {"type": "boolean"} for field in _FIELDS})
             reply, said = self._judge.ask_for_json(content, schema)
             answers = {field: boolean((reply or {}).get(field)) for field in _FIELDS}
-            units.append({"entity": back.eid, **answers, "replies": list(said)})
+            units.append({"entity": back.eid, **answers, "replies": [r.text for r in said]})
         return {"units": units}
 
     @classmethod

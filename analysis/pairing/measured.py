@@ -1,6 +1,6 @@
 """Add what was measured to each shot's counts, on the shots that every condition has it for."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,7 +19,7 @@ from analysis.measures.identity import (
 from analysis.measures.quality import Aesthetics, ClipQuality, ShotDistance
 from analysis.measures.same_entity import SameEntity
 from analysis.measures.views import ReferenceViews
-from analysis.pairing.paired import Paired
+from analysis.pairing.paired import Paired, common_units
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import METRICS, QUALITY, Metric, declared
 from analysis.stats.bootstrap import Floats
@@ -69,7 +69,7 @@ def with_measures(study: Paired) -> Paired:
 def _keep_paired(taken: Sequence[Taken]) -> list[str]:
     """Drop a story's score unless every condition that has that score at all has it there.
 
-    Otherwise a memory would gain by failing to return on the hard paths. Returns what to say.
+    Returns the notes that say so.
     """
     ends = {t.run: t for t in taken if t.values}
     cells = {run: (run.manifest.story, run.manifest.seed) for run in ends}
@@ -83,14 +83,12 @@ def _keep_paired(taken: Sequence[Taken]) -> list[str]:
     ]
     dropped = set()
     for key in {key for end in ends.values() for key in end.counts}:
-        scoring = {run.manifest.condition for run, end in ends.items() if key in end.counts}
-        lacking = {
-            cells[r]
-            for r, end in ends.items()
-            if r.manifest.condition in scoring and key not in end.counts
-        }
+        having = defaultdict(list)
+        for run in (run for run, end in ends.items() if key in end.counts):
+            having[run.manifest.condition].append(cells[run])
+        common = common_units(having)
         for run, end in ends.items():
-            if cells[run] in lacking and key in end.counts:
+            if cells[run] not in common and key in end.counts:
                 del end.counts[key]
                 dropped.add(run.manifest.story)
     if dropped:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from analysis.judges.verdicts import JudgeInfo, read_verdicts
 from analysis.rates.counts import Counts, StudyCounts
@@ -17,6 +17,7 @@ from testbed.store.finding import UNREADABLE, Absent
 
 #: A story and a seed: the unit that conditions are paired on.
 Cell = tuple[str, str]
+Unit = TypeVar("Unit")
 NO_JUDGE = JudgeInfo(name="none", label="")
 # These differ between the stories of one condition.
 _PER_STORY = (
@@ -34,7 +35,7 @@ _PER_STORY = (
 class Pairing:
     #: Leave out whatever is not common to all conditions, instead of refusing.
     shared: bool = False
-    #: `generator` or `prompts`: meant to differ between conditions.
+    #: `generator`, `prompts` or `pictures`: meant to differ between conditions.
     compare: frozenset[str] = frozenset()
 
 
@@ -172,6 +173,7 @@ def pair_up(
         lacking = [f"{n}/{cell[0]}/seed_{cell[1]}" for n, c in grouped.items() if cell not in c]
         fatal = [f"{name} {reasons.get(name, 'is missing')}" for name in lacking]
         fatal += mismatches(present, pairing)
+        fatal += [] if "pictures" in pairing.compare else _other_pictures(present)
         gaps = [*fatal, *_gaps(present, scored, label)]
         problems += gaps
         # One damaged file does not hold up the rest of a study.
@@ -187,9 +189,10 @@ def pair_up(
     problems = list(dict.fromkeys([*problems, *(f"{name} {why}" for name, why in reasons.items())]))
     if not common or (is_unpaired and not pairing.shared):
         remedy = (
-            "Finish and score them, pick --conditions, or analyse the common part with --shared"
+            "Finish and score them, leave a condition out with --without NAME, or analyse the "
+            "common part with --shared"
         )
-        remedy = remedy if common else "No shot is common to all conditions; pick --conditions"
+        remedy = remedy if common else "No shot is common to all conditions; try --without NAME"
         raise MemreelError(f"These runs are not paired: {_listed(problems)}. {remedy}.")
     return Paired(
         next((v.judge for v in verdicts.values() if v), NO_JUDGE),
@@ -250,6 +253,30 @@ def mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:
                     f"{run} has another generator than {first}: {key} is {value}, not {other} "
                     "(--compare generator allows it)"
                 )
+
+
+def _other_pictures(runs: Sequence[Run]) -> Iterator[str]:
+    """Name runs with other pictures than the rest, unless a sweep of them is in their names."""
+    firsts: dict[object, tuple[Run, str | None]] = {}
+    for run in (run for run in runs if not run.manifest.imported):
+        manifest, story = run.manifest, run.story
+        swept = str(manifest.config.get("pictures")) if "_pictures-" in manifest.condition else None
+        hashes = {"given": story.pictures_hash if story.given else None} if manifest.budget else {}
+        # `none` is given no picture, but its likeness is measured against the story's.
+        hashes |= {"own": story.pictures_hash} if story.pictures else {}
+        for kind, own in hashes.items():
+            first, theirs = firsts.setdefault((swept, kind), (run, own))
+            if own != theirs:
+                yield f"{run} has other pictures than {first} (--compare pictures allows it)"
+
+
+def common_units(having: Mapping[str, Collection[Unit]]) -> set[Unit]:
+    """Return the units that a score is compared on: those of every condition that has any.
+
+    Otherwise a condition would gain by lacking the score on the hard ones.
+    """
+    scoring = [set(units) for units in having.values() if units]
+    return set.intersection(*scoring) if scoring else set()
 
 
 def _gaps(

@@ -93,7 +93,7 @@ def write_report(contents: Contents, site: Path, study: Path) -> Path:
 
 
 def _enough(results: Analysis) -> list[str]:
-    sentences = what_is_enough(results.at_its_best())
+    sentences = what_is_enough(results)
     return [*sentences, *meanings_in(*sentences)]
 
 

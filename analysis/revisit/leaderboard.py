@@ -7,6 +7,8 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from analysis.pairing.baselines import choose_baselines
+from analysis.pairing.paired import common_units
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import Analysis
@@ -20,26 +22,35 @@ from stories.notices import warn
 from testbed.disk.files import FORMAT
 
 SUITE_TITLES = {"memobench": "MemoBench", "loop": "WorldAtlas memory loop"}
+_MEANS = (
+    "Means over the clips that every model has a value for, of those that have the metric at all.",
+    "Means over each model's own clips, which may differ.",
+)
 
 
 def leaderboard(
     models: Sequence[ModelResults], baseline: str | None = None, protocol: str = MEMREEL
 ) -> dict[str, Any]:
     """Build the frozen leaderboard, which `memreel tables` also reads."""
-    _check_comparable(models)
+    warnings = _check_comparable(models)
     if protocol != PAPER:
         models = [model.without_false_revisits() for model in models]
     by_name = {model.model: model for model in models}
     if baseline is not None and baseline not in by_name:
         raise MemreelError(f"There is no model {baseline}. Use {short_list(by_name, 12)}.")
-    base = by_name[baseline or models[0].model]
+    base = by_name[choose_baselines({name: {} for name in by_name}, baseline)[0] or models[0].model]
     columns = list(dict.fromkeys(column for model in models for column in model.ranked))
     groups = {clip.id: clip.group for model in models for clip in model.clips}
     numbers = {name: {c: model.numbers(c) for c in columns} for name, model in by_name.items()}
     measured = {clip for by in numbers.values() for found in by.values() for clip in found}
+    common = {c: common_units({name: by[c] for name, by in numbers.items()}) for c in columns}
+    paired = {
+        name: {c: {clip: own[clip] for clip in own if clip in common[c]} for c, own in by.items()}
+        for name, by in numbers.items()
+    }
     diff = {
         name: {
-            c: _paired(numbers[name][c], numbers[base.model][c], groups, Resampler(protocol))
+            c: _difference(paired[name][c], paired[base.model][c], groups, Resampler(protocol))
             for c in columns
         }
         for name in by_name
@@ -58,8 +69,10 @@ def leaderboard(
                 c: bootstrap.rounded(fmean(found.values())) if found else None
                 for c, found in by.items()
             }
-            for name, by in numbers.items()
+            # As published, each model's mean is over whatever clips it has.
+            for name, by in (numbers if protocol == PAPER else paired).items()
         },
+        "paired_clips": {column: len(clips) for column, clips in common.items()},
         "n_clips": len(groups),
         "coverage": {n: {c: len(found) for c, found in by.items()} for n, by in numbers.items()},
         "never_return": {
@@ -67,6 +80,7 @@ def leaderboard(
             for name, model in by_name.items()
             if (count := sum(c.never_returns for c in model.clips))
         },
+        "warnings": warnings,
         "diff": diff,
         "marks": {
             n: {c: {"paper": _mark(d, protocol)} for c, d in by.items()} for n, by in diff.items()
@@ -74,7 +88,9 @@ def leaderboard(
     }
 
 
-def _check_comparable(models: Sequence[ModelResults]) -> None:
+def _check_comparable(models: Sequence[ModelResults]) -> list[str]:
+    """Refuse results that were measured differently. Return what every table must say of them."""
+    warnings = []
     if len({model.suite for model in models}) > 1:
         raise MemreelError("These results come from both suites. Make a leaderboard for each.")
     revisions = {model.revision for model in models if model.revision}
@@ -84,6 +100,7 @@ def _check_comparable(models: Sequence[ModelResults]) -> None:
         if len(revisions) > 1:
             raise MemreelError(remedy)
         warn(remedy)
+        warnings.append(remedy)
     elif len(revisions) > 1:
         raise MemreelError("These results follow different revisions of the metrics. Repeat them.")
     names = [model.model for model in models]
@@ -98,15 +115,16 @@ def _check_comparable(models: Sequence[ModelResults]) -> None:
                     f"{other} and {model.model} were measured with different settings or revisions "
                     f"of models.{role}. Repeat one of them."
                 )
+    return warnings
 
 
-def _paired(
+def _difference(
     ours: Mapping[str, float],
     theirs: Mapping[str, float],
     groups: Mapping[str, str],
     resampler: Resampler,
 ) -> dict[str, Any]:
-    """Compare two models on the clips that both have. A group takes the place of a story."""
+    """Compare two models on their paired clips. A group takes the place of a story."""
     gaps: dict[str, dict[str, Counts]] = defaultdict(lambda: {"": Counts()})
     shared = sorted(ours.keys() & theirs.keys())
     for clip in shared:
@@ -141,21 +159,20 @@ def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
 
     def table(header: Sequence[str], cells: Any, note: str) -> Table:
         rows = [(column, cells(column)) for column in results.metrics]
-        return Table(
-            ["Metric", *header], [rows], [note, *results.cautions_on_returns], results.provenance
-        )
+        notes = [note, *results.cautions_on_returns, *results.warnings]
+        return Table(["Metric", *header], [rows], notes, results.provenance)
 
     covered = f"Clips of {results.n_clips}"
     tables = {
         results.provenance.rstrip("."): table(
             [title for name in results.point for title in (name, covered)],
             means,
-            "Means over the clips that have a value. Only LPIPS is better when lower.",
+            f"{_MEANS[results.protocol == PAPER]} Only LPIPS is better when lower.",
         )
     }
     if results.diff:
         tables[f"Paired differences from {results.baseline}"] = table(
-            [title for name in results.diff for title in (f"Δ {name}", "Clips in both", "Scenes")],
+            [title for name in results.diff for title in (f"Δ {name}", "Clips in all", "Scenes")],
             differences,
             " ".join(interval_notes(results, str(results.baseline))),
         )

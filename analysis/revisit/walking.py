@@ -4,7 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from stories.notices import warn
+from stories.errors import MemreelError
+from testbed.video.reading import VIDEO_SUFFIXES
+
+#: A broken link of these kinds, or to a folder, would leave a video or a model out of the results.
+_WANTED = (*VIDEO_SUFFIXES, ".json")
 
 
 def files_below(folder: Path, is_skipped: Callable[[Path], bool]) -> Iterator[Path]:
@@ -20,5 +24,5 @@ def files_below(folder: Path, is_skipped: Callable[[Path], bool]) -> Iterator[Pa
         for path in (home / name for name in sorted(files) if name[0] != "."):
             if path.exists():
                 yield path
-            else:
-                warn(f"{path} links to nothing, and is left out")
+            elif path.suffix.lower() in _WANTED or not path.suffix[1:].isalpha():
+                raise MemreelError(f"{path} links to nothing. Mend the link, or remove it.")

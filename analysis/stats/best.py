@@ -1,24 +1,57 @@
-"""The conditions that are not shown to be worse than the best."""
+"""Multiple comparisons with the best: what is not ruled out, and what is shown to be close."""
 
 import math
 from collections.abc import Mapping
 
 from analysis.stats.intervals import ALPHA, Resampled
 
+Rates = Mapping[str, Resampled]
 
-def best_set(rates: Mapping[str, Resampled], is_higher_better: bool = True) -> list[str]:
+
+def ranked(rates: Rates, is_higher_better: bool = True) -> list[str]:
+    """Return the conditions that have a value, the best first."""
+    names = (name for name, rate in rates.items() if not math.isnan(rate.value))
+    return sorted(names, key=lambda name: rates[name].value, reverse=is_higher_better)
+
+
+def shared_level(comparisons: int) -> float:
+    """Return the two-sided level of one-sided tests that err in ALPHA of studies between them."""
+    return 2 * ALPHA / max(1, comparisons)
+
+
+def best_set(rates: Rates, is_higher_better: bool = True) -> list[str]:
     """Return the conditions that hold the truly best in 95% of studies.
 
     This is Hsu's comparison with the best. A condition drops out if any other beats it in a paired
     one-sided test, at a level that is divided among the others.
     """
-    sign = 1 if is_higher_better else -1
-    rates = {name: rate for name, rate in rates.items() if not math.isnan(rate.value)}
-    leaders = sorted(rates.values(), key=lambda rate: -sign * rate.value)
-    two_sided = 2 * ALPHA / max(1, len(rates) - 1)
+    order = ranked(rates, is_higher_better)
+    level = shared_level(len(order) - 1)
 
-    def is_beaten(own: Resampled) -> bool:
-        gaps = (other - own for other in leaders if sign * (other.value - own.value) > 0)
-        return any(abs(gap.value) > gap.half_width(two_sided) for gap in gaps)
+    def is_beaten(name: str) -> bool:
+        gaps = (rates[other] - rates[name] for other in order[: order.index(name)])
+        return any(abs(gap.value) > gap.half_width(level) for gap in gaps)
 
-    return [name for name, rate in rates.items() if not is_beaten(rate)]
+    return [name for name in rates if name in order and not is_beaten(name)]
+
+
+def enough_set(rates: Rates, effect: float, is_higher_better: bool = True) -> list[str]:
+    """Return the conditions that are shown to be within `effect` of the truly best.
+
+    Any other may be the best, so each must be non-inferior to all others. Holm's step-down keeps
+    the chance of admitting any that is further behind to 5%.
+    """
+    sign, order = 1 if is_higher_better else -1, ranked(rates, is_higher_better)
+
+    def is_within(name: str, level: float) -> bool:
+        gaps = (rates[other] - rates[name] for other in order if other != name)
+        return all(sign * gap.value + gap.half_width(level) <= effect for gap in gaps)
+
+    left = order
+    while left:
+        # The best is never behind. At least 2, so that a 95% interval never contradicts this.
+        level = shared_level(max(2, min(len(left), len(order) - 1)))
+        left, before = [name for name in left if not is_within(name, level)], left
+        if left == before:
+            break
+    return [name for name in rates if name in order and name not in left]

@@ -8,26 +8,12 @@ import numpy as np
 import scipy
 
 from analysis.stats.bootstrap import rounded
-from analysis.stats.intervals import ALPHA
-
-POWER = 0.8
 
 
 @cache
 def wilson(hits: float, total: float) -> tuple[float, float]:
     low, high = scipy.stats.binomtest(round(hits), round(total)).proportion_ci(method="wilson")
     return low, high
-
-
-def stories_needed(error: float, stories: int, effect: float) -> int | None:
-    """Return how many stories with this error would detect `effect` four times in five."""
-    if not error > 1e-12:
-        return None
-    ratio = error**2 * stories / effect**2
-    needed = max(3, int(scipy.special.ndtri([1 - ALPHA / 2, POWER]).sum() ** 2 * ratio))
-    while needed < scipy.special.stdtrit(needed - 1, [1 - ALPHA / 2, POWER]).sum() ** 2 * ratio:
-        needed += 1
-    return needed
 
 
 def agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, float | None]:

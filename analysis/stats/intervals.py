@@ -41,7 +41,7 @@ class Resampled:
             self.left_out - other.left_out,
             (self.cases + other.cases) / 2,
             (self.limits[0] - other.limits[1], self.limits[1] - other.limits[0]),
-            self.labelled,
+            min(self.labelled, other.labelled),
         )
 
     @property
@@ -151,7 +151,10 @@ class Resampler:
         pull = found.quantile(ALPHA) ** 2 / cases
         middle = (share + pull / 2) / (1 + pull)
         half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-        return {"lo": rounded(max(0, middle - half)), "hi": rounded(min(1, middle + half))}
+        # An error of the judge that no label met can be as common as 3 in the labelled cases.
+        unseen = (found.labelled < 1) * -math.log(ALPHA) / (found.cases.sum() * found.labelled)
+        low, high = min(middle - half, share - unseen), max(middle + half, share + unseen)
+        return {"lo": rounded(max(0, low)), "hi": rounded(min(1, high))}
 
     def contrast(self, cells: Cells, baseline: Cells, metrics: Sequence[str]) -> dict[str, Bounds]:
         """Return paired differences, with the two rates behind each as `a` and `b`."""

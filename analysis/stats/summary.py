@@ -13,13 +13,14 @@ from analysis.rates.metrics import (
     HOLM_FAMILY,
     LOOP_HEADLINE,
     MEMOBENCH_HEADLINE,
+    MEMREEL,
     PAPER,
     REFERENCE_HEADLINE,
     declared,
     in_order,
 )
-from analysis.stats import estimates, marks
-from analysis.stats.best import best_set
+from analysis.stats import estimates, marks, power
+from analysis.stats.best import best_set, enough_set, ranked, shared_level
 from analysis.stats.bootstrap import rounded
 from analysis.stats.intervals import ALPHA, Bounds, Resampled, Resampler, p_value
 
@@ -47,7 +48,7 @@ def headline_of(metrics: Sequence[str]) -> list[str]:
 class Comparison:
     """Each condition's rates, and their differences from its baseline's.
 
-    `labelled` is the share of clips behind counts that a sample has corrected.
+    `labelled` is each condition's share of labelled clips, where a sample has corrected the counts.
     """
 
     def __init__(
@@ -55,13 +56,14 @@ class Comparison:
         counts: StudyCounts,
         baselines: Mapping[str, str],
         resampler: Resampler,
-        labelled: float = 1,
+        labelled: Mapping[str, float] | None = None,
     ) -> None:
         self._counts, self._baselines, self._resampler = counts, baselines, resampler
         self._metrics = metrics = metrics_in(counts)
         self._rates = {
             name: {
-                m: replace(r, labelled=labelled) for m, r in resampler.rates(cells, metrics).items()
+                metric: replace(rate, labelled=labelled[name]) if labelled else rate
+                for metric, rate in resampler.rates(cells, metrics).items()
             }
             for name, cells in counts.items()
         }
@@ -97,34 +99,57 @@ class Comparison:
             **({"holm": family} if with_holm else {}),
         }
 
-    def side_results(self, effect: float, counterparts: Mapping[str, str]) -> dict[str, Any]:
-        needed = {
-            name: {
-                m: estimates.stories_needed(by[m].error, len(by[m].cases), effect)
-                for m in headline_of(self._metrics)
-            }
-            for name, by in self._gaps.items()
-        }
+    def side_results(self, counterparts: Mapping[str, str]) -> dict[str, Any]:
         return {
             "jackknife": {
                 n: {m: _jackknife(gap) for m, gap in by.items()} for n, by in self._gaps.items()
             },
-            "stories_needed": {"effect": effect, "power": estimates.POWER, "stories": needed},
             "wilson": _wilson(self._counts),
             "diff_of_diffs": {
                 name: self._beyond(name, other) for name, other in counterparts.items()
             },
         }
 
-    def best(self, among: Sequence[str]) -> dict[str, list[str]]:
-        """Return the set of the best for each headline metric that has a direction."""
-        known = self._resampler.definitions
-        better = {m: (known.get(m) or declared(m)).better for m in headline_of(self._metrics)}
-        return {
-            metric: best_set({n: self._rates[n][metric] for n in among}, direction == "higher")
-            for metric, direction in better.items()
-            if direction
+    def stories_needed(self, effect: float) -> dict[str, Any]:
+        metrics = [*headline_of(self._metrics), *({"stale_look"} & {*self._metrics})]
+        needed = {
+            name: {m: power.stories_needed(by[m], effect) for m in metrics}
+            for name, by in self._gaps.items()
         }
+        return {"stories_needed": {"effect": effect, "power": power.POWER, "stories": needed}}
+
+    def against_the_best(self, setups: Sequence[Sequence[str]], effect: float) -> dict[str, Any]:
+        """Compare each condition with the best of its setup, in each headline metric."""
+        found: dict[str, dict[str, Any]] = {"best": {}, "enough": {}, "behind": {}}
+        for metric in headline_of(self._metrics):
+            if not (better := (self._resampler.definitions.get(metric) or declared(metric)).better):
+                continue
+            best, enough, is_higher = [], [], better == "higher"
+            behind: dict[str, Any] = {}
+            for names in setups:
+                rates = {name: self._rates[name][metric] for name in names}
+                best += best_set(rates, is_higher)
+                enough += enough_set(rates, effect, is_higher)
+                behind |= self._behind(rates, effect, is_higher)
+            for key, value in (("best", best), ("enough", enough), ("behind", behind)):
+                found[key][metric] = value
+        return found
+
+    def _behind(
+        self, rates: Mapping[str, Resampled], effect: float, is_higher: bool
+    ) -> dict[str, Any]:
+        """Return each condition's gap to the best, and the stories that would bound it."""
+        order, found = ranked(rates, is_higher), dict[str, dict[str, Any]]()
+        # The percentile interval would contradict `enough`, which the paper does not have.
+        resampler = replace(self._resampler, protocol=MEMREEL)
+        level = shared_level(max(2, len(order) - 1))
+        for name in order:
+            gap = rates[order[0]] - rates[name] if is_higher else rates[name] - rates[order[0]]
+            found[name] = {"best": order[0], "diff": 0.0}
+            if name != order[0]:
+                needed = power.stories_needed(gap, effect, level)
+                found[name] |= resampler.difference(gap) | {"stories_needed": needed}
+        return found
 
     def _beyond(self, name: str, other: str) -> dict[str, Any]:
         """Work out how much more a memory gains over its baseline than its counterpart does."""

@@ -1,11 +1,13 @@
 """How much memory is enough: what a sweep of the budget or the capacity found."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from analysis.results import Analysis
 from analysis.tables.layout import Cell, Table, rate_cell
 from analysis.tables.sweeps import settings_of, swept_keys
+from stories.errors import pluralise
 
 LIMITS = ("budget", "capacity")
 #: What memory gains, and what it costs.
@@ -29,54 +31,86 @@ def _per_shot(results: Analysis, name: str, key: str) -> float | None:
 
 
 def what_is_enough(results: Analysis) -> list[str]:
-    """Write a sentence for each limit that was swept."""
-    part, trade = results.corrected or results, trade_in(results)
-    among = (
-        [n for n in part.best.get(trade[0], ()) if results.conditions[n].budget] if trade else []
-    )
-    if not (among and (limits := swept_limits(results))):
+    """Name each setup's smallest setting that is shown to be enough, or say that none is."""
+    if not (swept_limits(results) and (trade := trade_in(results))):
         return []
     if results.n_stories < 2:
         return ["One story cannot show which budget or capacity is enough."]
-    top = max(among, key=lambda name: part.point[name][trade[0]] or 0)
+    if not results.behind:
+        return ["To learn which setting is enough, run `memreel analyze` on this file."]
+    results, setups = results.at_its_best(), defaultdict(list)
+    for name in results.behind.get(trade[0], ()):
+        if name in results.conditions and not results.conditions[name].imported:
+            setups[results.conditions[name].setup].append(name)
+    return [
+        f"With {setup}: {sentence}" if setup else sentence
+        for setup, names in setups.items()
+        if names[1:]
+        for sentence in _sentences(results, names, trade)
+    ]
+
+
+def _sentences(results: Analysis, names: Sequence[str], trade: Sequence[str]) -> Iterator[str]:
+    metric, effect = trade[0], results.options["effect"]
+    behind, label = results.behind[metric], results.metric(metric).label
+
+    def size(name: str) -> tuple[float, ...]:
+        has_memory = results.conditions[name].budget != 0
+        return has_memory, *(limit_of(results, name, key) for key in LIMITS)
 
     def told(name: str) -> str:
-        rates = ((results.metric(m).label, part.point[name].get(m)) for m in trade)
-        said = [f"{label} {rate:.3f}" for label, rate in rates if rate is not None]
+        rates = ((results.metric(m).label, results.point[name].get(m)) for m in trade)
+        said = [f"{title} {rate:.3f}" for title, rate in rates if rate is not None]
         if (delivered := _per_shot(results, name, "references")) is not None:
             said.append(f"{delivered:.1f} references delivered")
-        return f"{name} ({', '.join(said)})"
+        return f"{results.label(name)} ({', '.join(said)})"
 
-    sentences = [f"The best {results.metric(trade[0]).label} is that of {told(top)}."]
-    for key in limits:
-        least = min(
-            among, key=lambda n: (limit_of(results, n, key), -(part.point[n][trade[0]] or 0))
+    enough = [name for name in names if name in results.enough[metric]]
+    least = min(enough, key=lambda name: (size(name), behind[name].diff), default=None)
+    within, best = f"within {effect:g} of the best {label}", behind[names[0]].best
+    if least is None:
+        yield f"These stories cannot tell which setting is {within}, that of {told(best)}."
+    elif least == best:
+        yield f"The smallest setting shown to be {within} is the best itself: {told(least)}."
+    else:
+        gap = behind[least]
+        yield (
+            f"The smallest setting shown to be {within} is {told(least)}. It is {gap.diff:.3f} "
+            f"behind {told(best)}, with a 95% interval from {gap.lo:.3f} to {gap.hi:.3f}."
         )
-        if math.isinf(size := limit_of(results, least, key)):
-            sentences.append(f"Every {key} that was tried is shown to be worse.")
-        else:
-            sentences.append(f"The smallest {key} not shown to be worse is {size}: {told(least)}.")
-            gap = (part.point[top][trade[0]] or 0) - (part.point[least][trade[0]] or 0)
-            if gap > results.options.get("effect", math.inf):
-                sentences[-1] += f" It is {gap:.3f} behind, so more stories may well rule it out."
-    return sentences
+    undecided = [
+        needed
+        for name in names
+        if name not in enough and (least is None or size(name) < size(least))
+        if (needed := behind[name].stories_needed) and (behind[name].lo or 0) <= effect
+    ]
+    if undecided:
+        smaller = f"These stories cannot tell for {pluralise(len(undecided), 'smaller setting')}. "
+        yield (
+            f"{smaller if least else ''}About {max(results.n_stories + 1, *undecided):,} stories "
+            "would show it for a setting that is as good as the best."
+        )
 
 
 def sweep_table(results: Analysis, _: Sequence[str]) -> Table | None:
     if not (swept_limits(results) and (trade := trade_in(results))):
         return None
-    costs = {"references": "References delivered"}
+    results, costs = results.at_its_best(), {"references": "References delivered"}
     if "capacity" in swept_limits(results):
         costs["held"] = "Held (MiB)"
-    # One story shows nothing to be worse.
-    ranked = ["Among the best in"] if results.n_stories > 1 else []
+    sets = {"Shown to be enough in": results.enough, "Not ruled out as best in": results.best}
+    # One story shows nothing either way.
+    sets = {title: sets[title] for title in sets if sets[title] and results.n_stories > 1}
 
     def cells(name: str) -> list[Cell]:
-        best_in = (results.metric(m).label for m in trade if name in results.best.get(m, ()))
         spent = [Cell(_per_shot(results, name, key)) for key in costs]
         rates = [rate_cell(results, results, name, metric) for metric in trade]
-        return [*spent, *rates, *([Cell(", ".join(best_in))] if ranked else [])]
+        labels = (
+            ", ".join(results.metric(m).label for m in trade if name in members.get(m, ()))
+            for members in sets.values()
+        )
+        return [*spent, *rates, *map(Cell, labels)]
 
     rows = [(results.label(name), cells(name)) for name in results.conditions]
-    header = ["Condition", *costs.values(), *(results.metric(m).label for m in trade), *ranked]
+    header = ["Condition", *costs.values(), *(results.metric(m).label for m in trade), *sets]
     return Table(header, [rows], [results.provenance, *what_is_enough(results)], results.provenance)

@@ -8,13 +8,13 @@ from typing import Any
 
 from analysis.causes.effects import EFFECTS
 from analysis.causes.shares import ATTRIBUTION
-from analysis.results import ANALYSIS, Analysis, Mark
+from analysis.results import ANALYSIS, Analysis, Mark, read_analysis_file
 from analysis.stats.estimates import pooled_agreement
 from analysis.stats.marks import mark_of
 from analysis.tables.causes import EFFECT_HEADINGS, STAGE_HEADINGS, effect_tables, share_tables
 from analysis.tables.layout import Table
 from stories.errors import MemreelError
-from stories.textfiles import read_document, validated
+from stories.textfiles import validated
 from testbed.disk.files import check_format
 
 _PAPER_TITLES = {
@@ -117,7 +117,7 @@ def cause_tables(path: Path) -> dict[str, Table] | None:
     if path.is_dir():
         files = filter(Path.is_file, (path / ATTRIBUTION, path / EFFECTS))
         return {name: t for file in files for name, t in (cause_tables(file) or {}).items()}
-    document = read_document(path)
+    document = read_analysis_file(path)
     if not isinstance(document, dict) or not document.keys() & {"shares", "effects"}:
         return None
     check_format(document, path)
@@ -131,7 +131,7 @@ def read_frozen(paths: Sequence[Path]) -> list[Analysis]:
     found, paper, last = [], _PaperFiles(), None
     for path in dict.fromkeys(paths):
         path = path / ANALYSIS if path.is_dir() else path
-        document = read_document(path)
+        document = read_analysis_file(path)
         if not isinstance(document, dict) or not isinstance(document.get("point"), dict):
             raise MemreelError(f"{path} holds no frozen results. `memreel analyze` writes them.")
         if "format" in document or "baseline" in document:

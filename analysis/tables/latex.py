@@ -61,7 +61,7 @@ def _caption(table: Table) -> list[str]:
     if any(table.better.get(text) for text in (*table.header, *(label for label, _ in rows))):
         said.append("Arrows point the better way.")
     if any(cell.is_best for _, cells in rows for cell in cells):
-        said.append("In bold, for the headline rates: not shown to be worse than the best.")
+        said.append("In bold: the best value.")
     return said
 
 

@@ -27,7 +27,7 @@ class Cell:
     survives_holm: bool = False
     #: Where the report shows the shots behind it.
     link: str = ""
-    #: Its condition is not shown to be worse than the best.
+    #: It is the best value of its setup.
     is_best: bool = False
 
 
@@ -95,8 +95,23 @@ def _cases(results: Analysis, metric: str) -> str:
 def rate_cell(
     results: Analysis, part: Summary, name: str, metric: str, mark: str = "", holm: bool = False
 ) -> Cell:
-    is_best = results.n_stories > 1 and name in part.best.get(metric, ())
-    return Cell(part.point.get(name, {}).get(metric), mark, holm, is_best=is_best)
+    value = part.point.get(name, {}).get(metric)
+    return Cell(value, mark, holm, is_best=has_best_value(results, part, name, metric))
+
+
+def has_best_value(results: Analysis, part: Summary, name: str, metric: str) -> bool:
+    """Return whether no usable condition of its setup has a better value, and some has a worse."""
+    own, better = results.conditions.get(name), results.metric(metric).better
+    if own is None or own.privileged or not better:
+        return False
+    values = {
+        value
+        for other, facts in results.conditions.items()
+        if (facts.setup, facts.imported, facts.privileged) == (own.setup, own.imported, False)
+        if (value := part.point.get(other, {}).get(metric)) is not None
+    }
+    pick = max if better == "higher" else min
+    return len(values) > 1 and part.point.get(name, {}).get(metric) == pick(values)
 
 
 def paired_cells(results: Analysis, part: Summary, name: str, metrics: Sequence[str]) -> list[Cell]:
@@ -146,10 +161,13 @@ def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
         for metric, count in results.coverage[name].items()
         if count and count != results.n_clips
     ]
+    is_paired = results.paired_clips and results.protocol != PAPER
+    paired = " Means are over the clips that all models have." if is_paired else ""
     return [
         f"{results.provenance} {results.n_clips} clips of {results.n_stories} scenes.",
-        *([f"Means over fewer clips: {'; '.join(gaps)}."] if gaps else []),
+        *([f"Values for fewer clips: {'; '.join(gaps)}.{paired}"] if gaps else []),
         *results.cautions_on_returns,
+        *results.warnings,
         *interval_notes(results, str(results.baseline)),
     ]
 

@@ -7,7 +7,7 @@ from analysis.comparison.breakdowns import CASES, COSTS
 from analysis.rates.metrics import GAP_BINS, REFERENCE_HEADLINE, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Interval, Summary
 from analysis.stats.summary import headline_of
-from analysis.tables.layout import Cell, Table, difference_cell, notes, paired_cells
+from analysis.tables.layout import Cell, Table, difference_cell, has_best_value, notes, paired_cells
 
 Groups = list[list[tuple[str, list[Cell]]]]
 
@@ -140,7 +140,7 @@ def without_the_judges_error(results: Analysis, metrics: Sequence[str]) -> Table
         (
             results.label(name),
             [Cell(part.labelled[name])]
-            + [estimate_cell(part, name, metric) for metric in metrics]
+            + [estimate_cell(results, part, name, metric) for metric in metrics]
             + [difference_cell(results, part, name, metric) for metric in metrics],
         )
         for name in results.conditions
@@ -152,11 +152,11 @@ def without_the_judges_error(results: Analysis, metrics: Sequence[str]) -> Table
     return Table(header, [rows], said, provenance)
 
 
-def estimate_cell(part: Summary, name: str, metric: str) -> Cell:
+def estimate_cell(results: Analysis, part: Summary, name: str, metric: str) -> Cell:
     value = part.point.get(name, {}).get(metric)
     bounds = part.interval.get(name, {}).get(metric, Interval())
     found = None if value is None else Estimate(value=value, lo=bounds.lo, hi=bounds.hi)
-    return Cell(found, is_best=bounds.lo is not None and name in part.best.get(metric, ()))
+    return Cell(found, is_best=has_best_value(results, part, name, metric))
 
 
 def by_dataset(results: Analysis, metrics: Sequence[str]) -> Table | None:
@@ -192,7 +192,9 @@ def by_history(results: Analysis, _: Sequence[str]) -> Table | None:
             (
                 results.label(name),
                 [Cell(minutes), Cell(sum(part.cases(name, f"ref_precision/{minutes}")))]
-                + [estimate_cell(part, name, f"{m}/{minutes}") for m in REFERENCE_HEADLINE],
+                + [
+                    estimate_cell(results, part, name, f"{m}/{minutes}") for m in REFERENCE_HEADLINE
+                ],
             )
             for minutes in history_lengths(part)
         ]

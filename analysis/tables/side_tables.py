@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from analysis.results import Analysis, Correlation, Difference, Subset
+from analysis.results import Analysis, Correlation, Difference, StoriesNeeded, Subset
 from analysis.stats.summary import headline_of
 from analysis.tables.layout import Cell, Table
 
@@ -43,14 +43,22 @@ def by_reference_count(results: Analysis, _: Metrics) -> Table | None:
 
 
 def stories_needed(results: Analysis, _: Metrics) -> Table | None:
-    if not (needed := results.stories_needed) or results.n_stories < 2:
+    if not (needed := _planned(results)) or results.n_stories < 2:
         return None
-    rows = [(results.label(n), [*map(Cell, by.values())]) for n, by in needed.stories.items()]
+    metrics = headline_of(results.metrics)
+    rows = [
+        (results.label(name), [Cell(by.get(metric)) for metric in metrics])
+        for name, by in needed.stories.items()
+    ]
     note = (
-        f"To detect a difference of {needed.effect} with power {needed.power}, if stories vary as "
-        "these do."
+        f"To detect a difference of {needed.effect} with power {needed.power}, judged by how "
+        f"these {results.n_stories} stories vary."
     )
     return _table(results, ["Condition", *_headline(results, "")], rows, note)
+
+
+def _planned(results: Analysis) -> StoriesNeeded | None:
+    return (results.corrected and results.corrected.stories_needed) or results.stories_needed
 
 
 def overlap(results: Analysis, _: Metrics) -> Table | None:

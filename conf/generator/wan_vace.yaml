@@ -13,9 +13,8 @@ device: cuda
 dtype: bfloat16
 offload: ${offload}
 attention: sdpa # or one of diffusers' backends: see docs/gpu.md
-compile: false # the transformer's repeated blocks
-cache: ${cache} # encoded prompts
-cache_gib: ${cache_gib}
+compile: ${compile}
 vae_dtype: float32
-decode_dtype: null # bfloat16 decodes faster, in half the memory
+decode_dtype: ${.dtype} # null decodes in vae_dtype
 vae_tiling: ${vae_tiling}
+version: 2 # of decoding and resizing; studies that were begun with 1 keep it

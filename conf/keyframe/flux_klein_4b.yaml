@@ -11,6 +11,4 @@ device: ${device}
 dtype: bfloat16
 offload: ${offload}
 attention: sdpa # or one of diffusers' backends: see docs/gpu.md
-compile: false # the transformer's repeated blocks
-cache: ${cache} # encoded prompts
-cache_gib: ${cache_gib}
+compile: ${compile}

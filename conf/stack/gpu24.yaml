@@ -6,9 +6,8 @@ defaults:
   - override /prompt_encoder: qwen3_600m
   - override /text_frame_encoder: siglip2_512
   - override /frame_encoder: dinov2_base
-  - override /judge: vlm_8b
+  - override /judge: local_vlm_8b
   - override /locator: grounding_dino
 
 device: cuda
 offload: model
-vae_tiling: true

@@ -6,7 +6,7 @@ defaults:
   - override /prompt_encoder: qwen3_4b
   - override /text_frame_encoder: siglip2_512
   - override /frame_encoder: dinov3_base
-  - override /judge: vlm
+  - override /judge: local_vlm_32b
   - override /locator: grounding_dino
 
 device: cuda

@@ -131,6 +131,14 @@ def _likeness(look: Look, mention: Mention) -> float:
     return sum(agreed) / len(agreed) if agreed else 0.5
 
 
+def implied_traits(look: Look) -> dict[str, str]:
+    """Return what the painter always makes of the traits that a description leaves open."""
+    if look.get("shape") == PERSON:
+        drawn = ("sex",) if look.get("sex") == "man" else ("sex", "hairstyle")
+        return {trait: values[0] for trait, values in PUPPET_FORMS.items() if trait not in drawn}
+    return {"colour": natural_colour(look["shape"])} if "shape" in look else {}
+
+
 def _invent_person(roll: random.Random, known: Look, described: bool) -> dict[str, str]:
     look = {trait: values[0] for trait, values in PUPPET_FORMS.items()}
     sex = roll.choice(PUPPET_FORMS["sex"])

@@ -3,7 +3,9 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import TypeVar
 
+from generators.cutout.casting import implied_traits
 from generators.cutout.looks import Figure, Look, fits
 from generators.cutout.mentions import described_look
 from generators.cutout.staging import centres
@@ -11,12 +13,17 @@ from stories.errors import MemreelError
 from stories.gold import Entity, Gold
 from testbed import Run
 from testbed.contracts import Box
-from testbed.judging import Answer, Candidate, Question, Subject, Verdict
+from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
 from testbed.store.records import ShotRecord
+
+Key = TypeVar("Key")
 
 
 class ExactJudge:
-    """Takes a figure that fits one of an entity's looks for that entity, in that state."""
+    """Takes a figure that fits one of an entity's looks for that entity, in that state.
+
+    It abstains where the painter makes the same of two looks.
+    """
 
     name = "exact"
 
@@ -47,6 +54,7 @@ class ExactJudge:
                 candidate,
                 gold.entities[candidate.entity_id],
                 [figure for figure, entities in shown if candidate.entity_id in entities],
+                any(entities == {candidate.entity_id} for _, entities in shown),
             )
             for candidate in question.roster
         }
@@ -82,7 +90,7 @@ def _looks(entity: Entity) -> dict[str, Look]:
     return {text: _traits(entity.name, text, entity.kind) for text in entity.looks.values()}
 
 
-def _closest(figure: Look, looks: dict[str, Look]) -> list[str]:
+def _closest(figure: Look, looks: dict[Key, Look]) -> list[Key]:
     """Return the looks that fit, less those that another fitting look spells out more fully."""
     fitting = {key: look for key, look in looks.items() if fits(figure, look)}
     return [
@@ -92,41 +100,72 @@ def _closest(figure: Look, looks: dict[str, Look]) -> list[str]:
     ]
 
 
+def _alike(one: Look, other: Look) -> bool:
+    """Return whether two looks differ only in what the painter fills in by itself."""
+    return implied_traits(one) | dict(one) == implied_traits(other) | dict(other)
+
+
 def _entities_of(figure: Look, gold: Gold) -> set[str]:
+    """Return the entities that a figure may be."""
     looks = {
-        f"{eid}\0{text}": look
+        (eid, text): look
         for eid, entity in gold.entities.items()
         for text, look in _looks(entity).items()
     }
-    return {key.partition("\0")[0] for key in _closest(figure, looks)}
+    closest = [looks[key] for key in _closest(figure, looks)]
+    return {eid for (eid, _), look in looks.items() if any(_alike(look, c) for c in closest)}
 
 
-def _answer(candidate: Candidate, entity: Entity, figures: Sequence[Figure]) -> Answer:
+def _is_look_clear(figure: Look, entity: Entity) -> bool:
+    looks = _looks(entity)
+    shown = _closest(figure, looks)
+    return len(shown) == 1 and not any(_hides(entity, shown[0], o) for o in looks.keys() - shown)
+
+
+def _hides(entity: Entity, shown: str, other: str) -> bool:
+    """Return whether the painter, asked for the other look, may well have painted the one shown."""
+    looks, order = _looks(entity), [entity.first_look, *entity.looks.values()]
+    # A change that adds nothing that the painter knows leaves the figure as it was.
+    is_unpainted = order.index(other) > order.index(shown) and fits(looks[shown], looks[other])
+    return is_unpainted or _alike(looks[shown], looks[other])
+
+
+def _answer(
+    candidate: Candidate, entity: Entity, figures: Sequence[Figure], is_sure: bool
+) -> Answer:
     if not figures:
         return Answer(present=False)
+    if not is_sure:
+        return Answer(skipped=FOLLOW_UPS)
     looks = [text for figure in figures for text in _closest(figure.look, _looks(entity))]
     options = (i for i, option in enumerate(candidate.look_options) if option in looks)
     state = "changed" if candidate.expected_look in looks else "default"
+    answer = {
+        "present": True,
+        "count": sum(figure.count for figure in figures) if candidate.ask_count else None,
+        "instance_match": candidate.entity_id if candidate.feature else None,
+    }
+    if not all(_is_look_clear(figure.look, entity) for figure in figures):
+        return Answer.model_validate(answer | {"skipped": ("state",)})
     return Answer.model_validate(
-        {
-            "present": True,
-            "state": state if candidate.expected_look else None,
-            "look": next(options, None),
-            "count": sum(figure.count for figure in figures) if candidate.ask_count else None,
-            "instance_match": candidate.entity_id if candidate.feature else None,
-        }
+        answer | {"state": state if candidate.expected_look else None, "look": next(options, None)}
     )
 
 
 def confusions(gold: Gold) -> Iterator[str]:
-    """Name the entities and states that look the same in the cut-out world."""
+    """Name the entities and states on which the judge abstains, as they look the same here."""
     looks = [
-        (entity, label, _looks(entity)[text])
+        (entity, label, text, _looks(entity)[text])
         for entity in gold.entities.values()
         for label, text in entity.looks.items()
     ]
-    for (one, state, look), (other, other_state, other_look) in itertools.combinations(looks, 2):
-        if look == other_look and one is other:
+    for (one, state, text, look), (
+        other,
+        other_state,
+        other_text,
+        other_look,
+    ) in itertools.combinations(looks, 2):
+        if one is other and (_hides(one, text, other_text) or _hides(one, other_text, text)):
             yield f"the states {state} and {other_state} of {one.name}"
-        elif look == other_look:
+        elif one is not other and _alike(look, other_look):
             yield f"{one.name} and {other.name}"

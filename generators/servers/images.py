@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from PIL import Image
@@ -14,7 +15,10 @@ from generators.servers.replicas import ServedStage, Upload, failure
 from testbed import ReferenceImage
 from testbed.errors import ContractError
 from testbed.loop.remote import current_shot
+from testbed.parts import Probe
 from testbed.video.pictures import png_of, without_transparency
+
+_STEPS = "num_inference_steps"
 
 
 class ServedPainter(ServedStage):
@@ -33,27 +37,57 @@ class ServedPainter(ServedStage):
     ) -> None:
         super().__init__(**settings)
         self.size = width, height
-        self._sampling = {"num_inference_steps": steps, "guidance_scale": guidance}
+        self._sampling = {_STEPS: steps, "guidance_scale": guidance}
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
         return Keyframe(self._painted(prompt, [r.image for r in references], seed))
 
-    def probe(self, budget: int) -> bool:
-        return self._is_probed and probes.probe_painter(self._painted, [*self._replicas], budget)
+    def probe(self, budget: int, earlier: Probe | None = None) -> Probe:
+        found = super().probe(budget, earlier)
+        if "vllm" in self._engines and _STEPS not in (
+            *self._fields(**self._sampling),
+            *found.agreed,
+        ):
+            objection = (
+                "vLLM-Omni applies --default-sampling-params only to shots with references, so "
+                "conditions could be sampled unequally. Set keyframe.steps, and keyframe.guidance "
+                "if the model uses it."
+            )
+            return replace(found, objection=objection)
+        return found
+
+    def _probed(self, budget: int) -> Probe:
+        replicas, given = [*self._replicas], self._fields(**self._sampling)
+        found = probes.probe_painter(self._painted, replicas, budget, self._overlapping_jobs)
+        if not found.sample:
+            return found
+        unset = [field for field in self._sampling if field not in given]
+        return replace(found, agreed=probes.agreed_defaults(self._painted, replicas[0], unset))
+
+    def _fixed_renders(self, at: str) -> list[Image.Image]:
+        return probes.fixed_pictures(self._painted, at)
 
     def _painted(
-        self, prompt: str, pictures: Sequence[Image.Image], seed: int, at: str | None = None
+        self,
+        prompt: str,
+        pictures: Sequence[Image.Image],
+        seed: int,
+        at: str | None = None,
+        /,
+        **sampling: float,
     ) -> Image.Image:
         size = "{}x{}".format(*self.size)
         # SGLang and FastVideo would otherwise send a link to a JPEG.
         reply = {"response_format": "b64_json", "output_format": "png"}
-        fields = self._fields(prompt=prompt, size=size, seed=seed, **self._sampling, **reply)
+        fields = (
+            self._fields(prompt=prompt, size=size, seed=seed, **self._sampling, **reply) | sampling
+        )
         uploads = [("image", (f"{i}.png", png_of(p), "image/png")) for i, p in enumerate(pictures)]
         receipt = self._receipt(fields, uploads)
         if png := receipt.read(".png"):
             return _decoded(png)
         with self._slot(at) as key:
-            replica = self._replicas[key]
+            self._wait_until_idle(replica := self._replicas[key])
             image = self._requested(replica, fields | {"model": self._model_of(replica)}, uploads)
         if image.size != self.size:
             raise ContractError(

@@ -3,19 +3,31 @@
 import hashlib
 import re
 import threading
+import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from typing import Any
 
+from PIL import Image
+
 from adapters.servers.connection import AttemptError, Connection, TransportError
+from generators.servers import probes
 from stories.errors import MemreelError, short_list
 from testbed.disk.files import json_digest, replacing
 from testbed.errors import ContractError, RefusedError
+from testbed.identity import CHECKPOINT
 from testbed.loop.remote import current_shot
-from testbed.parts import Part
+from testbed.parts import Part, Probe
 
 #: The codes by which OpenAI, Azure and LiteLLM turn a prompt down.
 _REFUSAL = re.compile(r"content_?policy_?violation|moderation_blocked|content_filter", re.I)
+#: What precedes a model's name and revision in the Hugging Face cache, and differs by machine.
+_HUB_CACHE = re.compile(r".*/(?=models--[^/]+/snapshots/)")
+_CHECKPOINT = CHECKPOINT.removeprefix(".")
+#: By server, for those that take one job at a time. Both stages may be on one.
+_turns = defaultdict[str, threading.Lock](threading.Lock)
 Upload = tuple[str, tuple[str, bytes, str]]
 
 
@@ -42,11 +54,40 @@ class ServedStage(Part):
         self._slots, self._counting = threading.BoundedSemaphore(concurrency), threading.Lock()
         self._load = dict.fromkeys(self._replicas, 0)
         self._served: dict[str, str] = {}
+        self._engines: set[str] = set()
+        self._concurrency, self._is_serial = concurrency, False
 
     def fingerprint(self) -> dict[str, str]:
         for replica in self._replicas.values():
             self._model_of(replica)
         return dict(self._served)
+
+    def probe(self, budget: int, earlier: Probe | None = None) -> Probe:
+        if not self._is_probed:
+            found = Probe(budget)
+        elif earlier and earlier.budget >= budget and self._renders_as_in(earlier):
+            found = earlier
+        else:
+            found = self._probed(budget)
+        self._is_serial |= found.is_serial
+        return replace(found, is_serial=self._is_serial)
+
+    def _probed(self, budget: int) -> Probe:
+        raise NotImplementedError
+
+    def _fixed_renders(self, at: str) -> list[Image.Image]:
+        raise NotImplementedError
+
+    def _renders_as_in(self, earlier: Probe) -> bool:
+        """Check that a saved probe still holds, since weights can change under one name."""
+        return not earlier.sample or all(
+            probes.matches(earlier, self._fixed_renders(key)) for key in self._replicas
+        )
+
+    @property
+    def _overlapping_jobs(self) -> int:
+        """How many jobs to try on one replica at once."""
+        return 1 if self._is_serial else self._concurrency
 
     def _model_of(self, replica: Connection) -> str:
         """Return the name to ask for. Some servers use what they have, whatever is asked."""
@@ -55,15 +96,21 @@ class ServedStage(Part):
         if name is None or (listed and name not in listed):
             choices = f" It has {short_list(listed, 12)}." if listed else ""
             raise MemreelError(f"Name one of the models of {replica.shown} with .model=.{choices}")
-        if self._model and _basename(self._model) != _basename(name):
+        if self._model and not _is_one_name(self._model, name):
             raise ContractError(f"{replica.shown} serves {name}, and not {self._model}.")
-        # vLLM and SGLang give the checkpoint behind an alias as its root.
-        served = {"served": _basename(str(listed.get(name, {}).get("root") or name))}
-        self._served = self._served or served
-        if self._served != served:
+        card = listed.get(name, {})
+        self._engines.add(engine := str(card.get("owned_by")))
+        # FastVideo runs each job on a thread of its own, and all of them read one pipe.
+        self._is_serial |= engine == "fastvideo"
+        # vLLM gives the checkpoint behind an alias as its root. SGLang gives the alias again.
+        root = str(card.get("root") or name)
+        path = (_sglang_checkpoint(replica) if engine == "sglang" else None) or root
+        path = _HUB_CACHE.sub("", path.rstrip("/"))
+        self._served = self._served or {"served": _basename(root), _CHECKPOINT: path}
+        if self._served[_CHECKPOINT] != path:
             raise ContractError(
-                f"{replica.shown} serves {served['served']}, where this sweep has "
-                f"{self._served['served']}. Serve one model at every url."
+                f"{replica.shown} serves {path}, where this sweep has "
+                f"{self._served[_CHECKPOINT]}. Serve one model, from one path, at every url."
             )
         return name
 
@@ -77,18 +124,35 @@ class ServedStage(Part):
                 )
                 # It goes to the back, so that replicas which are equally busy take turns.
                 self._load[key] = self._load.pop(key) + 1
+                turn = _turns[self._replicas[key].shown] if self._is_serial else nullcontext()
             try:
-                yield key
+                with turn:
+                    yield key
             finally:
                 with self._counting:
                     self._load[key] -= 1
+
+    def _wait_until_idle(self, replica: Connection) -> None:
+        """On a serial server, wait for jobs that are not this command's, such as a killed one's."""
+
+        def is_busy(jobs: Any) -> bool:
+            return any(job["status"] in ("queued", "in_progress") for job in jobs["data"])
+
+        deadline = time.monotonic() + replica.timeout
+        # Not every server lists its jobs.
+        with suppress(AttemptError):
+            while self._is_serial and replica.ask("GET", "videos", is_busy):
+                if time.monotonic() > deadline:
+                    raise TransportError(f"{replica.shown} is still busy with another job.")
+                current_shot().render_queue.sleep(0.5)
 
     def _fields(self, **fields: Any) -> dict[str, Any]:
         return {key: value for key, value in (fields | self._extra).items() if value is not None}
 
     def _receipt(self, fields: Mapping[str, Any], uploads: Sequence[Upload]) -> "Receipt":
         pictures = [hashlib.sha256(content).hexdigest() for _, (_, content, _) in uploads]
-        return Receipt(json_digest([self._served or self.fingerprint(), fields, pictures])[:32])
+        model = {"served": (self._served or self.fingerprint())["served"]}
+        return Receipt(json_digest([model, fields, pictures])[:32])
 
 
 class Receipt:
@@ -120,6 +184,26 @@ def failure(replica: Connection, error: AttemptError) -> MemreelError:
         return ContractError(f"{replica.shown} refuses the key. {replica.key_advice}")
     kind = TransportError if error.is_retryable else ContractError
     return kind(f"{replica.shown} did not render it ({error}).")
+
+
+def _sglang_checkpoint(replica: Connection) -> str | None:
+    try:
+        path = replica.retried(
+            lambda: replica.ask("GET", "../model_info", lambda info: info.get("model_path"))
+        )
+    except AttemptError as error:
+        if error.is_retryable:
+            raise TransportError(f"{replica.shown} does not name its model ({error}).") from error
+        return None
+    return str(path) if path else None
+
+
+def _is_one_name(first: str, second: str) -> bool:
+    """Return whether one is the other's last parts, or an id whose folder the other may be."""
+    if first.startswith("/") != second.startswith("/"):
+        return _basename(first) == _basename(second)
+    short, long = sorted((f"/{name.strip('/')}" for name in (first, second)), key=len)
+    return long.endswith(short)
 
 
 def _basename(model: str) -> str:

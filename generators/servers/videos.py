@@ -4,6 +4,7 @@ import json
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,6 +19,7 @@ from stories.errors import MemreelError
 from testbed import Rendering
 from testbed.errors import ContractError
 from testbed.loop.remote import current_shot
+from testbed.parts import Probe
 from testbed.video.pictures import png_of
 from testbed.video.reading import decode, refuse_hdr
 
@@ -47,8 +49,17 @@ class ServedVideo(ServedStage):
         self._size, self._frames, self._fps, self._timeout = (width, height), frames, fps, timeout
         self._sampling = {"num_inference_steps": steps, "guidance_scale": guidance}
 
-    def probe(self, budget: int) -> bool:
-        return self._is_probed and probes.probe_video(self.animate, [*self._replicas])
+    def probe(self, budget: int, earlier: Probe | None = None) -> Probe:
+        # It sees no references, so a probe holds for any budget.
+        return super().probe(
+            budget, earlier and replace(earlier, budget=max(budget, earlier.budget))
+        )
+
+    def _probed(self, budget: int) -> Probe:
+        return probes.probe_video(self.animate, [*self._replicas], budget, self._overlapping_jobs)
+
+    def _fixed_renders(self, at: str) -> list[Image.Image]:
+        return probes.fixed_frames(self.animate, at)
 
     def animate(
         self, keyframe: Image.Image, prompt: str, seed: int, at: str | None = None
@@ -84,6 +95,7 @@ class ServedVideo(ServedStage):
             replica = self._replicas[key]
             named = fields | {"model": self._model_of(replica)}
             if job is None:
+                self._wait_until_idle(replica)
                 job = self._submitted(replica, named, uploads)
                 receipt.write(".job", json.dumps([key, job]).encode())
             route = f"videos/{quote(job, safe='=').replace('.', '%2E')}"

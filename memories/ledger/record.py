@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 from pydantic import BaseModel
 from pydantic.json_schema import SkipJsonSchema
 
+from testbed import name_key
 from testbed.contracts import Box
 
 Kind = Literal["person", "thing", "place"]
@@ -118,7 +119,7 @@ class Record(BaseModel):
         return any("（" in prompt for prompt in [p for p in self.prompts if p][:3])
 
     def entry(self, name: str) -> Entry | None:
-        return next((e for e in self.ledger if e.name.casefold() == name.casefold()), None)
+        return next((e for e in self.ledger if name_key(e.name) == name_key(name)), None)
 
 
 class Reader(Protocol):

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import yaml
 
+from testbed import normalized
+
 _TOKEN = re.compile(r"（([^）]*)）|\(([^)]*)\)|('s\b|(?<=s)'(?!\w)|\w+(?:-\w+)*|[^\s\w'\"“”])")
 _QUOTE = re.compile(r"\"[^\"]*\"|“[^”]*”|(?<!\w)'[^']+'(?!\w)")
 # A line such as "Ada: a woman in red", above the action.
@@ -39,7 +41,7 @@ class Token:
 
 def tokens(text: str) -> list[Token]:
     found: list[Token] = []
-    text = _CARD.sub(r"\1（\2）.\n", text.replace("’", "'"))
+    text = _CARD.sub(r"\1（\2）.\n", normalized(text))
     quotes = [match.span() for match in _QUOTE.finditer(text)]
     for match in _TOKEN.finditer(text):
         if match[3]:

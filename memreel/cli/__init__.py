@@ -8,9 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
+from traceback import format_exception
+from types import ModuleType
 
 from stories.errors import MemreelError
 from stories.notices import notices_to
+from stories.secrets import without_secrets
 
 __all__ = ["main"]
 
@@ -60,23 +63,41 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if command not in _COMMANDS:
             raise MemreelError(f"{command!r} is not a command. Use {', '.join(_COMMANDS)}.")
-        module = import_module(f"memreel.cli.{_MODULES.get(command, command)}")
+        module = _module_of(command)
         with _stoppable(), notices_to(_printer()):
             status: int = module.main(rest)
     except MemreelError as error:
-        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        _print_error(f"error: {error}", *getattr(error, "__notes__", ()))
         return 1
     except BrokenPipeError:
         return 1
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
         remedy = "Check the path, its permissions and the free space."
-        print(f"error: {error.strerror or error}{place}. {remedy}", file=sys.stderr)
+        _print_error(f"error: {error.strerror or error}{place}. {remedy}")
         return 1
     except KeyboardInterrupt as stop:
         print("\nStopped. Finished work is saved; the same command resumes.", file=sys.stderr)
         return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+    except Exception:
+        # Python prints what ends the process, and a plug-in's message may quote its key.
+        sys.excepthook = lambda *raised: _print_error("".join(format_exception(*raised)).rstrip())
+        raise
     return status
+
+
+def _print_error(*lines: str) -> None:
+    print(without_secrets("\n".join(lines)), file=sys.stderr)
+
+
+def _module_of(command: str) -> ModuleType:
+    try:
+        return import_module(f"memreel.cli.{_MODULES.get(command, command)}")
+    except ModuleNotFoundError as error:
+        raise MemreelError(
+            f"`memreel {command}` needs {error.name}, which is not installed. "
+            "Install all of Memreel, with `pip install .` in its clone."
+        ) from error
 
 
 def _printer() -> Callable[[str, bool], None]:

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from analysis.comparison.options import Options
+from analysis.comparison.options import COMPARABLE, Options
 from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import ANALYSIS
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
@@ -29,17 +29,16 @@ def add_options(parser: Parser) -> None:
     add("--second-judge", metavar="JUDGE", help="also give agreement and changed conclusions")
     add("--correct-with", metavar="JUDGE", help="take out the judge's error, by a labelled sample")
     add("--conditions", type=listed, metavar="A,B", help="only these, in this order")
+    add("--without", type=listed, action="extend", metavar="NAME", help="all but these")
     add("--shared", action="store_true", default=None, help="use only what all conditions share")
-    add(
-        "--compare", action="append", choices=("generator", "prompts"), help="allow these to differ"
-    )
+    add("--compare", action="append", choices=COMPARABLE, help="allow these to differ")
     add(
         "--protocol",
         choices=(MEMREEL, PAPER),
         help="paper: intervals and rates exactly as published",
     )
     add("--draws", type=int, help="bootstrap draws (default: 2000)")
-    add("--effect", type=float, help="the difference to plan a study for (default: 0.05)")
+    add("--effect", type=float, help="the smallest difference that matters (default: 0.05)")
     add("--looks", type=_numbers, metavar="10,20,30", help="say at these sizes whether to stop")
     add("--contrast", metavar="CONDITION:METRIC", help="what --looks decides on (default: recall)")
 

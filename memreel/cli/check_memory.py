@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from memreel.cli.console import Parser, suggest
 from memreel.engine.config.overrides import Axis, parse_words
 from memreel.engine.doctor.contracts import memory_checks
+from stories.secrets import without_secrets
 
 Checks = Callable[[Sequence[Axis], str | None], Iterator[tuple[str, str | None]]]
 
@@ -20,7 +21,8 @@ def check(part: str, checks: Checks, arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     failures = 0
     for name, failure in checks(parse_words(options.settings), options.config_dir):
-        print(f"FAIL  {name}: {failure}" if failure else f"ok    {name}", flush=True)
+        line = f"FAIL  {name}: {failure}" if failure else f"ok    {name}"
+        print(without_secrets(line), flush=True)
         failures += failure is not None
     if not failures:
         suggest("rollout", *options.settings, "shots=12")

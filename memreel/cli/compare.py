@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from analysis.comparison.options import COMPARABLE
 from analysis.rates.metrics import MEMREEL, PAPER
 from memreel.cli.console import Parser
 from memreel.engine.study.analysing import compare
@@ -17,9 +18,8 @@ def main(arguments: Sequence[str]) -> int:
     add("--judge", help="needed where several have scored the study")
     add("--correct-with", metavar="JUDGE", help="take out the judge's error, by a labelled sample")
     add("--shared", action="store_true", default=None, help="use only what both share")
-    add(
-        "--compare", action="append", choices=("generator", "prompts"), help="allow these to differ"
-    )
+    add("--compare", action="append", choices=COMPARABLE, help="allow these to differ")
+    add("--effect", type=float, help="the smallest difference that matters (default: 0.05)")
     add("--protocol", choices=(MEMREEL, PAPER))
     given = {key: v for key, v in vars(parser.parse_args(arguments)).items() if v is not None}
     print(compare(given.pop("source"), given.pop("ours"), given.pop("theirs"), given))

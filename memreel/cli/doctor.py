@@ -4,15 +4,15 @@ import math
 import shutil
 from collections.abc import Sequence
 
+from adapters.hub.downloads import free_bytes
 from adapters.machine import host
 from adapters.machine.devices import check_convolutions, driver_advice, gpus, resolve_device
 from memreel.cli.console import Console, Parser, note, suggest
 from memreel.engine.config.composing import options_of
 from memreel.engine.config.overrides import parse_words
-from memreel.engine.doctor.memory_estimate import GIB, Prediction, predict
-from memreel.engine.doctor.trial import trial_job, try_out
+from memreel.engine.doctor.trial import check_kernels, download, trial_job, try_out
 from memreel.engine.rollout.jobs import library_versions
-from memreel.engine.rollout.runner import JobRunner
+from memreel.engine.rollout.prediction import GIB, Prediction, predict, predict_judge
 from stories.errors import MemreelError
 from stories.notices import in_detail
 
@@ -24,6 +24,7 @@ def _parser() -> Parser:
     )
     add = parser.add_argument
     add("settings", nargs="*", metavar="KEY=VALUE", help="as for rollout; memory=seg_dino if none")
+    add("--check", action="store_true", help="fail unless they fit, and the GPU's kernels work")
     add("--trial", action="store_true", help="fetch the weights, render two shots, measure them")
     add("--random-weights", action="store_true", help="a trial at full size, without downloads")
     add("--download", action="store_true", help="only fetch and check the weights; needs no GPU")
@@ -36,16 +37,18 @@ def main(arguments: Sequence[str]) -> int:
         raise MemreelError("--random-weights applies to a trial. Add --trial.")
     if gpus():
         check_convolutions(resolve_device("cuda"))
-    if not (options.settings or options.trial or options.download):
+    if not (options.settings or options.check or options.trial or options.download):
         return _survey()
     has_memory = any(word.startswith("memory=") for word in options.settings)
     words = [*([] if has_memory else ["memory=seg_dino"]), *options.settings]
+    if options.check:
+        _check(words)
     if options.download:
         _download(words)
     if options.trial:
         _trial([*words, *(["random_weights=true"] if options.random_weights else [])])
         suggest(*(["doctor", "--download"] if options.random_weights else ["rollout"]), *words)
-    elif not options.download:
+    elif not (options.check or options.download):
         _prediction(words)
         suggest("doctor", "--trial", "--random-weights", *words)
     return 0
@@ -60,9 +63,10 @@ def _survey() -> int:
     needs = {stack: _predicted([f"stack={stack}", "memory=seg_dino"]) for stack in _gpu_stacks()}
     best = "laptop"
     print(f"stack={best:<8}yes")
-    for stack, prediction in sorted(needs.items(), key=lambda item: item[1].gpu):
-        print(f"stack={stack:<8}{_verdict(prediction)}")
-        best = stack if _verdict(prediction) == "yes" else best
+    for stack, processes in sorted(needs.items(), key=lambda item: item[1][0].gpu):
+        verdict = _verdict(*processes)
+        print(f"stack={stack:<8}{verdict}")
+        best = stack if verdict == "yes" else best
     suggest("doctor", "--trial", f"stack={best}")
     return 0
 
@@ -71,45 +75,67 @@ def _gpu_stacks() -> list[str]:
     return [stack for stack in options_of("stack") if stack != "laptop"]
 
 
-def _predicted(words: Sequence[str]) -> Prediction:
-    with trial_job(parse_words(words)) as job:
-        return predict(job)
+def _predicted(words: Sequence[str]) -> tuple[Prediction, Prediction]:
+    """Predict the process that renders, and the one that judges."""
+    with trial_job(parse_words(words)) as (job, judge):
+        return predict([job]), predict_judge(judge)
 
 
 def _prediction(words: Sequence[str]) -> None:
-    prediction = _predicted(words)
+    rendering, judging = _predicted(words)
     print(f"{'Predicted from shapes, in GiB':<50}{'weights':>8}{'working':>9}{'download':>10}")
-    for network in prediction.networks:
-        cost = network.footprint
-        place = "before the shots" if cost.before_shots else network.device
-        place += ", offloaded" if network.is_offloaded and not cost.before_shots else ""
+    for network in (*rendering.networks, *judging.networks):
+        cost, place = network.footprint, network.device
+        place += ", offloaded" if network.is_offloaded else ""
+        place += ", between shots" if cost.between_shots else ""
+        place += ", when scoring" if network in judging.networks else ""
         sizes = f"{cost.weights / GIB:8.1f}{cost.working / GIB:9.1f}{cost.download / GIB:10.1f}"
         print(f"{cost.name:<50}{sizes}  {place}")
-    print(f"\nGPU memory   {prediction.gpu / GIB:.1f} GiB")
-    print(f"Host memory  {prediction.host / GIB:.1f} GiB")
-    print(f"Download     {prediction.download / GIB:.1f} GiB, beside what is cached")
-    if prediction.cached_per_prompt:
-        print(f"Cache        up to {prediction.cached_per_prompt / 2**20:.0f} MiB for each prompt")
-    print(f"Fits here    {_verdict(prediction)}")
+    to_judge = f", and {judging.gpu / GIB:.1f} to judge" if judging.gpu else ""
+    print(f"\nGPU memory   {rendering.gpu / GIB:.1f} GiB{to_judge}")
+    print(f"Host memory  {max(rendering.host, judging.host) / GIB:.1f} GiB")
+    to_download = rendering.download + judging.download
+    print(f"Download     {to_download / GIB:.1f} GiB, beside what is cached")
+    if rendering.is_timed:
+        gpu = rendering.likely_gpu()
+        teraflop, seconds = rendering.work.flops / 1e12, rendering.seconds_on(gpu)
+        print(f"A shot       {teraflop:,.0f} TFLOP, or {seconds:.1f} s on {gpu.name}")
+    print(f"Fits here    {_verdict(rendering, judging)}")
     note("Your own classes, and a judge's or reader's server, are not counted.")
 
 
-def _verdict(prediction: Prediction) -> str:
-    if prediction.gpu > max((gib * GIB for _, gib in gpus()), default=0):
-        return f"no: needs a CUDA GPU with {math.ceil(prediction.gpu / GIB)} GiB"
-    if prediction.host > host.memory_bytes():
-        return f"no: needs {math.ceil(prediction.host / GIB)} GiB of host memory"
+def _verdict(*processes: Prediction) -> str:
+    on_gpu, on_host = max(p.gpu for p in processes), max(p.host for p in processes)
+    to_download = sum(process.download for process in processes)
+    if on_gpu > max((gib * GIB for _, gib in gpus()), default=0):
+        return f"no: needs a CUDA GPU with {math.ceil(on_gpu / GIB)} GiB"
+    if on_host > host.memory_bytes():
+        return f"no: needs {math.ceil(on_host / GIB)} GiB of host memory"
+    if to_download > free_bytes():
+        return f"no: needs {math.ceil(to_download / GIB)} GiB of free disk under HF_HOME"
     return "yes"
 
 
+def _check(words: Sequence[str]) -> None:
+    if (verdict := _verdict(*_predicted(words))) != "yes":
+        advice = "" if gpus() else driver_advice()
+        raise MemreelError(
+            f"{' '.join(words)} {verdict.removeprefix('no: ')}. "
+            + (advice or "`memreel doctor` says which stack fits this machine.")
+        )
+    with trial_job(parse_words(words)) as (job, _):
+        check_kernels(job)
+    note("The models fit this machine, and its kernels work.")
+
+
 def _download(words: Sequence[str]) -> None:
-    with trial_job(parse_words(words)) as job:
-        JobRunner([job], Console(), inspecting=True).fetch()
+    with trial_job(parse_words(words)) as (job, judge):
+        download(job, judge, Console())
     note("Every model is in the cache, and complete.")
 
 
 def _trial(words: Sequence[str]) -> None:
-    with trial_job(parse_words(words)) as job:
+    with trial_job(parse_words(words)) as (job, _):
         note(f"Rendering two shots with {job.generator_title} and {job.memory}.")
         with in_detail():
             trial = try_out(job, Console())

@@ -21,7 +21,7 @@ def main(arguments: Sequence[str]) -> int:
     add("results", nargs="*", type=Path, metavar="FILE.csv|DIR", help="or a folder above them")
     for flag in ("eval", "ors", "vqa"):
         add(f"--{flag}", type=Path, metavar="DIR", help="in MemoBench's own layout")
-    add("--baseline", help="the model to compare with (default: the first)")
+    add("--baseline", help="the model to compare with (default: none, or else the first)")
     add("--protocol", choices=(MEMREEL, PAPER), default=MEMREEL, help="paper: as published")
     add("--out", type=Path, metavar="FILE.csv", help="the means, with a row per model")
     add("--json", type=Path, metavar="FILE", help="frozen results, for `memreel tables`")

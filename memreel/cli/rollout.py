@@ -1,6 +1,7 @@
 """`memreel rollout`"""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,13 +43,13 @@ examples:
     parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
     parser.add_argument("--dry-run", action="store_true", help="list jobs, shots, disk and hours")
-    parser.add_argument("--cfg", nargs="?", const="job", choices=["job"], help="print the config")
+    parser.add_argument("--cfg", action="store_true", help="print the config")
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="more Hydra config groups")
     return parser
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = _parser().parse_intermixed_args(arguments)
+    options = _parser().parse_intermixed_args(_without_cfg_value(arguments))
     axes, launcher = split_launcher(parse_words(options.settings))
     points = sweep_points(axes, options.multirun, options.config_dir)
     if options.cfg:
@@ -57,12 +58,19 @@ def main(arguments: Sequence[str]) -> int:
         return 0
     jobs = plan(points)
     if options.dry_run:
-        description, refusals = describe(jobs)
-        print(description)
+        description, refusals = describe(jobs, points[0].config["judge"])
+        print(description, *_given_pictures(jobs), sep="\n")
         for refusal in refusals[:1]:
             raise refusal
         return 0
     return _conclude(jobs, roll_out(jobs, launcher, _Narrator(), options.config_dir))
+
+
+def _without_cfg_value(arguments: Sequence[str]) -> list[str]:
+    """Read Hydra's `--cfg job` and `--cfg=job` as `--cfg`."""
+    pairs = zip(["", *arguments], arguments, strict=False)
+    words = (word for before, word in pairs if (before, word) != ("--cfg", "job"))
+    return ["--cfg" if word == "--cfg=job" else word for word in words]
 
 
 class _Narrator(Console):
@@ -70,6 +78,8 @@ class _Narrator(Console):
         generators = ", ".join(dict.fromkeys(job.generator_title for job in jobs))
         shots = pluralise(sum(job.shots for job in jobs), "shot")
         note(f"{pluralise(len(jobs), 'run')}, {shots}, generator {generators}")
+        for line in _given_pictures(jobs):
+            note(line)
         if any(job.replays for job in jobs):
             note("This is open-loop: the references are scored, and change no clip.")
         elif any(job.declared.is_simulator for job in jobs):
@@ -79,6 +89,16 @@ class _Narrator(Console):
 
     def job_ended(self, outcome: Outcome, number: int, total: int) -> None:
         note(f"[{number}/{total}] {_summary(outcome)}")
+
+
+def _given_pictures(jobs: Sequence[Job]) -> list[str]:
+    """Say who has how many pictures, for each story, where any story has some."""
+    lines = []
+    for story in (job.story for job in jobs):
+        counts = Counter(picture.name for picture in story.pictures)
+        listed = ", ".join(f"{name} {count}" for name, count in counts.items())
+        lines.append(f"Pictures in {story.id}: {listed or 'none'}")
+    return list(dict.fromkeys(lines)) if any(job.story.pictures for job in jobs) else []
 
 
 def _has_cuda() -> bool:

@@ -9,6 +9,7 @@ from memreel.engine.config.composing import compose_one, options_of
 from memreel.engine.config.overrides import parse_words
 from memreel.engine.revisit.of_runs import is_revisit_setting
 from memreel.engine.study.scoring import score_study
+from stories.paths import user_path
 from testbed import find_runs
 from testbed.branches.branch import study_of
 
@@ -22,10 +23,12 @@ def _parser() -> Parser:
   judge=       {", ".join(options_of("judge"))} (default: the one that fits the runs)
   questions=   strict, paper (default: strict, unless the study was scored with paper)
   measures=    [views,identity,same_entity,quality,lpips,aesthetics]
+  random_weights=true  rehearse a local judge at full size, without a download
   metrics=     for stories that follow a camera, such as [gate,revisit_fidelity]
 
 examples:
   memreel score out=runs/default
+  memreel score out=runs/default judge=local_vlm judge.model=Qwen/Qwen3-VL-4B-Instruct
   memreel score out=runs/default judge=vlm judge.url=http://localhost:8000/v1
   memreel score out=runs/default judge=answers judge.path=labels.csv""",
     )
@@ -42,7 +45,7 @@ def main(arguments: Sequence[str]) -> int:
         a for a in axes if not (a.key.startswith(("judge.", "hydra")) or is_revisit_setting(a))
     ]
     point = compose_one(early, options.config_dir)
-    out = Path(str(point.config["out"])).expanduser()
+    out = user_path(str(point.config["out"]))
     label = score_study(out, axes, Console(), options.config_dir)
     suggest(*_next_command(out, label))
     return 0

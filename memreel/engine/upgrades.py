@@ -1,33 +1,94 @@
 """Studies that earlier releases worded or named otherwise, recognised as a command resumes them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from stories import Story
 from stories.errors import MemreelError
+from stories.names import Finder, Span, names_found_by
 from stories.notices import warn
 from stories.secrets import HIDDEN
-from stories.skeletons.prompting import story_of
-from testbed import find_runs
+from stories.skeletons.prompting import strip_looks
+from testbed import Run, find_runs
 from testbed.identity import flattened
 from testbed.store.finding import survey
 
 
-def worded_as_stored(story: Story, out: Path) -> Story:
-    """Keep the prompts of a study begun by 53e0df6, in which a look followed only an exact name."""
-    if not (story.gold and out.is_dir()):
-        return story
+def _as_spelt(name: str, text: str) -> Iterator[Span]:
+    """Find a name as 53e0df6 did, even inside a word."""
+    return ((m.start(), m.start() + len(name)) for m in re.finditer(f"(?={re.escape(name)})", text))
+
+
+def _as_spelt_or_in_any_case(name: str, text: str) -> Iterator[Span]:
+    """Find a name as 86d06c9 and 92fdbb7 did."""
+    yield from _as_spelt(name, text)
+    word = rf"(?<![A-Za-z]){re.escape(name)}(?![A-Za-z])"
+    yield from (match.span() for match in re.finditer(word, text, re.IGNORECASE))
+
+
+def _in_a_film(name: str, text: str) -> Iterator[Span]:
+    """Find a name as releases up to 92fdbb7 did in a film's prompts."""
+    word = re.escape(name)
+    if not re.search(r"[\u4e00-\u9fff]", name):
+        word = rf"(?<![A-Za-z0-9]){word}(?![A-Za-z0-9])"
+    return (match.span() for match in re.finditer(word, text, re.IGNORECASE))
+
+
+def worded_as_stored(load: Callable[[], list[Story]], out: Path) -> list[Story]:
+    """Load stories, each with the prompts and gold that an earlier release stored for it in `out`.
+
+    Those releases found names by other rules, and told memories no shot's cast.
+    """
+
+    @cache
+    def loaded_with(finder: Finder) -> dict[str, Story]:
+        with names_found_by(finder):
+            return {story.id: _without_casts(story) for story in load()}
+
+    def as_stored(story: Story, runs: Sequence[Run]) -> Story:
+        if not (runs and story.gold) or _fit(story, runs) == (len(runs), len(runs)):
+            return story
+        finders = [_in_a_film] if story.is_film else [_as_spelt_or_in_any_case, _as_spelt]
+        versions = [story, *(loaded_with(finder)[story.id] for finder in finders)]
+        best = max(versions, key=lambda version: _fit(version, runs))
+        if best is not story:
+            warn(
+                f"{out} has {story.id} as an earlier release read it, and goes on so. "
+                "For its corrected prompts, give another out=."
+            )
+        return best
+
+    stories, stored = load(), _runs_by_wording(out)
+    return [as_stored(story, [*stored.get(story.id, {}).values()]) for story in stories]
+
+
+def _without_casts(story: Story) -> Story:
+    return replace(story, prompts=tuple(replace(prompt, cast=None) for prompt in story.prompts))
+
+
+def _runs_by_wording(out: Path) -> dict[str, dict[str, Run]]:
+    """Return one run for each story and hash of its prompts."""
+    found: dict[str, dict[str, Run]] = {}
     with suppress(MemreelError):
-        earlier = replace(story, prompts=story_of(story.gold, any_case=False).prompts)
-        is_reworded = earlier.prompts != story.prompts == story_of(story.gold).prompts
-        if is_reworded and any(
-            earlier.text_hash == r.manifest.story_hash for r in survey(out).runs
-        ):
-            warn(f"{out} has {story.id} without some of its looks, and goes on so.")
-            return earlier
-    return story
+        for run in survey(out).runs if out.is_dir() else ():
+            found.setdefault(run.manifest.story, {}).setdefault(run.manifest.story_hash, run)
+    return found
+
+
+def _fit(story: Story, runs: Sequence[Run]) -> tuple[int, int]:
+    """Count the runs that have the story's prompts, and those that have its gold too."""
+    same_prompts = same_gold = 0
+    for run in runs:
+        which = run.manifest.config.get("strip_looks")
+        with suppress(MemreelError, KeyError):
+            if (strip_looks(story, which) if which else story).text_hash == run.manifest.story_hash:
+                same_prompts += 1
+                same_gold += run.story.gold_hash == story.gold_hash
+    return same_prompts, same_gold
 
 
 def folder_named_with_secrets(out: Path, pattern: str, shown: Mapping[str, str]) -> str | None:

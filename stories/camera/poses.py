@@ -1,21 +1,34 @@
 """Camera-to-world poses, and the array files that hold them."""
 
+import re
 import zipfile
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stories.errors import MemreelError
+from stories.errors import MemreelError, short_list
 from stories.sheets import read_sheet
 
 Floats = NDArray[np.float64]
 Numbers = NDArray[np.int64]
 
 MAX_POSES = 20_000
-_FRAME_KEYS = ("inds", "frame_indices")
+#: What `np.savez` calls an array that was given no name.
+UNNAMED = "arr_0"
+_TO_WORLD = ("cam_c2w", "poses_c2w", "c2w", "c2ws", "cam2world", "cam_to_world", "camera_to_world")
+_TO_CAMERA = ("cam_w2c", "poses_w2c", "w2c", "w2cs", "world2cam", "world_to_cam", "world_to_camera")
+#: A pose is camera-to-world. `extrinsic` is not here, since VGGT and WBench mean opposites by it.
+_PLAIN = ("poses", "pose", "camera_poses", "cam_poses", "trajectory", "data", UNNAMED)
+_FRAME_KEYS = ("inds", "indices", "frame_indices", "frame_ids", "frame_idx", "frame_numbers")
+#: Allows for bfloat16, and for two decimals.
+_ROUNDING = 0.02
+_HOW_TO_SAVE = "np.savez(FILE, c2w=...), or w2c=... for world-to-camera matrices"
 _ENGINE_COLUMNS = ("loc_x", "loc_y", "loc_z", "rot_x", "rot_y", "rot_z")
 
 
@@ -26,44 +39,142 @@ def angle(first: Floats, second: Floats) -> Floats:
     return degrees
 
 
-def read_array(path: Path, keys: Sequence[str] = (), or_first: bool = True) -> NDArray[Any]:
+@dataclass(frozen=True)
+class Trajectory:
+    """The camera-to-world matrices of a file, and their frames where it names them."""
+
+    path: Path
+    poses: Floats
+    frame_numbers: Numbers | None = None
+
+    def every_frame(self) -> Floats:
+        """Return a pose for each frame from the first to the last, interpolated across gaps."""
+        numbers = self.frame_numbers
+        if numbers is None or (count := numbers[-1] - numbers[0] + 1) == len(numbers):
+            return self.poses
+        if count > MAX_POSES:
+            raise MemreelError(f"{self.path} spans over {MAX_POSES:,} frames. Give a shorter path.")
+        from scipy.spatial.transform import Rotation, Slerp
+
+        frames, poses = numbers[0] + np.arange(count), np.tile(np.eye(4), (count, 1, 1))
+        rotations = Slerp(numbers, Rotation.from_matrix(self.poses[:, :3, :3]))
+        poses[:, :3, :3] = rotations(frames).as_matrix()
+        for axis in range(3):
+            poses[:, axis, 3] = np.interp(frames, numbers, self.poses[:, axis, 3])
+        return poses
+
+
+def read_trajectory(path: Path) -> Trajectory:
+    """Read rigid transforms from `.npy`, from `.npz` by their name, or from MemoBench's CSV."""
+    suffix = path.suffix.lower()
+    if suffix == ".csv":
+        return Trajectory(path, engine_poses(path))
+    if suffix == ".npy":
+        return Trajectory(path, _rigid(read_array(path), str(path)))
+    if suffix != ".npz":
+        raise MemreelError(
+            f"{path} is not an .npy or .npz file. Save its poses with {_HOW_TO_SAVE}. For "
+            "RealEstate10K, that is w2c=np.loadtxt(TXT, skiprows=1)[:, 7:].reshape(-1, 3, 4)."
+        )
+    if not (key := _first_key(path, (*_TO_WORLD, *_TO_CAMERA, *_PLAIN))):
+        raise MemreelError(
+            f"{path} holds {_contents(path)}, and no name there says which way the poses map. "
+            f"Save them with {_HOW_TO_SAVE}, such as VGGT's extrinsic."
+        )
+    poses = _rigid(read_array(path, [key]), f"{key} in {path}")
+    poses = np.linalg.inv(poses).astype(np.float64) if key in _TO_CAMERA else poses
+    return Trajectory(path, poses, stored_frame_numbers(path, len(poses)))
+
+
+def refuse_inverse_by_name(path: Path) -> None:
+    """Refuse a user's file whose own name is the only sign that it may be world-to-camera."""
+    if re.search(r"w2c|world(2|to)cam|extrinsic|viewmat", _normalised(path.stem)) and not (
+        path.suffix.lower() == ".npz" and _first_key(path, (*_TO_WORLD, *_TO_CAMERA))
+    ):
+        raise MemreelError(
+            f"By its name, {path} may hold world-to-camera matrices. Say which way they map: "
+            f"save them with {_HOW_TO_SAVE}."
+        )
+
+
+def _rigid(array: NDArray[Any], source: str) -> Floats:
+    """Return 4x4 or 3x4 matrices as 4x4, if each is a rotation and a translation."""
+    if array.shape[1:] not in ((4, 4), (3, 4)) or not 0 < len(array) <= MAX_POSES:
+        raise MemreelError(
+            f"{source} has shape {array.shape}. Give 1 to {MAX_POSES:,} matrices of 4x4 or 3x4."
+        )
+    poses = np.tile(np.eye(4), (len(array), 1, 1))
+    poses[:, : array.shape[1]] = array
+
+    def require(holds: NDArray[Any], fault: str) -> None:
+        if not holds.all():
+            pose = np.argwhere(~holds)[0, 0]
+            raise MemreelError(f"{source}: pose {pose} is not a rigid transform, as {fault}.")
+
+    require(np.isfinite(poses), "it is not finite. Estimate it again")
+    require(
+        np.abs(poses[:, 3] - (0, 0, 0, 1)) < 1e-4,
+        "its last row is not 0, 0, 0, 1. If that is the position, transpose each matrix",
+    )
+    rotations = poses[:, :3, :3]
+    require(
+        np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)) < _ROUNDING,
+        "it scales or shears. Take any scale or intrinsics out of its rotation",
+    )
+    require(
+        np.linalg.det(rotations) > 0,
+        "it mirrors. Convert it to right-handed axes: x right, y down, z ahead",
+    )
+    poses[:, 3] = (0, 0, 0, 1)
+    return poses
+
+
+def read_array(path: Path, keys: Sequence[str] = ()) -> NDArray[Any]:
     """Map an `.npy` file, or read the first of these keys in an `.npz`. Pickles are refused."""
-    try:
-        if path.suffix.lower() == ".npy":
-            array: NDArray[Any] = np.load(path, mmap_mode="r", allow_pickle=False)
-        else:
-            with np.load(path, allow_pickle=False) as archive:
-                names = [key for key in keys if key in archive] + archive.files * or_first
-                array = archive[names[0]]
-    except (OSError, ValueError, EOFError, IndexError, TypeError, zipfile.BadZipFile) as error:
-        wanted = f" with the key {keys[0]}" if keys and path.suffix == ".npz" else ""
-        raise MemreelError(f"{path} is not a NumPy file of numbers{wanted}. Replace it.") from error
+    array: NDArray[Any]
+    if path.suffix.lower() == ".npy":
+        with _reading(path):
+            array = np.lib.format.open_memmap(path, "r")
+    elif key := _first_key(path, keys):
+        with _reading(path), np.load(path, allow_pickle=False) as archive:
+            array = np.asarray(archive[_keys(path)[_normalised(key)]])
+    else:
+        raise MemreelError(
+            f"{path} holds {_contents(path)}, and no {' or '.join(keys)}. Save it under that name."
+        )
     if array.dtype.kind not in "fiub":
         raise MemreelError(f"{path} holds {array.dtype}, not numbers. Replace it.")
     return array
 
 
-def read_poses(path: Path) -> Floats:
-    if path.suffix.lower() == ".csv":
-        return engine_poses(path)
-    poses = read_array(path, ("cam_c2w", "poses_c2w", "poses", "data"))
-    if (
-        poses.ndim != 3
-        or poses.shape[1:] not in ((4, 4), (3, 4))
-        or not 0 < len(poses) <= MAX_POSES
-    ):
-        raise MemreelError(
-            f"{path} has shape {poses.shape}. Give 1 to {MAX_POSES:,} camera-to-world 4x4 matrices."
-        )
-    whole = np.tile(np.eye(4), (len(poses), 1, 1))
-    whole[:, :3] = poses[:, :3]
-    rotations = whole[:, :3, :3]
-    is_rigid = np.allclose(rotations @ rotations.transpose(0, 2, 1), np.eye(3), atol=0.05)
-    if not (np.isfinite(whole).all() and is_rigid):
-        raise MemreelError(
-            f"{path} holds poses that are not finite and rigid. Estimate them again."
-        )
-    return whole
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+        raise MemreelError(f"{path} is not a NumPy file of numbers. Replace it.") from error
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
+def _keys(path: Path) -> dict[str, str]:
+    """Return the names of an archive's arrays, by their normalised form."""
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        names = [name.removesuffix(".npy") for name in archive.namelist()]
+    return {_normalised(name): name for name in names}
+
+
+def _first_key(path: Path, keys: Sequence[str]) -> str | None:
+    """Return the first of these that an archive has. Only a lone array needs no name."""
+    present = _keys(path)
+    usable = (key for key in keys if key != UNNAMED or len(present) == 1)
+    return next((key for key in usable if _normalised(key) in present), None)
+
+
+def _contents(path: Path) -> str:
+    return short_list([*_keys(path).values()]) or "nothing"
 
 
 def checked_frame_numbers(numbers: NDArray[Any], count: int, path: Path) -> Numbers:
@@ -75,11 +186,8 @@ def checked_frame_numbers(numbers: NDArray[Any], count: int, path: Path) -> Numb
 
 def stored_frame_numbers(path: Path, count: int) -> Numbers | None:
     """Read the frames that an archive's entries belong to. ViPE omits those it cannot solve."""
-    if path.suffix.lower() != ".npz":
-        return None
-    with zipfile.ZipFile(path) as archive:
-        keys = [key for key in _FRAME_KEYS if f"{key}.npy" in archive.namelist()]
-    return checked_frame_numbers(read_array(path, keys), count, path) if keys else None
+    key = _first_key(path, _FRAME_KEYS)
+    return checked_frame_numbers(read_array(path, [key]), count, path) if key else None
 
 
 def camera_matrices(values: NDArray[Any], path: Path) -> Floats:

@@ -6,11 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from stories.camera.paths import PATHS, closed_path, in_words
-from stories.camera.poses import MAX_POSES, Floats, read_poses
+from stories.camera.paths import PATHS, closed_path
+from stories.camera.poses import MAX_POSES, Floats, read_trajectory, refuse_inverse_by_name
 from stories.camera.route import Route
+from stories.camera.words import in_words
 from stories.errors import MemreelError
 from stories.gold import AnyCase
+from stories.paths import user_path
 from stories.readers.given_pictures import picture_digest, picture_files
 from stories.story import Prompt, Story, segment_id
 from stories.textfiles import validated
@@ -45,7 +47,7 @@ def is_camera_story(document: Any) -> bool:
 def read_camera_stories(path: Path, document: Any) -> list[Story]:
     """Read a story for each picture and path. Several are named as WorldAtlas names them."""
     given = validated(_CameraStory, document, path)
-    source = path.parent / Path(given.first_frame).expanduser()
+    source = path.parent / user_path(given.first_frame)
     stills = picture_files(source, "*") if source.is_dir() else [source]
     if not stills:
         raise MemreelError(f"{path}: {source} holds no pictures. Correct first_frame.")
@@ -74,11 +76,13 @@ def _poses(name: str, given: _CameraStory, path: Path) -> tuple[Floats, float]:
                 "Change seconds or fps."
             )
         return closed_path(known, frames, given.laps), given.fps
-    if not (file := path.parent / Path(name).expanduser()).is_file():
+    if not (file := path.parent / user_path(name)).is_file():
         raise MemreelError(
             f"{path}: there is no path {name!r}. Use {', '.join(PATHS)}, all, or a file of poses."
         )
-    if len(poses := read_poses(file)) < 2 or given.laps > 1:
+    poses = read_trajectory(file).every_frame()
+    refuse_inverse_by_name(file)
+    if len(poses) < 2 or given.laps > 1:
         raise MemreelError(f"{path}: a file of poses needs two or more, and takes no laps.")
     return poses, (len(poses) - 1) / given.seconds if given.seconds else given.fps
 

@@ -1,6 +1,5 @@
 """VMem-Bench's Track A: the gold of real films."""
 
-import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pydantic import BaseModel, field_validator
 
 from stories.errors import MemreelError
 from stories.gold import Annotation, Entity, Gold, Kind
+from stories.names import Span, mentions
 from stories.readers.film_hashes import content_hash, layout_hash
 from stories.story import Prompt, Story, segment_id
 from stories.textfiles import read_document, validated
@@ -18,7 +18,6 @@ from stories.textfiles import read_document, validated
 INDEX = "chunk_index.json"
 PROMPT_MODES = ("name_anchored", "description_provided", "description_only")
 ANNOTATIONS, REGISTRY = "chunk_annotations.json", "entity_registry.json"
-_CHINESE = re.compile(r"[\u4e00-\u9fff]")
 
 
 class _File(BaseModel):
@@ -168,7 +167,7 @@ def event_time(event: _Event, spans: Mapping[int, tuple[float, float]]) -> float
 def _in_mode(prompt: str, entities: Collection[Entity], mode: str) -> str:
     if mode == "name_anchored":
         return prompt
-    places = [(match.start(), e) for e in entities if (match := mention(e.name, prompt))]
+    places = [(span[0], e) for e in entities if (span := mention(e.name, prompt))]
     named = [entity for _, entity in sorted(places, key=lambda place: place[0])]
     if mode == "description_provided":
         return " ".join([prompt, *(f"{entity.name}: {entity.appearance}" for entity in named)])
@@ -176,10 +175,8 @@ def _in_mode(prompt: str, entities: Collection[Entity], mode: str) -> str:
     return " ".join(described) or "No known entity."
 
 
-def mention(name: str, prompt: str) -> re.Match[str] | None:
-    escaped = re.escape(name)
-    whole_word = rf"(?<![A-Za-z0-9]){escaped}(?![A-Za-z0-9])"
-    return re.search(escaped if _CHINESE.search(name) else whole_word, prompt, re.IGNORECASE)
+def mention(name: str, prompt: str) -> Span | None:
+    return min(mentions(name, prompt), default=None)
 
 
 def film_gold(

@@ -1,6 +1,7 @@
 """Turn what `stories=` names into stories."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -8,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from stories.errors import MemreelError, short_list
+from stories.gold import Gold
 from stories.notices import warn
+from stories.paths import user_path
 from stories.readers import camera, film, memobench, other_benchmarks, plain, trackb, vistorybench
 from stories.readers.given_pictures import declared_pictures
 from stories.skeletons.compiler import compile_skeleton
-from stories.skeletons.prompting import story_of
+from stories.skeletons.prompting import looks_left_out, story_of
 from stories.skeletons.schema import Skeleton, read_skeleton
 from stories.story import Story
 from stories.textfiles import read_document, validated
@@ -41,7 +44,7 @@ def load_stories(
     refuse_repeated_ids(story.id for story in stories)
     if not stories:
         raise MemreelError("No stories were named. Try stories=bundled.")
-    return _in_cohort(stories, cohort) if cohort else stories
+    return in_cohort(stories, cohort) if cohort else stories
 
 
 def refuse_repeated_ids(ids: Iterable[str]) -> None:
@@ -51,9 +54,13 @@ def refuse_repeated_ids(ids: Iterable[str]) -> None:
         )
 
 
+def bundled_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
+
+
 def story_files(source: str | Path) -> list[Path]:
-    bundled = {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
-    path = Path(source).expanduser()
+    bundled = bundled_files()
+    path = user_path(source)
     if source == "bundled":
         return list(bundled.values())
     bundled["loops"] = BUNDLED / "loops" / "loops.yaml"
@@ -136,16 +143,20 @@ def _story_in(path: Path, document: Any, language: str | None, prompt_mode: str)
     if fields.keys() >= {"setup", "shots"}:
         return other_benchmarks.read_longstory(path, document, prompt_mode)
     if "scenes" in fields:
-        return story_of_skeleton(validated(Skeleton, document, path), path)
+        story = story_of_skeleton(validated(Skeleton, document, path), path)
+        if story.gold and (unnamed := looks_left_out(story.gold)):
+            warn(f"{path}: {short_list(unnamed, 1)}.")
+        return story
     if fields.keys() >= {"characters", "shots"}:
         return vistorybench.read_story(path, document, language, prompt_mode)
     if "segments" in fields:
         read = trackb.from_gold if "entities" in fields else trackb.from_stream
         return _with_its_skeleton(read(path, document), path)
-    if isinstance(prompts := fields.get("prompts"), list):
-        return plain.from_list(path, prompts)
+    if isinstance(fields.get("prompts"), list):
+        return plain.from_mapping(path, fields)
     raise MemreelError(
-        f"{path} is not a story: it needs `scenes`, `segments` or a list of prompts."
+        f"{path} is not a story: it needs `scenes`, `segments` or a list of prompts"
+        + (f", and has {short_list(fields)}." if fields and isinstance(document, dict) else ".")
     )
 
 
@@ -158,19 +169,28 @@ def _with_its_skeleton(story: Story, path: Path) -> Story:
     """Add the pictures of a benchmark story's skeleton, and check that it gives the same gold."""
     if (source := trackb.skeleton_beside(path)) is None:
         return story
-    try:
-        gold = compile_skeleton(skeleton := read_skeleton(source), source)
-    except MemreelError:
-        gold = None
-    if gold is None or story_of(gold).gold_hash != story.gold_hash:
-        warn(
-            f"{source} does not compile to the gold in gt/, which is what is used. "
-            "If the skeleton is the newer one, run `memreel story compile` again."
+    gold = compile_skeleton(skeleton := read_skeleton(source), source)
+    if story.gold is None or _as_written(gold) != _as_written(story.gold):
+        layout = path.absolute().parent.parent
+        again = shlex.join(["memreel", "story", "compile", str(source), "--out", str(layout)])
+        raise MemreelError(
+            f"{source} does not compile to the gold in {layout / 'gt'}. Run `{again}`; or, if that "
+            "gold is the right one, move the skeleton away."
         )
-    return replace(story, pictures=declared_pictures(skeleton, gold, source)) if gold else story
+    return replace(story, pictures=declared_pictures(skeleton, gold, source))
 
 
-def _in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:
+def _as_written(gold: Gold) -> dict[str, Any]:
+    """Return what a skeleton's author decides, without what depends on how names are found."""
+    derived: Any = {"memory_probes": True, "forbidden": {"__all__": {"reference_indirect"}}}
+    return gold.model_dump(
+        include={"story_id", "write_looks", "params", "entities", "segments", "lookalike_pairs"},
+        exclude={"segments": {"__all__": derived}},
+        exclude_none=True,
+    )
+
+
+def in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:
     bounds = re.fullmatch(r"(\d+)(?:[-–](\d+))?", cohort)
     if cohort != "paper" and not bounds:
         raise MemreelError(f"cohort={cohort} is unknown. Use `paper` or a range such as 1-10.")

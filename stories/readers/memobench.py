@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from stories.camera.poses import camera_matrices, read_array, read_poses
+from stories.camera.poses import camera_matrices, read_array, read_trajectory
 from stories.camera.route import Route
 from stories.errors import MemreelError, pluralise, short_list
 from stories.notices import warn
@@ -84,7 +84,7 @@ def _story(row: Row, home: Path, picture: Path, place: str) -> Story:
     pose_file, lens_file = camera_files(home)
     if not pose_file.is_file():
         raise MemreelError(f"{pose_file} is missing. Copy it from MemoBench's data.")
-    if len(poses := read_poses(pose_file)) < 2:
+    if len(poses := read_trajectory(pose_file).every_frame()) < 2:
         raise MemreelError(f"{pose_file} holds one pose. Copy it again.")
     shots = max(_FEWEST_SHOTS, math.ceil((len(poses) - 1) / _MOST_FRAMES_A_SHOT))
     about = {"picture": picture_digest(picture), "first_frame": picture, "memobench": place}
@@ -98,7 +98,7 @@ def _focal(lens_file: Path, pose_file: Path) -> tuple[float, float]:
         names = ("fx", "fy", "cx", "cy")
         fx, fy, cx, cy = map(read_sheet(pose_file, names)[0].number, names)
     else:
-        values = read_array(lens_file, ("intrinsic",), or_first=False)
+        values = read_array(lens_file, ("intrinsic",))
         (fx, _, cx), (_, fy, cy), _ = camera_matrices(values, lens_file)[0].tolist()
     if min(fx, fy, cx, cy) <= 0:
         raise MemreelError(f"{lens_file} holds no usable intrinsics. Copy it again.")

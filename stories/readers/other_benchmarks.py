@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from stories.errors import MemreelError
 from stories.gold import OptionalText
-from stories.names import first_mention
+from stories.names import is_named
 from stories.readers import plain
 from stories.skeletons.compiler import compile_skeleton
 from stories.skeletons.prompting import story_of
@@ -94,7 +94,7 @@ def read_longstory(path: Path, document: Any, prompt_mode: str) -> Story:
     entities: dict[str, Any] = {}
     actions = list(_longstory_actions(told, entities))
     for action in actions:
-        named = [card.description for card in cards if first_mention(card.name, action["action"])]
+        named = [card.description for card in cards if is_named(card.name, action["action"])]
         action["action"] = "\n\n".join([action["action"], *named])
     return with_gold(path, "LongStory-Online", told.id, told.setup.title, entities, actions)
 
@@ -177,11 +177,11 @@ def read_story_lines(path: Path) -> list[Story]:
     stories = []
     for index, (number, line) in enumerate(lines):
         try:
-            prompts = parsed_json(line)["prompts"]
-        except (ValueError, LookupError, TypeError):
-            prompts = None
-        if not isinstance(prompts, list):
+            fields = parsed_json(line)
+        except ValueError:
+            fields = None
+        if not (isinstance(fields, dict) and isinstance(fields.get("prompts"), list)):
             raise MemreelError(f'{path}, line {number}: expected {{"prompts": ["…", "…"]}}.')
-        story = plain.from_list(path, prompts)
+        story = plain.from_mapping(path, fields)
         stories.append(replace(story, id=f"{story.id}_{index:02d}") if lines[1:] else story)
     return stories

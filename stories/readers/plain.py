@@ -4,12 +4,14 @@ import ast
 import io
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stories.errors import MemreelError
+from stories.errors import MemreelError, short_list
 from stories.gold import Entity, Gold
+from stories.names import name_key
 from stories.readers.film import film_gold
 from stories.sheets import Row, read_sheet
 from stories.story import MAX_SHOTS, Prompt, Story, segment_id
@@ -20,16 +22,22 @@ UNTOLD = "clips"
 _LIST_START = re.compile(r"""(\w+\s*(:[^=]+)?=\s*)?\[\s*($|["'{#])""")
 _MAX_LIST_CHARACTERS = 2**20
 _TIMED = re.compile(r"\[\d+(?:\.\d+)?s#?]")
-_COLUMN_ALIASES = {
-    "start_time_(seconds)": "start",
-    "end_time_(seconds)": "end",
-    "prompts": "prompt",
-    "duration_sec": "duration",
-    "start_seconds": "start",
-    "start_time": "start",
-    "end_seconds": "end",
-    "end_time": "end",
+_IN_SECONDS = ("", "_s", "_sec", "_secs", "_seconds", "_(s)", "(s)", "_[s]", "_(sec)", "_(seconds)")
+_TIMES = {"start": "start", "start_time": "start", "end": "end", "end_time": "end"}
+_COLUMN_ALIASES = {"prompts": "prompt"} | {
+    name + unit: column
+    for name, column in (_TIMES | {"duration": "duration"}).items()
+    for unit in _IN_SECONDS
 }
+#: PySceneDetect's other ways to say `start` and `end`.
+_RESTATED_TIMES = (
+    "start_frame", "start_timecode", "end_frame", "end_timecode", "length_(frames)",
+    "length_(timecode)", "length_(seconds)",
+)  # fmt: skip
+_NUMBERING = re.compile(r"(prompt|shot|scene|segment|clip|story)?_?(id|index|number|num|no\.?)?")
+_COMMENT = re.compile(r"_.*|notes?|comments?|remarks?")
+_LABELS = ("title", "name", "id", "story_id")
+_NAME_SEPARATOR = re.compile(r"[|;,\n｜；，、､،؛]")
 
 
 def read_lines(path: Path) -> Story:
@@ -69,56 +77,138 @@ def read_csv(path: Path) -> Story:
     prompts: list[Prompt] = []
     played_until = 0.0
     rows = read_sheet(path, ["prompt"], _COLUMN_ALIASES, max_lines=10 * MAX_SHOTS)
+    _check_columns(path, rows)
     for index, row in enumerate(rows):
         start = None
-        if "start" in row.cells and "end" in row.cells:
+        if row.get("start") or row.get("end"):
             start, end = row.seconds("start"), row.seconds("end")
             if start < played_until:
                 raise row.mistake("this segment starts before the previous one ends. Order them")
             duration, played_until = round(end - start, 6), end
+            if row.get("duration") and abs(row.seconds("duration") - duration) > 0.05:
+                raise row.mistake("duration is not end minus start. Correct it, or delete it")
         else:
-            duration = row.number("duration") if row.get("duration") else 5.0
+            duration = row.seconds("duration") if row.get("duration") else 5.0
         if duration <= 0:
             raise row.mistake("a segment must last longer than 0 seconds")
         name = row.get("segment_id") or segment_id(index)
         prompts.append(Prompt(name, row.text("prompt"), duration, start))
     if len({prompt.start is None for prompt in prompts}) > 1:
         raise MemreelError(f"{path}: some rows lack a start or an end. Give both on every row.")
-    is_cast = prompts and prompts[0].start is not None and any(row.get("present") for row in rows)
+    is_cast = any(row.get("present") for row in rows)
     return Story(path.stem, tuple(prompts), _gold(path.stem, prompts, rows) if is_cast else None)
 
 
+def _check_columns(path: Path, rows: Sequence[Row]) -> None:
+    filled = {column for row in rows for column in row.cells if row.get(column)}
+    known = ["prompt", "duration", "start", "end", "present", "segment_id"]
+    if filled >= {"start", "end"}:
+        filled -= set(_RESTATED_TIMES)
+    elif of_a_film := sorted(filled & {"start", "end", "present"}):
+        raise MemreelError(
+            f"{path}: the column {of_a_film[0]!r} describes a film, which needs both `start` and "
+            "`end`. Give both, or delete it."
+        )
+    _refuse_unknown(path, "column", [row.cells for row in rows], known, filled)
+
+
+def _refuse_unknown(
+    path: Path,
+    noun: str,
+    shots: Sequence[Mapping[str, Any]],
+    known: Sequence[str],
+    filled: Collection[str],
+) -> None:
+    """Refuse whatever is given for the shots, unless it is read, or only numbers or comments."""
+    others = [name for name in sorted(filled) if name not in known and not _COMMENT.fullmatch(name)]
+    if unknown := [name for name in others if not _NUMBERING.fullmatch(name)]:
+        raise MemreelError(
+            f"{path}: the {noun} {short_list(map(repr, unknown))} is not understood. Use "
+            f"{', '.join(known)}; or start its name with _ to keep it as a comment."
+        )
+    for name in others:
+        labels = [str(shot.get(name, "")) for shot in shots]
+        if not _is_one_sequence(labels, may_rise=not name.startswith("story")):
+            raise MemreelError(
+                f"{path}: the {noun} {name or 'without a name'!r} does not number one story's "
+                f"shots in order ({short_list(labels)}). Give each story its own file, in order; "
+                "or start that name with _ to keep it as a comment."
+            )
+
+
+def _is_one_sequence(labels: Sequence[str], may_rise: bool) -> bool:
+    """Return whether labels are all one, or rise as 1, 2, 10 or S1, S2a, S2b do."""
+    if len(set(labels)) == 1:
+        return True
+    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), label) for label in labels]
+    are_numbers = all(re.fullmatch(r"[^\d\s]* ?\d\S*", label) for label in labels)
+    return may_rise and are_numbers and all(a < b for a, b in itertools.pairwise(keys))
+
+
 def _gold(name: str, prompts: Sequence[Prompt], rows: Sequence[Row]) -> Gold:
-    """Make a film's gold from its `present` column, with names separated by `|`, `;` or `,`."""
-    names = [
-        [n.strip() for n in re.split(r"[|;,]", row.get("present")) if n.strip()] for row in rows
+    """Make a film's gold from its `present` column. A name's first spelling stands for all."""
+    spelling: dict[str, str] = {}
+    casts = [
+        [spelling.setdefault(name_key(n), n) for n in map(str.strip, names) if n]
+        for names in (_NAME_SEPARATOR.split(row.get("present")) for row in rows)
     ]
     entities = {
         entity.casefold(): Entity(name=entity, kind="character", appearance=entity)
-        for cast in reversed(names)
+        for cast in reversed(casts)
         for entity in cast
     }
-    return film_gold(name, entities, prompts, [[n.casefold() for n in cast] for cast in names])
+    return film_gold(name, entities, prompts, [[n.casefold() for n in cast] for cast in casts])
+
+
+def from_mapping(path: Path, fields: Mapping[str, Any]) -> Story:
+    """Make a story of the list under `prompts`."""
+    others = (name for name in fields if name != "prompts" and name not in _LABELS)
+    if unknown := [name for name in others if not _COMMENT.fullmatch(name)]:
+        raise MemreelError(
+            f"{path}: the field {short_list(map(repr, unknown))} beside `prompts` is not "
+            "understood. Delete it, or start its name with _ to keep it as a comment."
+        )
+    return replace(from_list(path, fields["prompts"]), title=str(fields.get("title") or ""))
 
 
 def from_list(path: Path, items: list[Any]) -> Story:
     """Make a story of texts, or of mappings with a `prompt` and perhaps a `duration`."""
     if len(items) > MAX_SHOTS:
         raise MemreelError(f"{path} has more than the limit of {MAX_SHOTS:,} prompts. Split it.")
+    shots = [_fields_of(path, index + 1, item) for index, item in enumerate(items)]
+    filled = {name for fields in shots for name in fields}
+    _refuse_unknown(path, "field", shots, ["prompt", "duration"], filled)
     prompts = []
-    for index, item in enumerate(items):
-        given = item if isinstance(item, dict) else {"prompt": item}
-        fields = {str(key).lower(): value for key, value in given.items()}
-        text = fields.get("prompt")
-        if not isinstance(text, str):
-            raise MemreelError(
-                f"{path}: item {index + 1} is not a prompt. Put text that holds a colon in quotes."
-            )
+    for index, fields in enumerate(shots):
         try:
-            duration = float(fields.get("duration", fields.get("duration_sec", 5.0)))
+            duration = float(fields.get("duration", 5.0))
         except (TypeError, ValueError):
             duration = 0.0
         if not 0 < duration < float("inf"):
             raise MemreelError(f"{path}: item {index + 1} needs a duration in seconds, above 0.")
-        prompts.append(Prompt(segment_id(index), text.strip(), duration))
+        prompts.append(Prompt(segment_id(index), fields["prompt"].strip(), duration))
     return Story(path.stem, tuple(prompts))
+
+
+def _fields_of(path: Path, number: int, item: Any) -> dict[str, Any]:
+    given = item if isinstance(item, dict) else {"prompt": item}
+    names = [re.sub(r"[\s-]+", "_", str(key).strip().lower()) for key in given]
+    fields = dict(zip((_COLUMN_ALIASES.get(n, n) for n in names), given.values(), strict=True))
+    if len(fields) < len(given):
+        raise MemreelError(f"{path}: item {number} gives a field twice. Keep one of the two.")
+    if isinstance(prompt := fields.get("prompt"), str):
+        return fields
+    if isinstance(prompt, list | tuple):
+        raise MemreelError(
+            f"{path}: item {number} is a list, as if of another story's prompts. Give each story "
+            'its own file, or its own line {"prompts": [...]} in a .jsonl.'
+        )
+    cause = (
+        "is no text"
+        if "prompt" in fields
+        else f"has {short_list(map(repr, given))}, and no `prompt`"
+    )
+    remedy = "Give each shot as text, or as `prompt` with an optional `duration`."
+    if path.suffix.lower() in (".yaml", ".yml"):
+        remedy += " Put text that holds a colon in quotes."
+    raise MemreelError(f"{path}: item {number} {cause}. {remedy}")

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from stories.errors import MemreelError
-from stories.gold import GOLD_VERSION, AnyCase, Gold, OptionalText
+from stories.gold import GOLD_VERSION, AnyCase, Gold, OptionalText, lowered
 from stories.skeletons.prompting import prompt_stream, story_of
 from stories.story import Prompt, Story
 from stories.textfiles import read_document, validated
@@ -74,8 +74,16 @@ def layout_files(folder: Path) -> list[Path]:
 def skeleton_beside(path: Path) -> Path | None:
     """Find the skeleton that a Track B folder's prompts and gold were compiled from."""
     stem, folder = path.stem.removesuffix("_name_anchored"), path.absolute().parent
-    found = (folder.parent / "gt_source" / f"{stem}{end}" for end in (".json", ".yaml", ".yml"))
-    return next(filter(Path.is_file, found), None) if folder.name in ("gt", "sut_prompts") else None
+    if folder.name not in ("gt", "sut_prompts"):
+        return None
+    names = [f"{stem}{end}" for end in (".json", ".yaml", ".yml")]
+    found = next(filter(Path.is_file, (folder.parent / "gt_source" / n for n in names)), None)
+    return found or next(filter(_has_scenes, (folder.parent / name for name in names)), None)
+
+
+def _has_scenes(path: Path) -> bool:
+    document = read_document(path) if path.is_file() else None
+    return isinstance(document, dict) and {"entities", "scenes"} <= set(map(lowered, document))
 
 
 def layout_texts(gold: Gold, folder: Path) -> dict[Path, str]:

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from stories.errors import MemreelError
-from stories.readers.given_pictures import picture_files, pictures_of
+from stories.errors import MemreelError, short_list
+from stories.names import name_key, normalized
+from stories.readers.given_pictures import pictures_by_name, pictures_of
 from stories.readers.other_benchmarks import with_gold
 from stories.story import Story
 from stories.textfiles import validated
@@ -56,21 +57,31 @@ def read_story(path: Path, document: Any, language: str | None, prompt_mode: str
     for key, character in told.characters.items():
         name, look = (getattr(character, f"{field}_{code}") for field in ("name", "prompt"))
         entities[key] = {"name": name or key, "kind": "character", "appearance": look or key}
-    actions = []
+    if len({name_key(entity["name"]) for entity in entities.values()}) < len(entities):
+        raise MemreelError(f"{path}: two characters have one name_{code}. Tell them apart.")
+    keys = {normalized(key): key for key in entities}
+    actions, casts = [], []
     for shot in told.shots:
         # The benchmark's loader, too, passes over extras that have no entry of their own.
-        present = [key for key in dict.fromkeys(shot.cast.get("en", ())) if key in entities]
+        listed = dict.fromkeys(map(normalized, shot.cast.get("en", ())))
+        present = [keys[key] for key in listed if key in keys]
+        casts.append(tuple(entities[key]["name"] for key in present))
         parts = [field.get(code) for field in (shot.perspective, shot.plot, shot.still)]
         if prompt_mode == "description_provided":
             parts += ["{name} is {appearance}".format_map(entities[key]) for key in present]
         parts.append(shot.setting.get(code))
         actions.append({"action": ";".join(filter(None, parts)), "present": present})
     story = with_gold(path, "ViStoryBench", path.absolute().parent.name, "", entities, actions)
-    folders = {folder.name: folder for folder in path.parent.glob("image/*")}
+    files = pictures_by_name(path.parent / "image")
+    if unused := sorted(files.keys() - keys.keys()):
+        raise MemreelError(
+            f"{path} has no character {short_list(unused)}. Rename {files[unused[0]][0]}'s folder "
+            "to a key of `Characters`, or move it out of image/."
+        )
     pictures = (
         picture
         for key, entity in (story.gold.entities if story.gold else {}).items()
-        if key in folders
-        for picture in pictures_of(entity, picture_files(folders[key]))
+        for picture in pictures_of(entity, files.get(normalized(key), ()))
     )
-    return replace(story, pictures=tuple(pictures))
+    prompts = (replace(p, cast=cast) for p, cast in zip(story.prompts, casts, strict=True))
+    return replace(story, prompts=tuple(prompts), pictures=tuple(pictures))

@@ -1,5 +1,7 @@
 """Derive gold from a skeleton, as VMem-Bench does."""
 
+from collections.abc import Mapping
+
 from stories.errors import MemreelError
 from stories.gold import (
     LOOKALIKE_ABSENT,
@@ -13,7 +15,7 @@ from stories.gold import (
     Segment,
     State,
 )
-from stories.names import first_mention
+from stories.names import is_named
 from stories.skeletons.beats import Beat, beats
 from stories.skeletons.rules import errors_in
 from stories.skeletons.schema import Presence, Skeleton
@@ -74,9 +76,12 @@ class _Timeline:
     def play(self, beat: Beat) -> Segment:
         cast = [self._cast_entry(beat, item) for item in beat.present]
         pair = self._active_pair(beat)
-        forbidden = self._forbidden(beat, pair)
+        # Whoever was removed can be present only in a flashback, which lifts the ban for a shot.
+        present = {item.eid for item in beat.present}
+        absent = {eid: removal for eid, removal in self.removed.items() if eid not in present}
+        forbidden = self._forbidden(beat, absent, pair)
         window = self.params.avoidance_probe_window
-        after_removal = any(beat.index - at <= window for at, _ in self.removed.values())
+        after_removal = any(beat.index - at <= window for at, _ in absent.values())
         tags = probe_tags(cast, forbidden, pair is not None, after_removal, self.params)
 
         self.last_seen |= {item.eid: beat.index for item in beat.present}
@@ -107,7 +112,7 @@ class _Timeline:
             state = State(label=label, appearance=entity.looks[label], flashback=flashback)
         if op == "transform":
             self.state[item.eid] = label
-        if item.anchor and item.anchor.type == "temporal" and entity.name in beat.action:
+        if item.anchor and item.anchor.type == "temporal" and is_named(entity.name, beat.action):
             self.warnings.append(
                 f"{segment_id(beat.index)}: {item.eid} has a temporal anchor but is named"
             )
@@ -120,6 +125,7 @@ class _Timeline:
             confusable_with=item.confusable_with,
             count=item.count,
             anchor=item.anchor,
+            flashback=True if item.flashback and state is None else None,
         )
 
     def _operation(self, beat: Beat, item: Presence, gap: int | None) -> tuple[Op, str | None]:
@@ -129,12 +135,13 @@ class _Timeline:
             for event in beat.events
             if event.eid == item.eid and event.to and (event.type == "state_change" or event.shown)
         ]
-        if changes and not item.state:
+        if changes and not item.is_flashback:
             return "transform", changes[-1]
         if gap is None:
-            return "introduce", None
+            # The benchmark introduces the living in their first look, whatever `state` says.
+            return "introduce", item.state if item.flashback or item.eid in self.removed else None
         recall: Op = "recall_after_gap" if gap >= self.params.gap_long_threshold else "recall"
-        if item.state:
+        if item.is_flashback:
             return recall, item.state
         if self.state[item.eid] != self.entities[item.eid].initial_state:
             return "persist", self.state[item.eid]
@@ -147,17 +154,17 @@ class _Timeline:
         features = next(p.features for p in self.skeleton.lookalike_pairs if p.pair == pair)
         return ActivePair(pair=pair, features=features, present_members=beat.lookalike.members)
 
-    def _forbidden(self, beat: Beat, active: ActivePair | None) -> list[Forbidden]:
+    def _forbidden(
+        self, beat: Beat, absent: Mapping[str, tuple[int, str]], active: ActivePair | None
+    ) -> list[Forbidden]:
         forbidden = [
             Forbidden(
                 eid=eid,
                 reason=reason,
                 grounded_by=segment_id(at),
-                reference_indirect=True
-                if first_mention(self.entities[eid].name, beat.action)
-                else None,
+                reference_indirect=True if is_named(self.entities[eid].name, beat.action) else None,
             )
-            for eid, (at, reason) in self.removed.items()
+            for eid, (at, reason) in absent.items()
         ]
         if active:
             grounds = f"lookalike:{'/'.join(active.pair)}"

@@ -1,12 +1,13 @@
 """Write prompts from gold: the action, with each new look in brackets after its name."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
 from stories.errors import MemreelError
 from stories.gold import Gold, Segment
-from stories.names import mentions
+from stories.names import Span, is_free, mentions, name_key, normalized
 from stories.story import Prompt, Story
 
 Stripping = Literal["returns", "changes", "all"]
@@ -24,16 +25,13 @@ def inserted_looks(gold: Gold, segment: Segment) -> dict[str, str]:
     }
 
 
-def name_spans(
-    text: str, names: Mapping[str, str], any_case: bool = True
-) -> dict[str, tuple[int, int]]:
+def name_spans(text: str, names: Mapping[str, str]) -> dict[str, Span]:
     """Find each name's first place in the text. Longer names claim their place first."""
-    spans: dict[str, tuple[int, int]] = {}
-    for eid in sorted(names, key=lambda eid: -len(names[eid])):
-        for start, end in mentions(names[eid], text, any_case):
-            if all(end <= taken[0] or taken[1] <= start for taken in spans.values()):
-                spans[eid] = (start, end)
-                break
+    spans: dict[str, Span] = {}
+    for eid in sorted(names, key=lambda eid: -len(normalized(names[eid]))):
+        free = (span for span in mentions(names[eid], text) if is_free(span, [*spans.values()]))
+        if span := next(free, None):
+            spans[eid] = span
     return spans
 
 
@@ -41,19 +39,19 @@ def _bracketed(look: str) -> str:
     return f"（{look.strip().rstrip('.。')}）"
 
 
-def write_prompt(gold: Gold, segment: Segment, any_case: bool = True) -> tuple[str, list[str]]:
+def write_prompt(gold: Gold, segment: Segment) -> tuple[str, list[str]]:
     """Return the prompt, and the ids whose look had no name to attach to."""
     looks = inserted_looks(gold, segment)
-    spans = name_spans(segment.action, {eid: gold.entities[eid].name for eid in looks}, any_case)
+    spans = name_spans(segment.action, {eid: gold.entities[eid].name for eid in looks})
     text = segment.action
     for eid, (_, end) in sorted(spans.items(), key=lambda item: item[1], reverse=True):
         text = text[:end] + _bracketed(looks[eid]) + text[end:]
     return text, [eid for eid in looks if eid not in spans]
 
 
-def story_of(gold: Gold, any_case: bool = True) -> Story:
+def story_of(gold: Gold) -> Story:
     prompts = (
-        Prompt(s.segment_id, write_prompt(gold, s, any_case)[0], s.duration_sec, s.start_sec)
+        Prompt(s.segment_id, write_prompt(gold, s)[0], s.duration_sec, s.start_sec)
         for s in gold.segments
     )
     return Story(gold.story_id, tuple(prompts), gold, gold.title)
@@ -61,7 +59,7 @@ def story_of(gold: Gold, any_case: bool = True) -> Story:
 
 def prompt_stream(gold: Gold) -> dict[str, Any]:
     """Return the benchmark's `sut_prompts` document."""
-    written = [(segment, *write_prompt(gold, segment)) for segment in gold.segments]
+    written = [(segment, write_prompt(gold, segment)[0]) for segment in gold.segments]
     return {
         "story_id": gold.story_id,
         "title": gold.title,
@@ -77,14 +75,18 @@ def prompt_stream(gold: Gold) -> dict[str, Any]:
                 "prompt": text,
             }
             | ({} if segment.start_sec is None else {"start_sec": segment.start_sec})
-            for segment, text, _ in written
+            for segment, text in written
         ],
-        "warnings": [
-            f"{segment.segment_id}: {eid} is not named in the action, so its look is left out"
-            for segment, _, unnamed in written
-            for eid in unnamed
-        ],
+        "warnings": looks_left_out(gold),
     }
+
+
+def looks_left_out(gold: Gold) -> list[str]:
+    return [
+        f"{segment.segment_id}: {eid} is not named in the action, so its look is left out"
+        for segment in gold.segments
+        for eid in write_prompt(gold, segment)[1]
+    ]
 
 
 def strip_looks(story: Story, which: Stripping) -> Story:
@@ -114,5 +116,8 @@ def strip_looks(story: Story, which: Stripping) -> Story:
 
 
 def _without(look: str, name: str, text: str) -> str:
-    end = next((end for _, end in mentions(name, text) if text.startswith(look, end)), None)
-    return text if end is None else text[:end] + text[end + len(look) :]
+    # Published and stored prompts may have a look inside a word, where no name is found.
+    for match in re.finditer(re.escape(look), text):
+        if name_key(text[: match.start()]).endswith(name_key(name)):
+            return text[: match.start()] + text[match.end() :]
+    return text

@@ -1,7 +1,7 @@
 """What makes a skeleton impossible to compile."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from stories.skeletons.beats import Beat, beats
 from stories.skeletons.schema import Skeleton
@@ -15,6 +15,7 @@ def errors_in(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
     for beat in beats(skeleton):
         causes = [
             *_cast_errors(skeleton, beat, removed),
+            *_flashback_errors(skeleton, beat, states),
             *_event_errors(skeleton, beat),
             *_pair_errors(skeleton, beat),
             *_idle_changes(beat, states),
@@ -56,11 +57,23 @@ def _cast_errors(skeleton: Skeleton, beat: Beat, removed: set[str]) -> Iterator[
         yield from _unknown(skeleton, item.eid, item.state)
         yield from _unknown(skeleton, item.confusable_with)
         yield from _unknown(skeleton, item.anchor.resolves_to if item.anchor else None)
-        if item.eid in removed:
-            yield f"{item.eid} was removed earlier and cannot reappear, even in a flashback"
+        if item.eid in removed and not item.is_flashback:
+            yield (
+                f"{item.eid} was removed earlier. If this is a flashback, list it as "
+                f"{{eid: {item.eid}, flashback: true}}"
+            )
     for eid, uses in Counter(item.eid for item in beat.present).items():
         if uses > 1:
             yield f"{eid} is listed twice in `present`; use `count` for several"
+
+
+def _flashback_errors(
+    skeleton: Skeleton, beat: Beat, states: Mapping[str, str | None]
+) -> Iterator[str]:
+    for item in beat.present:
+        is_open = item.flashback and not item.state and item.eid in states
+        if is_open and states[item.eid] != skeleton.first_state(item.eid):
+            yield f"{item.eid} has changed its look; give the `state` that the flashback shows"
 
 
 def _event_errors(skeleton: Skeleton, beat: Beat) -> Iterator[str]:
@@ -75,7 +88,7 @@ def _event_errors(skeleton: Skeleton, beat: Beat) -> Iterator[str]:
 
 def _idle_changes(beat: Beat, states: dict[str, str | None]) -> Iterator[str]:
     """Describe the changes to a state that holds already, and bring `states` up to date."""
-    on_screen_now = {item.eid for item in beat.present if not item.state}
+    on_screen_now = {item.eid for item in beat.present if not item.is_flashback}
     for event in beat.events:
         if event.to and event.eid in on_screen_now:
             if event.type == "state_change" and states.get(event.eid) == event.to:

@@ -49,8 +49,15 @@ class Presence(_Written):
     eid: str
     count: int | None = Field(None, ge=1)
     confusable_with: str | None = None
+    #: The earlier state that a flashback shows.
     state: str | None = None
     anchor: Anchor | None = None
+    #: Marks a flashback where there is no state to name.
+    flashback: bool = False
+
+    @property
+    def is_flashback(self) -> bool:
+        return self.flashback or bool(self.state)
 
 
 class Event(_Written):

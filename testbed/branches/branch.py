@@ -119,7 +119,7 @@ class Branch:
                 store.begin_with([_shared(parent, index, shot, folder) for index in range(shot)])
             if len(store.records) == shot or not is_intact(folder, store.records[shot]):
                 past, watch = clips_of(folder, parent.story, store.records[:shot]), Stopwatch()
-                maker = ShotMaker(store, source)
+                maker = ShotMaker(store, source, retries=parent.manifest.config.get("retries", 2))
                 inputs = maker.cut_inputs(shot, self._checked(), past, watch)
                 record = maker.save(inputs, maker.generate(inputs, watch), watch)
                 store.commit(record.model_copy(update={"timings": watch.seconds} | made_on(device)))

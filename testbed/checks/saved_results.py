@@ -72,7 +72,8 @@ def generator_mismatch(generator: Generator, manifest: Manifest, saved: SavedSho
     if not (whole := [r for r in records if not (r.flags or damaged_files(saved.folder, r))]):
         return None
     record = whole[-1]
-    again = call_generator(generator, manifest.generator, saved_inputs(saved, record.shot))
+    inputs = saved_inputs(saved, record.shot).for_retry(record.black_retries)
+    again = call_generator(generator, manifest.generator, inputs)
     if clip_digest(again) == record.sha256[record.clip]:
         return None
     return f"Memreel's generator code has changed, and shot {record.shot} now comes out otherwise"

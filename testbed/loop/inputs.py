@@ -29,7 +29,7 @@ def shot_of(folder: Path, story: Story, index: int) -> Shot:
     if route := story.route:
         size = first_frame_of(folder, route).size
         camera = Camera(route.poses_of(index), route.intrinsics(*size), size, route.fps)
-    return Shot(index, prompt.text, prompt.duration, camera=camera)
+    return Shot(index, prompt.text, prompt.duration, camera=camera, cast=prompt.cast)
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,15 @@ class ShotInputs:
             )
         shot, dropped = shot_of(folder, story, index), len(selection) - len(references)
         return cls(shot, shot_seed(run_seed, index), pictures, references, dropped, first_frame)
+
+    def for_retry(self, retry: int) -> "ShotInputs":
+        """Return the inputs after so many black clips. They are the same in every condition.
+
+        The first retry keeps the seed, since the fault may pass. Later ones draw another.
+        """
+        if retry < 2:
+            return self
+        return replace(self, seed=int(json_digest([self.seed, retry])[:8], 16) % 2**31)
 
     @cached_property
     def pngs(self) -> list[bytes]:

@@ -140,7 +140,8 @@ def _with_pictures(maker: ShotMaker, record: ShotRecord, inputs: ShotInputs) -> 
     again = {saved.image: p.image for saved, p in zip(record.references, pictures, strict=True)}
     changes: dict[str, object] = {"sha256": digests}
     if record.keyframe in damaged and not isinstance(source, Footage):
-        render = partial(call_generator, source, store.manifest.generator, inputs)
+        as_rendered = inputs.for_retry(record.black_retries)
+        render = partial(call_generator, source, store.manifest.generator, as_rendered)
         is_streaming = isinstance(source, StreamingGenerator)
         keyframe = None if is_streaming else maker.render_queue.render(render, 0).keyframe
         if keyframe and _digest(keyframe) == digests[record.keyframe]:

@@ -36,6 +36,8 @@ class Rollout:
     on_shot: Callable[[ShotRecord], None] = lambda record: None
     #: The digest of the memory's code.
     memory_code: str | None = None
+    #: Raises `DeviceLostError` if the GPU no longer works, so that no retry is spent on it.
+    check_device: Callable[[], None] = lambda: None
     _at: int = 0
 
     @property
@@ -53,6 +55,7 @@ class Rollout:
                 raise
             except Exception as error:
                 self.store.note_failure(self._at, error)
+                self.check_device()
                 failures[self._at] += 1
                 if isinstance(error, ContractError):
                     raise

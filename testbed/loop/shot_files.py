@@ -13,8 +13,16 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from stories.errors import MemreelError
-from testbed.contracts import Footage, Generator, GeneratorHooks, Reference, Rendering, hooks_of
-from testbed.disk.files import file_digest, replacing
+from testbed.contracts import (
+    Footage,
+    Generator,
+    GeneratorHooks,
+    Reference,
+    Rendering,
+    StreamingGenerator,
+    hooks_of,
+)
+from testbed.disk.files import file_digest, json_digest, replacing
 from testbed.errors import RefusedError
 from testbed.loop.generating import call_generator, recycle
 from testbed.loop.inputs import ShotInputs, shot_seed
@@ -23,7 +31,7 @@ from testbed.loop.render_queue import RenderQueue
 from testbed.loop.reuse import EqualShot, RenderedShots
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.containment import check_inside
-from testbed.store.records import REFUSED, REUSE, ReferenceRecord, ShotRecord
+from testbed.store.records import BLACK, REFUSED, REUSE, ReferenceRecord, ShotRecord
 from testbed.store.writing import RunStore
 from testbed.video import photos
 from testbed.video.encoding import write_clip
@@ -35,6 +43,11 @@ _BLACK_BELOW = 8
 
 class _Refusal(Rendering):
     """Holds the place of a shot that the generator would not make."""
+
+
+@dataclass(frozen=True)
+class _Retried(Rendering):
+    black_retries: int = 0
 
 
 class SavedClip(NamedTuple):
@@ -51,6 +64,8 @@ class ShotMaker:
     render_queue: RenderQueue = field(default_factory=RenderQueue)
     #: Without them, every shot is rendered.
     earlier: RenderedShots | None = None
+    #: How many other seeds a black clip gets, after one retry with its own. 0 retries nothing.
+    retries: int = 2
 
     def cut_inputs(
         self, index: int, selection: Sequence[Reference], past: Mapping[int, Clip], watch: Stopwatch
@@ -70,23 +85,39 @@ class ShotMaker:
 
     def generate(self, inputs: ShotInputs, watch: Stopwatch) -> Rendering | SavedClip:
         """Render the shot, or for footage, fetch its segment."""
-        source, manifest, shot = self.source, self.store.manifest, inputs.shot
+        source, shot = self.source, inputs.shot
         if isinstance(source, Footage):
             self.store.fresh_shot_folder(shot.index)
             with watch.timing("generate"):
                 report = hooks_of(source, GeneratorHooks).report_on
                 facts = {"report": report(shot.index)} if report else {}
                 return SavedClip(source.segment(shot.index), None, facts)
+        rendering = self._render(inputs, 0, watch)
+        # A streaming generator has taken the clip into its own state already.
+        if not self.retries or isinstance(source, StreamingGenerator):
+            return rendering
+        for retry in range(1, self.retries + 2):
+            if not _is_black(rendering.frames):
+                break
+            rendering = self._render(inputs, retry, watch)
+            if not isinstance(rendering, _Refusal):
+                rendering = _Retried(**vars(rendering), black_retries=retry)
+        return rendering
+
+    def _render(self, inputs: ShotInputs, retry: int, watch: Stopwatch) -> Rendering:
+        source, manifest, shot = self.source, self.store.manifest, inputs.shot
 
         def render() -> Rendering:
             with watch.timing("generate"):
-                return call_generator(source, manifest.generator, inputs)
+                return call_generator(source, manifest.generator, inputs.for_retry(retry))
 
         shots_left = manifest.shots_planned - shot.index
         try:
             if not hooks_of(source, GeneratorHooks).is_remote:
                 return self.render_queue.render(render, shots_left)
-            with RemoteShot(self.render_queue, shots_left, self._receipts(inputs)).under_way():
+            # A retry has receipts of its own, or it would collect the black clip again.
+            receipts = self._receipts(inputs) / (f"retry_{retry}" if retry else "")
+            with RemoteShot(self.render_queue, shots_left, receipts).under_way():
                 return render()
         except RefusedError as refusal:
             if shot.camera:
@@ -104,7 +135,9 @@ class ShotMaker:
         # Where shots are shared, another run may be the one that goes on with this one.
         home = self.earlier.study if self.earlier else self.store.folder / "shots"
         check_inside(home, home / PENDING)
-        return home / PENDING / inputs.key[:32]
+        # Two models may answer to one name, and neither may collect the other's work.
+        proof = self.store.manifest.generator_proof
+        return home / PENDING / (json_digest([inputs.key, proof]) if proof else inputs.key)[:32]
 
     def save(
         self, inputs: ShotInputs, made: Rendering | EqualShot | SavedClip, watch: Stopwatch
@@ -133,7 +166,8 @@ class ShotMaker:
             path = _save(folder / "clip.mp4", equal.clip)
         digest = record.sha256[record.clip]
         clip = Clip(path, record.duration, record.frame_count, record.size, digest)
-        return SavedClip(clip, keyframe, record.model_dump(include={"flags", "report"}))
+        facts = record.model_dump(include={"flags", "report", "black_retries"})
+        return SavedClip(clip, keyframe, facts)
 
     def _write(self, rendering: Rendering, index: int, watch: Stopwatch) -> SavedClip:
         # Only now, so that a failed attempt leaves an earlier one where it was.
@@ -142,7 +176,8 @@ class ShotMaker:
             keyframe = save_png(folder / "keyframe.png", still) if still else None
             clip = _save_clip(folder / "clip.mp4", rendering.frames, rendering.fps)
             flags = [REFUSED] if isinstance(rendering, _Refusal) else _flags(rendering.frames)
-            facts = {"flags": flags, "report": rendering.report}
+            retries = rendering.black_retries if isinstance(rendering, _Retried) else 0
+            facts = {"flags": flags, "report": rendering.report, "black_retries": retries}
         recycle(rendering)
         return SavedClip(clip, keyframe, facts)
 
@@ -208,8 +243,12 @@ def _save_clip(path: Path, frames: NDArray[np.uint8], fps: float) -> Clip:
     return clip
 
 
+def _is_black(frames: NDArray[np.uint8]) -> bool:
+    return all(frame.max() < _BLACK_BELOW for frame in frames)
+
+
 def _flags(frames: NDArray[np.uint8]) -> list[str]:
-    flags = ["black"] if frames.max() < _BLACK_BELOW else []
+    flags = [BLACK] if _is_black(frames) else []
     if len(frames) > 1 and all(np.array_equal(frame, frames[0]) for frame in frames[::-1]):
         flags.append("frozen")
     return flags

@@ -10,11 +10,12 @@ _charged = ContextVar("charged", default=0.0)
 
 
 def charge(seconds: float) -> None:
-    """Add work that a cache saved to the stage being timed, so that equal work costs the same."""
+    """Add work that a cache saved, or take off a wait, so that equal work is timed the same."""
     _charged.set(_charged.get() + seconds)
 
 
-def _now() -> float:
+def now() -> float:
+    """Return the time on this thread's clock, with what was charged."""
     return time.perf_counter() + _charged.get()
 
 
@@ -24,6 +25,6 @@ class Stopwatch:
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
-        start = _now()
+        start = now()
         yield
-        self.seconds[stage] = round(self.seconds.get(stage, 0) + _now() - start, 4)
+        self.seconds[stage] = round(self.seconds.get(stage, 0) + now() - start, 4)

@@ -17,6 +17,8 @@ RANDOM_WEIGHTS = "random weights"
 RECOVERED, NO_KEYFRAME = "recovered without its record", "without its keyframe"
 #: The flag of a shot that the generator would not make. A grey clip holds its place.
 REFUSED = "refused"
+#: The flag of a clip that was still black after every retry.
+BLACK = "black"
 #: Stands in a record's timings for `generate`, where its clip was copied from an equal shot.
 REUSE = "reuse"
 #: These become parts of paths.
@@ -50,6 +52,8 @@ class ShotRecord(_Stored):
     segment_id: str
     prompt: str
     seed: int
+    #: How many black clips were rendered and discarded before this one.
+    black_retries: int = Field(default=0, exclude_if=lambda count: not count)
     references: list[ReferenceRecord]
     #: References dropped because they repeated an earlier one.
     repeats_dropped: int = 0
@@ -86,7 +90,8 @@ class ShotRecord(_Stored):
 
     @property
     def is_refused(self) -> bool:
-        return REFUSED in self.flags
+        # A replay takes over its source's report, and not its flags.
+        return REFUSED in self.flags or (self.report.keys() == {REFUSED} and self.frame_count == 1)
 
     @property
     def files(self) -> list[str]:

@@ -14,7 +14,7 @@ from stories.story import Story
 from testbed.disk import files
 from testbed.disk.lock import LOCK
 from testbed.disk.set_aside import SET_ASIDE
-from testbed.identity import ABSENT, CONTENT, Difference, flattened
+from testbed.identity import ABSENT, CHECKPOINT, CONTENT, SAMPLE, Difference, flattened
 from testbed.store.containment import check_links
 from testbed.store.records import Change, Manifest
 from testbed.store.run import MANIFEST, MANIFEST_COPY, Run, missing_files, read_manifest, read_story
@@ -132,7 +132,11 @@ def _adopt_unknown(plan: Resumption, resume_policy: ResumePolicy) -> None:
 def _reconcile(plan: Resumption, wanted: Manifest, resume_policy: ResumePolicy) -> None:
     stored = plan.manifest
     differences = wanted.full_identity.differences(stored.full_identity)
-    code = [difference for difference in differences if difference.is_of_code]
+    code = [
+        difference
+        for difference in differences
+        if difference.is_of_code or difference.is_of_weights
+    ]
     # Code of which the run has no digest cannot be shown to have changed.
     accepted = [d for d in code if resume_policy.adopt or d.before == ABSENT]
     if rest := [d for d in differences if d.key != "story" and d not in accepted]:
@@ -165,6 +169,11 @@ def _refusal(plan: Resumption, differences: Sequence[Difference]) -> AnotherRunE
         remedy = f"{_FOR_OTHER_CODE} A file that it only writes belongs in its runtime_settings."
     elif all(difference.is_of_code for difference in differences):
         remedy = _FOR_OTHER_CODE
+    elif all(difference.is_of_weights for difference in differences):
+        remedy = (
+            "Serve its model, keep both with name=NEW, or set it aside with overwrite=true. If "
+            "the weights are the same, go on with adopt=true."
+        )
     elif any(difference.key == "pictures" for difference in differences):
         return AnotherRunError(plan.saved.folder, "it was given other pictures")
     elif any(difference.key == "route" for difference in differences):
@@ -217,6 +226,10 @@ def _note_code(plan: Resumption, wanted: Manifest) -> None:
         if part == "memory" or plan.shots_to_make():
             code[part] = [d for d in code.get(part, []) if d not in digests] + digests
     is_proven = stored.generator_proof == wanted.generator_proof or not plan.shots_to_make()
+    if plan.shots_to_make():
+        # What the run did not know of its server's weights stands from its next shot on.
+        known = {k: v for k, v in wanted.identity.items() if k.endswith((CHECKPOINT, SAMPLE))}
+        _update(plan, identity=known | stored.identity)
     if wanted.declared.is_unrepeatable:
         _update(plan, declared=wanted.declared)
     _update(plan, code=code, generator_proof=stored.generator_proof if is_proven else None)

@@ -111,7 +111,13 @@ def read_story(folder: Path, with_gold: bool = True) -> Story:
     check_format(stored, folder / PROMPTS)
     try:
         prompts = (
-            Prompt(s["segment_id"], s["prompt"], s["duration_sec"], s.get("start_sec"))
+            Prompt(
+                s["segment_id"],
+                s["prompt"],
+                s["duration_sec"],
+                s.get("start_sec"),
+                tuple(s["cast"]) if "cast" in s else None,
+            )
             for s in stored["segments"]
         )
         pictures = (

@@ -7,7 +7,7 @@ it. So a shot outlives `shots.jsonl`, and it is known whether it still follows t
 import json
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from stories.story import Story
@@ -60,7 +60,10 @@ class SavedShots:
     def context(self, index: int | None = None) -> str:
         """Digest what the memory knew when it chose for this shot, by default the next."""
         index = len(self.records) if index is None else index
-        return files.json_digest([self._histories[index], astuple(self.story.prompts[index])])[:16]
+        prompt = self.story.prompts[index]
+        # Stored shots hold this digest, so a new field of Prompt must not enter it.
+        told = prompt.segment_id, prompt.text, prompt.duration, prompt.start
+        return files.json_digest([self._histories[index], told])[:16]
 
     def append(self, record: ShotRecord) -> None:
         self._histories.append(self.context() + record.sha256[record.clip])

@@ -7,6 +7,8 @@ from typing import Any
 from testbed.disk.files import json_digest
 from testbed.identity import BUILT_IN, CONTENT, RETIRED, Identity, flattened
 
+_WAN = ("generators.WanImageToVideo", "generators.WanVace")
+
 
 def upgraded_manifest(stored: Any) -> Any:
     if not isinstance(stored, dict) or not isinstance(stored.get("identity"), dict):
@@ -20,7 +22,7 @@ def upgraded_manifest(stored: Any) -> Any:
         }
         stored = stored | {"declared": declared}
     stored = stored if "code" in stored else _with_code_apart(stored)
-    return _without_the_rule_reader(stored)
+    return _with_todays_pipelines(_without_the_rule_reader(stored))
 
 
 def upgraded_identity(
@@ -53,6 +55,23 @@ def _without_the_rule_reader(stored: dict[str, Any]) -> dict[str, Any]:
     }
     config["memory"] = config.get("memory", {}) | {"reader": successor}
     return stored | {"identity": identity | {"memory.reader": RETIRED}, "config": config}
+
+
+def _with_todays_pipelines(stored: dict[str, Any]) -> dict[str, Any]:
+    """Give Wan the version that it had up to 92fdbb7, and drop the pipelines' cache settings."""
+    identity = stored["identity"]
+    parts = [key.removesuffix("._target_") for key, value in identity.items() if value in _WAN]
+    versions = {f"{part}.version": 1 for part in parts if f"{part}.version" not in identity}
+
+    def upgraded(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        if node.get("_target_") not in (*_WAN, "generators.FluxKlein"):
+            return {key: upgraded(value) for key, value in node.items()}
+        version = {"version": 1} if versions and node["_target_"] in _WAN else {}
+        return {k: v for k, v in node.items() if k not in ("cache", "cache_gib")} | version
+
+    return stored | {"identity": identity | versions, "config": upgraded(stored["config"])}
 
 
 def _with_code_apart(stored: dict[str, Any]) -> dict[str, Any]:

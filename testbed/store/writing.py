@@ -195,6 +195,7 @@ def _story_files(story: Story) -> dict[str, bytes]:
     segments = [
         {"segment_id": p.segment_id, "duration_sec": p.duration, "prompt": p.text}
         | ({} if p.start is None else {"start_sec": p.start})
+        | ({} if p.cast is None else {"cast": p.cast})
         for p in story.prompts
     ]
     documents: dict[str, dict[str, Any]] = {

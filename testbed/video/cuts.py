@@ -2,16 +2,17 @@
 
 import itertools
 import math
-from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
 from stories.errors import MemreelError
 from testbed.video.reading import decode
+from testbed.video.transitions import GradualTransitions
 
 #: The benchmark's limit.
 LONGEST_SECONDS = 15.0
 _SHORTEST_SECONDS = 2.0
+_FEWEST_FRAMES = 6
 _WIDTH, _HEIGHT = 192, 108
 #: The detector counts in frames, so any rate will do.
 _NOMINAL_FPS = 24.0
@@ -23,17 +24,25 @@ def find_cuts(film: Path) -> list[float]:
     """Return the time at which each shot starts, and then the film's end."""
     from scenedetect import AdaptiveDetector, FrameTimecode
 
-    detector, cuts, end = AdaptiveDetector(min_scene_len=6), [0.0], 0.0
-    # The detector names a cut a few frames after it.
-    starts = deque[float](maxlen=detector.event_buffer_length + 1)
+    # Hue and saturation are two thirds of the usual score, and a grey film has neither.
+    detectors = [
+        AdaptiveDetector(min_scene_len=_FEWEST_FRAMES, luma_only=luma) for luma in (False, True)
+    ]
+    gradual, hard, starts, end = GradualTransitions(), set[int](), list[float](), 0.0
     for number, frame in enumerate(decode(film, threads=0)):
         starts.append(frame.start)
         small, end = frame.raw.to_ndarray(format="bgr24", width=_WIDTH, height=_HEIGHT), frame.end
-        found = detector.process_frame(FrameTimecode(number, _NOMINAL_FPS), small)
-        cuts += [starts[cut.frame_num - number - 1] for cut in found]
+        gradual.add(small)
+        for detector in detectors:
+            found = detector.process_frame(FrameTimecode(number, _NOMINAL_FPS), small)
+            hard.update(cut.frame_num for cut in found)
     if not end:
         raise MemreelError(f"{film} holds no video frames. Replace the file.")
-    return [*cuts, end]
+    cuts = [0]
+    for number in sorted(gradual.with_cuts(hard)):
+        if number - cuts[-1] >= _FEWEST_FRAMES:
+            cuts.append(number)
+    return [*(starts[number] for number in cuts), end]
 
 
 def segments_between(cuts: Sequence[float]) -> list[Span]:

@@ -22,7 +22,7 @@ _BT601 = 6
 def as_uint8(frames: Any) -> NDArray[np.uint8]:
     """Check a generator's pixels before anything can hide a NaN.
 
-    A torch tensor is converted where it lies, so that only bytes leave a GPU.
+    A torch tensor is converted where it lies, so that bytes leave a GPU in one copy.
     """
     is_tensor = hasattr(frames, "detach")
     frames = frames.detach() if is_tensor else np.asarray(frames)
@@ -32,7 +32,7 @@ def as_uint8(frames: Any) -> NDArray[np.uint8]:
     if dtype != "uint8" and "float" not in dtype:
         raise ContractError(f"Frames must be uint8 or floats in 0..1, not {dtype}.")
     if dtype == "uint8":
-        return np.asarray(frames.cpu() if is_tensor else frames)
+        return _on_host(frames) if is_tensor else np.asarray(frames)
     low, high = float(frames.min()), float(frames.max())
     if not np.isfinite([low, high]).all():
         raise MemreelError("The generator returned NaN or infinite pixels. Try dtype=float32.")
@@ -40,11 +40,21 @@ def as_uint8(frames: Any) -> NDArray[np.uint8]:
         raise ContractError(
             f"Frames must be uint8 or floats in 0..1, not {dtype} in {low:g}..{high:g}."
         )
-    pixels = np.empty(shape, np.uint8)
+    pixels = frames[:0].byte().new_empty(shape) if is_tensor else np.empty(shape, np.uint8)
+    # Frame by frame, so that no further copy of the clip is held in floats.
     for index, frame in enumerate(frames):
-        scaled = ((frame.float() if is_tensor else frame).clip(0, 1) * 255).round()
-        pixels[index] = scaled.byte().cpu().numpy() if is_tensor else scaled
-    return pixels
+        pixels[index] = ((frame.float() if is_tensor else frame).clip(0, 1) * 255).round()
+    return as_uint8(pixels)
+
+
+def _on_host(pixels: Any) -> NDArray[np.uint8]:
+    import torch
+
+    if not pixels.is_cuda:
+        return np.asarray(pixels.cpu())
+    # Pinned memory fills at the bus's speed, and PyTorch reuses it for the next clip.
+    host = torch.empty(pixels.shape, dtype=torch.uint8, pin_memory=True)
+    return np.asarray(host.copy_(pixels))
 
 
 def check_even(width: int, height: int) -> None:

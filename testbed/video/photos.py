@@ -17,6 +17,7 @@ _MOST_PIXELS = 120_000_000
 _LONGEST_SIDE = 1280
 #: Of the longer side to the shorter. Image models refuse a thinner picture.
 _MOST_RATIO = 4
+_MODE_OF_SPACE = {"GRAY": "L", "CMYK": "CMYK"}
 
 
 def read_photo(path: Path) -> Image.Image:
@@ -26,7 +27,7 @@ def read_photo(path: Path) -> Image.Image:
         image, profile = ImageOps.exif_transpose(photo), photo.info.get("icc_profile")
     if image.mode.startswith("I;16"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if profile and image.mode in ("RGB", "RGBA", "CMYK"):
+    if profile:
         image = _in_srgb(image, profile)
     image = without_transparency(image)
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.LANCZOS)
@@ -38,12 +39,31 @@ def read_photo(path: Path) -> Image.Image:
 
 
 def _in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
-    mode, srgb = "RGBA" if image.mode == "RGBA" else "RGB", ImageCms.createProfile("sRGB")
+    """Apply a colour profile, in the mode that it describes, and keep any transparency."""
     try:
-        return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode=mode) or image
-    except ImageCms.PyCMSError:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        mode = _MODE_OF_SPACE.get(source.profile.xcolor_space.strip(), "RGB")
+        plain = image.convert("RGBA") if image.has_transparency_data else image
+        if not _can_be(plain, mode):
+            return image
+        srgb = ImageCms.createProfile("sRGB")
+        result = ImageCms.profileToProfile(plain.convert(mode), source, srgb, outputMode="RGB")
+    except (ImageCms.PyCMSError, OSError):
         # A viewer, too, ignores a profile that it cannot use.
         return image
+    if result and plain.mode == "RGBA":
+        result.putalpha(plain.getchannel("A"))
+    return result or image
+
+
+def _can_be(image: Image.Image, mode: str) -> bool:
+    """Return whether a profile for this mode can be the picture's own."""
+    if "CMYK" in (mode, image.mode):
+        return mode == image.mode
+    if mode == "RGB":
+        return True
+    red, green, blue = image.convert("RGB").split()
+    return red.tobytes() == green.tobytes() == blue.tobytes()
 
 
 @lru_cache(maxsize=64)

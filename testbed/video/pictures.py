@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import imageio.v3 as imageio
 import numpy as np
 from pi_heif import register_heif_opener
 from PIL import Image
@@ -61,8 +60,10 @@ def without_transparency(image: Image.Image) -> Image.Image:
 
 
 def png_of(image: Image.Image) -> bytes:
-    pixels = np.asarray(image.convert("RGB"))
-    return imageio.imwrite("<bytes>", pixels, extension=".png", compress_level=2)
+    """Encode a picture's pixels, without its metadata."""
+    pixels = Image.fromarray(np.asarray(image.convert("RGB")))
+    pixels.save(buffer := io.BytesIO(), "PNG", compress_level=2)
+    return buffer.getvalue()
 
 
 def small_webp(image: Image.Image, side: int) -> str:

@@ -9,6 +9,7 @@ from PIL import Image, ImageSequence
 
 from stories.errors import MemreelError
 from testbed.video.encoding import write_timed
+from testbed.video.interlacing import deinterlaced
 from testbed.video.pictures import open_picture
 from testbed.video.reading import TimedFrame, decode
 
@@ -34,7 +35,7 @@ class Cutter:
         self._upcoming: TimedFrame | None = None
 
     def cut(self, start: float, end: float, target: Path) -> None:
-        """Save what is on screen from `start` to `end`, upright, keeping each frame's time."""
+        """Save `start` to `end`, upright and deinterlaced, keeping each frame's time."""
         try:
             write_timed(target, self._stretch(start, end), _NOMINAL_FPS, _X264)
         except BaseException:
@@ -43,7 +44,7 @@ class Cutter:
 
     def _stretch(self, start: float, end: float) -> Timed:
         if self._shown is None or self._shown.start > start + _SLIVER:
-            self._frames = decode(self._source)
+            self._frames = deinterlaced(decode(self._source))
             self._shown, self._upcoming = next(self._frames, None), next(self._frames, None)
         if (shown := self._shown) is None:
             raise MemreelError(f"{self._source} holds no video frames. Replace the file.")

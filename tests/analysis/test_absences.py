@@ -13,6 +13,7 @@ from tests.support.data import skeleton, write_json
 from tests.support.runs import NOISE, PARTS, analysis
 
 RUN = "recency_b3/last_ferry/seed_2026"
+YES = {"present": "yes"}
 
 
 def test_one_unreadable_manifest_is_named_and_the_rest_work(memreel, study):
@@ -122,13 +123,33 @@ def test_a_blank_follow_up_is_missing_and_not_wrong(memreel, study, tmp_path):
     assert {by.get(m) for by in rates for m in ("persist", "state_change")} - {None} == {1}
 
 
+def test_the_pages_labels_keep_the_sheets_follow_ups(memreel, study, tmp_path):
+    folder = tmp_path / "ann"
+    filled(memreel, study, folder, lambda _: {"present": "unsure", "count": "7"})
+    sheet = (folder / "sheet.csv").read_text()
+    os.utime(folder / "sheet.csv", (0, 0))
+    (folder / "labels.csv").write_text(sheet.replace(",unsure,,7,", ",yes,,,"))
+    memreel("score", study, "judge=answers", f"judge.path={folder}")
+    (path,) = (study / RUN).glob("verdicts/answers-*.jsonl")
+    answers = json.loads(path.read_text().splitlines()[1])["verdict"]["answers"].values()
+    assert {(answer["present"], answer["count"]) for answer in answers} == {(True, 7)}
+
+
+def test_a_mistyped_row_of_a_sheet_is_refused(memreel, study, tmp_path):
+    typos = iter([{"story": "last_fery"}])
+    words = filled(memreel, study, tmp_path / "ann", lambda _: YES | next(typos, {}))
+    assert "line 2: no saved shot" in memreel("score", study, *words, ok=False).error
+
+
 @pytest.mark.parametrize("cell", [{"count": "-3"}, {"state": "9"}, {"instance_match": "prop"}])
 def test_an_impossible_answer_is_refused(memreel, study, tmp_path, cell):
     words = filled(memreel, study, tmp_path / "ann", lambda _: {"present": "yes"} | cell)
     assert next(iter(cell)) in memreel("score", study, *words, ok=False).error
 
 
-def test_answers_by_condition_are_doubted_once_the_clips_are_newer(memreel, tmp_path, monkeypatch):
+def test_answers_without_a_hash_are_refused_once_their_clip_is_replaced(
+    memreel, tmp_path, monkeypatch
+):
     job = ["rollout", NOISE, f"stories={write_json(tmp_path / 's.json', skeleton())}", "shots=1"]
     memreel(*job)
     sheet = tmp_path / "a.csv"
@@ -148,8 +169,29 @@ def test_answers_by_condition_are_doubted_once_the_clips_are_newer(memreel, tmp_
     sheet.write_text(sheet.read_text().replace("yes", "no"))
     os.utime(sheet, (0, 0))
     assert "shot 0: made again after a.csv was saved" in memreel(*words, ok=False).error
-    shutil.rmtree(find_runs("runs/default")[0].folder / "set_aside")
-    assert "newer than" in memreel(*words).err
+
+
+def test_a_sheet_knows_its_clips_after_a_clean(memreel, tmp_path, monkeypatch):
+    job = ["rollout", NOISE, f"stories={write_json(tmp_path / 's.json', skeleton())}", "shots=1"]
+    memreel(*job)
+
+    def labelled(folder, **cells):
+        return filled(memreel, "runs/default", tmp_path / folder, lambda _: YES | cells)
+
+    blind, named = labelled("ann"), labelled("bob", condition="none")
+    memreel("score", *blind)
+    # A copy of a study has newer files, and the same clips.
+    os.utime(tmp_path / "bob/sheet.csv", (0, 0))
+    assert "warning" not in memreel("score", *named).err
+    find_runs("runs/default")[0].clip(0).path.unlink()
+    monkeypatch.setenv("NOISE_SALT", "other hardware")
+    memreel(*job)
+    memreel("clean", "runs/default", "--yes")
+    for words in (blind, named):
+        assert "shot 0 was made again" in memreel("score", *words, ok=False).error
+    # The new clip may well get the same answers, under the same name.
+    shutil.rmtree(tmp_path / "ann")
+    memreel("score", *labelled("ann"))
 
 
 def test_a_crop_is_judged_for_what_it_shows_or_is_missing(memreel, tmp_path):

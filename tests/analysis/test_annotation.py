@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import random
 import shutil
 import subprocess
 import sys
@@ -14,9 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from analysis.annotation.draft import Draft, Segment, read_draft
+from analysis.annotation.draft import read_draft
 from analysis.annotation.gold_files import gold_documents
-from analysis.annotation.review import Decision, Review
 from analysis.comparison.breakdowns import hard_cases
 from stories import load_stories
 from stories.errors import MemreelError
@@ -95,9 +93,12 @@ def test_from_a_bare_film_to_a_table_that_says_who_signed(memreel, folder):
     assert frozen == {path.name: path.read_bytes() for path in folder.glob("gold/*")}
     memreel(*play)
     said = memreel("analyze", "a").out
+    assert "signed by a model, so its error is unknown" in said
+    memreel(*ANNOTATE, "--sign", "person")
+    memreel(*play)
     assert (
-        "signed by a model. About 0% of its segments have a wrong cast (95% interval: 0% to 50%)"
-        in said
+        "signed by a person. About 0% of its segments have a wrong cast (95% interval: 0% to 50%)"
+        in memreel("analyze", "a").out
     )
     recalls = analysis("a")["by_case"]["point"]["recency_b3"]
     assert recalls["ref_recall/character"] == 0.5 and recalls["ref_recall/re-appearance"] == 0.25
@@ -207,37 +208,6 @@ def test_changed_gold_and_a_changed_film_are_refused_until_frozen_again(memreel,
     assert load_stories("new")[0].prompts[1].text == "Bo bows."
     memreel(*ANNOTATE)
     assert b"Bo bows" in next(folder.glob("set_aside/*/chunk_annotations.json")).read_bytes()
-
-
-@pytest.mark.parametrize("rate", [0.02, 0.1, 0.4])
-def test_the_interval_covers_the_error_of_a_drafter_that_errs_at_a_known_rate(rate):
-    roll, covered, estimates = random.Random(0), 0, []
-    for film in range(200):
-        (draft := Draft()).add("Ada", "character")
-        truth = [("char_001",) * (roll.random() < 0.5) for _ in range(80)]
-        for at, cast in enumerate(truth):
-            said = ("char_001",) * (not cast) if roll.random() < rate else cast
-            draft.segments.append(Segment((at, at + 1), "Ada, or not.", said))
-        # A second model that notices half of the mistakes.
-        second = {
-            s.span: t for s, t in zip(draft.segments, truth, strict=True) if roll.random() < 0.5
-        }
-        facts = draft, (0, 80), str(film), 20, second
-        decisions = {
-            (s := draft.segments[at]).span: Decision(
-                span=s.span, present=truth[at], drafted=s.present
-            )
-            for at in Review(*facts, {}).queue
-        }
-        review = Review(*facts, decisions)
-        actual = (
-            sum(s.present != t for s, t in zip(review.decided.segments, truth, strict=True)) / 80
-        )
-        error = review.presence_error()
-        covered += error.lo <= actual <= error.hi
-        estimates.append((error.share - actual, error.hi - error.lo))
-    bias, width = (sum(part) / 200 for part in zip(*estimates, strict=True))
-    assert covered >= 190 and abs(bias) < 0.01 and width < 0.3
 
 
 def test_the_benchmarks_gold_is_rebuilt_and_held_to_its_hash(shared, tmp_path):

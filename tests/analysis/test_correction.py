@@ -99,5 +99,30 @@ def test_a_partial_sample_is_named_and_others_are_refused(memreel, study, tmp_pa
     assert "no random sample" in memreel(*job, ok=False).error
 
 
+def test_few_labels_leave_the_judges_error_uncertain(memreel, study, tmp_path):
+    memreel("analyze", study)
+    exact = analysis(study)["judge_details"]["label"]
+    seen = {
+        blind_code(run, subject.shot): seen_in(verdict)
+        for run in find_runs(study)
+        for subject, verdict in read_verdicts(run, exact).by_subject.items()
+    }
+    memreel("sheet", study, "--sample", 50, "--out", "labels")
+
+    def corrected(clips):
+        def as_the_judge(row):
+            return "yes" if row["entity_id"] in seen[row["condition"]] else "no"
+
+        memreel("score", study, *label(tmp_path / "labels/sheet.csv", as_the_judge, clips))
+        memreel("analyze", study, "--correct-with", "answers", "--save")
+        found = analysis(study)["corrected"]
+        return found["point"], found["interval"]["none"], found["stories_needed"]["stories"]
+
+    (point, few, needed), (same_point, many, fewer_needed) = corrected(6), corrected(None)
+    assert point == same_point
+    assert few["precision"]["lo"] < many["precision"]["lo"] - 0.1
+    assert needed["recency_b3"]["precision"] > fewer_needed["recency_b3"]["precision"]
+
+
 def test_the_corrected_interval_covers_where_the_judges_does_not():
     assert coverage(0, 100)[0] < 0.1 and coverage(200, 600)[0] >= 0.93

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from analysis.rates.counts import Counts
 from analysis.stats import bootstrap, estimates, marks
 from analysis.stats.intervals import Resampler
+from analysis.stats.power import sample_size
 from analysis.stats.summary import Comparison
 from benchmarks.coverage import WORLDS, World, coverage
 
@@ -111,7 +112,8 @@ def test_small_estimators_on_worked_cases():
     assert estimates.auc([3, 2, 2], [2, 1]) == 5 / 6
     assert estimates.best_threshold([0.4, 0.9], [0.1, 0.5]) == 0.4
     # A per-story spread of 0.1 and an effect of 0.05 need 34 stories, by Cohen's tables.
-    assert estimates.stories_needed(0.1 / np.sqrt(20), 20, 0.05) == 34
+    assert sample_size(0.1**2, np.inf, 0.05) == 34
+    assert 34 < sample_size(0.1**2, 30, 0.05) < 37 and sample_size(0.1**2, 2, 0.05) > 70
 
 
 CSV = """condition,story,metric,hits,total

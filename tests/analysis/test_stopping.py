@@ -32,7 +32,7 @@ def test_with_stories_of_one_size_the_jackknife_is_the_paired_t_interval():
         for arm in hits
     )
     comparison = Comparison({"a": ours, "b": theirs}, {"a": "b"}, Resampler())
-    found = comparison.side_results(0.05, {})["jackknife"]["a"]["recall"]
+    found = comparison.side_results({})["jackknife"]["a"]["recall"]
     expected = stats.ttest_rel(*hits / 100).confidence_interval()
     assert (found["lo"], found["hi"]) == pytest.approx(tuple(expected))
 
@@ -59,7 +59,7 @@ def test_the_first_look_that_is_clear_stops_the_study(memreel, tmp_path):
     assert "after 20 stories. An estimate that stops a study early runs high" in advice(
         noise + [30] * 10
     )
-    assert "no clear difference" in advice(noise * 3)
+    assert "is still undecided" in advice(noise * 3)
     assert "after 10 stories" in advice([9, 11] * 5 + [-10] * 10, "--contrast", "mine:recall")
     assert analysis(tmp_path)["jackknife"]["mine"]["recall"].keys() == {"diff", "lo", "hi"}
     assert (

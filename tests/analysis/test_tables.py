@@ -43,7 +43,7 @@ def test_tables_are_the_same_bytes_every_time_without_torch(frozen):
     first, second = (
         subprocess.check_output(command, env={"PYTHONHASHSEED": seed}) for seed in "12"
     )
-    assert first == second and b"\\toprule" in first and b"0.500$^{+\\dagger}$" in first
+    assert first == second and b"\\toprule" in first and b"\\textbf{0.500}$^{+\\dagger}$" in first
 
 
 def test_rows_and_columns_are_picked_ordered_and_renamed(memreel, paper):

@@ -8,11 +8,14 @@ from adapters.models.regions import padded, regions
 from generators import CutoutPainter, Pan
 from generators.cutout.backdrops import settings
 from generators.cutout.casting import Casting
+from generators.cutout.exact import confusions
 from generators.cutout.looks import COLOURS, PUPPET_FORMS, Figure
 from generators.cutout.mentions import mentions
+from generators.cutout.props import natural_colour
 from generators.cutout.recognition import see
 from generators.cutout.staging import paint
 from generators.cutout.vocabulary import glyphs
+from stories.readers.loading import load_stories
 from testbed import Clip, ReferenceImage
 from testbed.loop.references import crop
 from testbed.video.encoding import write_clip
@@ -139,3 +142,39 @@ def test_exact_knows_entities_states_and_strangers(memreel, tmp_path):
     assert counts["persist_all"] == [0, 1] and counts["temporal"] == [0, 1]
     memreel("rollout", story, NOISE, "out=b")
     assert "judge=exact reads only" in memreel("score", "out=b", ok=False).error
+
+
+def counts_of(memreel, tmp_path, story):
+    path = write_json(tmp_path / "t.json", story)
+    memreel("rollout", f"stories={path}", "video.frames=2", "out=a")
+    memreel("score", "out=a")
+    memreel("analyze", "a")
+    named = list(confusions(load_stories(path)[0].gold))
+    return analysis(tmp_path / "a")["counts"]["none"]["tale"]["2026"], named
+
+
+@pytest.mark.parametrize(
+    ("lost", "other"),
+    [("A green boat, for oars.", "A green boat, for sails."), ("A {} boat.", "A boat, for sails.")],
+)
+def test_exact_abstains_on_entities_that_are_painted_alike(memreel, tmp_path, lost, other):
+    story = skeleton()
+    story["entities"]["E3"]["appearance"] = lost.format(natural_colour("boat"))
+    story["entities"]["E6"] |= {"name": "second boat", "appearance": other}
+    story["scenes"][0]["actions"][3]["action"] = "A second boat drifts by."
+    counts, named = counts_of(memreel, tmp_path, story)
+    assert named == ["boat and second boat"] and counts["abstentions"][0] >= 2
+    assert counts["avoid_ok"][0] == counts["avoid_ok"][1] > 0
+    assert counts["false_friend_confusion"] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "later", ["A girl in a red coat, with a scar.", "A scarred girl in red clothes."]
+)
+def test_exact_abstains_on_a_change_that_is_not_painted(memreel, tmp_path, later):
+    story = skeleton()
+    story["entities"]["E1"]["states"]["old"] = later
+    counts, named = counts_of(memreel, tmp_path, story)
+    assert named == ["the states young and old of Ada"] and "state_change" not in counts
+    assert counts["first_appearance"] == [5, 5] and not counts.get("stale_look", [0])[0]
+    assert "follow-up question" in str(analysis(tmp_path / "a"))

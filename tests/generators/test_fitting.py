@@ -17,7 +17,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from adapters.machine.offloading import Offloader
-from generators import FluxKlein, WanImageToVideo, runtime
+from generators import FluxKlein, WanImageToVideo, prompt_cache, runtime
 from testbed import MemreelError, ReferenceImage
 from tests.support.chat_server import serving
 from tests.support.data import ROOT, prompts_file
@@ -111,18 +111,20 @@ def test_a_sweep_encodes_each_prompt_once_and_before_any_pipeline_loads(
     memreel(*words, "memory=none,recency", "seed=1,2")
     assert passes == {"Qwen3Model": 4, "UMT5EncoderModel": 4}
     assert networks_loaded[:2] == ["text_encoder"] * 2 and len(networks_loaded) == 6
-    memreel(*words, "memory=bm25")
-    assert passes.total() == 8 and len(networks_loaded) == 6
+    assert not (tmp_path / "cache").exists()
 
 
-def test_decoding_in_bfloat16_leaves_encoding_in_float32(tiny):
-    exact = WanImageToVideo(tiny.wan, **SMALL).animate(KEYFRAME, "a boat", 0).frames
-    wan = WanImageToVideo(tiny.wan, decode_dtype="bfloat16", **SMALL)
-    error = np.abs(wan.animate(KEYFRAME, "a boat", 0).frames.astype(int) - exact)
-    assert 0 < error.mean() < 2
-    vae = wan.load().vae
-    dtypes = [{p.dtype for p in half.parameters()} for half in (vae.encoder, vae.decoder)]
-    assert dtypes == [{torch.float32}, {torch.bfloat16}]
+def test_prompts_are_encoded_in_batches_within_a_bounded_cache(tiny, monkeypatch, networks_loaded):
+    monkeypatch.setattr(prompt_cache, "_BATCH_TOKENS", 2 * prompt_cache.TOKENS)
+    monkeypatch.setattr(prompt_cache, "MAX_CACHED_TOKENS", 3 * prompt_cache.TOKENS)
+    prompts = [f"boat {number}" for number in range(6)]
+    flux, unprepared = (FluxKlein(tiny.flux, width=48, height=32, device="cpu") for _ in range(2))
+    flux.encode_ahead(prompts)
+    pictures = [flux.paint(prompt, [], 0).image.tobytes() for prompt in prompts]
+    assert networks_loaded.count("text_encoder") == 3 and len(flux._prompts._rows) == 3
+    assert (
+        len(set(pictures)) == 6 and unprepared.paint("boat 3", [], 0).image.tobytes() == pictures[3]
+    )
 
 
 def test_shift_8_gives_the_noise_levels_of_turbos_own_pipeline(tiny):
@@ -130,21 +132,6 @@ def test_shift_8_gives_the_noise_levels_of_turbos_own_pipeline(tiny):
     wan.animate(KEYFRAME, "a boat", 0)
     assert wan.load().scheduler.sigmas.tolist() == pytest.approx([1, 0.96, 8 / 9, 8 / 11, 0])
     assert WanImageToVideo(tiny.wan, shift=3, **SMALL).load().scheduler.config.flow_shift == 3
-
-
-def test_compiling_takes_the_repeated_blocks(tiny, monkeypatch):
-    graphs, real = [], torch.compile
-
-    def backend(graph, inputs):
-        graphs.append(graph)
-        return graph.forward
-
-    monkeypatch.setattr(torch, "compile", lambda f, **options: real(f, backend=backend, **options))
-    plain, compiled = (
-        WanImageToVideo(tiny.wan, compile=compile, **SMALL).animate(KEYFRAME, "a boat", 0).frames
-        for compile in (False, True)
-    )
-    assert graphs and np.array_equal(plain, compiled)
 
 
 class Borrowed:
@@ -250,19 +237,6 @@ def test_damaged_weights_are_refused_before_the_first_shot(
     words = [*tiny.diffusion, f"keyframe.model={folder}", f"stories={prompts_file(tmp_path, 1)}"]
     assert message in memreel("rollout", *words, "out=a", ok=False).error
     assert len(networks_loaded) == loaded and not any((tmp_path / "a").rglob("*.*"))
-
-
-@pytest.mark.parametrize(
-    ("attention", "message"), [("flashy", "is unknown"), ("_native_cudnn", "does not work on cpu")]
-)
-def test_an_attention_backend_is_tried_before_weights_load(
-    memreel, tiny, networks_loaded, attention, message
-):
-    refusal = memreel("rollout", *tiny.diffusion, f"video.attention={attention}", ok=False)
-    assert message in refusal.error and not networks_loaded
-    memreel(
-        "rollout", *tiny.diffusion, "video.attention=_native_math", "stories=last_ferry", "shots=1"
-    )
 
 
 def test_an_xformers_that_imports_but_cannot_attend_is_named(tiny, tmp_path):

@@ -218,3 +218,20 @@ def test_miniature_wan_plays_a_memobench_clip_through_to_its_csv(memreel, tiny, 
     )
     assert "wan_turbo (first frame and words alone)" in memreel("analyze", "a").out
     assert analysis("a")["point"]["none"]["GT_R_PSNR"] == float(row["GT_R_PSNR"]) > 0
+
+
+def test_a_study_that_worded_the_camera_otherwise_goes_on(memreel, loops, tmp_path, monkeypatch):
+    job = ["rollout", *SMALL, loops, "first=1", "out=a"]
+    with monkeypatch.context() as earlier:
+        earlier.setattr("stories.readers.camera.in_words", lambda _: "The camera stays still.")
+        memreel(*job, "memory=none", "shots=1")
+    memreel("rollout", "-m", *job[1:], "memory=none,recency", "shots=2")
+    runs = find_runs("a")
+    assert [len(run.records) for run in runs] == [2, 2]
+    assert {p.text for run in runs for p in run.story.prompts} == {
+        "A room. The camera stays still."
+    }
+
+    story = tmp_path / "loops.yaml"
+    story.write_text(story.read_text().replace("A room.", "A barn."))
+    memreel(*job, "memory=none", "shots=2", ok=False)

@@ -246,7 +246,7 @@ def test_a_cached_embedding_costs_what_it_cost(tiny, tmp_path, monkeypatch):
     encoder, forward = FrameEncoder(str(tiny.dinov3), cache=str(tmp_path)), FrameEncoder._forward
     monkeypatch.setattr(FrameEncoder, "_forward", lambda *a: time.sleep(0.3) or forward(*a))
     encoder.embed_stills(clip, [0])
-    monkeypatch.delattr(FrameEncoder, "_forward")
+    monkeypatch.setattr(FrameEncoder, "_forward", None)
     with watch.timing("cached"):
         encoder.embed_stills(clip, [0])
     assert watch.seconds["cached"] >= 0.3

@@ -153,6 +153,44 @@ def test_a_rank_that_fails_waits_for_the_others(tmp_path):
     finish(healthy)
 
 
+_DYING = """
+import os, time, torch
+from adapters.machine import devices
+from tests.support.parts import Noise
+
+def fail(*_):
+    raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+class Dying(Noise):
+    def generate(self, prompt, references, seed):
+        if os.environ["RANK"] == "1" and seed > 2026:
+            while not os.path.exists(os.environ["GO"]):
+                time.sleep(0.1)
+            devices._in_use["gpu"], torch.cuda.synchronize = 0, fail
+            fail()
+        return super().generate(prompt, references, seed)
+"""
+
+
+@pytest.mark.integration
+def test_a_healthy_rank_finishes_the_run_of_one_whose_gpu_died(tmp_path):
+    (tmp_path / "dying.py").write_text(_DYING)
+    stories = ",".join(str(prompts_file(tmp_path, 3, name)) for name in ("one", "two", "three"))
+    job = [f"generator={tmp_path}/dying.py:Dying", f"stories=[{stories}]", f"out={tmp_path / 'a'}"]
+    dying = rank(1, 2, *job, GO=str(tmp_path / "go"))
+    wait_until(lambda: committed(tmp_path / "a"))
+    healthy = rank(0, 2, *job)
+    # It has passed over the first run, and has nothing else to do.
+    wait_until(lambda: len(list(tmp_path.glob("a/*/*/*/film.mp4"))) == 2)
+    (tmp_path / "go").touch()
+    assert finish(healthy).returncode == 0
+    assert [run.finished for run in find_runs(tmp_path / "a")] == [True] * 3
+    assert "no longer works in this process" in str(dying.communicate(timeout=120))
+    assert dying.returncode == 1
+    (failures,) = tmp_path.glob("a/*/*/*/failures.jsonl")
+    assert len(failures.read_text().splitlines()) == 1
+
+
 @pytest.mark.parametrize(
     ("name", "gib", "message"),
     [("iamflow", 200, "1,024 positions. Use --shots 48"), ("memflow", 48, "Use --shots 24")],

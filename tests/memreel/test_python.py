@@ -182,10 +182,15 @@ def test_outcomes_say_what_was_asked_and_what_was_swept(job, tmp_path):
 def test_unpaired_rows_are_refused(study):
     log = study / "none/last_ferry/seed_2026/shots.jsonl"
     log.write_text("".join(log.read_text().splitlines(keepends=True)[:5]))
-    rows = memreel.open_study(study).outcomes()
     with pytest.raises(MemreelError, match=r"not paired.*last_ferry"):
-        memreel.paired(rows, "seen")
-    assert memreel.paired(rows[rows.shot < 5], "seen").notna().loc["recency_b3"].all()
+        memreel.open_study(study).outcomes()
+    rows = memreel.open_study(study).outcomes(shared=True)
+    assert rows[rows.story == "last_ferry"].shot.max() == 4
+    assert memreel.paired(rows, "seen").notna().loc["recency_b3"].all()
+    # Rows from a file say nothing of the stories that a filter left empty.
+    partial = rows[(rows.condition == "none") | (rows.story == "last_ferry")].to_csv()
+    with pytest.raises(MemreelError, match=r"not paired.*honey_feud"):
+        memreel.paired(pd.read_csv(io.StringIO(partial)), "seen")
 
 
 def test_ones_own_judge_and_measures_reach_the_tables(study, visit):

@@ -116,6 +116,12 @@ def test_a_dry_run_writes_nothing_and_estimates_from_measured_shots(memreel, tmp
     assert "8 shots to make" in after and "hours in one process" in after
 
 
+@pytest.mark.parametrize("flag", [["--cfg"], ["--cfg", "job"], ["--cfg=job"]])
+def test_settings_may_follow_cfg(memreel, flag):
+    config = yaml.safe_load(memreel("rollout", "budget=1", *flag, "budget=2", "stack=gpu24").out)
+    assert (config["budget"], config["offload"]) == (2, "model")
+
+
 def test_every_packaged_option_composes_and_names_a_class():
     for group in (path.name for path in CONF.iterdir() if path.is_dir() and path.name[0] != "_"):
         for option in options_of(group) if group != "sweep" else []:

@@ -3,6 +3,8 @@
 import json
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ from stories import secrets
 from testbed import find_runs
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
-from tests.support.data import skeleton, write_json
+from tests.support.data import ROOT, skeleton, write_json
 from tests.support.runs import NOISE
 
 KEY, PASSWORD = "Zq7-made-up-41-key", "open-sesame"
@@ -182,3 +184,43 @@ def test_a_replay_takes_no_code_or_address_from_its_source(memreel, study, group
     assert "on a study's word" in memreel(*job, memory, ok=False).error
     memreel(*job, "memory=recency")
     assert not Path("imported").exists()
+
+
+REFUSED_KEY = """
+import builtins
+
+class Refused:
+    def __init__(self, api_key, raises):
+        self.error = getattr(builtins, raises)(f"401 for {api_key}")
+
+    def judge(self, question, frames):
+        raise self.error
+
+    def frames_to_see(self, clip):
+        return [0]
+
+    def select(self, shot, budget):
+        raise self.error
+
+    def observe(self, shot, clip):
+        pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "part", "raises"),
+    [
+        (["score", "out=study"], "judge", "RuntimeError"),
+        (["score", "out=study"], "judge", "ConnectionError"),
+        (["check-memory"], "memory", "RuntimeError"),
+    ],
+)
+def test_a_plug_ins_error_does_not_show_its_key(study, tmp_path, command, part, raises):
+    (tmp_path / "refused.py").write_text(REFUSED_KEY)
+    words = [f"{part}=refused.py:Refused", f"{part}.api_key={KEY}", f"{part}.raises={raises}"]
+    code = f"import sys; sys.path[0] = {str(ROOT)!r}; from memreel.cli import main; exit(main())"
+    done = subprocess.run(
+        [sys.executable, "-c", code, *command, *words], cwd=tmp_path, capture_output=True, text=True
+    )
+    said = done.stdout + done.stderr
+    assert done.returncode and "401 for [secret]" in said and KEY not in said

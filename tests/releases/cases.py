@@ -14,28 +14,41 @@ import numpy as np
 import yaml
 
 from adapters.plugins.ids import import_path
+from benchmarks import cutout_server
 from memreel.cli import main
 from testbed import find_runs
 
-RELEASES = ["53e0df6", "86d06c9"]
+RELEASES = ["53e0df6", "86d06c9", "92fdbb7"]
 PACKAGES = ("adapters", "generators", "memories", "memreel", "stories", "testbed")
 
 #: Besides `memreel`'s own names, those that a release's manual shows.
-DOCUMENTED = r"memreel\.\w+|memories\.History\w*|adapters\.\w+Encoder|generators\.(Keyframe|CutoutPainter)"
+DOCUMENTED = (
+    r"memreel\.\w+|memories\.History\w*|adapters\.\w+Encoder|generators\.(Keyframe|CutoutPainter)"
+)
 #: No manual showed these.
 REMOVED_FLAGS = {"--resolve", "--story", "--eval-dir", "--ors-dir", "--vqa-dir"}
 #: Parts that the changelog says are gone, with the options that chose them.
 REMOVED_PARTS = {"memories.ledger.rule_reader.RuleReader"}
 REMOVED_OPTIONS = {"reader=rules"}
-#: Options whose settings have changed since, as the changelog says.
+#: Settings that 92fdbb7 changed under every option, as the changelog says.
 UPGRADED_EVERYWHERE = r"questions|.*\.key_env"
 #: The ledger's default reader is another one, on every stack.
 DEFAULT_READER = r"(memory\.)?reader\..*"
+#: Options whose settings have changed since, as the changelog says.
 UPGRADED = {
     ("generator=film", "generator.source"),  # It had to be given, and now has a default.
     *(("stack=paper", key) for key in ("video.shift", "generator.video.shift")),
-    *(("stack=gpu24", key) for key in ("judge.model", "judge.concurrency")),
-    *(("stack=gpu24", f"measure.same_entity.judge.{key}") for key in ("model", "concurrency")),
+    ("stack=gpu24", "vae_tiling"),
+    *(("stack=gpu24", f"{part}.vae_tiling") for part in ("video", "generator.video")),
+}
+#: Likewise for FLUX and Wan, whose caches of prompts also left the disk, and for the stacks' judge.
+TUNED = r"(generator|(generator\.)?(keyframe|video))\.(compile|decode_dtype|cache|cache_gib)"
+GPU_JUDGE = r"(measure\.same_entity\.)?judge\.(_target_|url|key_env|concurrency|timeout|retries|"
+GPU_JUDGE += r"backoff|max_tokens|temperature|schema|model)"
+#: No manual showed these parameters of the pipelines.
+REMOVED_PARAMETERS = {
+    f"generators.{name}": {"cache", "cache_gib"}
+    for name in ("FluxKlein", "WanImageToVideo", "WanVace")
 }
 
 _PAN = ["video.frames=2", "video.fps=1"]
@@ -65,7 +78,11 @@ _HOSTED += ["generator.url=https://ada:made-up-password@example.org/v1"]
 _HOSTED += ["generator.api_key=made-up-key-0123456789"]
 _APART = ["generator.python=python3", "generator.target=plugin/apart.py:Streaming"]
 _PIPELINE = ["keyframe=pipeline", "keyframe.model=models/flux", "keyframe.dtype=float32"]
-_PIPELINE += ["keyframe.width=48", "keyframe.height=32", "+keyframe.arguments.num_inference_steps=1"]
+_PIPELINE += [
+    "keyframe.width=48",
+    "keyframe.height=32",
+    "+keyframe.arguments.num_inference_steps=1",
+]
 _LARGE = [*ENCODERS[:2], "frame_encoder.model=large/dinov3"]
 #: From 86d06c9 on.
 STUDIES |= {
@@ -102,6 +119,54 @@ BRIGHT = "judge=plugin/added.py:Bright"
 SYSTEM = ["system", "memflow", "--checkout", "large/memflow", "--python", "python"]
 SYSTEM += ["--shots", "2", "--out", "studies/system", "--stories"]
 
+_STRIP = "generator=plugin/strips.py:Strip"
+_TURNING = "generator=plugin/strips.py:Turning"
+_FINGERPRINTED = [
+    "generator=plugin/strips.py:Fingerprinted",
+    "generator.weights=plugin/weights.bin",
+]
+#: `{url}` is the cut-out world behind a server.
+_PAINTER = ["keyframe=server", "keyframe.url={url}"]
+_ANIMATOR = ["video=server", "video.url={url}", *_PAN]
+_LOOP = ["stories=loop.yaml", "budget=2"]
+_WORLD = ["generator=process_world", "generator.python=python3"]
+_WORLD += ["generator.target=plugin/world_apart.py:Turning"]
+#: Wider than one tile of Wan's VAE, so that tiling takes effect.
+_WIDE = [*_TURBO, "keyframe.height=16", "video.width=320"]
+#: What 92fdbb7 added, or had defaults for that are at risk. Stopped like `STUDIES`.
+STUDIES_OF_92FDBB7 = {
+    "cast": ("cast", [_STRIP, "pictures=cast"]),
+    "given": ("bm25", [_STRIP, "pictures=cast", "capacity=5"]),
+    **{
+        f"evict_{rule}": ("recency", [_STRIP, "capacity=4", f"memory.evict={rule}"])
+        for rule in ("middle", "redundant", "knows_returns")
+    },
+    "entailment": ("ledger", [*_PAINTER, "keyframe.width=192", "keyframe.height=108", *_PAN]),
+    "server": (
+        "recency",
+        ["budget=1", *_PAINTER, "keyframe.width=128", "keyframe.height=4", *_ANIMATOR],
+    ),
+    "refused": ("recency", ["generator=plugin/strips.py:Moderated"]),
+    "fingerprint": ("recency", _FINGERPRINTED),
+    "room": ("field_of_view", ["stack=room", "generator.width=32", *_LOOP]),
+    "world_model": ("nearest_pose", [_TURNING, *_LOOP]),
+    "process_world": ("field_of_view", [*_WORLD, *_LOOP]),
+    "words_alone": ("none", [*_ANIMATOR, "stories=loop.yaml"]),
+    "annotated_film": ("none", ["stories=gold/signed", "generator=film"]),
+    "gpu24": ("recency", ["budget=1", "stack=gpu24", *_WIDE, "keyframe.width=320"]),
+    # A reference of noise would be the largest file here.
+    "paper": ("none", ["stack=paper", *_WIDE]),
+}
+#: A finished study that is scored by three judges, one of them a label sheet, and analysed.
+LABELLED = ["-m", "memory=none,recency", "budget=1", *_FINGERPRINTED, "film=false"]
+LABELLED += ["stories=[tales/one.yaml,tales/two.yaml]", "out=studies/labelled"]
+LABELS = ["judge=answers", "judge.path=labels"]
+CORRECTED = ["--judge", "bright", "--correct-with", "answers", "--save"]
+#: A finished study with a camera, and the revisit metrics that need no model.
+REVISITED = ["-m", "memory=none,nearest_pose", _TURNING, "budget=1"]
+REVISITED += ["stories=loop.yaml", "film=false", "out=studies/revisited"]
+REVISIT_METRICS = "metrics=[gate,revisit_fidelity]"
+
 _MEMORIES = ["none", "recency", "random", "anchor_recent", "bm25", "last_seen", "frame_text"]
 _MEMORIES += ["seg_uniform", "seg_dino", "seg_frame"]
 _ELSEWHERE = "memory.target=plugin/elsewhere.py:First"
@@ -132,10 +197,15 @@ JUDGES = {
 }
 
 
-def add_shared_inputs(folder):
-    """The first release's models, and files that are too large to keep in the repository."""
-    tests, padding = Path(__file__).parents[1], bytes(range(256)) * 20_000
-    shutil.copytree(tests / "releases/53e0df6/models", folder / "models", dirs_exist_ok=True)
+def add_shared_inputs(release, folder):
+    """Earlier releases' inputs, and files that are too large to keep in the repository."""
+    here, padding = Path(__file__).parent, bytes(range(256)) * 20_000
+    shutil.copytree(here / "53e0df6/models", folder / "models", dirs_exist_ok=True)
+    if release == "92fdbb7":
+        for name in ("plugin", "tales"):
+            shutil.copytree(here / "86d06c9" / name, folder / name, dirs_exist_ok=True)
+        shutil.copy(here / "86d06c9/tale.yaml", folder)
+        return
     shutil.copytree(folder / "models/dinov3", folder / "large/dinov3")
     (folder / "large/dinov3/padding.bin").write_bytes(padding)
     if (folder / "film.mp4").exists():
@@ -148,7 +218,7 @@ def add_shared_inputs(folder):
 def unpack(release, folder, monkeypatch):
     """Copies a release's files to where commands run. Returns what reads its pins by name."""
     shutil.copytree(Path(__file__).with_name(release), folder, dirs_exist_ok=True)
-    add_shared_inputs(folder)
+    add_shared_inputs(release, folder)
     # As in a new process, which has not seen another copy of the plug-in.
     monkeypatch.setattr(sys, "path", [*sys.path])
     return lambda name: json.loads((folder / f"{name}.json").read_text())
@@ -157,15 +227,26 @@ def unpack(release, folder, monkeypatch):
 def recorded(pins, among=None):
     """Each release, with each case that it has in this file of pins."""
     files = {release: Path(__file__).with_name(release) / f"{pins}.json" for release in RELEASES}
+    files = {release: path for release, path in files.items() if path.exists()}
     found = [(r, name) for r, path in files.items() for name in json.loads(path.read_text())]
     return [(release, name) for release, name in found if among is None or name in among]
 
 
-def finish(memreel, pinned, folder, name):
+def cutout_served():
+    return cutout_server.serving(cutout_server.Engine())
+
+
+def at(url, words):
+    return [word.format(url=url) for word in words]
+
+
+def finish(memreel, pinned, folder, name, url=None):
     """Resumes a study, and compares it with what its release would have made."""
-    (memory, words), study = (STUDIES | STUDIES_OF_EXTRAS)[name], folder / "studies" / name
+    memory, words = (STUDIES | STUDIES_OF_EXTRAS | STUDIES_OF_92FDBB7)[name]
+    words, study = at(url, words), folder / "studies" / name
     command = ["rollout", "stories=tale.yaml", f"out={study}", *words]
-    clips = {path: path.read_bytes() for path in study.rglob("*.mp4")}
+    # What a server delivered is held apart only until its shot is saved.
+    clips = {p: p.read_bytes() for p in study.rglob("*.mp4") if ".pending" not in p.parts}
     # The first release's ledger chose otherwise, which only the user may accept.
     consent = ["adopt=true"] * (name == "ledger" and "bm25" not in pinned("finished"))
     if consent:
@@ -176,7 +257,9 @@ def finish(memreel, pinned, folder, name):
     expected_shots = pinned("finished")[name]
     if name == "ledger":
         # No release's ledger chose as today's does, so the new shots are those of an unbroken run.
-        memreel("rollout", "stories=tale.yaml", f"out={folder / 'unbroken'}", *words, "memory=ledger")
+        memreel(
+            "rollout", "stories=tale.yaml", f"out={folder / 'unbroken'}", *words, "memory=ledger"
+        )
         (unbroken,) = find_runs(folder / "unbroken")
         expected_shots[2:] = shots_of(unbroken)[2:]
     for shot, expected in zip(shots_of(run), expected_shots, strict=True):
@@ -241,6 +324,7 @@ def parameters_of(function):
             [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
             for p in own
             if p.name not in known and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+            if owner is function or p.kind is not p.POSITIONAL_ONLY
         ]
         if not any(p.kind is p.VAR_KEYWORD for p in own):
             break

@@ -1,8 +1,11 @@
-"""Record a release, from a checkout of it: python -m tests.releases.record FOLDER
+"""Record what the latest release added, from a checkout of it.
 
-FOLDER starts with the inputs that `cases.py` names. This needs the `vision_language` extra.
+python -m tests.releases.record FOLDER
+
+FOLDER starts with those inputs that `cases.py` names and no earlier release has.
 """
 
+import csv
 import importlib
 import json
 import os
@@ -19,6 +22,7 @@ from testbed import find_runs
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
 from tests.support.data import ROOT
+from tests.support.films import accept_all, seeing
 
 
 def surface():
@@ -29,7 +33,8 @@ def surface():
     defaults = cases.settings_of()
     chosen = [o for o in options if not re.search("^sweep=|=outside|=replay", o)]
     commands = re.findall(r"^  ([a-z-]+)  ", cases.printed("--help"), re.MULTILINE)
-    commands += ["story compile", "story check", "revisit memobench", "revisit leaderboard"]
+    commands += ["story compile", "story check", "story draft"]
+    commands += ["revisit memobench", "revisit leaderboard", "revisit loop"]
     return {
         "parameters": {n: cases.parameters_of(cases.named(n)) for n in sorted({*names, *targets})},
         "members": {name: cases.members_of(cases.named(name)) for name in names},
@@ -59,46 +64,63 @@ def stopped_half_way(words, out):
         assert roll(*words, f"out={out}") == 130
 
 
-def record_a_finished_study():
-    study = "studies/scored"
-    assert roll(*cases.SCORED) == 0
-    for command in (
-        ["score", study, cases.BRIGHT, "measures=[quality]", *cases.ENCODERS, "cache=null"],
-        ["analyze", study],
-        ["attribute", study, cases.BRIGHT],
-        ["branch", f"{study}/recency_b3/one", "--shots", "2", "--references", "none", cases.BRIGHT],
-        ["sheet", study, "--sample", "8", "--out", "large/sheet"],
-        ["share", study, "--out", "studies/shared"],
-    ):
-        assert main(command) == 0, command
-    shutil.rmtree("studies/shared/report")
-    assert main(["tables", f"{study}/analysis.json", "--out", "large/tables.md"]) == 0
-    Path("large/tables.md").rename("tables.md")
+def run(*words):
+    assert main(list(words)) == 0, words
+
+
+def record_annotations():
+    """One workspace that is signed, and one whose drafter has answered for half of the film."""
+    annotate = ["annotate", "home.mp4", "--sample", "2", "--out"]
+    with serving(seeing) as server:
+        run(*annotate, "gold/signed", f"drafter.url={server.url}")
+    accept_all(Path("gold/signed"))
+    run(*annotate, "gold/signed", "--sign", "model")
+    with serving(lambda request: seeing(request) if len(server.requests) < 3 else None) as server:
+        assert main([*annotate, "gold/stopped", f"drafter.url={server.url}", "drafter.retries=0"])
+
+
+def fill_in(sheet):
+    """Gives made-up answers."""
+    rows = list(csv.DictReader(sheet.read_text(encoding="utf-8-sig").splitlines()))
+    with sheet.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(row | {"present": "yes" if i % 3 else "no"} for i, row in enumerate(rows))
+
+
+def record_finished_studies():
+    study = "studies/labelled"
+    assert roll(*cases.LABELLED) == 0
+    run("score", study, cases.BRIGHT)
+    with serving(everyone_present) as server:
+        run("score", study, *cases.at(server.url, cases.JUDGES["vlm"]))
+    run("sheet", study, "--sample", "12", "--out", "labels")
+    fill_in(Path("labels/sheet.csv"))
+    # Only the person who labels needs these.
+    Path("labels/label.html").unlink()
+    shutil.rmtree("labels/clips")
+    run("score", study, *cases.LABELS)
+    run("analyze", study, *cases.CORRECTED)
+    assert roll(*cases.REVISITED) == 0
+    run("score", "studies/revisited", "judge=exact", cases.REVISIT_METRICS, "cache=null")
+    run("analyze", "studies/revisited")
+    for name in ("labelled", "revisited"):
+        run("tables", f"studies/{name}/analysis.json", "--out", f"{name}.md")
 
 
 def record(scratch):
-    pins = {"surface": surface(), "manifests": {}, "labels": {}, "finished": {}}
-    assert roll("generator=plugin/generator.py:Grey", "out=studies/source") == 0
-    for name, (memory, words) in (cases.STUDIES | cases.STUDIES_OF_EXTRAS).items():
-        stopped_half_way([f"memory={memory}", *words], f"studies/{name}")
-        assert roll(f"memory={memory}", *words, f"out={scratch / name}") == 0
-        (run,) = find_runs(scratch / name)
-        pins["finished"][name] = cases.shots_of(run)
+    pins = {"surface": surface(), "finished": {}}
+    record_annotations()
+    with cases.cutout_served() as engine:
+        for name, (memory, words) in cases.STUDIES_OF_92FDBB7.items():
+            settings = [f"memory={memory}", *cases.at(engine.url, words)]
+            stopped_half_way(settings, f"studies/{name}")
+            assert roll(*settings, f"out={scratch / name}") == 0
+            (unbroken,) = find_runs(scratch / name)
+            pins["finished"][name] = cases.shots_of(unbroken)
     with patch("sys.argv", ["notebook.py", "2"]):
         runpy.run_path("plugin/notebook.py", run_name="__main__")
-    assert main([*cases.SYSTEM, "tales/one.yaml"]) == 0
-    # Its config and log name the folder that it was recorded in.
-    shutil.rmtree("studies/system/memflow/one/seed_2026/system")
-    record_a_finished_study()
-    for name, words in cases.IDENTITIES.items():
-        assert roll(*words, "shots=1", "out=scratch") == 0
-        pins["manifests"][name] = json.loads(next(Path("scratch").rglob("manif*")).read_text())
-        shutil.rmtree("scratch")
-    with serving(everyone_present) as server:
-        for name, words in cases.JUDGES.items():
-            study = shutil.copytree("studies/simulator", scratch / f"judged by {name}")
-            assert main(["score", f"out={study}", *(w.format(url=server.url) for w in words)]) == 0
-            (pins["labels"][name],) = (path.stem for path in study.rglob("verdicts/*.jsonl"))
+    record_finished_studies()
     for name, content in pins.items():
         lines = ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in content.items())
         Path(f"{name}.json").write_text(f"{{\n{lines}\n}}\n")
@@ -106,9 +128,11 @@ def record(scratch):
 
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
-    own_models = set(Path("models").iterdir())
-    cases.add_shared_inputs(Path.cwd())
+    own = set(Path().rglob("*"))
+    cases.add_shared_inputs(cases.RELEASES[-1], Path.cwd())
+    shared = set(Path().rglob("*")) - own
+    sys.dont_write_bytecode = True
     with tempfile.TemporaryDirectory() as folder, patch("socket.gethostname", lambda: "host"):
         record(Path(folder))
-    for added in ("large", *(set(Path("models").iterdir()) - own_models)):
-        shutil.rmtree(added)
+    for path in sorted(shared, reverse=True):
+        path.rmdir() if path.is_dir() else path.unlink()

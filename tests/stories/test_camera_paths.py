@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from stories import load_stories
-from stories.camera.paths import PATHS, closed_path, in_words
+from stories.camera.paths import PATHS, closed_path
 from stories.camera.poses import angle
+from stories.camera.words import in_words
 from stories.errors import MemreelError
 from stories.readers.memobench import for_words_alone
 

@@ -95,16 +95,16 @@ def test_a_study_begun_with_exact_names_goes_on(memreel, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"),
+    ("old", "new", "shown"),
     [
-        ("yellow coat", "coat, and boots"),
-        ("Mara rests.", "Dawn: Mara rests."),
-        ("A woman in", "Age: 30, Look: in"),
+        ("yellow coat", "coat, and boots", "and boots"),
+        ("Mara rests.", "Dawn: Mara rests.", "dawn: unknown field"),
+        ("A woman in", "Age: 30, Look: in", "Age: 30"),
     ],
 )
-def test_unquoted_text_is_named_as_the_cause(tmp_path, old, new):
+def test_unquoted_text_is_refused_and_shown(tmp_path, old, new, shown):
     (path := tmp_path / "play.yaml").write_text(SCREENPLAY.replace(old, new))
-    with pytest.raises(MemreelError, match="in quotes"):
+    with pytest.raises(MemreelError, match=shown):
         load_stories(path)
 
 

@@ -33,9 +33,40 @@ def test_valid_utf8_is_always_utf8(tmp_path_factory, text):
         ("It’s 30°C, and tea is €2.", "cp1252"),
     ],
 )
-def test_a_legacy_encoding_is_read(tmp_path, text, encoding):
-    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
-    assert read_text(tmp_path / "a.txt") == text
+def test_a_legacy_encoding_is_refused_at_its_line(tmp_path, text, encoding):
+    (tmp_path / "a.txt").write_bytes("Zoë waves.\r\n\r\n".encode() + text.encode(encoding))
+    with pytest.raises(MemreelError, match=r"a.txt, line 3: .* Save the file as UTF-8"):
+        read_text(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("rows", "read"),
+    [
+        ("0.000;4.500", [0, 4.5]),
+        ("0,25;4,500", [0.25, 4.5]),
+        ("1 200;12\u202f000,5", [1200, 12000.5]),
+        ("0;1.000", "Write 1000 or 1.0000"),
+        ("0,5;1.000", "thousands separator"),
+        ("0;-1,000", "thousands separator"),
+        ("0.5;1.000\n0,5;2", "thousands separator"),
+        ("0;1 2", "must be a number"),
+        ("0;1 2345", "must be a number"),
+    ],
+)
+def test_a_number_between_semicolons_is_read_only_if_it_has_one_meaning(tmp_path, rows, read):
+    (path := tmp_path / "a.csv").write_text(f"start;end\n{rows}\n", encoding="utf-8")
+    row = read_sheet(path, ["start", "end"])[0]
+    if isinstance(read, list):
+        assert [row.number("start"), row.number("end")] == read
+    else:
+        with pytest.raises(MemreelError, match=read):
+            row.number("end")
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name(memreel, tmp_path):
+    (tmp_path / "~draft.txt").write_text("Ada waves.")
+    plan = ["stories=~draft.txt", "name=~v2", "out=~study", "memory=none", "--dry-run"]
+    assert "~v2" in memreel("rollout", *plan).out
 
 
 @pytest.mark.parametrize(
@@ -43,7 +74,7 @@ def test_a_legacy_encoding_is_read(tmp_path, text, encoding):
     [
         ("a.txt", "Zoë waves, twice\r\n\r\n# aside\r\nNo\r\n", "utf-8-sig"),
         ("a.TXT", "Zoë waves, twice\nNo", "utf-16"),
-        ("a.csv", 'prompt\n"Zoë waves, twice"\nNo\n', "cp1252"),
+        ("a.csv", 'prompt\n"Zoë waves, twice"\nNo\n', "utf-8-sig"),
         ("a.csv", "My story;\n\nID; Prompt \n1;Zoë waves, twice\n;\n2;No\n", "utf-8"),
         ("a.tsv", "PROMPT\tDuration\nZoë waves, twice\t5,0\nNo\t\n", "utf-8"),
         ("a.csv", "prompt;duration\nZoë\xa0waves, twice;5\nNo;5\nTotal;10\n", "utf-8"),
@@ -64,8 +95,17 @@ def test_plain_lists_read_alike_however_they_were_saved(tmp_path, name, text, en
     ("name", "data", "message"),
     [
         ("a.txt", b"\n\n", "0 prompts"),
-        ("a.txt", "Ada paints the boat. château".encode("cp1252"), "in doubt. Save it as UTF-8"),
-        ("a.txt", bytes(range(256)), "not text"),
+        ("a.txt", "Ada paints the boat. château".encode("cp1252"), "line 1: this is not UTF-8"),
+        ("a.txt", bytes(range(128)), "not UTF-8 text"),
+        ("a.txt", "Ada waves.".encode("utf-16-le"), "not UTF-8 text"),
+        ("a.txt", "Ada waves.".encode("utf-32"), "not UTF-8 text"),
+        ("a.txt", "Ċ\nAda waves.".encode("utf-16")[:-1], "line 2: this is not UTF-8"),
+        ("a.yaml", b"prompts:\n\t- Ada waves.\n", r"line 2: .*\\t- Ada waves"),
+        ("a.yaml", "a: b\nc:\xa0d\ne: f\n".encode(), r"line 2: .*c:\\xa0d"),
+        ("a.yaml", "a:\xa0b\nc: d\n".encode(), r"line 2: .*a:\\xa0b"),
+        ("a.yaml", b"[" * 100_000, "nest"),
+        ("a.yaml", b"[" * 600 + b"]" * 600, "nested too deeply"),
+        ("a.yaml", b"&a [*a]", "limit of 500,000 values"),
         ("a.txt", b"x" * 10_001, "10,000 characters"),
         ("a.csv", b"prompt\nwaves, twice\n", "line 2: more cells than columns"),
         ("a.csv", b'prompt\n"open\nnext\n', "quotation marks"),

@@ -27,12 +27,31 @@ def test_gold_keys_are_read_in_any_case_and_misspelt_ones_are_named(memreel, lay
     assert "Did you mean 'forbidden'?" in memreel("story", "check", layout, ok=False).out
 
 
-def test_a_skeleton_that_has_left_its_gold_behind_is_named(memreel, layout):
-    assert "does not compile to" not in memreel("story", "check", layout).out
-    edited = json.dumps(skeleton()).replace("green boat", "white boat")
-    (layout / "gt_source/tale.json").write_text(edited)
-    assert "does not compile to" in memreel("story", "check", layout).out
-    assert "does not compile to" in memreel("rollout", "stories=b", "--dry-run").err
+@pytest.mark.parametrize("place", ["gt_source/tale.json", "tale.json"])
+@pytest.mark.parametrize(
+    "edited",
+    [
+        json.dumps(skeleton()).replace("green boat", "white boat"),
+        json.dumps(skeleton()).replace("comes home", "comes back"),
+        json.dumps(skeleton(write_looks=False)),
+        json.dumps(skeleton(avoidance_probe_window=3)),
+    ],
+    ids=["look", "action", "write_looks", "window"],
+)
+def test_a_skeleton_that_has_left_its_gold_behind_is_refused(memreel, layout, edited, place):
+    source = (layout / "gt_source/tale.json").rename(layout / place)
+    memreel("story", "check", layout)
+    source.write_text(edited)
+    assert "does not compile to" in memreel("story", "check", layout, ok=False).out
+    assert "does not compile to" in memreel("rollout", "stories=b", "--dry-run", ok=False).error
+    memreel("story", "compile", source, "--out", layout)
+    assert load_stories(layout) == load_stories(source)
+
+
+def test_a_broken_skeleton_beside_its_gold_is_refused(layout):
+    write_json(layout / "gt_source/tale.json", skeleton(entities={}))
+    with pytest.raises(MemreelError, match="unknown entity"):
+        load_stories(layout)
 
 
 def test_states_that_a_writer_sorted_are_noticed(tmp_path):

@@ -65,6 +65,41 @@ class Miniatures:
         return self._saved("qwen", t.Qwen3Model(_qwen(2)), _tokenizer())
 
     @cached_property
+    def qwen_vl(self):
+        """With deepstack and M-RoPE, and weights so large that every position counts."""
+        from tokenizers.pre_tokenizers import ByteLevel
+
+        _, t = self._libraries()
+        special = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|vision_start|>"]
+        special += ["<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
+        vocabulary = {s: i for i, s in enumerate([*special, *sorted(ByteLevel.alphabet())])}
+        tokenizer = t.Qwen2Tokenizer(vocab=vocabulary, merges=[], extra_special_tokens=special[1:])
+        tokenizer.chat_template = (
+            "{% for m in messages %}<|im_start|>{{ m.role }}\n{% for part in m.content %}"
+            "{{ part.text or '<|vision_start|><|image_pad|><|vision_end|>' }}{% endfor %}"
+            "<|im_end|>\n{% endfor %}"
+            "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+        )
+        rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
+        text = {**_SMALL, "num_hidden_layers": 2, "num_key_value_heads": 1, "head_dim": 8}
+        vision = {"hidden_size": 16, "intermediate_size": 16, "depth": 2, "num_heads": 2}
+        config = t.Qwen3VLConfig(
+            text_config={**text, "vocab_size": 320, "rope_parameters": rope},
+            vision_config={**vision, "out_hidden_size": 16, "deepstack_visual_indexes": [0]},
+            vision_start_token_id=3,
+            vision_end_token_id=4,
+            image_token_id=5,
+            video_token_id=6,
+        )
+        model = t.Qwen3VLForConditionalGeneration(config)
+        for weights in model.parameters():
+            if weights.ndim > 1:
+                weights.data.normal_(std=0.3)
+        size = {"shortest_edge": 32**2, "longest_edge": 256**2}
+        images = t.Qwen2VLImageProcessorPil(size=size, patch_size=16)
+        return self._saved("qwen_vl", model, images, tokenizer)
+
+    @cached_property
     def siglip(self):
         _, t = self._libraries()
         text = {**_SMALL, "vocab_size": 128, "bos_token_id": 0, "eos_token_id": 0}

@@ -91,6 +91,20 @@ def test_a_playlist_is_no_clip(memreel, study, playlist, name):
         ("Seconds\r\n2,5\r\n7,25\r\n", ([2.5, 7.25], True)),
         ('Cuts\n"shot";"frame"\n"1";"48"\n\n"2";"96"\n', ([48, 96], False)),
         ('"48"\n"96"\n', ([48, 96], False)),
+        ("[[0, 9], [10, 29], [32, 40]]", ([10, 32, 41], False)),
+        ("[\n [\n  0,\n  10\n ],\n [\n  10,\n  30\n ]\n]", ([10, 30], False)),
+        ("[[0, 29]]", ([30], False)),
+        ("[\n 10,\n 30\n]", ([10, 30], False)),
+        ("10, 20,\n30, 40", ([10, 20, 30, 40], False)),
+        ("Shot;Start;End\n1;0;9\n2;10;29\n", ([10, 30], False)),
+        ("first_frame,last_frame\n1,10\n11,30\n", ([10, 30], False)),
+        ("[[5, 9], [10, 29]]", "must begin at frame 0"),
+        ("[[0, 10], [10, 19], [20, 29]]", "all end on their last frame"),
+        ("start,end\n0,20\n10,30\n", "be in order"),
+        ("[[0, 9], 20, [30, 39]]", "not each a shot's first and last frame"),
+        ("0 9 10\n11 20 30\n", "not each a shot's first and last frame"),
+        ("[[0.0, 1.5], [1.5, 3.0]]", "takes frame numbers"),
+        ('[{"start": 0, "end": 9}]', "takes frame numbers"),
         ("2,5\n7,25\n", "two columns, or decimal commas"),
         ("shot,length\n1,48\n", "needs a column `frame` or `seconds`"),
     ],
@@ -144,3 +158,46 @@ def test_a_huge_picture_is_refused_unread(memreel, side):
     Image.new("1", (8, 8)).save(gif := Path("clips/0.gif"))
     gif.write_bytes(gif.read_bytes()[:6] + side.to_bytes(2, "little") * 2 + gif.read_bytes()[10:])
     assert "40,000,000 pixels" in memreel("import", "clips", "--name", "x", ok=False).err
+
+
+def test_first_and_last_frames_give_the_shots_and_never_a_shot_of_one_frame(memreel):
+    write_film("a.mkv")
+    job = ["import", "a.mkv", "--name", "x", "--out", "b", "--boundaries"]
+    for lasts in ("4,9,19", "0,4,5,9,10,20", "0.8s,3.8s"):
+        assert "a shot of one frame" in memreel(*job, lasts, ok=False).error
+    memreel(*job, "[[0,4],[5,9],[10,19]]")
+    assert levels(*find_runs("b")) == [{0}, {1}, {2, 3}]
+
+
+def write_interlaced(path, codec):
+    """Ten frames of a bar that moves six pixels between one field and the next."""
+    with av.open(path, "w") as film:
+        stream = film.add_stream(codec, 5, {"flags": "+ildct+ilme"})
+        stream.width, stream.height, stream.bit_rate = 160, 64, 500_000
+        for index in range(10):
+            pixels = np.zeros((64, 160, 3), np.uint8)
+            for field in range(2):
+                left = 6 * (2 * index + field)
+                pixels[field::2, left : left + 24] = 255
+            film.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        film.mux(stream.encode())
+
+
+def combing(clip):
+    frames = np.array(clip.numbered_frames(range(clip.frame_count)), float)
+    return np.abs(np.diff(frames, axis=1)).mean((1, 2, 3))
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_an_interlaced_film_is_deinterlaced_and_an_interlaced_clip_refused(memreel, codec):
+    Path("clips").mkdir()
+    write_interlaced(film := "clips/1.mkv", codec)
+    assert combing(Clip.open(film)).min() > 15
+    Path("tv.csv").write_text("start,end,prompt\n0,1,a\n1,2,b\n")
+    memreel("rollout", "stories=tv.csv", "generator=film", f"generator.source={film}", "out=a")
+    memreel("import", film, "--frames-per-shot", 5, "--name", "x", "--out", "b")
+    for (run,) in map(find_runs, "ab"):
+        combed = np.concatenate([combing(run.clip(shot)) for shot in range(2)])
+        assert len(combed) == 10 and combed.max() < 2
+    refusal = memreel("import", "clips", "--name", "y", ok=False).error
+    assert "is interlaced" in refusal and "ffmpeg -i clips/1.mkv -vf yadif" in refusal

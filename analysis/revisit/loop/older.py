@@ -28,7 +28,7 @@ def _gate(case: LoopCase) -> bool:
 def scene_memory_f1(case: LoopCase) -> Values:
     passed, count = _gate(case), len(case.track.poses)
     if case.clouds.is_file():
-        clouds = [read_array(case.clouds, keys, or_first=False) for keys in _CLOUD_KEYS]
+        clouds = [read_array(case.clouds, keys) for keys in _CLOUD_KEYS]
     else:
         turn, actions = _turning_action(case)
         split = min(count - 1, max(1, round(turn * (count - 1) / actions)))

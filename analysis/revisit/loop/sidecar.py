@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stories.camera.poses import (
+    UNNAMED,
     Floats,
     Numbers,
     camera_matrices,
     checked_frame_numbers,
     read_array,
-    read_poses,
+    read_trajectory,
 )
 from stories.errors import MemreelError
 
@@ -41,7 +42,7 @@ class Sidecar:
         return next((cls(path, path.parent == home) for path in options if path.is_file()), None)
 
     def poses(self) -> Floats:
-        return read_poses(self._poses)
+        return read_trajectory(self._poses).poses
 
     @cached_property
     def frame_numbers(self) -> Numbers:
@@ -62,7 +63,9 @@ class Sidecar:
         count, depth = len(self.frame_numbers), read_array(self._depth)
         is_masked = self._mask in self.files
         valid = (
-            read_array(self._mask, ("mask",)) if is_masked else np.broadcast_to(True, depth.shape)
+            read_array(self._mask, ("mask", UNNAMED))
+            if is_masked
+            else np.broadcast_to(True, depth.shape)
         )
         if depth.ndim != 3 or len(depth) != count or valid.shape != depth.shape:
             raise MemreelError(

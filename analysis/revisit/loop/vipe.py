@@ -15,7 +15,7 @@ from stories.camera.poses import (
     Numbers,
     camera_matrices,
     read_array,
-    read_poses,
+    read_trajectory,
     stored_frame_numbers,
 )
 from stories.errors import MemreelError
@@ -54,7 +54,7 @@ class VipeFiles:
 
     @cached_property
     def _pose_of(self) -> dict[int, Floats]:
-        return _by_frame(self._poses, read_poses(self._poses))
+        return _by_frame(self._poses, read_trajectory(self._poses).poses)
 
     @cached_property
     def _camera_of(self) -> dict[int, Floats]:

@@ -12,8 +12,7 @@ from stories.camera.poses import (
     angle,
     camera_matrices,
     read_array,
-    read_poses,
-    stored_frame_numbers,
+    read_trajectory,
 )
 from stories.errors import MemreelError
 
@@ -24,12 +23,12 @@ _LEAST_RMS_DEGREES = 5.0
 def camera(case: ClipCase, estimator: Any) -> Values:
     if not case.files.reference_poses.is_file():
         raise MemreelError("The reference's poses are missing from --data.")
-    reference = read_poses(case.files.reference_poses)
+    reference = read_trajectory(case.files.reference_poses).every_frame()
     frames, path = case.phases.frames, case.files.poses
     if path is None:
         return camera_scores(reference, estimator.track([*map(case.image, range(frames))])[0])
-    poses = read_poses(path)
-    numbers = stored_frame_numbers(path, len(poses))
+    estimate = read_trajectory(path)
+    poses, numbers = estimate.poses, estimate.frame_numbers
     if numbers is None:
         note = f"{len(poses)} poses without frame numbers were spread evenly over {frames} frames."
         scores = camera_scores(reference, poses)
@@ -46,7 +45,7 @@ def intrinsics(case: ClipCase) -> Values:
     path = case.files.reference_intrinsics
     if not path.is_file():
         return {}
-    first = camera_matrices(read_array(path, ("intrinsic",), or_first=False), path)[0]
+    first = camera_matrices(read_array(path, ("intrinsic",)), path)[0]
     return {"fx": round(float(first[0, 0]), 2), "fy": round(float(first[1, 1]), 2)}
 
 

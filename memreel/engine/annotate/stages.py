@@ -12,6 +12,7 @@ from analysis.annotation.checks import is_in, mistakes_in
 from analysis.annotation.draft import Change, Draft, Segment, read_draft
 from analysis.annotation.page import review_page
 from analysis.annotation.review import Review
+from memreel.engine.annotate.history import History
 from memreel.engine.annotate.workspace import Workspace
 from memreel.engine.config.assembly import Assembly
 from memreel.engine.config.composing import compose_file
@@ -61,20 +62,23 @@ def annotate(request: Request, listener: Listener) -> Annotated:
     use_device(str(config["device"]))
     with FolderLock(request.out):
         space = Workspace(request.film, request.out)
-        draft = _draft(space, request, config, listener)
+        history = History(space)
+        draft = _draft(space, history, request, config, listener)
         if mistakes := list(mistakes_in(draft, space.extent)):
             message = f"In {space.draft_file}, {short_list(mistakes, 3)}. Correct it there."
             if request.signed_by or not all(is_in(s.span, space.extent) for s in draft.segments):
                 raise MemreelError(message)
             warn(message)
+        history.update(draft, request.decisions)
+        versions, draft = history.versions, history.versions[-1]
         second = _second_opinions(space, draft, config["reviewer"], listener)
-        decisions = space.decisions(request.decisions, draft)
         # A draft from pictures is wrong in most segments, so a sample would mend too few.
         usual = len(draft.segments) if request.pictures else _USUAL_SAMPLE
         size = _sample_size(space, request.sample, usual)
-        review = Review(draft, space.extent, space.digest, size, second, decisions)
-        write_text(space.page, review_page(review, space.clip_name))
-        made = space.write_gold(review.decided, _annotation(space, review, request))
+        seed = _seed(space, versions[0])
+        review = Review(versions, space.extent, seed, size, second, history.decisions)
+        write_text(space.page, review_page(review, space.digest, space.clip_name))
+        made = space.write_gold(draft, _annotation(space, review, request))
     if request.signed_by and review.unresolved:
         at, (why, *_) = next(iter(review.unresolved.items()))
         raise MemreelError(
@@ -82,6 +86,12 @@ def annotate(request: Request, listener: Listener) -> Annotated:
             f"segment at {draft.segments[at].span[0]:g} s. {why}"
         )
     return Annotated(space, review, made)
+
+
+def _seed(space: Workspace, first: Draft) -> str:
+    """Tie the sample to the casts, so that a corrected draft gets a new one in a new folder."""
+    casts = [(segment.span, sorted(segment.present)) for segment in first.segments]
+    return space.digest if space.predates_versions else json_digest([space.digest, casts])
 
 
 def _sample_size(space: Workspace, asked: int | None, usual: int) -> int:
@@ -93,17 +103,21 @@ def _sample_size(space: Workspace, asked: int | None, usual: int) -> int:
 
 
 def _annotation(space: Workspace, review: Review, request: Request) -> Annotation:
-    draft, signed_by = review.decided, None if review.unresolved else request.signed_by
-    plain = sum(s.action == draft.plain_prompt(s.present) for s in draft.segments)
+    draft, signed_by = review.draft, None if review.unresolved else request.signed_by
+    plain = sum(map(draft.is_plain, draft.segments))
+    # A model can agree with a wrong draft, so its review measures nothing.
+    is_measured = signed_by == "person" or (signed_by and space.predates_versions)
     return Annotation(
         film_sha256=space.digest,
         signed_by=signed_by,
-        presence_error=review.presence_error() if signed_by else None,
+        presence_error=review.presence_error() if is_measured else None,
         has_plain_prompts=2 * plain > len(draft.segments),
     )
 
 
-def _draft(space: Workspace, request: Request, config: dict[str, Any], listener: Listener) -> Draft:
+def _draft(
+    space: Workspace, history: History, request: Request, config: dict[str, Any], listener: Listener
+) -> Draft:
     """Draft the film, or read `draft.json` with whatever a user has corrected in it."""
     assembly, drafter, draft = Assembly(), None, Draft()
     if request.draft:
@@ -120,6 +134,8 @@ def _draft(space: Workspace, request: Request, config: dict[str, Any], listener:
                 "naming a source, or choose another --out."
             )
         return read_draft(space.draft_file)
+    if source not in space.results("source")[-1:]:
+        history.forget_draft()
     if drafter:
         _ready(assembly)
         with listener.progress(len(space.spans), "draft", "segment") as step:
@@ -131,7 +147,7 @@ def _draft(space: Workspace, request: Request, config: dict[str, Any], listener:
                 )
                 _add(draft, span, Drafted.model_validate(said))
                 step()
-    space.once("source", source, lambda: source)
+    space.journal("source").append({}, {"result": source})
     write_json(space.draft_file, draft.document())
     return read_draft(space.draft_file)
 

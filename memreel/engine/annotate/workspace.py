@@ -1,7 +1,7 @@
 """The folder of one film's annotation. Each stage saves as it goes, so that a repeat resumes."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,6 @@ from PIL.Image import Image
 from adapters.hub.digests import whole_digest
 from analysis.annotation.draft import Draft
 from analysis.annotation.gold_files import gold_documents
-from analysis.annotation.review import Decision, latest, read_decisions
 from analysis.journal import Journal
 from stories.errors import MemreelError
 from stories.gold import Annotation
@@ -44,15 +43,16 @@ class Workspace:
         if not note.exists():
             if self.draft_file.exists() or self.gold.exists():
                 raise MemreelError(f"{folder} already holds a draft or gold. Choose another --out.")
-            write_json(
-                note, {"format": FORMAT, "sha256": self.digest, "name": film.stem[:_LONGEST_NAME]}
-            )
+            about = {"sha256": self.digest, "name": film.stem[:_LONGEST_NAME], "versions": True}
+            write_json(note, {"format": FORMAT, **about})
         check_format(stored := read_document(note), note)
         if stored["sha256"] != self.digest:
             raise MemreelError(
                 f"{folder} is about another file than {film}. {how_to_freeze_again(self.gold)}"
             )
         self._name: str = stored["name"]
+        #: Release 92fdbb7 began it, so it keeps that release's sample, and its gold's hash.
+        self.predates_versions = not stored.get("versions")
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -70,7 +70,7 @@ class Workspace:
 
     def once(self, stage: str, inputs: object, work: Callable[[], Any]) -> Any:
         """Return the saved result for these inputs, or work it out and save it."""
-        journal, digest = self._journal(stage), json_digest(inputs)[:16]
+        journal, digest = self.journal(stage), json_digest(inputs)[:16]
         for entry in journal.entries:
             if entry.get("inputs") == digest:
                 return entry["result"]
@@ -78,7 +78,7 @@ class Workspace:
         return result
 
     def results(self, stage: str) -> list[Any]:
-        return [entry["result"] for entry in self._journal(stage).entries]
+        return [entry["result"] for entry in self.journal(stage).entries]
 
     def clip_name(self, span: Span) -> str:
         """Cut it if need be. The name is relative to the folder."""
@@ -91,14 +91,9 @@ class Workspace:
         clip = Clip.open(self.folder / self.clip_name(span))
         return clip.frames([clip.duration * (step + 0.5) / count for step in range(count)])
 
-    def decisions(self, given: Sequence[Path], draft: Draft) -> dict[Span, Decision]:
-        """Take in these files and those in the folder. None is ever dropped again."""
-        journal = self._journal("decisions")
-        for path in [*sorted(self.folder.glob("decisions*.json")), *given]:
-            for decision in read_decisions(path, self.digest, draft):
-                if (entry := decision.model_dump(mode="json")) not in journal.entries:
-                    journal.append({}, entry)
-        return latest(map(Decision.model_validate, journal.entries))
+    @property
+    def decision_files(self) -> list[Path]:
+        return sorted(self.folder.glob("decisions*.json"))
 
     def write_gold(self, draft: Draft, made: Annotation) -> Annotation:
         """Write the gold and return what holds now. A draft with equal content leaves it frozen."""
@@ -128,7 +123,7 @@ class Workspace:
             return files if (files := FilmFiles.read(self.gold / INDEX)).is_unchanged else None
         return None
 
-    def _journal(self, stage: str) -> Journal:
+    def journal(self, stage: str) -> Journal:
         if stage not in self._journals:
             self._journals[stage] = Journal(self.folder / "work" / f"{stage}.jsonl")
         return self._journals[stage]

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,8 @@ def branch_study(options: Choice, listener: Listener) -> tuple[Path, dict[str, A
     inform(f"{pluralise(len(plans), 'run')}, branches: {total:,}; with controls up to {renders}")
     if options.dry_run:
         return study, None
-    with listener.progress(total, "branches", "branch") as step:
+    paused = scoring.paused() if scoring else nullcontext()
+    with paused, listener.progress(total, "branches", "branch") as step:
         for parent, planned in plans.items():
             Brancher(parent, request).render(planned, step)
     inform(f"Wrote the branches under {study / BRANCHES}")

@@ -16,6 +16,7 @@ from memreel.engine.config.overrides import Axis, Override, parse_words
 from memreel.engine.config.run_config import RunConfig
 from memreel.engine.rollout.jobs import rendering_device
 from memreel.engine.rollout.planning import gold_plan
+from memreel.engine.rollout.server_probes import probe_servers, samples_of
 from stories.errors import MemreelError
 from stories.notices import warn
 from testbed import Generator, Reference, Run
@@ -27,11 +28,12 @@ from testbed.branches.branch import (
     clear_needless_control,
     is_control,
     repeats,
+    study_of,
 )
 from testbed.branches.variants import picks_of, swapped
 from testbed.checks.saved_results import memory_mismatch
 from testbed.disk.files import json_digest
-from testbed.identity import BUILT_IN, Identity
+from testbed.identity import BUILT_IN, SAMPLE, Identity
 from testbed.loop.repair import saved_references
 from testbed.loop.rollout import Rollout
 from testbed.loop.shot_files import ShotMaker
@@ -173,7 +175,11 @@ class Brancher:
         self._assembly = Assembly()
         self._device = use_device(rendering_device(config["generator"], device))
         self._source: Generator = self._assembly.build("generator", config["generator"])
-        self._require_as_it_was(self._assembly.identity | self._assembly.code, "generator.")
+        identity = self._assembly.identity | self._assembly.code
+        self._require_as_it_was(identity, "generator.")
+        if any(key.endswith(SAMPLE) for key in parent.manifest.identity):
+            probes = probe_servers(self._assembly, study_of(parent), budget=0)
+            self._require_as_it_was(identity | samples_of(probes), "generator.")
         if request.onward:
             plan = gold_plan(config["memory"], parent.manifest.memory, parent.story)
             self._new_memory = partial(_build, config["memory"], plan)
@@ -249,7 +255,7 @@ class Brancher:
         with branch.opened(self._source, self._device, config.overwrite) as store:
             if branch.onward:
                 Rollout(
-                    ShotMaker(store, self._source),
+                    ShotMaker(store, self._source, retries=store.manifest.config.get("retries", 2)),
                     self._new_memory,
                     config.retries,
                     self._device,

@@ -37,6 +37,8 @@ class Assembly:
     models: dict[str, Any] = field(default_factory=dict)
     #: Each with the config that it was built from.
     parts: list[tuple[Part, Mapping[str, Any]]] = field(default_factory=list)
+    #: The same, by the name of each.
+    named_parts: dict[str, Part] = field(default_factory=dict)
     #: A user's classes that were left unbuilt.
     unbuilt: list[str] = field(default_factory=list)
     #: A user's components that have no fingerprint, so that their weights are unknown.
@@ -63,6 +65,7 @@ class Assembly:
         self._record(name, component, instance, node)
         if isinstance(instance, Part):
             self.parts.append((instance, node))
+            self.named_parts[name] = instance
         return instance
 
     def code_digest(self, package: str) -> str:

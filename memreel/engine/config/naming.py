@@ -11,6 +11,7 @@ from memreel.engine.config.composing import SweepPoint
 from memreel.engine.config.overrides import Override
 from memreel.engine.upgrades import folder_named_with_secrets
 from stories.errors import MemreelError
+from stories.paths import user_path
 from stories.secrets import HIDDEN, without_secrets
 from testbed.disk.files import json_digest
 
@@ -58,7 +59,7 @@ def condition_name(point: SweepPoint, memory: str) -> str:
     if secret:
         blanked = [replace(o, key=f"{o.key}-", value=_ANY) if o in secret else o for o in overrides]
         pattern = glob.escape(_name(point, memory, blanked)).replace(f"-{_ANY}", "*")
-        out = Path(str(point.config["out"])).expanduser()
+        out = user_path(str(point.config["out"]))
         if earlier := folder_named_with_secrets(out, pattern, {o.key: _shown(o) for o in secret}):
             return earlier
     return _name(point, memory, [o for o in overrides if _shown(o) != HIDDEN])

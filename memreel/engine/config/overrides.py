@@ -18,6 +18,7 @@ from omegaconf import OmegaConf
 from adapters.plugins.live_classes import target_for
 from memreel.engine.config.hydra_session import hydra_session
 from stories.errors import MemreelError
+from stories.paths import user_path
 from stories.secrets import remember_secrets
 
 #: The paper's names for its memories.
@@ -138,7 +139,7 @@ def _parse_word(word: str) -> Axis:
 
 
 def _as_typed(key: str, text: str) -> list[Any]:
-    if Path(text).expanduser().exists() and key not in ("memory", "generator", "judge"):
+    if user_path(text).exists() and key not in ("memory", "generator", "judge"):
         return [_escaped(text)]
     is_in_a_name = any("${" in folder.name and folder.exists() for folder in Path(text).parents)
     if re.search(r"\$\{[^{}]+}", text) and not is_in_a_name:

@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
+from adapters.hub.random_weights import PREFIX as RANDOM
+from adapters.plugins.loading import locate
+from memreel.engine.config.assembly import is_component
 from memreel.engine.config.composing import SweepPoint
 from memreel.engine.config.naming import component_name
 from stories.errors import MemreelError
@@ -102,6 +105,19 @@ class RunConfig(StoryConfig):
         return {"memory": self.memory, "generator": self.generator}[name]
 
 
+def without_weights(node: Any) -> Any:
+    """Have each model of ours in a part's config built from its shape."""
+    if not is_component(node):
+        return node
+    names = getattr(locate(node["_target_"]), "checkpoint_settings", ())
+    return {
+        key: RANDOM + str(value).removeprefix(RANDOM)
+        if key in names and value
+        else without_weights(value)
+        for key, value in node.items()
+    }
+
+
 def _as_list(value: object) -> object:
     return value if isinstance(value, list | None) else [value]
 
@@ -119,9 +135,19 @@ class ScoringConfig(BaseModel):
     measures: Annotated[list[str] | None, BeforeValidator(_as_list)]
     measure: dict[str, PartConfig]
     runs_per_job: Annotated[int, _between(1)]
+    #: `generator` concerns a rollout alone.
+    random_weights: Annotated[bool | str, _among(False, "generator", True)]
     device: str
 
     @classmethod
     def of(cls, point: SweepPoint) -> Self:
         settings = point.config | {"judge_name": component_name(point, "judge")}
-        return validated(cls, settings, "The settings")
+        config = validated(cls, settings, "The settings")
+        if config.random_weights is not True:
+            return config
+        judge = without_weights(config.judge)
+        # A measure that asks the judge gets the same one.
+        measure = {
+            n: m | {"judge": judge} if "judge" in m else m for n, m in config.measure.items()
+        }
+        return config.model_copy(update={"judge": judge, "measure": measure})

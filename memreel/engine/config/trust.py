@@ -16,6 +16,7 @@ from memreel.engine.config.assembly import is_component
 from memreel.engine.config.hydra_session import CONF
 from memreel.engine.config.overrides import Axis, from_values
 from stories.errors import MemreelError
+from stories.paths import user_path
 from stories.secrets import HIDDEN, with_secrets, without_secrets
 from testbed.disk.files import json_digest
 from testbed.identity import flattened
@@ -91,5 +92,5 @@ def _mark(claims: Mapping[str, Any]) -> Path:
     """Return the file that marks these settings as the user's own, in this working folder."""
     files = {key: str(value).partition(":")[0] for key, value in claims.items()}
     places = {key: str(Path(file).resolve()) for key, file in files.items() if file.endswith(".py")}
-    state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser()
+    state = user_path(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
     return state / "memreel" / "own_settings" / json_digest([claims, places])

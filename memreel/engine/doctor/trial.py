@@ -8,11 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from adapters.machine.devices import use_device
+from memreel.engine.config.assembly import Assembly
 from memreel.engine.config.composing import compose_sweep
 from memreel.engine.config.overrides import Axis, from_values
+from memreel.engine.config.run_config import PartConfig
 from memreel.engine.rollout.cameras import with_fitting_stories
+from memreel.engine.rollout.jobs import BuiltGenerator
 from memreel.engine.rollout.listener import Listener
-from memreel.engine.rollout.planning import Job, plan
+from memreel.engine.rollout.planning import Job, plan, with_random_weights
+from memreel.engine.rollout.prediction import has_models
 from memreel.engine.rollout.runner import JobRunner
 from stories.errors import MemreelError
 from testbed.store.records import ShotRecord
@@ -34,14 +39,31 @@ class Trial:
 
 
 @contextmanager
-def trial_job(axes: Sequence[Axis]) -> Iterator[Job]:
-    """Yield a job with these settings, on a story of two shots in a temporary folder."""
+def trial_job(axes: Sequence[Axis]) -> Iterator[tuple[Job, PartConfig]]:
+    """Yield a job with these settings on a story of two shots, and the config of its judge."""
     with tempfile.TemporaryDirectory(prefix="memreel-") as scratch:
         story = Path(scratch) / "trial.txt"
         story.write_text(_PROMPTS, "utf-8")
         fixed = {"stories": story, "out": scratch, "cohort": None, "shots": 2, "cache": None}
         points = compose_sweep([*axes, *from_values(fixed | {"retries": 0})])
-        yield plan([with_fitting_stories(point) for point in points])[0]
+        yield plan([with_fitting_stories(point) for point in points])[0], points[0].config["judge"]
+
+
+def download(job: Job, judge: PartConfig, listener: Listener) -> None:
+    """Fetch the weights of a job and of its judge. Needs no GPU."""
+    JobRunner([job], listener, inspecting=True).fetch()
+    if has_models(judge):
+        assembly = Assembly(inspecting=True, plug_ins="none")
+        assembly.build("judge", judge)
+        for part, _ in assembly.parts:
+            part.fetch()
+
+
+def check_kernels(job: Job) -> None:
+    """Try the device, the compiler and the attention backend, without any download."""
+    use_device(job.config.device)
+    for part, _ in BuiltGenerator(with_random_weights(job, ["generator"])).assembly.parts:
+        part.check()
 
 
 def try_out(job: Job, listener: Listener) -> Trial:

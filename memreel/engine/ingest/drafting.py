@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from memories.ledger.bookkeeping import Bookkeeper
+from memories.ledger.entailment_reader import EntailmentReader
 from memories.ledger.record import Entry, Reader
 from memreel.engine.config.assembly import Assembly
 from memreel.engine.config.composing import compose_one
@@ -14,7 +15,7 @@ from memreel.engine.config.overrides import Axis
 from stories import Story, load_stories
 from stories.errors import MemreelError
 from stories.gold import Params
-from stories.names import first_mention
+from stories.names import is_named
 from testbed import Shot
 from testbed.disk.outputs import publish
 
@@ -43,7 +44,7 @@ def draft_story(source: str, out: Path, axes: Sequence[Axis]) -> dict[str, Any]:
 def drafted(story: Story, reader: Reader) -> dict[str, Any]:
     books = Bookkeeper(reader)
     for index, prompt in enumerate(story.prompts):
-        books.enter(Shot(index, prompt.text))
+        _enter(books, reader, Shot(index, prompt.text))
     kept = _without_scenery([entry for entry in books.record.ledger if _matters(entry, story)])
     ids = {f"E{number}": entry for number, entry in enumerate(kept, start=1)}
     scenes: list[dict[str, Any]] = []
@@ -57,8 +58,9 @@ def drafted(story: Story, reader: Reader) -> dict[str, Any]:
         before, place = place, next((e for e in present if ids[e].kind == "place"), None)
         if not scenes or place != before:
             scenes.append({"id": f"S{len(scenes) + 1}", "actions": []})
-        events = [event for eid in present for event in _events(eid, ids[eid], shot)]
-        action: dict[str, Any] = {"action": prompt.text, "present": present}
+        events = [event for eid, entry in ids.items() for event in _events(eid, entry, shot)]
+        cast = [_presence(eid, ids[eid], shot) for eid in present]
+        action: dict[str, Any] = {"action": prompt.text, "present": cast}
         if prompt.start is not None:
             action["start"] = prompt.start
         if prompt.duration != Params().segment_sec:
@@ -74,6 +76,20 @@ def drafted(story: Story, reader: Reader) -> dict[str, Any]:
     }
 
 
+def _enter(books: Bookkeeper, reader: Reader, shot: Shot) -> None:
+    """Enter a shot. A new description brings the departed back, but not in a flashback."""
+    departed = [(entry, entry.gone_since) for entry in books.record.ledger if entry.is_gone]
+    mentions = books.mentions(shot)
+    books.enter(shot)
+    back = [(entry, since) for entry, since in departed if entry.gone_since != since]
+    if back and (
+        any(mention.flashback is not None for mention in mentions)
+        or (isinstance(reader, EntailmentReader) and reader.is_flashback(shot.prompt))
+    ):
+        for entry, since in back:
+            entry.gone_since = since
+
+
 def _name(entry: Entry) -> str:
     return next((name for name in (entry.name, *entry.aliases) if not name.islower()), entry.name)
 
@@ -81,7 +97,7 @@ def _name(entry: Entry) -> str:
 def _is_there_early(entry: Entry, shot: int, prompt: str) -> bool:
     """Return whether a prompt names a thing before the reader first took note of it."""
     is_early = entry.kind == "thing" and shot < min(entry.shots) and " " in _name(entry)
-    return is_early and bool(first_mention(_name(entry), prompt))
+    return is_early and is_named(_name(entry), prompt)
 
 
 def _matters(entry: Entry, story: Story) -> bool:
@@ -90,8 +106,8 @@ def _matters(entry: Entry, story: Story) -> bool:
         f"{opening}{entry.looks[0].description}" in story.prompts[min(entry.shots)].text
         for opening in "（("
     )
-    is_named = not _name(entry).islower() or (has_brackets and entry.looks[0].description)
-    return bool(entry.kind != "thing" or len(entry.shots) > 1 or is_named)
+    has_name = not _name(entry).islower() or (has_brackets and entry.looks[0].description)
+    return bool(entry.kind != "thing" or len(entry.shots) > 1 or has_name)
 
 
 def _without_scenery(entries: Sequence[Entry]) -> list[Entry]:
@@ -109,10 +125,23 @@ def _declared(entry: Entry) -> dict[str, Any]:
     return {"name": _name(entry), "kind": _KINDS[entry.kind], **own}
 
 
+def _has_left(entry: Entry, shot: int) -> bool:
+    return entry.gone_since is not None and entry.gone_since < shot
+
+
+def _presence(eid: str, entry: Entry, shot: int) -> str | dict[str, Any]:
+    """Return an item of `present`, which is a flashback for the departed and for an old look."""
+    looks = dict(enumerate(entry.looks, start=1))
+    shown = next((n for n, look in looks.items() if shot in look.shots), 1)
+    latest = max((n for n, look in looks.items() if look.shots[0] <= shot), default=1)
+    if shown == latest and not _has_left(entry, shot):
+        return eid
+    return {"eid": eid, "flashback": True} | ({"state": f"look_{shown}"} if entry.looks[1:] else {})
+
+
 def _events(eid: str, entry: Entry, shot: int) -> Iterator[dict[str, Any]]:
     for number, look in enumerate(entry.looks[1:], start=2):
-        if look.shots[0] == shot:
+        if look.shots[0] == shot and not _has_left(entry, shot):
             yield {"type": "state_change", "eid": eid, "to": f"look_{number}"}
-    # The compiler lets nothing that was removed appear again, even in a flashback.
-    if entry.gone_since == shot == entry.last_shown:
-        yield {"type": "remove", "eid": eid}
+    if entry.gone_since == shot:
+        yield {"type": "remove", "eid": eid} | ({} if shot in entry.shots else {"shown": False})

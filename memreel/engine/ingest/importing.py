@@ -26,6 +26,7 @@ from testbed.loop.shot_files import ShotMaker
 from testbed.store.records import Manifest
 from testbed.store.resuming import AnotherRunError, ResumePolicy, resumption
 from testbed.store.writing import RunStore, open_run
+from testbed.video.interlacing import refuse_interlaced
 from testbed.video.reading import VIDEO_SUFFIXES, Clip, refuse_hdr
 from testbed.video.splitting import ANIMATION_SUFFIXES, Cutter, convert_animation
 
@@ -134,6 +135,7 @@ def _import(to: Destination, story: Story, pieces: Sequence[Piece], listener: Li
         for piece in pieces:
             if not (piece.span or _is_animation(piece)):
                 refuse_hdr(piece.path)
+                refuse_interlaced(piece.path)
                 Clip.open(piece.path)
     with open_run(to.folder(story), manifest, story, ResumePolicy(to.overwrite)) as store:
         save_pieces(store, pieces, listener)

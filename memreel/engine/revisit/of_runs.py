@@ -17,6 +17,7 @@ from memreel.engine.revisit.suites import USUAL_WORKERS, Revisit, files_beside, 
 from memreel.engine.rollout.listener import Listener
 from stories.errors import MemreelError, pluralise, short_list
 from stories.notices import inform, warn
+from stories.paths import user_path
 from stories.readers.memobench import metadata_files
 from testbed import Run
 from testbed.branches.branch import study_of
@@ -107,7 +108,7 @@ def _measured(
 
 def _data_folder(stories: object) -> Path:
     for source in stories if isinstance(stories, list) else [stories]:
-        path = Path(str(source)).expanduser()
+        path = user_path(str(source))
         for folder in (path, path.parent.parent):
             if metadata_files(folder):
                 return folder

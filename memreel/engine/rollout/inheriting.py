@@ -17,6 +17,7 @@ from memreel.engine.rollout.cameras import as_it_was_named
 from memreel.engine.rollout.planning import stories_of
 from stories import Story
 from stories.errors import MemreelError, short_list
+from stories.paths import user_path
 from stories.readers.memobench import for_words_alone
 from stories.textfiles import validated
 from testbed import Run, find_runs
@@ -25,7 +26,7 @@ from testbed.contracts import GeneratorHooks, hooks_of
 from testbed.identity import flattened
 
 _OF_STORIES = ("stories", "cohort", "first", "language", "prompt_mode", "strip_looks")
-_OF_THE_MACHINE = ("device", "offload", "vae_tiling", "index_device", "random_weights")
+_OF_THE_MACHINE = ("device", "offload", "compile", "vae_tiling", "index_device", "random_weights")
 _OF_PLAYING = ("reuse", "overlap", "film", "retries", "concurrency")
 _OF_THE_MEMORY = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "reader", "locator")
 _OF_THE_GENERATOR = ("keyframe", "video", "generator")
@@ -43,7 +44,7 @@ def sweep_points(axes: Sequence[Axis], multirun: bool, config_dir: str | None) -
     if len(models) > 1 or "???" in models:
         raise MemreelError(f"Give one folder as {'generator.source' if replays else 'like'}.")
     own = {axis.key for axis in axes} | {override.key for override in points[0].overrides}
-    runs = _model_runs(Path(models.pop()).expanduser())
+    runs = _model_runs(user_path(models.pop()))
     inherited = _InheritedSettings(runs, own, config_dir)
     points = compose_sweep([*inherited.axes(replays), *axes], True, config_dir)
     parts = {key for s in points for top in ("memory", "generator") for key in s.config[top]}

@@ -2,27 +2,30 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from adapters.hub.random_weights import PREFIX as RANDOM
 from adapters.plugins.loading import locate
 from generators.replay import replayed_run
 from memories.history.eviction import KNOWS_RETURNS
-from memreel.engine.config.assembly import Assembly, classes_in, is_component
+from memreel.engine.config.assembly import Assembly, classes_in, nodes_in
 from memreel.engine.config.composing import SweepPoint
 from memreel.engine.config.naming import component_name, condition_name, joined, suffix_of
-from memreel.engine.config.run_config import RunConfig, StoryConfig
+from memreel.engine.config.run_config import RunConfig, StoryConfig, without_weights
 from memreel.engine.rollout.cameras import fitted_to, takes_words_alone
+from memreel.engine.rollout.speed_settings import StoredSpeedSettings
+from memreel.engine.rollout.upgrades import with_stored_camera_words
 from memreel.engine.upgrades import worded_as_stored
 from stories import Story, load_stories
 from stories.errors import MemreelError
 from stories.last_seen import casts_by_shot, last_seen_plan
 from stories.order import shuffled
+from stories.paths import user_path
 from stories.readers.given_pictures import with_pictures_from
+from stories.readers.loading import bundled_files, in_cohort
 from stories.readers.memobench import for_words_alone
 from stories.skeletons.prompting import strip_looks
 from stories.story import MAX_SHOTS
@@ -54,7 +57,7 @@ class Job:
 
     @cached_property
     def out(self) -> Path:
-        return Path(self.config.out).expanduser()
+        return user_path(self.config.out)
 
     @cached_property
     def folder(self) -> Path:
@@ -132,7 +135,7 @@ class Job:
 def plan(points: Sequence[SweepPoint]) -> list[Job]:
     """List each distinct run once, story by story, so that half a sweep is already paired."""
     jobs: dict[tuple[str, str], Job] = {}
-    for job in _told_apart(list(_jobs(points))):
+    for job in _at_their_studys_speed(_told_apart(list(_jobs(points)))):
         earlier = jobs.setdefault(_place(job), job)
         if earlier is job:
             continue
@@ -164,6 +167,9 @@ def _differ(first: Job, second: Job) -> bool:
 
     if basics(first) != basics(second):
         return True
+    # Two servers may give one name to different weights, and planning renders nothing.
+    if first.is_remote and _addresses(first) != _addresses(second):
+        return True
     for part in ("memory", "generator"):
         if first.config.part(part) != second.config.part(part):
             ours, theirs = (job.identity_of(part) for job in (first, second))
@@ -172,7 +178,11 @@ def _differ(first: Job, second: Job) -> bool:
     return False
 
 
-def _told_apart(planned: Sequence[tuple[Job, SweepPoint]]) -> Iterator[Job]:
+def _addresses(job: Job) -> list[object]:
+    return [node.get("url") for node in nodes_in(job.config.generator)]
+
+
+def _told_apart(planned: Sequence[tuple[Job, SweepPoint]]) -> Iterator[tuple[Job, SweepPoint]]:
     """Add what was swept to the names of different jobs that would share a folder."""
     sharing: dict[tuple[str, str], list[tuple[Job, SweepPoint]]] = defaultdict(list)
     for job, point in planned:
@@ -182,7 +192,16 @@ def _told_apart(planned: Sequence[tuple[Job, SweepPoint]]) -> Iterator[Job]:
         common = set.intersection(*(set(point.overrides) for _, point in group))
         for job, point in group:
             swept = sorted(suffix_of(o) for o in point.overrides if o not in common)
-            yield job if is_one_run else replace(job, condition=joined([job.condition, *swept]))
+            condition = job.condition if is_one_run else joined([job.condition, *swept])
+            yield replace(job, condition=condition), point
+
+
+def _at_their_studys_speed(planned: Iterable[tuple[Job, SweepPoint]]) -> Iterator[Job]:
+    stored = StoredSpeedSettings()
+    for job, point in planned:
+        named = [override.key for override in point.overrides]
+        identity = partial(job.identity_of, "generator")
+        yield replace(job, config=stored.applied(job.config, job.condition, named, identity))
 
 
 def _jobs(points: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
@@ -213,18 +232,6 @@ def _jobs(points: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
 
 def with_random_weights(job: Job, groups: Sequence[str]) -> Job:
     """Have each model of ours under these settings built from its shape."""
-
-    def without_weights(node: Any) -> Any:
-        if not is_component(node):
-            return node
-        names = getattr(locate(node["_target_"]), "checkpoint_settings", ())
-        return {
-            key: RANDOM + str(value).removeprefix(RANDOM)
-            if key in names and value
-            else without_weights(value)
-            for key, value in node.items()
-        }
-
     parts = {group: without_weights(job.config.part(group)) for group in groups}
     return replace(job, config=job.config.model_copy(update=parts))
 
@@ -248,16 +255,22 @@ def stories_of(config: StoryConfig) -> list[Story]:
     named = config.stories if isinstance(config.stories, list) else [config.stories]
     if len(named) == 1 and any(Path(named[0]).glob(f"*/seed_*/{MANIFEST}")):
         stories = list({run.story.id: run.story for run in find_runs(named[0])}.values())
+        cohort = None
     else:
-        stories = load_stories(
-            named, cohort=config.cohort, language=config.language, prompt_mode=config.prompt_mode
+        cohort = config.cohort
+        load = partial(
+            load_stories, named, language=config.language, prompt_mode=config.prompt_mode
         )
+        stories = worded_as_stored(load, user_path(config.out))
+    stories = with_stored_camera_words(stories, user_path(config.out))
+    # Before any story is left out, since the folder may hold pictures for those too.
+    if isinstance(config.pictures, str):
+        stories = with_pictures_from(user_path(config.pictures), stories, bundled_files())
+    if cohort:
+        stories = in_cohort(stories, cohort)
     if config.first:
         by_id = {story.id: story for story in stories}
         stories = [by_id[name] for name in shuffled(by_id)[: config.first]]
-    stories = [worded_as_stored(story, Path(config.out).expanduser()) for story in stories]
-    if isinstance(config.pictures, str):
-        stories = with_pictures_from(Path(config.pictures).expanduser(), stories)
     for picture in (picture for story in stories for picture in story.pictures):
         photo_files(picture.path, picture.digest)
     for first_frame in {story.route.first_frame for story in stories if story.route}:

@@ -11,7 +11,7 @@ from memreel.engine.rollout.launchers import launch, refuse_live_classes
 from memreel.engine.rollout.listener import Listener, Outcome
 from memreel.engine.rollout.pairing_warnings import warn_of_unpairable
 from memreel.engine.rollout.planning import Job
-from memreel.engine.rollout.ranks import other_ranks, until_all_ranks_end
+from memreel.engine.rollout.ranks import until_all_ranks_end
 from memreel.engine.rollout.runner import JobRunner, finished, play_batch
 from stories.errors import MemreelError
 from stories.notices import warn
@@ -60,11 +60,10 @@ def _played(
 def _told(results: Iterable[Outcome], listener: Listener, total: int) -> list[Outcome]:
     outcomes = []
     for number, outcome in enumerate(results, start=1):
-        if not (outcome.busy and other_ranks()):
-            outcomes.append(outcome)
-            for warning in outcome.warnings:
-                warn(warning)
-            listener.job_ended(outcome, number, total)
+        outcomes.append(outcome)
+        for warning in outcome.warnings:
+            warn(warning)
+        listener.job_ended(outcome, number, total)
     return outcomes
 
 

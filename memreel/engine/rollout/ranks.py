@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from testbed.disk.lock import FolderLock, holder
 from testbed.store.run import SHOTS
 
 _RANKS = ".ranks"
+_POLL_SECONDS = 0.5
 
 
 def other_ranks() -> int:
@@ -31,6 +32,22 @@ def is_enough_left_for_others(pending: Sequence[Job]) -> bool:
         if not holder(job.folder) and len(read_lines(job.folder / SHOTS)) < job.shots
     )
     return next(islice(free, other_ranks(), None), None) is not None
+
+
+def left_by_others(jobs: list[Job], is_unfinished: Callable[[Job], bool]) -> list[Job]:
+    """Wait for runs that others are writing, and return the first that are left unfinished.
+
+    Those that are still being written come along, to be waited for again.
+    """
+    if jobs:
+        inform("This rank is done, and waits in case another leaves a run unfinished.")
+    while jobs:
+        released = [job for job in jobs if not holder(job.folder)]
+        jobs = [job for job in jobs if job not in released]
+        if unfinished := [job for job in released if is_unfinished(job)]:
+            return unfinished + jobs
+        time.sleep(_POLL_SECONDS)
+    return []
 
 
 @contextmanager
@@ -56,4 +73,4 @@ def _wait_for_others(folder: Path, launch: str) -> None:
     if are_at_work():
         inform("This rank is done, and waits for the others.")
     while are_at_work():
-        time.sleep(0.5)
+        time.sleep(_POLL_SECONDS)

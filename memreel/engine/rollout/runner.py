@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
-from adapters.machine.devices import use_device
+from adapters.machine.devices import check_context, use_device
 from adapters.plugins.loading import reload_plugins
 from memreel.engine.rollout.jobs import BuiltGenerator, PreparedJob
 from memreel.engine.rollout.listener import Listener, Outcome
 from memreel.engine.rollout.memory_checks import MemoryChecks
 from memreel.engine.rollout.planning import Job
-from memreel.engine.rollout.ranks import other_ranks
+from memreel.engine.rollout.ranks import left_by_others, other_ranks
 from memreel.engine.rollout.scheduler import Scheduler
 from stories.errors import MemreelError, pluralise, short_list
 from stories.notices import warn, warnings_kept
@@ -19,7 +19,7 @@ from testbed.disk.files import json_digest
 from testbed.disk.lock import BusyError, holder
 from testbed.errors import explained, in_full
 from testbed.loop.render_queue import RenderQueue, SharedRenderQueue
-from testbed.parts import Part
+from testbed.parts import Part, Probe
 from testbed.store.resuming import Resumption
 
 
@@ -29,6 +29,8 @@ class JobRunner:
         self._generator: BuiltGenerator | None = None
         #: By generator: the prompts of the shots that are still to be made.
         self._prompts: dict[str, list[str]] = {}
+        #: By generator: what this command has found of its servers.
+        self._probes: dict[str, dict[str, Probe]] = defaultdict(dict)
         self._memory_checks = MemoryChecks(self._described)
 
     def check(self) -> None:
@@ -42,12 +44,27 @@ class JobRunner:
         for part in parts:
             part.fetch()
         with_work = [job for job in self._jobs if BuiltGenerator.key_of(job) in self._prompts]
-        # The largest budget first, so that one test of a server covers the others.
-        for job in sorted((job for job in with_work if job.is_remote), key=lambda job: -job.budget):
-            self._generator_of(job).probe(job.out, job.budget)
+        self._probe_servers()
         # A user's constructor may refuse its settings.
         if with_work:
             self._generator_of(with_work[0]).source()
+
+    def _probe_servers(self) -> None:
+        """Try the servers that have work, and refuse saved runs of other weights."""
+        users = defaultdict(list)
+        for job in self._jobs:
+            key = BuiltGenerator.key_of(job)
+            # Only a probe tells whether a finished run is one to overwrite.
+            if job.is_remote and (key in self._prompts or job.config.overwrite):
+                users[key].append(job)
+        for jobs in users.values():
+            generator = self._generator_of(jobs[0])
+            generator.probe(jobs[0].out, max(job.budget for job in jobs))
+            objections = [probe.objection for probe in generator.probes.values() if probe.objection]
+            if objections and all(job.is_new for job in jobs):
+                raise MemreelError(objections[0])
+            for job in (job for job in jobs if not job.is_new):
+                self.resumption(job)
 
     def fetch(self) -> None:
         for part in self._parts_needed():
@@ -70,12 +87,33 @@ class JobRunner:
             return prepared.is_finished()
 
     def play(self) -> Iterator[Outcome]:
-        """Yield each job's outcome as it ends. A failure is an outcome, so the others go on."""
-        scheduler, ended = Scheduler(self._jobs), list[Outcome]()
+        """Yield each job's outcome as it ends. A failure is an outcome, so the others go on.
+
+        A run that another rank is writing is played later, if that rank leaves it unfinished.
+        """
+        jobs = self._jobs
+        while jobs:
+            elsewhere = []
+            for job, outcome in self._play_once(jobs):
+                if outcome.busy and other_ranks():
+                    elsewhere.append(job)
+                else:
+                    yield outcome
+            if jobs := left_by_others(elsewhere, self._has_shots_to_make):
+                # This lists the prompts that are left.
+                self._parts_needed()
+
+    def _has_shots_to_make(self, job: Job) -> bool:
+        with suppress(MemreelError):
+            return bool(self.resumption(job).shots_to_make())
+        return False
+
+    def _play_once(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+        scheduler, ended = Scheduler(jobs), list[tuple[Job, Outcome]]()
 
         def end(job: Job, outcome: Outcome) -> None:
             scheduler.ended(job, outcome)
-            ended.append(outcome)
+            ended.append((job, outcome))
 
         with SharedRenderQueue() as render_queue:
             while scheduler.pending or scheduler.playing:
@@ -89,7 +127,10 @@ class JobRunner:
                         play = self._ready(job, outcome := Outcome(str(job)), render_queue)
                     render_queue.start(play, partial(end, job, outcome))
                 while ended:
-                    yield ended.pop(0)
+                    job, outcome = ended.pop(0)
+                    if outcome.error and not outcome.busy:
+                        check_context()
+                    yield job, outcome
 
     def _generator_of(self, job: Job) -> BuiltGenerator:
         if self._generator is None or self._generator.key != BuiltGenerator.key_of(job):
@@ -97,7 +138,9 @@ class JobRunner:
                 use_device(str(job.config.device))
             # Two generators may not fit at once.
             self._generator = None
-            self._generator = BuiltGenerator(job, self._inspecting)
+            self._generator = BuiltGenerator(
+                job, self._inspecting, self._probes[BuiltGenerator.key_of(job)]
+            )
         return self._generator
 
     def _described(self, job: Job) -> PreparedJob:

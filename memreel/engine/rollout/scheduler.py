@@ -56,7 +56,7 @@ class Scheduler:
     def _may_overlap(self, job: Job) -> bool:
         key = json_digest([job.config.memory, job.config.generator, job.config.overlap])
         if key not in self._overlapping:
-            self._overlapping[key] = not _undeclared(job) and _could_overlap(job)
+            self._overlapping[key] = may_overlap(job)
         return self._overlapping[key]
 
     def _beside_others(self) -> int | None:
@@ -75,6 +75,10 @@ class Scheduler:
         # Runs of one story and seed would often wait for the same shot.
         taken = {(job.story.id, job.config.seed) for job in self.playing}
         return next((i for i, cell in enumerate(cells) if cell not in taken), 0 if cells else None)
+
+
+def may_overlap(job: Job) -> bool:
+    return not _undeclared(job) and _could_overlap(job)
 
 
 def _undeclared(job: Job) -> list[str]:

@@ -1,7 +1,8 @@
 """Assemble a judge, label it, and put runs before it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,12 @@ from analysis.journal import Journal
 from analysis.judges.answers import answer_files
 from analysis.judges.cases import shot_cases
 from analysis.judges.labels import SERVED, judge_label
+from analysis.judges.local_vlm import LocalVlmJudge
 from analysis.judges.roster import Questioning
 from analysis.judges.scoring import Scorer, Tally
 from analysis.judges.verdicts import JudgeInfo, judges_of, stage_subjects, verdict_path
 from analysis.judges.vlm import OtherModelError, VlmJudge
+from generators.runtime import free_pipelines
 from memreel.engine.config.assembly import Assembly
 from memreel.engine.config.run_config import ScoringConfig
 from memreel.engine.rollout.listener import Listener
@@ -25,6 +28,7 @@ from testbed.contracts import hooks_of
 from testbed.disk.files import file_digest, json_digest
 from testbed.identity import Identity
 from testbed.judging import JudgeHooks, PixelJudge, RecordJudge
+from testbed.store.records import RANDOM_WEIGHTS
 from testbed.store.run import Run
 
 
@@ -43,6 +47,7 @@ class Scoring:
         self._config, self._listener = config, listener
         films = {run.story.is_film for run in runs}
         use_device_if_present(config.device)
+        _check_rehearsal(config, runs)
         assembly = Assembly()
         judge = assembly.build("judge", config.judge)
         if not isinstance(judge, PixelJudge | RecordJudge):
@@ -62,6 +67,8 @@ class Scoring:
         # A film's clips are real, so a pixel judge looks at the references instead.
         looks_at_films = isinstance(judge, PixelJudge) and films == {True}
         name = hooks.name or config.judge_name
+        if RANDOM_WEIGHTS in assembly.identity.values.values():
+            name += f" ({RANDOM_WEIGHTS})"
         study = study_of(runs[0]).resolve()
         earlier = judges_of(study)
         self._runs, self._identity = runs, assembly.identity | assembly.code
@@ -79,6 +86,17 @@ class Scoring:
         if isinstance(judge, VlmJudge):
             self._expect_a_model(judge, earlier)
         self._measures = measures_named(config, runs)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Lend the device to a generator. It may not hold both that and a local judge."""
+        if not isinstance(self.judge, LocalVlmJudge):
+            yield
+            return
+        self.judge.unload()
+        free_pipelines([])
+        yield
+        free_pipelines()
 
     def _label(self, served: str | None) -> None:
         info, identity = self.info, self._identity | Identity({SERVED: served} if served else {})
@@ -132,6 +150,17 @@ class Scoring:
             for run, chosen in shots.items():
                 scorer.score_stages(run, chosen)
         return scorer.tally
+
+
+def _check_rehearsal(config: ScoringConfig, runs: Sequence[Run]) -> None:
+    """Keep random answers out of a real run's measures, which have no label to mark them."""
+    asks_the_judge = any("judge" in config.measure.get(name, ()) for name in config.measures or ())
+    are_rehearsals = all(RANDOM_WEIGHTS in run.manifest.identity.values() for run in runs)
+    if config.random_weights is True and asks_the_judge and not are_rehearsals:
+        raise MemreelError(
+            "A judge with random weights would replace these runs' real measurements. "
+            "Drop measures=, or score runs that were made with random_weights=true."
+        )
 
 
 def _content(origin: Path) -> str:

@@ -13,13 +13,12 @@ from analysis.comparison.options import Options
 from analysis.judges.verdicts import choose_judge, judge_labels, read_verdicts
 from analysis.pairing.paired import Paired
 from analysis.report.site import Contents, write_report
-from analysis.results import ANALYSIS, Analysis
+from analysis.results import ANALYSIS, Analysis, read_analysis_file
 from analysis.revisit.results import find_results, read_results
 from analysis.upgrades import saved_options
 from memreel.engine.study.analysing import warn_of
 from stories.errors import MemreelError, short_list
 from stories.notices import warn
-from stories.textfiles import read_document
 from testbed.disk.files import check_format
 from testbed.store.containment import check_inside
 from testbed.store.finding import Found, NoRunsError, survey, warn_of_missing_clips
@@ -79,9 +78,13 @@ def _of_runs(folder: Path, found: Found, given: Mapping[str, Any]) -> Contents:
 
 def _finished_part(found: Found, options: Options) -> tuple[Options, Paired, list[str]]:
     names = list(dict.fromkeys(run.manifest.condition for run in found.runs))
-    notices = []
-    if dropped := [name for name in names if options.conditions and name not in options.conditions]:
-        notices.append(f"Not in the results, by --conditions: {short_list(dropped, 12)}.")
+    # One that was left out may since have been moved away.
+    known = {*names, *(absent.name.split("/")[0] for absent in found.absent)}
+    options, notices = replace(options, without=[n for n in options.without if n in known]), []
+    wanted = {*(options.conditions or names)} - {*options.without}
+    if dropped := [name for name in names if name not in wanted]:
+        flag = "--conditions" if options.conditions else "--without"
+        notices.append(f"Not in the results, by {flag}: {short_list(dropped, 12)}.")
     try:
         return options, paired_runs(found, options), notices
     except MemreelError:
@@ -116,7 +119,7 @@ def _agrees(saved: Mapping[str, Any], results: Analysis) -> bool:
 def _saved(path: Path) -> dict[str, Any]:
     document = None
     with suppress(MemreelError):
-        document = read_document(path)
+        document = read_analysis_file(path)
     if document is not None:
         check_format(document, path)
     return dict(document or {})

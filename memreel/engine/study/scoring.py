@@ -1,12 +1,14 @@
 """Score a study: which runs get a judge, which only measures, and with what settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from analysis.judges.scoring import Tally
 from analysis.judges.verdicts import judge_labels, refresh_verdicts
+from analysis.measure_files import measure_names, measured
 from memreel.engine.config.composing import SweepPoint, compose_one, options_of
 from memreel.engine.config.overrides import Axis
 from memreel.engine.config.run_config import ScoringConfig
@@ -21,6 +23,10 @@ from stories.notices import inform, warn, warnings_kept
 from testbed.branches.branch import study_of
 from testbed.store.finding import find_runs, warn_of_missing_clips
 from testbed.store.run import Run
+
+_LOCAL_JUDGE = "local_vlm"
+#: The GPU stacks' sizes of it, each with the same model behind a server.
+_GPU_JUDGES = {"local_vlm_8b": "vlm_8b", "local_vlm_32b": "vlm"}
 
 
 def with_gold(runs: Sequence[Run]) -> list[Run]:
@@ -54,25 +60,58 @@ def _fitting_judge(runs: Sequence[Run]) -> str:
 def compose_scoring(
     axes: Sequence[Axis], runs: Sequence[Run], config_dir: str | None
 ) -> SweepPoint:
-    if not any(axis.key in ("judge", "stack") for axis in axes):
-        axes = [Axis("judge", [_fitting_judge(runs)]), *axes]
-    return _with_another_locator(axes, runs, config_dir)
+    given = {axis.key: axis.values[-1] for axis in axes if axis.values}
+    judge = given.get("judge")
+    if judge == _LOCAL_JUDGE:
+        judge = _local_judge(given, runs, config_dir)
+        axes = [Axis("judge", [judge]) if axis.key == "judge" else axis for axis in axes]
+    elif not given.keys() & {"judge", "stack"}:
+        judge = _fitting_judge(runs)
+        judge = _local_judge(given, runs, config_dir) if judge == _LOCAL_JUDGE else judge
+        judge = _GPU_JUDGES.get(judge, judge) if "judge.url" in given else judge
+        axes = [Axis("judge", [judge]), *axes]
+    if judge in _GPU_JUDGES and not given.keys() & {"stack", "device", "judge.device"}:
+        axes = [Axis("device", ["cuda"]), *axes]
+    return _with_a_locator(axes, runs, config_dir)
 
 
-def _with_another_locator(
+def _local_judge(given: Mapping[str, Any], runs: Sequence[Run], config_dir: str | None) -> str:
+    """Name the size of the local judge that the command's stack has, or else the runs'."""
+    if "stack" in given:
+        own = compose_one([Axis("stack", [given["stack"]])], config_dir).chosen["judge"]
+        return own if own in _GPU_JUDGES else _LOCAL_JUDGE
+    stored = {str(run.manifest.config.get("judge")) for run in runs}
+    if len(stored) == 1 and stored <= {*_GPU_JUDGES}:
+        return stored.pop()
+    if any(str(run.manifest.config.get("device")).startswith("cuda") for run in runs):
+        raise MemreelError(
+            f"These runs were made on a GPU, and do not say which size of {_LOCAL_JUDGE} fits it. "
+            f"Choose judge={'|'.join(_GPU_JUDGES)}, or add stack=laptop for the small one."
+        )
+    return _LOCAL_JUDGE
+
+
+def _with_a_locator(
     axes: Sequence[Axis], runs: Sequence[Run], config_dir: str | None
 ) -> SweepPoint:
+    """Compose with the detector of the stored measures, or else one that no memory crops with."""
     point = compose_one(axes, config_dir)
+    if not point.config["measures"] or any(o.key.startswith("locator") for o in point.overrides):
+        return point
     croppers = {run.manifest.identity.get("memory.locator._target_") for run in runs}
-    is_named = any(override.key.startswith("locator") for override in point.overrides)
-    # A memory that crops with a measure's own detector would pick what that detector finds best.
+    stored = {
+        measured(run, name)[0].get("settings", {}).get(f"{name}.locator._target_")
+        for run in runs
+        for name in measure_names(run)
+    }
     is_drawn = all(run.manifest.declared.is_simulator for run in runs)
     others = ["detr", "contrast"] if is_drawn else ["grounding_dino", "detr", "contrast"]
-    if point.config["measures"] and not is_named:
-        for option in others:
-            if point.config["locator"]["_target_"] in croppers:
-                point = compose_one([*axes, Axis("locator", [option])], config_dir)
-    return point
+    points = [point, *(compose_one([*axes, Axis("locator", [o])], config_dir) for o in others)]
+    # A memory that crops with a measure's own detector would pick what that detector finds best.
+    return min(
+        points,
+        key=lambda p: ((own := p.config["locator"]["_target_"]) not in stored, own in croppers),
+    )
 
 
 def require_all(tallies: Sequence[Tally]) -> None:
@@ -134,7 +173,7 @@ def _measure_alone(
     runs: Sequence[Run], axes: Sequence[Axis], listener: Listener, config_dir: str | None
 ) -> None:
     """Take the measures of runs without gold, which no judge can score."""
-    measures = measures_named(ScoringConfig.of(_with_another_locator(axes, runs, config_dir)), runs)
+    measures = measures_named(ScoringConfig.of(_with_a_locator(axes, runs, config_dir)), runs)
     with until_all_ranks_end(study_of(runs[0])):
         take_measures(measures, runs, listener, other_ranks() > 0)
     names = short_list(measure.name for measure in measures)

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from adapters.scorers.backbones import Mask
+from analysis.rates.metrics import PAPER
 from analysis.revisit import pixels
 from analysis.revisit.leaderboard import leaderboard
 from analysis.revisit.memobench import appearance, columns, files, motion, reappearance, vqa
@@ -15,7 +16,7 @@ from analysis.revisit.memobench.camera import camera_scores
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.layout import Files
 from analysis.revisit.memobench.phases import Phases
-from stories.camera.poses import read_poses
+from stories.camera.poses import read_trajectory
 from testbed import MemreelError
 
 FIXED = {"vqa_string_ids", "vqa_trailing_period", "vqa_other_answer_key", "vqa_omitted"}
@@ -83,7 +84,9 @@ class Golden:
         return {"TemporalScore": motion.published_score(phases, error), "frame_pairs": asked}
 
     def camera(self, gt_poses, estimated_poses):
-        return camera_scores(*(read_poses(self.folder / f) for f in (gt_poses, estimated_poses)))
+        return camera_scores(
+            *(read_trajectory(self.folder / f).poses for f in (gt_poses, estimated_poses))
+        )
 
     def camera_controllability(self, **poses):
         names = (
@@ -95,7 +98,7 @@ class Golden:
         return dict(zip(names, self.camera(**poses).values(), strict=False))
 
     def engine_csv_to_c2w(self, csv):
-        return read_poses(self.folder / csv).tolist()
+        return read_trajectory(self.folder / csv).poses.tolist()
 
     def vqa_scores(self, questions, answers):
         asked = [vqa.Question(**question) for question in self.json(questions)]
@@ -113,9 +116,8 @@ class Golden:
         return columns.with_derived(raw)
 
     def leaderboard(self, **folders):
-        point = leaderboard(files.read_folders(*(self.folder / f for f in folders.values())))[
-            "point"
-        ]
+        models = files.read_folders(*(self.folder / f for f in folders.values()))
+        point = leaderboard(models, protocol=PAPER)["point"]
         return [{"Model": model, **means} for model, means in point.items()]
 
 

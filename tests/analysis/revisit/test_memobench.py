@@ -179,8 +179,12 @@ def test_the_leaderboard_pairs_clips_and_shows_coverage(memreel, tmp_path):
     memreel("revisit", "leaderboard", "a.csv", "b.csv", "--json", "l.json", "--out", "l.csv")
     frozen = json.loads((tmp_path / "l.json").read_text())
     diff = frozen["diff"]["b"]["GT_ALL_PSNR"]
-    # Its mean is lower only because it lacks the easiest clip.
-    assert frozen["point"]["b"]["GT_ALL_PSNR"] < frozen["point"]["a"]["GT_ALL_PSNR"]
+    means = {model: scores["GT_ALL_PSNR"] for model, scores in frozen["point"].items()}
+    assert means["b"] - means["a"] == pytest.approx(diff["diff"])
+    # As published, its mean is lower only because it lacks the easiest clip.
+    memreel("revisit", "leaderboard", "a.csv", "b.csv", "--json", "p.json", "--protocol", "paper")
+    published = json.loads((tmp_path / "p.json").read_text())["point"]
+    assert published["b"]["GT_ALL_PSNR"] < published["a"]["GT_ALL_PSNR"]
     assert (
         1 < diff["lo"] < diff["diff"] == round(16 / 11, 12) < diff["hi"] < 2 and diff["clips"] == 11
     )

@@ -181,7 +181,10 @@ def test_the_leaderboard_skips_nan_and_follows_links(yard, memreel, tmp_path):
     (tmp_path / "all").mkdir()
     (tmp_path / "all/linked").symlink_to(tmp_path / "r")
     (tmp_path / "all/circle").symlink_to(tmp_path / "all")
+    (tmp_path / "all/debug.log").symlink_to(tmp_path / "gone")
     assert "99.000" in memreel("revisit", "leaderboard", "all").out
+    (tmp_path / "all/unmounted").symlink_to(tmp_path / "gone")
+    assert "links to nothing" in memreel("revisit", "leaderboard", "all", ok=False).error
 
 
 def test_a_card_shows_the_reappeared_phase(yard, memreel, tmp_path):
