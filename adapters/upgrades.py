@@ -1,27 +1,13 @@
 """Digests as earlier releases took them. They are an identity's aliases, so stored runs match."""
 
-import hashlib
 import inspect
 import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from testbed.disk.files import file_digest, json_digest
-from testbed.errors import PACKAGES
-
-
-def sampled_digest(path: Path) -> str:
-    """Digest a large file as 86d06c9 did: by its length and 64 evenly spaced blocks."""
-    size, block = path.stat().st_size, 2**16
-    if size <= 64 * block:
-        return file_digest(path)
-    digest = hashlib.sha256(str(size).encode())
-    with path.open("rb") as file:
-        for step in range(64):
-            file.seek((size - block) * step // 63)
-            digest.update(file.read(block))
-    return digest.hexdigest()
+from memreel.common.errors import PACKAGES
+from testbed.disk.files import hash_file, hash_json
 
 
 def earlier_code_digest(component: Any) -> str:
@@ -41,4 +27,4 @@ def earlier_code_digest(component: Any) -> str:
         if is_near and path not in seen:
             seen.add(path)
             pending += [inspect.getmodule(value) for value in vars(module).values()]
-    return json_digest(sorted(map(file_digest, seen)))[:16]
+    return hash_json(sorted(map(hash_file, seen)))[:16]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from stories.secrets import without_secrets
+from memreel.common.secrets import redact
 from testbed.disk import files
 from testbed.disk.set_aside import set_aside
 
@@ -17,7 +17,7 @@ class Journal:
         first, *rest = files.read_lines(path) or [None]
         if isinstance(first, dict):
             files.check_format(first, path)
-        self.header: Entry = without_secrets(first) if isinstance(first, dict) else {}
+        self.header: Entry = redact(first) if isinstance(first, dict) else {}
         # An unreadable line is only a result that must be worked out again.
         self.entries: list[Entry] = [e for e in rest if isinstance(e, dict)] if self.header else []
 

@@ -6,7 +6,7 @@ from typing import Any
 from analysis.journal import Entry, Journal
 from analysis.upgrades import upgraded_measurement
 from testbed import Run
-from testbed.disk.files import json_digest
+from testbed.disk.files import hash_json
 
 
 def measure_path(run: Run, name: str) -> Path:
@@ -17,7 +17,7 @@ def input_digests(run: Run) -> list[str]:
     """Digest, for each shot, the gold, the given pictures and every file up to it."""
     digests = [(run.story.gold_hash or "") + (run.story.pictures_hash or "")]
     for record in run.records:
-        digests.append(json_digest([digests[-1], record.sha256])[:16])
+        digests.append(hash_json([digests[-1], record.sha256])[:16])
     return digests[1:]
 
 

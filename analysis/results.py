@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from analysis.rates.counts import Counts, StudyCounts, impossibility
 from analysis.rates.metrics import PAPER, Metric, declared
 from analysis.upgrades import upgraded_analysis
-from stories.textfiles import read_document, validated
+from memreel.common.user_files import read_document, validated
 from testbed.disk.files import FORMAT, check_format, json_text
 from testbed.disk.outputs import publish
 
@@ -203,7 +203,7 @@ class SecondJudge(Summary):
     changed_conclusions: list[ChangedConclusion]
 
 
-class Look(Difference):
+class InterimLook(Difference):
     stories: int
 
 
@@ -215,7 +215,7 @@ class Sequential(_Part):
     looks: list[int]
     #: Of each look's interval.
     level: float
-    taken: list[Look]
+    taken: list[InterimLook]
     differs: bool
     too_few_cases: bool = False
     decision: Literal["stop", "continue"]

@@ -10,8 +10,8 @@ from collections import Counter
 from pathlib import Path
 
 from analysis.annotation.draft import KINDS, read_draft
-from memreel.engine.annotate.stages import Request, annotate
-from memreel.engine.rollout.listener import Listener
+from memreel.annotate.stages import AnnotateRequest, annotate
+from memreel.rollouts.callbacks import Callbacks
 from testbed import Clip
 from testbed.contracts import Box
 from testbed.loop.references import crop
@@ -60,7 +60,9 @@ def main(film: Path, gold: Path, out: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for (seconds, box), frame in zip(boxes.items(), clip.frames([*boxes]), strict=True):
             crop(frame, box).save(folder / f"{seconds}.png")
-    ours = annotate(Request(film, out / "bunny", out / "pictures"), Listener()).review.draft
+    ours = annotate(
+        AnnotateRequest(film, out / "bunny", out / "pictures"), Callbacks()
+    ).review.draft
     tally: Counter[tuple[str, bool, bool]] = Counter()
     for segment in theirs.segments:
         start, end = segment.span

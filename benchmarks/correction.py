@@ -5,7 +5,7 @@ python -m benchmarks.correction
 
 import numpy as np
 
-from analysis.comparison.correction import corrected
+from analysis.compare.correction import corrected
 from analysis.judges.samples import positions_drawn
 from analysis.rates.counts import Counts, StudyCounts
 from analysis.stats.intervals import Resampler

@@ -33,13 +33,13 @@ from generators.diffusion import seeded
 from generators.runtime import library_class
 from generators.turbo import turbo_scheduler
 from memreel import cli
-from memreel.engine.config.assembly import Assembly
-from memreel.engine.config.composing import compose_sweep
-from memreel.engine.config.overrides import parse_words
-from memreel.engine.rollout.planning import Job, plan
-from memreel.engine.rollout.prediction import GIB, predict
+from memreel.config.build import Builder
+from memreel.config.compose import compose_sweep
+from memreel.config.overrides import parse_words
+from memreel.rollouts.plan import Job, plan
+from memreel.rollouts.prediction import GIB, predict
 from testbed import find_runs
-from testbed.video.encoding import write_clip
+from testbed.video.encode import write_clip
 
 _STORIES = ("last_ferry", "honey_feud", "kite_signal")
 _SWEEP = [f"stories=[{','.join(_STORIES)}]", "memory=recency"]
@@ -132,7 +132,7 @@ def plain(words: Sequence[str], rounds: int, timeline: _Timeline) -> int:
     # It gets Memreel's allocator settings, without which the paper's models overflow 80 GB.
     use_device(job.config.device)
     keyframe, video = (job.config.generator[stage] for stage in ("keyframe", "video"))
-    flux, wan = (_stock(Assembly(inspecting=True).build("", n), n) for n in (keyframe, video))
+    flux, wan = (_stock(Builder(inspecting=True).build("", n), n) for n in (keyframe, video))
     wan.scheduler = turbo_scheduler()
     if video["offload"] != "none":
         # Its float32 decoder would not fit the card that needs offloading.

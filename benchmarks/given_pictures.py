@@ -17,9 +17,9 @@ from PIL import Image, ImageOps
 
 from analysis.measures.given_likeness import GivenLikeness
 from analysis.stats.estimates import auc
-from memreel.engine.config.assembly import Assembly
-from memreel.engine.config.composing import compose_one
-from memreel.engine.config.overrides import parse_words
+from memreel.config.build import Builder
+from memreel.config.compose import compose_one
+from memreel.config.overrides import parse_words
 from stories.readers.given_pictures import picture_files, pictures_of
 from testbed.video.photos import read_photo
 
@@ -32,8 +32,8 @@ def _as_a_frame(path: Path) -> Image.Image:
 
 
 def main(dataset: Path, words: list[str]) -> None:
-    config, assembly = compose_one(parse_words(words)).config, Assembly()
-    locator, encoder = (assembly.build(name, config[name]) for name in ("locator", "frame_encoder"))
+    config, builder = compose_one(parse_words(words)).config, Builder()
+    locator, encoder = (builder.build(name, config[name]) for name in ("locator", "frame_encoder"))
     measure = GivenLikeness(locator, encoder)
     classes = dict(
         re.findall(r"(?m)^(\w+),(.+)$", (dataset / "prompts_and_classes.txt").read_text())

@@ -10,7 +10,7 @@ import numpy as np
 
 from analysis.judges.local_vlm import LocalVlmJudge
 from testbed import Clip
-from testbed.judging import Candidate, Question
+from testbed.judge import Candidate, Question
 
 _LOOKS = {
     "rabbit": "a big white rabbit",

@@ -11,9 +11,9 @@ from adapters import TextFrameEncoder
 from adapters.models.detr import Detr
 from adapters.models.locators import ContrastLocator, DetrLocator
 from adapters.models.regions import overlap
-from memories.ledger.bookkeeping import Appearance
-from memories.ledger.locating import Sighter
+from memories.ledger.detector import Detector
 from memories.ledger.record import Entry, Look, Mention
+from memories.ledger.tracker import Appearance
 from testbed import Clip
 from testbed.contracts import Box
 
@@ -67,7 +67,7 @@ _BOXES: dict[int, dict[str, Box]] = {
 }
 
 
-def outcomes(sighter: Sighter, film: Clip) -> Counter[str]:
+def outcomes(sighter: Detector, film: Clip) -> Counter[str]:
     """As in a shot whose prompt describes everyone in it."""
     counts: Counter[str] = Counter()
     for seconds, truth in _BOXES.items():
@@ -89,4 +89,4 @@ if __name__ == "__main__":
     bunny = Clip(Path(sys.argv[1]), duration=596, frame_count=0, size=(0, 0), sha256="")
     siglip = TextFrameEncoder("google/siglip2-base-patch16-224")
     for locator in (DetrLocator(siglip, Detr("facebook/detr-resnet-50")), ContrastLocator(siglip)):
-        print(type(locator).__name__, dict(outcomes(Sighter(locator, siglip, checks=True), bunny)))
+        print(type(locator).__name__, dict(outcomes(Detector(locator, siglip, checks=True), bunny)))

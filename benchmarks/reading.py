@@ -11,9 +11,9 @@ from typing import Any
 
 from memories.ledger.record import Reader
 from memories.ledger.words import stems
-from memreel.engine.config.assembly import Assembly
-from memreel.engine.config.composing import compose_one
-from memreel.engine.ingest.drafting import drafted
+from memreel.config.build import Builder
+from memreel.config.compose import compose_one
+from memreel.ingest.draft import drafted
 from stories import Story, load_stories
 from stories.gold import LOOKALIKE_ABSENT, Gold
 
@@ -35,7 +35,7 @@ def _matched(entities: dict[str, Any], gold: Gold) -> dict[str, str]:
 
 
 def default_reader() -> Any:
-    return Assembly().build("reader", compose_one([]).config["reader"])
+    return Builder().build("reader", compose_one([]).config["reader"])
 
 
 def findings(story: Story, reader: Reader) -> Iterator[tuple[str, str, int, str]]:

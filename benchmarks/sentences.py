@@ -8,9 +8,9 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.reading import default_reader
-from memories.ledger.bookkeeping import Bookkeeper
 from memories.ledger.record import Entry, Look
-from stories.sheets import read_sheet
+from memories.ledger.tracker import EntityTracker
+from memreel.common.sheets import read_sheet
 from testbed import Shot
 
 reader, right, total = default_reader(), Counter[str](), Counter[str]()
@@ -19,7 +19,7 @@ for row in read_sheet(Path(__file__).with_suffix(".csv"), ["half", "label", "ent
         continue
     label, name, sentence = row.get("label"), row.get("entity"), row.get("sentence")
     if name:
-        books, is_a_thing = Bookkeeper(reader), name.startswith("the ")
+        books, is_a_thing = EntityTracker(reader), name.startswith("the ")
         looks, name = [Look(description="", shots=[0])], name.removeprefix("the ")
         books.record.ledger = [
             entry := Entry(name=name, kind="thing" if is_a_thing else "person", looks=looks)

@@ -11,10 +11,10 @@ from generators.replay import Replay
 from generators.room.model import Room
 from generators.servers.images import ServedPainter
 from generators.servers.videos import ServedVideo
+from generators.text_only_i2v import TextOnlyI2V
 from generators.vace import WanVace
 from generators.wan import WanImageToVideo
 from generators.whole_pipelines import ImagePipeline
-from generators.words_alone import WordsAlone
 
 __all__ = [
     "CutoutPainter",
@@ -31,7 +31,7 @@ __all__ = [
     "Room",
     "ServedPainter",
     "ServedVideo",
+    "TextOnlyI2V",
     "WanImageToVideo",
     "WanVace",
-    "WordsAlone",
 ]

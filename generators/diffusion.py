@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from adapters.hub.checkpoints import Checkpoint
-from adapters.hub.empty_networks import bytes_of
+from adapters.hub.meta_model import bytes_of
 from adapters.machine.devices import check_convolutions, is_emulated, torch_dtype
 from adapters.machine.gpu_turns import let_others_in
-from adapters.machine.offloading import repeated_blocks
+from adapters.machine.offload import repeated_blocks
 from generators.kernel_checks import check_attention, check_compiler
 from generators.prompt_cache import MAX_CACHED_TOKENS, TOKENS, Encode, PromptCache
 from generators.runtime import Runtime, compile_failure, free_pipelines, library_class
-from stories.notices import detail, inform, warn
+from memreel.common.log import detail, inform, warn
 from testbed import MemreelError
-from testbed.parts import Footprint, Part
+from testbed.components import Component, Footprint
 
 INDEX = "model_index.json"
 _TEXT_PARTS = ("text_encoder", "tokenizer")
@@ -58,7 +58,7 @@ class Source:
         return self.checkpoint.skeleton(self.kind, self.subfolder, dtype=dtype, **self.options)
 
 
-class DiffusionModel(Part):
+class DiffusionModel(Component):
     runtime_settings: tuple[str, ...] = ("model", "revision", "offload")
     checkpoint_settings: tuple[str, ...] = ("model",)
     speed_settings: tuple[str, ...] = ("compile",)

@@ -6,22 +6,22 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
-from adapters.hub.digests import short_digest, whole_digest
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.user_files import user_path
 from stories import Story
-from stories.errors import MemreelError, short_list
-from stories.paths import user_path
 from stories.readers.film import how_to_freeze_again
 from testbed import Clip
-from testbed.disk.files import FORMAT, check_format, file_digest, write_json
-from testbed.parts import Part
-from testbed.video.reading import VIDEO_SUFFIXES, decode, picture_delay, refuse_hdr
-from testbed.video.splitting import OVERRUN_SECONDS, Cutter
+from testbed.components import Component
+from testbed.disk.files import FORMAT, check_format, hash_file, write_json
+from testbed.hashes import cached_file_hash, short_digest
+from testbed.video.decode import VIDEO_SUFFIXES, decode, picture_delay, refuse_hdr
+from testbed.video.split import OVERRUN_SECONDS, Cutter
 
 #: Noted beside each segment. Without it, the segment was cut after a seek, and may lack frames.
 _IN_ONE_PASS = "in_one_pass"
 
 
-class Film(Part):
+class Film(Component):
     """Plays a film. Segments are cut once into `<out>/_segments`, for every condition."""
 
     runtime_settings = ("source",)
@@ -37,7 +37,7 @@ class Film(Part):
             raise MemreelError("generator.source is required. Add generator.source=FILM.")
         self._source = _film_file(user_path(given), story.id)
         made = story.gold and story.gold.annotation
-        if made and made.film_sha256 != whole_digest(self._source):
+        if made and made.film_sha256 != cached_file_hash(self._source):
             raise MemreelError(
                 f"{self._source} is not the file that the gold of {story.id} was made from. "
                 + how_to_freeze_again("DIR/gold")
@@ -97,7 +97,7 @@ def _already_cut(path: Path) -> Clip | None:
     with suppress(FileNotFoundError, ValueError):
         facts = json.loads(path.with_suffix(".json").read_bytes())
         check_format(facts, path.with_suffix(".json"))
-        if facts.get(_IN_ONE_PASS) and facts["sha256"] == file_digest(path):
+        if facts.get(_IN_ONE_PASS) and facts["sha256"] == hash_file(path):
             width, height = facts["size"]
             return Clip(
                 path, facts["duration"], facts["frame_count"], (width, height), facts["sha256"]

@@ -15,8 +15,8 @@ from generators.keyframe_first import Keyframe
 from generators.prompt_cache import TOKENS
 from generators.runtime import Runtime, library_class
 from testbed import ReferenceImage
-from testbed.video.encoding import as_uint8
-from testbed.video.reading import STILL_WIDTH
+from testbed.video.decode import STILL_WIDTH
+from testbed.video.encode import as_uint8
 
 # The pipeline's own limits for a reference.
 _MIN_SIDE, _MAX_ASPECT, _MAX_AREA = 64, 8, 1024 * 1024

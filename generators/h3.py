@@ -11,9 +11,9 @@ from adapters.hub.checkpoints import Checkpoint
 from generators.diffusion import Source, check_size, seeded
 from generators.runtime import Runtime, library_class
 from generators.whole_pipelines import WholePipeline
+from memreel.common.errors import ContractError
 from testbed import MemreelError, ReferenceImage, Rendering
-from testbed.errors import ContractError
-from testbed.video.encoding import as_uint8
+from testbed.video.encode import as_uint8
 
 _INDEX = "modular_model_index.json"
 _FPS, _MOST_REFERENCES = 24, 9

@@ -6,8 +6,8 @@ from typing import Any
 
 from adapters.machine.devices import torch_dtype
 from generators.runtime import COMPILE_OPTIONS, compile_failure, library_class
+from memreel.common.errors import first_line
 from testbed import MemreelError
-from testbed.errors import first_line
 
 #: Of the result's norm. Quantised attention errs by a few percent, and noise by over 100.
 _TOLERANCE = 0.15

@@ -8,8 +8,8 @@ from PIL.Image import Image
 
 from testbed import MemreelError, ReferenceImage, Rendering
 from testbed.contracts import GeneratorHooks, hooks_of
-from testbed.loop.remote import run_stage
-from testbed.video.encoding import check_even
+from testbed.loop.render_queue import run_stage
+from testbed.video.encode import check_even
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import user_path
 from stories import Story
-from stories.errors import MemreelError
-from stories.paths import user_path
 from testbed import Clip, Run
-from testbed.disk.files import file_digest, json_digest, replacing
+from testbed.disk.files import hash_file, hash_json, replacing
 from testbed.store.records import RANDOM_WEIGHTS
 
 
@@ -24,7 +24,7 @@ class Replay:
 
     def fingerprint(self) -> dict[str, str]:
         manifest = self._run.manifest
-        clips = json_digest([record.sha256[record.clip] for record in self._run.records])[:16]
+        clips = hash_json([record.sha256[record.clip] for record in self._run.records])[:16]
         is_random = RANDOM_WEIGHTS in manifest.identity.values()
         return {"clips": clips} | ({"revision": RANDOM_WEIGHTS} if is_random else {})
 
@@ -34,8 +34,8 @@ class Replay:
     def segment(self, index: int) -> Clip:
         clip = self._run.clip(index)
         path = self._out / "_segments" / "replayed" / f"{clip.sha256[:32]}{clip.path.suffix}"
-        if not (path.is_file() and file_digest(path) == clip.sha256):
-            if not (clip.path.is_file() and file_digest(clip.path) == clip.sha256):
+        if not (path.is_file() and hash_file(path) == clip.sha256):
+            if not (clip.path.is_file() and hash_file(clip.path) == clip.sha256):
                 raise MemreelError(f"{clip.path} is missing or damaged. Repeat its rollout.")
             with replacing(path) as scratch:
                 shutil.copyfile(clip.path, scratch)

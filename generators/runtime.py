@@ -12,9 +12,9 @@ from typing import Any
 from adapters.hub.checkpoints import quieten_libraries
 from adapters.machine.devices import check_dtype, resolve_device
 from adapters.machine.gpu_turns import gpu_turn
-from adapters.machine.offloading import Offloader
+from adapters.machine.offload import Offloader
+from memreel.common.errors import first_line
 from testbed import MemreelError
-from testbed.errors import first_line
 
 OFFLOADS = ("none", "model", "sequential")
 #: Otherwise kernels are chosen by timing them, and two processes would render other pixels.

@@ -8,7 +8,7 @@ from PIL import Image
 from generators.diffusion import seeded
 from generators.wan import WanModel
 from testbed import ReferenceImage, Rendering
-from testbed.video.encoding import as_uint8
+from testbed.video.encode import as_uint8
 
 
 class WanVace(WanModel):

@@ -17,7 +17,7 @@ from generators.prompt_cache import TOKENS
 from generators.runtime import Runtime
 from generators.turbo import TRAINED_SHIFT, turbo_scheduler
 from testbed import MemreelError, Rendering
-from testbed.video.encoding import as_uint8
+from testbed.video.encode import as_uint8
 
 # The first two are decoded otherwise than all that follow.
 _REHEARSED_LATENTS = 3

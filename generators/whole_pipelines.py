@@ -7,15 +7,15 @@ from typing import Any
 from PIL import Image
 
 from adapters.hub.checkpoints import Checkpoint
-from adapters.hub.empty_networks import bytes_of
-from adapters.machine.offloading import repeated_blocks
+from adapters.hub.meta_model import bytes_of
+from adapters.machine.offload import repeated_blocks
 from generators.diffusion import INDEX, DiffusionModel, seeded
 from generators.keyframe_first import Keyframe
 from generators.runtime import Runtime, library_class
+from memreel.common.errors import ContractError
 from testbed import MemreelError, ReferenceImage
-from testbed.errors import ContractError
-from testbed.parts import Footprint
-from testbed.video.encoding import as_uint8
+from testbed.components import Footprint
+from testbed.video.encode import as_uint8
 
 
 class WholePipeline(DiffusionModel):

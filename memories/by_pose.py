@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from memories.history.stills import HistoryMemory
 from testbed import Camera, Clip, MemreelError, Reference, Shot
 from testbed.camera import Floats
-from testbed.video.reading import evenly_spaced
+from testbed.video.decode import evenly_spaced
 
 _STILLS_PER_SECOND = 2
 #: WorldMem's.

@@ -7,7 +7,7 @@ import numpy as np
 from adapters import FrameEncoder, PromptEncoder
 from adapters.models.embedding_cache import Vectors
 from memories.history.index import cosines
-from memories.history.stills import Segment, at_least
+from memories.history.stills import PastShot, at_least
 from memories.shortlist import ShortlistMemory, Slot
 from testbed import Clip, Reference, Shot
 
@@ -41,7 +41,7 @@ class SegDino(ShortlistMemory):
         slots = self._best_slots(shot.prompt, budget, self._keyframe_count)
         return [Reference(s.segment.shot.index, self._seconds(s), score=s.score) for s in slots]
 
-    def _keyframe_count(self, segment: Segment) -> int:
+    def _keyframe_count(self, segment: PastShot) -> int:
         if self._is_bounded:
             return len(segment.stills)
         return min(self._keyframes, len(segment.clip.sample_times(_CANDIDATES_PER_SECOND)))

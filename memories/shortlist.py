@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from adapters import PromptEncoder
-from memories.history.stills import HistoryMemory, Segment, at_least
+from memories.history.stills import HistoryMemory, PastShot, at_least
 from testbed import MemreelError
 
 _TIE_BREAK = 1e-6
@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 class Slot:
     """A segment's n-th candidate. Its score is known before its pixels are."""
 
-    segment: Segment
+    segment: PastShot
     position: int
     score: float
 
@@ -44,11 +44,11 @@ class ShortlistMemory(HistoryMemory):
         self._shortlist_size = at_least(1, "shortlist", shortlist)
         self._spread = spread
 
-    def _shortlist(self, prompt: str) -> list[tuple[Segment, float]]:
+    def _shortlist(self, prompt: str) -> list[tuple[PastShot, float]]:
         return self.history.similar_segments(prompt, self._shortlist_size)
 
     def _best_slots(
-        self, prompt: str, budget: int, candidates: Callable[[Segment], int]
+        self, prompt: str, budget: int, candidates: Callable[[PastShot], int]
     ) -> list[Slot]:
         slots = [
             Slot(segment, position, cosine - _TIE_BREAK * (rank + position + 1))

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 from memreel import own_packages
 
 if TYPE_CHECKING:
-    from analysis.comparison.outcome_rows import paired
+    from analysis.compare.outcome_rows import paired
     from analysis.measures.base import Measure
     from analysis.rates.metrics import Metric
     from analysis.results import Analysis
-    from memreel.study import Study, open_study
-    from memreel.sweep import SavedShot, rollout
+    from memreel.api import SavedShot, Study, open_study, rollout
     from testbed import (
         Camera,
         Clip,
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
         StreamingGenerator,
         WorldModel,
     )
-    from testbed.judging import (
+    from testbed.judge import (
         Answer,
         Candidate,
         PixelJudge,
@@ -70,12 +69,11 @@ __all__ = [
 # Each is imported at its first use, so that `memreel --help` is instant.
 _MODULES = (
     "testbed",
-    "testbed.judging",
+    "testbed.judge",
     "analysis.measures.base",
     "analysis.results",
-    "memreel.study",
-    "memreel.sweep",
-    "analysis.comparison.outcome_rows",
+    "memreel.api",
+    "analysis.compare.outcome_rows",
 )
 
 own_packages.claim()

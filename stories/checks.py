@@ -6,16 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
+from memreel.common.log import notices_to
 from stories.gold import LOOKALIKE_ABSENT, Gold, Segment
 from stories.names import is_named, names_in
-from stories.notices import notices_to
-from stories.readers.loading import is_skeleton, read_stories, story_of_skeleton
+from stories.readers.load import is_skeleton, read_stories, story_of_skeleton
 from stories.readers.trackb import skeleton_beside
-from stories.skeletons.beats import beats
-from stories.skeletons.prompting import inserted_looks, write_prompt
-from stories.skeletons.rules import errors_in
-from stories.skeletons.schema import Skeleton, read_skeleton
+from stories.skeletons.prompts import inserted_looks, write_prompt
+from stories.skeletons.schema import Skeleton, beats, errors_in, read_skeleton
 from stories.skeletons.stresses import thin_stresses
 from stories.story import Story
 

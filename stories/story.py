@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from memreel.common.errors import MemreelError
 from stories.camera.route import Route
-from stories.errors import MemreelError
 from stories.gold import Gold, Kind
 
 MAX_SHOTS = 20_000

@@ -1,6 +1,6 @@
 """The contracts that memories and generators meet, and the runs that the loop saves."""
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError, RefusedError
 from stories.names import name_key, names_in, normalized
 from testbed.camera import Camera
 from testbed.contracts import (
@@ -13,10 +13,9 @@ from testbed.contracts import (
     StreamingGenerator,
     WorldModel,
 )
-from testbed.errors import RefusedError
-from testbed.store.finding import find_runs
+from testbed.store.find import find_runs
 from testbed.store.run import Run
-from testbed.video.reading import Clip
+from testbed.video.decode import Clip
 
 __all__ = [
     "Camera",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.video.reading import Clip
+from testbed.video.decode import Clip
 
 Floats = NDArray[np.float64]
 #: A clip's duration is rounded to 0.01 seconds.

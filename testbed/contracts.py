@@ -9,9 +9,9 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from memreel.common.errors import ContractError
 from testbed.camera import Camera, Floats
-from testbed.errors import ContractError
-from testbed.video.reading import Clip
+from testbed.video.decode import Clip
 
 #: Left, top, right and bottom, as fractions of the frame's width and height.
 Box = tuple[float, float, float, float]

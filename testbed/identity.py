@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 from zlib import crc32
 
-from stories.secrets import HIDDEN, without_secrets
+from memreel.common.secrets import HIDDEN, redact
 from testbed.samples import TOLERANCE, distance
 
 ABSENT = "(not set)"
@@ -31,7 +31,7 @@ class Digest(str):
         return digest
 
 
-class Difference(NamedTuple):
+class IdentityDiff(NamedTuple):
     key: str
     before: Any
     after: Any
@@ -71,12 +71,12 @@ class Identity:
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Identity":
-        values = without_secrets(values)
+        values = redact(values)
         digests = {key: value for key, value in values.items() if isinstance(value, Digest)}
         aliases = {key: d.alias for key, d in digests.items() if d.alias != d}
         return cls({**values, **{key: str(d) for key, d in digests.items()}}, aliases=aliases)
 
-    def differences(self, before: "Identity", *prefixes: str) -> list[Difference]:
+    def differences(self, before: "Identity", *prefixes: str) -> list[IdentityDiff]:
         """List what differs under these prefixes, or anywhere, with classes before settings."""
         retired = tuple(k for own in (self, before) for k, v in own.values.items() if v == RETIRED)
         keys = (
@@ -85,7 +85,7 @@ class Identity:
             if k.startswith(prefixes or "") and not k.startswith(retired)
         )
         return [
-            Difference(key, before._shown(key), self._shown(key))
+            IdentityDiff(key, before._shown(key), self._shown(key))
             for key in sorted(keys, key=lambda key: (not key.endswith("._target_"), key))
             if not (self._covers(before, key) or before._covers(self, key))
         ]
@@ -108,11 +108,11 @@ class Identity:
         return other.values[key] in [own[key] for own in (self.values, self.aliases) if key in own]
 
 
-def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, Mapping):
-            flat |= flattened(value, f"{prefix}{key}.")
+            flat |= flatten(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = value
     return flat

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from memreel.common.errors import MemreelError, short_list
 from stories import Story
-from stories.errors import MemreelError, short_list
-from testbed.video.reading import VIDEO_SUFFIXES
-from testbed.video.splitting import ANIMATION_SUFFIXES
+from testbed.video.decode import VIDEO_SUFFIXES
+from testbed.video.split import ANIMATION_SUFFIXES
 
 #: VBench cuts a prompt to this length for a file's name.
 _LONGEST_NAME = 180

@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stories.errors import MemreelError
-from stories.sheets import NoHeaderError, Row, read_sheet
-from stories.textfiles import read_text
-from testbed.video.reading import decode, picture_delay, refuse_hdr
+from memreel.common.errors import MemreelError
+from memreel.common.sheets import NoHeaderError, Row, read_sheet
+from memreel.common.user_files import read_text
+from testbed.video.decode import decode, picture_delay, refuse_hdr
 
 #: Wan's models generate latent frames in blocks of this many.
 LATENT_BLOCK = 3

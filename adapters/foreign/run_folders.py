@@ -4,10 +4,10 @@ from pathlib import Path
 
 from adapters.foreign.clip_order import clips_in_order
 from adapters.foreign.long_videos import Cutting, Piece, stretches
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.user_files import read_document
 from stories import Story
-from stories.errors import MemreelError, short_list
 from stories.readers.plain import UNTOLD, untold_story
-from stories.textfiles import read_document
 
 _PROGRESS = "progress.json"
 

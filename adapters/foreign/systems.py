@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from adapters.foreign.long_videos import LATENT_BLOCK
-from adapters.hub.digests import short_digest
 from adapters.machine.devices import gpus
 from adapters.plugins.sources import sources_of
 from adapters.process.channel import interpreter, outside_environment
-from stories.errors import MemreelError
-from stories.textfiles import read_text
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import read_text
 from testbed.disk.files import write_text
-from testbed.identity import flattened
+from testbed.hashes import short_digest
+from testbed.identity import flatten
 
 LOG = "log.txt"
 #: The length of their tables of positions, in latent frames.
@@ -114,7 +114,7 @@ class System:
         """Its settings, the content of the files that they name, and its code."""
         ours = self._story_keys(Path(), 1, 0)
         found: dict[str, Any] = {}
-        for key, value in flattened(self._config({})).items():
+        for key, value in flatten(self._config({})).items():
             is_file = isinstance(value, str) and (self.checkout / value).is_file()
             if key not in ours and not key.endswith("device"):
                 found[f"config.{key}"] = (

@@ -10,11 +10,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from adapters.plugins.loading import Located, located
+from adapters.plugins.loading import LoadedPlugin, located
 from adapters.process.child import text_for_a_switch
+from memreel.common.errors import ContractError, explained
 from testbed import Clip, Reference, Shot
-from testbed.errors import ContractError, explained
-from testbed.video.encoding import join_clips
+from testbed.video.encode import join_clips
 from testbed.video.pictures import read_picture, without_transparency
 
 #: What the benchmark's runner passes, and its constant for fusing rankings.
@@ -42,7 +42,7 @@ class VmemMemory:
         self._began, self._observing = 0.0, list[tuple[float, float]]()
 
     @staticmethod
-    def hosted(target: str) -> Located:
+    def hosted(target: str) -> LoadedPlugin:
         return located(target)
 
     def fingerprint(self) -> dict[str, str]:

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from adapters.hub import downloads, random_weights
-from adapters.hub.digests import digest_of
-from adapters.hub.empty_networks import bytes_of, skeleton, stored_shapes
+from adapters.hub.meta_model import bytes_of, skeleton, stored_shapes
 from adapters.machine.devices import resolve_device, torch_dtype
-from stories.paths import user_path
+from memreel.common.user_files import user_path
 from testbed import MemreelError
-from testbed.disk.files import json_digest
-from testbed.parts import Footprint, Part
+from testbed.components import Component, Footprint
+from testbed.disk.files import hash_json
+from testbed.hashes import digest_of
 from testbed.store.records import RANDOM_WEIGHTS
 
 
@@ -133,7 +133,7 @@ class Checkpoint:
         return MemreelError(f"{self.name} lacks weights such as {key}{place}. Check the model.")
 
 
-class Pretrained(Part):
+class Pretrained(Component):
     """A base for components that run one checkpoint on one device."""
 
     runtime_settings: tuple[str, ...] = ("model", "revision")
@@ -181,7 +181,7 @@ def _fingerprint(checkpoint: Checkpoint) -> tuple[tuple[str, str], ...]:
     root = checkpoint.folder()
     names = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
     files = {n.as_posix(): root / n for n in names if not any(p.startswith(".") for p in n.parts)}
-    return ("model", "local folder"), ("revision", digest_of(files, lambda d: json_digest(d)[:40]))
+    return ("model", "local folder"), ("revision", digest_of(files, lambda d: hash_json(d)[:40]))
 
 
 def forget_fingerprints() -> None:

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from memreel.common.errors import DeviceLostError, first_line
 from testbed import MemreelError
 from testbed.background import thread_setup
-from testbed.errors import DeviceLostError, first_line
 
 DTYPES = ("float32", "float16", "bfloat16")
 _in_use: dict[str, int] = {}
@@ -56,6 +56,11 @@ def use_device_if_present(name: str) -> None:
     """Use the device if this machine has it. Some commands need no GPU, whatever their stack."""
     with suppress(MemreelError):
         use_device(name)
+
+
+def other_ranks() -> int:
+    """Return how many other processes `accelerate launch` has started."""
+    return int(os.environ.get("WORLD_SIZE", "1")) - 1
 
 
 def use_gpu_of_this_rank() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from testbed.parts import Work
+from testbed.components import Work
 
 # What FLUX and Wan reached on an H100, as shares of the rates of one large product and one copy.
 _OF_FLOPS, _OF_BANDWIDTH = 0.85, 0.7

@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import flop_registry
 
-from testbed.parts import Work
+from testbed.components import Work
 
 _aten = torch.ops.aten
 _MOVE_NO_DATA = {

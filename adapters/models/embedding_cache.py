@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stories.paths import user_path
-from testbed.disk.files import FORMAT, json_digest
+from memreel.common.user_files import user_path
+from testbed.disk.files import FORMAT, hash_json
 from testbed.loop.stopwatch import now
 
 Vectors = NDArray[np.float32]
@@ -51,7 +51,7 @@ class EmbeddingCache:
         return vectors
 
     def _path(self, key: object) -> Path:
-        name = json_digest(key)
+        name = hash_json(key)
         return self._folder / name[:2] / name
 
     def _read(self, path: Path) -> tuple[Vectors, float] | None:

@@ -15,7 +15,7 @@ from adapters.models.decoding import generate
 from adapters.models.packed_scoring import NotFiniteError, can_pack, option_probabilities
 from adapters.servers.chat import Message
 from adapters.servers.completions import Completion
-from stories.notices import inform
+from memreel.common.log import inform
 from testbed import MemreelError
 
 Result = TypeVar("Result")

@@ -15,8 +15,9 @@ _MODULES = {
     "adapters.research_packages": "adapters.scorers.research_packages",
     "adapters.torchvision_models": "adapters.scorers.torchvision_models",
 }
+_CLASSES = {"generators.WordsAlone": "generators.TextOnlyI2V"}
 
 
 def import_path(part_id: str) -> str:
-    prefix, dot, name = part_id.rpartition(".")
+    prefix, dot, name = _CLASSES.get(part_id, part_id).rpartition(".")
     return _MODULES.get(prefix, prefix) + dot + name

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from adapters.plugins.live_code import LiveCode
-from stories.errors import MemreelError
-from testbed.errors import PACKAGES
+from memreel.common.errors import PACKAGES, MemreelError
 
 _PREFIX = "defined-here:"
 

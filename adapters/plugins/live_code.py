@@ -20,8 +20,8 @@ import numpy as np
 
 from adapters.plugins import scopes
 from adapters.plugins.sources import sources_of
-from testbed.disk.files import json_digest
-from testbed.errors import is_users
+from memreel.common.errors import is_user_file
+from testbed.disk.files import hash_json
 
 _BOOKKEEPING = (
     "__module__", "__doc__", "__dict__", "__weakref__", "__firstlineno__", "_abc_impl",
@@ -35,7 +35,7 @@ class LiveCode:
         self._with_fields = with_fields
         self._seen: dict[int, object] = {}
         self._texts: list[str] = []
-        self.digest = json_digest(self._of(kind))[:16]
+        self.digest = hash_json(self._of(kind))[:16]
         #: For people to read, as far as Python still has it.
         self.source = "\n".join([f"# {kind.__name__}, and what it uses\n", *self._texts]).encode()
 
@@ -43,7 +43,7 @@ class LiveCode:
         if value is None or isinstance(value, int | float | complex | str | bytes | PurePath):
             return repr(value)
         if isinstance(value, np.ndarray | np.generic):
-            return json_digest([value.shape, value.tobytes().hex()])
+            return hash_json([value.shape, value.tobytes().hex()])
         if id(value) in self._seen:
             return "seen"
         self._seen[id(value)] = value
@@ -85,7 +85,7 @@ class LiveCode:
         name = getattr(value, "__qualname__", value.__name__)
         if module and module.__name__ != "__main__" and module.__spec__:
             path = Path(getattr(module, "__file__", None) or sys.prefix)
-            if not (path.suffix == ".py" and is_users(path)):
+            if not (path.suffix == ".py" and is_user_file(path)):
                 return [module.__name__, name]
             if module is value:
                 return sources_of(path, [path.parent]).digest

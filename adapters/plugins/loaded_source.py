@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import CodeType, ModuleType
 from typing import Any
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 
 
 def as_loaded(module: ModuleType, source: bytes) -> bytes:

@@ -21,18 +21,17 @@ from adapters.plugins.live_classes import Given, given_as
 from adapters.plugins.loaded_source import as_loaded
 from adapters.plugins.sources import Sources, sources_of
 from adapters.upgrades import earlier_code_digest
-from stories.errors import MemreelError
-from stories.paths import user_path
+from memreel.common.errors import PACKAGES, MemreelError, is_user_file, reworded
+from memreel.common.user_files import user_path
 from testbed.contracts import Hooks, hooks_of
-from testbed.disk.files import file_digest, json_digest
-from testbed.errors import PACKAGES, is_users, reworded
+from testbed.disk.files import hash_file, hash_json
 
 _ENCODERS = ("prompt_encoder", "text_frame_encoder", "frame_encoder")
 _CONTRACT_METHODS = ("select", "generate", "compose", "judge", "look_up", "measure")
 
 
 @dataclass(frozen=True)
-class Located:
+class LoadedPlugin:
     component: Any
     sources: Sources
     #: Another digest by which stored runs may know its source.
@@ -42,7 +41,7 @@ class Located:
     scope: scopes.PluginScope | None = None
 
 
-_located: dict[tuple[str, Path], Located] = {}
+_located: dict[tuple[str, Path], LoadedPlugin] = {}
 
 
 def reload_plugins() -> None:
@@ -56,7 +55,7 @@ def locate(target: str) -> Any:
     return located(target).component
 
 
-def located(target: str) -> Located:
+def located(target: str) -> LoadedPlugin:
     key = target, Path.cwd()
     if key not in _located:
         try:
@@ -77,21 +76,21 @@ def _clash(target: str, error: BaseException) -> str | None:
         theirs = [
             p
             for p in (folder / f"{name}.py", folder / name)
-            if p.exists() and is_users(p.resolve())
+            if p.exists() and is_user_file(p.resolve())
         ]
         if theirs and re.search(rf"\b{name}\b", str(error)):
             return f"{theirs[0]} has the name of one of Memreel's packages. Rename it."
     return None
 
 
-def _load(target: str) -> Located:
+def _load(target: str) -> LoadedPlugin:
     from hydra.utils import get_object
 
     if given := given_as(target):
         return _handed_over(given)
     file, _, name = target.rpartition(":") if ".py:" in target else (target, "", "")
     if not file.endswith(".py") and target.partition(".")[0] in PACKAGES:
-        return Located(get_object(import_path(target)), Sources({}))
+        return LoadedPlugin(get_object(import_path(target)), Sources({}))
     path = user_path(file).resolve()
     if file.endswith(".py") and not path.is_file():
         raise MemreelError(f"{file} does not exist. Give the file that defines the class.")
@@ -103,38 +102,38 @@ def _load(target: str) -> Located:
         scope.host(component)
     roots = [*scope.paths, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     sources = _sources(component, [Path(root).resolve() for root in roots])
-    return Located(component, sources, earlier_code_digest(component), scope=scope)
+    return LoadedPlugin(component, sources, earlier_code_digest(component), scope=scope)
 
 
-def _handed_over(given: Given) -> Located:
+def _handed_over(given: Given) -> LoadedPlugin:
     if given.digest:
         sources = Sources({"defined_here.txt": given.source}, given.digest)
-        return Located(given.kind, sources, given.alias)
+        return LoadedPlugin(given.kind, sources, given.alias)
     sources = _sources(given.kind, [Path(entry).resolve() for entry in sys.path])
     for module in [*sys.modules.values()]:
         loader = getattr(module, "__dict__", {}).get("__loader__")
-        is_theirs = type(loader) is SourceFileLoader and is_users(Path(loader.path))
+        is_theirs = type(loader) is SourceFileLoader and is_user_file(Path(loader.path))
         if is_theirs and (name := sources.paths.get(Path(str(module.__file__)).resolve())):
             sources.own[name] = as_loaded(module, sources.own[name])
-    return Located(given.kind, sources, earlier_code_digest(given.kind))
+    return LoadedPlugin(given.kind, sources, earlier_code_digest(given.kind))
 
 
 def _sources(component: Any, roots: Sequence[Path]) -> Sources:
-    if is_ours(component):
+    if is_builtin(component):
         return Sources({})
     module = sys.modules[component.__module__]
     path, package = Path(module.__file__ or "").resolve(), module.__package__ or ""
     top = path.parents[package.count(".") + 1 if package else 0]
-    if is_users(path):
+    if is_user_file(path):
         roots = [top, *roots]
     elif package:
         # An installed package counts, and the libraries beside it do not.
         return sources_of(path, [top], package, only=package.partition(".")[0])
-    return sources_of(path, [root for root in roots if is_users(root / "any.py")], package)
+    return sources_of(path, [root for root in roots if is_user_file(root / "any.py")], package)
 
 
 def _import_file(path: Path) -> ModuleType:
-    name = f"_memreel_outside_{json_digest(str(path))[:12]}"
+    name = f"_memreel_outside_{hash_json(str(path))[:12]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None
@@ -169,7 +168,7 @@ def takes_setting(component: Any, name: str) -> bool:
     return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
-def is_ours(component: Any) -> bool:
+def is_builtin(component: Any) -> bool:
     return str(component.__module__).partition(".")[0] in PACKAGES
 
 
@@ -177,14 +176,14 @@ def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
-def located_elsewhere(target: str) -> tuple[Path, str, Located]:
+def located_elsewhere(target: str) -> tuple[Path, str, LoadedPlugin]:
     """Split `FILE.py:Class` without importing a file that may need another environment."""
     file, _, name = target.rpartition(":")
     path = user_path(file).resolve()
     if not name.isidentifier() or not path.is_file():
         raise MemreelError(f"{target} does not name a class in a file. Give FILE.py:Class.")
     sources, overlaps = sources_of(path, [path.parent]), _says_it_overlaps(path, name)
-    return path, name, Located(None, sources, file_digest(path)[:16], overlaps)
+    return path, name, LoadedPlugin(None, sources, hash_file(path)[:16], overlaps)
 
 
 def _says_it_overlaps(path: Path, name: str) -> bool:

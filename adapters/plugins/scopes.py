@@ -18,7 +18,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
 
-from testbed.errors import ContractError, explained, is_library, is_users
+from memreel.common.errors import ContractError, explained, is_library, is_user_file
 
 #: The methods through which Memreel calls a plug-in.
 _ENTRANCES = (
@@ -158,7 +158,12 @@ class PluginScope:
             facts = getattr(module, "__dict__", {})
             place = facts.get("__file__") or next(iter(facts.get("__path__") or ()), None)
             path = Path(place).resolve() if isinstance(place, str) else None
-            if path and path.exists() and is_users(path) and any(map(path.is_relative_to, roots)):
+            if (
+                path
+                and path.exists()
+                and is_user_file(path)
+                and any(map(path.is_relative_to, roots))
+            ):
                 self.modules[name] = module
                 self._loaded_from |= {path: path.read_bytes()} if path.suffix == ".py" else {}
 

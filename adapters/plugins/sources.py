@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from testbed.disk.files import file_digest, json_digest
-from testbed.errors import PACKAGES
+from memreel.common.errors import PACKAGES
+from testbed.disk.files import hash_file, hash_json
 
 _ROOT = Path(__file__).parents[2]
 
@@ -27,9 +27,7 @@ class Sources:
     def digest(self) -> str:
         """The first file's name is left out, so that it can be renamed."""
         (_, first), *helpers = self.own.items()
-        return (
-            self.given_digest or json_digest([ast_digest(first), _ast_digests(dict(helpers))])[:16]
-        )
+        return self.given_digest or hash_json([ast_digest(first), _ast_digests(dict(helpers))])[:16]
 
 
 def sources_of(first: Path, roots: Sequence[Path], package: str = "", only: str = "") -> Sources:
@@ -56,7 +54,7 @@ def sources_of(first: Path, roots: Sequence[Path], package: str = "", only: str 
 def package_digest(package: str) -> str:
     """Digest one of Memreel's own packages, and the adapters that it builds on."""
     paths = (path for top in (package, "adapters") for path in sorted((_ROOT / top).rglob("*")))
-    return json_digest([file_digest(p) for p in paths if p.suffix in (".py", ".yaml")])[:16]
+    return hash_json([hash_file(p) for p in paths if p.suffix in (".py", ".yaml")])[:16]
 
 
 def _files_of(module: str, roots: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
@@ -119,4 +117,4 @@ def ast_digest(content: bytes) -> str:
         return is_text and not reads_docstrings
 
     tree = _parsed(content)
-    return json_digest(plain(tree) if tree else content.hex())[:16]
+    return hash_json(plain(tree) if tree else content.hex())[:16]

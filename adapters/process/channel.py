@@ -14,9 +14,9 @@ from typing import IO, Any
 
 from adapters.plugins.loading import located_elsewhere
 from adapters.process import child
-from stories.paths import user_path
+from memreel.common.errors import LASTING, ContractError
+from memreel.common.user_files import user_path
 from testbed import MemreelError
-from testbed.errors import LASTING, ContractError
 
 _EXIT_SECONDS = 3
 

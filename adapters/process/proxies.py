@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from adapters.plugins.loading import Located, located_elsewhere
+from adapters.plugins.loading import LoadedPlugin, located_elsewhere
 from adapters.process.channel import Channel
 from adapters.process.child import CANNOT_RESTORE
+from memreel.common.errors import ContractError
 from testbed import (
     Camera,
     Clip,
@@ -23,9 +24,8 @@ from testbed import (
     StreamingGenerator,
     WorldModel,
 )
-from testbed.errors import ContractError
+from testbed.video.decode import decode, refuse_hdr
 from testbed.video.pictures import read_picture, without_transparency
-from testbed.video.reading import decode, refuse_hdr
 
 
 class _InAnotherProcess:
@@ -45,7 +45,7 @@ class _InAnotherProcess:
         weakref.finalize(self, self._channel.close)
 
     @staticmethod
-    def hosted(target: str) -> Located:
+    def hosted(target: str) -> LoadedPlugin:
         return located_elsewhere(target)[2]
 
     def fingerprint(self) -> dict[str, str]:

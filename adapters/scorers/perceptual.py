@@ -12,7 +12,7 @@ from PIL.Image import Image
 
 from adapters.machine.devices import resolve_device
 from testbed import MemreelError
-from testbed.parts import Part
+from testbed.components import Component
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def _unit_tensor(image: Image, device: str) -> Any:
     return pixels.permute(2, 0, 1)[None].to(device) / 255
 
 
-class Lpips(Part):
+class Lpips(Component):
     def __init__(self, *, net: str = "alex", device: str = "cpu") -> None:
         self._net, self._device = net, resolve_device(device)
 
@@ -65,7 +65,7 @@ class Lpips(Part):
             return float(self._network(*pair))
 
 
-class ImageScorer(Part):
+class ImageScorer(Component):
     """A no-reference pyiqa metric, divided by the top of its scale."""
 
     def __init__(self, metric: str, *, scale: float, device: str = "cpu") -> None:

@@ -11,13 +11,13 @@ from PIL.Image import Image, Resampling
 from adapters.machine.devices import resolve_device
 from adapters.models.embedding_cache import Vectors
 from adapters.scorers.perceptual import loading
-from testbed.parts import Part
+from testbed.components import Component
 
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PLACE_SIDE = 322
 
 
-class ArcFace(Part):
+class ArcFace(Component):
     """The largest face in each picture, by InsightFace."""
 
     def __init__(self, model: str = "buffalo_l", *, device: str = "cpu") -> None:
@@ -54,7 +54,7 @@ def _area(face: Any) -> float:
     return float((right - left) * (bottom - top))
 
 
-class MegaLoc(Part):
+class MegaLoc(Component):
     def __init__(self, code: str, *, device: str = "cpu") -> None:
         self._code, self._device = code, resolve_device(device)
 

@@ -13,19 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from adapters.hub.digests import short_digest
 from adapters.machine.devices import resolve_device
 from adapters.process.channel import Channel
 from adapters.scorers.perceptual import loading
-from stories.paths import user_path
+from memreel.common.user_files import user_path
 from testbed import MemreelError
-from testbed.parts import Part
+from testbed.components import Component
+from testbed.hashes import short_digest
 
 _SCORERS = Path(__file__).parents[1] / "hosted" / "scorers.py"
 _TIMEOUT_SECONDS = 3600
 
 
-class _Hosted(Part):
+class _Hosted(Component):
     """A scorer in the interpreter `python`, which by default is this one."""
 
     runtime_settings: tuple[str, ...] = ("python",)

@@ -9,7 +9,7 @@ from PIL import Image
 
 from adapters.machine.devices import resolve_device
 from adapters.scorers.perceptual import loading
-from testbed.parts import Part
+from testbed.components import Component
 
 _CONVOLUTIONS = 5
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -22,7 +22,7 @@ def _batch(pixels: NDArray[Any], device: str) -> Any:
     return torch.from_numpy(pixels.astype(np.float32)).permute(2, 0, 1)[None].to(device)
 
 
-class Raft(Part):
+class Raft(Component):
     def __init__(self, model: str, *, iterations: int = 12, device: str = "cpu") -> None:
         self._weights, self._iterations, self._device = model, iterations, resolve_device(device)
 
@@ -48,7 +48,7 @@ class Raft(Part):
         return np.asarray(flow[0, :, :height, :width].permute(1, 2, 0).cpu())
 
 
-class VggStyle(Part):
+class VggStyle(Component):
     """VGG-19's style distance. Its size is a setting, where WorldAtlas's follows the device."""
 
     def __init__(self, *, short_side: int = 512, device: str = "cpu") -> None:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from adapters.servers.completions import Completion, completion_in
 from adapters.servers.connection import AttemptError, Connection, TransportError
-from stories.notices import warn
+from memreel.common.log import warn
 from testbed import MemreelError
 
 Message = dict[str, Any]

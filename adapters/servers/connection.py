@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import httpx
 import tenacity
 
-from stories.secrets import remember_secrets
+from memreel.common.secrets import register_secrets
 from testbed import MemreelError
 from testbed.background import in_background
 
@@ -70,7 +70,7 @@ class Connection:
             key_env = "OPENAI_API_KEY"
         self.key_advice = f"Set {key_env or 'key_env to the variable that holds its key'}."
         self._key = os.environ.get(key_env or "", "").strip()
-        remember_secrets({"api_key": self._key if len(self._key) >= 8 else ""})
+        register_secrets({"api_key": self._key if len(self._key) >= 8 else ""})
         if not (self._key.isascii() and self._key.isprintable()):
             raise MemreelError(f"{key_env} holds characters that no key has. Set it again.")
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}

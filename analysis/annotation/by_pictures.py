@@ -14,7 +14,7 @@ from adapters.models.locators import Locator
 from adapters.models.regions import squared
 from analysis.annotation.by_server import Drafted
 from analysis.annotation.draft import KINDS, Draft
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 from stories.gold import Kind
 from stories.readers.given_pictures import picture_digest, picture_files
 from stories.story import MAX_PICTURES

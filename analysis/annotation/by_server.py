@@ -11,7 +11,7 @@ from adapters.servers.chat import ChatClient, picture, text
 from analysis.annotation.draft import CHANGE_KINDS, Draft
 from analysis.judges.replies import json_object
 from stories.gold import Kind
-from testbed.parts import Part
+from testbed.components import Component
 
 _DRAFTING = f"""\
 These are frames from one segment of a film, in order. Use only what they show.
@@ -61,7 +61,7 @@ class Drafted(_Cast):
 Reply = TypeVar("Reply", bound=_Cast)
 
 
-class ServedAnnotator(Part):
+class ServedAnnotator(Component):
     """Drafts or reviews with a VLM. A method returns None where no usable reply came."""
 
     runtime_settings = ("url", "key_env", "timeout", "retries", "backoff")

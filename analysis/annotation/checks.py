@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from analysis.annotation.draft import CHANGE_KINDS, Draft, Segment
+from analysis.annotation.draft import CHANGE_KINDS, Draft, DraftSegment
 from stories.names import is_named
 from testbed.video.cuts import LONGEST_SECONDS, Span
-from testbed.video.splitting import OVERRUN_SECONDS
+from testbed.video.split import OVERRUN_SECONDS
 
 _TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
-class Finding:
+class DraftFinding:
     message: str
     #: A reviewer may say that it is meant so.
     may_stay: bool = False
@@ -45,7 +45,7 @@ def is_in(span: Span, film: Span) -> bool:
     return span[0] < film[1] and span[1] <= film[1] + OVERRUN_SECONDS
 
 
-def findings_of(draft: Draft, film: Span) -> list[list[Finding]]:
+def findings_of(draft: Draft, film: Span) -> list[list[DraftFinding]]:
     """Return what the checks find, for each segment."""
     spans = [segment.span for segment in draft.segments]
     found = [list(_of_content(draft, segment)) for segment in draft.segments]
@@ -59,18 +59,18 @@ def findings_of(draft: Draft, film: Span) -> list[list[Finding]]:
     return found
 
 
-def _of_times(message: str) -> Finding:
-    return Finding(message, may_stay=True, is_of_times=True)
+def _of_times(message: str) -> DraftFinding:
+    return DraftFinding(message, may_stay=True, is_of_times=True)
 
 
-def _of_content(draft: Draft, segment: Segment) -> Iterator[Finding]:
+def _of_content(draft: Draft, segment: DraftSegment) -> Iterator[DraftFinding]:
     for eid in segment.present:
         if eid not in draft.entities:
-            yield Finding(f"Its cast has {eid}, which is no entity.")
+            yield DraftFinding(f"Its cast has {eid}, which is no entity.")
     if not segment.action.strip():
-        yield Finding("It has no action.")
+        yield DraftFinding("It has no action.")
         return
     for entity in (e for e in draft.entities.values() if e.kind != "location"):
         if entity.id in segment.present and not is_named(entity.name, segment.action):
             # Forcing every name in would favour the memories that match names.
-            yield Finding(f"Its action does not name {entity.name}.", True)
+            yield DraftFinding(f"Its action does not name {entity.name}.", True)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from analysis.annotation.draft import Draft, Segment, Text
-from stories.errors import MemreelError
+from analysis.annotation.draft import Draft, DraftSegment, Text
+from memreel.common.errors import MemreelError
+from memreel.common.log import inform
+from memreel.common.user_files import read_document, validated
 from stories.gold import Kind
-from stories.notices import inform
-from stories.textfiles import read_document, validated
 from testbed.video.cuts import Span
 
 
@@ -106,7 +106,7 @@ def _with_ids(draft: Draft, decision: Decision, added: dict[str, str]) -> Decisi
     return decision.model_copy(update={"present": present, "new_entities": entities})
 
 
-def _with_base(decision: Decision, shown: Segment) -> Decision:
+def _with_base(decision: Decision, shown: DraftSegment) -> Decision:
     action = shown.action if decision.drafted_action is None else decision.drafted_action
     return decision.model_copy(
         update={
@@ -118,8 +118,8 @@ def _with_base(decision: Decision, shown: Segment) -> Decision:
 
 
 def _merged(
-    draft: Draft, segment: Segment, decision: Decision, previous: Decision | None
-) -> Segment:
+    draft: Draft, segment: DraftSegment, decision: Decision, previous: Decision | None
+) -> DraftSegment:
     base_cast, base_action = {*(decision.drafted or ())}, decision.drafted_action
     # A page that was not reloaded does not know that its last decision is in the draft by now.
     if previous and {*previous.present} == {*segment.present}:
@@ -133,4 +133,4 @@ def _merged(
         action = (decision.drafted_action or "") if decision.action is None else decision.action
     if action == draft.plain_prompt(segment.present):
         action = draft.plain_prompt(present)
-    return Segment(segment.span, action, present)
+    return DraftSegment(segment.span, action, present)

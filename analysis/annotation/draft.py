@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import read_document, validated
 from stories.gold import Kind, OptionalText, lowered
 from stories.readers.film import FilmFiles, event_time, index_files
 from stories.story import MAX_SHOTS
-from stories.textfiles import read_document, validated
 from testbed.video.cuts import Span
 
 CHANGE_KINDS = (
@@ -32,23 +32,23 @@ class _Lenient(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
 
 
-class Change(_Lenient):
+class StateChange(_Lenient):
     seconds: float
     state_change_kind: Annotated[str, BeforeValidator(lowered)]
     description: OptionalText = ""
 
 
-class Entity(_Lenient):
+class DraftEntity(_Lenient):
     id: Text = Field(validation_alias=AliasChoices("id", "char_id", "prop_id", "loc_id"))
     kind: Kind = "character"
     name: Text
     description: OptionalText = ""
     identity_scope: str = "individual"
-    state_changes: list[Change] = []
+    state_changes: list[StateChange] = []
 
 
 @dataclass(frozen=True)
-class Segment:
+class DraftSegment:
     span: Span
     action: str
     present: tuple[str, ...]
@@ -56,16 +56,16 @@ class Segment:
 
 @dataclass
 class Draft:
-    entities: dict[str, Entity] = field(default_factory=dict)
-    segments: list[Segment] = field(default_factory=list)
+    entities: dict[str, DraftEntity] = field(default_factory=dict)
+    segments: list[DraftSegment] = field(default_factory=list)
 
-    def named(self, name: str) -> Entity | None:
+    def named(self, name: str) -> DraftEntity | None:
         wanted = " ".join(name.split()).casefold()
         return next(
             (e for e in self.entities.values() if wanted in (e.name.casefold(), e.id)), None
         )
 
-    def add(self, name: str, kind: Kind, description: str = "") -> Entity:
+    def add(self, name: str, kind: Kind, description: str = "") -> DraftEntity:
         """Return the entity of that name, which is new unless the draft has it."""
         if known := self.named(name):
             return known
@@ -74,7 +74,7 @@ class Draft:
         eid = next(e for n in numbers if (e := f"{KINDS[kind][1]}_{n:03d}") not in taken)
         scope = "scene" if kind == "location" else "individual"
         fields = {"id": eid, "kind": kind, "name": " ".join(name.split()), "identity_scope": scope}
-        self.entities[eid] = Entity.model_validate(fields | {"description": description})
+        self.entities[eid] = DraftEntity.model_validate(fields | {"description": description})
         return self.entities[eid]
 
     def plain_prompt(self, present: Iterable[str]) -> str:
@@ -84,7 +84,7 @@ class Draft:
         where = ", ".join(entity.name for entity in cast if entity.kind == "location")
         return f"{who or 'Nobody known'}{f', at {where}' if where else ''}."
 
-    def is_plain(self, segment: Segment) -> bool:
+    def is_plain(self, segment: DraftSegment) -> bool:
         return segment.action == self.plain_prompt(segment.present)
 
     def index_at(self, span: Span) -> int | None:
@@ -130,9 +130,9 @@ class _Screenplay(_Lenient):
 
 
 class _Document(_Lenient):
-    characters: list[Entity]
-    props: list[Entity] = []
-    locations: list[Entity] = []
+    characters: list[DraftEntity]
+    props: list[DraftEntity] = []
+    locations: list[DraftEntity] = []
     screenplay: _Screenplay
 
 
@@ -164,7 +164,7 @@ def draft_of(document: object, path: Path) -> Draft:
             present = dict.fromkeys(filter(None, [*s.present_entity_ids, scene.loc_id]))
             action = f"{s.action} ({s.dialogue_or_audio})" if s.dialogue_or_audio else s.action
             span = round(s.start_seconds, 3), round(s.end_seconds, 3)
-            draft.segments.append(Segment(span, action, tuple(present)))
+            draft.segments.append(DraftSegment(span, action, tuple(present)))
     return draft
 
 
@@ -175,11 +175,13 @@ def _from_gold(folder: Path) -> Draft:
     spans = {span.chunk_id: span.seconds_span for span in files.index.chunks}
     for entry in files.registry.entities:
         changes = [
-            Change(seconds=event_time(event, spans), state_change_kind=kind, description=what)
+            StateChange(seconds=event_time(event, spans), state_change_kind=kind, description=what)
             for event in entry.state_events
             for kind, _, what in [event.description.partition(": ")]
         ]
         fields = entry.model_dump() | {"id": entry.entity_id, "state_changes": changes}
-        draft.entities[entry.entity_id] = validated(Entity, fields, folder)
-    draft.segments = [Segment(spans[c.chunk_id], c.prompt, tuple(c.present)) for c in files.chunks]
+        draft.entities[entry.entity_id] = validated(DraftEntity, fields, folder)
+    draft.segments = [
+        DraftSegment(spans[c.chunk_id], c.prompt, tuple(c.present)) for c in files.chunks
+    ]
     return draft

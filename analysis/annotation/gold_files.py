@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from analysis.annotation.draft import Draft, Entity
+from analysis.annotation.draft import Draft, DraftEntity
 from stories.gold import Annotation
 from stories.readers.film import ANNOTATIONS, INDEX, REGISTRY
 from stories.readers.film_hashes import CONTENT_HASH, FILM_PATH, content_hash, layout_hash
@@ -68,7 +68,9 @@ def gold_documents(draft: Draft, movie: str, made: Annotation, film_path: str) -
     return stored
 
 
-def _entity(entity: Entity, spans: Sequence[Span], present_in: Sequence[int]) -> dict[str, Any]:
+def _entity(
+    entity: DraftEntity, spans: Sequence[Span], present_in: Sequence[int]
+) -> dict[str, Any]:
     stretches: list[list[float]] = []
     for start, end in (spans[at] for at in present_in):
         if stretches and start <= stretches[-1][1]:

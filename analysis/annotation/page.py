@@ -7,7 +7,7 @@ from analysis.annotation.decisions import added_ids
 from analysis.annotation.review import Review
 from analysis.forms import form_page
 from stories.names import is_named
-from testbed.disk.files import json_digest
+from testbed.disk.files import hash_json
 from testbed.video.cuts import Span
 
 
@@ -38,7 +38,7 @@ def review_page(review: Review, film_digest: str, clip_of: Callable[[Span], str]
     return form_page(
         "review",
         {
-            "id": json_digest([review.seed, first_roster])[:12],
+            "id": hash_json([review.seed, first_roster])[:12],
             "film": film_digest[:16],
             "roster": [
                 e.model_dump(include={"id", "name", "kind", "description"})

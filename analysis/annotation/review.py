@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import hypergeom
 
-from analysis.annotation.checks import Finding, findings_of
+from analysis.annotation.checks import DraftFinding, findings_of
 from analysis.annotation.decisions import Decision, latest
-from analysis.annotation.draft import Draft, Segment
+from analysis.annotation.draft import Draft, DraftSegment
 from analysis.stats.intervals import ALPHA
 from stories.gold import PresenceError
-from testbed.disk.files import json_digest
+from testbed.disk.files import hash_json
 from testbed.video.cuts import Span
 
 
@@ -44,7 +44,7 @@ class Review:
         return latest(self.decisions)
 
     @cached_property
-    def findings(self) -> list[list[Finding]]:
+    def findings(self) -> list[list[DraftFinding]]:
         return findings_of(self.draft, self.film)
 
     @cached_property
@@ -53,7 +53,7 @@ class Review:
         first = self.versions[0]
         pairs = zip(first.segments, findings_of(first, self.film), strict=True)
         spans = (s.span for s, findings in pairs if not findings and not self._dispute(s))
-        return sorted(spans, key=lambda span: json_digest([self.seed, span]))
+        return sorted(spans, key=lambda span: hash_json([self.seed, span]))
 
     @property
     def sample(self) -> list[Span]:
@@ -128,14 +128,14 @@ class Review:
     def _names(self) -> dict[str, str]:
         return {e.id: e.name for version in self.versions for e in version.entities.values()}
 
-    def _dispute(self, segment: Segment) -> list[str]:
+    def _dispute(self, segment: DraftSegment) -> list[str]:
         if (seen := self.second.get(segment.span, segment.present)) is None:
             return ["The second model gave no usable answer."]
         disputed = sorted(({*seen} ^ {*segment.present}) & self._names.keys())
         names = ", ".join(self._names[eid] for eid in disputed)
         return [f"The second model disagrees about {names}."] if disputed else []
 
-    def _edits_since(self, decision: Decision, segment: Segment) -> list[str]:
+    def _edits_since(self, decision: Decision, segment: DraftSegment) -> list[str]:
         """Reopen what an edit overrules, since an editor may have saved an old copy of the file."""
         edits = []
         if changed := sorted({*decision.present} ^ {*segment.present}):

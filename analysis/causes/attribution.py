@@ -7,7 +7,7 @@ from analysis.causes.failures import Failure, failures
 from analysis.judges.verdicts import Verdicts, read_verdicts, stage_subjects
 from analysis.rates.scored import ScoredShot
 from testbed import Run
-from testbed.judging import Subject, Verdict
+from testbed.judge import Subject, Verdict
 from testbed.store.records import NO_KEYFRAME
 
 STAGES = {

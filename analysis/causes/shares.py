@@ -13,7 +13,7 @@ from analysis.stats.bootstrap import rounded
 from analysis.stats.intervals import Resampler
 from testbed import Run
 from testbed.disk.files import FORMAT
-from testbed.store.finding import Absent
+from testbed.store.find import Absent
 
 ATTRIBUTION = "attribution.json"
 

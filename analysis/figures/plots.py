@@ -23,7 +23,7 @@ from analysis.results import Analysis, Summary
 from analysis.stats.summary import headline_of
 from analysis.tables.paper_tables import GAPS, history_lengths
 from analysis.tables.sweeps import swept_keys
-from stories.errors import MemreelError, short_list
+from memreel.common.errors import MemreelError, short_list
 
 #: By condition: a value, and its bounds.
 Bars = Mapping[str, tuple[float | None, ...]]

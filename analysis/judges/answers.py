@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from stories.errors import MemreelError, short_list
-from stories.notices import warn
-from stories.paths import user_path
-from stories.sheets import Row, read_sheet
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.log import warn
+from memreel.common.sheets import Row, read_sheet
+from memreel.common.user_files import user_path
 from testbed import Run
-from testbed.disk.files import json_digest
-from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
+from testbed.disk.files import hash_json
+from testbed.judge import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
 from testbed.store.saved_shots import was_replaced
 
 COLUMNS = ("condition", "story", "segment_id", "entity_id", "present")
@@ -34,7 +34,7 @@ ShotKey = tuple[str, int]
 
 def blind_code(run: Run, shot: int, clip_hash: str | None = None) -> str:
     """Return the code that stands for a clip's condition on a blinded sheet."""
-    return "x" + json_digest([repr(run), shot, clip_hash or hash_of_clip(run, shot)])[:10]
+    return "x" + hash_json([repr(run), shot, clip_hash or hash_of_clip(run, shot)])[:10]
 
 
 def hash_of_clip(run: Run, shot: int) -> str:

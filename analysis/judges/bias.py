@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from analysis.judges.roster import Roles
-from testbed.judging import Verdict
+from testbed.judge import Verdict
 
 _FEWEST_ANSWERS = 8
 _NEARLY_ALL = 0.97

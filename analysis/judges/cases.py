@@ -13,15 +13,15 @@ from analysis.judges.verdicts import (
     stage_subjects,
 )
 from testbed import Run
-from testbed.disk.files import json_digest
-from testbed.judging import Question, Subject
+from testbed.disk.files import hash_json
+from testbed.judge import Question, Subject
 
 #: Digests of the pixels and of the question.
 CacheKey = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Case:
+class JudgeCase:
     subject: Subject
     question: Question
     key: CacheKey
@@ -31,7 +31,7 @@ class Case:
     is_optional: bool = False
 
 
-def shot_cases(run: Run, judge: JudgeInfo) -> Iterator[Case]:
+def shot_cases(run: Run, judge: JudgeInfo) -> Iterator[JudgeCase]:
     gold = run.story.gold
     if gold is None:
         return
@@ -51,7 +51,7 @@ def shot_cases(run: Run, judge: JudgeInfo) -> Iterator[Case]:
             yield from _cases(run, [crop], question, is_optional=True)
 
 
-def stage_cases(run: Run, shots: Iterable[int], judge: JudgeInfo) -> Iterator[Case]:
+def stage_cases(run: Run, shots: Iterable[int], judge: JudgeInfo) -> Iterator[JudgeCase]:
     """Yield these shots' questions, put to their references and keyframes."""
     gold = run.story.gold
     if gold is None:
@@ -68,7 +68,7 @@ def _cases(
     question: Question,
     roles: Roles | None = None,
     is_optional: bool = False,
-) -> Iterator[Case]:
-    digest = json_digest(question.model_dump(exclude_defaults=True))[:16]
+) -> Iterator[JudgeCase]:
+    digest = hash_json(question.model_dump(exclude_defaults=True))[:16]
     for subject in (subject for subject in subjects if not is_given(run, subject)):
-        yield Case(subject, question, (pixels_of(run, subject), digest), roles, is_optional)
+        yield JudgeCase(subject, question, (pixels_of(run, subject), digest), roles, is_optional)

@@ -8,7 +8,7 @@ from typing import Any
 from analysis.journal import Journal
 from analysis.judges.verdicts import judge_labels, verdict_path
 from testbed import Run
-from testbed.disk.files import json_digest
+from testbed.disk.files import hash_json
 from testbed.identity import CONTENT, Identity
 from testbed.store.records import RANDOM_WEIGHTS
 
@@ -52,4 +52,4 @@ def judge_label(
 
 def _label(parts: Sequence[object], settings: Mapping[str, Any]) -> str:
     words = (re.sub(r"[^\w.]+", "-", str(part).rpartition("/")[2])[:48] for part in parts if part)
-    return "-".join([*words, json_digest(settings)[:6]]).lower()
+    return "-".join([*words, hash_json(settings)[:6]]).lower()

@@ -7,12 +7,12 @@ from typing import Any
 from PIL.Image import Image
 
 from adapters.models.local_chat import LocalChat
-from analysis.judges import wording
-from analysis.judges.scoring import JudgeUnavailableError
+from analysis.judges import prompts
+from analysis.judges.runner import JudgeUnavailableError
 from analysis.judges.vlm import ChatJudge
 from testbed import MemreelError
-from testbed.judging import Question, Verdict
-from testbed.parts import Footprint, Part, Work
+from testbed.components import Component, Footprint, Work
+from testbed.judge import Question, Verdict
 
 #: Part of the judge's label. Raise it when answers are scored otherwise.
 _SCORING_VERSION = 1
@@ -21,7 +21,7 @@ _PIXELS_PER_TOKEN, _TEXT_TOKENS, _FLOPS_PER_BYTE, _WORKING_BYTES = 1024, 1000, 7
 _MEMORY_ADVICE = "lower judge.frames or judge.max_side, or name a smaller judge.model"
 
 
-class LocalVlmJudge(ChatJudge, Part):
+class LocalVlmJudge(ChatJudge, Component):
     """Scores every possible answer instead of decoding a reply, so none is unparsable."""
 
     name = "local_vlm"
@@ -88,4 +88,4 @@ class LocalVlmJudge(ChatJudge, Part):
         return super().judge(question, frames)
 
     def _reply_schema(self, question: Question) -> dict[str, Any]:
-        return wording.closed_reply_schema(question)
+        return prompts.closed_reply_schema(question)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from testbed.judging import Answer, Candidate, Question
+from testbed.judge import Answer, Candidate, Question
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _ABSTAINING = ("abstain", "unsure", "unknown", "none")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stories.gold import CastEntry, Gold, Segment
-from testbed.judging import Candidate, Question
+from testbed.judge import Candidate, Question
 
 Questioning = Literal["paper", "strict"]
 

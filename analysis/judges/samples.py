@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from stories.errors import MemreelError
-from stories.textfiles import read_document, validated
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import read_document, validated
 from testbed import Run
-from testbed.disk.files import FORMAT, check_format, json_digest, write_json
+from testbed.disk.files import FORMAT, check_format, hash_json, write_json
 
 SAMPLES = "samples"
 RunShot = tuple[Run, int]
@@ -46,7 +46,7 @@ def note_sample(shots: Sequence[RunShot], drawn: Sequence[RunShot]) -> None:
     clips: dict[Run, dict[int, str]] = defaultdict(dict)
     for run, shot in shots:
         clips[run][shot] = clip_mark(run, shot)
-    name = json_digest([list(clips.values()), [(repr(run), shot) for run, shot in drawn]])[:12]
+    name = hash_json([list(clips.values()), [(repr(run), shot) for run, shot in drawn]])[:12]
     for run, own in clips.items():
         part = SamplePart(
             probability=len(drawn) / len(shots),

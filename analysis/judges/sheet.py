@@ -9,12 +9,12 @@ from analysis.forms import form_page
 from analysis.judges.answers import CLIP_HASH, COLUMNS, PROBABILITY, blind_code, hash_of_clip
 from analysis.judges.roster import Questioning, shot_question
 from analysis.judges.samples import draw_sample, note_sample
-from stories.errors import MemreelError
-from stories.sheets import sheet_text
+from memreel.common.errors import MemreelError
+from memreel.common.sheets import sheet_text
 from testbed import Run
 from testbed.disk.files import write_text
 from testbed.disk.outputs import publish
-from testbed.judging import FOLLOW_UPS, Candidate
+from testbed.judge import FOLLOW_UPS, Candidate
 
 PAGE = "label.html"
 

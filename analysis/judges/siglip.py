@@ -9,8 +9,8 @@ from adapters import TextFrameEncoder
 from adapters.models.locators import box_matches
 from adapters.models.regions import regions as contrast_regions
 from testbed import Clip
-from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Verdict
-from testbed.video.reading import evenly_spaced
+from testbed.judge import FOLLOW_UPS, Answer, Candidate, Question, Verdict
+from testbed.video.decode import evenly_spaced
 
 
 class SiglipJudge:

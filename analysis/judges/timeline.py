@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from testbed import Run
-from testbed.judging import FOLLOW_UPS, Answer, Question, Subject, Verdict
+from testbed.judge import FOLLOW_UPS, Answer, Question, Subject, Verdict
 
 
 class TimelineJudge:

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from analysis.journal import Entry, Journal
 from analysis.judges.roster import Questioning
-from stories.errors import MemreelError, short_list
-from stories.notices import warn
-from stories.paths import user_path
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.log import warn
+from memreel.common.user_files import user_path
 from testbed import Run
-from testbed.judging import Answer, Subject, Verdict
+from testbed.judge import Answer, Subject, Verdict
 
 
 class JudgeInfo(BaseModel):

@@ -8,10 +8,10 @@ from PIL.Image import Image
 
 from adapters.servers.chat import Chat, ChatClient, Message, picture, text, whole
 from adapters.servers.completions import Completion
-from analysis.judges import replies, wording
+from analysis.judges import prompts, replies
 from testbed import Clip, MemreelError
-from testbed.judging import FOLLOW_UPS, Answer, Question, Verdict
-from testbed.video.reading import evenly_spaced
+from testbed.judge import FOLLOW_UPS, Answer, Question, Verdict
+from testbed.video.decode import evenly_spaced
 
 _YES_NO_TOKENS = 8
 
@@ -54,7 +54,7 @@ class ChatJudge:
         self._answers_at_once = max_tokens is not None
 
     def fingerprint(self) -> dict[str, Any]:
-        return {"wording": wording.WORDING_VERSION}
+        return {"wording": prompts.WORDING_VERSION}
 
     def frames_to_see(self, clip: Clip) -> list[int]:
         return evenly_spaced(clip.frame_count, self._frames)
@@ -65,7 +65,7 @@ class ChatJudge:
             shown += [text(f"Frame {number} of {len(frames)}:"), picture(frame, self._max_side)]
         if self._mode == "yes_no":
             return self._one_by_one(question, shown)
-        content = [*shown, text(wording.roster_text(question))]
+        content = [*shown, text(prompts.roster_text(question))]
         document, said = self.ask_for_json(content, self._reply_schema(question))
         answers = replies.roster_answers(document or {}, question)
         is_read = answers and replies.says_who_is_present(document or {}, answers)
@@ -81,7 +81,7 @@ class ChatJudge:
     ) -> tuple[dict[str, Any] | None, list[Completion]]:
         """Ask for a JSON object, with one reminder. Return it and the replies themselves."""
         said: list[Completion] = []
-        for parts in (content, [*content, text(wording.JSON_REMINDER)]):
+        for parts in (content, [*content, text(prompts.JSON_REMINDER)]):
             reply = self._chat.complete(parts, self._max_tokens, schema if self._schema else None)
             said.append(whole(self._checked(reply), self._max_tokens))
             document = replies.json_object(reply.text, schema["properties"], reply.has_drafts)
@@ -90,7 +90,7 @@ class ChatJudge:
         return None, said
 
     def _one_by_one(self, question: Question, shown: list[Message]) -> Verdict:
-        said = self._yes_or_no(shown, [wording.yes_no_text(c) for c in question.roster])
+        said = self._yes_or_no(shown, [prompts.yes_no_text(c) for c in question.roster])
         answers = {
             c.entity_id: Answer(
                 present=present, score=None if present is None else reply.yes_probability
@@ -117,7 +117,7 @@ class ChatJudge:
         return said
 
     def _reply_schema(self, question: Question) -> dict[str, Any]:
-        return wording.reply_schema(question)
+        return prompts.reply_schema(question)
 
     def _checked(self, reply: Completion) -> Completion:
         """Return the reply, or refuse one that must not count."""

@@ -7,13 +7,13 @@ from typing import Any
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import Metric
 from testbed import Run
-from testbed.judging import Verdict
+from testbed.judge import Verdict
 
 Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Taken:
+class ShotScore:
     """One shot's saved values, as the analysis finds them."""
 
     run: Run
@@ -40,7 +40,7 @@ class Measure:
         return numbers_in(values)
 
     @classmethod
-    def _pool(cls, taken: Sequence[Taken]) -> dict[str, Any]:
+    def _pool(cls, taken: Sequence[ShotScore]) -> dict[str, Any]:
         """Add counts with the whole study in view, and return any thresholds behind them.
 
         Only for built-in measures, since the analysis runs no code that a study names.

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from adapters.models.embedding_cache import Vectors
 from adapters.models.locators import Locator
 from adapters.models.regions import padded, squared
-from analysis.measures.base import Measure, Taken, Values
+from analysis.measures.base import Measure, ShotScore, Values
 from analysis.measures.given_likeness import PADDING, Embedder, GivenLikeness, add_given
 from analysis.measures.identity_thresholds import add_identity, calibrate
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
@@ -65,7 +65,7 @@ class IdentityAcrossReturns(Measure):
         }
 
     @classmethod
-    def _pool(cls, taken: Sequence[Taken]) -> dict[str, Any]:
+    def _pool(cls, taken: Sequence[ShotScore]) -> dict[str, Any]:
         thresholds = calibrate(taken)
         for shot in taken:
             add_identity(counts := Counts(), shot.values, thresholds)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from analysis.measures.base import Taken, Values
+from analysis.measures.base import ShotScore, Values
 from analysis.rates.counts import Counts
 from analysis.rates.outcomes import seen_in
 from analysis.stats import bootstrap
 from analysis.stats.estimates import auc, best_threshold
 
 
-def calibrate(taken: Sequence[Taken]) -> dict[str, Any]:
+def calibrate(taken: Sequence[ShotScore]) -> dict[str, Any]:
     """Set the thresholds from the runs without a memory.
 
     The paper's positives come from one clip, which is too easy. `cross_clip` takes them instead
@@ -37,7 +37,7 @@ def calibrate(taken: Sequence[Taken]) -> dict[str, Any]:
     }
 
 
-def _confirmed_returns(taken: Sequence[Taken]) -> Iterator[float]:
+def _confirmed_returns(taken: Sequence[ShotScore]) -> Iterator[float]:
     for shot in taken:
         if shot.run.manifest.memory == "none":
             for unit in shot.values["units"]:

@@ -11,7 +11,7 @@ from adapters.scorers.perceptual import ImageScorer, Lpips
 from analysis.measures.base import Measure, Values
 from analysis.measures.returns import frames_at
 from testbed import Clip, Run
-from testbed.video.reading import evenly_spaced
+from testbed.video.decode import evenly_spaced
 
 _THUMBNAIL = (104, 60)
 _NEAR_DUPLICATE_BELOW = 10

@@ -8,7 +8,7 @@ from PIL import Image
 from adapters.servers.chat import object_schema, picture, text
 from analysis.judges.replies import boolean
 from analysis.judges.vlm import ChatJudge
-from analysis.measures.base import Measure, Taken, Values
+from analysis.measures.base import Measure, ShotScore, Values
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
 from testbed import Clip, MemreelError, Run
 
@@ -50,7 +50,7 @@ class SameEntity(Measure):
         return {"units": units}
 
     @classmethod
-    def _pool(cls, taken: Sequence[Taken]) -> dict[str, Any]:
+    def _pool(cls, taken: Sequence[ShotScore]) -> dict[str, Any]:
         for shot in taken:
             for unit in shot.values["units"]:
                 both_visible = unit["visible_A"] and unit["visible_B"]

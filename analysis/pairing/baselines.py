@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from analysis.pairing.paired import Cell, Pairing, mismatches
-from stories.errors import MemreelError, short_list
+from memreel.common.errors import MemreelError, short_list
 from testbed import Run
 
 #: By condition: its `memory`, `settings` and `setup`, as far as they are known.

@@ -10,7 +10,7 @@ import scipy
 from pydantic import RootModel
 
 from analysis.measure_files import measure_names, measured
-from analysis.measures.base import Measure, Taken
+from analysis.measures.base import Measure, ShotScore
 from analysis.measures.identity import (
     FacesAcrossReturns,
     IdentityAcrossReturns,
@@ -24,8 +24,8 @@ from analysis.rates.counts import Counts
 from analysis.rates.metrics import METRICS, QUALITY, Metric, declared
 from analysis.stats.bootstrap import Floats
 from analysis.stats.intervals import Resampler
-from stories.errors import MemreelError, pluralise, short_list
-from stories.textfiles import validated
+from memreel.common.errors import MemreelError, pluralise, short_list
+from memreel.common.user_files import validated
 
 _BUILT_IN: dict[str, type[Measure]] = {
     f"{kind.__module__}.{kind.__name__}": kind
@@ -66,7 +66,7 @@ def with_measures(study: Paired) -> Paired:
     return replace(study, measures=summaries, measured=added, definitions=definitions, notes=notes)
 
 
-def _keep_paired(taken: Sequence[Taken]) -> list[str]:
+def _keep_paired(taken: Sequence[ShotScore]) -> list[str]:
     """Drop a story's score unless every condition that has that score at all has it there.
 
     Returns the notes that say so.
@@ -109,7 +109,7 @@ def measure_summaries(study: Paired, resampler: Resampler) -> dict[str, Any]:
     return summaries
 
 
-def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[Taken], int]:
+def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[ShotScore], int]:
     files = {
         (condition, cell): measured(run, name)
         for condition, cells in study.runs.items()
@@ -130,7 +130,7 @@ def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[Taken], int]
         verdicts = {shot: scored.verdict for shot, scored in shots.items()}
         common = [s for s in shots if all(s in files[other, cell][1] for other in study.shots)]
         taken += [
-            Taken(run, s, entries[s]["values"], verdicts, Counts.pooled([entries[s]["counts"]]))
+            ShotScore(run, s, entries[s]["values"], verdicts, Counts.pooled([entries[s]["counts"]]))
             for s in common
         ]
         missing += len(shots) - len(common)

@@ -10,10 +10,10 @@ from analysis.judges.verdicts import JudgeInfo, read_verdicts
 from analysis.rates.counts import Counts, StudyCounts
 from analysis.rates.metrics import Metric
 from analysis.rates.scored import Rosters, ScoredShot, scored_shots, unjudged_shot
-from stories.errors import MemreelError, short_list
+from memreel.common.errors import MemreelError, short_list
 from testbed import Run
 from testbed.identity import BUILT_IN
-from testbed.store.finding import UNREADABLE, Absent
+from testbed.store.find import UNREADABLE, Absent
 
 #: A story and a seed: the unit that conditions are paired on.
 Cell = tuple[str, str]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from testbed import Run
-from testbed.identity import flattened
+from testbed.identity import flatten
 
 _OF_PROMPTS = ("strip_looks", "prompt_mode", "language")
 
@@ -30,7 +30,7 @@ def _settings(run: Run) -> dict[str, Any]:
         found["capacity"] = manifest.capacity
     if run.story.pictures and manifest.memory != "none":
         found["pictures"] = bool(run.story.given)
-    config = flattened(manifest.config)
+    config = flatten(manifest.config)
     for key, value in sorted(config.items(), key=lambda pair: pair[0] in _OF_PROMPTS):
         changes_results = any(
             f"{p}{key}" in manifest.identity for p in ("", "memory.", "generator.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from analysis.pairing.paired import Cell, Paired
 from analysis.rates.counts import Counts
 from analysis.rates.scored import ScoredShot, without_evidence
-from stories.errors import MemreelError, pluralise
+from memreel.common.errors import MemreelError, pluralise
 
 
 def without_unparsable(study: Paired) -> Paired:

@@ -5,8 +5,8 @@ from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from analysis.rates.metrics import declared
-from stories.errors import MemreelError
-from stories.sheets import read_sheet
+from memreel.common.errors import MemreelError
+from memreel.common.sheets import read_sheet
 
 Pair = tuple[float, float]
 #: By condition, story, seed and metric.

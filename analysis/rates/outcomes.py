@@ -6,7 +6,7 @@ from analysis.judges.roster import Roles
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import GAP_BINS
 from stories.gold import LOOKALIKE_ABSENT, CastEntry, Entity, Gold, Segment
-from testbed.judging import Answer, FollowUp, Question, Verdict
+from testbed.judge import Answer, FollowUp, Question, Verdict
 
 _LONG_GAP = GAP_BINS["gap_ge30"]
 _ABSTAINS = Answer()

@@ -13,7 +13,7 @@ from analysis.rates.outcomes import outcome_counts, seen_in
 from stories import Story
 from stories.gold import Gold
 from testbed import Run
-from testbed.judging import Question, Subject, Verdict
+from testbed.judge import Question, Subject, Verdict
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from analysis.figures.saving import FIGURE_MARK, figure_bytes, house_style
+from analysis.figures.save import FIGURE_MARK, figure_bytes, house_style
 from analysis.pairing.paired import generator_note
 from testbed import Run
 from testbed.disk.outputs import publish

@@ -6,7 +6,7 @@ from typing import Any
 from analysis.rates.outcomes import shows_expected_look
 from analysis.rates.scored import ScoredShot
 from stories.gold import Segment
-from testbed.judging import Answer
+from testbed.judge import Answer
 
 _FILTERED = {"returned", "missed", "stale", "unsure"}
 

@@ -7,7 +7,7 @@ from analysis.pairing.paired import by_condition
 from analysis.report.words import meanings_in
 from analysis.results import Analysis
 from analysis.stats.summary import headline_of
-from stories.errors import pluralise, short_list
+from memreel.common.errors import pluralise, short_list
 from testbed import Run
 
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
+from memreel.common.user_files import read_document
 from stories.story import GivenPicture
-from stories.textfiles import read_document
 from testbed import Run
 from testbed.disk.files import FORMAT, check_format, write_json
 from testbed.store.run import GIVEN, damaged_files

@@ -10,7 +10,7 @@ from analysis.report.words import explained
 from analysis.revisit.leaderboard import SUITE_TITLES, leaderboard, leaderboard_tables
 from analysis.revisit.memobench.columns import REAPPEARED, split
 from analysis.revisit.results import ClipResult, ModelResults, read_results, reasons_in
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 
 
 def revisit_sections(

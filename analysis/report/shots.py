@@ -16,7 +16,7 @@ from analysis.report.pictures import Pictures
 from analysis.revisit.as_measure import MEASURES
 from testbed import Run
 from testbed.branches.branch import is_control
-from testbed.judging import Subject
+from testbed.judge import Subject
 from testbed.store.records import REFUSED, ShotRecord
 
 _REPLY_CHARACTERS = 2000

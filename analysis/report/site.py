@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from analysis.causes.attribution import attribute, has_stages
 from analysis.causes.effects import effects
 from analysis.causes.shares import shares
-from analysis.figures.saving import figure_files
+from analysis.figures.save import figure_files
 from analysis.judges.verdicts import verdict_path
 from analysis.pairing.paired import Paired
 from analysis.rates.scored import scored_runs
@@ -25,13 +25,13 @@ from analysis.tables.causes import effect_tables, share_tables
 from analysis.tables.cells import cell_text
 from analysis.tables.enough import what_is_enough
 from analysis.tables.layout import Table, notes, own_notes
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 from testbed.branches.branch import find_branches
 from testbed.disk.files import PARTIAL
 from testbed.disk.lock import FolderLock
 from testbed.disk.outputs import has_outputs, publish, withdraw
-from testbed.store.containment import check_inside
-from testbed.store.finding import Found
+from testbed.store.find import Found
+from testbed.store.run import check_inside
 
 _ASSETS = Path(__file__).parent
 #: In the order in which they need one another.
@@ -60,8 +60,8 @@ class Contents:
 
 
 def write_report(contents: Contents, site: Path, study: Path) -> Path:
-    is_ours = has_outputs(site) or (site / _FIRST_RELEASES_SCRIPT).exists()
-    if any(site.glob("[!.]*")) and not is_ours:
+    is_builtin = has_outputs(site) or (site / _FIRST_RELEASES_SCRIPT).exists()
+    if any(site.glob("[!.]*")) and not is_builtin:
         raise MemreelError(f"{site} holds other files. Choose another --out.")
     runs, results, judged = contents.found.runs, contents.results, _judged(contents)
     figures = figure_files(results.at_its_best(), "svg") if results else {}

@@ -8,12 +8,12 @@ from typing import IO
 
 import numpy as np
 
-from adapters.hub.digests import whole_digest
 from analysis.revisit.image_series import Pixels as Pixels
 from analysis.revisit.image_series import images_in, read_image, series_in, was_misread
-from stories.errors import MemreelError
-from testbed.disk.files import json_digest
-from testbed.video.reading import decode
+from memreel.common.errors import MemreelError
+from testbed.disk.files import hash_json
+from testbed.hashes import cached_file_hash
+from testbed.video.decode import decode
 
 MAX_DECODED_GIB = 32
 
@@ -23,7 +23,7 @@ def content_digest(*paths: Path | None) -> str:
     files = [file for path in paths if path for file in images_in(path) or [path]]
     is_read_anew = any(was_misread(image) for path in paths if path for image in images_in(path))
     marks = ["upright"] if is_read_anew else []
-    return json_digest([*(whole_digest(file) for file in files if file.is_file()), *marks])[:16]
+    return hash_json([*(cached_file_hash(file) for file in files if file.is_file()), *marks])[:16]
 
 
 class Frames:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 from testbed.video.pictures import open_picture
 
 Pixels = NDArray[np.uint8]

@@ -12,13 +12,13 @@ from analysis.pairing.paired import common_units
 from analysis.rates.counts import Counts
 from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import Analysis
-from analysis.revisit.measuring import REVISION
+from analysis.revisit.compute import REVISION
 from analysis.revisit.results import ModelResults
 from analysis.stats import bootstrap, marks
 from analysis.stats.intervals import Resampler
 from analysis.tables.layout import Cell, Table, interval_notes
-from stories.errors import MemreelError, short_list
-from stories.notices import warn
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.log import warn
 from testbed.disk.files import FORMAT
 
 SUITE_TITLES = {"memobench": "MemoBench", "loop": "WorldAtlas memory loop"}

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from analysis.revisit.walking import files_below
-from stories.textfiles import read_document, validated
+from analysis.revisit.find_files import files_below
+from memreel.common.user_files import read_document, validated
 from testbed.disk.files import FORMAT, check_format
 from testbed.store.run import REVISIT
 

@@ -11,7 +11,7 @@ from scipy import optimize, special
 from analysis.rates.metrics import MEMREEL
 from analysis.stats.bootstrap import Cells
 from analysis.stats.intervals import ALPHA, Resampler
-from stories.order import shuffled
+from stories.readers.load import shuffled
 
 _NODES = 200
 #: That have a case, for a look to decide anything.

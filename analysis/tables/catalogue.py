@@ -14,14 +14,14 @@ from analysis.rates.metrics import (
 )
 from analysis.results import Analysis
 from analysis.tables import enough, paper_tables, side_tables
-from analysis.tables.layout import KINDS, Choice, Table, check_keys, lay_out
+from analysis.tables.layout import KINDS, Table, TableOptions, check_keys, lay_out
 
 #: Takes the metrics that were asked for, if any. None where the results have nothing for it.
 Maker = Callable[[Analysis, Sequence[str]], Table | None]
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableSpec:
     heading: str
     make: Maker
 
@@ -39,38 +39,40 @@ def _group(*wanted: str) -> Maker:
 
 
 SIDE_TABLES = {
-    "corrected": Entry("Corrected for the judge's error", paper_tables.without_the_judges_error),
-    "enough": Entry("How much memory is enough", enough.sweep_table),
-    "setups": Entry("Generators and prompts side by side", paper_tables.by_setup),
-    "kinds": Entry("Recall by kind, gap and look", paper_tables.by_kind),
-    "datasets": Entry("By data set", paper_tables.by_dataset),
-    "history": Entry("References by length of history", paper_tables.by_history),
-    "hard-cases": Entry("Reference recall by hard case and by kind", paper_tables.by_case),
-    "evidence": Entry(EVIDENCE, _group(EVIDENCE)),
-    "identity": Entry(IDENTITY, _group(IDENTITY)),
-    "identity-thresholds": Entry("Identity thresholds", side_tables.thresholds),
-    "quality": Entry(QUALITY, _group(QUALITY)),
-    "quality-correlation": Entry("Clip quality against recall", side_tables.correlations),
-    "revisits": Entry("Revisit scores", _group(WORLD_ATLAS, MEMOBENCH)),
-    "measures": Entry("Other measures", _group()),
-    "judges": Entry("Two judges side by side", paper_tables.two_judges),
-    "judges-agreement": Entry("Agreement of the judges", side_tables.agreement),
-    "judges-changes": Entry(
+    "corrected": TableSpec(
+        "Corrected for the judge's error", paper_tables.without_the_judges_error
+    ),
+    "enough": TableSpec("How much memory is enough", enough.sweep_table),
+    "setups": TableSpec("Generators and prompts side by side", paper_tables.by_setup),
+    "kinds": TableSpec("Recall by kind, gap and look", paper_tables.by_kind),
+    "datasets": TableSpec("By data set", paper_tables.by_dataset),
+    "history": TableSpec("References by length of history", paper_tables.by_history),
+    "hard-cases": TableSpec("Reference recall by hard case and by kind", paper_tables.by_case),
+    "evidence": TableSpec(EVIDENCE, _group(EVIDENCE)),
+    "identity": TableSpec(IDENTITY, _group(IDENTITY)),
+    "identity-thresholds": TableSpec("Identity thresholds", side_tables.thresholds),
+    "quality": TableSpec(QUALITY, _group(QUALITY)),
+    "quality-correlation": TableSpec("Clip quality against recall", side_tables.correlations),
+    "revisits": TableSpec("Revisit scores", _group(WORLD_ATLAS, MEMOBENCH)),
+    "measures": TableSpec("Other measures", _group()),
+    "judges": TableSpec("Two judges side by side", paper_tables.two_judges),
+    "judges-agreement": TableSpec("Agreement of the judges", side_tables.agreement),
+    "judges-changes": TableSpec(
         "Conclusions that change with the judge", side_tables.changed_conclusions
     ),
-    "unparsable": Entry("Without unparsable shots", side_tables.without_unparsable),
-    "reference-count": Entry(
+    "unparsable": TableSpec("Without unparsable shots", side_tables.without_unparsable),
+    "reference-count": TableSpec(
         "By the number of references delivered", side_tables.by_reference_count
     ),
-    "cost": Entry("Cost", paper_tables.cost),
-    "overlap": Entry("Overlap of selections", side_tables.overlap),
-    "jackknife": Entry("Jackknife intervals", side_tables.jackknife),
-    "looks": Entry("Looks", side_tables.looks),
-    "power": Entry("Stories needed", side_tables.stories_needed),
+    "cost": TableSpec("Cost", paper_tables.cost),
+    "overlap": TableSpec("Overlap of selections", side_tables.overlap),
+    "jackknife": TableSpec("Jackknife intervals", side_tables.jackknife),
+    "looks": TableSpec("Looks", side_tables.looks),
+    "power": TableSpec("Stories needed", side_tables.stories_needed),
 }
 
 
-def named_table(results: Analysis, choice: Choice) -> Table | None:
+def named_table(results: Analysis, choice: TableOptions) -> Table | None:
     check_keys(results, choice)
     renamed = results.renamed(choice.rows, choice.columns)
     if choice.kind in KINDS:
@@ -94,5 +96,5 @@ def named_table(results: Analysis, choice: Choice) -> Table | None:
 
 def side_tables_of(results: Analysis) -> dict[str, Table]:
     """Build the side tables that these results have, by name."""
-    made = {name: named_table(results, Choice(name)) for name in SIDE_TABLES}
+    made = {name: named_table(results, TableOptions(name)) for name in SIDE_TABLES}
     return {name: table for name, table in made.items() if table}

@@ -9,7 +9,7 @@ from analysis.causes.effects import EFFECT_METRICS
 from analysis.rates.metrics import PAPER, title
 from analysis.results import Difference, Estimate
 from analysis.tables.layout import PAPERS_INTERVALS, Cell, Table
-from stories.errors import short_list
+from memreel.common.errors import short_list
 
 STAGE_HEADINGS = {
     "missed": "Why a required entity was missed",

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from analysis.results import Analysis
 from analysis.tables.layout import Cell, Table, rate_cell
 from analysis.tables.sweeps import settings_of, swept_keys
-from stories.errors import pluralise
+from memreel.common.errors import pluralise
 
 LIMITS = ("budget", "capacity")
 #: What memory gains, and what it costs.

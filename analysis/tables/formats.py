@@ -8,7 +8,7 @@ from analysis.stats.bootstrap import rounded
 from analysis.tables.cells import cell_text
 from analysis.tables.latex import latex, tabular
 from analysis.tables.layout import Cell, Table
-from stories.sheets import sheet_text
+from memreel.common.sheets import sheet_text
 
 
 def markdown(table: Table, digits: int) -> str:

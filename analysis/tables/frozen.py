@@ -13,8 +13,8 @@ from analysis.stats.estimates import pooled_agreement
 from analysis.stats.marks import mark_of
 from analysis.tables.causes import EFFECT_HEADINGS, STAGE_HEADINGS, effect_tables, share_tables
 from analysis.tables.layout import Table
-from stories.errors import MemreelError
-from stories.textfiles import validated
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import validated
 from testbed.disk.files import check_format
 
 _PAPER_TITLES = {

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from stories.notices import warn
+from memreel.common.log import warn
 
 _SYMBOLS = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "

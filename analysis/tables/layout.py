@@ -7,7 +7,7 @@ from analysis.rates.metrics import MAIN_TABLE, PAPER, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Mark, Summary
 from analysis.stats.marks import FEWEST_FOR_THE_PAPER
 from analysis.stats.summary import headline_of
-from stories.errors import MemreelError, short_list
+from memreel.common.errors import MemreelError, short_list
 
 #: With their headings.
 KINDS = {
@@ -46,14 +46,14 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Choice:
+class TableOptions:
     kind: str = "main"
     #: Keys in the order wanted, each with a new title or None.
     rows: Mapping[str, str | None] = field(default_factory=dict)
     columns: Mapping[str, str | None] = field(default_factory=dict)
 
 
-def lay_out(results: Analysis, choice: Choice) -> Table:
+def lay_out(results: Analysis, choice: TableOptions) -> Table:
     check_keys(results, choice)
     results = results.renamed(choice.rows, choice.columns)
     rows = list(results.conditions)
@@ -144,7 +144,7 @@ def _default_columns(results: Analysis, kind: str) -> Sequence[str]:
     return headline_of(known) if kind == "paired" else known
 
 
-def check_keys(results: Analysis, choice: Choice) -> None:
+def check_keys(results: Analysis, choice: TableOptions) -> None:
     for what, wanted, known in (
         ("row", choice.rows, list(results.conditions)),
         ("column", choice.columns, results.metrics),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from analysis.comparison.breakdowns import CASES, COSTS
+from analysis.compare.breakdowns import CASES, COSTS
 from analysis.rates.metrics import GAP_BINS, REFERENCE_HEADLINE, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Interval, Summary
 from analysis.stats.summary import headline_of

@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.speed.plain_fidelity import plain_fidelity
 from benchmarks.speed.timing import Inputs, Ratio, in_turns, memreel
-from testbed.video.encoding import write_clip
-from testbed.video.reading import decode
+from testbed.video.decode import decode
+from testbed.video.encode import write_clip
 
 _CLIPS, _LEAVES, _RETURNS = 4, 93, 208
 

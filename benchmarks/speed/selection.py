@@ -14,8 +14,8 @@ from benchmarks.speed.timing import Inputs, Ratio, in_turns
 from memories.history.index import VectorIndex
 from stories import load_stories
 from testbed import Clip, Memory, Shot
-from testbed.video.encoding import write_clip
-from testbed.video.reading import decode
+from testbed.video.decode import decode
+from testbed.video.encode import write_clip
 
 _SHOTS, _FRAMES, _SIZE = 40, 121, (832, 480)
 

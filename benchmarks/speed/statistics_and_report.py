@@ -22,15 +22,15 @@ from analysis.stats.intervals import Resampler
 from benchmarks.speed.timing import Inputs, Ratio, in_turns, memreel, seconds
 from stories import Story, load_stories
 from stories.gold import Gold
-from stories.skeletons.prompting import story_of
+from stories.skeletons.prompts import story_of
 from stories.story import segment_id
 from testbed import Run
 from testbed.disk import files
-from testbed.judging import Answer, Subject, Verdict
+from testbed.judge import Answer, Subject, Verdict
 from testbed.store.records import Manifest, ReferenceRecord, ShotRecord
-from testbed.store.resuming import ResumePolicy
+from testbed.store.resume import ResumePolicy
 from testbed.store.run import SHOTS
-from testbed.store.writing import open_run
+from testbed.store.writer import open_run
 
 _STORIES, _SHOTS, _DRAWS = 30, 94, 10_000
 _CONDITIONS = ("none", "last_seen", "frame_text", "seg_uniform", "seg_dino", "seg_frame")

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TypeVar
 
-from generators.cutout.casting import implied_traits
-from generators.cutout.looks import Figure, Look, fits
+from generators.cutout.cast import implied_traits
+from generators.cutout.layout import centres
+from generators.cutout.looks import CutoutFigure, Look, fits
 from generators.cutout.mentions import described_look
-from generators.cutout.staging import centres
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 from stories.gold import Entity, Gold
 from testbed import Run
 from testbed.contracts import Box
-from testbed.judging import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
+from testbed.judge import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
 from testbed.store.records import ShotRecord
 
 Key = TypeVar("Key")
@@ -63,17 +63,17 @@ class ExactJudge:
 
 def _painted(
     record: ShotRecord, box: Box | None = None, hidden: Sequence[Box] = ()
-) -> list[Figure]:
+) -> list[CutoutFigure]:
     """Return a shot's figures and place, or the figures whose middle lies in a crop of it."""
     report = record.report["cutout"]
-    figures = [Figure(figure["look"], figure["count"]) for figure in report["figures"]]
+    figures = [CutoutFigure(figure["look"], figure["count"]) for figure in report["figures"]]
     if box or hidden:
         figures = [
-            Figure(figure.look)
+            CutoutFigure(figure.look)
             for figure, x, y in centres(figures)
             if _holds(box or (0, 0, 1, 1), x, y) and not any(_holds(h, x, y) for h in hidden)
         ]
-    return figures if box else [*figures, Figure(report["place"])]
+    return figures if box else [*figures, CutoutFigure(report["place"])]
 
 
 def _holds(box: Box, x: float, y: float) -> bool:
@@ -131,7 +131,7 @@ def _hides(entity: Entity, shown: str, other: str) -> bool:
 
 
 def _answer(
-    candidate: Candidate, entity: Entity, figures: Sequence[Figure], is_sure: bool
+    candidate: Candidate, entity: Entity, figures: Sequence[CutoutFigure], is_sure: bool
 ) -> Answer:
     if not figures:
         return Answer(present=False)

@@ -28,7 +28,7 @@ MAX_COUNT = 9
 
 
 @dataclass(frozen=True)
-class Figure:
+class CutoutFigure:
     """A person or thing, or several alike."""
 
     look: Look
@@ -36,10 +36,10 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Scene:
+class CutoutScene:
     """What a picture shows. A place's look has a `setting` and a `colour`."""
 
-    figures: tuple[Figure, ...]
+    figures: tuple[CutoutFigure, ...]
     place: Look | None
 
 

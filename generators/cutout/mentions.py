@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from generators.cutout.descriptions import person_traits, place_traits, thing_traits
 from generators.cutout.looks import COLOURS, PERSON, Look, dice
-from generators.cutout.phrases import Kind, Phrase, is_plural, noun, phrases, singular
+from generators.cutout.phrases import Kind, NounPhrase, is_plural, noun, phrases, singular
 from generators.cutout.vocabulary import meanings, stand_ins
 
 _DENIALS = {"not", "never", "unlike", "like", "without", "than", "nor", "instead"}
@@ -15,7 +15,7 @@ _PRONOUNS = {"he": "man", "she": "woman"}
 
 
 @dataclass(frozen=True)
-class Mention:
+class PromptMention:
     kind: Kind
     #: The name or noun, to tell a second mention from a second entity.
     label: str
@@ -26,9 +26,9 @@ class Mention:
     count: int | None = 1
 
 
-def mentions(prompt: str) -> list[Mention]:
+def mentions(prompt: str) -> list[PromptMention]:
     """Return what a prompt asks for, in its order, each entity once."""
-    found: dict[tuple[str, str], Mention] = {}
+    found: dict[tuple[str, str], PromptMention] = {}
     parsed = phrases(prompt)
     for position, phrase in enumerate(parsed):
         denied = phrase.determiner == "no" or _DENIALS.intersection(phrase.lead[-2:])
@@ -42,11 +42,13 @@ def mentions(prompt: str) -> list[Mention]:
         # "Ana and Bea ... the sisters" are not four.
         return [m for m in found.values() if m.kind != "people" or m.count or m.described]
     pronouns = [word for p in parsed for word in _subjects(p) if word in _PRONOUNS]
-    implied = [Mention("people", p, {"shape": PERSON, "sex": _PRONOUNS[p]}) for p in pronouns[:1]]
+    implied = [
+        PromptMention("people", p, {"shape": PERSON, "sex": _PRONOUNS[p]}) for p in pronouns[:1]
+    ]
     return ([] if people else implied) + list(found.values())
 
 
-def _subjects(phrase: Phrase) -> list[str]:
+def _subjects(phrase: NounPhrase) -> list[str]:
     """Return the function words that open a clause. After "and", "she" may be a boat."""
     return [
         word
@@ -55,15 +57,15 @@ def _subjects(phrase: Phrase) -> list[str]:
     ]
 
 
-def described_look(name: str, description: str, is_character: bool) -> Mention:
+def described_look(name: str, description: str, is_character: bool) -> PromptMention:
     """Return what the painter makes of `name（description）` on its own."""
     parsed = [phrase for phrase in phrases(f"the {name}（）") if phrase.words or phrase.names]
-    phrase = parsed[-1] if parsed else Phrase()
+    phrase = parsed[-1] if parsed else NounPhrase()
     phrase.determiner, phrase.description = "" if is_character else "the", description
     return _described(phrase)
 
 
-def _head(phrase: Phrase) -> tuple[Kind, str, str] | None:
+def _head(phrase: NounPhrase) -> tuple[Kind, str, str] | None:
     """Return the last noun that the painter knows: its table, its meaning, and the word itself."""
     for word in reversed(phrase.parts):
         if known := noun(word):
@@ -71,7 +73,7 @@ def _head(phrase: Phrase) -> tuple[Kind, str, str] | None:
     return None
 
 
-def _mention(parsed: Sequence[Phrase], position: int) -> Mention | None:
+def _mention(parsed: Sequence[NounPhrase], position: int) -> PromptMention | None:
     phrase = parsed[position]
     if phrase.description and (phrase.words or phrase.names):
         return _described(phrase)
@@ -81,24 +83,24 @@ def _mention(parsed: Sequence[Phrase], position: int) -> Mention | None:
         head = ("people", "anyone", name)
     if head is None:
         # "The Osprey" is some thing, and only a reference can say which.
-        return Mention("things", name, thing_traits(text)) if name else None
+        return PromptMention("things", name, thing_traits(text)) if name else None
     kind, meaning, word = head
     count = phrase.count or (None if not name and is_plural(word) else 1)
     if kind == "people":
         traits = person_traits(", ".join([text, *_attire(parsed[position + 1 :])]))
-        return Mention(kind, name or singular(word), {**traits, "shape": PERSON}, count=count)
+        return PromptMention(kind, name or singular(word), {**traits, "shape": PERSON}, count=count)
     if kind == "places":
-        return Mention(kind, meaning, {"setting": meaning, **place_traits(text)})
+        return PromptMention(kind, meaning, {"setting": meaning, **place_traits(text)})
     owns_next = phrase.possessive and any(map(_head, parsed[position + 1 : position + 2]))
     only_qualifies = word != phrase.parts[-1] and phrase.determiner != "the"
     worn = word in meanings("headwear") and _DRESSED_BY.intersection(phrase.lead)
     if owns_next or only_qualifies or worn:
         return None
     traits = {"shape": meaning, **thing_traits(text.replace(word, ""))}
-    return Mention(kind, f"{traits.get('colour', '')} {meaning}", traits, count=count)
+    return PromptMention(kind, f"{traits.get('colour', '')} {meaning}", traits, count=count)
 
 
-def _attire(following: Sequence[Phrase]) -> list[str]:
+def _attire(following: Sequence[NounPhrase]) -> list[str]:
     """Return the phrases that go on to dress someone: "in a red cape and a hat"."""
     worn: list[str] = []
     for phrase in following:
@@ -113,7 +115,7 @@ def _attire(following: Sequence[Phrase]) -> list[str]:
     return worn
 
 
-def _described(phrase: Phrase) -> Mention:
+def _described(phrase: NounPhrase) -> PromptMention:
     description = phrase.description
     inner = phrases(description)
     # After a name the description says what it is; words before the name may be anything.
@@ -130,13 +132,15 @@ def _described(phrase: Phrase) -> Mention:
     kind, meaning, _ = own or subject or unknown
 
     if kind == "places":
-        return Mention(kind, meaning, {"setting": meaning, **place_traits(description)}, True)
+        return PromptMention(kind, meaning, {"setting": meaning, **place_traits(description)}, True)
     if kind == "things":
         traits = {"shape": meaning, "mark": "none", **thing_traits(description)}
         counts = (p.count for p in [phrase, *inner[:2]] if p.count and (p is phrase or _head(p)))
-        return Mention(kind, f"{traits.get('colour', '')} {meaning}", traits, True, next(counts, 1))
+        return PromptMention(
+            kind, f"{traits.get('colour', '')} {meaning}", traits, True, next(counts, 1)
+        )
     traits = {"shape": PERSON, "pose": "standing", **person_traits(description)}
     if not traits.keys() & set(_COLOUR_TRAITS):
         # Words that the painter cannot read still stand for one look, or anybody would fit them.
         traits["colour"] = dice("signature", description.strip(" .。")).choice(COLOURS)
-    return Mention(kind, label, traits, True, phrase.count or 1)
+    return PromptMention(kind, label, traits, True, phrase.count or 1)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from generators.cutout.casting import Casting
+from generators.cutout.cast import Casting
+from generators.cutout.layout import SIZE, paint
 from generators.cutout.recognition import see
-from generators.cutout.staging import SIZE, paint
 from generators.keyframe_first import Keyframe
 from testbed import MemreelError, ReferenceImage
 

@@ -42,7 +42,7 @@ _TOKEN = re.compile(
 
 
 @dataclass
-class Phrase:
+class NounPhrase:
     #: The function words and punctuation just before it, such as `in` or `, not`.
     lead: list[str] = field(default_factory=list)
     determiner: str = ""
@@ -105,7 +105,7 @@ def _is_common(word: str) -> bool:
     )
 
 
-def _ends_phrase(word: str, phrase: Phrase, following: str) -> bool:
+def _ends_phrase(word: str, phrase: NounPhrase, following: str) -> bool:
     """Return whether this word is a verb or an adverb, rather than more of the phrase."""
     if phrase.ends_with_name:
         return not (phrase.determiner and noun(word) and not is_plural(word))
@@ -128,7 +128,7 @@ def _ends_phrase(word: str, phrase: Phrase, following: str) -> bool:
     return is_plural(word) and is_subject and not several
 
 
-def _is_complete_aside(phrase: Phrase) -> bool:
+def _is_complete_aside(phrase: NounPhrase) -> bool:
     """Return whether a name starts a phrase of its own, as in "At the mill gate Ana waits"."""
     if phrase.ends_with_name or not phrase.words:
         return not phrase.names and phrase.determiner in ("that", "both")
@@ -146,14 +146,14 @@ def _known_pairs() -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(pairs).replace('_', '[ -]')})", re.IGNORECASE)
 
 
-def phrases(text: str) -> list[Phrase]:
+def phrases(text: str) -> list[NounPhrase]:
     text = _known_pairs().sub(lambda pair: re.sub("[ -]", "_", pair[0]), text.replace("’", "'"))
     tokens = list(_TOKEN.finditer(text))
-    found = [Phrase()]
+    found = [NounPhrase()]
 
-    def fresh() -> Phrase:
+    def fresh() -> NounPhrase:
         if found[-1].words or found[-1].names or found[-1].determiner:
-            found.append(Phrase())
+            found.append(NounPhrase())
         return found[-1]
 
     for position, token in enumerate(tokens):

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from generators.cutout.backdrops import draw_backdrop, settings
-from generators.cutout.looks import MARKS, PERSON, PUPPET_FORMS, Figure, Look, Scene
+from generators.cutout.looks import MARKS, PERSON, PUPPET_FORMS, CutoutFigure, CutoutScene, Look
 from generators.cutout.masks import window_of, without_holes
 from generators.cutout.props import prop
 from generators.cutout.puppets import puppet
@@ -60,7 +60,7 @@ class _Match:
     look: Look
 
 
-def see(images: Iterable[Image.Image]) -> list[Scene]:
+def see(images: Iterable[Image.Image]) -> list[CutoutScene]:
     # References tend to show the same figures again, so those already found are tried first.
     scenes, familiar = [], tuple[Form, ...]()
     for image in images:
@@ -73,7 +73,7 @@ def see(images: Iterable[Image.Image]) -> list[Scene]:
 @lru_cache(maxsize=128)
 def _scene(
     pixels: bytes, size: tuple[int, int], seen: tuple[Form, ...]
-) -> tuple[Scene, tuple[Form, ...]]:
+) -> tuple[CutoutScene, tuple[Form, ...]]:
     image, familiar = Image.frombytes("RGB", size, pixels), dict.fromkeys(seen)
     rgb = np.asarray(image, np.float32)
     luma = np.asarray(image.convert("L"))
@@ -97,8 +97,8 @@ def _scene(
             familiar[match.form] = None
             found.append((window[1].start + window[1].stop, tuple(sorted(match.look.items()))))
     looks = Counter(look for _, look in sorted(found))
-    figures = tuple(Figure(dict(look), count) for look, count in looks.items())
-    return Scene(figures, _place(rgb, covered)), tuple(familiar)
+    figures = tuple(CutoutFigure(dict(look), count) for look, count in looks.items())
+    return CutoutScene(figures, _place(rgb, covered)), tuple(familiar)
 
 
 def _is_outlined(

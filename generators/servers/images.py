@@ -12,10 +12,10 @@ from adapters.servers.connection import AttemptError, Connection
 from generators.keyframe_first import Keyframe
 from generators.servers import probes
 from generators.servers.replicas import ServedStage, Upload, failure
+from memreel.common.errors import ContractError
 from testbed import ReferenceImage
-from testbed.errors import ContractError
-from testbed.loop.remote import current_shot
-from testbed.parts import Probe
+from testbed.components import Probe
+from testbed.loop.render_queue import current_shot
 from testbed.video.pictures import png_of, without_transparency
 
 _STEPS = "num_inference_steps"

@@ -11,15 +11,14 @@ from typing import Protocol, TypeVar
 import numpy as np
 from PIL import Image
 
-from generators.cutout.looks import PERSON, PUPPET_FORMS, Figure
-from generators.cutout.staging import paint
+from generators.cutout.layout import paint
+from generators.cutout.looks import PERSON, PUPPET_FORMS, CutoutFigure
 from generators.cutout.vocabulary import SKINS
-from stories.errors import MemreelError, pluralise
-from stories.notices import inform
+from memreel.common.errors import ContractError, MemreelError, pluralise
+from memreel.common.log import inform
 from testbed import Rendering
 from testbed.background import in_background
-from testbed.errors import ContractError
-from testbed.parts import Probe
+from testbed.components import Probe
 from testbed.samples import TOLERANCE, distance, sample_of
 
 Input = TypeVar("Input")
@@ -230,7 +229,9 @@ def _picture(colour: str | None) -> Image.Image:
     """Paint a paper woman in that colour, or the bare place."""
     plain = {trait: values[0] for trait, values in PUPPET_FORMS.items()}
     woman = plain | {"shape": PERSON, "sex": "woman", "cut": "robe", "hair": "black"}
-    figures = [Figure(woman | {"colour": colour, "skin": next(iter(SKINS))})] if colour else []
+    figures = (
+        [CutoutFigure(woman | {"colour": colour, "skin": next(iter(SKINS))})] if colour else []
+    )
     return paint(figures, {"setting": "snow", "colour": "white"}).resize((832, 480))
 
 

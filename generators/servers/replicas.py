@@ -14,12 +14,11 @@ from PIL import Image
 
 from adapters.servers.connection import AttemptError, Connection, TransportError
 from generators.servers import probes
-from stories.errors import MemreelError, short_list
-from testbed.disk.files import json_digest, replacing
-from testbed.errors import ContractError, RefusedError
+from memreel.common.errors import ContractError, MemreelError, RefusedError, short_list
+from testbed.components import Component, Probe
+from testbed.disk.files import hash_json, replacing
 from testbed.identity import CHECKPOINT
-from testbed.loop.remote import current_shot
-from testbed.parts import Part, Probe
+from testbed.loop.render_queue import current_shot
 
 #: The codes by which OpenAI, Azure and LiteLLM turn a prompt down.
 _REFUSAL = re.compile(r"content_?policy_?violation|moderation_blocked|content_filter", re.I)
@@ -31,7 +30,7 @@ _turns = defaultdict[str, threading.Lock](threading.Lock)
 Upload = tuple[str, tuple[str, bytes, str]]
 
 
-class ServedStage(Part):
+class ServedStage(Component):
     is_remote = True
     runtime_settings = ("url", "model", "key_env", "concurrency", "timeout", "retries", "backoff")
 
@@ -49,7 +48,7 @@ class ServedStage(Part):
         if not urls:
             raise MemreelError("A server's url is empty. Give one, or a list of replicas.")
         #: By a digest of the address, which a receipt may hold.
-        self._replicas = {json_digest(url)[:12]: Connection(url, **settings) for url in urls}
+        self._replicas = {hash_json(url)[:12]: Connection(url, **settings) for url in urls}
         self._model, self._extra, self._is_probed = model, dict(extra or {}), probe
         self._slots, self._counting = threading.BoundedSemaphore(concurrency), threading.Lock()
         self._load = dict.fromkeys(self._replicas, 0)
@@ -152,7 +151,7 @@ class ServedStage(Part):
     def _receipt(self, fields: Mapping[str, Any], uploads: Sequence[Upload]) -> "Receipt":
         pictures = [hashlib.sha256(content).hexdigest() for _, (_, content, _) in uploads]
         model = {"served": (self._served or self.fingerprint())["served"]}
-        return Receipt(json_digest([model, fields, pictures])[:32])
+        return Receipt(hash_json([model, fields, pictures])[:32])
 
 
 class Receipt:

@@ -15,13 +15,12 @@ from PIL import Image
 from adapters.servers.connection import AttemptError, Connection, TransportError
 from generators.servers import probes
 from generators.servers.replicas import Receipt, ServedStage, Upload, failure
-from stories.errors import MemreelError
+from memreel.common.errors import ContractError, MemreelError
 from testbed import Rendering
-from testbed.errors import ContractError
-from testbed.loop.remote import current_shot
-from testbed.parts import Probe
+from testbed.components import Probe
+from testbed.loop.render_queue import current_shot
+from testbed.video.decode import decode, refuse_hdr
 from testbed.video.pictures import png_of
-from testbed.video.reading import decode, refuse_hdr
 
 _ENDED = ("completed", "failed", "cancelled", "deleted", "expired")
 

@@ -18,7 +18,7 @@ STILLS_PER_SECOND = 1.0
 
 
 @dataclass(frozen=True)
-class Segment:
+class PastShot:
     shot: Shot
     clip: Clip
     #: Those that are kept, in time order.
@@ -35,13 +35,13 @@ class _EmbeddedStills:
         self._indexed: list[Reference] = []
         self._unindexed: dict[int, Vectors] = {}
 
-    def of(self, segment: Segment) -> Vectors:
+    def of(self, segment: PastShot) -> Vectors:
         shot = segment.shot.index
         if shot not in self._unindexed:
             self._unindexed[shot] = self._encoder.embed_stills(segment.clip, segment.times)
         return self._unindexed[shot][[segment.times.index(s.seconds) for s in segment.stills]]
 
-    def search(self, segments: Sequence[Segment], query: Vectors, count: int) -> list[Reference]:
+    def search(self, segments: Sequence[PastShot], query: Vectors, count: int) -> list[Reference]:
         last = self._indexed[-1].shot if self._indexed else -1
         for segment in segments[bisect_right(segments, last, key=_index_of) :]:
             self._index.add(self.of(segment))
@@ -73,7 +73,7 @@ class History:
         """Start empty. `evict` is a rule or its name, and `casts` is for the privileged rule."""
         check_index_device(index_device)
         #: Those that have a still left, oldest first.
-        self.segments: list[Segment] = []
+        self.segments: list[PastShot] = []
         #: The stills of all segments, oldest first.
         self.stills: list[Reference] = []
         self.latest_shot = -1
@@ -87,11 +87,11 @@ class History:
         """Record a still at each of these times, or by default one a second."""
         times = tuple(clip.sample_times(STILLS_PER_SECOND) if times is None else times)
         stills = tuple(Reference(shot.index, seconds) for seconds in times)
-        self.segments.append(Segment(shot, clip, stills, times))
+        self.segments.append(PastShot(shot, clip, stills, times))
         self.stills += stills
         self.latest_shot = shot.index
 
-    def segment(self, shot: int) -> Segment | None:
+    def segment(self, shot: int) -> PastShot | None:
         """Return a shot's segment, or None once all of its stills are gone."""
         found = self.segments[(at := bisect_left(self.segments, shot, key=_index_of)) : at + 1]
         return found[0] if found and found[0].shot.index == shot else None
@@ -117,7 +117,7 @@ class History:
         self.segments = [segment for segment in left if segment.stills]
         self.stills = [still for still in self.stills if still not in gone]
 
-    def similar_segments(self, prompt: str, count: int) -> list[tuple[Segment, float]]:
+    def similar_segments(self, prompt: str, count: int) -> list[tuple[PastShot, float]]:
         """Return the segments whose prompts are nearest, best first, each with its cosine."""
         encoder = self._encoder("prompt_encoder")
         if not self.segments:
@@ -154,7 +154,7 @@ class History:
             rows.append(self._embedded[encoder].of(segment)[position])
         return np.stack(rows) if rows else np.zeros((0, 0), np.float32)
 
-    def _kept_segment(self, shot: int) -> Segment:
+    def _kept_segment(self, shot: int) -> PastShot:
         if (segment := self.segment(shot)) is None:
             raise KeyError(f"the history has no still of shot {shot}")
         return segment
@@ -165,7 +165,7 @@ class History:
         return self._encoders[name]
 
 
-def _index_of(segment: Segment) -> int:
+def _index_of(segment: PastShot) -> int:
     return segment.shot.index
 
 

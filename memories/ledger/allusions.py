@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from memories.ledger import words
-from memories.ledger.naming import Span, head_of, is_free
+from memories.ledger.names import Span, head_of, is_free
 from memories.ledger.record import Entry, Look, Record
 from memories.ledger.words import Token, cues
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from adapters import Entailer
 from memories.ledger import words
 from memories.ledger.allusions import alluded_spans
-from memories.ledger.naming import Span, named_spans
+from memories.ledger.names import Span, named_spans
 from memories.ledger.prose import introduced_spans, look_after
 from memories.ledger.record import Entry, Mention, Record
 from memories.ledger.words import Token, cues

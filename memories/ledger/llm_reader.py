@@ -12,7 +12,7 @@ from adapters.servers.chat import ChatClient, text
 from adapters.servers.connection import TransportError
 from memories.ledger.record import Mention, Record
 from testbed import MemreelError
-from testbed.parts import Part
+from testbed.components import Component
 
 # Raise when the instructions change, so that runs made with the older ones are told apart.
 _WORDING = 1
@@ -37,7 +37,7 @@ class _Reply(BaseModel):
     mentions: list[Mention]
 
 
-class LlmReader(Part):
+class LlmReader(Component):
     overlaps = True
     runtime_settings = ("url", "key_env", "timeout", "retries", "backoff")
 

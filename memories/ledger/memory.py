@@ -5,12 +5,12 @@ from typing import Any
 
 from adapters import TextFrameEncoder
 from adapters.models.locators import Locator
-from memories.ledger import forgetting
-from memories.ledger.bookkeeping import Appearance, Bookkeeper
-from memories.ledger.choosing import Chooser
-from memories.ledger.locating import Sighter
-from memories.ledger.record import Reader, Record, Scene, View
+from memories.ledger import eviction
+from memories.ledger.detector import Detector
+from memories.ledger.record import PlaceView, Reader, Record, View
 from memories.ledger.scenes import add_scene, forget_sightings
+from memories.ledger.select import Chooser
+from memories.ledger.tracker import Appearance, EntityTracker
 from memories.ledger.unnamed import likely_unnamed
 from testbed import Clip, MemreelError, Reference, Shot
 
@@ -37,8 +37,8 @@ class Ledger:
         self._without = {without} if isinstance(without, str) else set(without or ())
         if unknown := self._without - set(IDEAS):
             raise MemreelError(f"memory.without={min(unknown)} is unknown. Use {', '.join(IDEAS)}.")
-        self._books = Bookkeeper(reader, self._without)
-        self._sighter = Sighter(locator, text_frame_encoder, "checks" not in self._without)
+        self._books = EntityTracker(reader, self._without)
+        self._sighter = Detector(locator, text_frame_encoder, "checks" not in self._without)
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         if shot.given:
@@ -66,14 +66,14 @@ class Ledger:
     def _start_from(self, who: Appearance, shot: Shot, clip: Clip) -> None:
         seconds = clip.duration / 2
         if who.entry.kind == "place":
-            scene = Scene(shot=shot.index, seconds=seconds)
+            scene = PlaceView(shot=shot.index, seconds=seconds)
             add_scene(self._books.record, scene, clip.frames([seconds])[0], who)
         else:
             # The user framed it, so it is handed over whole.
             who.look.views.append(View(shot=shot.index, seconds=seconds))
 
     def keep(self, capacity: int) -> list[Reference]:
-        return forgetting.keep(self._books.record, capacity)
+        return eviction.keep(self._books.record, capacity)
 
     def state(self) -> Any:
         return self._books.record.model_dump(mode="json", exclude_defaults=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from memories.ledger import words
-from memories.ledger.naming import Span, head_of, is_free, kind_of
+from memories.ledger.names import Span, head_of, is_free, kind_of
 from memories.ledger.phrases import Phrase, is_proper, is_verb, noun_phrases
 from memories.ledger.record import Entry, Kind, Record
 from memories.ledger.words import Token, cues, text_of

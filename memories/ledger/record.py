@@ -30,7 +30,7 @@ class Figure(BaseModel):
     look: int = 0
 
 
-class Scene(BaseModel):
+class PlaceView(BaseModel):
     """A frame in which the place and every figure have been found."""
 
     shot: int
@@ -111,7 +111,7 @@ class Record(BaseModel):
     on_screen: list[str] = []
     #: Where the latest shot was set.
     place: str | None = None
-    scenes: list[Scene] = []
+    scenes: list[PlaceView] = []
 
     @property
     def has_looks_in_brackets(self) -> bool:

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from memories.ledger.bookkeeping import Appearance
-from memories.ledger.record import Record, Scene
+from memories.ledger.record import PlaceView, Record
+from memories.ledger.tracker import Appearance
 from testbed.loop.references import painted_out
 
 #: Of each place: its first scene, and this many of the latest.
@@ -14,12 +14,14 @@ _GRID = (4, 3)
 _SAME_BACKDROP = 6
 
 
-def add_scene(record: Record, scene: Scene, frame: Image.Image, place: Appearance | None) -> None:
+def add_scene(
+    record: Record, scene: PlaceView, frame: Image.Image, place: Appearance | None
+) -> None:
     small = frame.resize((128, 72), Image.Resampling.BOX)
     plate = painted_out(small, [figure.box for figure in scene.figures])
     colours = np.asarray(plate.resize(_GRID, Image.Resampling.BOX), int).ravel()
 
-    def of(name: str | None, look: int) -> list[Scene]:
+    def of(name: str | None, look: int) -> list[PlaceView]:
         return [other for other in record.scenes if (other.place, other.place_look) == (name, look)]
 
     if place:

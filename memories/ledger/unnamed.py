@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from memories.ledger import words
-from memories.ledger.bookkeeping import Appearance
 from memories.ledger.record import Entry, Mention, Record
+from memories.ledger.tracker import Appearance
 
 #: What an appearance still counts for, after each further shot in the same place.
 _FADING = 0.7

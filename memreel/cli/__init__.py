@@ -11,9 +11,9 @@ from importlib.metadata import version
 from traceback import format_exception
 from types import ModuleType
 
-from stories.errors import MemreelError
-from stories.notices import notices_to
-from stories.secrets import without_secrets
+from memreel.common.errors import MemreelError
+from memreel.common.log import notices_to
+from memreel.common.secrets import redact
 
 __all__ = ["main"]
 
@@ -87,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _print_error(*lines: str) -> None:
-    print(without_secrets("\n".join(lines)), file=sys.stderr)
+    print(redact("\n".join(lines)), file=sys.stderr)
 
 
 def _module_of(command: str) -> ModuleType:
@@ -118,8 +118,8 @@ def _stoppable() -> Iterator[None]:
     def stop(number: int, _: object) -> None:
         raise KeyboardInterrupt(number)
 
-    is_ours = threading.current_thread() is threading.main_thread()
-    before = signal.signal(signal.SIGTERM, stop) if is_ours else None
+    is_builtin = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, stop) if is_builtin else None
     try:
         yield
     finally:

@@ -6,14 +6,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from analysis.comparison.options import COMPARABLE, Options
+from analysis.compare.options import COMPARABLE, Options
 from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import ANALYSIS
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.formats import markdown
-from analysis.tables.layout import Choice, lay_out, own_notes
+from analysis.tables.layout import TableOptions, lay_out, own_notes
+from memreel.analyze import analyse
 from memreel.cli.console import Parser, listed, note, suggest
-from memreel.engine.study.analysing import analyse
 
 _ALWAYS_SHOWN = (
     "corrected", "enough", "setups", "hard-cases", "revisits", "measures",
@@ -62,7 +62,7 @@ def main(arguments: Sequence[str]) -> int:
     parsed = parser.parse_args(arguments)
     analysis, target = analyse(parsed.sources, given_options(parsed), parsed.json, parsed.save)
 
-    print(markdown(lay_out(analysis, Choice("paired")), 3), end="")
+    print(markdown(lay_out(analysis, TableOptions("paired")), 3), end="")
     shown = [
         *_ALWAYS_SHOWN,
         *(["power"] if parsed.effect else []),

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.comparison.remarks import gold_note
+from analysis.compare.remarks import gold_note
+from memreel.annotate.stages import AnnotateRequest, annotate
 from memreel.cli.console import Console, Parser, note, suggest
-from memreel.engine.annotate.stages import Request, annotate
-from memreel.engine.config.overrides import parse_words
-from stories.errors import pluralise
+from memreel.common.errors import pluralise
+from memreel.config.overrides import parse_words
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -50,7 +50,7 @@ def main(arguments: Sequence[str]) -> int:
     )
     given = vars(parser.parse_intermixed_args(arguments))
     axes = parse_words(given.pop("settings"))
-    request = Request(**given, axes=axes)
+    request = AnnotateRequest(**given, axes=axes)
     done = annotate(request, Console())
     draft, space = done.review.draft, done.workspace
     size = pluralise(len(draft.segments), "segment"), pluralise(len(draft.entities), "entity")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from analysis.causes.shares import ATTRIBUTION
 from analysis.tables.causes import share_tables
+from memreel.attribute import attribute_study
 from memreel.cli.console import Console, Parser, note, show, suggest
-from memreel.engine.config.overrides import parse_words
-from memreel.engine.study.attributing import attribute_study
+from memreel.config.overrides import parse_words
 
 
 def main(arguments: Sequence[str]) -> int:

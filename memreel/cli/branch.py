@@ -5,9 +5,9 @@ from pathlib import Path
 
 from analysis.causes.failures import FAILURES
 from analysis.tables.causes import effect_tables
+from memreel.branch.select import BranchOptions, branch_study
 from memreel.cli.console import Console, Parser, listed, show, suggest
-from memreel.engine.branch.choosing import Choice, branch_study
-from memreel.engine.config.overrides import parse_words
+from memreel.config.overrides import parse_words
 
 
 def _parser() -> Parser:
@@ -48,7 +48,7 @@ examples:
 def main(arguments: Sequence[str]) -> int:
     given = _parser().parse_intermixed_args(arguments)
     given.settings = parse_words(given.settings)
-    options = Choice(**vars(given))
+    options = BranchOptions(**vars(given))
     study, effects = branch_study(options, Console())
     if effects:
         show(effect_tables(effects))

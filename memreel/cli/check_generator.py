@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memreel.cli.check_memory import check
-from memreel.engine.doctor.contracts import generator_checks
+from memreel.doctor.contracts import generator_checks
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from memreel.cli.console import Parser, suggest
-from memreel.engine.config.overrides import Axis, parse_words
-from memreel.engine.doctor.contracts import memory_checks
-from stories.secrets import without_secrets
+from memreel.common.secrets import redact
+from memreel.config.overrides import Axis, parse_words
+from memreel.doctor.contracts import memory_checks
 
 Checks = Callable[[Sequence[Axis], str | None], Iterator[tuple[str, str | None]]]
 
@@ -22,7 +22,7 @@ def check(part: str, checks: Checks, arguments: Sequence[str]) -> int:
     failures = 0
     for name, failure in checks(parse_words(options.settings), options.config_dir):
         line = f"FAIL  {name}: {failure}" if failure else f"ok    {name}"
-        print(without_secrets(line), flush=True)
+        print(redact(line), flush=True)
         failures += failure is not None
     if not failures:
         suggest("rollout", *options.settings, "shots=12")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memreel.cli.console import Parser, note, suggest
-from stories.errors import MemreelError, pluralise
+from memreel.common.errors import MemreelError, pluralise
 from testbed.disk.set_aside import kept_below
 
 

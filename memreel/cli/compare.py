@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.comparison.options import COMPARABLE
+from analysis.compare.options import COMPARABLE
 from analysis.rates.metrics import MEMREEL, PAPER
+from memreel.analyze import compare
 from memreel.cli.console import Parser
-from memreel.engine.study.analysing import compare
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from memreel.engine.rollout.listener import Listener
-from stories.errors import MemreelError
-from stories.secrets import without_secrets
+from memreel.common.errors import MemreelError
+from memreel.common.secrets import redact
+from memreel.rollouts.callbacks import Callbacks
 
 if TYPE_CHECKING:
     from analysis.tables.layout import Table
@@ -31,7 +31,7 @@ def listed(text: str) -> list[str]:
 
 def note(message: str) -> None:
     """Print a status to standard error, so that a table can be piped."""
-    print(without_secrets(message), file=sys.stderr, flush=True)
+    print(redact(message), file=sys.stderr, flush=True)
 
 
 def show(tables: Mapping[str, "Table"]) -> None:
@@ -45,7 +45,7 @@ def suggest(*command: object) -> None:
     note(f"Next: {shlex.join(['memreel', *map(str, command)])}")
 
 
-class Console(Listener):
+class Console(Callbacks):
     @contextmanager
     def progress(
         self, total: int, label: str, unit: str = "shot", done: int = 0

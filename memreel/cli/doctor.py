@@ -8,13 +8,13 @@ from adapters.hub.downloads import free_bytes
 from adapters.machine import host
 from adapters.machine.devices import check_convolutions, driver_advice, gpus, resolve_device
 from memreel.cli.console import Console, Parser, note, suggest
-from memreel.engine.config.composing import options_of
-from memreel.engine.config.overrides import parse_words
-from memreel.engine.doctor.trial import check_kernels, download, trial_job, try_out
-from memreel.engine.rollout.jobs import library_versions
-from memreel.engine.rollout.prediction import GIB, Prediction, predict, predict_judge
-from stories.errors import MemreelError
-from stories.notices import in_detail
+from memreel.common.errors import MemreelError
+from memreel.common.log import in_detail
+from memreel.config.compose import options_of
+from memreel.config.overrides import parse_words
+from memreel.doctor.trial import check_kernels, download, trial_job, try_out
+from memreel.rollouts.job import library_versions
+from memreel.rollouts.prediction import GIB, Prediction, predict, predict_judge
 
 
 def _parser() -> Parser:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.figures.saving import FIGURE_MARK, figure_files
+from analysis.figures.save import FIGURE_MARK, figure_files
 from analysis.tables.frozen import read_frozen
-from analysis.tables.layout import Choice, check_keys
+from analysis.tables.layout import TableOptions, check_keys
 from memreel.cli.console import Parser, listed, note, suggest
 from memreel.cli.tables import add_names
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 from testbed.disk.outputs import publish
 
 
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str]) -> int:
         if unknown := [metric for metric in options.metrics if metric not in results.metrics]:
             raise MemreelError(f"There is no metric {unknown[0]}. docs/metrics.md lists the keys.")
         prefix = f"{number}-" if len(studies) > 1 else ""
-        check_keys(results, Choice(rows=options.rows, columns=options.columns))
+        check_keys(results, TableOptions(rows=options.rows, columns=options.columns))
         named = results.renamed(options.rows, options.columns)
         drawn = figure_files(named, options.format, options.metrics, options.x)
         written |= {options.out / f"{prefix}{name}": content for name, content in drawn.items()}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memreel.cli.console import Parser, note
-from stories.errors import short_list
+from memreel.common.errors import short_list
 from testbed import find_runs
 from testbed.store.film import join_film
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from analysis.pairing.paired import by_condition
 from analysis.report.filmstrip import write_filmstrip
 from memreel.cli.console import Parser, listed, note
-from stories.errors import MemreelError, short_list
+from memreel.common.errors import MemreelError, short_list
 from testbed.branches.branch import find_branches
-from testbed.store.finding import find_runs
+from testbed.store.find import find_runs
 
 _MOST_SHOTS = 12
 

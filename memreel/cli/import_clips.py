@@ -5,9 +5,9 @@ from pathlib import Path
 
 from adapters.foreign.long_videos import Cutting, read_boundaries
 from memreel.cli.console import Console, Parser, suggest
-from memreel.engine.ingest.importing import Destination, import_clips
+from memreel.common.errors import MemreelError
+from memreel.ingest.import_clips import Destination, import_clips
 from stories import load_stories
-from stories.errors import MemreelError
 
 
 def _parser() -> Parser:

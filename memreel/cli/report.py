@@ -5,7 +5,7 @@ from pathlib import Path
 
 from memreel.cli.analyze import add_options, given_options
 from memreel.cli.console import Parser, note
-from memreel.engine.study.reporting import report
+from memreel.report import report
 
 
 def main(arguments: Sequence[str]) -> int:

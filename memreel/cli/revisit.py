@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.rates.metrics import MEMREEL, PAPER
-from analysis.revisit import measuring
+from analysis.revisit import compute
 from analysis.revisit.leaderboard import leaderboard, leaderboard_tables
 from analysis.revisit.loop.metrics import METRICS as LOOP_METRICS
 from analysis.revisit.memobench.layout import Layout
@@ -14,10 +14,10 @@ from analysis.revisit.memobench.metrics import METRICS
 from analysis.revisit.results import ModelResults
 from memreel.cli import revisit_leaderboard
 from memreel.cli.console import Console, Parser, listed, note, show, suggest
-from memreel.engine.config.overrides import parse_words
-from memreel.engine.revisit.models import RevisitModels
-from memreel.engine.revisit.suites import USUAL_WORKERS, Revisit, tell_what_is_missing
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
+from memreel.config.overrides import parse_words
+from memreel.revisit.models import RevisitModels
+from memreel.revisit.suites import USUAL_WORKERS, Revisit, tell_what_is_missing
 from stories.readers.memobench import SPLITS
 
 
@@ -93,7 +93,7 @@ def _loop(arguments: Sequence[str]) -> int:
 
 
 def _conclude(
-    results: ModelResults, asked: Sequence[measuring.Metric[Any]], options: argparse.Namespace
+    results: ModelResults, asked: Sequence[compute.RevisitMetric[Any]], options: argparse.Namespace
 ) -> int:
     """Print the results. A missing model fails the command only if its metric was named."""
     out, named = options.out, asked if options.metrics else []

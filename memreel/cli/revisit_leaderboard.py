@@ -10,8 +10,8 @@ from analysis.revisit.memobench import files
 from analysis.revisit.results import RESULTS, ModelResults, find_results, read_results
 from analysis.stats.bootstrap import rounded
 from memreel.cli.console import Parser, note, show, suggest
-from stories.errors import MemreelError
-from stories.sheets import sheet_text
+from memreel.common.errors import MemreelError
+from memreel.common.sheets import sheet_text
 from testbed.disk.outputs import publish
 
 

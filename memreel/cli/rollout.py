@@ -9,16 +9,16 @@ import yaml
 
 from analysis.judges.verdicts import judge_labels
 from memreel.cli.console import Console, Parser, note, suggest
-from memreel.engine.config.composing import options_of
-from memreel.engine.config.overrides import parse_words
-from memreel.engine.rollout.dry_run import describe
-from memreel.engine.rollout.inheriting import sweep_points
-from memreel.engine.rollout.launchers import split_launcher
-from memreel.engine.rollout.listener import Outcome
-from memreel.engine.rollout.planning import Job, plan
-from memreel.engine.rollout.playing import roll_out
-from stories.errors import pluralise
-from stories.secrets import without_secrets
+from memreel.common.errors import pluralise
+from memreel.common.secrets import redact
+from memreel.config.compose import options_of
+from memreel.config.overrides import parse_words
+from memreel.rollouts.callbacks import JobResult
+from memreel.rollouts.dry_run import describe
+from memreel.rollouts.from_study import sweep_points
+from memreel.rollouts.launch import split_launcher
+from memreel.rollouts.plan import Job, plan
+from memreel.rollouts.run import roll_out
 
 _GROUPS = ("memory", "stack", "generator", "keyframe", "video", "sweep")
 
@@ -53,7 +53,7 @@ def main(arguments: Sequence[str]) -> int:
     axes, launcher = split_launcher(parse_words(options.settings))
     points = sweep_points(axes, options.multirun, options.config_dir)
     if options.cfg:
-        configs = without_secrets([s.config for s in points], name_variables=True)
+        configs = redact([s.config for s in points], name_variables=True)
         print(yaml.safe_dump_all(configs, sort_keys=False, allow_unicode=True))
         return 0
     jobs = plan(points)
@@ -63,7 +63,7 @@ def main(arguments: Sequence[str]) -> int:
         for refusal in refusals[:1]:
             raise refusal
         return 0
-    return _conclude(jobs, roll_out(jobs, launcher, _Narrator(), options.config_dir))
+    return _conclude(jobs, roll_out(jobs, launcher, ConsoleLogger(), options.config_dir))
 
 
 def _without_cfg_value(arguments: Sequence[str]) -> list[str]:
@@ -73,7 +73,7 @@ def _without_cfg_value(arguments: Sequence[str]) -> list[str]:
     return ["--cfg" if word == "--cfg=job" else word for word in words]
 
 
-class _Narrator(Console):
+class ConsoleLogger(Console):
     def planned(self, jobs: Sequence[Job]) -> None:
         generators = ", ".join(dict.fromkeys(job.generator_title for job in jobs))
         shots = pluralise(sum(job.shots for job in jobs), "shot")
@@ -87,7 +87,7 @@ class _Narrator(Console):
             if _has_cuda():
                 note("This machine has a CUDA GPU: stack=gpu24 or stack=paper runs FLUX and Wan.")
 
-    def job_ended(self, outcome: Outcome, number: int, total: int) -> None:
+    def job_ended(self, outcome: JobResult, number: int, total: int) -> None:
         note(f"[{number}/{total}] {_summary(outcome)}")
 
 
@@ -107,7 +107,7 @@ def _has_cuda() -> bool:
     return bool(torch.cuda.is_available()) if torch else Path("/dev/nvidiactl").exists()
 
 
-def _summary(outcome: Outcome) -> str:
+def _summary(outcome: JobResult) -> str:
     kept = f", {outcome.kept} kept" if outcome.kept else ""
     kept += f", {outcome.reused} reused from equal shots" if outcome.reused else ""
     flags = f" (warning: {'; '.join(outcome.flagged[:3])})" if outcome.flagged else ""
@@ -115,7 +115,7 @@ def _summary(outcome: Outcome) -> str:
     return f"{outcome.job}: {pluralise(outcome.made, 'shot')} made{kept}{flags}{failure}"
 
 
-def _conclude(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> int:
+def _conclude(jobs: Sequence[Job], outcomes: Sequence[JobResult]) -> int:
     failed = [outcome.job for outcome in outcomes if outcome.error]
     if failed:
         note(

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from analysis.judges.verdicts import judge_labels, judges_of, sample_labels
 from memreel.cli.console import Console, Parser, suggest
-from memreel.engine.config.composing import compose_one, options_of
-from memreel.engine.config.overrides import parse_words
-from memreel.engine.revisit.of_runs import is_revisit_setting
-from memreel.engine.study.scoring import score_study
-from stories.paths import user_path
+from memreel.common.user_files import user_path
+from memreel.config.compose import compose_one, options_of
+from memreel.config.overrides import parse_words
+from memreel.revisit.score_runs import is_revisit_setting
+from memreel.scoring.score import score_study
 from testbed import find_runs
 from testbed.branches.branch import study_of
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.study.sharing import share
-from stories.errors import pluralise
+from memreel.common.errors import pluralise
+from memreel.share import share
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -6,10 +6,10 @@ from pathlib import Path
 from analysis.judges.sheet import PAGE, export_sheet
 from analysis.judges.verdicts import judges_of
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.study.judging import usual_questions
-from memreel.engine.study.scoring import with_gold
+from memreel.scoring.score import with_gold
+from memreel.scoring.session import usual_questions
 from testbed.branches.branch import study_of
-from testbed.store.finding import find_runs
+from testbed.store.find import find_runs
 
 
 def main(arguments: Sequence[str]) -> int:

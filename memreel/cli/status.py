@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.study.status import statuses
-from stories.errors import pluralise
+from memreel.common.errors import pluralise
+from memreel.status import statuses
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from generators.cutout.exact import confusions
 from memreel.cli.console import Parser, note, suggest
-from memreel.engine.ingest.compiling import compile_stories
+from memreel.common.errors import pluralise, short_list
+from memreel.ingest.compile import compile_stories
 from stories.checks import StoryCheck, check_story
-from stories.errors import pluralise, short_list
-from stories.readers.loading import story_files
+from stories.readers.load import story_files
 from stories.skeletons.stresses import coverage
 
 
@@ -34,8 +34,8 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _draft(source: str, out: Path, settings: Sequence[str]) -> int:
-    from memreel.engine.config.overrides import parse_words
-    from memreel.engine.ingest.drafting import draft_story
+    from memreel.config.overrides import parse_words
+    from memreel.ingest.draft import draft_story
 
     entities = draft_story(source, out, parse_words(settings))["entities"]
     note(f"Wrote {out}, with {pluralise(len(entities), 'entity')}. Read it, and correct it.")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from adapters.foreign.systems import PRESETS, System, preset_of
 from memreel.cli.console import Console, Parser, suggest
-from memreel.engine.ingest.importing import Destination
-from memreel.engine.ingest.systems import run_system
+from memreel.common.errors import MemreelError
+from memreel.ingest.import_clips import Destination
+from memreel.ingest.systems import run_system
 from stories import load_stories
-from stories.errors import MemreelError
 
 
 def _parser() -> Parser:

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from analysis.tables.formats import FORMATS, mark_of
-from analysis.tables.layout import KINDS, Choice
-from analysis.tables.rebuilding import EACH, NAMES, rebuilt_tables
+from analysis.tables.layout import KINDS, TableOptions
+from analysis.tables.rebuild import EACH, NAMES, rebuilt_tables
 from memreel.cli.console import Parser, listed, note, suggest
-from stories.errors import pluralise
+from memreel.common.errors import pluralise
 from testbed.disk.outputs import publish
 
 _SUFFIXES = {"latex": "tex", "tabular": "tex", "numbers": "csv"}
@@ -47,7 +47,9 @@ def _parser() -> Parser:
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
-    tables = rebuilt_tables(options.files, Choice(options.table, options.rows, options.columns))
+    tables = rebuilt_tables(
+        options.files, TableOptions(options.table, options.rows, options.columns)
+    )
     texts = []
     for name, table in tables:
         # A side table's columns fit only the CSV of bare numbers.

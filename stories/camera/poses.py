@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stories.errors import MemreelError, short_list
-from stories.sheets import read_sheet
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.sheets import read_sheet
 
 Floats = NDArray[np.float64]
 Numbers = NDArray[np.int64]

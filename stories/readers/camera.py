@@ -6,16 +6,15 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import user_path, validated
 from stories.camera.paths import PATHS, closed_path
 from stories.camera.poses import MAX_POSES, Floats, read_trajectory, refuse_inverse_by_name
 from stories.camera.route import Route
 from stories.camera.words import in_words
-from stories.errors import MemreelError
 from stories.gold import AnyCase
-from stories.paths import user_path
 from stories.readers.given_pictures import picture_digest, picture_files
 from stories.story import Prompt, Story, segment_id
-from stories.textfiles import validated
 
 _SECONDS = 60.0
 _Positive = Annotated[float, Field(gt=0, le=100_000)]

@@ -8,12 +8,12 @@ from typing import Self
 
 from pydantic import BaseModel, field_validator
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import read_document, validated
 from stories.gold import Annotation, Entity, Gold, Kind
 from stories.names import Span, mentions
 from stories.readers.film_hashes import content_hash, layout_hash
 from stories.story import Prompt, Story, segment_id
-from stories.textfiles import read_document, validated
 
 INDEX = "chunk_index.json"
 PROMPT_MODES = ("name_anchored", "description_provided", "description_only")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from stories.errors import MemreelError, short_list
+from memreel.common.errors import MemreelError, short_list
 from stories.gold import Entity, Gold
 from stories.names import mentions, name_key, normalized
 from stories.skeletons.schema import Skeleton

@@ -5,12 +5,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from memreel.common.errors import MemreelError, pluralise, short_list
+from memreel.common.log import warn
+from memreel.common.sheets import Row, read_sheet
 from stories.camera.poses import camera_matrices, read_array, read_trajectory
 from stories.camera.route import Route
-from stories.errors import MemreelError, pluralise, short_list
-from stories.notices import warn
 from stories.readers.given_pictures import picture_digest
-from stories.sheets import Row, read_sheet
 from stories.story import Prompt, Story, segment_id
 
 SPLITS = ("synthetic", "real")

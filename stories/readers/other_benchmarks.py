@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import parsed_json, read_text, validated
 from stories.gold import OptionalText
 from stories.names import is_named
 from stories.readers import plain
 from stories.skeletons.compiler import compile_skeleton
-from stories.skeletons.prompting import story_of
+from stories.skeletons.prompts import story_of
 from stories.skeletons.schema import Skeleton
 from stories.story import Story
-from stories.textfiles import parsed_json, read_text, validated
 
 _MOST_STORIES = 10_000
 _KINDS = {"characters": "character", "objects": "prop", "places": "location"}

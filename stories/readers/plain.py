@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stories.errors import MemreelError, short_list
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.sheets import Row, read_sheet
+from memreel.common.user_files import read_text
 from stories.gold import Entity, Gold
 from stories.names import name_key
 from stories.readers.film import film_gold
-from stories.sheets import Row, read_sheet
 from stories.story import MAX_SHOTS, Prompt, Story, segment_id
-from stories.textfiles import read_text
 
 #: The id of a story that is known only by its clips.
 UNTOLD = "clips"

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import Field
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import read_document, validated
 from stories.gold import GOLD_VERSION, AnyCase, Gold, OptionalText, lowered
-from stories.skeletons.prompting import prompt_stream, story_of
+from stories.skeletons.prompts import prompt_stream, story_of
 from stories.story import Prompt, Story
-from stories.textfiles import read_document, validated
 
 _STREAM_SUFFIX = "_name_anchored.json"
 

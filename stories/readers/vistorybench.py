@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from stories.errors import MemreelError, short_list
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.user_files import validated
 from stories.names import name_key, normalized
 from stories.readers.given_pictures import pictures_by_name, pictures_of
 from stories.readers.other_benchmarks import with_gold
 from stories.story import Story
-from stories.textfiles import validated
 
 FILE = "story.json"
 

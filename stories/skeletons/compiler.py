@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 from stories.gold import (
     LOOKALIKE_ABSENT,
     ActivePair,
@@ -16,9 +16,7 @@ from stories.gold import (
     State,
 )
 from stories.names import is_named
-from stories.skeletons.beats import Beat, beats
-from stories.skeletons.rules import errors_in
-from stories.skeletons.schema import Presence, Skeleton
+from stories.skeletons.schema import Beat, Presence, Skeleton, beats, errors_in
 from stories.skeletons.stresses import probe_tags, summary, thin_stresses
 from stories.story import segment_id
 

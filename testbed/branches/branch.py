@@ -7,20 +7,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 from testbed.contracts import Generator, Reference
-from testbed.disk.files import json_digest
+from testbed.disk.files import hash_json
 from testbed.disk.lock import FolderLock
 from testbed.disk.set_aside import set_aside
 from testbed.loop.references import validate_references
 from testbed.loop.rollout import made_on
-from testbed.loop.shot_files import ShotMaker
+from testbed.loop.shots import ShotMaker
 from testbed.loop.stopwatch import Stopwatch
-from testbed.store.containment import check_inside
 from testbed.store.records import BranchPoint, Manifest, ShotRecord
-from testbed.store.resuming import ResumePolicy, contents, resumption
-from testbed.store.run import MANIFEST, Run, clips_of, is_intact
-from testbed.store.writing import RunStore, open_run
+from testbed.store.resume import ResumePolicy, contents, plan_resume
+from testbed.store.run import MANIFEST, Run, check_inside, clips_of, is_intact
+from testbed.store.writer import RunStore, open_run
 
 BRANCHES = "_branches"
 #: The variant that leaves the references as they were.
@@ -39,7 +38,7 @@ def _home(parent: Run) -> Path:
 
 
 def _clips_until(parent: Run, shot: int) -> str:
-    return json_digest([record.sha256[record.clip] for record in parent.records[: shot + 1]])[:16]
+    return hash_json([record.sha256[record.clip] for record in parent.records[: shot + 1]])[:16]
 
 
 def find_branches(parent: Run) -> list[Run]:
@@ -102,7 +101,9 @@ class Branch:
         return branch_folder(self.parent, self.shot, self.variant)
 
     def is_made(self, overwrite: bool) -> bool:
-        plan = resumption(self.folder, self._manifest(), self.parent.story, ResumePolicy(overwrite))
+        plan = plan_resume(
+            self.folder, self._manifest(), self.parent.story, ResumePolicy(overwrite)
+        )
         own = plan.saved.records[self.shot :]
         return not plan.shots_to_make() and all(is_intact(self.folder, record) for record in own)
 
@@ -135,7 +136,7 @@ class Branch:
     def _manifest(self) -> Manifest:
         parent, clips = self.parent, _clips_until(self.parent, self.shot)
         pointers = [(r.shot, r.seconds, r.box, r.caption, *r.hide) for r in self._checked()]
-        identity = {"parent": clips, "references": json_digest(pointers)[:16]}
+        identity = {"parent": clips, "references": hash_json(pointers)[:16]}
         point = {"shot": self.shot, "variant": self.variant, "control": self.control}
         changes = {
             "branch": BranchPoint.model_validate(point | {"parent_clips": clips}),

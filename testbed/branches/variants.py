@@ -4,9 +4,9 @@ import random
 import re
 from collections.abc import Callable, Iterator
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 from testbed.contracts import Memory, Reference
-from testbed.loop.memory_player import MemoryPlayer, closing_memory
+from testbed.loop.memory import MemoryRunner, closing_memory
 from testbed.loop.references import without_repeats
 from testbed.store.run import Run
 
@@ -34,7 +34,7 @@ def picks_of(
     """Yield what another memory would have chosen from this run, at each shot in `budgets`."""
     manifest = run.manifest.model_copy(update={"memory": name})
     with closing_memory(new_memory()) as memory:
-        player = MemoryPlayer(memory, manifest, run.folder, run.story)
+        player = MemoryRunner(memory, manifest, run.folder, run.story)
         for record in run.records[: max(budgets, default=-1) + 1]:
             # Its choices may change it, so it is asked for every shot, as in a rollout.
             chosen = player.select(record.shot, budgets.get(record.shot, max(budgets.values())))

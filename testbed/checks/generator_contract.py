@@ -19,8 +19,8 @@ from testbed.contracts import (
     StreamingGenerator,
     WorldModel,
 )
-from testbed.loop.generating import call_generator
 from testbed.loop.inputs import ShotInputs
+from testbed.loop.shots import call_generator
 
 _SEED = 7
 #: For each shot, the sizes of its references: none, a still and a tall crop, and a still.

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from memreel.common.errors import ContractError
 from stories.camera.paths import closed_path
 from testbed.background import in_background
 from testbed.camera import Camera
 from testbed.checks.process_state import left_alone
 from testbed.contracts import Memory, MemoryHooks, Reference, Shot, hooks_of
-from testbed.errors import ContractError
-from testbed.loop.memory_player import closing_memory, restore_state, state_of
+from testbed.loop.memory import closing_memory, restore_state, state_of
 from testbed.loop.references import validate_references, without_repeats
-from testbed.video.encoding import write_clip
-from testbed.video.reading import Clip
+from testbed.video.decode import Clip
+from testbed.video.encode import write_clip
 
 PROMPTS = (
     "Ada（A woman in a red coat） walks along the shore.",

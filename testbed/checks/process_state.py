@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from testbed.errors import ContractError
+from memreel.common.errors import ContractError
 
 _directory_changes = [0]
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from stories.errors import MemreelError
-from stories.notices import inform
+from memreel.common.errors import MemreelError
+from memreel.common.log import inform
 
 LOCK = ".lock"
 LEASE_SECONDS = 60.0

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from stories.errors import MemreelError, pluralise
-from stories.notices import inform
+from memreel.common.errors import MemreelError, pluralise
+from memreel.common.log import inform
 from testbed.disk import files
 from testbed.disk.set_aside import set_aside
 
@@ -44,7 +44,7 @@ def publish(
         ledger = ledgers[folder]
         for path, content in new.items():
             # Both versions are noted first, so that an interruption leaves a known one.
-            now = [files.file_digest(path)] if path.is_file() else []
+            now = [files.hash_file(path)] if path.is_file() else []
             ledger[path.name] = [*now, hashlib.sha256(content).hexdigest()]
         files.write_json(folder / _LEDGER, {"format": files.FORMAT, "digests": ledger})
         for path, content in new.items():
@@ -60,7 +60,7 @@ def withdraw(folder: Path, current: Iterable[Path]) -> None:
     """Remove the outputs in a folder that are no longer current, unless they were edited."""
     ledger, kept = _ledger(folder), set(current)
     for path in [path for path in folder.iterdir() if path.name in ledger and path not in kept]:
-        if path.is_file() and files.file_digest(path) in ledger[path.name]:
+        if path.is_file() and files.hash_file(path) in ledger[path.name]:
             path.unlink()
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 from testbed.disk import files
 
 SET_ASIDE = "set_aside"

@@ -11,12 +11,12 @@ from PIL.Image import Image, frombytes
 from stories.story import Story
 from testbed.camera import Camera
 from testbed.contracts import Reference, ReferenceImage, Shot
-from testbed.disk.files import json_digest
+from testbed.disk.files import hash_json
 from testbed.loop.references import cut_references, without_repeats
 from testbed.store.records import ShotRecord
 from testbed.store.run import first_frame_of
+from testbed.video.decode import Clip
 from testbed.video.pictures import png_of
-from testbed.video.reading import Clip
 
 
 def shot_seed(run_seed: int, index: int) -> int:
@@ -76,7 +76,7 @@ class ShotInputs:
         """
         if retry < 2:
             return self
-        return replace(self, seed=int(json_digest([self.seed, retry])[:8], 16) % 2**31)
+        return replace(self, seed=int(hash_json([self.seed, retry])[:8], 16) % 2**31)
 
     @cached_property
     def pngs(self) -> list[bytes]:
@@ -90,7 +90,7 @@ class ShotInputs:
             return None
         pixels = hashlib.sha256(self.first_frame.tobytes()).hexdigest()
         poses = [None if p.pose is None else p.pose.tolist() for p in self.pictures]
-        return json_digest([pixels, self.shot.camera.document(), poses])[:32]
+        return hash_json([pixels, self.shot.camera.document(), poses])[:32]
 
     @property
     def key(self) -> str:
@@ -120,4 +120,4 @@ def saved_key(record: ShotRecord, digests: Mapping[str, str]) -> str:
 def _key(
     prompt: str, seed: int, pictures: Iterable[tuple[str, str | None]], camera: str | None
 ) -> str:
-    return json_digest([prompt, seed, list(pictures), *([camera] if camera else [])])
+    return hash_json([prompt, seed, list(pictures), *([camera] if camera else [])])

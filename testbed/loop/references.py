@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from memreel.common.errors import ContractError
 from testbed.contracts import Box, Reference, ReferenceImage
-from testbed.errors import ContractError
+from testbed.video.decode import Clip, as_still
 from testbed.video.pictures import GREY, without_transparency
-from testbed.video.reading import Clip, as_still
 
 
 def validate_references(

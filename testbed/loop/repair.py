@@ -11,20 +11,19 @@ from pathlib import Path
 
 from PIL import Image
 
-from stories.errors import MemreelError, pluralise
-from stories.notices import warn
+from memreel.common.errors import MemreelError, pluralise
+from memreel.common.log import warn
 from testbed.contracts import Footage, Reference, Rendering, StreamingGenerator
 from testbed.disk.set_aside import set_aside
-from testbed.loop.generating import call_generator, clip_digest
 from testbed.loop.inputs import ShotInputs, saved_key
-from testbed.loop.shot_files import ShotMaker, record_of, save_png
+from testbed.loop.shots import ShotMaker, call_generator, clip_digest, record_of, save_png
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import NO_KEYFRAME, RECOVERED, ShotRecord
 from testbed.store.run import clips_of, damaged_files
 from testbed.store.saved_shots import SavedShots
-from testbed.store.writing import RunStore
+from testbed.store.writer import RunStore
+from testbed.video.decode import Clip
 from testbed.video.pictures import png_of, read_picture
-from testbed.video.reading import Clip
 
 _POINTER = ("shot", "seconds", "box", "score", "hide")
 

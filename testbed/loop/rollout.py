@@ -7,18 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from stories.errors import MemreelError, pluralise
-from stories.notices import inform
+from memreel.common.errors import ContractError, MemreelError, is_retryable, pluralise, reworded
+from memreel.common.log import inform
 from testbed.contracts import Memory, StreamingGenerator
 from testbed.disk.lock import BusyError
-from testbed.errors import ContractError, is_retryable, reworded
-from testbed.loop.memory_player import MemoryPlayer, closing_memory
+from testbed.loop.memory import MemoryRunner, closing_memory
 from testbed.loop.repair import reconsider, repair_pictures
-from testbed.loop.shot_files import ShotMaker
+from testbed.loop.shots import ShotMaker
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import ShotRecord
 from testbed.store.run import FAILURES
-from testbed.store.writing import RunStore
+from testbed.store.writer import RunStore
 
 #: Before a retry. Each further wait is three times as long.
 FIRST_WAIT_SECONDS = 3.0
@@ -69,7 +68,7 @@ class Rollout:
         if self._intact_until() == planned and store.records[-1].was_observed:
             return
         with closing_memory(self.new_memory()) as memory:
-            player, start = MemoryPlayer(memory, store.manifest, store.folder, store.story), 0
+            player, start = MemoryRunner(memory, store.manifest, store.folder, store.story), 0
             if isinstance(source := self.maker.source, StreamingGenerator):
                 if store.records:
                     inform(f"{store.folder}: the generator plays the saved shots again first.")
@@ -80,7 +79,7 @@ class Rollout:
             for index in range(start, planned):
                 self._play_shot(player, index)
 
-    def _play_shot(self, memory: MemoryPlayer, index: int) -> None:
+    def _play_shot(self, memory: MemoryRunner, index: int) -> None:
         """Select, generate, save and observe."""
         self._at = index
         maker, watch = self.maker, Stopwatch()
@@ -112,7 +111,7 @@ class Rollout:
         if is_new:
             self.on_shot(record)
 
-    def _catch_up(self, memory: MemoryPlayer) -> int:
+    def _catch_up(self, memory: MemoryRunner) -> int:
         """Bring the memory past the intact shots, and return their number."""
         records = self.store.records[: self._intact_until()]
         first_code = next(iter(self.store.manifest.code.get("memory", ())), None)

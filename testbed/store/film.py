@@ -8,8 +8,8 @@ import numpy as np
 from PIL.Image import Image
 
 from testbed.store.run import FILM, Run
-from testbed.video.encoding import join_clips, write_timed
-from testbed.video.reading import decode
+from testbed.video.decode import decode
+from testbed.video.encode import join_clips, write_timed
 
 
 def join_film(run: Run, path: Path | None = None) -> Path | None:

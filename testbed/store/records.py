@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from stories.secrets import without_secrets
+from memreel.common.secrets import redact
 from testbed.contracts import Box
 from testbed.disk.files import FORMAT
 from testbed.identity import Identity
-from testbed.store.upgrades import upgraded_manifest
+from testbed.migration import upgraded_manifest
 
 #: Stands for the revision of a model that was built without its weights.
 RANDOM_WEIGHTS = "random weights"
@@ -187,7 +187,7 @@ class Manifest(_Stored):
     @field_validator("identity", "config", "models", "aliases", "restated")
     @classmethod
     def _hide_secrets(cls, settings: dict[str, Any], field: ValidationInfo) -> Any:
-        return without_secrets(settings, name_variables=field.field_name == "config")
+        return redact(settings, name_variables=field.field_name == "config")
 
     @property
     def full_identity(self) -> Identity:

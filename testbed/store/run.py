@@ -1,6 +1,7 @@
 """Reading a saved run."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -10,17 +11,17 @@ from pathlib import Path
 from PIL import Image
 from pydantic import ValidationError
 
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import read_document, validated
 from stories.camera.route import Route
-from stories.errors import MemreelError
 from stories.gold import SAVED, Gold
 from stories.story import GivenPicture, Prompt, Story
-from stories.textfiles import read_document, validated
-from testbed.disk.files import check_format, file_digest, read_lines
-from testbed.store.containment import check_links, check_paths
+from testbed.disk.files import check_format, hash_file, read_lines
+from testbed.disk.set_aside import SET_ASIDE
 from testbed.store.records import Manifest, ShotRecord
+from testbed.video.decode import VIDEO_SUFFIXES, Clip
 from testbed.video.photos import read_photo
 from testbed.video.pictures import read_picture
-from testbed.video.reading import Clip
 
 MANIFEST = "manifest.json"
 MANIFEST_COPY = "shots/manifest.copy.json"
@@ -210,9 +211,58 @@ def damaged_files(folder: Path, record: ShotRecord) -> list[str]:
     return [
         name
         for name, digest in record.sha256.items()
-        if name in missing or file_digest(Path(os.path.normpath(folder / name))) != digest
+        if name in missing or hash_file(Path(os.path.normpath(folder / name))) != digest
     ]
 
 
 def is_intact(folder: Path, record: ShotRecord) -> bool:
     return not damaged_files(folder, record)
+
+
+_NAME = r"(?!\.\.?/)[^/\0]+"
+_OWN = rf"shots/\d+/(?!\.){_NAME}"
+# A run's own file; a parent's, seen from its branch; or footage, which conditions share.
+_FILE = re.compile(
+    rf"{_OWN}|(\.\./){{6}}{_NAME}/{_NAME}/seed_\d+/{_OWN}"
+    r"|(\.\./){3}_segments/([0-9a-f]+-\d+/-?[\d.]+--?[\d.]+\.mp4|replayed/[0-9a-f]+\.\w+)"
+)
+
+
+def check_paths(folder: Path, record: ShotRecord) -> None:
+    for name in {*record.files, *record.sha256}:
+        is_shared_link = (
+            name.startswith("..") and Path(os.path.normpath(folder / name)).is_symlink()
+        )
+        if not _FILE.fullmatch(name) or is_shared_link:
+            raise MemreelError(
+                f"{folder}: shot {record.shot} names {name}, which is outside the run. "
+                "Ask for a copy of the study that holds its own files."
+            )
+    if Path(record.clip).suffix.lower() not in VIDEO_SUFFIXES:
+        raise MemreelError(
+            f"{folder}: the clip of shot {record.shot}, {record.clip}, is not a plain video file. "
+            "Ask for a copy of the study that holds its own files."
+        )
+
+
+def check_links(folder: Path) -> None:
+    """Refuse a link inside a run that leads further than another run of its study."""
+    pending, real = [folder] if folder.is_dir() else [], folder.resolve()
+    while pending:
+        for entry in os.scandir(pending.pop()):
+            if entry.is_symlink():
+                target = Path(os.path.realpath(entry))
+                inside = os.path.relpath(target, real / ".." / ".." / "..")
+                if not (target.is_relative_to(real) or re.match(rf"({_NAME}/){{2}}seed_", inside)):
+                    raise outward(Path(entry))
+            elif entry.is_dir() and entry.name != SET_ASIDE:
+                pending.append(Path(entry))
+
+
+def check_inside(study: Path, path: Path) -> None:
+    if not path.resolve().is_relative_to(study.resolve()):
+        raise outward(path)
+
+
+def outward(path: Path) -> MemreelError:
+    return MemreelError(f"{path} leads out of the study through a link. Remove the link.")

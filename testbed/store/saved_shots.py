@@ -13,9 +13,8 @@ from pathlib import Path
 from stories.story import Story
 from testbed.disk import files
 from testbed.disk.set_aside import SET_ASIDE
-from testbed.store.containment import check_paths
 from testbed.store.records import ShotRecord
-from testbed.store.run import readable_records, shot_folder
+from testbed.store.run import check_paths, readable_records, shot_folder
 
 COPY = "record.json"
 
@@ -63,7 +62,7 @@ class SavedShots:
         prompt = self.story.prompts[index]
         # Stored shots hold this digest, so a new field of Prompt must not enter it.
         told = prompt.segment_id, prompt.text, prompt.duration, prompt.start
-        return files.json_digest([self._histories[index], told])[:16]
+        return files.hash_json([self._histories[index], told])[:16]
 
     def append(self, record: ShotRecord) -> None:
         self._histories.append(self.context() + record.sha256[record.clip])
@@ -99,7 +98,7 @@ class SavedShots:
 
     def write_copy(self, record: ShotRecord, context: str) -> None:
         content = {"record": record.model_dump(mode="json"), "context": context}
-        document = {"format": files.FORMAT, **content, "checksum": files.json_digest(content)}
+        document = {"format": files.FORMAT, **content, "checksum": files.hash_json(content)}
         files.write_text(shot_folder(self.folder, record.shot) / COPY, files.json_line(document))
 
 
@@ -114,7 +113,7 @@ def _read_copy(folder: Path, index: int) -> tuple[ShotRecord | None, str]:
         document = json.loads((shot_folder(folder, index) / COPY).read_bytes())
         content = {key: document[key] for key in ("record", "context")}
         record = ShotRecord.model_validate(content["record"])
-        if files.json_digest(content) == document["checksum"] and record.shot == index:
+        if files.hash_json(content) == document["checksum"] and record.shot == index:
             check_paths(folder, record)
             return record, content["context"]
     return None, ""

@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from stories.errors import MemreelError
-from testbed.video.reading import decode
+from memreel.common.errors import MemreelError
+from testbed.video.decode import decode
 from testbed.video.transitions import GradualTransitions
 
 #: The benchmark's limit.

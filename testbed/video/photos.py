@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
 
-from testbed.video.encoding import write_timed
+from testbed.video.encode import write_timed
 from testbed.video.pictures import GREY, open_picture, png_of, without_transparency
 
 #: So short that it gives one still at any rate that a bundled memory samples.

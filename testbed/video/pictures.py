@@ -11,7 +11,7 @@ import numpy as np
 from pi_heif import register_heif_opener
 from PIL import Image
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 
 #: Of a picture, or of a video's frame. An 8K frame has 33 million.
 MAX_PIXELS = 40_000_000

@@ -13,8 +13,8 @@ from PIL import Image
 
 from adapters.foreign.long_videos import Cutting, decoded_frames, read_boundaries, stretches
 from testbed import Clip, find_runs
-from testbed.video.reading import decode
-from testbed.video.splitting import Cutter
+from testbed.video.decode import decode
+from testbed.video.split import Cutter
 from tests.support.data import prompts_file
 from tests.support.runs import analysis
 from tests.support.videos import steady

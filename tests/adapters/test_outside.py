@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from memreel.engine.config.composing import options_of
+from memreel.config.compose import options_of
 from testbed import Run
 from tests.support.data import ROOT, prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, outcome, records

@@ -8,8 +8,8 @@ import textwrap
 
 import pytest
 
+from memreel.common.errors import PACKAGES
 from testbed import find_runs
-from testbed.errors import PACKAGES
 from tests.support.data import ROOT, prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, analysis, records
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from analysis.annotation.decisions import Decision, apply_decision
-from analysis.annotation.draft import Draft, Segment
+from analysis.annotation.draft import Draft, DraftSegment
 from analysis.annotation.review import Review
 from stories import load_stories
 from tests.support.films import accept_all, page_data, write_film
@@ -52,7 +52,7 @@ class Film:
 def film(memreel, tmp_path):
     write_film(tmp_path / "home.mp4", [(12, "Ada")])
     (draft := Draft()).add("Ada", "character"), draft.add("Bo", "character")
-    draft.segments = [Segment((t, t + 1), "Ada calls Bo.", (ADA,)) for t in range(12)]
+    draft.segments = [DraftSegment((t, t + 1), "Ada calls Bo.", (ADA,)) for t in range(12)]
     (tmp_path / "v.json").write_text(json.dumps(draft.document()))
     (film := Film(memreel, tmp_path / "d")).annotate("--draft", "v.json", "--sample", 3)
     return film
@@ -170,14 +170,14 @@ def test_the_interval_covers_the_error_wherever_corrections_are_made(rate, by_ha
         truth = [(ADA,) * (roll.random() < 0.5) for _ in range(80)]
         for at, cast in enumerate(truth):
             said = (ADA,) * (not cast) if roll.random() < rate else cast
-            first.segments.append(Segment((at, at + 1), "Ada, or not.", said))
+            first.segments.append(DraftSegment((at, at + 1), "Ada, or not.", said))
         # A second model that notices half of the mistakes.
         second = {(at, at + 1): cast for at, cast in enumerate(truth) if roll.random() < 0.5}
         facts = (0, 80), str(film), 20, second
         queue, edited = Review([first], *facts, []).queue, deepcopy(first)
         for at in {"none": [], "queue": queue}.get(by_hand, range(0, 80, 2)):
             cast = () if by_hand == "spoil" else truth[at]
-            edited.segments[at] = Segment((at, at + 1), "Ada, or not.", cast)
+            edited.segments[at] = DraftSegment((at, at + 1), "Ada, or not.", cast)
         final, versions = deepcopy(edited), [first, edited]
         given = (Decision(span=(at, at + 1), present=truth[at]) for at in queue)
         decisions = [apply_decision(final, decision, versions, []) for decision in given]

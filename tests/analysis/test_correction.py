@@ -14,7 +14,7 @@ from analysis.judges.verdicts import read_verdicts
 from analysis.rates.outcomes import seen_in
 from benchmarks.correction import coverage
 from testbed import find_runs
-from testbed.judging import Subject
+from testbed.judge import Subject
 from tests.support.runs import analysis
 
 

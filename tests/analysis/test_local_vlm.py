@@ -11,10 +11,10 @@ from PIL import Image, ImageDraw
 from adapters.hub.checkpoints import Checkpoint
 from analysis.judges.local_vlm import LocalVlmJudge
 from analysis.judges.verdicts import judge_labels, read_verdicts
-from memreel.engine.config.overrides import parse_words
-from memreel.engine.study.scoring import compose_scoring
+from memreel.config.overrides import parse_words
+from memreel.scoring.score import compose_scoring
 from testbed import MemreelError, find_runs
-from testbed.judging import Candidate, Question
+from testbed.judge import Candidate, Question
 from tests.support.sweeps import free_port
 
 SHORT = ["stories=last_ferry", "video.frames=3", "video.fps=1"]
@@ -121,7 +121,7 @@ def test_same_entity_attribute_and_branch(memreel, local, loads, tmp_path):
 
 
 def test_a_branch_s_judge_and_generator_take_turns(memreel, local, loads, monkeypatch):
-    monkeypatch.setattr("memreel.engine.branch.choosing._shots", lambda *_: [2])
+    monkeypatch.setattr("memreel.branch.select._shots", lambda *_: [2])
     monkeypatch.setattr("generators.runtime._pipelines", pipelines := {"video": object()})
     memreel("rollout", "memory=recency", *SHORT, "shots=4", "out=a")
     words = ["--failure", "missed", "--references", "none"]

@@ -12,8 +12,8 @@ from analysis.journal import Journal
 from analysis.measure_files import measure_path
 from analysis.revisit.leaderboard import leaderboard
 from analysis.revisit.results import ClipResult, ModelResults
-from memreel.engine.config.overrides import parse_words
-from memreel.engine.study.scoring import compose_scoring
+from memreel.config.overrides import parse_words
+from memreel.scoring.score import compose_scoring
 from stories import load_stories
 from testbed import MemreelError, find_runs
 from tests.support.data import skeleton, write_json

@@ -11,9 +11,9 @@ from analysis.rates.evidence import Evidence, EvidenceScorer, evidence_against_o
 from analysis.rates.outcomes import outcome_counts
 from stories import load_stories
 from stories.skeletons.compiler import compile_skeleton
-from stories.skeletons.prompting import story_of
+from stories.skeletons.prompts import story_of
 from stories.skeletons.schema import Skeleton
-from testbed.judging import FOLLOW_UPS, Answer, Verdict
+from testbed.judge import FOLLOW_UPS, Answer, Verdict
 from testbed.store.records import ReferenceRecord
 from tests.support.data import skeleton
 

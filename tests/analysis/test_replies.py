@@ -19,7 +19,7 @@ from analysis.judges.vlm import VlmJudge
 from memories.ledger.llm_reader import LlmReader
 from memories.ledger.record import Record
 from testbed import MemreelError
-from testbed.judging import Candidate, Question
+from testbed.judge import Candidate, Question
 from tests.support.chat_server import completion, everyone_present, ids_in, serving
 from tests.support.runs import analysis, wait_until
 

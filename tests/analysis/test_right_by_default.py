@@ -9,7 +9,7 @@ import pytest
 from analysis.judges import replies
 from analysis.judges.verdicts import judge_labels
 from analysis.revisit.results import ClipResult
-from stories.sheets import sheet_text
+from memreel.common.sheets import sheet_text
 from testbed import find_runs
 from tests.support.chat_server import completion, everyone_present, ids_in, serving
 from tests.support.data import skeleton, write_json

@@ -9,7 +9,7 @@ from analysis.stats.intervals import Resampler
 from analysis.stats.sequential import pocock_level
 from analysis.stats.summary import Comparison
 from benchmarks.coverage import stopping
-from stories.order import shuffled
+from stories.readers.load import shuffled
 from tests.support.runs import analysis
 
 

@@ -139,7 +139,7 @@ def test_a_tie_is_no_difference_only_if_its_whole_interval_is_within_the_effect(
 
 def test_a_file_of_results_may_be_larger_than_any_input(memreel, tmp_path, monkeypatch):
     frozen(memreel, tmp_path, SWEEP)
-    monkeypatch.setattr("stories.textfiles.MAX_JSON_VALUES", 100)
+    monkeypatch.setattr("memreel.common.user_files.MAX_JSON_VALUES", 100)
     with (tmp_path / "found.json").open("a") as file:
         file.write(" " * 2**26)
     assert "0.700" in memreel("tables", "found.json").out

@@ -15,7 +15,7 @@ from adapters.servers import chat
 from analysis.judges import replies
 from analysis.judges.vlm import VlmJudge
 from testbed import Clip
-from testbed.judging import Candidate, Question
+from testbed.judge import Candidate, Question
 from tests.support.chat_server import completion, everyone_present, ids_in, serving, words_of
 from tests.support.runs import analysis
 from tests.support.videos import number_of, steady

@@ -7,18 +7,18 @@ from PIL import Image
 from adapters.models.regions import padded, regions
 from generators import CutoutPainter, Pan
 from generators.cutout.backdrops import settings
-from generators.cutout.casting import Casting
+from generators.cutout.cast import Casting
 from generators.cutout.exact import confusions
-from generators.cutout.looks import COLOURS, PUPPET_FORMS, Figure
+from generators.cutout.layout import paint
+from generators.cutout.looks import COLOURS, PUPPET_FORMS, CutoutFigure
 from generators.cutout.mentions import mentions
 from generators.cutout.props import natural_colour
 from generators.cutout.recognition import see
-from generators.cutout.staging import paint
 from generators.cutout.vocabulary import glyphs
-from stories.readers.loading import load_stories
+from stories.readers.load import load_stories
 from testbed import Clip, ReferenceImage
 from testbed.loop.references import crop
-from testbed.video.encoding import write_clip
+from testbed.video.encode import write_clip
 from tests.support.data import skeleton, write_json
 from tests.support.runs import NOISE, PARTS, analysis
 
@@ -59,7 +59,7 @@ def random_person(roll):
     look |= {trait: roll.choice(COLOURS) for trait in ("colour", "hair", "headwear_colour")}
     if look["headwear"] == "none":
         del look["headwear_colour"]
-    return Figure(
+    return CutoutFigure(
         look | {"shape": "person", "pose": "standing", "skin": roll.choice(["light", "dark"])}
     )
 
@@ -72,7 +72,7 @@ def test_scenes_are_read_back_from_compressed_moving_frames(tmp_path):
             "mark": "none",
             "colour": roll.choice(COLOURS),
         }
-        figures = [random_person(roll), Figure(thing, roll.choice([1, 1, 3]))]
+        figures = [random_person(roll), CutoutFigure(thing, roll.choice([1, 1, 3]))]
         place = {"setting": setting, "colour": roll.choice(COLOURS)}
         write_clip(
             tmp_path / "a.mp4", Pan(frames=3).animate(paint(figures, place), "", seed).frames, 1

@@ -16,7 +16,7 @@ import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from adapters.machine.offloading import Offloader
+from adapters.machine.offload import Offloader
 from generators import FluxKlein, WanImageToVideo, prompt_cache, runtime
 from testbed import MemreelError, ReferenceImage
 from tests.support.chat_server import serving

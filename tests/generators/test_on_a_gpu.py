@@ -10,12 +10,13 @@ from PIL import Image
 
 from adapters import PromptEncoder
 from adapters.hub import random_weights
-from adapters.machine import gpu_turns, offloading
+from adapters.machine import gpu_turns
+from adapters.machine import offload as offloading
 from generators import FluxKlein, WanImageToVideo, diffusion, prompt_cache
 from testbed import find_runs
 from testbed.background import in_background
+from testbed.components import Work
 from testbed.loop.stopwatch import Stopwatch
-from testbed.parts import Work
 from tests.support.chat_server import everyone_present, serving
 from tests.support.data import prompts_file
 from tests.support.pretend_gpu import pretend_gpu
@@ -125,7 +126,7 @@ def mixed_dtypes_that_a_cpu_takes(monkeypatch):
 
 
 def frames_not_copied(monkeypatch):
-    monkeypatch.setattr("testbed.video.encoding._on_host", np.asarray)
+    monkeypatch.setattr("testbed.video.encode._on_host", np.asarray)
 
 
 def noise_from_the_hosts_generator(monkeypatch):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from memories import History
 from testbed import Clip, Reference, Shot
-from testbed.video.encoding import write_clip
+from testbed.video.encode import write_clip
 from tests.memories.test_policies import Encoder, dot, vector
 from tests.support.data import ROOT, write_json
 from tests.support.runs import NOISE, outcome, records

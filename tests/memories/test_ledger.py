@@ -17,7 +17,7 @@ from memories import Ledger
 from memories.ledger.memory import IDEAS
 from testbed import Clip, Shot
 from testbed.loop.references import cut_references
-from testbed.video.encoding import write_clip
+from testbed.video.encode import write_clip
 from tests.support.data import write_json
 from tests.support.runs import analysis, outcome
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from benchmarks.reading import default_reader
 from memories import NameLookup
-from memories.ledger.bookkeeping import Bookkeeper
 from memories.ledger.entailment_reader import EntailmentReader
 from memories.ledger.llm_reader import LlmReader
+from memories.ledger.tracker import EntityTracker
 from stories import load_stories
 from testbed import Clip, MemreelError, Shot
 from tests.support.chat_server import completion, serving, words_of
@@ -24,7 +24,7 @@ OPENING = [
 
 
 def books_after(prompts, reader=None, **options):
-    books = Bookkeeper(reader or default_reader(), **options)
+    books = EntityTracker(reader or default_reader(), **options)
     for index, prompt in enumerate(prompts):
         books.enter(Shot(index, prompt))
     return books
@@ -177,7 +177,7 @@ def test_a_language_model_reads_once_per_shot_and_its_slips_are_caught():
 
 
 def places(*prompts):
-    books = Bookkeeper(default_reader())
+    books = EntityTracker(default_reader())
     return [
         (books.enter(Shot(i, prompt)), books.record.place)[1] for i, prompt in enumerate(prompts)
     ]

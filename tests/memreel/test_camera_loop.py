@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from generators import Room
 from memories import FieldOfView, NearestPose
 from stories.camera.paths import closed_path
-from stories.readers.loading import BUNDLED
+from stories.readers.load import BUNDLED
 from testbed import Camera, Clip, ReferenceImage, Run, Shot, find_runs
 from tests.support import rendered_rooms
 from tests.support.runs import NOISE, analysis, committed, outcome, start, wait_until

@@ -10,10 +10,9 @@ import pytest
 
 import memreel as library
 from adapters import FrameEncoder
-from adapters.hub import digests
 from adapters.plugins.loading import reload_plugins
 from stories import load_stories
-from testbed import find_runs
+from testbed import find_runs, hashes
 from testbed.loop.stopwatch import Stopwatch
 from tests.support.data import prompts_file, skeleton, write_json
 from tests.support.runs import NOISE, analysis, clips_below
@@ -197,8 +196,8 @@ def test_a_fingerprint_shares_shots_between_commands_unless_they_are_flagged(
 def test_a_file_that_a_setting_names_is_digested_whole_and_once(
     memreel, tuned, tmp_path, monkeypatch
 ):
-    read, whole = [], digests.file_digest
-    monkeypatch.setattr(digests, "file_digest", lambda path: read.append(path) or whole(path))
+    read, whole = [], hashes.hash_file
+    monkeypatch.setattr(hashes, "hash_file", lambda path: read.append(path) or whole(path))
     tuned += ["generator=v1/tuned.py:Tuned", "generator.weights=v2/w"]
     memreel(*tuned, "shots=1")
     memreel(*tuned, "shots=1")

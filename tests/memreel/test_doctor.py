@@ -10,8 +10,8 @@ import torch
 from adapters.hub.checkpoints import Checkpoint
 from adapters.machine.work_counter import count_work
 from memreel.cli import doctor
-from memreel.engine.rollout.prediction import GIB
-from testbed.parts import Work
+from memreel.rollouts.prediction import GIB
+from testbed.components import Work
 
 pytestmark = pytest.mark.models
 

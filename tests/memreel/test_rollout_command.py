@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from adapters.plugins.loading import locate
-from memreel.engine.config.composing import CONF, compose_sweep, options_of
-from memreel.engine.config.overrides import parse_words
-from memreel.engine.rollout.planning import plan
-from testbed.identity import flattened
+from memreel.config.compose import CONF, compose_sweep, options_of
+from memreel.config.overrides import parse_words
+from memreel.rollouts.plan import plan
+from testbed.identity import flatten
 from tests.support.data import ROOT, prompts_file
 from tests.support.manual import follow_the_tutorial
 from tests.support.runs import NOISE, committed, outcome
@@ -126,7 +126,7 @@ def test_every_packaged_option_composes_and_names_a_class():
     for group in (path.name for path in CONF.iterdir() if path.is_dir() and path.name[0] != "_"):
         for option in options_of(group) if group != "sweep" else []:
             (setting,) = composed([f"{group}={option}"])
-            targets = [v for k, v in flattened(setting.config).items() if k.endswith("_target_")]
+            targets = [v for k, v in flatten(setting.config).items() if k.endswith("_target_")]
             assert all(callable(locate(target)) for target in targets)
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from memreel.engine.rollout import launchers
-from memreel.engine.study import sharing
-from stories import secrets
+from memreel import share
+from memreel.common import secrets
+from memreel.rollouts import launch
 from testbed import find_runs
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
@@ -84,7 +84,7 @@ def test_a_secret_is_in_no_file_and_a_new_one_resumes(memreel, monkeypatch, word
      {"model": "org/hf_model_with_a_long_name"}, {"url": "http://host:8000/v1?version=2024"}],
 )  # fmt: skip
 def test_ordinary_settings_are_not_taken_for_secrets(settings):
-    assert secrets.without_secrets(settings) == settings
+    assert secrets.redact(settings) == settings
 
 
 def test_a_secret_names_no_condition_but_a_folder_named_so_goes_on(memreel, tmp_path):
@@ -114,11 +114,11 @@ def test_a_key_goes_only_to_the_server_that_it_was_named_for(memreel, study, mon
 
 
 def test_a_launchers_files_hold_no_secret(tmp_path):
-    secrets.remember_secrets({"password": PASSWORD})
-    with launchers._typed_secrets_exported():
-        folder = launchers._handed_over([{"url": f"http://a:{PASSWORD}@b"}], tmp_path / "logs")
+    secrets.register_secrets({"password": PASSWORD})
+    with launch._typed_secrets_exported():
+        folder = launch._handed_over([{"url": f"http://a:{PASSWORD}@b"}], tmp_path / "logs")
         with (folder / "0").open("rb") as file:
-            assert launchers._Unpickler(file).load() == {"url": f"http://a:{PASSWORD}@b"}
+            assert launch._Unpickler(file).load() == {"url": f"http://a:{PASSWORD}@b"}
     assert PASSWORD not in everything_in(folder)
 
 
@@ -133,7 +133,7 @@ def test_a_copy_of_an_older_study_has_no_secret_or_absolute_path(memreel, tmp_pa
 
 
 def test_a_copy_is_whole_or_absent(memreel, study, monkeypatch):
-    copy = sharing._copy
+    copy = share._copy
 
     def failing(run, folder):
         assert not Path("copy").exists()
@@ -141,7 +141,7 @@ def test_a_copy_is_whole_or_absent(memreel, study, monkeypatch):
             raise KeyboardInterrupt
         copy(run, folder)
 
-    monkeypatch.setattr(sharing, "_copy", failing)
+    monkeypatch.setattr(share, "_copy", failing)
     memreel("share", study, "--out", "copy", ok=False)
     assert not Path("copy").exists() and not list(Path().glob(".partial*"))
 

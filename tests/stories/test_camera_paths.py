@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from memreel.common.errors import MemreelError
 from stories import load_stories
 from stories.camera.paths import PATHS, closed_path
 from stories.camera.poses import angle
 from stories.camera.words import in_words
-from stories.errors import MemreelError
 from stories.readers.memobench import for_words_alone
 
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from memreel.common.errors import MemreelError
 from stories import load_stories
 from stories.camera.paths import closed_path
 from stories.camera.poses import read_trajectory
 from stories.camera.words import in_words
-from stories.errors import MemreelError
 from tests.stories.test_camera_paths import story_file
 
 #: Three units ahead, and then 90 degrees to the right.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from stories import MemreelError, load_stories
 from stories.last_seen import last_seen_plan
 from stories.skeletons.compiler import compile_skeleton
-from stories.skeletons.prompting import story_of, strip_looks
+from stories.skeletons.prompts import story_of, strip_looks
 from stories.skeletons.schema import Skeleton
 from tests.support.data import skeleton, write_json
 

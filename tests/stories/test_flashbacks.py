@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from analysis.judges.roster import roles
 from analysis.rates.outcomes import presence_counts
 from memories.ledger.record import Mention
-from memreel.engine.ingest.drafting import drafted
+from memreel.ingest.draft import drafted
 from stories import MemreelError, load_stories
 from stories.checks import check_story
 from stories.last_seen import last_seen_plan

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from memreel.engine import upgrades
+from memreel import upgrades
 from stories import load_stories
 from stories.names import mentions, names_found_by, names_in
-from stories.skeletons.prompting import strip_looks
+from stories.skeletons.prompts import strip_looks
 from testbed import find_runs
 from tests.support.data import write_json
 from tests.support.runs import NOISE

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from memreel.common.errors import MemreelError
 from stories import load_stories
 from stories.checks import check_story
-from stories.errors import MemreelError
-from stories.skeletons.prompting import strip_looks
+from stories.skeletons.prompts import strip_looks
 from tests.support.data import write_json
 from tests.support.runs import analysis
 

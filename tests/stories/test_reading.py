@@ -5,10 +5,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from memreel.common.sheets import read_sheet, sheet_text
+from memreel.common.user_files import read_text
 from stories import MemreelError, load_stories
-from stories.sheets import read_sheet, sheet_text
 from stories.skeletons.stresses import coverage
-from stories.textfiles import read_text
 from tests.support.data import skeleton, write_json
 
 PROMPTS = ["Zoë waves, twice", "No"]

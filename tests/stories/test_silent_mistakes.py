@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
+from memreel.common.errors import MemreelError
 from stories import load_stories
-from stories.errors import MemreelError
 from tests.support.data import skeleton, write_json
 
 

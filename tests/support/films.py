@@ -7,7 +7,7 @@ import json
 import numpy as np
 from PIL import Image
 
-from testbed.video.encoding import write_clip
+from testbed.video.encode import write_clip
 from tests.support.chat_server import completion, words_of
 
 #: Each shot's seconds, and its cast. Ada is the red channel, and Bo the blue.

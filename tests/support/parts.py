@@ -10,7 +10,7 @@ from PIL import Image
 
 from memories import Recency
 from testbed import Reference, Rendering
-from testbed.judging import Answer, Verdict
+from testbed.judge import Answer, Verdict
 
 LAMPS = {"Red": 0, "Blue": 2}
 

@@ -11,7 +11,7 @@ import numpy as np
 import openpyxl
 from PIL import Image, ImageDraw
 
-from testbed.video.encoding import write_clip
+from testbed.video.encode import write_clip
 
 WIDTH, HEIGHT, FRAMES, FPS = 320, 180, 49, 4
 CAMERA = np.array([[220, 0, WIDTH / 2], [0, 220, HEIGHT / 2], [0, 0, 1.0]])

@@ -20,8 +20,8 @@ from hypothesis.stateful import (
 
 from memreel.cli import main
 from testbed.disk import files
-from testbed.store.finding import survey
-from testbed.store.writing import RunStore
+from testbed.store.find import survey
+from testbed.store.writer import RunStore
 from tests.support.runs import clips_below
 from tests.support.videos import steady
 

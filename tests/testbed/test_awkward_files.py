@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 from adapters.foreign.long_videos import read_boundaries
+from memreel.common.errors import MemreelError
 from stories import load_stories
-from stories.errors import MemreelError
 from testbed import Clip, find_runs
-from testbed.disk.files import file_digest
-from testbed.video.encoding import join_clips
+from testbed.disk.files import hash_file
+from testbed.video.encode import join_clips
 from testbed.video.pictures import read_picture
 from tests.support.runs import records
 
@@ -75,7 +75,7 @@ def test_a_playlist_is_no_clip(memreel, study, playlist, name):
     first, *rest = records(run.folder)
     del first["sha256"][first["clip"]]
     first["clip"] = f"shots/0000/{name}"
-    first["sha256"][first["clip"]] = file_digest(clip)
+    first["sha256"][first["clip"]] = hash_file(clip)
     (run.folder / "shots.jsonl").write_text("".join(json.dumps(r) + "\n" for r in (first, *rest)))
     for read in (lambda: Clip.open(clip), lambda: join_clips(Path("joined.mp4"), [clip])):
         with pytest.raises(MemreelError, match="not a video"):

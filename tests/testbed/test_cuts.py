@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from testbed.video.cuts import find_cuts
-from testbed.video.encoding import write_clip
+from testbed.video.encode import write_clip
 
 FPS = 12
 TIMES = np.arange(8 * FPS)[:, None, None, None] / FPS

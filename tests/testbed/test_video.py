@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testbed import Clip, MemreelError
-from testbed.video.encoding import join_clips, write_clip
-from testbed.video.splitting import Cutter
+from testbed.video.encode import join_clips, write_clip
+from testbed.video.split import Cutter
 from tests.support.videos import number_of, numbered, steady, write_numbered
 
 

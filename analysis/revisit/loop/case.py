@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from analysis.revisit.compute import NotApplicableError, Values
+from analysis.revisit.find_files import files_below
 from analysis.revisit.frames import Frames, Pixels, content_digest
 from analysis.revisit.loop import vipe
-from analysis.revisit.loop.pairing import Pair, Pairing, pair_up
+from analysis.revisit.loop.frame_pairs import FramePair, FramePairs, pair_up
 from analysis.revisit.loop.track import Track
-from analysis.revisit.measuring import NotApplicableError, Values
-from analysis.revisit.walking import files_below
+from memreel.common.errors import MemreelError
 from stories.camera.poses import Floats
-from stories.errors import MemreelError
 
 _VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi")
 
@@ -47,17 +47,17 @@ class LoopCase:
         return self.track.frame_numbers / self.frames.fps
 
     @cached_property
-    def pairing(self) -> Pairing:
+    def pairing(self) -> FramePairs:
         return pair_up(self.track.poses, self.seconds)
 
-    def scored_pairs(self) -> list[Pair]:
+    def scored_pairs(self) -> list[FramePair]:
         numbers = self.track.frame_numbers
         pairs = [pair for pair in self.pairing.scored if numbers[pair.second] < len(self.frames)]
         if not pairs:
             raise NotApplicableError("No two poses of the video lie a second apart.")
         return pairs
 
-    def views(self, pair: Pair) -> tuple[Pixels, Pixels]:
+    def views(self, pair: FramePair) -> tuple[Pixels, Pixels]:
         numbers = self.track.frame_numbers
         return self.frames[numbers[pair.first]], self.frames[numbers[pair.second]]
 

@@ -7,9 +7,9 @@ from typing import Any
 import cv2
 import numpy as np
 
+from analysis.revisit.compute import Values
 from analysis.revisit.frames import Pixels
 from analysis.revisit.loop.case import LoopCase
-from analysis.revisit.measuring import Values
 from analysis.revisit.pixels import grey
 from stories.camera.poses import Floats
 

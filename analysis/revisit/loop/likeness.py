@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.frames import Pixels
 from analysis.revisit.loop.case import LoopCase
-from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.pixels import clamp, ssim
 from stories.camera.poses import Floats
 

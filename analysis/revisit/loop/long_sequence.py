@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from analysis.revisit.compute import Values
 from analysis.revisit.frames import Frames, Pixels
 from analysis.revisit.loop.case import LoopCase
-from analysis.revisit.measuring import Values
 from analysis.revisit.pixels import shrunk
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 
 
 def chunk_ranges(count: int, fps: float) -> list[range]:

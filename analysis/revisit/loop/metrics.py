@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from analysis.revisit.compute import RevisitMetric, Values
 from analysis.revisit.loop import closure, likeness, long_sequence, older, scene
 from analysis.revisit.loop.case import LoopCase
-from analysis.revisit.loop.pairing import returns_strictly
-from analysis.revisit.measuring import Metric, Values
+from analysis.revisit.loop.frame_pairs import returns_strictly
 
 
 def _gate(case: LoopCase) -> Values:
@@ -17,16 +17,16 @@ def _strict_gate(case: LoopCase) -> Values:
     return {"memory_return_gate_strict": float(passed)}
 
 
-def _of(prefix: str, compute: Callable[..., Values], *models: str) -> Metric[LoopCase]:
-    return Metric(compute.__name__, (prefix + compute.__name__,), compute, models)
+def _of(prefix: str, compute: Callable[..., Values], *models: str) -> RevisitMetric[LoopCase]:
+    return RevisitMetric(compute.__name__, (prefix + compute.__name__,), compute, models)
 
 
-METRICS: list[Metric[LoopCase]] = [
-    Metric("gate", ("memory_return_gate",), _gate),
-    Metric("strict_gate", ("memory_return_gate_strict",), _strict_gate),
-    Metric("scene_f1", ("memory_scene_f1", "memory_scene_f1_ungated"), scene.scene_f1),
+METRICS: list[RevisitMetric[LoopCase]] = [
+    RevisitMetric("gate", ("memory_return_gate",), _gate),
+    RevisitMetric("strict_gate", ("memory_return_gate_strict",), _strict_gate),
+    RevisitMetric("scene_f1", ("memory_scene_f1", "memory_scene_f1_ungated"), scene.scene_f1),
     _of("memory_", likeness.revisit_fidelity, "dino"),
-    Metric(
+    RevisitMetric(
         "geometric_closure",
         ("memory_geometric_closure", "memory_geometric_closure_all"),
         closure.geometric_closure,

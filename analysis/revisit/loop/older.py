@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.loop.case import LoopCase
+from analysis.revisit.loop.frame_pairs import passes_older_gate
 from analysis.revisit.loop.likeness import similarity
-from analysis.revisit.loop.pairing import passes_older_gate
 from analysis.revisit.loop.scene import compare
-from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.pixels import clamp, squared_error, ssim
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import read_document
 from stories.camera.poses import read_array
-from stories.errors import MemreelError
-from stories.textfiles import read_document
 
 _CLOUD_KEYS = (("pobs", "observation"), ("prev", "revisit"))
 

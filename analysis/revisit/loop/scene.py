@@ -5,8 +5,8 @@ import math
 import numpy as np
 import scipy
 
+from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.loop.case import LoopCase
-from analysis.revisit.measuring import NotApplicableError, Values
 from stories.camera.poses import Floats, angle
 
 _ROUNDS = 20

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memreel.common.errors import MemreelError
 from stories.camera.poses import (
     UNNAMED,
     Floats,
@@ -16,7 +17,6 @@ from stories.camera.poses import (
     read_array,
     read_trajectory,
 )
-from stories.errors import MemreelError
 
 _BESIDE_POSES = ("intrinsics.npy", "depth_metric.npy", "depth_valid_mask.npz", "frame_indices.npy")
 

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from analysis.revisit.results import ModelResults
-from stories.sheets import sheet_text
+from memreel.common.sheets import sheet_text
 from testbed.disk.files import FORMAT, json_text
 from testbed.disk.outputs import publish
 

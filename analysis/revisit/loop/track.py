@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from analysis.revisit.compute import NotApplicableError
 from analysis.revisit.loop.sidecar import Sidecar
 from analysis.revisit.loop.vipe import VipeFiles
-from analysis.revisit.measuring import NotApplicableError
 from stories.camera.poses import Floats, Numbers
-from testbed.video.reading import evenly_spaced
+from testbed.video.decode import evenly_spaced
 
 _FRAMES_PER_CLOUD = 8
 _POINTS_PER_FRAME = 4096

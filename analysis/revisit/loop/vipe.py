@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memreel.common.errors import MemreelError
 from stories.camera.poses import (
     Floats,
     Numbers,
@@ -18,7 +19,6 @@ from stories.camera.poses import (
     read_trajectory,
     stored_frame_numbers,
 )
-from stories.errors import MemreelError
 
 _DEFAULT_OUTPUT = "vipe_results"
 _LARGEST_MAP_MIB = 256

@@ -11,7 +11,7 @@ import scipy
 from PIL import Image
 
 from analysis.revisit import pixels
-from analysis.revisit.measuring import NotApplicableError, Values
+from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.phases import pick
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from analysis.revisit.measuring import Values
+from analysis.revisit.compute import Values
 from analysis.revisit.memobench.case import ClipCase
+from memreel.common.errors import MemreelError
 from stories.camera.poses import (
     Floats,
     angle,
@@ -14,7 +15,6 @@ from stories.camera.poses import (
     read_array,
     read_trajectory,
 )
-from stories.errors import MemreelError
 
 _LEAST_TURN_DEGREES = 10.0
 _LEAST_RMS_DEGREES = 5.0

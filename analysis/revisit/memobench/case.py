@@ -5,16 +5,16 @@ from typing import Any
 
 from PIL import Image
 
+from analysis.revisit.compute import Values
 from analysis.revisit.frames import Frames, Pixels, content_digest
 from analysis.revisit.image_series import is_out_of_text_order
-from analysis.revisit.measuring import Values
 from analysis.revisit.memobench.layout import Files
 from analysis.revisit.memobench.phases import Phases
-from analysis.revisit.memobench.reference import Reference
+from analysis.revisit.memobench.reference import ReferenceVideo
 from analysis.revisit.pixels import resized, shrunk
+from memreel.common.errors import MemreelError
 from stories.camera.poses import read_array
-from stories.errors import MemreelError
-from testbed.disk.files import json_digest
+from testbed.disk.files import hash_json
 
 LONGEST_SIDE = 640
 #: A reference's frames and its rows of intrinsics may differ a little in number.
@@ -26,7 +26,7 @@ class ClipCase:
         self.files, self._longest_side = files, longest_side
         self.id = files.id
         self.group = files.scene if files.split == "synthetic" else files.id
-        self._reference = Reference(files.reference)
+        self._reference = ReferenceVideo(files.reference)
         self._shrunk: dict[int, Pixels] = {}
         #: Work that several metrics need.
         self.shared: dict[str, Any] = {}
@@ -80,7 +80,7 @@ class ClipCase:
     @cached_property
     def digest(self) -> str:
         files = self.files
-        return json_digest([content_digest(files.generated, files.reference), files.boundaries])
+        return hash_json([content_digest(files.generated, files.reference), files.boundaries])
 
     def overview(self) -> tuple[Values, dict[str, Pixels]]:
         phases, files = self.phases, self.files

@@ -10,11 +10,11 @@ from analysis.revisit.memobench import columns
 from analysis.revisit.memobench.layout import Files
 from analysis.revisit.memobench.vqa import DIMENSIONS
 from analysis.revisit.results import ClipResult, ModelResults
-from stories.errors import MemreelError, short_list
-from stories.notices import warn
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.log import warn
+from memreel.common.sheets import Row, read_sheet, sheet_text
+from memreel.common.user_files import read_text
 from stories.readers.memobench import clip_id
-from stories.sheets import Row, read_sheet, sheet_text
-from stories.textfiles import read_text
 from testbed.disk.outputs import publish
 from testbed.disk.set_aside import set_aside
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from analysis.revisit.image_series import images_in
 from analysis.revisit.memobench.workbooks import read_table
-from stories.errors import MemreelError, short_list
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.sheets import Row
 from stories.readers.memobench import FOLDERS, SPLITS, camera_files, child, clip_id, metadata_file
-from stories.sheets import Row
 
 _WORKBOOK_COLUMNS = {
     "synthetic": ("video_folder", "exits", "re_enter"),

@@ -1,7 +1,7 @@
 """MemoBench's metrics, with the corrected ones beside them."""
 
+from analysis.revisit.compute import RevisitMetric
 from analysis.revisit.frames import content_digest
-from analysis.revisit.measuring import Metric
 from analysis.revisit.memobench import appearance, camera, motion, reappearance, vqa
 from analysis.revisit.memobench.case import ClipCase
 
@@ -35,35 +35,47 @@ def _question_files(case: ClipCase) -> object:
 
 
 #: Facts of the reference, which every row holds whatever was asked.
-INTRINSICS = Metric("intrinsics", ("fx", "fy"), camera.intrinsics, own_inputs=_intrinsics_file)
-METRICS: list[Metric[ClipCase]] = [
-    Metric("aesthetic", ("AestheticScore",), appearance.aesthetic, ("aesthetic_gelu",), revision=2),
-    Metric("image_quality", ("ImageQuality",), appearance.image_quality, ("clipiqa",)),
-    Metric("laplacian", ("ImageQualityLaplacian",), appearance.sharpness),
-    Metric("motion", ("TemporalScore",), motion.smoothness, ("raft",)),
-    Metric("motion_aligned", ("MotionSmoothnessAligned",), motion.aligned_smoothness, ("raft",)),
-    Metric("identity", ("ObjIdentityMean", "ObjIdentityMin"), appearance.identity, ("dino",)),
-    Metric(
+INTRINSICS = RevisitMetric(
+    "intrinsics", ("fx", "fy"), camera.intrinsics, own_inputs=_intrinsics_file
+)
+METRICS: list[RevisitMetric[ClipCase]] = [
+    RevisitMetric(
+        "aesthetic", ("AestheticScore",), appearance.aesthetic, ("aesthetic_gelu",), revision=2
+    ),
+    RevisitMetric("image_quality", ("ImageQuality",), appearance.image_quality, ("clipiqa",)),
+    RevisitMetric("laplacian", ("ImageQualityLaplacian",), appearance.sharpness),
+    RevisitMetric("motion", ("TemporalScore",), motion.smoothness, ("raft",)),
+    RevisitMetric(
+        "motion_aligned", ("MotionSmoothnessAligned",), motion.aligned_smoothness, ("raft",)
+    ),
+    RevisitMetric(
+        "identity", ("ObjIdentityMean", "ObjIdentityMin"), appearance.identity, ("dino",)
+    ),
+    RevisitMetric(
         "geometry",
         ("GeoConsistencyMean", "GeoConsistencyMin"),
         appearance.geometry,
         ("depth",),
         revision=2,
     ),
-    Metric(
+    RevisitMetric(
         "camera", (*CAMERA, "CameraTracking"), camera.camera, ("poses",), _pose_files, revision=2
     ),
     INTRINSICS,
-    Metric("image_reward", ("ImageRewardScore",), appearance.image_reward, ("reward",), _prompt),
-    Metric("revisit_sim", ("GTRevisitSim",), appearance.revisit_similarity, ("clip",), revision=2),
-    Metric("psnr", _by_phase("PSNR"), appearance.psnr, revision=2),
-    Metric("ssim", _by_phase("SSIM"), appearance.ssim, revision=2),
-    Metric("lpips", _by_phase("LPIPS"), appearance.lpips, ("lpips",), revision=2),
-    Metric("ors", ("ORS",), reappearance.ors, ("sam",), _sought),
-    Metric(
+    RevisitMetric(
+        "image_reward", ("ImageRewardScore",), appearance.image_reward, ("reward",), _prompt
+    ),
+    RevisitMetric(
+        "revisit_sim", ("GTRevisitSim",), appearance.revisit_similarity, ("clip",), revision=2
+    ),
+    RevisitMetric("psnr", _by_phase("PSNR"), appearance.psnr, revision=2),
+    RevisitMetric("ssim", _by_phase("SSIM"), appearance.ssim, revision=2),
+    RevisitMetric("lpips", _by_phase("LPIPS"), appearance.lpips, ("lpips",), revision=2),
+    RevisitMetric("ors", ("ORS",), reappearance.ors, ("sam",), _sought),
+    RevisitMetric(
         "ors_same_object", ("ORS_SameObject",), reappearance.same_object, ("sam", "dino"), _sought
     ),
-    Metric("vqa", tuple(vqa.DIMENSIONS.values()), vqa.vqa, ("vlm",), _question_files),
+    RevisitMetric("vqa", tuple(vqa.DIMENSIONS.values()), vqa.vqa, ("vlm",), _question_files),
 ]
 #: The leaderboard's names for the metrics behind its composite columns.
 ALIASES = {

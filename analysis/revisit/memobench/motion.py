@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.revisit.measuring import NotApplicableError, Values
+from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.memobench.appearance import SAMPLE_STEP
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.phases import Phases

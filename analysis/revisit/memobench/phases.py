@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stories.errors import MemreelError
+from memreel.common.errors import MemreelError
 
 FEWEST_FRAMES = 5
 

@@ -9,14 +9,14 @@ from typing import Any
 from PIL import Image
 
 from adapters.scorers.backbones import Mask
+from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.frames import Frames
 from analysis.revisit.image_series import images_in
-from analysis.revisit.measuring import NotApplicableError, Values
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.phases import pick
 from analysis.revisit.pixels import clamp
+from memreel.common.errors import MemreelError
 from stories.camera.poses import read_array
-from stories.errors import MemreelError
 from testbed.loop.references import crop
 
 _SMALLEST = 0.0005

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from analysis.revisit.image_series import Pixels, read_image, series_in
-from stories.errors import MemreelError
-from testbed.video.reading import decode, stored_frame_count
+from memreel.common.errors import MemreelError
+from testbed.video.decode import decode, stored_frame_count
 
 
-class Reference:
+class ReferenceVideo:
     def __init__(self, source: Path) -> None:
         self.source = source
 

@@ -13,12 +13,12 @@ from pydantic import BaseModel, Field, RootModel, field_validator
 
 from adapters.servers.chat import ChatClient, object_schema, picture, text
 from analysis.judges.replies import json_object, yes_or_no
-from analysis.revisit.measuring import NotApplicableError, Values
+from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.memobench.case import ClipCase
-from stories.errors import MemreelError
-from stories.sheets import read_sheet
-from stories.textfiles import read_document, validated
-from testbed.video.reading import evenly_spaced
+from memreel.common.errors import MemreelError
+from memreel.common.sheets import read_sheet
+from memreel.common.user_files import read_document, validated
+from testbed.video.decode import evenly_spaced
 
 DIMENSIONS = {
     "Instruction Following": "InstructionFollowing",
@@ -31,7 +31,7 @@ The pictures above are frames of one video, in order. Answer every question belo
 show. Reply with one JSON object: {"answers": {"<ID>": "Yes" or "No", ...}}."""
 
 
-class Question(BaseModel):
+class VqaQuestion(BaseModel):
     id: int = Field(alias="ID")
     dimension: str = Field(alias="Dimension")
     polarity: Literal["Positive", "Negative"] = Field("Positive", alias="Dimension Polarity")
@@ -44,13 +44,13 @@ class Question(BaseModel):
         return spellings.get(str(value).strip().lower(), value)
 
 
-def read_bank(path: Path) -> list[Question]:
+def read_bank(path: Path) -> list[VqaQuestion]:
     rows = read_sheet(path, ("final_questions",))
     try:
         listed = json.loads(rows[0].text("final_questions"))
     except (IndexError, ValueError) as error:
         raise MemreelError(f"{path}: `Final questions` must hold a JSON list.") from error
-    return validated(RootModel[list[Question]], listed, path).root
+    return validated(RootModel[list[VqaQuestion]], listed, path).root
 
 
 def answers_by_id(items: Any) -> dict[int, bool | None]:
@@ -75,7 +75,9 @@ def answers_by_id(items: Any) -> dict[int, bool | None]:
     return answers
 
 
-def scores(questions: Sequence[Question], answers: Mapping[int, bool | None]) -> dict[str, float]:
+def scores(
+    questions: Sequence[VqaQuestion], answers: Mapping[int, bool | None]
+) -> dict[str, float]:
     """Score each dimension. An unanswered question fails, so that leaving one out never pays."""
     passes = defaultdict(list)
     for question in questions:
@@ -96,7 +98,7 @@ class Answerer:
         self._client = ChatClient(url, **server) if url else None
         self._frames, self._max_side, self._max_tokens = frames, max_side, max_tokens
 
-    def answer(self, case: ClipCase, questions: Sequence[Question]) -> Any:
+    def answer(self, case: ClipCase, questions: Sequence[VqaQuestion]) -> Any:
         if self._client is None:
             raise MemreelError("No server is named. Give models.vlm.url=URL, or --answers DIR.")
         numbers = evenly_spaced(len(case.native), self._frames)

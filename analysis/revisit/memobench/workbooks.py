@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from stories.errors import MemreelError
-from stories.sheets import Row, read_sheet
+from memreel.common.errors import MemreelError
+from memreel.common.sheets import Row, read_sheet
 
 MAX_WORKBOOK_MIB = 16
 MAX_ROWS = 100_000

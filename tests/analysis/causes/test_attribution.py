@@ -54,7 +54,7 @@ def test_exact_sees_only_what_lies_in_a_crop(memreel, study):
     from analysis.judges.roster import shot_question
     from generators import ExactJudge
     from testbed import Run
-    from testbed.judging import Subject
+    from testbed.judge import Subject
 
     run = Run(study / "recency_b3/honey_feud/seed_2026")
     question = shot_question(run.story.gold, run.story.gold.segments[0], None, "paper")

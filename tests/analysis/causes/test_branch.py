@@ -179,7 +179,7 @@ def test_onward_shots_that_an_unfinished_parent_cannot_give_are_named(memreel, p
 
 
 def test_a_branch_records_its_real_device(memreel, parent, monkeypatch):
-    monkeypatch.setattr("memreel.engine.branch.rendering.use_device", lambda device: device)
+    monkeypatch.setattr("memreel.branch.render.use_device", lambda device: device)
     memreel(
         "branch", "out", "device=cuda:1", "--shots", "3", "--references", "none", "--onward", "1"
     )

@@ -101,7 +101,7 @@ class Golden:
         return read_trajectory(self.folder / csv).poses.tolist()
 
     def vqa_scores(self, questions, answers):
-        asked = [vqa.Question(**question) for question in self.json(questions)]
+        asked = [vqa.VqaQuestion(**question) for question in self.json(questions)]
         return vqa.scores(asked, vqa.answers_by_id(self.json(answers)))
 
     def ors_from_given_masks(self, frame_pixels, r_start, masks_per_frame_as_area_and_score):

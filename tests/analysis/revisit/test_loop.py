@@ -14,8 +14,14 @@ from scipy.spatial.transform import Rotation
 from analysis.revisit.loop import long_sequence
 from analysis.revisit.loop.case import LoopCase
 from analysis.revisit.loop.closure import pair_score
+from analysis.revisit.loop.frame_pairs import (
+    FAR,
+    NEAR,
+    pair_up,
+    passes_older_gate,
+    returns_strictly,
+)
 from analysis.revisit.loop.likeness import fitted_half_life
-from analysis.revisit.loop.pairing import FAR, NEAR, pair_up, passes_older_gate, returns_strictly
 from analysis.revisit.loop.scene import compare
 from testbed import Clip
 from tests.support.data import ROOT

@@ -18,7 +18,7 @@ from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.columns import PUBLISHED
 from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.memobench.phases import Phases
-from testbed.video.encoding import write_clip
+from testbed.video.encode import write_clip
 from tests.support.chat_server import completion, serving, words_of
 from tests.support.data import write_json
 

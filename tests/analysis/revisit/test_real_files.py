@@ -15,14 +15,14 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from analysis.revisit import measuring
+from analysis.revisit import compute
 from analysis.revisit.memobench import appearance
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.memobench.metrics import METRICS
 from benchmarks.speed.plain_fidelity import plain_fidelity
-from memreel.engine.revisit import suites
-from testbed.video.encoding import write_clip
+from memreel.revisit import suites
+from testbed.video.encode import write_clip
 from tests.support.data import ROOT
 
 ROWS, COLUMNS = np.indices((48, 64))
@@ -139,7 +139,7 @@ def test_a_correction_measures_again_only_what_it_changed(yard, memreel, monkeyp
             for m in METRICS
         ]
         released.setattr(suites, "METRICS", old)
-        released.setattr(measuring, "REVISION", 1)
+        released.setattr(compute, "REVISION", 1)
         yard.measure(metrics="psnr,ssim,laplacian")
     shutil.copyfile(tmp_path / "r/a.csv", tmp_path / "old.csv")
     row = yard.measure(metrics="psnr,laplacian")

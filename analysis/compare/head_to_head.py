@@ -1,0 +1,78 @@
+"""What one condition gains and costs against another, in a few lines."""
+
+from dataclasses import dataclass
+
+from analysis.rates.metrics import PAPER
+from analysis.results import Analysis
+from analysis.stats.marks import FEWEST_FOR_THE_PAPER
+from analysis.stats.power import POWER
+from memreel.common.errors import pluralise
+
+
+@dataclass(frozen=True)
+class MetricChange:
+    """A difference in one metric.
+
+    `verdict` is `gain`, `cost`, `difference`, `no difference` or `undecided`.
+    """
+
+    metric: str
+    label: str
+    ours: float
+    theirs: float
+    diff: float
+    lo: float | None
+    hi: float | None
+    verdict: str
+    #: Where it is undecided: how many stories would detect a difference of `effect`.
+    stories_needed: int | None
+    effect: float
+
+    def __str__(self) -> str:
+        bounds = "" if self.lo is None else f" [{self.lo:+.3f}, {self.hi:+.3f}]"
+        said = f"{self.label} {self.ours:.3f} against {self.theirs:.3f}, {self.diff:+.3f}{bounds}."
+        if self.stories_needed:
+            said += f" Detecting {self.effect:g} takes about {self.stories_needed:,} stories"
+            return f"{said}, at power {POWER}."
+        return f"{said} It is within {self.effect:g}." if self.verdict == "no difference" else said
+
+
+@dataclass(frozen=True)
+class HeadToHead:
+    heading: str
+    changes: dict[str, MetricChange]
+
+    def __str__(self) -> str:
+        lines = (f"{c.verdict.capitalize() + ':':<15}{c}" for c in self.changes.values())
+        return "\n".join([self.heading, *lines])
+
+
+def head_to_head(results: Analysis, ours: str) -> HeadToHead:
+    """Describe a condition against the analysis's baseline."""
+    part, theirs = results.corrected or results, str(results.baseline)
+    assert part.stories_needed
+    effect, needed = part.stories_needed.effect, part.stories_needed.stories[ours]
+    is_too_narrow = results.protocol == PAPER and results.n_stories < FEWEST_FOR_THE_PAPER
+    changes = {}
+    for key in needed:
+        found, metric = part.diff[ours][key], results.metric(key)
+        mine, other = part.point[ours][key], part.point[theirs][key]
+        if found.diff is None or mine is None or other is None:
+            continue
+        verdict = "undecided"
+        if mark := part.marks[ours][key].paper:
+            is_gain = (mark == "+") == (metric.better == "higher")
+            verdict = "difference" if metric.better is None else "gain" if is_gain else "cost"
+        elif found.lies_within(effect) and not is_too_narrow:
+            verdict = "no difference"
+        stories = needed[key] if verdict == "undecided" else None
+        changes[key] = MetricChange(
+            key, metric.label, mine, other, found.diff, found.lo, found.hi, verdict, stories, effect
+        )
+    basis = "with 95% intervals" if results.n_stories > 1 else "which gives no interval"
+    corrected = f" Corrected with {results.corrected.judge}." if results.corrected else ""
+    return HeadToHead(
+        f"{results.label(ours)} against {results.label(theirs)}, on "
+        f"{pluralise(results.n_stories, 'story')}, {basis}. {results.provenance}{corrected}",
+        changes,
+    )

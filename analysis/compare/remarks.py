@@ -1,0 +1,39 @@
+"""What every table and figure says of a study's stories and their gold."""
+
+from collections.abc import Iterable
+
+from memreel.common.errors import short_list
+from stories.gold import Annotation
+from testbed import Run
+
+
+def cut_short(runs: Iterable[Run]) -> list[str]:
+    planned = {
+        r.manifest.shots_planned for r in runs if r.manifest.shots_planned < len(r.story.prompts)
+    }
+    return [f"Stories were cut short, at {short_list(sorted(planned))} shots."] if planned else []
+
+
+def gold_note(film: str, made: Annotation) -> str:
+    if made.signed_by == "model":
+        return f"The gold of {film} was signed by a model, so its error is unknown."
+    if not (error := made.presence_error):
+        return f"The gold of {film} is a draft, and its error is not known."
+    if not error.hi:
+        return f"The gold of {film} was signed by a person, who reviewed every segment."
+    return (
+        f"The gold of {film} was signed by a person. About {error.share:.0%} of its "
+        f"segments have a wrong cast (95% interval: {error.lo:.0%} to {error.hi:.0%})."
+    )
+
+
+def gold_notes(runs: Iterable[Run]) -> list[str]:
+    golds = ((run.manifest.story, run.story.gold) for run in runs)
+    films = [(film, gold.annotation) for film, gold in golds if gold and gold.annotation]
+    notes = sorted({gold_note(film, made) for film, made in films})
+    if plain := sorted({film for film, made in films if made.has_plain_prompts}):
+        notes.append(
+            f"The prompts of {short_list(plain)} only list the cast, which favours memories that "
+            "match names."
+        )
+    return notes

@@ -1,0 +1,79 @@
+"""Write a camera's run in WorldAtlas's and MemoBench's layouts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from analysis.revisit.loop.track import Track
+from memreel.common.errors import MemreelError
+from memreel.common.user_files import read_document
+from testbed import Run
+from testbed.contracts import TRUE_POSES
+from testbed.disk.files import FORMAT, hash_json, replacing, write_json
+from testbed.disk.set_aside import set_aside
+from testbed.store.film import join_film, unbroken_frames
+from testbed.store.run import check_inside
+from testbed.video.pictures import png_of
+
+
+@dataclass(frozen=True)
+class Export:
+    """One condition and seed, which the suites take for one model."""
+
+    root: Path
+    model: str
+
+    @property
+    def videos(self) -> Path:
+        return self.root / "videos" / self.model
+
+    @property
+    def output(self) -> Path:
+        return self.root / "output" / self.model
+
+    def video_of(self, run: Run) -> Path:
+        return self.videos / f"{run.story.id}.mp4"
+
+    def add(self, run: Run) -> None:
+        """Export a run, and set aside poses estimated from an earlier version of its clips."""
+        route, video = run.story.route, self.video_of(run)
+        assert route
+        note, home = video.with_name(f".{video.stem}.json"), self.output / (route.memobench or "")
+        for path in (video, home):
+            check_inside(self.root.parent, path)
+        clips = hash_json([record.sha256[record.clip] for record in run.records])
+        was_made_from = read_document(note)["clips"] if note.is_file() else None
+        if was_made_from == clips and video.is_file() and (home.is_dir() or not route.memobench):
+            return
+        if was_made_from not in (None, clips):
+            stale = [video, *Track(video).files, home if route.memobench else None]
+            for path in filter(None, stale):
+                if path.exists():
+                    set_aside(self.root, f"{run} was made again", moved=[path])
+        note.unlink(missing_ok=True)
+        if not join_film(run, video):
+            raise MemreelError(f"{run} has damaged clips, or of two sizes. Repeat its rollout.")
+        for number, frame in enumerate(unbroken_frames(run)) if route.memobench else ():
+            with replacing(home / "frames" / f"{number:05d}.png") as scratch:
+                scratch.write_bytes(png_of(frame))
+        if (poses := _true_poses(run)) is not None:
+            beside = video.with_name(f"{video.stem}_vipe_ann")
+            _save(beside / "poses_c2w.npy", poses)
+            _save(beside / "intrinsics.npy", route.intrinsics(*run.records[0].size))
+            if route.memobench:
+                _save(home / "poses.npy", poses)
+        write_json(note, {"format": FORMAT, "clips": clips})
+
+
+def _true_poses(run: Run) -> np.ndarray | None:
+    """Return a simulator's true poses. A real model's word for its own is no evidence."""
+    told = [record.report.get(TRUE_POSES) for record in run.records]
+    if not (run.manifest.declared.is_simulator and all(told)):
+        return None
+    return np.concatenate([np.array(own)[bool(shot) :] for shot, own in enumerate(told)])
+
+
+def _save(path: Path, array: np.ndarray) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.save(file, array)

@@ -1,0 +1,264 @@
+"""Plan and render the branches of one saved run."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from adapters.machine.devices import use_device
+from memreel.common.errors import MemreelError
+from memreel.common.log import warn
+from memreel.config import trust
+from memreel.config.build import Builder, is_component
+from memreel.config.compose import SweepPoint, compose_one
+from memreel.config.hydra_session import CONF
+from memreel.config.names import check_name, component_name
+from memreel.config.overrides import Axis, Override, parse_words
+from memreel.config.schema import RunConfig
+from memreel.rollouts.job import probe_servers, rendering_device, samples_of
+from memreel.rollouts.plan import gold_plan
+from testbed import Generator, Reference, Run
+from testbed.branches.branch import (
+    SAME,
+    Branch,
+    branch_folder,
+    check_history,
+    clear_needless_control,
+    is_control,
+    repeats,
+    study_of,
+)
+from testbed.branches.variants import picks_of, swapped
+from testbed.checks.replay import memory_mismatch
+from testbed.disk.files import hash_json
+from testbed.identity import BUILT_IN, SAMPLE, Identity
+from testbed.loop.repair import saved_references
+from testbed.loop.rollout import Rollout
+from testbed.loop.shots import ShotMaker
+from testbed.store.resume import contents
+from testbed.store.saved_shots import SavedShots
+
+CHANGES = (SAME, "none", "leave_one_out", "each_alone", "swap")
+
+
+@dataclass(frozen=True)
+class BranchRequest:
+    #: From `CHANGES`, or `policy:NAME` or `swap:NAME`.
+    changes: Sequence[str]
+    pick: Sequence[Reference]
+    onward: int
+    point: SweepPoint
+    config: RunConfig
+    #: Those about the memory or the generator: the run's own, or a memory that a change names.
+    of_parts: Sequence[Axis]
+    config_dir: str | None
+
+    @property
+    def naming(self) -> SweepPoint:
+        parts = (axis.overrides[0] for axis in self.of_parts)
+        return replace(self.point, overrides=(*self.point.overrides, *parts))
+
+
+@dataclass(frozen=True)
+class Planned:
+    shot: int
+    variant: str
+    references: Sequence[Reference]
+
+
+def check_changes(changes: Sequence[str]) -> None:
+    for change in changes:
+        kind, _, memory = change.partition(":")
+        if change not in CHANGES and not (kind in ("policy", "swap") and memory):
+            raise MemreelError(
+                f"--references {change} is unknown. Use {', '.join(CHANGES)}, policy:NAME or "
+                "swap:NAME."
+            )
+
+
+def plan_branches(parent: Run, shots: Sequence[int], request: BranchRequest) -> list[Planned]:
+    check_history(parent, max(shots))
+    planned = []
+    for change in request.changes:
+        if ":" in change:
+            planned += _by_memory(parent, shots, change, request)
+        else:
+            planned += [branch for shot in shots for branch in _by_rule(parent, shot, change)]
+    if request.pick:
+        name = f"pick-{hash_json(repr(request.pick))[:6]}"
+        planned += [Planned(shot, name, request.pick) for shot in shots]
+    if name := request.point.config["name"]:
+        check_name(str(name))
+        planned = [Planned(p.shot, f"{p.variant}_{name}", p.references) for p in planned]
+    return sorted(planned, key=lambda branch: branch.shot)
+
+
+def _by_rule(parent: Run, shot: int, change: str) -> Iterator[Planned]:
+    own = saved_references(parent.folder, parent.records[shot])
+    if change == SAME:
+        yield Planned(shot, SAME, own)
+    elif change == "none" and own:
+        yield Planned(shot, "none", [])
+    elif change == "swap" and (others := swapped(parent, shot)):
+        yield Planned(shot, "swap", others)
+    elif change == "leave_one_out":
+        yield from (Planned(shot, f"without-{i}", own[:i] + own[i + 1 :]) for i in range(len(own)))
+    elif change == "each_alone":
+        yield from (Planned(shot, f"only-{i}", [reference]) for i, reference in enumerate(own))
+
+
+def _by_memory(
+    parent: Run, shots: Sequence[int], change: str, request: BranchRequest
+) -> list[Planned]:
+    kind, _, memory = change.partition(":")
+    given = [Axis(o.key, [o.value], o.prefix) for o in request.point.overrides]
+    own = [axis for axis in request.of_parts if axis.key.startswith("memory.")]
+    point = compose_one([*parse_words([f"memory={memory}"]), *given, *own], request.config_dir)
+    name, node = component_name(point, "memory"), dict(point.config["memory"])
+    for part in node.keys() & parent.manifest.config.keys():
+        # That memory sees the history through the encoders that the run had.
+        if not any(override.key.partition(".")[0] == part for override in point.overrides):
+            node[part] = _saved_part(parent, part, request.naming)
+    budget = RunConfig.of(point).budget
+    budget = budget if point.overrides_key("budget") else parent.manifest.budget or budget
+    counts = {shot: len(parent.records[shot].references) for shot in shots}
+    budgets = (
+        {s: c for s, c in counts.items() if c} if kind == "swap" else dict.fromkeys(shots, budget)
+    )
+    new_memory = partial(_build, node, gold_plan(node, name, parent.story))
+    return [
+        Planned(shot, f"{kind}-{name}", references)
+        for shot, references in picks_of(new_memory, name, parent, budgets)
+        if kind == "policy" or len(references) == counts[shot]
+    ]
+
+
+def _build(node: Mapping[str, Any], extra: Mapping[str, Any]) -> Any:
+    return Builder().build("memory", node, **extra)
+
+
+def _saved_part(parent: Run, group: str, point: SweepPoint) -> Any:
+    """Return a part's config as the run had it, but for what this command names."""
+    stored: Any = parent.manifest.config.get(group)
+    if not is_component(stored):
+        raise MemreelError(f"{parent} has no settings for its {group}, so it cannot be branched.")
+    given = {o.key: o for o in point.overrides}
+    if missing := trust.withheld(group, stored, given):
+        # A memory's parts have settings only once their option is chosen.
+        files = (CONF / group).glob("*.yaml") if group not in ("memory", "generator") else ()
+        options = [Axis(group, [f.stem]) for f in files if str(stored["_target_"]) in f.read_text()]
+        raise trust.refusal(parent, [*options[:1], *missing])
+    return _as_named(trust.restored(stored), group, given, point.config)
+
+
+def _as_named(
+    node: Any, path: str, given: Mapping[str, Override], config: Mapping[str, Any]
+) -> Any:
+    key = path.rpartition(".")[2]
+    if key == "cache" or (key in ("device", "offload") and key in given):
+        return config[key]
+    if isinstance(node, Mapping):
+        return {k: _as_named(v, f"{path}.{k}", given, config) for k, v in node.items()}
+    name = path.removesuffix("._target_")
+    return given[name].resolved if name in given else node
+
+
+class Brancher:
+    """Rebuilds the parent's generator and memory, and refuses them if they have changed since."""
+
+    def __init__(self, parent: Run, request: BranchRequest) -> None:
+        self._parent, self._request = parent, request
+        groups = ("generator", "memory") if request.onward else ("generator",)
+        config = {group: _saved_part(parent, group, request.naming) for group in groups}
+        moves = request.point.overrides_key("device")
+        device = request.config.device if moves else parent.manifest.config["device"]
+        self._builder = Builder()
+        self._device = use_device(rendering_device(config["generator"], device))
+        self._source: Generator = self._builder.build("generator", config["generator"])
+        identity = self._builder.identity | self._builder.code
+        self._require_as_it_was(identity, "generator.")
+        if any(key.endswith(SAMPLE) for key in parent.manifest.identity):
+            probes = probe_servers(self._builder, study_of(parent), budget=0)
+            self._require_as_it_was(identity | samples_of(probes), "generator.")
+        if request.onward:
+            plan = gold_plan(config["memory"], parent.manifest.memory, parent.story)
+            self._new_memory = partial(_build, config["memory"], plan)
+            self._memory_code = self._checked_memory(config["memory"], plan)
+
+    def _checked_memory(self, node: Mapping[str, Any], plan: Mapping[str, Any]) -> str:
+        """Check that the memory chooses as it did, and return the digest of its code."""
+        parent, builder = self._parent, Builder(plug_ins="fingerprinted")
+        builder.build("memory", node, **plan)
+        self._require_as_it_was(builder.identity, "memory.")
+        code = builder.code_digest("memories")
+        is_edited = parent.manifest.code["memory"][-1] != code
+        if is_edited or not code.startswith(BUILT_IN):
+            saved = SavedShots.read(parent.folder, parent.story)
+            if cause := memory_mismatch(self._new_memory, parent.manifest, saved, is_edited):
+                raise MemreelError(f"{parent} cannot be branched onward: {cause}. Restore it.")
+        return code
+
+    def _require_as_it_was(self, identity: Identity, prefix: str) -> None:
+        for difference in identity.differences(self._parent.manifest.full_identity, prefix):
+            if difference.key != "memory.plan":
+                raise MemreelError(
+                    f"{self._parent} cannot be branched: {difference}. Restore that."
+                )
+
+    def render(self, planned: Sequence[Planned], on_branch: Callable[[], None]) -> None:
+        parent, onward = self._parent, self._request.onward
+        branches = [Branch(parent, p.shot, p.variant, p.references, onward) for p in planned]
+        pending = [b for b in branches if not b.is_made(self._request.config.overwrite)]
+        shots = sorted({branch.shot for branch in pending})
+        if not parent.finished and max(p.shot for p in planned) + onward >= len(parent.records):
+            warn(
+                f"{parent} is unfinished, so its branches stop at shot {len(parent.records) - 1}. "
+                "Finish it, and repeat this command for the onward shots."
+            )
+        if shots:
+            spans = (parent.story.prompts[shot : shot + 1 + onward] for shot in shots)
+            self._builder.encode_ahead(prompt.text for span in spans for prompt in span)
+            self._builder.load()
+        controls = self._controls(shots)
+        for branch in branches:
+            if branch in pending and not is_control(branch.variant):
+                self._grow(replace(branch, control=controls[branch.shot]))
+            elif branch in pending:
+                self._grow(branch)
+            on_branch()
+
+    def _controls(self, shots: Sequence[int]) -> dict[int, str]:
+        """Name each shot's control, after repeating one to see whether the parent will do."""
+        if not shots:
+            return {}
+        first = self._new_control(shots[0])
+        if repeats(Run(first.folder), self._parent):
+            return dict.fromkeys(shots, "")
+        warn(
+            f"{self._parent}: unchanged references gave another clip, so this hardware or "
+            "generator does not repeat. Each shot gets a control of its own."
+        )
+        return {first.shot: first.variant} | {s: self._new_control(s).variant for s in shots[1:]}
+
+    def _new_control(self, shot: int) -> Branch:
+        """Render a control now, since one that was saved earlier may come from other hardware."""
+        clear_needless_control(self._parent, shot)
+        names = itertools.chain([SAME], (f"{SAME}-{number}" for number in itertools.count(2)))
+        name = next(n for n in names if not contents(branch_folder(self._parent, shot, n)))
+        references = saved_references(self._parent.folder, self._parent.records[shot])
+        control = Branch(self._parent, shot, name, references, self._request.onward)
+        self._grow(control)
+        return control
+
+    def _grow(self, branch: Branch) -> None:
+        config = self._request.config
+        with branch.opened(self._source, self._device, config.overwrite) as store:
+            if branch.onward:
+                Rollout(
+                    ShotMaker(store, self._source, retries=store.manifest.config.get("retries", 2)),
+                    self._new_memory,
+                    config.retries,
+                    self._device,
+                    memory_code=self._memory_code,
+                ).play()

@@ -1,0 +1,1 @@
+"""What every package needs: errors, logging, secrets and readers of users' files."""

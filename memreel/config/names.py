@@ -1,0 +1,125 @@
+"""The names of conditions, which are also their folders."""
+
+import glob
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from adapters.plugins.loading import locate, snake_case
+from memreel.common.errors import MemreelError
+from memreel.common.secrets import HIDDEN, redact
+from memreel.common.user_files import user_path
+from memreel.config.compose import SweepPoint
+from memreel.config.overrides import Override
+from memreel.upgrades import folder_named_with_secrets
+from testbed.disk.files import hash_json
+
+_MAX_NAME = 120
+_ANY = "xANYx"
+_MEMORY_PARTS = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "locator", "reader")
+# These have a folder level of their own, or change no result.
+_NEVER_IN_NAMES = re.compile(
+    r"seed|stories|cohort|shots|out|name|overwrite|adopt|retries|runs_per_job|sweep|judge.*|hydra.*"
+    r"|first|like|reuse|overlap|film"
+    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout|concurrency|url|key_env)|memory\.(_target_|target|python)|generator\.source"
+)
+
+
+def component_name(point: SweepPoint, group: str) -> str:
+    option = point.chosen[group]
+    if option == "outside":
+        name = snake_case(locate(point.config[group]["_target_"]).__name__)
+        return f"outside_{name}" if name == "none" else name
+    if option in ("process", "process_streaming", "process_world", "vmem"):
+        target = str(point.config[group]["target"])
+        name = target.rpartition(":")[2] if ".py:" in target else Path(target).stem
+        return snake_case(name) if re.fullmatch(r"\w+", name) else option
+    if option == "keyframe_first":
+        return f"{point.chosen['keyframe']}+{point.chosen['video']}"
+    return option
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]*", name) or name in (
+        "report",
+        "_segments",
+        "_branches",
+        "_revisit",
+    ):
+        raise MemreelError(f"The name {name!r} cannot name a condition's folder. Choose another.")
+
+
+def condition_name(point: SweepPoint, memory: str) -> str:
+    """Name a condition after its memory and the settings that tell it apart, without secrets."""
+    overrides = [o for o in point.overrides if _tells_apart(o, point, memory)]
+    secret = [o for o in overrides if _shown(o) != str(o.value)]
+    for override in (o for o in secret if o.swept and _shown(o) == HIDDEN):
+        raise MemreelError(f"{override.key} is taken for a secret. To sweep it, rename it.")
+    if secret:
+        blanked = [replace(o, key=f"{o.key}-", value=_ANY) if o in secret else o for o in overrides]
+        pattern = glob.escape(_name(point, memory, blanked)).replace(f"-{_ANY}", "*")
+        out = user_path(str(point.config["out"]))
+        if earlier := folder_named_with_secrets(out, pattern, {o.key: _shown(o) for o in secret}):
+            return earlier
+    return _name(point, memory, [o for o in overrides if _shown(o) != HIDDEN])
+
+
+def _shown(override: Override) -> str:
+    return str(redact({override.key: str(override.value)})[override.key])
+
+
+def _name(point: SweepPoint, memory: str, overrides: Sequence[Override]) -> str:
+    config = point.config
+    name = None if config["name"] is None else str(config["name"])
+    if name is not None:
+        check_name(name)
+    capacity = [f"c{config['capacity']}"] if config["capacity"] else []
+    parts = [
+        name
+        or (memory if memory == "none" else "_".join([memory, f"b{config['budget']}", *capacity]))
+    ]
+    for override in overrides:
+        if override.key == "memory":
+            parts += [memory] if name else []
+        elif override.key == "budget":
+            parts += [f"b{config['budget']}"] if name else []
+        elif override.key == "capacity":
+            parts += capacity if name else []
+        else:
+            parts.append(suffix_of(override))
+    # Settings are sorted, so that their order on the command line does not matter.
+    return joined([parts[0], *sorted(parts[1:], key=lambda part: (part != memory, part))])
+
+
+def joined(parts: Sequence[str]) -> str:
+    condition = "_".join(parts)
+    if len(condition.encode()) > _MAX_NAME:
+        condition = f"{condition[: _MAX_NAME // 3]}_{hash_json(condition)[:8]}"
+    return condition
+
+
+def _tells_apart(override: Override, point: SweepPoint, memory: str) -> bool:
+    group = override.key.partition(".")[0]
+    if _NEVER_IN_NAMES.fullmatch(override.key) or (
+        override.key in ("budget", "capacity", "pictures") and memory == "none"
+    ):
+        return False
+    if override.key == "pictures":
+        return override.value is False or (override.swept and isinstance(override.value, str))
+    if group in _MEMORY_PARTS and group not in point.config["memory"]:
+        return False
+    if override.key == "memory.without" and point.config["memory"].get("without") is None:
+        return False
+    on_the_memory = override.key.startswith("memory.") or override.key == "strip_looks"
+    if override.key == "strip_looks" and point.config["strip_looks"] is None:
+        return False
+    return override.swept or (on_the_memory and point.config["name"] is None)
+
+
+def suffix_of(override: Override) -> str:
+    text = str(override.value).lower() if isinstance(override.value, bool) else _shown(override)
+    readable = re.sub(r"[^\w.+-]+", "-", text.rstrip("/").rpartition("/")[2]).strip("-")
+    if readable != text:
+        readable += f"-{hash_json(text)[:4]}"
+    return f"{override.key.removeprefix('memory.')}-{readable}"

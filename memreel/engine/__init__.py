@@ -1,1 +1,0 @@
-"""From settings to finished work. Private: programs use the names in `memreel`."""

@@ -1,0 +1,147 @@
+"""From a plain list of prompts, a skeleton to correct and compile."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from memories.ledger.entailment_reader import EntailmentReader
+from memories.ledger.record import Entry, Reader
+from memories.ledger.tracker import EntityTracker
+from memreel.common.errors import MemreelError
+from memreel.config.build import Builder
+from memreel.config.compose import compose_one
+from memreel.config.overrides import Axis
+from stories import Story, load_stories
+from stories.gold import Params
+from stories.names import is_named
+from testbed import Shot
+from testbed.disk.outputs import publish
+
+_MARK = "machine_drafted"
+_HEADER = """\
+# Machine-drafted from the prompts alone. Correct the entities, each `present` and the events, and
+# then delete the line `machine_drafted`. Until then, every table says that the gold is a draft.
+"""
+_KINDS = {"person": "character", "thing": "prop", "place": "location"}
+
+
+def draft_story(source: str, out: Path, axes: Sequence[Axis]) -> dict[str, Any]:
+    story, *others = load_stories(source)
+    if others or out.suffix.lower() not in (".yaml", ".yml"):
+        raise MemreelError("Give one story to draft, and an --out that ends in .yaml.")
+    builder = Builder()
+    reader = builder.build("reader", compose_one(axes).config["reader"])
+    for part, _ in builder.parts:
+        part.check()
+    skeleton = drafted(story, reader)
+    text = yaml.safe_dump(skeleton, allow_unicode=True, sort_keys=False, default_flow_style=None)
+    publish({out: _HEADER + text}, _MARK, [Path(source)])
+    return skeleton
+
+
+def drafted(story: Story, reader: Reader) -> dict[str, Any]:
+    books = EntityTracker(reader)
+    for index, prompt in enumerate(story.prompts):
+        _enter(books, reader, Shot(index, prompt.text))
+    kept = _without_scenery([entry for entry in books.record.ledger if _matters(entry, story)])
+    ids = {f"E{number}": entry for number, entry in enumerate(kept, start=1)}
+    scenes: list[dict[str, Any]] = []
+    place = None
+    for shot, prompt in enumerate(story.prompts):
+        present = [
+            eid
+            for eid, entry in ids.items()
+            if shot in entry.shots or _is_there_early(entry, shot, prompt.text)
+        ]
+        before, place = place, next((e for e in present if ids[e].kind == "place"), None)
+        if not scenes or place != before:
+            scenes.append({"id": f"S{len(scenes) + 1}", "actions": []})
+        events = [event for eid, entry in ids.items() for event in _events(eid, entry, shot)]
+        cast = [_presence(eid, ids[eid], shot) for eid in present]
+        action: dict[str, Any] = {"action": prompt.text, "present": cast}
+        if prompt.start is not None:
+            action["start"] = prompt.start
+        if prompt.duration != Params().segment_sec:
+            action["duration"] = prompt.duration
+        scenes[-1]["actions"].append(action | ({"events": events} if events else {}))
+    return {
+        "story_id": story.id,
+        _MARK: True,
+        "write_looks": False,
+        "probe_target_default": 0,
+        "entities": {eid: _declared(entry) for eid, entry in ids.items()},
+        "scenes": scenes,
+    }
+
+
+def _enter(books: EntityTracker, reader: Reader, shot: Shot) -> None:
+    """Enter a shot. A new description brings the departed back, but not in a flashback."""
+    departed = [(entry, entry.gone_since) for entry in books.record.ledger if entry.is_gone]
+    mentions = books.mentions(shot)
+    books.enter(shot)
+    back = [(entry, since) for entry, since in departed if entry.gone_since != since]
+    if back and (
+        any(mention.flashback is not None for mention in mentions)
+        or (isinstance(reader, EntailmentReader) and reader.is_flashback(shot.prompt))
+    ):
+        for entry, since in back:
+            entry.gone_since = since
+
+
+def _name(entry: Entry) -> str:
+    return next((name for name in (entry.name, *entry.aliases) if not name.islower()), entry.name)
+
+
+def _is_there_early(entry: Entry, shot: int, prompt: str) -> bool:
+    """Return whether a prompt names a thing before the reader first took note of it."""
+    is_early = entry.kind == "thing" and shot < min(entry.shots) and " " in _name(entry)
+    return is_early and is_named(_name(entry), prompt)
+
+
+def _matters(entry: Entry, story: Story) -> bool:
+    """Return False for scenery: a thing met once, with no name and no look in brackets."""
+    has_brackets = any(
+        f"{opening}{entry.looks[0].description}" in story.prompts[min(entry.shots)].text
+        for opening in "（("
+    )
+    has_name = not _name(entry).islower() or (has_brackets and entry.looks[0].description)
+    return bool(entry.kind != "thing" or len(entry.shots) > 1 or has_name)
+
+
+def _without_scenery(entries: Sequence[Entry]) -> list[Entry]:
+    """Drop the unnamed things of a story that names most of them, as in "the Water Jug"."""
+    things = [entry for entry in entries if entry.kind == "thing"]
+    unnamed = [thing for thing in things if _name(thing).islower()]
+    is_by_name = len(things) - len(unnamed) > max(2, len(unnamed))
+    return [entry for entry in entries if not (is_by_name and entry in unnamed)]
+
+
+def _declared(entry: Entry) -> dict[str, Any]:
+    looks = [look.description or _name(entry) for look in entry.looks]
+    states = {f"look_{number}": look for number, look in enumerate(looks, start=1)}
+    own = {"states": states} if looks[1:] else {"appearance": looks[0]}
+    return {"name": _name(entry), "kind": _KINDS[entry.kind], **own}
+
+
+def _has_left(entry: Entry, shot: int) -> bool:
+    return entry.gone_since is not None and entry.gone_since < shot
+
+
+def _presence(eid: str, entry: Entry, shot: int) -> str | dict[str, Any]:
+    """Return an item of `present`, which is a flashback for the departed and for an old look."""
+    looks = dict(enumerate(entry.looks, start=1))
+    shown = next((n for n, look in looks.items() if shot in look.shots), 1)
+    latest = max((n for n, look in looks.items() if look.shots[0] <= shot), default=1)
+    if shown == latest and not _has_left(entry, shot):
+        return eid
+    return {"eid": eid, "flashback": True} | ({"state": f"look_{shown}"} if entry.looks[1:] else {})
+
+
+def _events(eid: str, entry: Entry, shot: int) -> Iterator[dict[str, Any]]:
+    for number, look in enumerate(entry.looks[1:], start=2):
+        if look.shots[0] == shot and not _has_left(entry, shot):
+            yield {"type": "state_change", "eid": eid, "to": f"look_{number}"}
+    if entry.gone_since == shot:
+        yield {"type": "remove", "eid": eid} | ({} if shot in entry.shots else {"shown": False})

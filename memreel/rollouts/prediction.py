@@ -1,0 +1,155 @@
+"""What jobs will need, worked out from the shapes of their models before any is downloaded."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from adapters.machine.devices import gpus, resolve_device
+from adapters.machine.gpu_speed import H100, RTX_4090, GpuSpeed, measure_speed
+from memreel.config.build import Builder, classes_in
+from memreel.config.schema import ComponentConfig, without_weights
+from memreel.rollouts.plan import Job
+from testbed.components import Footprint, Work
+from testbed.disk.files import hash_json
+
+GIB = 2**30
+# Allowances for what no shape tells: Python with its libraries, which grow on a GPU; and there,
+# CUDA's context, cuDNN's workspace and the encoders' activations.
+_PROCESS, _PROCESS_WITH_CUDA, _CUDA = 1 * GIB, 2.5 * GIB, 2 * GIB
+#: The allocator reserves more than the activations hold.
+_SLACK = 1.2
+# Allowances in seconds: a shot's work on the host, and a process's loading and compiling.
+_AROUND_A_SHOT, _LOADING, _COMPILING = 0.3, 60, 120
+
+
+@dataclass(frozen=True)
+class Placed:
+    footprint: Footprint
+    device: str
+    offload: str
+
+    @property
+    def is_offloaded(self) -> bool:
+        return self.offload == "sequential" or (
+            self.offload == "model" and not self.footprint.between_shots
+        )
+
+    @property
+    def home(self) -> str:
+        return "cpu" if self.is_offloaded else self.device
+
+    @property
+    def while_working(self) -> float:
+        """What its turn adds to its device."""
+        footprint = self.footprint
+        borrowed = footprint.weights if self.offload == "model" else footprint.weights_by_block
+        return _SLACK * footprint.working + ((borrowed or 0) if self.is_offloaded else 0)
+
+    def seconds_on(self, gpu: GpuSpeed) -> float:
+        footprint = self.footprint
+        if footprint.work is None:
+            return 0
+        moving = footprint.weights / gpu.bus if self.is_offloaded else 0
+        return gpu.seconds(footprint.work, footprint.is_compiled) + moving
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What one process is expected to need. Sizes are in bytes."""
+
+    networks: Sequence[Placed]
+
+    @property
+    def gpu(self) -> float:
+        """The peak on the fullest GPU."""
+        devices = {network.device for network in self.networks} - {"cpu"}
+        return max((self._peak_on(device) + _CUDA for device in devices), default=0)
+
+    @property
+    def host(self) -> float:
+        outputs = sum(network.footprint.output for network in self.networks)
+        return self._peak_on("cpu") + outputs + (_PROCESS_WITH_CUDA if self.gpu else _PROCESS)
+
+    @property
+    def download(self) -> int:
+        return sum(network.footprint.download for network in self.networks)
+
+    @property
+    def work(self) -> Work:
+        """For one shot."""
+        return sum((n.footprint.work for n in self.networks if n.footprint.work), Work())
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether every pipeline's work is counted, and is done on a GPU."""
+        costs = [n.footprint for n in self.networks if not n.footprint.between_shots]
+        is_counted = all(cost.work or cost.weights_by_block is None for cost in costs)
+        return is_counted and {n.device[:4] for n in self.networks if n.footprint.work} == {"cuda"}
+
+    @property
+    def start_up_seconds(self) -> float:
+        return _LOADING + _COMPILING * any(n.footprint.is_compiled for n in self.networks)
+
+    def seconds_on(self, gpu: GpuSpeed) -> float:
+        """For one shot."""
+        return sum(network.seconds_on(gpu) for network in self.networks) + _AROUND_A_SHOT
+
+    def likely_gpu(self) -> GpuSpeed:
+        """Measure this machine's GPU, or without a free one, name a card that would do."""
+        # Another program may have filled it.
+        with suppress(RuntimeError):
+            if gpus():
+                return measure_speed(resolve_device("cuda"))
+        return RTX_4090 if self.gpu <= 24 * GIB else H100
+
+    def _peak_on(self, device: str) -> float:
+        """Return a device's peak. A full GPU is cleared of the pipelines for a text encoder."""
+        encoders = [n for n in self.networks if n.footprint.between_shots]
+        rendering = [n for n in self.networks if n not in encoders]
+        lasting = [n for n in rendering if n.footprint.weights_by_block is None or n.home == "cpu"]
+        stages = [(rendering, rendering), *(([e, *lasting], [e]) for e in encoders)]
+        return max(
+            sum(n.footprint.weights for n in loaded if n.home == device)
+            + max((n.while_working for n in running if n.device == device), default=0)
+            for loaded, running in stages
+        )
+
+
+def predict(jobs: Sequence[Job]) -> Prediction:
+    """Predict a process that plays these jobs, which share their generator."""
+    budget = max(job.budget for job in jobs)
+    memories = {hash_json(job.config.memory): job for job in jobs}.values()
+    parts = [("generator", jobs[0]), *(("memory", job) for job in memories)]
+    return _prediction(
+        network
+        for name, job in parts
+        for network in _networks(name, job.config.part(name), budget, **job.arguments_of(name))
+    )
+
+
+def predict_judge(judge: ComponentConfig) -> Prediction:
+    """Predict the process that scores. A judge behind a server needs nothing here."""
+    return _prediction(_networks("judge", judge, 0) if has_models(judge) else ())
+
+
+def has_models(part: ComponentConfig) -> bool:
+    """Return whether a part of ours loads weights in this process."""
+    return any(getattr(kind, "checkpoint_settings", ()) for kind in classes_in(part))
+
+
+def _prediction(networks: Iterable[Placed]) -> Prediction:
+    # A network that two parts name is loaded once.
+    return Prediction(list(dict.fromkeys(networks)))
+
+
+def _networks(name: str, config: ComponentConfig, budget: int, **extra: Any) -> Iterator[Placed]:
+    builder = Builder(inspecting=True, plug_ins="none")
+    builder.build(name, without_weights(config), **extra)
+    for part, node in builder.parts:
+        for footprint in part.footprints(budget):
+            yield Placed(footprint, _device(node), node.get("offload", "none"))
+
+
+def _device(node: Mapping[str, Any]) -> str:
+    return str(node.get("device", "cpu")).removesuffix(":0")

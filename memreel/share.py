@@ -1,0 +1,114 @@
+"""A small copy of a study: what an analysis reads, and a report with thumbnails."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from analysis.causes.effects import EFFECTS
+from analysis.causes.shares import ATTRIBUTION
+from analysis.judges.samples import SAMPLES
+from analysis.report.pictures import save_thumbnails
+from analysis.results import ANALYSIS
+from analysis.revisit.results import find_results, read_results
+from memreel.common.errors import MemreelError
+from memreel.common.log import warn
+from memreel.common.secrets import redact, register_secrets
+from memreel.common.user_files import read_document
+from memreel.report import report
+from testbed import Run, find_runs
+from testbed.branches.branch import find_branches, study_of
+from testbed.disk import files
+from testbed.store.run import GOLD, MANIFEST, PROMPTS, SHOTS, check_inside
+from testbed.video.pictures import read_picture
+
+_JOURNALS = ("verdicts/[!.]*", "stages/[!.]*", "measures/[!.]*")
+#: Their digests stand in other files, so they are copied as they are.
+_AS_THEY_ARE = (PROMPTS, GOLD, f"{SAMPLES}/[!.]*")
+_FOLDERS = re.compile(
+    r"(?:^(?:~|(?:\.\./)*\.\.)?(?:/[^/\n]+)*|(?<=[\s='\"(])~?(?:/[^/\s]+)+)/(?=[^/])"
+)
+
+
+def share(study: Path, copy: Path) -> list[Run]:
+    """Copy a study, whole or not at all, and return the runs that were copied."""
+    if copy.exists() and (copy.is_file() or any(copy.iterdir())):
+        raise MemreelError(f"{copy} exists and is not empty. Choose another --out.")
+    if copy.resolve().is_relative_to(study.resolve()):
+        raise MemreelError(f"{copy} lies inside the study. Choose an --out beside it.")
+    runs = find_runs(study)
+    for run in runs:
+        register_secrets(read_document(run.folder / MANIFEST))
+    if len({_public(repr(run)) for run in runs}) < len(runs):
+        raise MemreelError(f"{study} holds several studies. Share one at a time.")
+    target = copy.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=target.parent) as scratch:
+        _fill(Path(scratch, target.name), study, runs)
+        Path(scratch, target.name).replace(target)
+    return runs
+
+
+def _fill(copy: Path, study: Path, runs: list[Run]) -> None:
+    for run in runs:
+        _copy(run, copy / _public(repr(run)))
+        for branch in find_branches(run):
+            _copy(branch, copy / _public(str(branch.folder.relative_to(study_of(run)))))
+    for name in (ANALYSIS, ATTRIBUTION, EFFECTS):
+        if (study / name).is_file():
+            check_inside(study, study / name)
+            files.write_json(copy / name, _public(json.loads((study / name).read_bytes())))
+    for path in find_results(study):
+        _copy_revisit(path, copy / path.relative_to(study))
+    try:
+        report(copy, {})
+    except MemreelError as error:
+        warn(f"The copy has no report. {error}")
+
+
+def _copy(run: Run, folder: Path) -> None:
+    slim = [record.model_dump(exclude={"memory_state", "worker"}) for record in run.records]
+    for last in slim[-1:]:
+        last["memory_state"] = run.records[-1].memory_state
+    for record in slim:
+        record |= _public({key: record[key] for key in record.keys() & {"memory_state", "report"}})
+    files.write_text(folder / SHOTS, "".join(map(files.json_line, slim)))
+    save_thumbnails(run, folder)
+    for path in (path for pattern in _AS_THEY_ARE for path in run.folder.glob(pattern)):
+        with files.replacing(folder / path.relative_to(run.folder)) as scratch:
+            shutil.copyfile(path, scratch)
+    for path in (p for pattern in _JOURNALS for p in run.folder.glob(pattern) if p.is_file()):
+        lines = map(files.json_line, _public(files.read_lines(path)))
+        files.write_text(folder / path.relative_to(run.folder), "".join(lines))
+    files.write_json(folder / MANIFEST, _public(run.manifest.model_dump()) | {"is_copy": True})
+
+
+def _copy_revisit(source: Path, target: Path) -> None:
+    results = read_results(source)
+    files.write_json(target, _public(results.model_dump()))
+    for name in (name for clip in results.clips for name in clip.pictures.values()):
+        check_inside(source.parent, source.parent / name)
+        check_inside(target.parent, target.parent / name)
+        if (source.parent / name).is_file():
+            with files.replacing(target.parent / name) as scratch:
+                read_picture(source.parent / name).save(scratch)
+
+
+def _public(document: Any) -> Any:
+    """Remove secrets, and put a digest for an absolute path's folders, so that two stay apart."""
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, Mapping):
+            return {redact(key) if key in names else key: plain(item[key]) for key in item}
+        if isinstance(item, list):
+            return [plain(part) for part in item]
+        if isinstance(item, str) and "/" in item:
+            return _FOLDERS.sub(lambda found: f"[{files.hash_json(found[0])[:6]}]/", item)
+        return item
+
+    register_secrets(document)
+    names = {*document.get("conditions", ())} if isinstance(document, dict) else set()
+    return plain(redact(document))

@@ -1,0 +1,214 @@
+"""Turn what `stories=` names into stories."""
+
+import hashlib
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from memreel.common.errors import MemreelError, short_list
+from memreel.common.log import warn
+from memreel.common.user_files import read_document, user_path, validated
+from stories.gold import Gold
+from stories.readers import camera, film, memobench, other_benchmarks, plain, trackb, vistorybench
+from stories.readers.given_pictures import declared_pictures
+from stories.skeletons.compiler import compile_skeleton
+from stories.skeletons.prompts import looks_left_out, story_of
+from stories.skeletons.schema import Skeleton, read_skeleton
+from stories.story import Story
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
+_DOCUMENTS = (".json", ".yaml", ".yml")
+_SHEETS = (".csv", ".tsv")
+_PAPER_COHORT = range(1, 31)
+
+
+def load_stories(
+    sources: str | Path | Iterable[str | Path],
+    *,
+    cohort: str | None = None,
+    language: str | None = None,
+    prompt_mode: str = "name_anchored",
+) -> list[Story]:
+    """Read bundled names, files and folders.
+
+    `cohort` keeps the stories whose ids start with a number in a range such as "1-30";
+    "paper" demands exactly those thirty. `language` and `prompt_mode` apply to Track A's films.
+    """
+    listed = [sources] if isinstance(sources, str | Path) else list(sources)
+    paths = dict.fromkeys(path for source in listed for path in story_files(source))
+    stories = [story for path in paths for story in read_stories(path, language, prompt_mode)]
+    refuse_repeated_ids(story.id for story in stories)
+    if not stories:
+        raise MemreelError("No stories were named. Try stories=bundled.")
+    return in_cohort(stories, cohort) if cohort else stories
+
+
+def refuse_repeated_ids(ids: Iterable[str]) -> None:
+    if repeated := [name for name, uses in Counter(ids).items() if uses > 1]:
+        raise MemreelError(
+            f"Two stories share the id {short_list(repeated)}. Rename one, or drop it."
+        )
+
+
+def bundled_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
+
+
+def story_files(source: str | Path) -> list[Path]:
+    bundled = bundled_files()
+    path = user_path(source)
+    if source == "bundled":
+        return list(bundled.values())
+    bundled["loops"] = BUNDLED / "loops" / "loops.yaml"
+    if isinstance(source, str) and source in bundled and not path.is_file():
+        return [bundled[source]]
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise MemreelError(
+            f"No story, file or folder is called {str(source)!r}. "
+            f"Give a path, `bundled`, or one of: {', '.join(bundled)}."
+        )
+    files = _files_in(path)
+    if not files:
+        raise MemreelError(f"{path} holds no stories. See docs/stories.md for the layouts.")
+    return files
+
+
+def _files_in(folder: Path) -> list[Path]:
+    for root in (folder, folder / "en", folder / "trackB" / "en"):
+        if files := trackb.layout_files(root):
+            return files
+    for listing in (memobench.metadata_files, film.index_files, vistorybench.story_files):
+        if files := listing(folder):
+            return files
+    readable = (*_DOCUMENTS, *_SHEETS, ".txt", ".jsonl")
+    return [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in readable]
+
+
+def is_skeleton(path: Path) -> bool:
+    if path.suffix.lower() not in _DOCUMENTS:
+        return False
+    document = read_document(path)
+    return isinstance(document, dict) and "scenes" in _fields(document) and not _is_script(document)
+
+
+def _is_script(document: Any) -> bool:
+    scenes = document.get("scenes") if isinstance(document, dict) else None
+    first = scenes[0] if isinstance(scenes, list) and scenes else None
+    return isinstance(first, dict) and "video_prompts" in first
+
+
+def _fields(document: dict[object, object]) -> dict[str, object]:
+    return {str(key).lower(): value for key, value in document.items()}
+
+
+def read_stories(
+    path: Path, language: str | None = None, prompt_mode: str = "name_anchored"
+) -> list[Story]:
+    if path.suffix.lower() == ".jsonl":
+        return other_benchmarks.read_story_lines(path)
+    if split := memobench.split_of(path):
+        return memobench.read_clips(path, split)
+    if path.name == film.INDEX or path.suffix.lower() not in _DOCUMENTS:
+        return [read_story(path, language, prompt_mode)]
+    if camera.is_camera_story(document := read_document(path)):
+        return camera.read_camera_stories(path, document)
+    return [_story_in(path, document, language, prompt_mode)]
+
+
+def read_story(
+    path: Path, language: str | None = None, prompt_mode: str = "name_anchored"
+) -> Story:
+    if path.name == film.INDEX:
+        return film.read_film(path, language, prompt_mode)
+    suffix = path.suffix.lower()
+    if suffix in _SHEETS:
+        return plain.read_csv(path)
+    if suffix in (".txt", ".text", ""):
+        return plain.read_lines(path)
+    if suffix not in _DOCUMENTS:
+        raise MemreelError(f"{path} is not a story file. Use .txt, .csv, .yaml, .json or .jsonl.")
+    return _story_in(path, read_document(path), language, prompt_mode)
+
+
+def _story_in(path: Path, document: Any, language: str | None, prompt_mode: str) -> Story:
+    fields = _fields(document) if isinstance(document, dict) else {"prompts": document}
+    if _is_script(document):
+        return other_benchmarks.read_script(path, document)
+    if fields.keys() >= {"setup", "shots"}:
+        return other_benchmarks.read_longstory(path, document, prompt_mode)
+    if "scenes" in fields:
+        story = story_of_skeleton(validated(Skeleton, document, path), path)
+        if story.gold and (unnamed := looks_left_out(story.gold)):
+            warn(f"{path}: {short_list(unnamed, 1)}.")
+        return story
+    if fields.keys() >= {"characters", "shots"}:
+        return vistorybench.read_story(path, document, language, prompt_mode)
+    if "segments" in fields:
+        read = trackb.from_gold if "entities" in fields else trackb.from_stream
+        return _with_its_skeleton(read(path, document), path)
+    if isinstance(fields.get("prompts"), list):
+        return plain.from_mapping(path, fields)
+    raise MemreelError(
+        f"{path} is not a story: it needs `scenes`, `segments` or a list of prompts"
+        + (f", and has {short_list(fields)}." if fields and isinstance(document, dict) else ".")
+    )
+
+
+def story_of_skeleton(skeleton: Skeleton, path: Path) -> Story:
+    gold = compile_skeleton(skeleton, path)
+    return replace(story_of(gold), pictures=declared_pictures(skeleton, gold, path))
+
+
+def _with_its_skeleton(story: Story, path: Path) -> Story:
+    """Add the pictures of a benchmark story's skeleton, and check that it gives the same gold."""
+    if (source := trackb.skeleton_beside(path)) is None:
+        return story
+    gold = compile_skeleton(skeleton := read_skeleton(source), source)
+    if story.gold is None or _as_written(gold) != _as_written(story.gold):
+        layout = path.absolute().parent.parent
+        again = shlex.join(["memreel", "story", "compile", str(source), "--out", str(layout)])
+        raise MemreelError(
+            f"{source} does not compile to the gold in {layout / 'gt'}. Run `{again}`; or, if that "
+            "gold is the right one, move the skeleton away."
+        )
+    return replace(story, pictures=declared_pictures(skeleton, gold, source))
+
+
+def _as_written(gold: Gold) -> dict[str, Any]:
+    """Return what a skeleton's author decides, without what depends on how names are found."""
+    derived: Any = {"memory_probes": True, "forbidden": {"__all__": {"reference_indirect"}}}
+    return gold.model_dump(
+        include={"story_id", "write_looks", "params", "entities", "segments", "lookalike_pairs"},
+        exclude={"segments": {"__all__": derived}},
+        exclude_none=True,
+    )
+
+
+def in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:
+    bounds = re.fullmatch(r"(\d+)(?:[-–](\d+))?", cohort)
+    if cohort != "paper" and not bounds:
+        raise MemreelError(f"cohort={cohort} is unknown. Use `paper` or a range such as 1-10.")
+    wanted = range(int(bounds[1]), int(bounds[2] or bounds[1]) + 1) if bounds else _PAPER_COHORT
+    numbered = [(int(m[0]), story) for story in stories if (m := re.match(r"\d+", story.id))]
+    missing = sorted(set(_PAPER_COHORT) - {number for number, _ in numbered})
+    if cohort == "paper" and missing:
+        raise MemreelError(
+            f"cohort=paper needs stories 0001-0030, and {len(missing)} are missing "
+            f"({short_list(f'{number:04d}' for number in missing)}). "
+            "Download them as docs/stories.md says, or use cohort=1-30 for those you have."
+        )
+    kept = [story for number, story in numbered if number in wanted]
+    if not kept:
+        raise MemreelError(f"No story id starts with a number in {cohort}. Drop cohort=.")
+    return kept
+
+
+def shuffled(story_ids: Iterable[str]) -> list[str]:
+    """Shuffle stories in an order fixed for all time, which any subset of them keeps."""
+    return sorted(story_ids, key=lambda name: hashlib.sha256(f"order:{name}".encode()).digest())

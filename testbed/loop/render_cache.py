@@ -1,0 +1,84 @@
+"""A shot whose generator, prompt, seed and references equal another's is not rendered again."""
+
+import hashlib
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from memreel.common.errors import MemreelError
+from testbed.loop.inputs import saved_key
+from testbed.loop.render_queue import RenderQueue
+from testbed.store.records import ShotRecord
+from testbed.store.run import SHOTS, Run
+
+
+@dataclass(frozen=True)
+class CachedShot:
+    record: ShotRecord
+    clip: bytes
+    keyframe: bytes | None
+
+
+class RenderCache:
+    """What one generator has rendered in a study, by its inputs.
+
+    Without a `proof`, that is only what this very instance rendered.
+    """
+
+    def __init__(self, study: Path, proof: str | None) -> None:
+        self.study, self._proof = study, proof
+        self._shots: dict[str, dict[Path, ShotRecord]] = defaultdict(dict)
+        #: Of each list of shots, when it was last read.
+        self._sizes: dict[str, int] = {}
+        self._in_progress: dict[str, threading.Event] = {}
+
+    def catch_up(self, folder: Path) -> None:
+        """Read other processes' shots: the whole study once, then the runs paired with this one."""
+        if not (self._proof and self.study.is_dir()):
+            return
+        if not self._sizes:
+            logs = [str(log) for log in self.study.glob(f"*/*/seed_*/{SHOTS}")]
+        else:
+            story, seed = folder.parts[-2:]
+            logs = [f"{entry.path}/{story}/{seed}/{SHOTS}" for entry in os.scandir(self.study)]
+        for log in filter(os.path.isfile, logs):
+            with suppress(MemreelError, OSError):
+                self._read(log)
+
+    def add(self, folder: Path, record: ShotRecord) -> None:
+        # A black or frozen clip may be a passing fault, which another render would not have.
+        if not record.flags:
+            slim = record.model_copy(update={"memory_state": None})
+            self._shots[saved_key(record, record.sha256)][folder] = slim
+
+    @contextmanager
+    def claim(self, key: str, render_queue: RenderQueue) -> Iterator[CachedShot | None]:
+        """Yield a saved shot with these inputs, or None. Other runs that want it wait meanwhile."""
+        while done := self._in_progress.get(key):
+            with render_queue.unlocked():
+                done.wait()
+        self._in_progress[key] = threading.Event()
+        try:
+            yield self._intact(key)
+        finally:
+            self._in_progress.pop(key).set()
+
+    def _intact(self, key: str) -> CachedShot | None:
+        for folder, record in self._shots.get(key, {}).items():
+            with suppress(OSError):
+                names = [record.clip, *filter(None, [record.keyframe])]
+                read = {name: (folder / name).read_bytes() for name in names}
+                if all(hashlib.sha256(read[n]).hexdigest() == record.sha256[n] for n in read):
+                    return CachedShot(record, read[record.clip], read.get(record.keyframe or ""))
+        return None
+
+    def _read(self, log: str) -> None:
+        if self._sizes.get(log) != (size := os.stat(log).st_size):  # noqa: PTH116 (thousands of times)
+            self._sizes[log], run = size, Run(Path(log).parent)
+            if run.manifest.generator_proof == self._proof and not run.manifest.changes:
+                for record in run.records:
+                    self.add(run.folder, record)

@@ -1,0 +1,98 @@
+"""Finding a study's runs, and naming those that should be there and are not."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from memreel.common.errors import MemreelError, pluralise, short_list
+from memreel.common.log import warn
+from testbed.disk.files import NewerFormatError
+from testbed.disk.set_aside import SET_ASIDE
+from testbed.store.run import MANIFEST, REVISIT, Run
+
+NOT_STARTED = "was not started"
+UNREADABLE = "has no readable manifest; repeat its rollout"
+
+
+class NoRunsError(MemreelError):
+    pass
+
+
+@dataclass(frozen=True)
+class Absent:
+    """A run, or a whole condition, by its path within the study."""
+
+    name: str
+    why: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.why}"
+
+
+@dataclass
+class Found:
+    runs: list[Run] = field(default_factory=list)
+    absent: list[Absent] = field(default_factory=list)
+
+
+def find_runs(folder: str | Path) -> list[Run]:
+    """Find every run at or below a folder, in a fixed order, and warn of what is absent."""
+    found = survey(folder)
+    if found.absent:
+        warn(f"Left out: {short_list(found.absent)}.")
+    return found.runs
+
+
+def survey(folder: str | Path, may_be_empty: bool = False) -> Found:
+    root, found = Path(folder), Found()
+    if not root.is_dir():
+        raise MemreelError(
+            f"{folder} is not a folder. Give the one that out= named in the rollout."
+        )
+    # A run reaches its branches and its film through `..`, so it must be seen where it lies.
+    _search(root if root.resolve() == root.absolute() else root.resolve(), (), found)
+    if not (found.runs or (may_be_empty and found.absent)):
+        why = f" ({short_list(found.absent, 3)})" if found.absent else ""
+        raise NoRunsError(
+            f"{folder} holds no runs{why}. Give the folder that out= named in the rollout."
+        )
+    return found
+
+
+def _search(folder: Path, above: tuple[Path, ...], found: Found) -> None:
+    real, entries = folder.resolve(), sorted(folder.iterdir())
+    if real in above or _is_run(folder, entries, found):
+        return
+    for entry in entries:
+        if entry.is_symlink() and not entry.exists() and not entry.suffix[1:].isalpha():
+            found.absent.append(Absent(str(entry), "is a link to nothing"))
+        elif entry.is_dir() and os.access(entry, os.R_OK | os.X_OK) and _may_hold_runs(entry):
+            _search(entry, (*above, real), found)
+
+
+def _may_hold_runs(folder: Path) -> bool:
+    # A story's id may start with a dot.
+    is_hidden = folder.name.startswith(".") or folder.name in ("_branches", REVISIT, SET_ASIDE)
+    return not is_hidden or any(folder.glob("seed_*"))
+
+
+def _is_run(folder: Path, entries: list[Path], found: Found) -> bool:
+    *_, condition, story, seed = "", "", *folder.absolute().parts
+    names = {entry.name for entry in entries if not entry.name.startswith(".")}
+    is_named_so = seed.startswith("seed_") and (MANIFEST in names or seed[5:].isdigit())
+    if not is_named_so or not (names <= {SET_ASIDE} or names & {MANIFEST, "shots", "shots.jsonl"}):
+        return False
+    try:
+        found.runs.append(Run(folder))
+    except NewerFormatError:
+        raise
+    except MemreelError:
+        why = UNREADABLE if names - {SET_ASIDE} else NOT_STARTED
+        found.absent.append(Absent(f"{condition}/{story}/{seed}", why))
+    return True
+
+
+def warn_of_missing_clips(runs: Iterable[Run]) -> None:
+    if lost := [f"{run}, shot {shot}" for run in runs for shot in run.missing_clips]:
+        warn(f"{pluralise(len(lost), 'clip')} missing: {short_list(lost, 3)}. Repeat the rollout.")
