@@ -14,17 +14,17 @@ def measure_path(run: Run, name: str) -> Path:
 
 
 def input_digests(run: Run) -> list[str]:
-    """Digest, for each shot, the gold, the given pictures and every file up to it."""
-    digests = [(run.story.gold_hash or "") + (run.story.pictures_hash or "")]
+    """Return for each shot a hash of the gold, the given pictures and all files up to it."""
+    hashes = [(run.story.gold_hash or "") + (run.story.pictures_hash or "")]
     for record in run.records:
-        digests.append(hash_json([digests[-1], record.sha256])[:16])
-    return digests[1:]
+        hashes.append(hash_json([hashes[-1], record.sha256])[:16])
+    return hashes[1:]
 
 
 def current_entries(run: Run, journal: Journal) -> dict[int, Entry]:
     if not journal.entries:
         return {}
-    shot_of = {digest: shot for shot, digest in enumerate(input_digests(run))}
+    shot_of = {input_hash: shot for shot, input_hash in enumerate(input_digests(run))}
     current = (entry for entry in journal.entries if entry.get("inputs") in shot_of)
     return {shot_of[entry["inputs"]]: upgraded_measurement(entry) for entry in current}
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from analysis.rates.counts import Counts, StudyCounts, impossibility
+from analysis.rates.counts import Counts, StudyCounts, invalid_count_reason
 from analysis.rates.metrics import PAPER, Metric, declared
 from analysis.upgrades import upgraded_analysis
 from memreel.common.user_files import read_document, validated
@@ -22,19 +22,19 @@ Number = int | float
 
 
 def read_analysis_file(path: Path) -> Any:
-    """Parse a file of results, which may be far larger than any that a person writes."""
+    """Parse a results file, with a far higher size limit than for hand-written files."""
     return read_document(path, MAX_RESULTS_MIB)
 
 
-class _Part(BaseModel):
+class _Model(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     def __getitem__(self, key: str) -> Any:
-        """Look up a field, so that code written for the JSON works on this too."""
+        """Allow dict-style access, so that code written for the JSON works on the model too."""
         return dict(self)[key]
 
 
-class Interval(_Part):
+class Interval(_Model):
     """A 95% interval. Its bounds are None where there is too little to resample."""
 
     lo: float | None = None
@@ -57,20 +57,20 @@ class Correlation(Interval):
     n: int
 
 
-class Mark(_Part):
+class Mark(_Model):
     paper: str = ""
     holm: str = ""
     holm_p: float | None = None
 
 
-class Holm(_Part):
+class Holm(_Model):
     metrics: list[str] = []
     contrasts: int = 0
     n_boot: int | None = None
     alpha: float | None = None
 
 
-class Condition(_Part):
+class Condition(_Model):
     title: str | None = None
     memory: str | None = None
     budget: int | None = None
@@ -80,11 +80,10 @@ class Condition(_Part):
     imported: bool = False
     shots: int | None = None
     unparsable: int = 0
-    #: Clips that stayed black, which are judged like any other, and shots that the generator
-    #: refused, which are left out in every condition.
+    #: Black clips are judged like any other. Refused shots are left out in every condition.
     black: int = 0
     refused: int = 0
-    #: Those in which the study's conditions differ, under the keys that a command gives them.
+    #: The settings that differ between the study's conditions, by their command-line keys.
     settings: dict[str, Any] = {}
     #: Names its generator and prompts, where the study has several.
     setup: str | None = None
@@ -94,17 +93,17 @@ class Behind(Difference):
     """How far a condition is behind the best of its setup."""
 
     best: str
-    #: That would show it to be enough, if it is as good as the best.
+    #: The stories needed to show non-inferiority, if it is as good as the best.
     stories_needed: int | None = None
 
 
-class StoriesNeeded(_Part):
+class StoriesNeeded(_Model):
     effect: float
     power: float
     stories: dict[str, dict[str, int | None]]
 
 
-class Summary(_Part):
+class Summary(_Model):
     """Rates and their differences from the baselines, by condition and then by metric."""
 
     point: dict[str, dict[str, float | None]]
@@ -142,29 +141,29 @@ class Corrected(Summary):
     labelled: dict[str, int]
 
 
-class DifferenceOfDifferences(_Part):
-    """A condition's difference from its baseline, less its counterpart's from its own."""
+class DifferenceOfDifferences(_Model):
+    """A condition's difference from its baseline, minus the same for its counterpart."""
 
     counterpart: str
     diff: dict[str, Difference]
 
 
-class Subset(_Part):
-    """The differences on some of the shots."""
+class Subset(_Model):
+    """Paired differences on a subset of the shots."""
 
     shots: int
     baseline: str | None = None
     diff: dict[str, Difference]
 
 
-class Threshold(_Part):
+class Threshold(_Model):
     threshold: float | None
     auc: float | None
     positives: int
     negatives: int
 
 
-class MeasureSummary(_Part):
+class MeasureSummary(_Model):
     settings: dict[str, Any]
     shots: int
     missing: int
@@ -172,7 +171,7 @@ class MeasureSummary(_Part):
     correlation_with_recall: dict[str, dict[str, Correlation]] = {}
 
 
-class Agreement(_Part):
+class Agreement(_Model):
     n: int
     agree: float
     kappa: float | None
@@ -180,13 +179,13 @@ class Agreement(_Part):
     yes_judge2: float
 
 
-class Agreements(_Part):
+class Agreements(_Model):
     overall: dict[str, Agreement]
     by_condition: dict[str, dict[str, Agreement]]
     auc: float | None
 
 
-class ChangedConclusion(_Part):
+class ChangedConclusion(_Model):
     condition: str
     metric: str
     judge1: Difference
@@ -197,7 +196,7 @@ class SecondJudge(Summary):
     judge: str
     #: The first judge on the same shots.
     first: Summary | None = None
-    #: Set where it has no counts, and so could not follow a change of baseline.
+    #: Set if no counts were stored, so that a change of baseline could not be applied.
     baseline: str | None = None
     agreement: Agreements
     changed_conclusions: list[ChangedConclusion]
@@ -207,13 +206,13 @@ class InterimLook(Difference):
     stories: int
 
 
-class Sequential(_Part):
-    """Whether a study can stop, for one contrast that was named beforehand."""
+class Sequential(_Model):
+    """The early-stopping decision for one pre-specified contrast."""
 
     condition: str
     metric: str
     looks: list[int]
-    #: Of each look's interval.
+    #: The significance level of each look's interval.
     level: float
     taken: list[InterimLook]
     differs: bool
@@ -249,10 +248,10 @@ class Analysis(Summary):
     is_open_loop: bool = False
     conditions: dict[str, Condition]
     options: dict[str, Any] = {}
-    #: Which intervals these are. Earlier releases had only the paper's.
+    #: The protocol behind the intervals. Files from earlier releases always used the paper's.
     protocol: str = PAPER
     baseline: str | None
-    #: What each condition is compared with.
+    #: Each condition's baseline.
     baselines: dict[str, str] = {}
     n_stories: int
     n_boot: int | None = None
@@ -264,9 +263,9 @@ class Analysis(Summary):
     #: The share of their references that two conditions have in common.
     overlap: dict[str, dict[str, float]] = {}
     holm: Holm = Holm()
-    #: What was absent or unpaired, and so is not counted.
+    #: Runs and shots that were missing or unpaired, and so are excluded.
     left_out: list[str] = []
-    #: What is counted, and may mislead.
+    #: Caveats about the data that is included.
     warnings: list[str] = []
     #: Whether the stories were cut short, and who signed a film's gold.
     remarks: list[str] = []
@@ -282,7 +281,7 @@ class Analysis(Summary):
     by_history: Summary | None = None
     by_case: Summary | None = None
     cost: Summary | None = None
-    #: By story.
+    #: Each story's data set.
     datasets: dict[str, str] = {}
     by_dataset: dict[str, Summary] = {}
     #: Set in a revisit leaderboard, whose conditions are models and whose stories are scenes.
@@ -314,39 +313,42 @@ class Analysis(Summary):
         return self.definitions.get(key) or declared(key)
 
     def at_its_best(self) -> Self:
-        """Return a copy in which the rates that labels have corrected replace the judge's."""
-        if not (part := self.corrected):
+        """Return a copy with the label-corrected rates in place of the judge's, if any."""
+        if not (corrected := self.corrected):
             return self
         tables = {
             key: {
-                name: own | getattr(part, key).get(name, {})
-                for name, own in getattr(self, key).items()
+                name: values | getattr(corrected, key).get(name, {})
+                for name, values in getattr(self, key).items()
             }
             for key in ("point", "interval", "diff", "marks")
         }
         counts = {
             name: {
-                story: {seed: cell | part.counts[name][story][seed] for seed, cell in seeds.items()}
+                story: {
+                    seed: cell | corrected.counts[name][story][seed] for seed, cell in seeds.items()
+                }
                 for story, seeds in stories.items()
             }
             for name, stories in self.counts.items()
         }
         labels = {
             key: replace(m, label=f"{m.label.removesuffix(_CORRECTED)}{_CORRECTED}")
-            for key in part.metrics
+            for key in corrected.metrics
             for m in [self.metric(key)]
         }
-        others = {
+        updates = {
             "counts": counts,
             **{
-                key: getattr(self, key) | getattr(part, key) for key in ("best", "enough", "behind")
+                key: getattr(self, key) | getattr(corrected, key)
+                for key in ("best", "enough", "behind")
             },
             "definitions": self.definitions | labels,
         }
-        return self.model_copy(update=tables | others)
+        return self.model_copy(update=tables | updates)
 
     def renamed(self, rows: Mapping[str, str | None], columns: Mapping[str, str | None]) -> Self:
-        """Return a copy with these titles. Where rows are given, it has only those conditions."""
+        """Return a copy with these titles, restricted to the conditions in `rows` if any."""
         conditions = {
             name: self.conditions[name].model_copy(update={"title": title} if title else {})
             for name, title in rows.items()
@@ -361,7 +363,7 @@ class Analysis(Summary):
 
     @property
     def provenance(self) -> str:
-        """Who made and who judged the clips. Every table and figure carries this."""
+        """The generator and judge behind the results, shown with every table and figure."""
         if self.suite:
             return f"{self.suite}."
         generator = f"Generator: {self.generator or 'not recorded'}"
@@ -369,16 +371,16 @@ class Analysis(Summary):
         generator += " (a simulator)" if self.is_simulated else ""
         generator += ", open-loop" if self.is_open_loop else ""
         judge += " (an upper bound)" if self.judge_details.get("upper_bound") else ""
-        return " ".join([f"{generator}. {judge}.", *self.remarks, *self._faulty_shots()])
+        return " ".join([f"{generator}. {judge}.", *self.remarks, *self._faulty_shot_notes()])
 
-    def _faulty_shots(self) -> list[str]:
-        said = []
+    def _faulty_shot_notes(self) -> list[str]:
+        notes = []
         for key, title in (("black", "Black clips, counted"), ("refused", "Refused, left out")):
             counts = {self.label(name): facts[key] for name, facts in self.conditions.items()}
             if listed := [f"{count:,} in {name}" for name, count in counts.items() if count]:
                 others = ", and none elsewhere" if len(listed) < len(counts) else ""
-                said.append(f"{title}: {', '.join(listed)}{others}.")
-        return said
+                notes.append(f"{title}: {', '.join(listed)}{others}.")
+        return notes
 
     @property
     def cautions_on_returns(self) -> list[str]:
@@ -394,8 +396,12 @@ class Analysis(Summary):
 
     def label(self, condition: str, title: str | None = None) -> str:
         facts = self.conditions.get(condition, Condition())
-        flags = " (privileged)" * facts.privileged + " (whole system)" * facts.imported
-        return (title or facts.title or condition) + flags
+        label = title or facts.title or condition
+        if facts.privileged:
+            label += " (privileged)"
+        if facts.imported:
+            label += " (whole system)"
+        return label
 
     @model_validator(mode="before")
     @classmethod
@@ -403,17 +409,20 @@ class Analysis(Summary):
         return upgraded_analysis(stored)
 
     @model_validator(mode="after")
-    def _has_possible_counts(self) -> Self:
+    def _validate_counts(self) -> Self:
         for name, stories in self.counts.items():
             for story, seeds in stories.items():
                 for metric, pair in (item for cell in seeds.values() for item in cell.items()):
-                    if cause := impossibility(metric, *pair):
+                    if cause := invalid_count_reason(metric, *pair):
                         raise ValueError(f"{metric} of {name} in story {story}: {cause}")
         return self
 
 
 def counts_in(analysis: Summary) -> StudyCounts:
     return {
-        name: {story: {seed: Counts(c) for seed, c in by.items()} for story, by in stories.items()}
+        name: {
+            story: {seed: Counts(c) for seed, c in seeds.items()}
+            for story, seeds in stories.items()
+        }
         for name, stories in analysis.counts.items()
     }

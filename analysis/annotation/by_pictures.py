@@ -46,11 +46,11 @@ class PictureAnnotator:
             raise MemreelError(
                 f"{folder} needs 1 to {MAX_PICTURES} pictures, in a folder for each entity."
             )
-        self._owners = [_owner(path.relative_to(root)) for path in self._paths]
+        self._owners = [_parse_owner(path.relative_to(root)) for path in self._paths]
 
     def fingerprint(self) -> dict[str, list[str]]:
         pairs = zip(self._owners, map(picture_digest, self._paths), strict=True)
-        return {"pictures": [f"{name} {kind} {digest}" for (name, kind), digest in pairs]}
+        return {"pictures": [f"{name} {kind} {file_hash}" for (name, kind), file_hash in pairs]}
 
     @cached_property
     def _vectors(self) -> Vectors:
@@ -60,7 +60,7 @@ class PictureAnnotator:
         roster = Draft()
         ids = np.array([roster.add(name, kind).id for name, kind in self._owners])
         is_place = np.array([kind == "location" for _, kind in self._owners])
-        names, found = [e.name for e in roster.entities.values() if e.kind != "location"], set()
+        names, present = [e.name for e in roster.entities.values() if e.kind != "location"], set()
         for frame in frames:
             boxes = self._locator.candidates(frame, names)
             views = [squared(frame), *(squared(crop(frame, box)) for box in boxes)]
@@ -68,20 +68,20 @@ class PictureAnnotator:
             # A close-up is one object that fills the frame.
             for row in (np.where(is_place, cosines[0], -1), *np.where(is_place, -1, cosines)):
                 if row.max() >= self._threshold:
-                    found.add(str(ids[row.argmax()]))
+                    present.add(str(ids[row.argmax()]))
         entities = [
             e.model_dump(include={"name", "kind", "description"}) for e in roster.entities.values()
         ]
         return Drafted.model_validate(
             {
-                "present": [roster.entities[eid].name for eid in sorted(found)],
-                "action": roster.plain_prompt(found),
+                "present": [roster.entities[eid].name for eid in sorted(present)],
+                "action": roster.plain_prompt(present),
                 "new_entities": [] if so_far.entities else entities,
             }
         )
 
 
-def _owner(path: Path) -> tuple[str, Kind]:
+def _parse_owner(path: Path) -> tuple[str, Kind]:
     """Return the name and kind that a path gives, as in `NAME/…` or `props/NAME.jpg`."""
     kinds = {plural: kind for kind, (plural, _) in KINDS.items()}
     first, *deeper = path.parts

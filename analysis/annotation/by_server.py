@@ -13,7 +13,7 @@ from analysis.judges.replies import json_object
 from stories.gold import Kind
 from testbed.components import Component
 
-_DRAFTING = f"""\
+_DRAFT_PROMPT = f"""\
 These are frames from one segment of a film, in order. Use only what they show.
 - new_entities: the characters, important props and the place that are on screen and are not in \
 the roster. Give each a short neutral name, a kind (character, prop or location), and a \
@@ -23,7 +23,7 @@ description of its look alone.
 - changes: lasting changes of a look or state, each with the name, a kind \
 ({", ".join(CHANGE_KINDS)}) and a description. Moods and moves are none.
 Reply with JSON alone, with these four fields."""
-_REVIEWING = """\
+_REVIEW_PROMPT = """\
 These are frames from one segment of a film, in order. Which of the roster are on screen? A place \
 is on screen if the segment is set there. Reply with JSON alone: {"present": [names]}"""
 _ATTEMPTS = 2
@@ -62,7 +62,7 @@ Reply = TypeVar("Reply", bound=_Cast)
 
 
 class ServedAnnotator(Component):
-    """Drafts or reviews with a VLM. A method returns None where no usable reply came."""
+    """Drafts or reviews with a VLM. Its methods return None if no reply was usable."""
 
     runtime_settings = ("url", "key_env", "timeout", "retries", "backoff")
 
@@ -76,26 +76,26 @@ class ServedAnnotator(Component):
         self._client.check()
 
     def draft(self, frames: Sequence[Image], so_far: Draft) -> Drafted | None:
-        return self._asked(_DRAFTING, Drafted, frames, so_far)
+        return self._ask(_DRAFT_PROMPT, Drafted, frames, so_far)
 
     def cast(self, frames: Sequence[Image], draft: Draft) -> list[str] | None:
-        """Ask who is present. The model gets the roster, and nothing drafted of this segment."""
-        reply = self._asked(_REVIEWING, _Cast, frames, draft)
+        """Ask who is present. The model sees the roster, but not this segment's draft."""
+        reply = self._ask(_REVIEW_PROMPT, _Cast, frames, draft)
         entities = [draft.named(name) for name in reply.present] if reply else [None]
         return sorted({entity.id for entity in entities if entity}) if all(entities) else None
 
-    def _asked(
-        self, task: str, form: type[Reply], frames: Sequence[Image], draft: Draft
+    def _ask(
+        self, task: str, reply_type: type[Reply], frames: Sequence[Image], draft: Draft
     ) -> Reply | None:
         roster = (f"- {e.name} | {e.kind} | {e.description}" for e in draft.entities.values())
         content = [picture(frame, self._max_side) for frame in frames]
         content.append(text("\n".join([task, "Roster:", *roster])))
-        schema = form.model_json_schema() if self._sends_schema else None
+        schema = reply_type.model_json_schema() if self._sends_schema else None
         for _ in range(_ATTEMPTS):
             reply = self._client.complete(content, self._max_tokens, schema)
             if not reply.is_cut_off:
                 with suppress(ValidationError):
-                    return form.model_validate(
+                    return reply_type.model_validate(
                         json_object(reply.text, ["present"], reply.has_drafts)
                     )
         return None

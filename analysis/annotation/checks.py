@@ -1,4 +1,4 @@
-"""What is wrong with a draft, or doubtful."""
+"""Checks for errors and doubtful segments in a draft."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -15,21 +15,21 @@ _TOLERANCE = 0.05
 @dataclass(frozen=True)
 class DraftFinding:
     message: str
-    #: A reviewer may say that it is meant so.
+    #: A reviewer may accept it as intended.
     may_stay: bool = False
-    #: No edit of the cast or the action can mend it.
+    #: It concerns the segment's times, so editing the cast or the action cannot fix it.
     is_of_times: bool = False
 
 
 def mistakes_in(draft: Draft, film: Span) -> Iterator[str]:
-    """Yield the mistakes that only an edit of the draft's file can mend."""
+    """Yield the errors that can only be fixed by editing the draft's file."""
     for name, uses in Counter(e.name.casefold() for e in draft.entities.values()).items():
         if uses > 1:
             yield f"two entities are called {name}"
     for entity in draft.entities.values():
         for change in entity.state_changes:
             if change.state_change_kind not in CHANGE_KINDS:
-                yield f"a change of {entity.name} is of none of the kinds {', '.join(CHANGE_KINDS)}"
+                yield f"a change of {entity.name} has a kind other than {', '.join(CHANGE_KINDS)}"
             if not 0 <= change.seconds <= film[1] + OVERRUN_SECONDS:
                 yield f"a change of {entity.name}, at {change.seconds:g} s, lies outside the film"
     reached = 0.0
@@ -48,22 +48,26 @@ def is_in(span: Span, film: Span) -> bool:
 def findings_of(draft: Draft, film: Span) -> list[list[DraftFinding]]:
     """Return what the checks find, for each segment."""
     spans = [segment.span for segment in draft.segments]
-    found = [list(_of_content(draft, segment)) for segment in draft.segments]
-    for own, (start, end), before in zip(found, spans, [(0, film[0]), *spans], strict=False):
-        if start - before[1] > _TOLERANCE:
-            own.append(_of_times(f"No segment covers the {start - before[1]:g} s before it."))
+    by_segment = [list(_content_findings(draft, segment)) for segment in draft.segments]
+    for findings, (start, end), previous in zip(
+        by_segment, spans, [(0, film[0]), *spans], strict=False
+    ):
+        if start - previous[1] > _TOLERANCE:
+            findings.append(
+                _timing_finding(f"No segment covers the {start - previous[1]:g} s before it.")
+            )
         if end - start > LONGEST_SECONDS + 1e-6:
-            own.append(_of_times(f"It is longer than {LONGEST_SECONDS:g} s."))
+            findings.append(_timing_finding(f"It is longer than {LONGEST_SECONDS:g} s."))
     if (rest := film[1] - spans[-1][1]) > OVERRUN_SECONDS:
-        found[-1].append(_of_times(f"No segment covers the {rest:.1f} s after it."))
-    return found
+        by_segment[-1].append(_timing_finding(f"No segment covers the {rest:.1f} s after it."))
+    return by_segment
 
 
-def _of_times(message: str) -> DraftFinding:
+def _timing_finding(message: str) -> DraftFinding:
     return DraftFinding(message, may_stay=True, is_of_times=True)
 
 
-def _of_content(draft: Draft, segment: DraftSegment) -> Iterator[DraftFinding]:
+def _content_findings(draft: Draft, segment: DraftSegment) -> Iterator[DraftFinding]:
     for eid in segment.present:
         if eid not in draft.entities:
             yield DraftFinding(f"Its cast has {eid}, which is no entity.")

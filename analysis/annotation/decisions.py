@@ -33,9 +33,9 @@ class Decision(_Strict):
     #: None leaves the action as it is.
     action: str | None = None
     new_entities: list[NewEntity] = []
-    #: The reviewer saw its findings, and it is meant so.
+    #: The reviewer saw the segment's findings, and accepted it as intended.
     is_meant: bool = False
-    #: In seconds since 1970. A segment's latest decision holds.
+    #: Unix time. A segment's latest decision wins.
     time: float | None = None
     #: The cast and the action that the reviewer was shown.
     drafted: list[str] | None = None
@@ -48,10 +48,10 @@ class _Decisions(BaseModel):
 
 
 def read_decisions(path: Path, film: str) -> list[Decision]:
-    given = validated(_Decisions, read_document(path), path)
-    if not (given.film and film.startswith(given.film)):
-        raise MemreelError(f"{path} is about another film. Give this one's decisions.")
-    return given.decisions
+    parsed = validated(_Decisions, read_document(path), path)
+    if not (parsed.film and film.startswith(parsed.film)):
+        raise MemreelError(f"{path} is about another film. Give the decisions for this film.")
+    return parsed.decisions
 
 
 def latest(decisions: Iterable[Decision]) -> dict[Span, Decision]:
@@ -64,24 +64,27 @@ def added_ids(decisions: Iterable[Decision]) -> dict[str, str]:
 
 
 def apply_decision(
-    draft: Draft, decision: Decision, versions: Sequence[Draft], earlier: Sequence[Decision]
+    draft: Draft, decision: Decision, versions: Sequence[Draft], history: Sequence[Decision]
 ) -> Decision:
     """Merge a decision into `draft`, and return it with its ids and its base filled in.
 
     This is a three-way merge, whose base is what the reviewer was shown. So it keeps whatever was
     edited in the draft meanwhile. Where both changed the action, the draft's stays.
     """
-    previous, span = latest(earlier).get(decision.span), decision.span
+    previous, span = latest(history).get(decision.span), decision.span
     shown = next((s for v in reversed(versions) for s in v.segments if s.span == span), None)
     if shown is None:
         return decision
     if previous and (previous.time or 0) > (decision.time or 0):
         if {*decision.present} != {*previous.present} or decision.action != previous.action:
-            inform(f"A decision on the segment at {span[0]:g} s is older than the one that holds.")
+            inform(
+                f"A decision on the segment at {span[0]:g} s is older than the saved one, "
+                "so it is ignored."
+            )
         return decision
-    decision = _with_base(_with_ids(draft, decision, added_ids(earlier)), shown)
-    if (at := draft.index_at(span)) is not None:
-        draft.segments[at] = _merged(draft, draft.segments[at], decision, previous)
+    decision = _fill_base(_assign_ids(draft, decision, added_ids(history)), shown)
+    if (index := draft.index_at(span)) is not None:
+        draft.segments[index] = _merge_segment(draft, draft.segments[index], decision, previous)
     return decision
 
 
@@ -94,7 +97,7 @@ def follow_plain_prompts(draft: Draft, before: Draft) -> None:
     ]
 
 
-def _with_ids(draft: Draft, decision: Decision, added: dict[str, str]) -> Decision:
+def _assign_ids(draft: Draft, decision: Decision, added: dict[str, str]) -> Decision:
     ids = {
         new.name: added[new.name]
         if added.get(new.name) in draft.entities
@@ -106,7 +109,7 @@ def _with_ids(draft: Draft, decision: Decision, added: dict[str, str]) -> Decisi
     return decision.model_copy(update={"present": present, "new_entities": entities})
 
 
-def _with_base(decision: Decision, shown: DraftSegment) -> Decision:
+def _fill_base(decision: Decision, shown: DraftSegment) -> Decision:
     action = shown.action if decision.drafted_action is None else decision.drafted_action
     return decision.model_copy(
         update={
@@ -117,7 +120,7 @@ def _with_base(decision: Decision, shown: DraftSegment) -> Decision:
     )
 
 
-def _merged(
+def _merge_segment(
     draft: Draft, segment: DraftSegment, decision: Decision, previous: Decision | None
 ) -> DraftSegment:
     base_cast, base_action = {*(decision.drafted or ())}, decision.drafted_action
@@ -126,8 +129,8 @@ def _merged(
         base_cast = {*segment.present}
     if previous and previous.action == segment.action:
         base_action = segment.action
-    kept = (eid for eid in decision.present if eid in segment.present or eid not in base_cast)
-    present = tuple(dict.fromkeys([*kept, *(e for e in segment.present if e not in base_cast)]))
+    retained = (eid for eid in decision.present if eid in segment.present or eid not in base_cast)
+    present = tuple(dict.fromkeys([*retained, *(e for e in segment.present if e not in base_cast)]))
     action = segment.action
     if action == base_action:
         action = (decision.drafted_action or "") if decision.action is None else decision.action

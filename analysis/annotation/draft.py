@@ -19,7 +19,7 @@ from testbed.video.cuts import Span
 CHANGE_KINDS = (
     "destroyed", "consumed", "broken", "acquired", "attached", "detached", "appearance_changed",
 )  # fmt: skip
-#: For each kind, its list in a draft, and the start of its ids.
+#: For each kind: the key of its list in a draft, and its id prefix.
 KINDS: dict[Kind, tuple[str, str]] = {
     "character": ("characters", "char"),
     "prop": ("props", "prop"),
@@ -60,18 +60,16 @@ class Draft:
     segments: list[DraftSegment] = field(default_factory=list)
 
     def named(self, name: str) -> DraftEntity | None:
-        wanted = " ".join(name.split()).casefold()
-        return next(
-            (e for e in self.entities.values() if wanted in (e.name.casefold(), e.id)), None
-        )
+        key = " ".join(name.split()).casefold()
+        return next((e for e in self.entities.values() if key in (e.name.casefold(), e.id)), None)
 
     def add(self, name: str, kind: Kind, description: str = "") -> DraftEntity:
-        """Return the entity of that name, which is new unless the draft has it."""
-        if known := self.named(name):
-            return known
-        taken = {*self.entities, *(eid for segment in self.segments for eid in segment.present)}
+        """Return the entity with that name, creating it if needed."""
+        if existing := self.named(name):
+            return existing
+        used_ids = {*self.entities, *(eid for segment in self.segments for eid in segment.present)}
         numbers = count(1 + sum(entity.kind == kind for entity in self.entities.values()))
-        eid = next(e for n in numbers if (e := f"{KINDS[kind][1]}_{n:03d}") not in taken)
+        eid = next(e for n in numbers if (e := f"{KINDS[kind][1]}_{n:03d}") not in used_ids)
         scope = "scene" if kind == "location" else "individual"
         fields = {"id": eid, "kind": kind, "name": " ".join(name.split()), "identity_scope": scope}
         self.entities[eid] = DraftEntity.model_validate(fields | {"description": description})
@@ -88,12 +86,12 @@ class Draft:
         return segment.action == self.plain_prompt(segment.present)
 
     def index_at(self, span: Span) -> int | None:
-        """Find the segment with that span, or else the one that holds its middle by now."""
+        """Find the segment with that span, or else the one that now contains its midpoint."""
         for time in (span[0], sum(span) / 2):
-            at = bisect_right(self.segments, time, key=lambda segment: segment.span[0]) - 1
-            if at >= 0 and self.segments[at].span == span:
-                return at
-        return at if at >= 0 and time < self.segments[at].span[1] else None
+            index = bisect_right(self.segments, time, key=lambda segment: segment.span[0]) - 1
+            if index >= 0 and self.segments[index].span == span:
+                return index
+        return index if index >= 0 and time < self.segments[index].span[1] else None
 
     def document(self) -> dict[str, Any]:
         lists = {
@@ -143,23 +141,23 @@ def read_draft(path: Path) -> Draft:
     if not 0 < len(draft.segments) <= MAX_SHOTS:
         raise MemreelError(f"{path} needs 1 to {MAX_SHOTS:,} segments.")
     starts = [segment.span[0] for segment in draft.segments]
-    for at, (start, end) in enumerate(segment.span for segment in draft.segments):
-        if not 0 <= start < end or start in starts[at + 1 : at + 2]:
+    for index, (start, end) in enumerate(segment.span for segment in draft.segments):
+        if not 0 <= start < end or start in starts[index + 1 : index + 2]:
             raise MemreelError(
                 f"{path}: the segment from {start:g} to {end:g} s is empty, reversed, or starts "
-                "with another. Correct its times."
+                "at the same time as another. Correct its times."
             )
     return draft
 
 
 def draft_of(document: object, path: Path) -> Draft:
-    given, draft = validated(_Document, document, path), Draft()
+    parsed, draft = validated(_Document, document, path), Draft()
     for kind, (plural, _) in KINDS.items():
-        for entity in getattr(given, plural):
+        for entity in getattr(parsed, plural):
             if entity.id in draft.entities:
-                raise MemreelError(f"{path} uses the id {entity.id} twice. Give one another.")
+                raise MemreelError(f"{path} uses the id {entity.id} twice. Change one of them.")
             draft.entities[entity.id] = entity.model_copy(update={"kind": kind})
-    for scene in given.screenplay.scenes:
+    for scene in parsed.screenplay.scenes:
         for s in scene.visual_segments:
             present = dict.fromkeys(filter(None, [*s.present_entity_ids, scene.loc_id]))
             action = f"{s.action} ({s.dialogue_or_audio})" if s.dialogue_or_audio else s.action

@@ -16,49 +16,55 @@ _SCHEMA = "2.0.0"
 _NO_ACTION = "No action was drafted."
 
 
-def gold_documents(draft: Draft, movie: str, made: Annotation, film_path: str) -> dict[str, Any]:
+def gold_documents(
+    draft: Draft, movie: str, annotation: Annotation, film_path: str
+) -> dict[str, Any]:
     """Return the gold's documents by file name. An entity that never appears is only listed."""
     spans = [segment.span for segment in draft.segments]
     casts = [[eid for eid in s.present if eid in draft.entities] for s in draft.segments]
     entities = [
-        _entity(entity, spans, [at for at, cast in enumerate(casts) if entity.id in cast])
+        _entity(entity, spans, [index for index, cast in enumerate(casts) if entity.id in cast])
         for _, entity in sorted(draft.entities.items())
     ]
     layout = [
-        {"chunk_id": at, "shot_span": [], "frame_span": [], "seconds_span": span}
-        for at, span in enumerate(spans)
+        {"chunk_id": index, "shot_span": [], "frame_span": [], "seconds_span": span}
+        for index, span in enumerate(spans)
     ]
-    firsts = {entity["entity_id"]: entity["first_chunk"] for entity in entities}
+    first_chunks = {entity["entity_id"]: entity["first_chunk"] for entity in entities}
     changing = {event["chunk_id"] for entity in entities for event in entity["state_events"]}
     chunks = []
-    for at, cast in enumerate(casts):
-        back = (draft.entities[e] for e in cast if firsts[e] < at and e not in casts[at - 1])
-        tags = {"scene-return" if e.kind == "location" else "re-appearance" for e in back}
-        asked = {eid: "introduce" if firsts[eid] == at else "continuity" for eid in cast}
-        own = {
-            "prompt": draft.segments[at].action.strip() or _NO_ACTION,
+    for index, cast in enumerate(casts):
+        returning = (
+            draft.entities[e] for e in cast if first_chunks[e] < index and e not in casts[index - 1]
+        )
+        tags = {"scene-return" if e.kind == "location" else "re-appearance" for e in returning}
+        requirements = {
+            eid: "introduce" if first_chunks[eid] == index else "continuity" for eid in cast
+        }
+        fields = {
+            "prompt": draft.segments[index].action.strip() or _NO_ACTION,
             "present": cast,
-            "first_appearances": sorted(eid for eid in cast if firsts[eid] == at),
+            "first_appearances": sorted(eid for eid in cast if first_chunks[eid] == index),
             "gold_instructions": [
-                {"entity_id": e, "requirement": r, "note": ""} for e, r in asked.items()
+                {"entity_id": e, "requirement": r, "note": ""} for e, r in requirements.items()
             ],
             "forbidden": [],
             "prompt_completeness": {},
-            "scenario_tags": sorted(tags | ({"state-change"} if at in changing else set()))
+            "scenario_tags": sorted(tags | ({"state-change"} if index in changing else set()))
             or ["none"],
         }
-        chunks.append(layout[at] | own)
+        chunks.append(layout[index] | fields)
     head = {"schema_version": _SCHEMA, "movie_id": movie}
     hashed = {"layout_hash": layout_hash(spans, draft.entities)}
-    reviewed = head | {"human_reviewed": made.signed_by == "person"}
-    about = {
+    reviewed = head | {"human_reviewed": annotation.signed_by == "person"}
+    metadata = {
         "fps": None,
         "time_unit": "seconds",
         "source": "memreel",
-        "annotation": made.model_dump(),
+        "annotation": annotation.model_dump(),
     }
     documents = {
-        INDEX: head | hashed | about | {FILM_PATH: film_path, "chunks": layout},
+        INDEX: head | hashed | metadata | {FILM_PATH: film_path, "chunks": layout},
         ANNOTATIONS: reviewed | {"chunks": chunks},
         REGISTRY: reviewed
         | {"annotation_provenance": {"pipeline": "memreel"} | hashed, "entities": entities},
@@ -72,12 +78,12 @@ def _entity(
     entity: DraftEntity, spans: Sequence[Span], present_in: Sequence[int]
 ) -> dict[str, Any]:
     stretches: list[list[float]] = []
-    for start, end in (spans[at] for at in present_in):
+    for start, end in (spans[index] for index in present_in):
         if stretches and start <= stretches[-1][1]:
             stretches[-1][1] = max(end, stretches[-1][1])
         else:
             stretches.append([start, end])
-    absences = [later[0] - earlier[1] for earlier, later in pairwise(stretches)]
+    absences = [following[0] - previous[1] for previous, following in pairwise(stretches)]
     events = []
     for number, change in enumerate(entity.state_changes):
         # A time in a hole belongs to the segment before it.

@@ -11,10 +11,10 @@ from testbed.disk.files import hash_json
 from testbed.video.cuts import Span
 
 
-def review_page(review: Review, film_digest: str, clip_of: Callable[[Span], str]) -> str:
+def review_page(review: Review, film_hash: str, clip_of: Callable[[Span], str]) -> str:
     draft, items = review.draft, []
-    for at in review.queue:
-        segment, findings = draft.segments[at], review.findings[at]
+    for index in review.queue:
+        segment, findings = draft.segments[index], review.findings[index]
         decision = review.decided.get(segment.span)
         items.append(
             {
@@ -26,12 +26,12 @@ def review_page(review: Review, film_digest: str, clip_of: Callable[[Span], str]
                 "named": [
                     e.id for e in draft.entities.values() if is_named(e.name, segment.action)
                 ],
-                "findings": [*(f.message for f in findings), *review.notes(at)],
+                "findings": [*(f.message for f in findings), *review.notes(index)],
                 # These outlast an edit on the page, which checks the cast and the action itself.
                 "time_findings": [f.message for f in findings if f.is_of_times],
-                "notes": review.notes(at),
+                "notes": review.notes(index),
                 "decision": decision and decision.model_dump(),
-                "is_open": at in review.unresolved,
+                "is_open": index in review.unresolved,
             }
         )
     first_roster = sorted((e.id, e.name) for e in review.versions[0].entities.values())
@@ -39,7 +39,7 @@ def review_page(review: Review, film_digest: str, clip_of: Callable[[Span], str]
         "review",
         {
             "id": hash_json([review.seed, first_roster])[:12],
-            "film": film_digest[:16],
+            "film": film_hash[:16],
             "roster": [
                 e.model_dump(include={"id", "name", "kind", "description"})
                 for e in draft.entities.values()

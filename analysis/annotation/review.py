@@ -21,7 +21,7 @@ from testbed.video.cuts import Span
 class Review:
     """The state of a review. The draft holds every correction, and decisions only confirm it.
 
-    The sample is drawn from the draft's first version and measured against all of them, so that
+    The sample is drawn from the draft's first version and compared with every later one, so that
     no correction can change the sample or hide a mistake that was in it.
     """
 
@@ -49,7 +49,7 @@ class Review:
 
     @cached_property
     def population(self) -> list[Span]:
-        """The first version's segments that raised no doubt, in a random order."""
+        """The first version's segments without findings or disputes, in a random order."""
         first = self.versions[0]
         pairs = zip(first.segments, findings_of(first, self.film), strict=True)
         spans = (s.span for s, findings in pairs if not findings and not self._dispute(s))
@@ -61,37 +61,39 @@ class Review:
 
     @cached_property
     def queue(self) -> list[int]:
-        """The segments to review: the sample, and all for which it cannot speak."""
+        """The segments to review: the sample, and all that it does not represent."""
         drawn = {self.draft.index_at(span) for span in self.sample}
         represented = {*self.population} - self.decided.keys()
         return [
-            at
-            for at, segment in enumerate(self.draft.segments)
-            if at in drawn or self.findings[at] or segment.span not in represented
+            index
+            for index, segment in enumerate(self.draft.segments)
+            if index in drawn or self.findings[index] or segment.span not in represented
         ]
 
-    def notes(self, at: int) -> list[str]:
+    def notes(self, index: int) -> list[str]:
         """Return what a reviewer should know of a segment, beside the checks' findings."""
-        segment = self.draft.segments[at]
+        segment = self.draft.segments[index]
         if decision := self.decided.get(segment.span):
             return self._edits_since(decision, segment)
         return self._dispute(segment)
 
     @cached_property
     def unresolved(self) -> dict[int, list[str]]:
-        """By segment, why it stands in the way of a freeze."""
+        """By segment, the reasons why it blocks freezing the gold."""
         reasons = {}
-        for at in self.queue:
-            if decision := self.decided.get(self.draft.segments[at].span):
-                left = (f for f in self.findings[at] if not (f.may_stay and decision.is_meant))
-                reasons[at] = [*self.notes(at), *(finding.message for finding in left)]
+        for index in self.queue:
+            if decision := self.decided.get(self.draft.segments[index].span):
+                remaining = (
+                    f for f in self.findings[index] if not (f.may_stay and decision.is_meant)
+                )
+                reasons[index] = [*self.notes(index), *(finding.message for finding in remaining)]
             else:
-                reasons[at] = ["It has not been reviewed."]
-        return {at: why for at, why in reasons.items() if why}
+                reasons[index] = ["It has not been reviewed."]
+        return {index: messages for index, messages in reasons.items() if messages}
 
     @cached_property
     def corrected(self) -> set[Span]:
-        """The segments that ever had another cast than they have now, wherever it was changed."""
+        """The segments whose cast has ever changed, whether on the page or in the file."""
         casts: dict[Span, set[frozenset[str]]] = defaultdict(set)
         for segment in (segment for version in self.versions for segment in version.segments):
             casts[segment.span].add(frozenset(segment.present))
@@ -101,16 +103,16 @@ class Review:
         return {
             span
             for span in self.population
-            if (at := self.draft.index_at(span)) is None
-            or casts[span] != {frozenset(self.draft.segments[at].present)}
+            if (index := self.draft.index_at(span)) is None
+            or casts[span] != {frozenset(self.draft.segments[index].present)}
         }
 
     def presence_error(self) -> PresenceError:
         """Estimate the share of wrong casts from the sample. Reviewed segments count as right."""
         drawn, wrong = len(self.sample), len(self.corrected.intersection(self.sample))
         unseen = {segment.span for segment in self.draft.segments} - self.decided.keys()
-        fewest, most = _plausible(wrong, drawn, len(self.population))
-        # An edit that nobody has reviewed may have mended a cast, or spoilt it.
+        fewest, most = _error_count_interval(wrong, drawn, len(self.population))
+        # An unreviewed edit may have fixed a cast, or broken it.
         low = min(len(unseen), max(0, fewest - len(self.corrected)))
         high = min(len(unseen), max(1, most - wrong + len(self.corrected & unseen)))
         expected = min(high, max(low, len(unseen) * wrong / (drawn or 1)))
@@ -136,7 +138,7 @@ class Review:
         return [f"The second model disagrees about {names}."] if disputed else []
 
     def _edits_since(self, decision: Decision, segment: DraftSegment) -> list[str]:
-        """Reopen what an edit overrules, since an editor may have saved an old copy of the file."""
+        """Report edits that undo a decision, since an editor may have saved a stale copy."""
         edits = []
         if changed := sorted({*decision.present} ^ {*segment.present}):
             names = ", ".join(self._names.get(eid, eid) for eid in changed)
@@ -146,14 +148,14 @@ class Review:
         return edits
 
 
-def _plausible(wrong: int, drawn: int, among: int) -> tuple[int, int]:
-    """Return the exact interval for how many are wrong among all that the sample was drawn from."""
-    if drawn == among:
+def _error_count_interval(wrong: int, drawn: int, population: int) -> tuple[int, int]:
+    """Return the exact hypergeometric interval for the number of errors in the population."""
+    if drawn == population:
         return wrong, wrong
-    counts = np.arange(wrong, among - drawn + wrong + 1)
+    counts = np.arange(wrong, population - drawn + wrong + 1)
     tails = (
-        hypergeom.cdf(wrong, among, counts, drawn),
-        hypergeom.sf(wrong - 1, among, counts, drawn),
+        hypergeom.cdf(wrong, population, counts, drawn),
+        hypergeom.sf(wrong - 1, population, counts, drawn),
     )
-    kept = counts[np.minimum(*tails) > ALPHA / 2]
-    return int(kept[0]), int(kept[-1])
+    plausible = counts[np.minimum(*tails) > ALPHA / 2]
+    return int(plausible[0]), int(plausible[-1])

@@ -15,7 +15,7 @@ STAGES = {
     "returned": ("references", "generator", "judge"),
 }
 UNRESOLVED = "unresolved"
-#: Its references and keyframe were never put to the judge.
+#: The failure's references and keyframe have not been judged.
 NOT_ATTRIBUTED = "unattributed"
 
 #: Yes, no, or unsure.
@@ -48,12 +48,12 @@ class Cause:
     references: tuple[int, ...]
 
 
-def _any(answers: Iterable[Seen]) -> Seen:
-    given = set(answers)
-    return True if True in given else None if None in given else False
+def _any_seen(answers: Iterable[Seen]) -> Seen:
+    distinct = set(answers)
+    return True if True in distinct else None if None in distinct else False
 
 
-def _either(answer: Seen, if_yes: str, if_no: str) -> str:
+def _pick_stage(answer: Seen, if_yes: str, if_no: str) -> str:
     return UNRESOLVED if answer is None else if_yes if answer else if_no
 
 
@@ -62,14 +62,14 @@ def stage_of(failure: str, trail: Trail) -> str:
         return UNRESOLVED
     if trail.second not in (None, trail.clip):
         return "judge"
-    referenced = _any(trail.references)
+    referenced = _any_seen(trail.references)
     if failure == "returned":
-        return _either(referenced, "references", "generator")
+        return _pick_stage(referenced, "references", "generator")
     if trail.keyframe:
         return "video"
     if referenced or trail.is_new:
-        return _either(trail.keyframe, "video", "keyframe") if trail.has_keyframe else "video"
-    return UNRESOLVED if referenced is None else _either(trail.earlier, "selection", "history")
+        return _pick_stage(trail.keyframe, "video", "keyframe") if trail.has_keyframe else "video"
+    return UNRESOLVED if referenced is None else _pick_stage(trail.earlier, "selection", "history")
 
 
 def has_stages(run: Run) -> bool:
@@ -95,25 +95,27 @@ def attribute(
         references = (Subject(shot=shot, reference=i) for i in range(len(record.references)))
         trail = Trail(
             earlier=eid in pictured
-            or _any(_says(scored[i].verdict if i in scored else None, eid) for i in cast_in),
-            references=[_says(_on(stages, subject), eid) for subject in references],
-            keyframe=_says(_on(stages, Subject(shot=shot, keyframe=True)), eid),
-            clip=_says(scored[shot].verdict, eid),
-            second=_says(_on(second, Subject(shot=shot)), eid),
+            or _any_seen(
+                _presence(scored[i].verdict if i in scored else None, eid) for i in cast_in
+            ),
+            references=[_presence(_verdict_for(stages, subject), eid) for subject in references],
+            keyframe=_presence(_verdict_for(stages, Subject(shot=shot, keyframe=True)), eid),
+            clip=_presence(scored[shot].verdict, eid),
+            second=_presence(_verdict_for(second, Subject(shot=shot)), eid),
             has_keyframe=record.keyframe is not None or NO_KEYFRAME in record.flags,
             is_new=not cast_in,
         )
         showing = tuple(i for i, seen in enumerate(trail.references) if seen)
         name, stage = gold.entities[eid].name, stage_of(failure.kind, trail)
-        if not all(_on(stages, subject) for subject in stage_subjects(run, shot)):
+        if not all(_verdict_for(stages, subject) for subject in stage_subjects(run, shot)):
             stage = NOT_ATTRIBUTED
         causes.append(Cause(shot, eid, name, failure.kind, stage, showing))
     return causes
 
 
-def _on(verdicts: Verdicts | None, subject: Subject) -> Verdict | None:
+def _verdict_for(verdicts: Verdicts | None, subject: Subject) -> Verdict | None:
     return verdicts.by_subject.get(subject) if verdicts else None
 
 
-def _says(verdict: Verdict | None, eid: str) -> Seen:
+def _presence(verdict: Verdict | None, eid: str) -> Seen:
     return verdict.answers[eid].present if verdict and eid in verdict.answers else None

@@ -1,4 +1,4 @@
-"""What a change of references caused: each branch against the same shots without the change."""
+"""The causal effect of changing references: each branch against its unchanged control."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,11 +24,15 @@ Pair = tuple[Run, Counts, Counts]
 def effects(branches: Mapping[Run, Sequence[Run]], scored: Scored, judge: str) -> dict[str, Any]:
     groups: dict[tuple[str, str, str], list[Pair]] = defaultdict(list)
     unpaired = 0
-    for parent, grown in branches.items():
-        for when, variant, ours, control in _pairs(parent, grown, scored):
-            if ours and control and all(s.verdict and not s.unparsable for s in (ours, control)):
+    for parent, children in branches.items():
+        for when, variant, treated, control in _pair_with_controls(parent, children, scored):
+            if (
+                treated
+                and control
+                and all(s.verdict and not s.unparsable for s in (treated, control))
+            ):
                 group = groups[when, parent.manifest.condition, variant]
-                group.append((parent, ours.counts, control.counts))
+                group.append((parent, treated.counts, control.counts))
             else:
                 unpaired += 1
     return {
@@ -44,19 +48,21 @@ def effects(branches: Mapping[Run, Sequence[Run]], scored: Scored, judge: str) -
     }
 
 
-def _pairs(
-    parent: Run, grown: Sequence[Run], scored: Scored
+def _pair_with_controls(
+    parent: Run, children: Sequence[Run], scored: Scored
 ) -> Iterator[tuple[str, str, ScoredShot | None, ScoredShot | None]]:
-    points = [(branch, branch.manifest.branch) for branch in grown if branch.manifest.branch]
-    named = {(point.shot, point.variant): branch for branch, point in points}
+    points = [(branch, branch.manifest.branch) for branch in children if branch.manifest.branch]
+    by_point = {(point.shot, point.variant): branch for branch, point in points}
     for branch, point in points:
         for shot in (r.shot for r in branch.own_records if not is_control(point.variant)):
-            # An unchanged branch is the better control, where a generator does not repeat exactly.
-            control = named.get((point.shot, SAME if point.control is None else point.control))
+            # Prefer an unchanged branch to the parent, since a generator may be non-deterministic.
+            control = by_point.get((point.shot, SAME if point.control is None else point.control))
             if not point.control and (control is None or shot >= len(control.records)):
                 control = parent
-            ours, theirs = (scored.get(r, {}).get(shot) if r else None for r in (branch, control))
-            yield "at_shot" if shot == point.shot else "onward", point.variant, ours, theirs
+            treated, untreated = (
+                scored.get(r, {}).get(shot) if r else None for r in (branch, control)
+            )
+            yield "at_shot" if shot == point.shot else "onward", point.variant, treated, untreated
 
 
 def _contrast(pairs: Sequence[Pair]) -> dict[str, Any]:
@@ -64,8 +70,8 @@ def _contrast(pairs: Sequence[Pair]) -> dict[str, Any]:
     for parent, *both in pairs:
         story, seed = parent.manifest.story, str(parent.manifest.seed)
         for arm, counts in zip(arms, both, strict=True):
-            kept = {metric: counts[metric] for metric in EFFECT_METRICS if metric in counts}
-            arm[story][seed] = Counts.pooled([arm[story].get(seed, {}), kept])
+            selected = {metric: counts[metric] for metric in EFFECT_METRICS if metric in counts}
+            arm[story][seed] = Counts.pooled([arm[story].get(seed, {}), selected])
     return {
         "shots": len(pairs),
         "stories": len(arms[0]),

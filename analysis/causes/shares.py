@@ -41,7 +41,7 @@ def shares(
         + [str(run) for run in absent],
         "shares": {
             failure: {
-                name: _of_condition(
+                name: _condition_shares(
                     {run: causes[run] for run in runs.values()}, failure, bool(second)
                 )
                 for name, runs in conditions.items()
@@ -49,32 +49,32 @@ def shares(
             for failure in STAGES
         },
         "failures": {
-            repr(run): [asdict(cause) for cause in found] for run, found in causes.items()
+            repr(run): [asdict(cause) for cause in run_causes] for run, run_causes in causes.items()
         },
     }
 
 
-def _of_condition(
+def _condition_shares(
     causes: Mapping[Run, Sequence[Cause]], failure: str, has_second: bool
 ) -> dict[str, Any]:
     cells: dict[str, dict[str, Counts]] = defaultdict(dict)
-    every = []
-    for run, found in causes.items():
-        stages = [cause.stage for cause in found if cause.failure == failure]
+    all_stages = []
+    for run, run_causes in causes.items():
+        stages = [cause.stage for cause in run_causes if cause.failure == failure]
         resolved = len(stages) - stages.count(UNRESOLVED) - stages.count(NOT_ATTRIBUTED)
         counts = Counts({stage: (stages.count(stage), resolved) for stage in STAGES[failure]})
         if not has_second:
             del counts["judge"]
         cells[run.manifest.story][str(run.manifest.seed)] = counts
-        every += stages
+        all_stages += stages
     resampler = Resampler()
     estimates = {
         stage: {
-            "count": every.count(stage),
+            "count": all_stages.count(stage),
             "value": rounded(share.value),
             **resampler.interval(share),
         }
         for stage, share in resampler.rates(cells, STAGES[failure]).items()
     }
-    undecided = {stage: every.count(stage) for stage in (UNRESOLVED, NOT_ATTRIBUTED)}
-    return {"failures": len(every), **undecided, "stages": estimates}
+    undecided = {stage: all_stages.count(stage) for stage in (UNRESOLVED, NOT_ATTRIBUTED)}
+    return {"failures": len(all_stages), **undecided, "stages": estimates}

@@ -1,4 +1,4 @@
-"""From saved runs, or from counts, to an `Analysis`."""
+"""Build an `Analysis` from saved runs or from counts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
@@ -9,9 +9,9 @@ from analysis.compare import robustness
 from analysis.compare.breakdowns import breakdowns
 from analysis.compare.caveats import caveats, without_partial_counts
 from analysis.compare.correction import correction
-from analysis.compare.from_counts import comparison, without_a_baseline
+from analysis.compare.from_counts import comparison, missing_baseline_warnings
 from analysis.compare.options import Options
-from analysis.compare.remarks import cut_short, gold_notes
+from analysis.compare.remarks import gold_notes, truncation_notes
 from analysis.compare.shared_references import selection_overlap
 from analysis.judges.verdicts import choose_judge, judge_labels, sample_labels
 from analysis.measure_files import measure_names
@@ -21,7 +21,7 @@ from analysis.pairing.merge import distinct_runs, distinct_stories
 from analysis.pairing.paired import NO_JUDGE, Paired, Pairing, by_condition, pair_up, paired_counts
 from analysis.pairing.swept import swept_settings
 from analysis.pairing.unparsable import without_unparsable
-from analysis.rates.counts import read_counts, restricted
+from analysis.rates.counts import filter_stories, read_counts
 from analysis.rates.metrics import PAPER
 from analysis.results import Analysis, counts_in
 from analysis.stats.intervals import Resampler
@@ -30,16 +30,17 @@ from memreel.common.errors import MemreelError, short_list
 from testbed.store.find import Absent, Found
 from testbed.store.records import BLACK
 
-_OF_RUNS = ("judge", "second_judge", "correct_with")
+_JUDGE_OPTIONS = ("judge", "second_judge", "correct_with")
 
 
-def analyse_counts(path: Path, given: Mapping[str, Any]) -> Analysis:
-    """Analyse a counts CSV, or an `analysis.json` again, whose options stay unless given."""
+def analyse_counts(path: Path, overrides: Mapping[str, Any]) -> Analysis:
+    """Analyse a counts CSV, or redo an `analysis.json` with its saved options as defaults."""
     if path.suffix.lower() == ".json":
-        return _analyse_again(path, given)
-    options, counts = Options(**given), read_counts(path)
+        return _reanalyse(path, overrides)
+    options, counts = Options(**overrides), read_counts(path)
     counts = {
-        name: counts[name] for name in _chosen(list(counts), options.conditions, options.without)
+        name: counts[name]
+        for name in _select_conditions(list(counts), options.conditions, options.without)
     }
     counts, left_out = paired_counts(counts, options.shared)
     facts: dict[str, Any] = {
@@ -51,58 +52,62 @@ def analyse_counts(path: Path, given: Mapping[str, Any]) -> Analysis:
     return Analysis.model_validate(comparison(counts, facts, options))
 
 
-def _analyse_again(path: Path, given: Mapping[str, Any]) -> Analysis:
-    frozen = Analysis.read(path)
-    if not (counts := counts_in(frozen)):
+def _reanalyse(path: Path, overrides: Mapping[str, Any]) -> Analysis:
+    previous = Analysis.read(path)
+    if not (counts := counts_in(previous)):
         raise MemreelError(f"{path} holds no counts. Give an analysis.json or a counts CSV.")
-    saved = {f.name: frozen.options[f.name] for f in fields(Options) if f.name in frozen.options}
-    for key in _OF_RUNS:
-        if given.get(key) and not str(saved.get(key)).startswith(given[key]):
+    saved = {
+        f.name: previous.options[f.name] for f in fields(Options) if f.name in previous.options
+    }
+    for key in _JUDGE_OPTIONS:
+        if overrides.get(key) and not str(saved.get(key)).startswith(overrides[key]):
             raise MemreelError(f"{path} has no verdicts. To choose a judge, analyse the study.")
-    names = _chosen(list(counts), given.get("conditions", ()), given.get("without", ()))
-    is_narrowed = bool(given.get("conditions") or given.get("without"))
+    names = _select_conditions(
+        list(counts), overrides.get("conditions", ()), overrides.get("without", ())
+    )
+    is_narrowed = bool(overrides.get("conditions") or overrides.get("without"))
     if is_narrowed and saved.get("baseline") not in names:
         saved["baseline"] = None
-    if is_narrowed and "looks" not in given:
-        # They were planned for a contrast that may no longer be there.
+    if is_narrowed and "looks" not in overrides:
+        # The saved looks may be for a contrast that has been filtered out.
         saved |= {"looks": (), "contrast": None}
-    facts = frozen.model_dump(exclude_unset=True, exclude={"sequential"})
-    # What cannot be worked out again says which baseline it was compared with.
+    facts = previous.model_dump(exclude_unset=True, exclude={"sequential"})
+    # Sections that cannot be recomputed from counts record their original baseline.
     for name, part in facts.get("without_unparsable", {}).items():
         for subset in (part, *facts.get("by_reference_count", {}).get(name, {}).values()):
-            subset.setdefault("baseline", frozen.baseline)
+            subset.setdefault("baseline", previous.baseline)
     if (second := facts.get("second_judge")) and "counts" not in second:
-        second.setdefault("baseline", frozen.baseline)
+        second.setdefault("baseline", previous.baseline)
     for key in facts.keys() & {"without_unparsable", "by_reference_count", "overlap"}:
         facts[key] = {name: part for name, part in facts[key].items() if name in names}
-    options = Options(**{**saved, "protocol": frozen.protocol, **given})
-    if options.protocol != frozen.protocol and any(
-        c.unparsable for c in frozen.conditions.values()
+    options = Options(**{**saved, "protocol": previous.protocol, **overrides})
+    if options.protocol != previous.protocol and any(
+        c.unparsable for c in previous.conditions.values()
     ):
         raise MemreelError(
-            f"{path} holds counts of unparsable replies, which each protocol takes otherwise. "
+            f"{path} holds counts of unparsable replies, which the protocols treat differently. "
             "To change the protocol, analyse the study."
         )
     return Analysis.model_validate(comparison({n: counts[n] for n in names}, facts, options))
 
 
-def paired_runs(found: Found, options: Options) -> Paired:
-    """Return the shots that count, with their verdicts and what was measured on them."""
-    return with_measures(_paired_verdicts(found, options))
+def paired_runs(saved: Found, options: Options) -> Paired:
+    """Return the paired shots, with their verdicts and measure scores."""
+    return with_measures(_pair_verdicts(saved, options))
 
 
-def _paired_verdicts(found: Found, options: Options) -> Paired:
-    known = {run.manifest.condition for run in found.runs}
+def _pair_verdicts(saved: Found, options: Options) -> Paired:
+    available = {run.manifest.condition for run in saved.runs}
     # A condition may have crashed before it saved anything.
-    known |= {a.name.split("/")[0] for a in found.absent} & {*options.without}
-    names = _chosen(sorted(known), options.conditions, options.without)
-    runs = [run for run in found.runs if run.manifest.condition in names]
-    absent = [a for a in found.absent if not options.conditions or a.name.split("/")[0] in names]
+    available |= {a.name.split("/")[0] for a in saved.absent} & {*options.without}
+    names = _select_conditions(sorted(available), options.conditions, options.without)
+    runs = [run for run in saved.runs if run.manifest.condition in names]
+    absent = [a for a in saved.absent if not options.conditions or a.name.split("/")[0] in names]
     absent = [a for a in absent if a.name.split("/")[0] not in options.without]
-    # A condition without any shot holds up nothing.
-    if begun := {run.manifest.condition for run in runs if run.records}:
-        absent += [Absent(name, "has no shots") for name in names if name not in begun]
-        runs = [run for run in runs if run.manifest.condition in begun]
+    # A condition without shots is reported as absent, and does not block the analysis.
+    if started := {run.manifest.condition for run in runs if run.records}:
+        absent += [Absent(name, "has no shots") for name in names if name not in started]
+        runs = [run for run in runs if run.manifest.condition in started]
     trusted = options.correct_with and choose_judge(runs, options.correct_with, "--correct-with")
     is_only_measured = any(map(measure_names, runs)) and not (options.judge or judge_labels(runs))
     label = (
@@ -111,7 +116,7 @@ def _paired_verdicts(found: Found, options: Options) -> Paired:
     runs, copies = distinct_stories(distinct_runs(runs, label))
     absent = [a for a in absent if a.name not in set(map(repr, runs))] + copies
     memories = {run.manifest.condition: run.manifest.memory for run in runs}
-    # Where each generator and wording has a `none` of its own, nothing is compared across them.
+    # If every setup has its own `none` baseline, setups may differ in generator and prompts.
     is_self_contained = options.baseline is None and all(
         {memories[name] for name in group} > {"none"} for group in setups(by_condition(runs))
     )
@@ -125,34 +130,34 @@ def _paired_verdicts(found: Found, options: Options) -> Paired:
     return without_partial_counts(study if options.protocol == PAPER else without_unparsable(study))
 
 
-def analyse_runs(found: Found, options: Options, study: Paired | None = None) -> Analysis:
-    study = study or paired_runs(found, options)
+def analyse_runs(saved: Found, options: Options, study: Paired | None = None) -> Analysis:
+    study = study or paired_runs(saved, options)
     options = replace(options, judge=study.judge.label or None)
-    facts = _facts(study, resampler := Resampler(options.protocol, options.draws))
+    facts = _study_metadata(study, resampler := Resampler(options.protocol, options.draws))
     warnings = facts["warnings"]
     if options.second_judge:
-        label = choose_judge(found.runs, options.second_judge, "--second-judge")
+        label = choose_judge(saved.runs, options.second_judge, "--second-judge")
         options = replace(options, second_judge=label)
-        second = _paired_verdicts(found, replace(options, judge=label, correct_with=None))
+        second = _pair_verdicts(saved, replace(options, judge=label, correct_with=None))
         warnings += [warning for warning in caveats(second) if warning not in warnings]
-        facts["second_judge"] = _second_opinion(study, second)
+        facts["second_judge"] = _compare_judges(study, second)
     if options.correct_with:
-        label = choose_judge(found.runs, options.correct_with, "--correct-with")
-        # The whole label is saved, since a later judge may share its start.
+        label = choose_judge(saved.runs, options.correct_with, "--correct-with")
+        # Save the full label, since a prefix could later match another judge too.
         options = replace(options, correct_with=label)
-        facts["corrected"], doubts = correction(study, label)
-        warnings += doubts
-    elif samples := [s for s in sample_labels(found.runs) if s != study.judge.label]:
+        facts["corrected"], correction_warnings = correction(study, label)
+        warnings += correction_warnings
+    elif samples := [s for s in sample_labels(saved.runs) if s != study.judge.label]:
         warnings.append(f"A sample is labelled, and is not used. Add --correct-with {samples[-1]}.")
     if not metrics_in(counts := study.all_counts()):
-        why = study.notes[0] if study.notes else "Without gold, try measures=[quality]."
-        raise MemreelError(f"Nothing here has a number. {why}")
+        reason = study.notes[0] if study.notes else "Without gold, try measures=[quality]."
+        raise MemreelError(f"No metric could be computed for these runs. {reason}")
     document = comparison(counts, facts, options)
-    warnings += without_a_baseline(document)
-    return Analysis.model_validate(document | _subsets(study, document, resampler))
+    warnings += missing_baseline_warnings(document)
+    return Analysis.model_validate(document | _subset_contrasts(study, document, resampler))
 
 
-def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
+def _study_metadata(study: Paired, resampler: Resampler) -> dict[str, Any]:
     warnings, conditions = caveats(study), condition_facts(study)
     measures = measure_summaries(study, resampler)
     warnings += [
@@ -160,13 +165,15 @@ def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
         for name, measure in measures.items()
         if measure["missing"]
     ]
-    own = [facts["generator"] for facts in conditions.values() if not facts["imported"]]
+    generators = [facts["generator"] for facts in conditions.values() if not facts["imported"]]
     overlap = selection_overlap(study)
     pairs = ((a, b) for a in overlap for b in overlap if a < b and overlap[a][b] == 1)
-    if twins := [
+    if identical := [
         f"{a} and {b}" for a, b in pairs if conditions[a]["setup"] == conditions[b]["setup"]
     ]:
-        warnings.append(f"These chose the same references in every shot: {short_list(twins, 3)}.")
+        warnings.append(
+            f"These chose the same references in every shot: {short_list(identical, 3)}."
+        )
     runs = [run for runs in study.runs.values() for run in runs.values()]
     golds = {run.manifest.story: gold for run in runs if (gold := run.story.gold) and gold.dataset}
     return {
@@ -174,11 +181,11 @@ def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
         "is_open_loop": any(run.manifest.declared.is_open_loop for run in runs),
         "judge": study.judge.name,
         "judge_details": study.judge.model_dump(exclude_none=True),
-        "generator": ", ".join(dict.fromkeys(own)) or "imported",
+        "generator": ", ".join(dict.fromkeys(generators)) or "imported",
         "conditions": conditions,
         "left_out": study.left_out,
         "warnings": warnings,
-        "remarks": [*cut_short(runs), *gold_notes(runs)],
+        "remarks": [*truncation_notes(runs), *gold_notes(runs)],
         "is_simulated": any(run.manifest.declared.is_simulator for run in runs),
         "definitions": study.definitions,
         "measures": measures,
@@ -187,24 +194,26 @@ def _facts(study: Paired, resampler: Resampler) -> dict[str, Any]:
     }
 
 
-def _chosen(known: Sequence[str], wanted: Sequence[str], without: Sequence[str]) -> list[str]:
-    if unknown := [name for name in (*wanted, *without) if name not in known]:
-        raise MemreelError(f"There is no condition {unknown[0]}. Use {short_list(known, 12)}.")
-    if not (chosen := [name for name in wanted or known if name not in without]):
+def _select_conditions(
+    available: Sequence[str], requested: Sequence[str], without: Sequence[str]
+) -> list[str]:
+    if unknown := [name for name in (*requested, *without) if name not in available]:
+        raise MemreelError(f"There is no condition {unknown[0]}. Use {short_list(available, 12)}.")
+    if not (chosen := [name for name in requested or available if name not in without]):
         raise MemreelError("--without leaves no condition. Name fewer.")
     return chosen
 
 
 def condition_facts(study: Paired) -> dict[str, dict[str, Any]]:
-    firsts = {name: next(iter(runs.values())) for name, runs in study.runs.items()}
-    swept = swept_settings(list(firsts.values()))
-    settings, groups = {name: swept[run] for name, run in firsts.items()}, setups(study.runs)
+    first_runs = {name: next(iter(runs.values())) for name, runs in study.runs.items()}
+    swept = swept_settings(list(first_runs.values()))
+    settings, groups = {name: swept[run] for name, run in first_runs.items()}, setups(study.runs)
     titles = setup_titles(groups, settings) if len(groups) > 1 else {}
-    found = {}
-    for name, run in firsts.items():
+    facts = {}
+    for name, run in first_runs.items():
         shots = [shot for cell in study.shots[name].values() for shot in cell.values()]
-        records = [record for own in study.runs[name].values() for record in own.records]
-        found[name] = {
+        records = [record for cell_run in study.runs[name].values() for record in cell_run.records]
+        facts[name] = {
             **run.manifest.model_dump(
                 include={"memory", "budget", "capacity", "privileged", "imported"}
             ),
@@ -216,10 +225,12 @@ def condition_facts(study: Paired) -> dict[str, dict[str, Any]]:
             "settings": settings[name],
             "setup": titles.get(name),
         }
-    return found
+    return facts
 
 
-def _subsets(study: Paired, document: Mapping[str, Any], resampler: Resampler) -> dict[str, Any]:
+def _subset_contrasts(
+    study: Paired, document: Mapping[str, Any], resampler: Resampler
+) -> dict[str, Any]:
     metrics = headline_of(metrics_in(document["counts"]))
     arms = {
         name: (study, name, baseline, metrics, resampler)
@@ -239,7 +250,7 @@ def _subsets(study: Paired, document: Mapping[str, Any], resampler: Resampler) -
     }
 
 
-def _second_opinion(first: Paired, second: Paired) -> dict[str, Any]:
+def _compare_judges(first: Paired, second: Paired) -> dict[str, Any]:
     """Return both judges' counts on the shots that both have scored."""
 
     def in_both(cell: tuple[str, str], shot: int) -> bool:
@@ -250,13 +261,13 @@ def _second_opinion(first: Paired, second: Paired) -> dict[str, Any]:
     )
     if not stories:
         raise MemreelError("The two judges have scored no story in common.")
-    ours, theirs = (
-        restricted({name: study.counts(name, in_both) for name in study.shots}, stories)
+    first_counts, second_counts = (
+        filter_stories({name: study.counts(name, in_both) for name in study.shots}, stories)
         for study in (first, second)
     )
     return {
         "judge": second.judge.label,
-        "first": {"counts": ours},
-        "counts": theirs,
+        "first": {"counts": first_counts},
+        "counts": second_counts,
         "agreement": robustness.judge_agreement(first, second),
     }

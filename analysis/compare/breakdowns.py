@@ -1,4 +1,4 @@
-"""Finer counts than the metrics: by kind of entity, by length of history, and of cost."""
+"""Counts broken down by entity kind, history length and hard case, and the cost per shot."""
 
 import math
 from functools import lru_cache
@@ -36,13 +36,13 @@ CASES = {
 
 
 def breakdowns(study: Paired) -> dict[str, StudyCounts]:
-    tallies = {"by_entity": _by_entity, "by_history": _by_history, "cost": _cost}
+    counters = {"by_entity": _count_by_entity, "by_history": _count_by_history, "cost": _count_cost}
     if any(run.story.is_film for runs in study.runs.values() for run in runs.values()):
-        tallies["by_case"] = _by_case
-    return {name: study.tallied(tally) for name, tally in tallies.items()}
+        counters["by_case"] = _count_by_case
+    return {name: study.pool_counts(count_shot) for name, count_shot in counters.items()}
 
 
-def _by_entity(run: Run, shot: int, scored: ScoredShot) -> Counts:
+def _count_by_entity(run: Run, shot: int, scored: ScoredShot) -> Counts:
     """Count recall under keys such as `prop/gap_1_4/look_given`."""
     counts, gold = Counts(), run.story.gold
     if gold and scored.verdict:
@@ -55,7 +55,7 @@ def _by_entity(run: Run, shot: int, scored: ScoredShot) -> Counts:
     return counts
 
 
-def _by_case(run: Run, shot: int, scored: ScoredShot) -> Counts:
+def _count_by_case(run: Run, shot: int, scored: ScoredShot) -> Counts:
     """Count reference recall in a film's hard segments, and for each kind of entity."""
     counts, gold = Counts(), run.story.gold
     if not (gold and scored.evidence and "ref_recall" in scored.counts):
@@ -74,26 +74,28 @@ def hard_cases(story: Story, shot: int) -> set[str]:
     gold, prompt = story.gold, story.prompts[shot]
     if not gold or prompt.start is None:
         return set()
-    back = {gold.entities[entry.eid].kind for entry in gold.segments[shot].cast if entry.gap}
-    cases = {"scene-return" if kind == "location" else "re-appearance" for kind in back}
+    returning_kinds = {
+        gold.entities[entry.eid].kind for entry in gold.segments[shot].cast if entry.gap
+    }
+    cases = {"scene-return" if kind == "location" else "re-appearance" for kind in returning_kinds}
     changes = (time for entity in gold.entities.values() for time in entity.changes_at or ())
     is_changing = any(0 <= time - prompt.start < prompt.duration for time in changes)
     return cases | ({"state-change"} if is_changing else set())
 
 
-def _by_history(run: Run, shot: int, scored: ScoredShot) -> Counts:
+def _count_by_history(run: Run, shot: int, scored: ScoredShot) -> Counts:
     """Count by length of history: `ref_f1/4` is for more than 2 and up to 4 minutes."""
-    minutes = 2 ** math.ceil(math.log2(max(1, _elapsed(run)[shot] / 60)))
-    own = (metric for metric in REFERENCE_HEADLINE if metric in scored.counts)
-    return Counts({f"{metric}/{minutes}": scored.counts[metric] for metric in own})
+    minutes = 2 ** math.ceil(math.log2(max(1, _elapsed_seconds(run)[shot] / 60)))
+    metrics = (metric for metric in REFERENCE_HEADLINE if metric in scored.counts)
+    return Counts({f"{metric}/{minutes}": scored.counts[metric] for metric in metrics})
 
 
 @lru_cache(maxsize=1)
-def _elapsed(run: Run) -> list[float]:
+def _elapsed_seconds(run: Run) -> list[float]:
     return list(accumulate((record.duration for record in run.records), initial=0.0))
 
 
-def _cost(run: Run, shot: int, _: ScoredShot) -> Counts:
+def _count_cost(run: Run, shot: int, _: ScoredShot) -> Counts:
     record = run.records[shot]
     if run.manifest.imported:
         return Counts()

@@ -1,4 +1,4 @@
-"""Everything in an analysis that follows from its counts, so that it can be worked out again."""
+"""The parts of an analysis that depend only on its counts, and so can be recomputed."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from analysis.compare.options import Options
 from analysis.compare.robustness import changed_conclusions
 from analysis.pairing.baselines import choose_baselines, counterparts
-from analysis.rates.counts import Counts, StudyCounts, restricted
+from analysis.rates.counts import Counts, StudyCounts, filter_stories
 from analysis.rates.metrics import MEMREEL, Metric
 from analysis.stats.bootstrap import SEED
 from analysis.stats.intervals import Resampler
@@ -20,30 +20,30 @@ _BREAKDOWNS = ("by_entity", "by_history", "by_case", "cost")
 
 
 def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) -> dict[str, Any]:
-    """Work out an analysis from its counts. `facts` has its other keys."""
+    """Compute an analysis from its counts. `facts` supplies its other keys."""
     conditions = {name: facts["conditions"].get(name, {}) for name in counts}
-    baseline, own = choose_baselines(conditions, options.baseline)
+    baseline, baselines = choose_baselines(conditions, options.baseline)
     definitions = {
         key: Metric(**metric) if isinstance(metric, dict) else metric
         for key, metric in facts.get("definitions", {}).items()
     }
     resampler = Resampler(options.protocol, options.draws, definitions)
-    whole = Comparison(counts, own, resampler)
-    rivals = _rivals(conditions)
+    overall = Comparison(counts, baselines, resampler)
+    groups = _ranking_groups(conditions)
     document = {
         **facts,
         "conditions": conditions,
         "options": asdict(options),
         "protocol": options.protocol,
         "baseline": baseline,
-        "baselines": dict(own),
+        "baselines": dict(baselines),
         "n_stories": len(next(iter(counts.values()))),
         "n_boot": options.draws,
         "seed": SEED,
-        **whole.summary(with_holm=True),
-        **whole.side_results(counterparts(conditions, baseline, own)),
-        **whole.stories_needed(options.effect),
-        **whole.against_the_best(rivals, options.effect),
+        **overall.summary(with_holm=True),
+        **overall.side_results(counterparts(conditions, baseline, baselines)),
+        **overall.stories_needed(options.effect),
+        **overall.compare_with_best(groups, options.effect),
         "counts": counts,
     }
 
@@ -57,24 +57,24 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
         }
 
     def summary(part: StudyCounts, with_holm: bool = False) -> dict[str, Any]:
-        return Comparison(part, own, resampler).summary(with_holm)
+        return Comparison(part, baselines, resampler).summary(with_holm)
 
     for key in _BREAKDOWNS:
         if key in facts:
             document[key] = {"counts": (part := counts_of(facts[key])), **summary(part)}
     datasets = facts.get("datasets", {})
     document["by_dataset"] = {
-        name: summary(restricted(counts, [s for s in datasets if datasets[s] == name]))
+        name: summary(filter_stories(counts, [s for s in datasets if datasets[s] == name]))
         for name in sorted({*datasets.values()})
     }
     if labels := facts.get("corrected"):
         part = counts_of(labels)
-        # The paper corrects nothing, so it has no interval for this.
-        resampler_of_sample = replace(resampler, protocol=MEMREEL)
-        of_sample = Comparison(part, own, resampler_of_sample, _labelled_shares(document))
-        found = of_sample.summary() | of_sample.stories_needed(options.effect)
-        found |= of_sample.against_the_best(rivals, options.effect)
-        document["corrected"] = {**labels, "counts": part, **found}
+        # The paper's protocol defines no interval for corrected rates.
+        sample_resampler = replace(resampler, protocol=MEMREEL)
+        corrected = Comparison(part, baselines, sample_resampler, _labelled_shares(document))
+        corrected_results = corrected.summary() | corrected.stories_needed(options.effect)
+        corrected_results |= corrected.compare_with_best(groups, options.effect)
+        document["corrected"] = {**labels, "counts": part, **corrected_results}
     if (second := facts.get("second_judge")) and "counts" in second:
         first, other = (
             {"counts": part} | summary(part, with_holm=True)
@@ -83,12 +83,12 @@ def comparison(counts: StudyCounts, facts: Mapping[str, Any], options: Options) 
         changed = {"first": first, "changed_conclusions": changed_conclusions(first, other)}
         document["second_judge"] = {**second, **other, **changed}
     if options.looks:
-        document["sequential"] = _sequential(document, own, options, resampler)
+        document["sequential"] = _run_sequential_test(document, baselines, options, resampler)
     return document
 
 
-def _rivals(conditions: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
-    """Group the conditions that may be ranked together. A privileged one is no usable memory."""
+def _ranking_groups(conditions: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+    """Group the conditions that may be ranked together, leaving out privileged ones."""
     groups = defaultdict(list)
     for name, facts in conditions.items():
         if not facts.get("privileged"):
@@ -97,7 +97,7 @@ def _rivals(conditions: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
 
 
 def _labelled_shares(document: Mapping[str, Any]) -> dict[str, float]:
-    """Return the share of each condition's clips on which its corrected counts rest."""
+    """Return the labelled fraction of each condition's clips, or 1 without a correction."""
     conditions = document["conditions"]
     if not (labels := document.get("corrected")):
         return dict.fromkeys(conditions, 1)
@@ -106,15 +106,17 @@ def _labelled_shares(document: Mapping[str, Any]) -> dict[str, float]:
     return {name: labels["labelled"][name] / facts["shots"] for name, facts in conditions.items()}
 
 
-def without_a_baseline(document: Mapping[str, Any]) -> list[str]:
+def missing_baseline_warnings(document: Mapping[str, Any]) -> list[str]:
     compared = {document["baseline"], *document["baselines"], *document["baselines"].values()}
-    lone = [name for name in document["conditions"] if name not in compared]
-    if not (lone and document["baseline"]):
+    unmatched = [name for name in document["conditions"] if name not in compared]
+    if not (unmatched and document["baseline"]):
         return []
-    return [f"No none has the generator and prompts of {short_list(lone, 3)}. Name a --baseline."]
+    return [
+        f"No none has the generator and prompts of {short_list(unmatched, 3)}. Name a --baseline."
+    ]
 
 
-def _sequential(
+def _run_sequential_test(
     document: Mapping[str, Any],
     baselines: Mapping[str, str],
     options: Options,
@@ -134,7 +136,7 @@ def _sequential(
             "--looks decides on one contrast with the baseline, which you chose beforehand. Name "
             f"it as in --contrast {(others or ['CONDITION'])[0]}:{headline_of(metrics)[0]}."
         )
-    found = sequential(
+    decision = sequential(
         counts[condition],
         counts[baselines[condition]],
         metric,
@@ -142,4 +144,4 @@ def _sequential(
         resampler,
         min(_labelled_shares(document)[name] for name in (condition, baselines[condition])),
     )
-    return {"condition": condition, **found}
+    return {"condition": condition, **decision}

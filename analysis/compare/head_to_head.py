@@ -30,11 +30,11 @@ class MetricChange:
 
     def __str__(self) -> str:
         bounds = "" if self.lo is None else f" [{self.lo:+.3f}, {self.hi:+.3f}]"
-        said = f"{self.label} {self.ours:.3f} against {self.theirs:.3f}, {self.diff:+.3f}{bounds}."
+        text = f"{self.label} {self.ours:.3f} against {self.theirs:.3f}, {self.diff:+.3f}{bounds}."
         if self.stories_needed:
-            said += f" Detecting {self.effect:g} takes about {self.stories_needed:,} stories"
-            return f"{said}, at power {POWER}."
-        return f"{said} It is within {self.effect:g}." if self.verdict == "no difference" else said
+            text += f" Detecting {self.effect:g} takes about {self.stories_needed:,} stories"
+            return f"{text}, at power {POWER}."
+        return f"{text} It is within {self.effect:g}." if self.verdict == "no difference" else text
 
 
 @dataclass(frozen=True)
@@ -47,32 +47,41 @@ class HeadToHead:
         return "\n".join([self.heading, *lines])
 
 
-def head_to_head(results: Analysis, ours: str) -> HeadToHead:
+def head_to_head(results: Analysis, condition: str) -> HeadToHead:
     """Describe a condition against the analysis's baseline."""
-    part, theirs = results.corrected or results, str(results.baseline)
+    part, baseline = results.corrected or results, str(results.baseline)
     assert part.stories_needed
-    effect, needed = part.stories_needed.effect, part.stories_needed.stories[ours]
+    effect, needed = part.stories_needed.effect, part.stories_needed.stories[condition]
     is_too_narrow = results.protocol == PAPER and results.n_stories < FEWEST_FOR_THE_PAPER
     changes = {}
     for key in needed:
-        found, metric = part.diff[ours][key], results.metric(key)
-        mine, other = part.point[ours][key], part.point[theirs][key]
-        if found.diff is None or mine is None or other is None:
+        difference, metric = part.diff[condition][key], results.metric(key)
+        rate, baseline_rate = part.point[condition][key], part.point[baseline][key]
+        if difference.diff is None or rate is None or baseline_rate is None:
             continue
         verdict = "undecided"
-        if mark := part.marks[ours][key].paper:
+        if mark := part.marks[condition][key].paper:
             is_gain = (mark == "+") == (metric.better == "higher")
             verdict = "difference" if metric.better is None else "gain" if is_gain else "cost"
-        elif found.lies_within(effect) and not is_too_narrow:
+        elif difference.lies_within(effect) and not is_too_narrow:
             verdict = "no difference"
         stories = needed[key] if verdict == "undecided" else None
         changes[key] = MetricChange(
-            key, metric.label, mine, other, found.diff, found.lo, found.hi, verdict, stories, effect
+            key,
+            metric.label,
+            rate,
+            baseline_rate,
+            difference.diff,
+            difference.lo,
+            difference.hi,
+            verdict,
+            stories,
+            effect,
         )
     basis = "with 95% intervals" if results.n_stories > 1 else "which gives no interval"
     corrected = f" Corrected with {results.corrected.judge}." if results.corrected else ""
     return HeadToHead(
-        f"{results.label(ours)} against {results.label(theirs)}, on "
+        f"{results.label(condition)} against {results.label(baseline)}, on "
         f"{pluralise(results.n_stories, 'story')}, {basis}. {results.provenance}{corrected}",
         changes,
     )

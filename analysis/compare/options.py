@@ -1,4 +1,4 @@
-"""The choices that an analysis takes."""
+"""The options of an analysis."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,11 +24,11 @@ class Options:
     effect: float = 0.05
     #: The numbers of stories at which to decide whether to go on.
     looks: Sequence[int] = ()
-    #: What the looks are for, as CONDITION:METRIC.
+    #: The contrast that the looks test, as CONDITION:METRIC.
     contrast: str | None = None
     #: A judge to trust, which has labelled a random sample.
     correct_with: str | None = None
-    #: `paper` gives its percentile interval, its count of unparsable replies, and its Ref. F1.
+    #: `paper` selects the paper's percentile interval, handling of unparsable replies and Ref. F1.
     protocol: str = MEMREEL
     #: Conditions to leave out.
     without: Sequence[str] = ()
@@ -39,6 +39,8 @@ class Options:
         if not 40 <= self.draws <= MAX_DRAWS:
             raise MemreelError(f"--draws must lie between 40 and {MAX_DRAWS:,}.")
         if list(self.looks) != sorted({n for n in self.looks if 3 <= n <= 1000}):
-            raise MemreelError("--looks takes rising numbers of stories from 3 on, as in 10,20,30.")
+            raise MemreelError(
+                "--looks takes increasing numbers of stories, from 3 to 1000, as in 10,20,30."
+            )
         if not 0 < self.effect <= 1:
             raise MemreelError("--effect is a difference of rates: give more than 0, up to 1.")

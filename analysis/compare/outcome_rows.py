@@ -1,4 +1,4 @@
-"""A study as a table with a row per judged entity, and the paired bootstrap on any part of it."""
+"""A study as a DataFrame with a row per judged entity, and the paired bootstrap on any subset."""
 
 import json
 from collections import defaultdict
@@ -28,17 +28,17 @@ from testbed.judge import Answer
 from testbed.store.find import Found
 from testbed.store.records import BLACK
 
-#: In a table's `attrs`: the study's stories and seeds. As JSON text, since pandas copies it at
-#: every step.
-_CELLS = "memreel.cells"
-#: Columns in which all rows of one condition agree.
-_OF_A_CONDITION = ("memory", "budget", "capacity", "setup")
+#: The `attrs` key for the study's stories and seeds. They are stored as JSON text, since pandas
+#: copies `attrs` on every operation.
+_CELLS_ATTR = "memreel.cells"
+#: Columns that are constant within a condition.
+_CONDITION_COLUMNS = ("memory", "budget", "capacity", "setup")
 
 
-def outcome_rows(found: Found, options: Options) -> pd.DataFrame:
-    """Tabulate the shots that `analyze` counts, and refuse what it refuses."""
-    # The rows name each setup, and `paired` compares none with another.
-    study = paired_runs(found, replace(options, compare=[*options.compare, "generator", "prompts"]))
+def outcome_rows(saved: Found, options: Options) -> pd.DataFrame:
+    """Tabulate the shots that `analyze` counts, with the same validation."""
+    # Setups may differ here: each row names its setup, and `paired` never compares across them.
+    study = paired_runs(saved, replace(options, compare=[*options.compare, "generator", "prompts"]))
     for caveat in caveats(study):
         warn(caveat)
     if study.left_out:
@@ -47,17 +47,17 @@ def outcome_rows(found: Found, options: Options) -> pd.DataFrame:
     for name, facts in condition_facts(study).items():
         settings = ({"setup": facts["setup"]} if facts["setup"] else {}) | facts["settings"]
         for cell, run in study.runs[name].items():
-            place = {"condition": name, "story": run.manifest.story, "seed": run.manifest.seed}
+            keys = {"condition": name, "story": run.manifest.story, "seed": run.manifest.seed}
             for index, shot in study.shots[name][cell].items():
-                rows += [place | row | settings for row in _of_shot(run, index, shot)]
+                rows += [keys | row | settings for row in _shot_rows(run, index, shot)]
     if not rows:
         raise MemreelError("No judge has judged a clip here, so there are no outcomes.")
     table = pd.DataFrame(rows).astype({"gap": float, "score": float, "right_look": "boolean"})
-    table.attrs[_CELLS] = json.dumps(list(next(iter(study.runs.values()))))
+    table.attrs[_CELLS_ATTR] = json.dumps(list(next(iter(study.runs.values()))))
     return table
 
 
-def _of_shot(run: Run, shot: int, scored: ScoredShot) -> Iterator[dict[str, Any]]:
+def _shot_rows(run: Run, shot: int, scored: ScoredShot) -> Iterator[dict[str, Any]]:
     gold, prompt = run.story.gold, run.records[shot].prompt
     if gold is None or scored.verdict is None:
         return
@@ -105,17 +105,17 @@ def paired(
         raise MemreelError(
             f"These rows have no column {missing[0]}. They have {short_list(rows.columns, 20)}."
         )
-    counts = paired_counts(_counts(rows, column), shared=False)[0]
+    counts = paired_counts(_sum_column(rows, column), shared=False)[0]
     resampler = Resampler(Options(protocol=protocol).protocol, draws)
     means = {name: resampler.rates(cells, ["mean"])["mean"] for name, cells in counts.items()}
     table = {name: {"point": rounded(mean.value)} for name, mean in means.items()}
-    for name, own in _baselines(rows, list(counts), baseline).items():
-        table[name] |= resampler.difference(means[name] - means[own])
-    found = pd.DataFrame.from_dict(table, orient="index").rename_axis("condition")
-    return found.reindex(columns=["point", "diff", "lo", "hi"]).astype(np.float64)
+    for name, baseline_name in _assign_baselines(rows, list(counts), baseline).items():
+        table[name] |= resampler.difference(means[name] - means[baseline_name])
+    frame = pd.DataFrame.from_dict(table, orient="index").rename_axis("condition")
+    return frame.reindex(columns=["point", "diff", "lo", "hi"]).astype(np.float64)
 
 
-def _counts(rows: pd.DataFrame, column: str) -> StudyCounts:
+def _sum_column(rows: pd.DataFrame, column: str) -> StudyCounts:
     """Sum a column by condition, story and seed, with 0 of 0 where a filter left no row."""
     try:
         values = rows.assign(_value=rows[column].astype(float), seed=rows["seed"].astype(str))
@@ -123,7 +123,7 @@ def _counts(rows: pd.DataFrame, column: str) -> StudyCounts:
         raise MemreelError(f"The column {column} holds no numbers. Choose another.") from error
     counts: StudyCounts = {name: defaultdict(dict) for name in dict.fromkeys(rows["condition"])}
     seeds = set(values["seed"])
-    for story, seed in json.loads(rows.attrs.get(_CELLS, "[]")):
+    for story, seed in json.loads(rows.attrs.get(_CELLS_ATTR, "[]")):
         for cells in counts.values() if seed in seeds else ():
             cells[story][seed] = Counts(mean=(0, 0))
     sums = values.groupby(["condition", "story", "seed"])["_value"].agg(["sum", "count"])
@@ -132,10 +132,10 @@ def _counts(rows: pd.DataFrame, column: str) -> StudyCounts:
     return counts
 
 
-def _baselines(rows: pd.DataFrame, names: Sequence[str], baseline: str) -> dict[str, str]:
+def _assign_baselines(rows: pd.DataFrame, names: Sequence[str], baseline: str) -> dict[str, str]:
     """Give each condition a baseline with its generator and prompts, as `analyze` does."""
     facts: dict[str, dict[str, Any]] = {name: {} for name in names}
-    for key in (key for key in _OF_A_CONDITION if key in rows.columns):
+    for key in (key for key in _CONDITION_COLUMNS if key in rows.columns):
         for name, values in rows.groupby("condition")[key].unique().items():
             if len(values) > 1:
                 raise MemreelError(
@@ -143,13 +143,15 @@ def _baselines(rows: pd.DataFrame, names: Sequence[str], baseline: str) -> dict[
                     f"{name}. Give those rows conditions of their own."
                 )
             facts[str(name)][key] = values[0]
-    has_setups = len({own.get("setup") for own in facts.values()}) > 1
-    first, own = choose_baselines(facts, None if has_setups and baseline == "none" else baseline)
-    compared = {first, *own.values()}
-    compared |= {n for n in own if facts[n].get("setup") == facts[own[n]].get("setup")}
-    if strangers := [name for name in names if name not in compared]:
+    has_setups = len({settings.get("setup") for settings in facts.values()}) > 1
+    first, baselines = choose_baselines(
+        facts, None if has_setups and baseline == "none" else baseline
+    )
+    compared = {first, *baselines.values()}
+    compared |= {n for n in baselines if facts[n].get("setup") == facts[baselines[n]].get("setup")}
+    if mismatched := [name for name in names if name not in compared]:
         raise MemreelError(
-            f"{short_list(strangers)} has another generator or other prompts than {baseline}. "
+            f"{short_list(mismatched)} has another generator or other prompts than {baseline}. "
             "Filter those rows out, or drop the column `setup` if that is what you mean to compare."
         )
-    return own
+    return baselines

@@ -1,4 +1,4 @@
-"""What every table and figure says of a study's stories and their gold."""
+"""Notes on a study's stories and gold, shown with every table and figure."""
 
 from collections.abc import Iterable
 
@@ -7,17 +7,17 @@ from stories.gold import Annotation
 from testbed import Run
 
 
-def cut_short(runs: Iterable[Run]) -> list[str]:
+def truncation_notes(runs: Iterable[Run]) -> list[str]:
     planned = {
         r.manifest.shots_planned for r in runs if r.manifest.shots_planned < len(r.story.prompts)
     }
     return [f"Stories were cut short, at {short_list(sorted(planned))} shots."] if planned else []
 
 
-def gold_note(film: str, made: Annotation) -> str:
-    if made.signed_by == "model":
+def gold_note(film: str, annotation: Annotation) -> str:
+    if annotation.signed_by == "model":
         return f"The gold of {film} was signed by a model, so its error is unknown."
-    if not (error := made.presence_error):
+    if not (error := annotation.presence_error):
         return f"The gold of {film} is a draft, and its error is not known."
     if not error.hi:
         return f"The gold of {film} was signed by a person, who reviewed every segment."
@@ -30,8 +30,8 @@ def gold_note(film: str, made: Annotation) -> str:
 def gold_notes(runs: Iterable[Run]) -> list[str]:
     golds = ((run.manifest.story, run.story.gold) for run in runs)
     films = [(film, gold.annotation) for film, gold in golds if gold and gold.annotation]
-    notes = sorted({gold_note(film, made) for film, made in films})
-    if plain := sorted({film for film, made in films if made.has_plain_prompts}):
+    notes = sorted({gold_note(film, annotation) for film, annotation in films})
+    if plain := sorted({film for film, annotation in films if annotation.has_plain_prompts}):
         notes.append(
             f"The prompts of {short_list(plain)} only list the cast, which favours memories that "
             "match names."

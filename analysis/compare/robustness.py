@@ -1,4 +1,4 @@
-"""The analysis again on parts of the shots, and under a second judge."""
+"""Robustness checks: contrasts on subsets of the shots, and agreement with a second judge."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +12,7 @@ from analysis.stats import bootstrap, estimates, marks
 from analysis.stats.intervals import Resampler
 
 
-def _on_part(
+def _contrast_on_subset(
     study: Paired,
     condition: str,
     baseline: str,
@@ -20,11 +20,13 @@ def _on_part(
     resampler: Resampler,
     keep: Callable[[Cell, int], bool],
 ) -> dict[str, Any]:
-    """Work out the contrast on the same part of both conditions."""
-    kept = sum(keep(cell, shot) for cell, shots in study.shots[condition].items() for shot in shots)
-    ours, theirs = study.counts(condition, keep), study.counts(baseline, keep)
-    diff = resampler.contrast(ours, theirs, metrics)
-    return {"shots": kept, "baseline": baseline, "diff": diff}
+    """Compute the contrast on the same subset of shots in both conditions."""
+    shot_count = sum(
+        keep(cell, shot) for cell, shots in study.shots[condition].items() for shot in shots
+    )
+    counts, baseline_counts = study.counts(condition, keep), study.counts(baseline, keep)
+    diff = resampler.contrast(counts, baseline_counts, metrics)
+    return {"shots": shot_count, "baseline": baseline, "diff": diff}
 
 
 def without_unparsable(
@@ -33,7 +35,7 @@ def without_unparsable(
     def parsed_in_both(cell: Cell, shot: int) -> bool:
         return not any(study.shots[arm][cell][shot].unparsable for arm in (condition, baseline))
 
-    return _on_part(study, condition, baseline, metrics, resampler, parsed_in_both)
+    return _contrast_on_subset(study, condition, baseline, metrics, resampler, parsed_in_both)
 
 
 def by_reference_count(
@@ -45,11 +47,13 @@ def by_reference_count(
         for shot in shots
     }
 
-    def having(count: int) -> Callable[[Cell, int], bool]:
+    def has_count(count: int) -> Callable[[Cell, int], bool]:
         return lambda cell, shot: delivered[cell, shot] == count
 
     return {
-        str(count): _on_part(study, condition, baseline, metrics, resampler, having(count))
+        str(count): _contrast_on_subset(
+            study, condition, baseline, metrics, resampler, has_count(count)
+        )
         for count in sorted(set(delivered.values()))
     }
 
@@ -62,31 +66,35 @@ def judge_agreement(first: Paired, second: Paired) -> dict[str, Any]:
         for cell, shots in cells.items():
             others = second.shots.get(condition, {}).get(cell, {})
             for index in shots.keys() & others.keys():
-                for role, said, other_said, score in _entries(shots[index], others[index]):
+                for role, first_seen, second_seen, score in _paired_answers(
+                    shots[index], others[index]
+                ):
                     for group in ((condition, role), (condition, "all"), ("", role), ("", "all")):
-                        pairs[group[0]][group[1]].append((said, other_said))
+                        pairs[group[0]][group[1]].append((first_seen, second_seen))
                     if score is not None:
-                        scores[said].append(score)
-    found = {
+                        scores[first_seen].append(score)
+    agreements = {
         condition: {role: estimates.agreement(by_role[role]) for role in sorted(by_role)}
         for condition, by_role in pairs.items()
     }
-    area = bootstrap.rounded(estimates.auc(scores[True], scores[False]))
-    return {"overall": found.pop("", {}), "by_condition": found, "auc": area}
+    auc = bootstrap.rounded(estimates.auc(scores[True], scores[False]))
+    return {"overall": agreements.pop("", {}), "by_condition": agreements, "auc": auc}
 
 
-def _entries(ours: ScoredShot, theirs: ScoredShot) -> list[tuple[str, bool, bool, float | None]]:
-    if ours.verdict and theirs.verdict:
-        seen, others = seen_in(ours.verdict), seen_in(theirs.verdict)
-        scores = {eid: answer.score for eid, answer in theirs.verdict.answers.items()}
-        everyone = sorted(ours.roles.everyone)
-        return [(ours.roles.of(e), e in seen, e in others, scores.get(e)) for e in everyone]
-    if not (ours.evidence and theirs.evidence):
+def _paired_answers(
+    first: ScoredShot, second: ScoredShot
+) -> list[tuple[str, bool, bool, float | None]]:
+    if first.verdict and second.verdict:
+        seen, other_seen = seen_in(first.verdict), seen_in(second.verdict)
+        scores = {eid: answer.score for eid, answer in second.verdict.answers.items()}
+        entity_ids = sorted(first.roles.everyone)
+        return [(first.roles.of(e), e in seen, e in other_seen, scores.get(e)) for e in entity_ids]
+    if not (first.evidence and second.evidence):
         return []
     return [
-        (ours.roles.of(eid), eid in seen, eid in others, None)
-        for seen, others in zip(ours.evidence.shown, theirs.evidence.shown, strict=True)
-        for eid in sorted(ours.roles.everyone)
+        (first.roles.of(eid), eid in seen, eid in other_seen, None)
+        for seen, other_seen in zip(first.evidence.shown, second.evidence.shown, strict=True)
+        for eid in sorted(first.roles.everyone)
     ]
 
 
@@ -94,13 +102,20 @@ def changed_conclusions(first: Mapping[str, Any], second: Mapping[str, Any]) -> 
     """List the contrasts whose interval excludes zero for one judge, and not for the other."""
     changed = []
     for condition, by_metric in first["diff"].items():
-        for metric, ours in by_metric.items():
-            theirs = second["diff"].get(condition, {}).get(metric)
-            comparable = theirs and None not in (ours["lo"], theirs["lo"])
+        for metric, first_diff in by_metric.items():
+            second_diff = second["diff"].get(condition, {}).get(metric)
+            comparable = second_diff and None not in (first_diff["lo"], second_diff["lo"])
             if comparable and metric in (*HOLM_FAMILY, *REFERENCE_HEADLINE):
-                sides = [marks.mark_of(diff["lo"], diff["hi"]) for diff in (ours, theirs)]
+                sides = [
+                    marks.mark_of(diff["lo"], diff["hi"]) for diff in (first_diff, second_diff)
+                ]
                 if sides[0] != sides[1]:
                     changed.append(
-                        {"condition": condition, "metric": metric, "judge1": ours, "judge2": theirs}
+                        {
+                            "condition": condition,
+                            "metric": metric,
+                            "judge1": first_diff,
+                            "judge2": second_diff,
+                        }
                     )
     return changed

@@ -6,7 +6,7 @@ from analysis.pairing.paired import Paired
 
 
 def selection_overlap(study: Paired) -> dict[str, dict[str, float]]:
-    """Divide the references that two conditions both chose by those that either chose."""
+    """Return the Jaccard overlap of the selected references, for each pair of conditions."""
     chosen = {
         name: {
             (cell, shot, reference.shot, reference.seconds, reference.box, reference.hide)

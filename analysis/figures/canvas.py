@@ -1,4 +1,4 @@
-"""What every plot shares: its width, its legend and its scale."""
+"""Helpers that all plots share: figure size, legend, ticks and overlapping markers."""
 
 import math
 import re
@@ -15,8 +15,8 @@ from analysis.results import Analysis, Interval, Summary
 from analysis.stats.bootstrap import Floats
 
 COLUMN_INCHES = 3.3
-_POINTS_AN_INCH, _SYMBOL_POINTS = 72, 3.5
-_CHARACTERS_IN_A_LINE = 62
+_POINTS_PER_INCH, _MARKER_POINTS = 72, 3.5
+_LINE_CHARACTERS = 62
 
 
 def new_figure(height: float, rows: int = 1) -> tuple[Figure, list[Axes]]:
@@ -33,24 +33,26 @@ def bounds(part: Summary, name: str, metric: str) -> tuple[float, float]:
     return number(interval.lo), number(interval.hi)
 
 
-def folded(label: str, width: int = 26) -> str:
-    """Break a long name into lines, so that it leaves room for the plot."""
+def wrap_label(label: str, width: int = 26) -> str:
+    """Wrap a long label, so that it leaves room for the plot."""
     return "\n".join(re.findall(rf".{{1,{width}}}$|.{{1,{width}}}[_ ]|.{{{width}}}", label))
 
 
 def add_legend(figure: Figure, axes: Axes) -> None:
     # Passed by hand, since matplotlib would hide a label that starts with an underscore.
     lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
-    labels = [folded(str(line.get_label()), _CHARACTERS_IN_A_LINE - 14) for line in lines]
-    columns = max(1, min(3, _CHARACTERS_IN_A_LINE // (max(map(len, labels), default=0) + 9)))
+    labels = [wrap_label(str(line.get_label()), _LINE_CHARACTERS - 14) for line in lines]
+    columns = max(1, min(3, _LINE_CHARACTERS // (max(map(len, labels), default=0) + 9)))
     figure.legend(lines, labels, loc="outside upper center", ncols=columns, columnspacing=1)
     rows = math.ceil(len(lines) / columns) + "".join(labels).count("\n")
     figure.set_figheight(figure.get_figheight() + 0.14 * rows)
 
 
-def keep_to_shares(results: Analysis, axes: Axes, up: str, across: str | None = None) -> None:
-    """Remove the ticks beyond what a share can be."""
-    for axis, metric in ((axes.yaxis, up), (axes.xaxis, across)):
+def clip_share_ticks(
+    results: Analysis, axes: Axes, y_metric: str, x_metric: str | None = None
+) -> None:
+    """Remove the ticks outside [0, 1] on axes that show a share."""
+    for axis, metric in ((axes.yaxis, y_metric), (axes.xaxis, x_metric)):
         if metric and results.metric(metric).is_share:
             low, high = axis.get_view_interval()
             axis.set_ticks(
@@ -59,31 +61,33 @@ def keep_to_shares(results: Analysis, axes: Axes, up: str, across: str | None = 
 
 
 def separate_ties(figure: Figure) -> None:
-    """Spread out the symbols that would cover one another, each tied to its own point."""
+    """Spread out overlapping markers, with a leader line from each to its true position."""
     figure.draw_without_rendering()
     for axes in figure.axes:
         groups: list[list[tuple[Line2D, int, Floats]]] = []
         for line in [line for line in axes.lines if line.get_marker() != "None"]:
-            places = axes.transData.transform(line.get_xydata()) * _POINTS_AN_INCH / figure.dpi
-            for at, place in enumerate(places):
-                near = (g for g in groups if np.hypot(*(g[0][2] - place)) < _SYMBOL_POINTS)
+            positions = axes.transData.transform(line.get_xydata()) * _POINTS_PER_INCH / figure.dpi
+            for index, position in enumerate(positions):
+                near = (g for g in groups if np.hypot(*(g[0][2] - position)) < _MARKER_POINTS)
                 if (group := next(near, None)) is None:
                     groups.append(group := [])
-                group.append((line, at, place))
+                group.append((line, index, position))
         axes.set_autoscale_on(False)
         for group in (group for group in groups if group[1:]):
             _fan_out(axes, group)
 
 
 def _fan_out(axes: Axes, group: Sequence[tuple[Line2D, int, Floats]]) -> None:
-    centre = np.mean([place for _, _, place in group], axis=0)
-    radius = _SYMBOL_POINTS * max(0.9, len(group) / 4)
-    for number, (line, at, place) in enumerate(group):
-        turn = 2 * math.pi * number / len(group)
-        shift = centre - place + radius * np.array([-math.cos(turn), math.sin(turn)])
+    centre = np.mean([position for _, _, position in group], axis=0)
+    radius = _MARKER_POINTS * max(0.9, len(group) / 4)
+    for number, (line, index, position) in enumerate(group):
+        angle = 2 * math.pi * number / len(group)
+        shift = centre - position + radius * np.array([-math.cos(angle), math.sin(angle)])
         points: Any = line.get_xydata()
         shown: Any = line.get_markevery()
-        line.set_markevery([i for i in (range(len(points)) if shown is None else shown) if i != at])
+        line.set_markevery(
+            [i for i in (range(len(points)) if shown is None else shown) if i != index]
+        )
         leader = {
             "arrowstyle": "-",
             "linewidth": 0.4,
@@ -91,9 +95,11 @@ def _fan_out(axes: Axes, group: Sequence[tuple[Line2D, int, Floats]]) -> None:
             "shrinkB": 0,
             "shrinkA": 0,
         }
-        axes.annotate("", points[at], tuple(shift), textcoords="offset points", arrowprops=leader)
+        axes.annotate(
+            "", points[index], tuple(shift), textcoords="offset points", arrowprops=leader
+        )
         moved = offset_copy(
             axes.transData, axes.get_figure(root=True), shift[0], shift[1], units="points"
         )
         style: Any = {"marker": line.get_marker(), "color": line.get_color()}
-        axes.plot(*points[at], transform=moved, clip_on=False, in_layout=False, **style)
+        axes.plot(*points[index], transform=moved, clip_on=False, in_layout=False, **style)

@@ -5,25 +5,25 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from analysis.figures.canvas import add_legend, bounds, keep_to_shares, new_figure, number
+from analysis.figures.canvas import add_legend, bounds, clip_share_ticks, new_figure, number
 from analysis.figures.styles import styles
 from analysis.results import Analysis
 from analysis.stats.summary import headline_of
 from analysis.tables.sweeps import curves_along, settings_of
 
-_LETTERS_ACROSS = 48
+_MAX_TICK_CHARACTERS = 48
 
 
 def _title(results: Analysis, curve: Sequence[str]) -> str:
     """Name a curve by the words that all of its conditions' names or titles have."""
     titles = [title for name in curve if (title := results.conditions[name].title)]
-    space = " " if titles else "_"
-    words = [name.split(space) for name in titles or curve]
-    common = space.join(w for w in words[0] if all(w in own for own in words))
+    separator = " " if titles else "_"
+    words = [name.split(separator) for name in titles or curve]
+    common = separator.join(w for w in words[0] if all(w in name_words for name_words in words))
     return common.strip(" ,:(") or (titles or curve)[0]
 
 
-def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
+def plot_sweep(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
     curves, style = curves_along(results, key), styles(results)
     values = {name: settings_of(results, name)[key] for curve in curves for name in curve}
     unbounded = 2 * max(filter(None, values.values()), default=1) if key == "capacity" else None
@@ -32,22 +32,22 @@ def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
     ticks: list[Any] = list(
         dict.fromkeys(sorted(values.values()) if is_numeric else map(str, values.values()))
     )
-    places = {n: value if is_numeric else ticks.index(str(value)) for n, value in values.items()}
+    positions = {n: value if is_numeric else ticks.index(str(value)) for n, value in values.items()}
     metrics = metrics or headline_of(results.metrics)
     figure, panels = new_figure(0.4 + 1.45 * len(metrics), len(metrics))
     for axes, metric in zip(panels, metrics, strict=True):
         for curve in curves:
-            names, colour = sorted(curve, key=places.__getitem__), style[curve[0]]["color"]
-            across = [places[name] for name in names]
+            names, colour = sorted(curve, key=positions.__getitem__), style[curve[0]]["color"]
+            xs = [positions[name] for name in names]
             rates = [number(results.point[name].get(metric)) for name in names]
             low, high = zip(*(bounds(results, name, metric) for name in names), strict=True)
-            axes.fill_between(across, low, high, color=colour, alpha=0.1, linewidth=0)
+            axes.fill_between(xs, low, high, color=colour, alpha=0.1, linewidth=0)
             label = results.label(names[0], _title(results, names))
             # A memory's budgets share a colour, so there each point keeps its own symbol.
             marker = None if key == "budget" else style[curve[0]]["marker"]
-            axes.plot(across, rates, color=colour, marker=marker, label=label)
+            axes.plot(xs, rates, color=colour, marker=marker, label=label)
             if not marker:
-                for name, x, y in zip(names, across, rates, strict=True):
+                for name, x, y in zip(names, xs, rates, strict=True):
                     axes.plot(x, y, **style[name])
         for name in (n for n in results.conditions if results.is_baseline(n) and n not in values):
             level = results.point[name].get(metric)
@@ -66,11 +66,11 @@ def against(results: Analysis, key: str, metrics: Sequence[str] = ()) -> Figure:
             for tick in ticks
         ]
         axes.set_xticks(ticks if is_numeric else range(len(ticks)), labels)
-        if len(labels) * max(map(len, labels)) > _LETTERS_ACROSS:
+        if len(labels) * max(map(len, labels)) > _MAX_TICK_CHARACTERS:
             axes.tick_params("x", labelrotation=90, labelbottom=axes is panels[-1])
         axes.minorticks_off()
         axes.set_ylabel(results.metric(metric).label)
-        keep_to_shares(results, axes, metric)
+        clip_share_ticks(results, axes, metric)
     panels[-1].set_xlabel({"budget": "Reference budget", "capacity": "Stills kept"}.get(key, key))
     add_legend(figure, panels[0])
     return figure

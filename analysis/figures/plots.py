@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from analysis.figures.canvas import (
     add_legend,
     bounds,
-    folded,
-    keep_to_shares,
+    clip_share_ticks,
     new_figure,
     number,
     separate_ties,
+    wrap_label,
 )
-from analysis.figures.curves import against
+from analysis.figures.curves import plot_sweep
 from analysis.figures.grid import grid
 from analysis.figures.styles import GREY, styles
 from analysis.rates.metrics import HISTORY_THIRDS
@@ -29,12 +29,12 @@ from memreel.common.errors import MemreelError, short_list
 Bars = Mapping[str, tuple[float | None, ...]]
 
 
-def _rows_of_bars(results: Analysis, panels: Mapping[str, Bars]) -> tuple[Figure, list[Axes]]:
+def _plot_intervals(results: Analysis, panels: Mapping[str, Bars]) -> tuple[Figure, list[Axes]]:
     style = styles(results)
-    labels = {name: folded(results.label(name)) for bars in panels.values() for name in bars}
+    labels = {name: wrap_label(results.label(name)) for bars in panels.values() for name in bars}
     line = 0.15 + 0.09 * max(label.count("\n") for label in labels.values())
-    figure, every = new_figure(0.4 + len(panels) * (0.5 + line * len(labels)), len(panels))
-    for axes, (heading, bars) in zip(every, panels.items(), strict=True):
+    figure, all_axes = new_figure(0.4 + len(panels) * (0.5 + line * len(labels)), len(panels))
+    for axes, (heading, bars) in zip(all_axes, panels.items(), strict=True):
         for row, name in enumerate(bars):
             value, low, high = map(number, bars[name])
             axes.plot([low, high], [row, row], color=style[name]["color"])
@@ -43,7 +43,7 @@ def _rows_of_bars(results: Analysis, panels: Mapping[str, Bars]) -> tuple[Figure
         axes.set_ylim(len(bars) - 0.4, -0.6)
         axes.locator_params(axis="x", nbins=4)
         axes.set_title(heading, loc="left")
-    return figure, every
+    return figure, all_axes
 
 
 def forest(results: Analysis) -> Figure | None:
@@ -52,20 +52,20 @@ def forest(results: Analysis) -> Figure | None:
         for metric in headline_of(results.metrics)
         if (
             bars := {
-                name: (found.diff, found.lo, found.hi)
+                name: (gap.diff, gap.lo, gap.hi)
                 for name in results.conditions
-                if (found := results.diff.get(name, {}).get(metric)) and found.diff is not None
+                if (gap := results.diff.get(name, {}).get(metric)) and gap.diff is not None
             }
         )
     }
     if not panels:
         return None
-    figure, every = _rows_of_bars(results, panels)
-    for axes in every:
+    figure, all_axes = _plot_intervals(results, panels)
+    for axes in all_axes:
         axes.axvline(0, color=GREY, linewidth=0.6)
     several = len({*results.baselines.values()}) > 1
     baseline = "its own none" if several else results.label(str(results.baseline))
-    every[-1].set_xlabel(f"Difference from {baseline}")
+    all_axes[-1].set_xlabel(f"Difference from {baseline}")
     return figure
 
 
@@ -83,8 +83,8 @@ def stale_look(results: Analysis) -> Figure | None:
     }
     if not panels:
         return None
-    figure, every = _rows_of_bars(results, panels)
-    every[-1].set_xlabel("Cosine to the obsolete look")
+    figure, all_axes = _plot_intervals(results, panels)
+    all_axes[-1].set_xlabel("Cosine to the obsolete look")
     return figure
 
 
@@ -101,46 +101,46 @@ def tradeoff(results: Analysis) -> Figure | None:
             axes.vlines(x, *bounds(results, name, "avoid_ok"), color=style["color"], alpha=0.35)
             axes.plot(x, y, linestyle="", label=results.label(name), **style)
     axes.set(xlabel=results.metric("recall").label, ylabel=results.metric("avoid_ok").label)
-    keep_to_shares(results, axes, "avoid_ok", "recall")
+    clip_share_ticks(results, axes, "avoid_ok", "recall")
     add_legend(figure, axes)
     return figure
 
 
-def _profile(
-    results: Analysis, part: Summary, ticks: Mapping[str, str], across: str, up: str
+def _plot_profile(
+    results: Analysis, part: Summary, ticks: Mapping[str, str], xlabel: str, y_metric: str
 ) -> Figure | None:
     drawn = {
         name: style
         for name, style in styles(results).items()
         if any(part.point[name].get(metric) is not None for metric in ticks)
     }
-    known = [m for m in ticks if any(part.point[name].get(m) is not None for name in drawn)]
-    if not known:
+    metrics = [m for m in ticks if any(part.point[name].get(m) is not None for name in drawn)]
+    if not metrics:
         return None
     figure, (axes,) = new_figure(2.2)
     for name, style in drawn.items():
-        places, rates = range(len(known)), [number(part.point[name].get(m)) for m in known]
-        low, high = zip(*(bounds(part, name, metric) for metric in known), strict=True)
+        xs, rates = range(len(metrics)), [number(part.point[name].get(m)) for m in metrics]
+        low, high = zip(*(bounds(part, name, metric) for metric in metrics), strict=True)
         shade = 0.1 if len(drawn) <= 8 else 0.04
-        axes.fill_between(places, low, high, color=style["color"], alpha=shade, linewidth=0)
-        axes.plot(places, rates, label=results.label(name), **style)
-    axes.set_xticks(range(len(known)), [ticks[metric] for metric in known])
-    axes.set(xlabel=across, ylabel=results.metric(up).label)
-    keep_to_shares(results, axes, up)
+        axes.fill_between(xs, low, high, color=style["color"], alpha=shade, linewidth=0)
+        axes.plot(xs, rates, label=results.label(name), **style)
+    axes.set_xticks(range(len(metrics)), [ticks[metric] for metric in metrics])
+    axes.set(xlabel=xlabel, ylabel=results.metric(y_metric).label)
+    clip_share_ticks(results, axes, y_metric)
     add_legend(figure, axes)
     return figure
 
 
 def recall_by_gap(results: Analysis) -> Figure | None:
-    return _profile(results, results, GAPS, "Shots since last cast", "recall")
+    return _plot_profile(results, results, GAPS, "Shots since last cast", "recall")
 
 
 def by_history(results: Analysis) -> Figure | None:
     if part := results.by_history:
         ticks = {f"ref_f1/{minutes}": str(minutes) for minutes in history_lengths(part)}
-        return _profile(results, part, ticks, "Minutes of history, up to", "ref_f1")
+        return _plot_profile(results, part, ticks, "Minutes of history, up to", "ref_f1")
     thirds = {f"ref_f1_{third}": third for third in HISTORY_THIRDS}
-    return _profile(results, results, thirds, "Third of the story", "ref_f1")
+    return _plot_profile(results, results, thirds, "Third of the story", "ref_f1")
 
 
 PLOTS: dict[str, tuple[str, Callable[[Analysis], Figure | None]]] = {
@@ -163,7 +163,9 @@ def plots(
             raise MemreelError(
                 f"{key} was not swept here. These were: {short_list(swept, 12) or 'none'}."
             )
-    figures: dict[str, Figure | None] = {k: against(results, k, metrics) for k in across or swept}
+    figures: dict[str, Figure | None] = {
+        k: plot_sweep(results, k, metrics) for k in across or swept
+    }
     figures |= {name: draw(results) for name, (_, draw) in PLOTS.items()}
     for name, figure in figures.items():
         if figure is not None:

@@ -1,4 +1,4 @@
-"""Save plots with the same bytes every time."""
+"""Save plots reproducibly, byte for byte."""
 
 import io
 import warnings
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from analysis.figures.plots import plots
 from analysis.results import Analysis
 
-#: Every figure names its maker, in each format.
+#: Present in the metadata of every format, so it identifies an earlier output file.
 FIGURE_MARK = "Matplotlib"
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
@@ -33,7 +33,7 @@ def house_style() -> Iterator[None]:
                 # Conferences refuse Type 3 fonts.
                 "pdf.fonttype": 42,
                 "svg.hashsalt": "memreel",
-                # A dollar sign in a name is only a dollar sign.
+                # A dollar sign in a name must not start mathtext.
                 "text.parse_math": False,
             }
         )

@@ -17,13 +17,13 @@ _MARKERS = "osD^vP*<>hdp"
 
 def styles(results: Analysis) -> dict[str, dict[str, Any]]:
     """Give each condition a colour and a symbol. A memory's budgets share its colour."""
-    found, families, sizes = {}, dict[str, int](), Counter[str]()
+    by_condition, families, sizes = {}, dict[str, int](), Counter[str]()
     for name in results.conditions:
         if name == results.baseline:
-            found[name] = {"color": GREY, "marker": "X"}
+            by_condition[name] = {"color": GREY, "marker": "X"}
             continue
-        index = families.setdefault(own := family(results, name), len(families))
-        marker = _MARKERS[(index + sizes[own]) % len(_MARKERS)]
-        found[name] = {"color": _COLOURS[index % len(_COLOURS)], "marker": marker}
-        sizes[own] += 1
-    return found
+        index = families.setdefault(family_name := family(results, name), len(families))
+        marker = _MARKERS[(index + sizes[family_name]) % len(_MARKERS)]
+        by_condition[name] = {"color": _COLOURS[index % len(_COLOURS)], "marker": marker}
+        sizes[family_name] += 1
+    return by_condition

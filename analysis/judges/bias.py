@@ -1,12 +1,12 @@
-"""Noticing a judge that says the same to everything, whose rates would look ordinary."""
+"""Detect a judge that gives the same answer to everything, which its rates would not reveal."""
 
 from dataclasses import dataclass, field
 
 from analysis.judges.roster import Roles
 from testbed.judge import Verdict
 
-_FEWEST_ANSWERS = 8
-_NEARLY_ALL = 0.97
+_MIN_ANSWERS = 8
+_CONSTANT_SHARE = 0.97
 
 
 @dataclass
@@ -20,11 +20,11 @@ class Bias:
                 (self._required if eid in roles.required else self._others).append(answer.present)
 
     def warning(self, judge: str) -> str | None:
-        for said, telling in ((True, self._others), (False, self._required)):
+        for answer, counterexamples in ((True, self._others), (False, self._required)):
             groups = (self._required, self._others)
-            always = all(group.count(said) >= _NEARLY_ALL * len(group) for group in groups)
-            if always and len(telling) >= _FEWEST_ANSWERS:
-                word, group = ("yes", "decoys") if said else ("no", "required entities")
+            always = all(group.count(answer) >= _CONSTANT_SHARE * len(group) for group in groups)
+            if always and len(counterexamples) >= _MIN_ANSWERS:
+                word, group = ("yes", "decoys") if answer else ("no", "required entities")
                 return (
                     f"Judge {judge} says {word} to everything, {group} included, so its rates "
                     "tell nothing. Look at a few clips and their verdicts."

@@ -14,9 +14,9 @@ from testbed import MemreelError
 from testbed.components import Component, Footprint, Work
 from testbed.judge import Question, Verdict
 
-#: Part of the judge's label. Raise it when answers are scored otherwise.
+#: Part of the judge's label. Bump it when the scoring of answers changes.
 _SCORING_VERSION = 1
-# For predictions, as Qwen3-VL takes a clip and a roster of ten.
+# For cost estimates, based on Qwen3-VL with one clip and a roster of ten.
 _PIXELS_PER_TOKEN, _TEXT_TOKENS, _FLOPS_PER_BYTE, _WORKING_BYTES = 1024, 1000, 700, 3 * 2**30
 _MEMORY_ADVICE = "lower judge.frames or judge.max_side, or name a smaller judge.model"
 
@@ -74,7 +74,7 @@ class LocalVlmJudge(ChatJudge, Component):
         yield replace(footprint, work=work, working=_WORKING_BYTES)
 
     def load(self) -> None:
-        """Check the model. Its weights wait for the first question, since none may be left."""
+        """Only check the model. Weights load lazily, since every verdict may be cached."""
         self.check()
 
     def unload(self) -> None:

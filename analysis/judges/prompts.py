@@ -1,4 +1,4 @@
-"""What a VLM judge is told, and the shape that its reply must have."""
+"""The VLM judge's prompts and reply schemas."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from adapters.servers.chat import object_schema
 from testbed.judge import Candidate, Question
 
-#: Part of the judge's label. Raise it when what is asked changes, so that old verdicts stay apart.
+#: Part of the judge's label. Bump it when the prompts change, to keep old verdicts separate.
 WORDING_VERSION = 1
 
 JSON_REMINDER = "Reply with the JSON object and nothing else."
@@ -22,7 +22,7 @@ Reply with one JSON object: {"items": {"<id>": {"present": true, false or "absta
 
 
 def roster_text(question: Question) -> str:
-    parts = [_INSTRUCTIONS, "Candidates:\n" + "\n".join(map(_line, question.roster))]
+    parts = [_INSTRUCTIONS, "Candidates:\n" + "\n".join(map(_candidate_line, question.roster))]
     if question.lookalike_pairs:
         pairs = "; ".join(" and ".join(pair) for pair in question.lookalike_pairs)
         parts.append(f"These candidates look alike, so tell them apart with care: {pairs}.")
@@ -33,7 +33,7 @@ def roster_text(question: Question) -> str:
     return "\n\n".join(parts)
 
 
-def _line(candidate: Candidate) -> str:
+def _candidate_line(candidate: Candidate) -> str:
     line = f"- {candidate.entity_id} | {candidate.name} | {candidate.kind} | {candidate.appearance}"
     if candidate.expected_look:
         line += (
@@ -53,29 +53,31 @@ def _line(candidate: Candidate) -> str:
 
 def yes_no_text(candidate: Candidate) -> str:
     looks = " Or: ".join(candidate.look_options) or candidate.appearance
-    asked = (
+    question = (
         "Is the scene set in this place?" if candidate.kind == "location" else "Can you see this?"
     )
-    return f"{looks}\n{asked} Answer yes or no."
+    return f"{looks}\n{question} Answer yes or no."
 
 
 def reply_schema(question: Question) -> dict[str, Any]:
-    """Build the reply's schema. Items go by id, since no server can keep a list distinct."""
+    """Build the reply's schema. Items are keyed by id, as servers cannot enforce unique lists."""
     extra = {"type": "array", "items": {"type": "string", "maxLength": 40}, "maxItems": 8}
-    return object_schema({"items": _items(question, max_count=999), "extra": extra})
+    return object_schema({"items": _items_schema(question, max_count=999), "extra": extra})
 
 
 def closed_reply_schema(question: Question) -> dict[str, Any]:
-    """Build a schema with so few values to a field that each can be scored."""
-    return object_schema({"items": _items(question, max_count=99)})
+    """Build a schema whose fields have few enough values to score every one."""
+    return object_schema({"items": _items_schema(question, max_count=99)})
 
 
-def _items(question: Question, max_count: int) -> dict[str, Any]:
-    items = {c.entity_id: object_schema(_fields(c, question, max_count)) for c in question.roster}
+def _items_schema(question: Question, max_count: int) -> dict[str, Any]:
+    items = {
+        c.entity_id: object_schema(_field_schemas(c, question, max_count)) for c in question.roster
+    }
     return object_schema(items)
 
 
-def _fields(candidate: Candidate, question: Question, max_count: int) -> dict[str, Any]:
+def _field_schemas(candidate: Candidate, question: Question, max_count: int) -> dict[str, Any]:
     def one_of(kind: str, values: Iterable[object]) -> dict[str, Any]:
         return {"type": kind, "enum": list(values)}
 
@@ -90,6 +92,6 @@ def _fields(candidate: Candidate, question: Question, max_count: int) -> dict[st
         fields["count"] = {"type": "integer", "minimum": 0, "maximum": max_count}
     if candidate.feature:
         eid = candidate.entity_id
-        twins = {twin for pair in question.lookalike_pairs if eid in pair for twin in pair}
-        fields["instance_match"] = one_of("string", sorted({eid, *twins}))
+        lookalikes = {member for pair in question.lookalike_pairs if eid in pair for member in pair}
+        fields["instance_match"] = one_of("string", sorted({eid, *lookalikes}))
     return fields

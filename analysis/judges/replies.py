@@ -1,4 +1,4 @@
-"""Read a model's reply as leniently as the paper does, and never guess."""
+"""Parse a model's reply as leniently as the paper does, without guessing."""
 
 import json
 import re
@@ -19,18 +19,18 @@ _UNDECIDED = re.compile(
 
 
 def json_object(
-    reply: str, having: Iterable[str] = (), has_drafts: bool = False
+    reply: str, any_of: Iterable[str] = (), has_drafts: bool = False
 ) -> dict[str, Any] | None:
     """Find the reply's one object with any of these keys, despite stray commas or quotes."""
-    text, wanted = re.sub(r",\s*([}\]])", r"\1", reply), set(having)
+    text, keys = re.sub(r",\s*([}\]])", r"\1", reply), set(any_of)
     for attempt in (text, text.replace("'", '"')):
-        if found := [d for d in _objects(attempt) if not wanted or wanted & d.keys()]:
-            return found[-1] if has_drafts or found.count(found[0]) == len(found) else None
+        if objects := [d for d in _iter_json_objects(attempt) if not keys or keys & d.keys()]:
+            return objects[-1] if has_drafts or objects.count(objects[0]) == len(objects) else None
     return None
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    end, decoder = 0, json.JSONDecoder(object_pairs_hook=_without_contradictions)
+def _iter_json_objects(text: str) -> Iterator[dict[str, Any]]:
+    end, decoder = 0, json.JSONDecoder(object_pairs_hook=_drop_conflicting_keys)
     for opening in re.finditer(r'\{\s*"', text):
         if opening.start() >= end:
             with suppress(ValueError, RecursionError):
@@ -38,14 +38,14 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
                 yield document
 
 
-def _without_contradictions(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _drop_conflicting_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
         fields[key] = value if fields.get(key, value) == value else {}
     return fields
 
 
-def boolean(value: Any) -> bool | None:
+def parse_boolean(value: Any) -> bool | None:
     return _BOOLEANS.get(str(value).strip().lower())
 
 
@@ -57,28 +57,30 @@ def yes_or_no(reply: str) -> bool | None:
         answers = {yes_or_no(item) for item in listed}
         return answers.pop() if len(answers) == 1 else None
     first = re.match(r"\W*(\w+)", reply)
-    return boolean(first[1]) if first and not _UNDECIDED.match(reply) else None
+    return parse_boolean(first[1]) if first and not _UNDECIDED.match(reply) else None
 
 
 def roster_answers(document: Mapping[str, Any], question: Question) -> dict[str, Answer]:
-    """Return the usable answers by id. What two items for one id dispute is left open."""
+    """Return the usable answers by id. Fields on which duplicate items disagree are unset."""
     roster = {candidate.entity_id: candidate for candidate in question.roster}
     answers: dict[str, Answer] = {}
-    for eid, item in _items(document):
+    for eid, item in _reply_items(document):
         if eid in roster:
-            answer = _answer(item, roster[eid])
-            earlier = answers.get(eid, answer)
-            answers[eid] = Answer(**{k: v for k, v in answer if getattr(earlier, k) == v})
+            answer = _parse_answer(item, roster[eid])
+            previous = answers.get(eid, answer)
+            answers[eid] = Answer(**{k: v for k, v in answer if getattr(previous, k) == v})
     return answers
 
 
-def says_who_is_present(document: Mapping[str, Any], answers: Mapping[str, Answer]) -> bool:
-    """Return whether every item says yes or no, or abstains in so many words."""
-    open_items = (i for e, i in _items(document) if e in answers and answers[e].present is None)
+def has_valid_presence(document: Mapping[str, Any], answers: Mapping[str, Answer]) -> bool:
+    """Return whether every item says yes or no, or explicitly abstains."""
+    open_items = (
+        i for e, i in _reply_items(document) if e in answers and answers[e].present is None
+    )
     return all(str(item.get("present", "")).strip().lower() in _ABSTAINING for item in open_items)
 
 
-def _items(document: Mapping[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+def _reply_items(document: Mapping[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     items = document.get("items")
     if isinstance(items, dict):
         return [(eid.strip(), item) for eid, item in items.items() if isinstance(item, dict)]
@@ -86,12 +88,12 @@ def _items(document: Mapping[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     return [(str(item.get("entity_id")).strip(), item) for item in listed]
 
 
-def _answer(item: Mapping[str, Any], candidate: Candidate) -> Answer:
+def _parse_answer(item: Mapping[str, Any], candidate: Candidate) -> Answer:
     state, look = str(item.get("state")).strip().lower(), _first_integer(item.get("look"))
     match = item.get("instance_match")
     return Answer.model_validate(
         {
-            "present": boolean(item.get("present")),
+            "present": parse_boolean(item.get("present")),
             "state": state if state in ("default", "changed") else None,
             "look": look - 1 if look and look <= len(candidate.look_options) else None,
             "count": _first_integer(item.get("count")),
@@ -101,5 +103,5 @@ def _answer(item: Mapping[str, Any], candidate: Candidate) -> Answer:
 
 
 def _first_integer(value: Any) -> int | None:
-    found = re.search(r"-?\d{1,9}", str(value))
-    return int(found[0]) if found and int(found[0]) >= 0 else None
+    match = re.search(r"-?\d{1,9}", str(value))
+    return int(match[0]) if match and int(match[0]) >= 0 else None

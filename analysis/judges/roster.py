@@ -35,9 +35,9 @@ class Roles:
         return "false_friend_target" if eid in self.false_friend_targets else "decoy"
 
 
-def _shuffled(items: list[str], key: str, seed_bytes: int) -> list[str]:
-    digest = hashlib.md5(key.encode(), usedforsecurity=False).digest()
-    random.Random(int.from_bytes(digest[:seed_bytes], "big")).shuffle(items)
+def _seeded_shuffle(items: list[str], key: str, seed_bytes: int) -> list[str]:
+    key_hash = hashlib.md5(key.encode(), usedforsecurity=False).digest()
+    random.Random(int.from_bytes(key_hash[:seed_bytes], "big")).shuffle(items)
     return items
 
 
@@ -47,7 +47,7 @@ def roles(gold: Gold, segment: Segment) -> Roles:
     introduced = (entry for entry in segment.cast if entry.op == "introduce")
     targets = frozenset(e.confusable_with for e in introduced if e.confusable_with) - required
     rest = sorted(gold.entities.keys() - required - forbidden - targets)
-    decoys = _shuffled(rest, f"{gold.story_id}:{segment.segment_id}", 4)[:_DECOYS]
+    decoys = _seeded_shuffle(rest, f"{gold.story_id}:{segment.segment_id}", 4)[:_DECOYS]
     return Roles(required, forbidden, targets, frozenset(decoys))
 
 
@@ -55,7 +55,7 @@ def shot_question(
     gold: Gold, segment: Segment, prompt: str | None, questioning: Questioning
 ) -> Question:
     key = f"{gold.story_id}:{segment.segment_id}:roster"
-    order = _shuffled(sorted(roles(gold, segment).everyone), key, 8)
+    order = _seeded_shuffle(sorted(roles(gold, segment).everyone), key, 8)
     if questioning == "strict":
         pairs = [tuple(p["pair"]) for p in gold.lookalike_pairs if set(p["pair"]) & set(order)]
         roster = (_strict_candidate(gold, eid, key) for eid in order)
@@ -95,7 +95,7 @@ def _paper_candidate(
 def _strict_candidate(gold: Gold, eid: str, key: str) -> Candidate:
     """Describe an entity without looking at the segment, which would give its role away."""
     entity = gold.entities[eid]
-    options = _shuffled(sorted(set(entity.looks.values())), f"{key}:{eid}", 8)
+    options = _seeded_shuffle(sorted(set(entity.looks.values())), f"{key}:{eid}", 8)
     features = (pair.get("features", {}).get(eid) for pair in gold.lookalike_pairs)
     return Candidate(
         entity_id=eid,

@@ -1,4 +1,4 @@
-"""A blank, blinded sheet for the `answers` judge, with the clips under names that tell nothing."""
+"""Export a blank, blinded sheet for the `answers` judge, with anonymised copies of the clips."""
 
 import secrets
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 from analysis.forms import form_page
 from analysis.judges.answers import CLIP_HASH, COLUMNS, PROBABILITY, blind_code, hash_of_clip
 from analysis.judges.roster import Questioning, shot_question
-from analysis.judges.samples import draw_sample, note_sample
+from analysis.judges.samples import draw_sample, save_sample
 from memreel.common.errors import MemreelError
 from memreel.common.sheets import sheet_text
 from testbed import Run
@@ -41,12 +41,12 @@ def export_sheet(
     if not shots:
         raise MemreelError("These runs have no clips to label. Give the study that holds them.")
     drawn = shots if sample is None else draw_sample(shots, sample, seed)
-    chance = {} if sample is None else {PROBABILITY: len(drawn) / len(shots)}
+    probability = {} if sample is None else {PROBABILITY: len(drawn) / len(shots)}
     if sample is not None:
-        note_sample(shots, drawn)
+        save_sample(shots, drawn)
     (folder / "clips").mkdir(parents=True, exist_ok=True)
     header = [*COLUMNS, *FOLLOW_UPS, "clip", "name", "appearance", "also_answer", "questions"]
-    header += [*chance, CLIP_HASH]
+    header += [*probability, CLIP_HASH]
     rows: list[list[object]] = []
     # The codes are hashes, so their order is a shuffle of conditions and shots.
     for code, (run, shot) in sorted({blind_code(*clip): clip for clip in drawn}.items()):
@@ -54,18 +54,18 @@ def export_sheet(
             clip, record = f"clips/{code}.mp4", run.records[shot]
             shutil.copyfile(run.clip(shot).path, folder / clip)
             question = shot_question(gold, gold.segments[shot], record.prompt, questioning)
-            about = [questioning, *chance.values(), hash_of_clip(run, shot)]
+            metadata = [questioning, *probability.values(), hash_of_clip(run, shot)]
             for candidate in question.roster:
                 key = [code, run.manifest.story, record.segment_id, candidate.entity_id]
-                described = [candidate.name, candidate.appearance, _follow_ups(candidate)]
-                rows.append([*key, "", "", "", "", clip, *described, *about])
-    publish({folder / PAGE: _page(header, rows)}, "<title>Label")
-    # The mark makes Excel read the file as UTF-8.
+                described = [candidate.name, candidate.appearance, _follow_up_hints(candidate)]
+                rows.append([*key, "", "", "", "", clip, *described, *metadata])
+    publish({folder / PAGE: _render_page(header, rows)}, "<title>Label")
+    # The BOM makes Excel read the file as UTF-8.
     write_text(path, "\ufeff" + sheet_text([header, *rows]))
     return path
 
 
-def _page(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+def _render_page(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Build the labelling page. Each entry has its sheet's line, split around the answer."""
     blank = header.index("present")
     entries = [
@@ -76,18 +76,18 @@ def _page(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
         | {"before": sheet_text([row[:blank]])[:-1], "after": sheet_text([row[blank + 1 :]])}
         for row in rows
     ]
-    # A browser keeps answers under the id, and two sheets of one sample are for two people.
+    # The browser stores answers under this id. It is random so that two annotators' sheets differ.
     sheet = {"id": secrets.token_hex(6), "header": sheet_text([header]), "entries": entries}
     return form_page("label", sheet)
 
 
-def _follow_ups(candidate: Candidate) -> str:
+def _follow_up_hints(candidate: Candidate) -> str:
     options = " ".join(f"({i}) {look}" for i, look in enumerate(candidate.look_options, start=1))
-    asked = [
+    hints = [
         candidate.expected_look and f"state: `changed` if it is: {candidate.expected_look}",
         options and f"state: the number of its look: {options}",
         candidate.ask_count and "count: how many",
         candidate.feature
         and f"instance_match: the id of the look-alike shown: {candidate.feature}",
     ]
-    return " | ".join(text for text in asked if isinstance(text, str) and text)
+    return " | ".join(text for text in hints if isinstance(text, str) and text)

@@ -29,24 +29,24 @@ class JudgeInfo(BaseModel):
     settings: dict[str, Any] = {}
     #: The file that it answers from, relative to the study.
     origin: str | None = None
-    #: That file's digest.
+    #: That file's hash.
     content: str | None = None
-    #: It answers for a random sample of the clips, by which another judge is corrected.
+    #: It labels a random sample of the clips, which is used to correct another judge.
     of_a_sample: bool = Field(default=False, exclude_if=lambda value: not value)
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """One judge's verdicts on a run, as far as they still apply to its pixels and its gold."""
+    """One judge's verdicts on a run, excluding those whose pixels or gold have changed."""
 
     judge: JudgeInfo
     by_subject: dict[Subject, Verdict]
 
     def of_shot(self, run: Run, shot: int) -> list[Verdict] | None:
         """Return the clip's verdict, or one per reference, or None if any is missing."""
-        wanted = shot_subjects(run, shot, self.judge.of_references)
-        found = [self.by_subject[subject] for subject in wanted if subject in self.by_subject]
-        return found if len(found) == len(wanted) else None
+        subjects = shot_subjects(run, shot, self.judge.of_references)
+        verdicts = [self.by_subject[subject] for subject in subjects if subject in self.by_subject]
+        return verdicts if len(verdicts) == len(subjects) else None
 
 
 def shot_subjects(run: Run, shot: int, of_references: bool) -> list[Subject]:
@@ -56,7 +56,7 @@ def shot_subjects(run: Run, shot: int, of_references: bool) -> list[Subject]:
 
 
 def crop_subjects(run: Run, shot: int) -> list[Subject]:
-    """Return the references that their source clip's verdict does not speak for."""
+    """Return the references that no clip's verdict covers: cropped, masked, derived or given."""
     references = enumerate(run.records[shot].references)
     partial = (i for i, r in references if r.box or r.hide or r.derived or r.shot < 0)
     return [Subject(shot=shot, reference=i) for i in partial]
@@ -67,7 +67,7 @@ def is_given(run: Run, subject: Subject) -> bool:
     return subject.reference is not None and references[subject.reference].shot < 0
 
 
-def _known_verdicts(run: Run) -> dict[Subject, Verdict]:
+def _given_picture_verdicts(run: Run) -> dict[Subject, Verdict]:
     """Credit each given picture with the entity that it was given for, without a judge."""
     story = run.story
     if not (story.gold and story.given):
@@ -98,7 +98,7 @@ def file_of(run: Run, subject: Subject) -> str:
     return (record.keyframe or "") if subject.keyframe else record.clip
 
 
-def pixels_of(run: Run, subject: Subject) -> str:
+def pixels_hash(run: Run, subject: Subject) -> str:
     return run.records[subject.shot].sha256[file_of(run, subject)]
 
 
@@ -106,7 +106,7 @@ def verdict_path(run: Run, label: str, of_stages: bool = False) -> Path:
     return run.folder / ("stages" if of_stages else "verdicts") / f"{label}.jsonl"
 
 
-def subject_in(entry: Entry) -> Subject:
+def parse_subject(entry: Entry) -> Subject:
     return Subject(**{key: entry[key] for key in Subject.model_fields if key in entry})
 
 
@@ -114,7 +114,7 @@ def verdict_entry(run: Run, subject: Subject, question: str, verdict: Verdict) -
     return {
         **subject.model_dump(exclude_defaults=True),
         "segment_id": run.records[subject.shot].segment_id,
-        "pixels": pixels_of(run, subject),
+        "pixels": pixels_hash(run, subject),
         "gold": run.story.gold_hash,
         "question": question,
         "verdict": verdict.model_dump(mode="json", exclude_defaults=True),
@@ -125,43 +125,47 @@ def read_verdicts(run: Run, label: str, of_stages: bool = False) -> Verdicts | N
     journal = Journal(verdict_path(run, label, of_stages))
     if not journal.header:
         return None
-    found = _known_verdicts(run)
+    by_subject = _given_picture_verdicts(run)
     for entry in journal.entries:
         try:
-            subject = subject_in(entry)
-            if (entry["pixels"], entry["gold"]) == (pixels_of(run, subject), run.story.gold_hash):
-                found[subject] = Verdict.model_validate(entry["verdict"])
+            subject = parse_subject(entry)
+            if (entry["pixels"], entry["gold"]) == (pixels_hash(run, subject), run.story.gold_hash):
+                by_subject[subject] = Verdict.model_validate(entry["verdict"])
         except (LookupError, ValidationError):
             continue
-    return Verdicts(JudgeInfo.model_validate(journal.header), found)
+    return Verdicts(JudgeInfo.model_validate(journal.header), by_subject)
 
 
 def copy_verdicts(source: Run, replay: Run) -> None:
-    """Give a replay every judge's verdicts on its source, whose clips it has."""
+    """Copy every judge's clip verdicts from a source run to its replay, which shares its clips."""
     for label in judge_labels([source]):
-        theirs, ours = (Journal(verdict_path(run, label)) for run in (source, replay))
-        if theirs.header and not theirs.header.get("of_references"):
-            own = [entry for entry in ours.entries if "reference" in entry]
-            entries = [entry for entry in theirs.entries if "reference" not in entry] + own
-            if (theirs.header, entries) != (ours.header, ours.entries):
-                ours.rewrite(theirs.header, entries)
+        source_log, replay_log = (Journal(verdict_path(run, label)) for run in (source, replay))
+        if source_log.header and not source_log.header.get("of_references"):
+            reference_entries = [entry for entry in replay_log.entries if "reference" in entry]
+            entries = [
+                entry for entry in source_log.entries if "reference" not in entry
+            ] + reference_entries
+            if (source_log.header, entries) != (replay_log.header, replay_log.entries):
+                replay_log.rewrite(source_log.header, entries)
 
 
 def refresh_verdicts(runs: Sequence[Run]) -> None:
-    """Give each replay the verdicts that its source has now."""
+    """Update each replay with its source's current verdicts."""
     for run in runs:
         if run.manifest.declared.is_open_loop:
             source = user_path(str(run.manifest.config["generator"]["source"]))
             folder = source / run.manifest.story / run.folder.name
-            if folder.is_dir() and _has_the_clips(Run(folder), run):
+            if folder.is_dir() and _has_same_clips(Run(folder), run):
                 copy_verdicts(Run(folder), run)
             else:
                 warn(f"{source} is gone or changed, so its replays keep their verdicts.")
 
 
-def _has_the_clips(source: Run, replay: Run) -> bool:
-    theirs, ours = ([r.sha256[r.clip] for r in run.records] for run in (source, replay))
-    return bool(ours) and theirs[: len(ours)] == ours
+def _has_same_clips(source: Run, replay: Run) -> bool:
+    source_hashes, replay_hashes = (
+        [r.sha256[r.clip] for r in run.records] for run in (source, replay)
+    )
+    return bool(replay_hashes) and source_hashes[: len(replay_hashes)] == replay_hashes
 
 
 def judge_labels(runs: Sequence[Run]) -> list[str]:
@@ -185,19 +189,19 @@ def judges_of(study: Path) -> list[JudgeInfo]:
 
 
 def choose_judge(
-    runs: Sequence[Run], wanted: str | None, flag: str = "--judge", besides: str | None = None
+    runs: Sequence[Run], requested: str | None, flag: str = "--judge", besides: str | None = None
 ) -> str:
-    """Return the label that a judge's name, or the start of its label, stands for."""
+    """Resolve a judge's name, or a prefix of its label, to the full label."""
     labels = judge_labels(runs)
     if not labels:
         raise MemreelError("These runs have no verdicts yet. Run `memreel score out=DIR` first.")
-    if wanted in labels:
-        return str(wanted)
-    aside = {besides, *(sample_labels(runs) if wanted is None and labels[1:] else ())}
-    labels = [label for label in labels if label not in aside] or labels
-    matching = [label for label in labels if wanted is None or label.startswith(f"{wanted}-")]
+    if requested in labels:
+        return str(requested)
+    excluded = {besides, *(sample_labels(runs) if requested is None and labels[1:] else ())}
+    labels = [label for label in labels if label not in excluded] or labels
+    matching = [label for label in labels if requested is None or label.startswith(f"{requested}-")]
     if len(matching) != 1:
-        problem = "Several judges have" if matching else f"No judge called {wanted} has"
+        problem = "Several judges have" if matching else f"No judge called {requested} has"
         raise MemreelError(
             f"{problem} scored these runs. Name one with {flag}: "
             f"{short_list(matching or labels, 12)}."

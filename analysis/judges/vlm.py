@@ -1,4 +1,4 @@
-"""The paper's judge: a vision-language model, asked through a chat."""
+"""The paper's judge: a vision-language model behind a chat interface."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -43,15 +43,15 @@ class ChatJudge:
         if mode not in ("roster", "yes_no"):
             raise MemreelError(f"judge.mode={mode} is unknown. Use roster or yes_no.")
         limits = {"frames": (frames, 64), "concurrency": (concurrency, 256)}
-        for setting, (value, most) in limits.items():
-            if not isinstance(value, int) or not 1 <= value <= most:
-                raise MemreelError(f"judge.{setting} must be a whole number from 1 to {most}.")
+        for setting, (value, maximum) in limits.items():
+            if not isinstance(value, int) or not 1 <= value <= maximum:
+                raise MemreelError(f"judge.{setting} must be a whole number from 1 to {maximum}.")
         if not isinstance(max_side, int | float) or max_side < 1:
             raise MemreelError("judge.max_side must be a number of pixels, such as 832.")
         self._chat, self.concurrency = chat, concurrency
         self._mode, self._frames, self._max_side = mode, frames, max_side
         self._max_tokens, self._schema = max_tokens, schema
-        self._answers_at_once = max_tokens is not None
+        self._use_short_replies = max_tokens is not None
 
     def fingerprint(self) -> dict[str, Any]:
         return {"wording": prompts.WORDING_VERSION}
@@ -60,71 +60,73 @@ class ChatJudge:
         return evenly_spaced(clip.frame_count, self._frames)
 
     def judge(self, question: Question, frames: Sequence[Image]) -> Verdict:
-        shown: list[Message] = []
+        images: list[Message] = []
         for number, frame in enumerate(frames, start=1):
-            shown += [text(f"Frame {number} of {len(frames)}:"), picture(frame, self._max_side)]
+            images += [text(f"Frame {number} of {len(frames)}:"), picture(frame, self._max_side)]
         if self._mode == "yes_no":
-            return self._one_by_one(question, shown)
-        content = [*shown, text(prompts.roster_text(question))]
-        document, said = self.ask_for_json(content, self._reply_schema(question))
+            return self._judge_per_entity(question, images)
+        content = [*images, text(prompts.roster_text(question))]
+        document, completions = self.ask_for_json(content, self._reply_schema(question))
         answers = replies.roster_answers(document or {}, question)
-        is_read = answers and replies.says_who_is_present(document or {}, answers)
+        is_parsed = answers and replies.has_valid_presence(document or {}, answers)
         for eid, answer in answers.items():
             if answer.present is not None:
-                score = said[-1].true_probabilities.get(("items", eid, "present"))
+                score = completions[-1].true_probabilities.get(("items", eid, "present"))
                 answers[eid] = answer.model_copy(update={"score": score})
-        texts = tuple(reply.text for reply in said)
-        return Verdict(answers=answers, parse_error=not is_read, replies=texts)
+        texts = tuple(reply.text for reply in completions)
+        return Verdict(answers=answers, parse_error=not is_parsed, replies=texts)
 
     def ask_for_json(
         self, content: list[Message], schema: Message
     ) -> tuple[dict[str, Any] | None, list[Completion]]:
-        """Ask for a JSON object, with one reminder. Return it and the replies themselves."""
-        said: list[Completion] = []
+        """Ask for a JSON object, retrying once with a reminder. Return it and the raw replies."""
+        completions: list[Completion] = []
         for parts in (content, [*content, text(prompts.JSON_REMINDER)]):
             reply = self._chat.complete(parts, self._max_tokens, schema if self._schema else None)
-            said.append(whole(self._checked(reply), self._max_tokens))
+            completions.append(whole(self._validate_reply(reply), self._max_tokens))
             document = replies.json_object(reply.text, schema["properties"], reply.has_drafts)
             if document is not None:
-                return document, said
-        return None, said
+                return document, completions
+        return None, completions
 
-    def _one_by_one(self, question: Question, shown: list[Message]) -> Verdict:
-        said = self._yes_or_no(shown, [prompts.yes_no_text(c) for c in question.roster])
+    def _judge_per_entity(self, question: Question, images: list[Message]) -> Verdict:
+        completions = self._ask_yes_no(images, [prompts.yes_no_text(c) for c in question.roster])
         answers = {
             c.entity_id: Answer(
                 present=present, score=None if present is None else reply.yes_probability
             )
-            for c, reply in zip(question.roster, said, strict=True)
+            for c, reply in zip(question.roster, completions, strict=True)
             for present in [replies.yes_or_no(reply.text)]
         }
         return Verdict(
             answers=answers,
             parse_error=all(answer.present is None for answer in answers.values()),
             unasked=FOLLOW_UPS,
-            replies=tuple(reply.text for reply in said),
+            replies=tuple(reply.text for reply in completions),
         )
 
-    def _yes_or_no(self, shown: list[Message], questions: Sequence[str]) -> list[Completion]:
-        """Ask for a few tokens, or for all of them once the model turns out to think first."""
-        said: list[Completion] = []
-        if self._answers_at_once:
-            short = map(self._checked, self._chat.yes_or_no(shown, questions, _YES_NO_TOKENS))
-            said += takewhile(_is_an_answer, short)
-        for reply in self._chat.yes_or_no(shown, questions[len(said) :], self._max_tokens):
-            self._answers_at_once = False
-            said.append(whole(self._checked(reply), self._max_tokens))
-        return said
+    def _ask_yes_no(self, images: list[Message], questions: Sequence[str]) -> list[Completion]:
+        """Ask with a small token limit, and switch to the full one if the model reasons first."""
+        completions: list[Completion] = []
+        if self._use_short_replies:
+            short = map(
+                self._validate_reply, self._chat.yes_or_no(images, questions, _YES_NO_TOKENS)
+            )
+            completions += takewhile(_is_complete_answer, short)
+        for reply in self._chat.yes_or_no(images, questions[len(completions) :], self._max_tokens):
+            self._use_short_replies = False
+            completions.append(whole(self._validate_reply(reply), self._max_tokens))
+        return completions
 
     def _reply_schema(self, question: Question) -> dict[str, Any]:
         return prompts.reply_schema(question)
 
-    def _checked(self, reply: Completion) -> Completion:
-        """Return the reply, or refuse one that must not count."""
+    def _validate_reply(self, reply: Completion) -> Completion:
+        """Return the reply. A subclass raises here to reject it."""
         return reply
 
 
-def _is_an_answer(reply: Completion) -> bool:
+def _is_complete_answer(reply: Completion) -> bool:
     return not reply.is_cut_off or replies.yes_or_no(reply.text) is not None
 
 
@@ -156,19 +158,19 @@ class VlmJudge(ChatJudge):
             max_tokens=max_tokens,
             schema=schema,
         )
-        self._asked_for = str(server.get("model"))
-        #: The models whose replies count, as `other_than_asked` gives them. Empty for any.
+        self._requested_model = str(server.get("model"))
+        #: The served models to accept, as `other_than_asked` names them. Empty accepts any.
         self.accepted: set[str | None] = set()
 
     def other_than_asked(self, served: str) -> str | None:
         """Return the served model's name, or None if it is the one that the settings name."""
-        ours, theirs = (
+        requested, actual = (
             name.removesuffix("@main").rstrip("/").rpartition("/")[2]
-            for name in (self._asked_for, served)
+            for name in (self._requested_model, served)
         )
-        return None if ours.casefold() == theirs.casefold() else theirs
+        return None if requested.casefold() == actual.casefold() else actual
 
-    def _checked(self, reply: Completion) -> Completion:
+    def _validate_reply(self, reply: Completion) -> Completion:
         if reply.model and self.accepted:
             served = self.other_than_asked(reply.model)
             if served not in self.accepted:

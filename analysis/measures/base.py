@@ -1,4 +1,4 @@
-"""What a measure is: it takes values from each shot, and says how they add up."""
+"""The base class of measures, which compute values per shot and define how they aggregate."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ Values = dict[str, Any]
 
 @dataclass(frozen=True)
 class ShotScore:
-    """One shot's saved values, as the analysis finds them."""
+    """One shot's saved measure values, as loaded for analysis."""
 
     run: Run
     shot: int
@@ -40,8 +40,8 @@ class Measure:
         return numbers_in(values)
 
     @classmethod
-    def _pool(cls, taken: Sequence[ShotScore]) -> dict[str, Any]:
-        """Add counts with the whole study in view, and return any thresholds behind them.
+    def _pool(cls, scores: Sequence[ShotScore]) -> dict[str, Any]:
+        """Add the counts that depend on the whole study, and return any calibrated thresholds.
 
         Only for built-in measures, since the analysis runs no code that a study names.
         """

@@ -1,4 +1,4 @@
-"""How like its given pictures an entity is in a clip, and whether one of them was pasted in."""
+"""An entity's similarity to its given pictures, and whether one was pasted into the clip."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from testbed.loop.references import crop
 from testbed.video.photos import read_photo
 
 PADDING = 0.05
-#: ViStoryBench's.
+#: The temperature that ViStoryBench uses.
 _TEMPERATURE = 0.01
 
 
@@ -74,36 +74,38 @@ class GivenLikeness:
     def matched(
         self, frame: Image.Image, cast: Sequence[tuple[GivenPicture, ...]]
     ) -> Mapping[tuple[GivenPicture, ...], tuple[float, float]]:
-        """Give each figure to one entity at most, so that a look-alike cannot cover for two."""
+        """Match detections to entities one-to-one, so that a look-alike cannot count for two."""
         figures = [pictures for pictures in cast if pictures[0].kind != "location"]
-        crops = self._crops(frame, [pictures[0] for pictures in figures]) if figures else []
-        found = self._assigned(crops, figures)
-        return found | self._assigned([frame], [p for p in cast if p not in figures])
+        crops = self._detect_crops(frame, [pictures[0] for pictures in figures]) if figures else []
+        matches = self._assign(crops, figures)
+        return matches | self._assign([frame], [p for p in cast if p not in figures])
 
-    def _assigned(
+    def _assign(
         self, crops: Sequence[Image.Image], cast: Sequence[tuple[GivenPicture, ...]]
     ) -> dict[tuple[GivenPicture, ...], tuple[float, float]]:
         if not (crops and cast):
             return {}
-        vectors, portraits = self._encoder.embed_images(crops), [*map(self._embedded, cast)]
-        likeness = np.stack([own.likeness(vectors) for own in portraits])
+        vectors, portraits = self._encoder.embed_images(crops), [*map(self._embed_portraits, cast)]
+        likeness = np.stack([portrait.likeness(vectors) for portrait in portraits])
         return {
-            cast[who]: (float(likeness[who, box]), portraits[who].pasting(vectors[box]))
-            for who, box in zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
+            cast[row]: (float(likeness[row, box]), portraits[row].pasting(vectors[box]))
+            for row, box in zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
         }
 
-    def _crops(self, frame: Image.Image, sought: Sequence[GivenPicture]) -> list[Image.Image]:
-        boxes = self._locator.candidates(frame, [_query(picture) for picture in sought])
+    def _detect_crops(
+        self, frame: Image.Image, targets: Sequence[GivenPicture]
+    ) -> list[Image.Image]:
+        boxes = self._locator.candidates(frame, [_query(picture) for picture in targets])
         return [squared(crop(frame, padded(box, PADDING))) for box in boxes if box not in TILES]
 
-    def _embedded(self, pictures: tuple[GivenPicture, ...]) -> Portraits:
+    def _embed_portraits(self, pictures: tuple[GivenPicture, ...]) -> Portraits:
         if pictures not in self._portraits:
-            subjects = [self._subject(picture) for picture in pictures]
+            subjects = [self._crop_subject(picture) for picture in pictures]
             both = (subjects, [ImageOps.mirror(subject) for subject in subjects])
             self._portraits[pictures] = Portraits(*map(self._encoder.embed_images, both))
         return self._portraits[pictures]
 
-    def _subject(self, picture: GivenPicture) -> Image.Image:
+    def _crop_subject(self, picture: GivenPicture) -> Image.Image:
         photo = read_photo(picture.path)
         if picture.kind == "location":
             return photo
@@ -116,18 +118,18 @@ def _query(picture: GivenPicture) -> str:
 
 
 def _pictured_cast(story: Story, shot: int) -> dict[tuple[GivenPicture, ...], bool]:
-    """Return each entity's pictures, and whether it should now look otherwise than in them."""
+    """Map each entity's pictures to whether its look should have changed from them."""
     by_entity: dict[str, tuple[GivenPicture, ...]] = {}
     for picture in story.pictures:
         key = story.entity_in(picture) or picture.name
         by_entity[key] = (*by_entity.get(key, ()), picture)
     if story.gold is None:
         prompt = story.prompts[shot].text
-        return {own: False for name, own in by_entity.items() if is_named(name, prompt)}
+        return {pictures: False for name, pictures in by_entity.items() if is_named(name, prompt)}
     return {
-        own: entry.state is not None and entry.state.appearance != own[0].look
+        pictures: entry.state is not None and entry.state.appearance != pictures[0].look
         for entry in story.gold.segments[shot].cast
-        if (own := by_entity.get(entry.eid))
+        if (pictures := by_entity.get(entry.eid))
     }
 
 

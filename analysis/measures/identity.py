@@ -1,4 +1,4 @@
-"""Whether an entity that returns is still the same one, by the likeness of its crops."""
+"""Whether a returning entity keeps its identity, by the similarity of its crop embeddings."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -18,21 +18,21 @@ from testbed.loop.references import crop
 # The paper's calibration splits one clip into these two halves.
 _HALVES = ((0.1, 0.3, 0.5), (0.55, 0.75, 0.95))
 _DESCRIPTION_WORDS = 12
-_SMALLEST_CROP = 16
+_MIN_CROP_SIDE = 16
 
-Sightings = dict[str, Vectors | None]
+Embeddings = dict[str, Vectors | None]
 
 
 class IdentityAcrossReturns(Measure):
     _KINDS: ClassVar[tuple[str, ...]] = ("character", "prop", "location")
-    #: For a subclass: its own names for the metrics and thresholds that it keeps.
+    #: For subclasses: the metrics and thresholds to keep, mapped to their new names.
     _NAMES: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, locator: Locator | None, frame_encoder: Embedder) -> None:
         self._locator, self._encoder = locator, frame_encoder
         self._given = GivenLikeness(locator, frame_encoder) if locator and not self._NAMES else None
         self._run: Run | None = None
-        self._seen: dict[int, Sightings] = {}
+        self._cache: dict[int, Embeddings] = {}
 
     def measure(self, run: Run, shot: int) -> Values:
         gold = run.story.gold
@@ -42,46 +42,44 @@ class IdentityAcrossReturns(Measure):
         if gold is None:
             return {"units": [], **given}
         if run is not self._run:
-            self._run, self._seen = run, {}
+            self._run, self._cache = run, {}
         units = [
             {
-                "entity": back.eid,
-                "place": gold.entities[back.eid].kind == "location",
-                "unit": back.unit,
-                "earlier": back.earlier,
-                "similarity": _likeness(
-                    self._cast(run, gold, shot)[back.eid],
-                    self._cast(run, gold, back.earlier)[back.eid],
+                "entity": returning.eid,
+                "place": gold.entities[returning.eid].kind == "location",
+                "unit": returning.unit,
+                "earlier": returning.earlier,
+                "similarity": _max_cosine(
+                    self._cast_embeddings(run, gold, shot)[returning.eid],
+                    self._cast_embeddings(run, gold, returning.earlier)[returning.eid],
                 ),
             }
-            for back in returns(run, gold, shot)
-            if gold.entities[back.eid].kind in self._KINDS
+            for returning in returns(run, gold, shot)
+            if gold.entities[returning.eid].kind in self._KINDS
         ]
         is_baseline = run.manifest.memory == "none"
         return {
             "units": units,
-            "calibration": self._calibration(run, gold, shot) if is_baseline else [],
+            "calibration": self._calibration_pairs(run, gold, shot) if is_baseline else [],
             **given,
         }
 
     @classmethod
-    def _pool(cls, taken: Sequence[ShotScore]) -> dict[str, Any]:
-        thresholds = calibrate(taken)
-        for shot in taken:
+    def _pool(cls, scores: Sequence[ShotScore]) -> dict[str, Any]:
+        thresholds = calibrate(scores)
+        for shot in scores:
             add_identity(counts := Counts(), shot.values, thresholds)
             add_given(counts, shot.values.get("given", ()))
-            shot.counts.update(cls._own(counts))
-        return cls._own(thresholds)
+            shot.counts.update(cls._rename_keys(counts))
+        return cls._rename_keys(thresholds)
 
     @classmethod
-    def _own(cls, found: dict[str, Any]) -> dict[str, Any]:
-        return (
-            {new: found[old] for old, new in cls._NAMES.items() if old in found}
-            if cls._NAMES
-            else found
-        )
+    def _rename_keys(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if not cls._NAMES:
+            return values
+        return {new: values[old] for old, new in cls._NAMES.items() if old in values}
 
-    def _calibration(self, run: Run, gold: Gold, shot: int) -> list[dict[str, Any]]:
+    def _calibration_pairs(self, run: Run, gold: Gold, shot: int) -> list[dict[str, Any]]:
         """Compare each entity introduced here with itself in this clip, and with others."""
         introductions = {
             entry.eid: index
@@ -90,34 +88,37 @@ class IdentityAcrossReturns(Measure):
             if entry.op == "introduce" and gold.entities[entry.eid].kind in self._KINDS
         }
         new = [eid for eid, index in introductions.items() if index == shot]
-        early, late = (self._sightings(run, gold, shot, new, half) for half in _HALVES)
-        pairs = [(eid, True, _likeness(early[eid], late[eid])) for eid in new]
+        early, late = (self._embed_entities(run, gold, shot, new, half) for half in _HALVES)
+        pairs = [(eid, True, _max_cosine(early[eid], late[eid])) for eid in new]
         pairs += [
             (
                 eid,
                 False,
-                _likeness(self._cast(run, gold, shot)[eid], self._cast(run, gold, at)[other]),
+                _max_cosine(
+                    self._cast_embeddings(run, gold, shot)[eid],
+                    self._cast_embeddings(run, gold, first_shot)[other],
+                ),
             )
             for eid in new
-            for other, at in introductions.items()
-            if at < shot and gold.entities[other].kind == gold.entities[eid].kind
+            for other, first_shot in introductions.items()
+            if first_shot < shot and gold.entities[other].kind == gold.entities[eid].kind
         ]
         return [
-            {"place": gold.entities[eid].kind == "location", "same": same, "similarity": likeness}
-            for eid, same, likeness in pairs
-            if likeness is not None
+            {"place": gold.entities[eid].kind == "location", "same": same, "similarity": similarity}
+            for eid, same, similarity in pairs
+            if similarity is not None
         ]
 
-    def _cast(self, run: Run, gold: Gold, shot: int) -> Sightings:
-        if shot not in self._seen:
+    def _cast_embeddings(self, run: Run, gold: Gold, shot: int) -> Embeddings:
+        if shot not in self._cache:
             cast = [entry.eid for entry in gold.segments[shot].cast]
             cast = [eid for eid in cast if gold.entities[eid].kind in self._KINDS]
-            self._seen[shot] = self._sightings(run, gold, shot, cast, FRACTIONS)
-        return self._seen[shot]
+            self._cache[shot] = self._embed_entities(run, gold, shot, cast, FRACTIONS)
+        return self._cache[shot]
 
-    def _sightings(
+    def _embed_entities(
         self, run: Run, gold: Gold, shot: int, eids: Sequence[str], fractions: Sequence[float]
-    ) -> Sightings:
+    ) -> Embeddings:
         """Embed each entity's crops, or for a place the frames. None means not found."""
         if not eids:
             return {}
@@ -129,11 +130,12 @@ class IdentityAcrossReturns(Measure):
             for frame in frames:
                 assert self._locator
                 for eid, box in zip(figures, self._locator.locate(frame, queries), strict=True):
-                    cut = crop(frame, padded(box, PADDING)) if box else None
-                    if cut and min(cut.size) >= _SMALLEST_CROP:
-                        pictures[eid].append(squared(cut))
+                    patch = crop(frame, padded(box, PADDING)) if box else None
+                    if patch and min(patch.size) >= _MIN_CROP_SIDE:
+                        pictures[eid].append(squared(patch))
         return {
-            e: self._encoder.embed_images(found) if found else None for e, found in pictures.items()
+            e: self._encoder.embed_images(images) if images else None
+            for e, images in pictures.items()
         }
 
 
@@ -168,8 +170,8 @@ def _query(gold: Gold, shot: int, eid: str) -> str:
     return f"{gold.entities[eid].name}, {' '.join(words)}".lower()
 
 
-def _likeness(ours: Vectors | None, theirs: Vectors | None) -> float | None:
+def _max_cosine(first: Vectors | None, second: Vectors | None) -> float | None:
     """Return the highest cosine over pairs of frames."""
-    if ours is None or theirs is None or not (len(ours) and len(theirs)):
+    if first is None or second is None or not (len(first) and len(second)):
         return None
-    return round(float((ours @ theirs.T).max()), 5)
+    return round(float((first @ second.T).max()), 5)

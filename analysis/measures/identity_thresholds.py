@@ -1,4 +1,4 @@
-"""How alike two crops must be to count as one entity, and the rates that follow."""
+"""Calibrate the similarity above which two crops are one entity, and count the resulting rates."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,21 +10,21 @@ from analysis.stats import bootstrap
 from analysis.stats.estimates import auc, best_threshold
 
 
-def calibrate(taken: Sequence[ShotScore]) -> dict[str, Any]:
+def calibrate(scores: Sequence[ShotScore]) -> dict[str, Any]:
     """Set the thresholds from the runs without a memory.
 
     The paper's positives come from one clip, which is too easy. `cross_clip` takes them instead
     from returns in which the judge saw the entity both times.
     """
-    samples = [sample for shot in taken for sample in shot.values.get("calibration", [])]
+    samples = [sample for shot in scores for sample in shot.values.get("calibration", [])]
 
-    def likenesses(place: bool, same: bool) -> list[float]:
+    def similarities(place: bool, same: bool) -> list[float]:
         return [s["similarity"] for s in samples if (s["place"], s["same"]) == (place, same)]
 
     sets = {
-        "crop": (likenesses(False, True), likenesses(False, False)),
-        "place": (likenesses(True, True), likenesses(True, False)),
-        "cross_clip": (list(_confirmed_returns(taken)), likenesses(False, False)),
+        "crop": (similarities(False, True), similarities(False, False)),
+        "place": (similarities(True, True), similarities(True, False)),
+        "cross_clip": (list(_confirmed_returns(scores)), similarities(False, False)),
     }
     return {
         name: {
@@ -37,8 +37,8 @@ def calibrate(taken: Sequence[ShotScore]) -> dict[str, Any]:
     }
 
 
-def _confirmed_returns(taken: Sequence[ShotScore]) -> Iterator[float]:
-    for shot in taken:
+def _confirmed_returns(scores: Sequence[ShotScore]) -> Iterator[float]:
+    for shot in scores:
         if shot.run.manifest.memory == "none":
             for unit in shot.values["units"]:
                 verdicts = [shot.verdicts.get(index) for index in (unit["earlier"], shot.shot)]

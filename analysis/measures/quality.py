@@ -25,7 +25,7 @@ def _follows_a_clip(run: Run, shot: int) -> bool:
     return shot > 0 and not run.records[shot - 1].is_refused
 
 
-def _middles(run: Run, shot: int) -> list[Image]:
+def _middle_frames(run: Run, shot: int) -> list[Image]:
     return [frames_at(run.clip(index), [0.5])[0] for index in (shot - 1, shot)]
 
 
@@ -45,7 +45,9 @@ class ClipQuality(Measure):
             scores = {m: consistency(e.embed_images(frames)) for m, e in self._encoders.items()}
             scores["motion"] = _mean_change(frames) / 255
         if _follows_a_clip(run, shot):
-            scores["near_duplicate"] = _mean_change(_middles(run, shot)) < _NEAR_DUPLICATE_BELOW
+            scores["near_duplicate"] = (
+                _mean_change(_middle_frames(run, shot)) < _NEAR_DUPLICATE_BELOW
+            )
         return {metric: round(float(score), 5) for metric, score in scores.items()}
 
 
@@ -55,7 +57,7 @@ class ShotDistance(Measure):
 
     def measure(self, run: Run, shot: int) -> Values:
         return (
-            {"shot_lpips": round(self._lpips.distance(*_middles(run, shot)), 5)}
+            {"shot_lpips": round(self._lpips.distance(*_middle_frames(run, shot)), 5)}
             if _follows_a_clip(run, shot)
             else {}
         )

@@ -1,4 +1,4 @@
-"""Returns: an entity in this clip, beside the latest earlier clip that casts it."""
+"""Returns: an entity in this clip, paired with the latest earlier clip that casts it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _LONG_GAP = 30
 class Return:
     eid: str
     earlier: int
-    #: `changed` comes back after a long gap in a new look, so likeness there means staleness.
+    #: `changed` returns after a long gap in a new look, so high similarity means a stale look.
     unit: Literal["main", "gap0", "changed"]
 
 
@@ -26,13 +26,13 @@ def returns(run: Run, gold: Gold, shot: int) -> Iterator[Return]:
     for entry in gold.segments[shot].cast:
         if entry.gap is None:
             continue
-        earlier = shot - entry.gap - 1
-        if run.records[earlier].is_refused:
+        previous_shot = shot - entry.gap - 1
+        if run.records[previous_shot].is_refused:
             continue
         if entry.op != "transform":
-            yield Return(entry.eid, earlier, "main" if entry.gap else "gap0")
+            yield Return(entry.eid, previous_shot, "main" if entry.gap else "gap0")
         elif entry.gap >= _LONG_GAP and gold.entities[entry.eid].kind == "character":
-            yield Return(entry.eid, earlier, "changed")
+            yield Return(entry.eid, previous_shot, "changed")
 
 
 def look_in(gold: Gold, shot: int, eid: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from PIL import Image
 
 from adapters.servers.chat import object_schema, picture, text
-from analysis.judges.replies import boolean
+from analysis.judges.replies import parse_boolean
 from analysis.judges.vlm import ChatJudge
 from analysis.measures.base import Measure, ShotScore, Values
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
@@ -32,26 +32,28 @@ class SameEntity(Measure):
         gold, units = run.story.gold, []
         if gold is None:
             return {"units": []}
-        for back in returns(run, gold, shot):
-            if back.unit != "main":
+        for returning in returns(run, gold, shot):
+            if returning.unit != "main":
                 continue
             question = _QUESTION.format(
-                kind=gold.entities[back.eid].kind,
-                name=gold.entities[back.eid].name,
-                before=look_in(gold, back.earlier, back.eid),
-                after=look_in(gold, shot, back.eid),
+                kind=gold.entities[returning.eid].kind,
+                name=gold.entities[returning.eid].name,
+                before=look_in(gold, returning.earlier, returning.eid),
+                after=look_in(gold, shot, returning.eid),
             )
-            first, second = (picture(_strip(run.clip(i)), 4096) for i in (back.earlier, shot))
+            first, second = (picture(_strip(run.clip(i)), 4096) for i in (returning.earlier, shot))
             content = [text("Strip A:"), first, text("Strip B:"), second, text(question)]
             schema = object_schema({field: {"type": "boolean"} for field in _FIELDS})
-            reply, said = self._judge.ask_for_json(content, schema)
-            answers = {field: boolean((reply or {}).get(field)) for field in _FIELDS}
-            units.append({"entity": back.eid, **answers, "replies": [r.text for r in said]})
+            reply, completions = self._judge.ask_for_json(content, schema)
+            answers = {field: parse_boolean((reply or {}).get(field)) for field in _FIELDS}
+            units.append(
+                {"entity": returning.eid, **answers, "replies": [r.text for r in completions]}
+            )
         return {"units": units}
 
     @classmethod
-    def _pool(cls, taken: Sequence[ShotScore]) -> dict[str, Any]:
-        for shot in taken:
+    def _pool(cls, scores: Sequence[ShotScore]) -> dict[str, Any]:
+        for shot in scores:
             for unit in shot.values["units"]:
                 both_visible = unit["visible_A"] and unit["visible_B"]
                 if both_visible is None or (both_visible and unit["same"] is None):

@@ -1,1 +1,1 @@
-"""Which runs and shots count, and which is compared with which."""
+"""Pairing of runs and shots across conditions, and the choice of baselines."""

@@ -1,4 +1,4 @@
-"""Add what was measured to each shot's counts, on the shots that every condition has it for."""
+"""Add measure scores to each shot's counts, on the shots measured in every condition."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -41,21 +41,21 @@ def with_measures(study: Paired) -> Paired:
     runs = [run for cells in study.runs.values() for run in cells.values()]
     summaries: dict[str, Any] = {}
     definitions: dict[str, Metric] = {}
-    claimed, notes = set[str](), list(study.notes)
+    used_keys, notes = set[str](), list(study.notes)
     for name in sorted({name for run in runs for name in measure_names(run)}):
-        header, taken, missing = _gather(study, name)
-        summary = {"settings": header.get("settings", {}), "shots": len(taken), "missing": missing}
+        header, scores, missing = _load_scores(study, name)
+        summary = {"settings": header.get("settings", {}), "shots": len(scores), "missing": missing}
         if header.get("of_whole_runs"):
-            notes += _keep_paired(taken)
-        kind = _BUILT_IN.get(summary["settings"].get(f"{name}._target_"), Measure)
-        if calibration := kind._pool(taken):
+            notes += _drop_unpaired_scores(scores)
+        measure_class = _BUILT_IN.get(summary["settings"].get(f"{name}._target_"), Measure)
+        if calibration := measure_class._pool(scores):
             summary["calibration"] = calibration
-        # One that bears another's name gets its measure's in front.
-        in_use = claimed | (METRICS.keys() if kind is Measure else set())
-        found = sorted({key for shot in taken for key in shot.counts})
-        keys = {key: f"{name}_{key}" if key in in_use else key for key in found}
-        claimed |= {*keys.values()}
-        for shot in taken:
+        # A metric whose key is already in use is prefixed with its measure's name.
+        in_use = used_keys | (METRICS.keys() if measure_class is Measure else set())
+        metric_keys = sorted({key for shot in scores for key in shot.counts})
+        keys = {key: f"{name}_{key}" if key in in_use else key for key in metric_keys}
+        used_keys |= {*keys.values()}
+        for shot in scores:
             manifest = shot.run.manifest
             scored = study.shots[manifest.condition][manifest.story, str(manifest.seed)][shot.shot]
             scored.counts.update({keys[key]: pair for key, pair in shot.counts.items()})
@@ -66,30 +66,31 @@ def with_measures(study: Paired) -> Paired:
     return replace(study, measures=summaries, measured=added, definitions=definitions, notes=notes)
 
 
-def _keep_paired(taken: Sequence[ShotScore]) -> list[str]:
-    """Drop a story's score unless every condition that has that score at all has it there.
+def _drop_unpaired_scores(scores: Sequence[ShotScore]) -> list[str]:
+    """Drop a story's score unless every condition that reports the score has it for that story.
 
-    Returns the notes that say so.
+    Returns notes on what is missing or dropped.
     """
-    ends = {t.run: t for t in taken if t.values}
-    cells = {run: (run.manifest.story, run.manifest.seed) for run in ends}
+    last_scores = {t.run: t for t in scores if t.values}
+    cells = {run: (run.manifest.story, run.manifest.seed) for run in last_scores}
     reasons = Counter(
-        (run.manifest.condition, why)
-        for run, end in ends.items()
-        for why in {*end.values["missing"].values()}
+        (run.manifest.condition, reason)
+        for run, score in last_scores.items()
+        for reason in {*score.values["missing"].values()}
     )
     notes = [
-        f"{name} lacks scores in {pluralise(n, 'run')}. {why}" for (name, why), n in reasons.items()
+        f"{name} lacks scores in {pluralise(n, 'run')}. {reason}"
+        for (name, reason), n in reasons.items()
     ]
     dropped = set()
-    for key in {key for end in ends.values() for key in end.counts}:
-        having = defaultdict(list)
-        for run in (run for run, end in ends.items() if key in end.counts):
-            having[run.manifest.condition].append(cells[run])
-        common = common_units(having)
-        for run, end in ends.items():
-            if cells[run] not in common and key in end.counts:
-                del end.counts[key]
+    for key in {key for score in last_scores.values() for key in score.counts}:
+        cells_by_condition = defaultdict(list)
+        for run in (run for run, score in last_scores.items() if key in score.counts):
+            cells_by_condition[run.manifest.condition].append(cells[run])
+        common = common_units(cells_by_condition)
+        for run, score in last_scores.items():
+            if cells[run] not in common and key in score.counts:
+                del score.counts[key]
                 dropped.add(run.manifest.story)
     if dropped:
         stories = short_list(sorted(dropped), 3)
@@ -109,32 +110,30 @@ def measure_summaries(study: Paired, resampler: Resampler) -> dict[str, Any]:
     return summaries
 
 
-def _gather(study: Paired, name: str) -> tuple[dict[str, Any], list[ShotScore], int]:
+def _load_scores(study: Paired, name: str) -> tuple[dict[str, Any], list[ShotScore], int]:
     files = {
         (condition, cell): measured(run, name)
         for condition, cells in study.runs.items()
         for cell, run in cells.items()
     }
     first, *headers = [header for header, _ in files.values() if header] or [{}]
-    declared_anywhere = {
-        m["key"]: m for header in (first, *headers) for m in header.get("metrics", ())
-    }
+    declarations = {m["key"]: m for header in (first, *headers) for m in header.get("metrics", ())}
     if any(header.get("settings") != first.get("settings") for header in headers):
         raise MemreelError(
             f"The {name} measure was taken with different settings in these runs. "
             f"Run `memreel score measures={name}` over all of them."
         )
-    taken, missing = [], 0
+    scores, missing = [], 0
     for (condition, cell), (_, entries) in files.items():
         shots, run = study.shots[condition][cell], study.runs[condition][cell]
         verdicts = {shot: scored.verdict for shot, scored in shots.items()}
         common = [s for s in shots if all(s in files[other, cell][1] for other in study.shots)]
-        taken += [
+        scores += [
             ShotScore(run, s, entries[s]["values"], verdicts, Counts.pooled([entries[s]["counts"]]))
             for s in common
         ]
         missing += len(shots) - len(common)
-    return first | {"metrics": [*declared_anywhere.values()]}, taken, missing
+    return first | {"metrics": [*declarations.values()]}, scores, missing
 
 
 def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) -> dict[str, Any]:
@@ -158,5 +157,5 @@ def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) 
             rho = (n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2))
         return np.where(np.isfinite(rho), rho, np.nan)
 
-    found = resampler.difference(resampler.statistic(correlation, sums.astype(float), (-1, 1)))
-    return {"rho": found["diff"], "lo": found["lo"], "hi": found["hi"], "n": len(clips)}
+    bounds = resampler.difference(resampler.statistic(correlation, sums.astype(float), (-1, 1)))
+    return {"rho": bounds["diff"], "lo": bounds["lo"], "hi": bounds["hi"], "n": len(clips)}

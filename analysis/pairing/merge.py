@@ -1,4 +1,4 @@
-"""Studies from several machines as one: equal runs count once, and runs that clash are named."""
+"""Merge studies from several machines: deduplicate equal runs, and report conflicting ones."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,33 +11,33 @@ from testbed.store.find import Absent
 
 
 def distinct_runs(runs: Sequence[Run], label: str) -> list[Run]:
-    """Keep, of equal runs, the one that has got furthest under this judge."""
+    """Deduplicate runs, keeping the copy with the most progress under this judge."""
 
     def progress(run: Run) -> tuple[int, ...]:
         verdicts = read_verdicts(run, label)
         judged = len(verdicts.by_subject) if verdicts else 0
         return judged, len(run.records), len(measure_names(run))
 
-    alike: dict[str, list[Run]] = defaultdict(list)
+    by_name: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
-        alike[repr(run)].append(run)
-    clashes = [
+        by_name[repr(run)].append(run)
+    conflicts = [
         f"{first.folder} and {other.folder} ({cause})"
-        for first, *others in alike.values()
+        for first, *others in by_name.values()
         for other in others
-        if (cause := _clash(first, other, label))
+        if (cause := _find_conflict(first, other, label))
     ]
-    if clashes:
+    if conflicts:
         raise MemreelError(
-            f"{pluralise(len(clashes), 'pair')} of runs share a name and differ: "
-            f"{short_list(clashes, 5)}. "
+            f"{pluralise(len(conflicts), 'pair')} of runs share a name and differ: "
+            f"{short_list(conflicts, 5)}. "
             "Move one of each away, or leave their condition out with --conditions."
         )
-    return [max(twins, key=progress) if twins[1:] else twins[0] for twins in alike.values()]
+    return [max(copies, key=progress) if copies[1:] else copies[0] for copies in by_name.values()]
 
 
 def distinct_stories(runs: Sequence[Run]) -> tuple[list[Run], list[Absent]]:
-    """Leave out and name the stories that copy another, and so are no further evidence."""
+    """Exclude and report duplicate stories, which add no independent evidence."""
     originals: dict[str, str] = {}
     hashes = defaultdict(set)
     for run in runs:
@@ -53,18 +53,17 @@ def distinct_stories(runs: Sequence[Run]) -> tuple[list[Run], list[Absent]]:
     return [run for run in runs if run.manifest.story not in copies], left_out
 
 
-def _clash(first: Run, second: Run, label: str) -> str | None:
-    for key, before, after in second.manifest.full_identity.differences(
-        first.manifest.full_identity
-    ):
+def _find_conflict(first: Run, second: Run, label: str) -> str | None:
+    if differences := second.manifest.full_identity.differences(first.manifest.full_identity):
+        key, before, after = differences[0]
         return f"{key} is {before} and {after}"
     if first.story.gold_hash != second.story.gold_hash:
         return "their gold differs"
     for one, other in zip(first.records, second.records, strict=False):
         if one.sha256[one.clip] != other.sha256[other.clip]:
             return f"their clips differ from shot {one.shot} on"
-    ours, theirs = (read_verdicts(run, label) for run in (first, second))
-    # A model may answer otherwise each time. A person's file may not.
-    if ours and theirs and ours.judge.origin and ours.by_subject != theirs.by_subject:
-        return f"two different files gave their verdicts as {label}; give one another file name"
+    a, b = (read_verdicts(run, label) for run in (first, second))
+    # A model's verdicts may vary between calls, but verdicts from a file must agree.
+    if a and b and a.judge.origin and a.by_subject != b.by_subject:
+        return f"two different files gave their verdicts as {label}; rename one of them"
     return None

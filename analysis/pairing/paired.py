@@ -1,4 +1,4 @@
-"""Which saved shots may be compared with which. Anything unpaired is named, never averaged over."""
+"""Pair saved shots across conditions. Anything unpaired is reported, never averaged over."""
 
 import math
 from collections import defaultdict
@@ -20,7 +20,7 @@ Cell = tuple[str, str]
 Unit = TypeVar("Unit")
 NO_JUDGE = JudgeInfo(name="none", label="")
 # These differ between the stories of one condition.
-_PER_STORY = (
+_PER_STORY_KEYS = (
     "story",
     "seed",
     "pictures",
@@ -46,7 +46,7 @@ class Paired:
     #: By condition, cell and shot. Every condition has the same cells and shots.
     shots: Mapping[str, Mapping[Cell, Mapping[int, ScoredShot]]]
     left_out: Sequence[str]
-    #: By condition and cell: the counts of replies, for each shot that is left out as unparsable.
+    #: By condition and cell: the `parse_errors` counts of each shot excluded as unparsable.
     unread: Mapping[str, Mapping[Cell, Sequence[Counts]]] = field(default_factory=dict)
     #: Why some counts were dropped.
     notes: Sequence[str] = ()
@@ -60,8 +60,8 @@ class Paired:
         """Return a copy whose shots' counts can be changed."""
         shots = {
             name: {
-                cell: {i: replace(shot, counts=Counts(shot.counts)) for i, shot in own.items()}
-                for cell, own in cells.items()
+                cell: {i: replace(shot, counts=Counts(shot.counts)) for i, shot in by_index.items()}
+                for cell, by_index in cells.items()
             }
             for name, cells in self.shots.items()
         }
@@ -74,26 +74,28 @@ class Paired:
     def counts(
         self, condition: str, keep: Callable[[Cell, int], bool] = lambda cell, shot: True
     ) -> dict[str, dict[str, Counts]]:
-        found: dict[str, dict[str, Counts]] = defaultdict(dict)
+        by_story: dict[str, dict[str, Counts]] = defaultdict(dict)
         for cell, shots in self.shots[condition].items():
-            kept = (shot.counts for index, shot in shots.items() if keep(cell, index))
-            found[cell[0]][cell[1]] = Counts.pooled(
-                [*kept, *self.unread.get(condition, {}).get(cell, ())]
+            selected = (shot.counts for index, shot in shots.items() if keep(cell, index))
+            by_story[cell[0]][cell[1]] = Counts.pooled(
+                [*selected, *self.unread.get(condition, {}).get(cell, ())]
             )
-        return dict(found)
+        return dict(by_story)
 
     def all_counts(self) -> StudyCounts:
         return {condition: self.counts(condition) for condition in self.shots}
 
-    def tallied(self, tally: Callable[[Run, int, ScoredShot], Counts]) -> StudyCounts:
-        """Pool the counts that `tally` gives for each shot, in place of the shots' own."""
-        found: StudyCounts = {condition: {} for condition in self.shots}
+    def pool_counts(self, count_shot: Callable[[Run, int, ScoredShot], Counts]) -> StudyCounts:
+        """Pool the counts that `count_shot` returns for each shot, instead of the stored ones."""
+        counts: StudyCounts = {condition: {} for condition in self.shots}
         for condition, cells in self.shots.items():
             for (story, seed), shots in cells.items():
                 run = self.runs[condition][story, seed]
-                pooled = Counts.pooled(tally(run, index, shot) for index, shot in shots.items())
-                found[condition].setdefault(story, {})[seed] = pooled
-        return found
+                pooled = Counts.pooled(
+                    count_shot(run, index, shot) for index, shot in shots.items()
+                )
+                counts[condition].setdefault(story, {})[seed] = pooled
+        return counts
 
 
 def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
@@ -115,9 +117,11 @@ def by_condition(runs: Sequence[Run]) -> dict[str, dict[Cell, Run]]:
     grouped: dict[str, dict[Cell, Run]] = defaultdict(dict)
     for run in sorted(runs, key=order):
         cell = run.manifest.story, str(run.manifest.seed)
-        twin = grouped[run.manifest.condition].setdefault(cell, run)
-        if twin is not run:
-            raise MemreelError(f"{twin.folder} and {run.folder} are both {run}. Name one study.")
+        existing = grouped[run.manifest.condition].setdefault(cell, run)
+        if existing is not run:
+            raise MemreelError(
+                f"{existing.folder} and {run.folder} are both {run}. Name one study."
+            )
     return dict(grouped)
 
 
@@ -150,13 +154,13 @@ def pair_up(
         for run, v in verdicts.items()
         if v and v.judge.origin
     }
-    # Earlier releases noted no content.
+    # Earlier releases stored no content hash.
     if (
         len({origin for origin, _ in files}) > 1
         or len({content for _, content in files} - {None}) > 1
     ):
         raise MemreelError(
-            f"Judge {label} stands for different files, or versions of one, in "
+            f"Judge {label} read different files, or different versions of one, in "
             f"{short_list(run.folder for run in files.values())}. Score the whole study with each."
         )
     rosters: Rosters = {}
@@ -170,14 +174,15 @@ def pair_up(
     common: dict[Cell, set[int]] = {}
     for cell in sorted({cell for condition in grouped.values() for cell in condition}):
         present = [condition[cell] for condition in grouped.values() if cell in condition]
-        lacking = [f"{n}/{cell[0]}/seed_{cell[1]}" for n, c in grouped.items() if cell not in c]
-        fatal = [f"{name} {reasons.get(name, 'is missing')}" for name in lacking]
+        missing = [f"{n}/{cell[0]}/seed_{cell[1]}" for n, c in grouped.items() if cell not in c]
+        fatal = [f"{name} {reasons.get(name, 'is missing')}" for name in missing]
         fatal += mismatches(present, pairing)
-        fatal += [] if "pictures" in pairing.compare else _other_pictures(present)
-        gaps = [*fatal, *_gaps(present, scored, label)]
+        if "pictures" not in pairing.compare:
+            fatal += _picture_mismatches(present)
+        gaps = [*fatal, *_incomplete_runs(present, scored, label)]
         problems += gaps
-        # One damaged file does not hold up the rest of a study.
-        is_unpaired |= len(gaps) > sum(reasons.get(name) == UNREADABLE for name in lacking)
+        # An unreadable run does not block the rest of the study.
+        is_unpaired |= len(gaps) > sum(reasons.get(name) == UNREADABLE for name in missing)
         shots = set.intersection(*(set(scored[run]) for run in present))
         if refused := shots & {r.shot for run in present for r in run.records if r.is_refused}:
             shots -= refused
@@ -193,7 +198,7 @@ def pair_up(
             "common part with --shared"
         )
         remedy = remedy if common else "No shot is common to all conditions; try --without NAME"
-        raise MemreelError(f"These runs are not paired: {_listed(problems)}. {remedy}.")
+        raise MemreelError(f"These runs are not paired: {_format_problems(problems)}. {remedy}.")
     return Paired(
         next((v.judge for v in verdicts.values() if v), NO_JUDGE),
         {name: {cell: condition[cell] for cell in common} for name, condition in grouped.items()},
@@ -208,7 +213,7 @@ def pair_up(
     )
 
 
-def _listed(problems: Sequence[str]) -> str:
+def _format_problems(problems: Sequence[str]) -> str:
     more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
     return "; ".join(problems[:3]) + more
 
@@ -218,21 +223,25 @@ def _check_uniform(runs: Sequence[Run]) -> None:
         for key, first, other in run.manifest.full_identity.differences(
             runs[0].manifest.full_identity
         ):
-            if key not in _PER_STORY:
+            if key not in _PER_STORY_KEYS:
                 raise MemreelError(
                     f"One condition mixes settings: {key} is {first} in {runs[0]} and {other} in "
                     f"{run}. Move one of them away, or repeat it with overwrite=true."
                 )
-    # Runs that share a digest were made by one memory, or by two that were found to choose alike.
+    # Runs that share a code hash used the same memory, or versions verified to select alike.
     versions: list[set[str]] = []
     for run in runs:
-        if own := {d for d in run.manifest.code.get("memory", ()) if not d.startswith(BUILT_IN)}:
-            apart = [known for known in versions if not known & own]
-            versions = [*apart, own.union(*(known for known in versions if known & own))]
+        if hashes := {d for d in run.manifest.code.get("memory", ()) if not d.startswith(BUILT_IN)}:
+            disjoint = [version for version in versions if not version & hashes]
+            versions = [
+                *disjoint,
+                hashes.union(*(version for version in versions if version & hashes)),
+            ]
     if len(versions) > 1:
         raise MemreelError(
             f"Condition {runs[0].manifest.condition} mixes two versions of its memory's code. "
-            "Repeat its rollout with all of its stories, which checks whether they choose alike."
+            "Repeat its rollout with all of its stories, to check whether both versions select "
+            "the same references."
         )
 
 
@@ -243,82 +252,90 @@ def mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:
             yield f"{run} has other story gold than {first}"
         elif run.story.text_hash != first.story.text_hash and "prompts" not in pairing.compare:
             yield f"{run} has another story text than {first} (--compare prompts allows it)"
-        # A whole system brings its own generator, and tables set it apart.
+        # An imported system has its own generator, and tables list it separately.
         if "generator" not in pairing.compare and not run.manifest.imported:
-            found = first.manifest.full_identity.differences(
+            differences = first.manifest.full_identity.differences(
                 run.manifest.full_identity, "generator."
             )
-            for key, value, other in found[:1]:
+            if differences:
+                key, value, other = differences[0]
                 yield (
                     f"{run} has another generator than {first}: {key} is {value}, not {other} "
                     "(--compare generator allows it)"
                 )
 
 
-def _other_pictures(runs: Sequence[Run]) -> Iterator[str]:
-    """Name runs with other pictures than the rest, unless a sweep of them is in their names."""
-    firsts: dict[object, tuple[Run, str | None]] = {}
+def _picture_mismatches(runs: Sequence[Run]) -> Iterator[str]:
+    """Report runs with different pictures, unless their names show a sweep of `pictures`."""
+    first_seen: dict[object, tuple[Run, str | None]] = {}
     for run in (run for run in runs if not run.manifest.imported):
         manifest, story = run.manifest, run.story
         swept = str(manifest.config.get("pictures")) if "_pictures-" in manifest.condition else None
         hashes = {"given": story.pictures_hash if story.given else None} if manifest.budget else {}
         # `none` is given no picture, but its likeness is measured against the story's.
         hashes |= {"own": story.pictures_hash} if story.pictures else {}
-        for kind, own in hashes.items():
-            first, theirs = firsts.setdefault((swept, kind), (run, own))
-            if own != theirs:
+        for kind, pictures_hash in hashes.items():
+            first, first_hash = first_seen.setdefault((swept, kind), (run, pictures_hash))
+            if pictures_hash != first_hash:
                 yield f"{run} has other pictures than {first} (--compare pictures allows it)"
 
 
-def common_units(having: Mapping[str, Collection[Unit]]) -> set[Unit]:
-    """Return the units that a score is compared on: those of every condition that has any.
+def common_units(units_by_condition: Mapping[str, Collection[Unit]]) -> set[Unit]:
+    """Return the units that are shared by all conditions that have any.
 
-    Otherwise a condition would gain by lacking the score on the hard ones.
+    A score is compared on these only. Otherwise a condition would gain by lacking it on hard units.
     """
-    scoring = [set(units) for units in having.values() if units]
-    return set.intersection(*scoring) if scoring else set()
+    nonempty = [set(units) for units in units_by_condition.values() if units]
+    return set.intersection(*nonempty) if nonempty else set()
 
 
-def _gaps(
+def _incomplete_runs(
     runs: Sequence[Run], scored: Mapping[Run, Mapping[int, ScoredShot]], label: str
 ) -> Iterator[str]:
     longest = max(runs, key=lambda run: len(run.records))
     for run in runs:
-        made, planned = len(run.records), run.manifest.shots_planned
+        done, planned = len(run.records), run.manifest.shots_planned
         if not run.finished:
-            yield f"{run} is unfinished, with {made} of {planned} shots"
-        elif made < len(longest.records):
-            yield f"{run} has {made} shots and {longest} has {len(longest.records)}"
-        if len(scored[run]) < made:
-            yield f"{run} has {made - len(scored[run])} shots that judge {label} has not scored"
+            yield f"{run} is unfinished, with {done} of {planned} shots"
+        elif done < len(longest.records):
+            yield f"{run} has {done} shots and {longest} has {len(longest.records)}"
+        if len(scored[run]) < done:
+            yield f"{run} has {done - len(scored[run])} shots that judge {label} has not scored"
 
 
 def paired_counts(counts: StudyCounts, shared: bool) -> tuple[StudyCounts, list[str]]:
     """Require that every condition of a counts file has every story, seed and metric."""
 
     def rows(name: str) -> set[tuple[str, str, str]]:
-        own = counts[name]
-        return {(story, seed, m) for story in own for seed in own[story] for m in own[story][seed]}
+        return {
+            (story, seed, metric)
+            for story, seeds in counts[name].items()
+            for seed, cell in seeds.items()
+            for metric in cell
+        }
 
-    # A condition that lacks a metric altogether is shown as missing; a stray gap is a mistake.
-    lacking, everything = [], set().union(*map(rows, counts))
+    # A metric that a condition lacks entirely is shown as missing. A partial gap is an error.
+    missing, all_rows = [], set().union(*map(rows, counts))
     for name in counts:
-        own = rows(name)
-        metrics, cells = {row[2] for row in own}, {row[:2] for row in own}
-        absent = sorted(everything - own)
-        lacking += [(name, *row) for row in absent if row[2] in metrics or row[:2] not in cells]
-    problems = [f"{n} lacks {m} for story {s}{f', seed {k}' * bool(k)}" for n, s, k, m in lacking]
+        present = rows(name)
+        metrics, cells = {row[2] for row in present}, {row[:2] for row in present}
+        absent = sorted(all_rows - present)
+        missing += [(name, *row) for row in absent if row[2] in metrics or row[:2] not in cells]
+    problems = [
+        f"{name} lacks {metric} for story {story}" + (f", seed {seed}" if seed else "")
+        for name, story, seed, metric in missing
+    ]
     if problems and not shared:
         raise MemreelError(
-            f"These counts are not paired: {_listed(problems)}. Add the rows (0 of 0 where there "
-            "was no case), or analyse the common part with --shared."
+            f"These counts are not paired: {_format_problems(problems)}. Add the rows "
+            "(0 of 0 where there was no case), or analyse the common part with --shared."
         )
-    dropped = {(story, seed) for _, story, seed, _ in lacking}
-    kept: StudyCounts = {name: {} for name in counts}
+    dropped = {(story, seed) for _, story, seed, _ in missing}
+    paired: StudyCounts = {name: {} for name in counts}
     for name, stories in counts.items():
         for story, seeds in stories.items():
             if common := {seed: c for seed, c in seeds.items() if (story, seed) not in dropped}:
-                kept[name][story] = common
-    if not all(kept.values()):
+                paired[name][story] = common
+    if not all(paired.values()):
         raise MemreelError(f"No story is common to the conditions {short_list(counts)}.")
-    return kept, problems
+    return paired, problems

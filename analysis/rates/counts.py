@@ -29,11 +29,11 @@ class Counts(dict[str, Pair]):
         return pooled
 
 
-def restricted(counts: StudyCounts, stories: Container[str]) -> StudyCounts:
+def filter_stories(counts: StudyCounts, stories: Container[str]) -> StudyCounts:
     return {name: {s: by[s] for s in by if s in stories} for name, by in counts.items()}
 
 
-def impossibility(metric: str, hits: float, total: float) -> str | None:
+def invalid_count_reason(metric: str, hits: float, total: float) -> str | None:
     if total < 0 or not float(total).is_integer() or (total == 0 and hits):
         return "total must be a whole number of cases, and above 0 if there are hits"
     # A sum of shares may be a rounding error too large.
@@ -51,10 +51,10 @@ def read_counts(path: Path) -> StudyCounts:
             spelling.setdefault((column, row.text(column).casefold()), row.text(column))
             for column in _COLUMNS[:2]
         )
-        typed = unicodedata.normalize("NFKC", row.text("metric")).lower().rstrip(".")
-        metric = "_".join(typed.replace("-", " ").split())
+        normalised = unicodedata.normalize("NFKC", row.text("metric")).lower().rstrip(".")
+        metric = "_".join(normalised.replace("-", " ").split())
         hits, total = row.number("hits"), row.number("total")
-        if cause := impossibility(metric, hits, total):
+        if cause := invalid_count_reason(metric, hits, total):
             raise row.mistake(cause)
         seed = row.get("seed").removesuffix(".0")
         cell = counts.setdefault(condition, {}).setdefault(story, {}).setdefault(seed, Counts())

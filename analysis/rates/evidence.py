@@ -11,7 +11,7 @@ from stories import Story
 from stories.gold import Gold, Segment
 from testbed.store.records import ReferenceRecord
 
-#: Two references at least this alike (cosine of DINO class tokens) are one view.
+#: Two references are the same view if their DINO class tokens have at least this cosine.
 SAME_VIEW = 0.9
 _GROUPING_ORDER = ("character", "prop", "location")
 
@@ -36,14 +36,14 @@ class EvidenceScorer:
         segment, counts = self._gold.segments[shot], Counts()
         cast = {entry.eid for entry in segment.cast}
         continuing = {entry.eid for entry in segment.cast if entry.op != "introduce"}
-        everything = set[str]().union(*evidence.shown)
+        referenced = set[str]().union(*evidence.shown)
         total, relevant = len(evidence.shown), sum(bool(cast & shown) for shown in evidence.shown)
 
         scores = {}
         if total:
             scores["ref_precision"] = relevant / total
         if continuing:
-            scores["ref_recall"] = len(continuing & everything) / len(continuing)
+            scores["ref_recall"] = len(continuing & referenced) / len(continuing)
         if total and continuing:
             precision, recall = scores["ref_precision"], scores["ref_recall"]
             scores["ref_f1"] = 2 * precision * recall / (precision + recall or 1)
@@ -57,18 +57,18 @@ class EvidenceScorer:
             counts.add("ref_empty", not total)
         if total:
             counts.add("ref_count", total)
-            counts.add("ref_intrusion", len(everything - cast), len(everything))
+            counts.add("ref_intrusion", len(referenced - cast), len(referenced))
             pairs = zip(evidence.references, evidence.shown, strict=True)
-            outdated = (any(self._outdated(e, ref, shot) for e in cast & s) for ref, s in pairs)
+            outdated = (any(self._is_outdated(e, ref, shot) for e in cast & s) for ref, s in pairs)
             counts.add("ref_outdated", sum(outdated), total)
             self._add_views(counts, cast, evidence)
         return counts
 
-    def _outdated(self, eid: str, reference: ReferenceRecord, shot: int) -> bool:
+    def _is_outdated(self, eid: str, reference: ReferenceRecord, shot: int) -> bool:
         entity, start = self._gold.entities[eid], self._story.prompts[shot].start
         if reference.shot < 0 and start is None:
             return entity.initial_state != self._labels[shot].get(eid)
-        # A given picture is of the first look, as the film's first moment is.
+        # A given picture shows the initial look, so it is treated as the start of the film.
         source_start = self._story.prompts[max(0, reference.shot)].start
         if source_start is None or start is None:
             return self._labels[reference.shot].get(eid) != self._labels[shot].get(eid)
@@ -86,7 +86,7 @@ class EvidenceScorer:
                 )
                 groups[min(kinds)].append(index)
         relevant = sum(map(len, groups.values()))
-        views = sum(_distinct_views(group, evidence.cosines) for group in groups.values())
+        views = sum(_count_distinct_views(group, evidence.cosines) for group in groups.values())
         counts.add("ref_efficiency", views / len(evidence.shown))
         if relevant:
             counts.add("ref_repetition", (relevant - views) / relevant)
@@ -95,7 +95,7 @@ class EvidenceScorer:
             counts.add("ref_similarity", sum(evidence.cosines[a][b] for a, b in pairs) / len(pairs))
 
 
-def _distinct_views(group: Sequence[int], cosines: Sequence[Sequence[float]]) -> int:
+def _count_distinct_views(group: Sequence[int], cosines: Sequence[Sequence[float]]) -> int:
     views: list[int] = []
     for index in group:
         if all(cosines[index][view] < SAME_VIEW for view in views):

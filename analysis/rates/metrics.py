@@ -38,7 +38,7 @@ REFERENCE_TABLE = (
 HISTORY_THIRDS = ("early", "mid", "late")
 #: Holm's correction runs over these, for every condition: the paper's 14, and the references' 3.
 HOLM_FAMILY = frozenset({*HEADLINE, *MAIN_TABLE, "gap_1_4", "gap_5_29"})
-#: The paper works these out as 1 - violations / opportunities, which can round differently.
+#: The paper computes these as 1 - violations / opportunities, which can round differently.
 AVOIDANCE = frozenset({"avoid_ok", "deprecation", "indirect", "lookalike_absent"})
 
 CLIPS, REFERENCES = "Clips", "References"
@@ -46,7 +46,7 @@ WORLD_ATLAS, MEMOBENCH = "WorldAtlas", "MemoBench"
 EVIDENCE, IDENTITY, QUALITY = "Evidence against outcome", "Identity across returns", "Clip quality"
 
 # fmt: off
-_OF_CLIPS = [
+_CLIP_METRICS = [
     Metric("recall", "Recall", "Required characters and props that are seen"),
     Metric("precision", "Precision",
            "Seen characters and props that are required, leaving decoys out"),
@@ -93,7 +93,7 @@ _REFERENCE_SCORES = [
            "A shot's returning cast that some reference shows, averaged over shots with any"),
     Metric("ref_f1", "Ref. F1", "The harmonic mean of Ref. precision and Ref. recall"),
 ]
-_OF_REFERENCES = [
+_REFERENCE_METRICS = [
     *_REFERENCE_SCORES,
     Metric("ref_f1_all", "Ref. F1 (empty is 0)", "The mean F1, with 0 for an empty choice"),
     Metric("ref_efficiency", "Efficiency", "Distinct relevant views, over all references"),
@@ -113,7 +113,7 @@ _OF_REFERENCES = [
         for third, nth in zip(HISTORY_THIRDS, ("first", "second", "last"), strict=True)
     ),
 ]
-_OF_EVIDENCE = [
+_EVIDENCE_METRICS = [
     Metric("recall_if_referenced", "Recall if in references",
            "Recall of returning entities that a reference showed"),
     Metric("recall_if_unreferenced", "Recall if not in references",
@@ -123,7 +123,7 @@ _OF_EVIDENCE = [
     Metric("returns_if_unreferenced", "Forbidden shown if not in references",
            "Forbidden entities that are seen, among those that no reference showed", "lower"),
 ]
-_OF_IDENTITY = [
+_IDENTITY_METRICS = [
     Metric("identity_similarity", "Identity similarity",
            "The best DINO cosine between crops of a returning entity and of its last shot",
            is_share=False),
@@ -166,7 +166,7 @@ _OF_IDENTITY = [
            "Returns that a VLM calls the same individual, where it sees both"),
     Metric("same_entity_coverage", "Same entity coverage", "Returns where the VLM sees both"),
 ]
-_OF_QUALITY = [
+_QUALITY_METRICS = [
     Metric("subject_consistency", "Subject consistency",
            "Each frame's DINO likeness to the first and to the one before"),
     Metric("background_consistency", "Background consistency", "The same, by SigLIP"),
@@ -180,24 +180,24 @@ _OF_QUALITY = [
 ]
 # fmt: on
 _GROUPS = {
-    CLIPS: _OF_CLIPS,
-    REFERENCES: _OF_REFERENCES,
-    EVIDENCE: _OF_EVIDENCE,
-    IDENTITY: _OF_IDENTITY,
-    QUALITY: _OF_QUALITY,
+    CLIPS: _CLIP_METRICS,
+    REFERENCES: _REFERENCE_METRICS,
+    EVIDENCE: _EVIDENCE_METRICS,
+    IDENTITY: _IDENTITY_METRICS,
+    QUALITY: _QUALITY_METRICS,
 }
-METRICS = {m.key: replace(m, group=group) for group, own in _GROUPS.items() for m in own}
+METRICS = {m.key: replace(m, group=group) for group, metrics in _GROUPS.items() for m in metrics}
 
 
 def declared(key: str) -> Metric:
-    """Return a metric's declaration, or a bare one for a name that nobody has declared."""
+    """Return a metric's definition, or a default one for an unknown key."""
     return METRICS.get(key) or Metric(key, key, better=None, is_share=False)
 
 
 def harmonic_parts(key: str, protocol: str) -> tuple[str, str] | None:
-    """Name the recall and precision of an F1, unless the protocol averages it shot by shot."""
-    is_of_references = key.startswith("ref_f1") and key != "ref_f1_all" and protocol != PAPER
-    if key == "f1" or is_of_references:
+    """Return an F1's recall and precision keys, unless the protocol averages it per shot."""
+    is_pooled_ref_f1 = key.startswith("ref_f1") and key != "ref_f1_all" and protocol != PAPER
+    if key == "f1" or is_pooled_ref_f1:
         return key.replace("f1", "recall"), key.replace("f1", "precision")
     return None
 
@@ -206,5 +206,5 @@ def title(key: str) -> str:
     return declared(key).label
 
 
-def in_order(keys: set[str]) -> list[str]:
+def sort_metrics(keys: set[str]) -> list[str]:
     return [key for key in METRICS if key in keys] + sorted(keys - METRICS.keys())

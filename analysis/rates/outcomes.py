@@ -10,12 +10,12 @@ from testbed.judge import Answer, FollowUp, Question, Verdict
 
 _LONG_GAP = GAP_BINS["gap_ge30"]
 _ABSTAINS = Answer()
-#: No rate, but the number of follow-up questions that were left blank.
+#: Not a rate: the number of follow-up questions that were left blank.
 UNANSWERED = "_unanswered"
 
 
 def seen_in(verdict: Verdict) -> set[str]:
-    """Return who was seen. An abstention misses a required entity, and passes a forbidden one."""
+    """Return the ids of the entities that were seen. An abstention counts as not seen."""
     return {eid for eid, answer in verdict.answers.items() if answer.present}
 
 

@@ -26,17 +26,17 @@ class ScoredShot:
     #: None where a reference or its source clip is unscored, or the references are unknown.
     evidence: Evidence | None
     unparsable: bool
-    #: The verdict that should say what one of its references shows could not be read.
+    #: The verdict on one of its references, or on that reference's source clip, was unparsable.
     has_unparsable_source: bool = False
 
 
 def without_evidence(shot: ScoredShot) -> ScoredShot:
-    kept = {
+    counts = {
         key: pair
         for key, pair in shot.counts.items()
         if declared(key).group not in (REFERENCES, EVIDENCE)
     }
-    return replace(shot, counts=Counts(kept))
+    return replace(shot, counts=Counts(counts))
 
 
 Rosters = dict[tuple[str | None, str, Questioning], list[tuple[Roles, Question]]]
@@ -51,7 +51,7 @@ def scored_runs(runs: Iterable[Run], label: str) -> dict[Run, dict[int, ScoredSh
     """Return the scored shots of the runs that this judge has scored."""
     rosters: Rosters = {}
     verdicts = {run: read_verdicts(run, label) for run in runs}
-    return {run: scored_shots(run, found, rosters) for run, found in verdicts.items() if found}
+    return {run: scored_shots(run, saved, rosters) for run, saved in verdicts.items() if saved}
 
 
 def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, ScoredShot]:
@@ -61,27 +61,29 @@ def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, Sc
         return {}
     key = (story.gold_hash, story.id, judge.questions)
     if key not in rosters:
-        rosters[key] = _rosters(story, gold, judge.questions)
+        rosters[key] = _build_rosters(story, gold, judge.questions)
     scorer, views = EvidenceScorer(story, gold), measured(run, "views")[1]
     shots = {}
     for record in run.records:
         if record.is_refused:
             shots[record.shot] = unjudged_shot()
             continue
-        given = verdicts.of_shot(run, record.shot)
-        if given is None:
+        shot_verdicts = verdicts.of_shot(run, record.shot)
+        if shot_verdicts is None:
             continue
         segment, (cast_roles, question) = gold.segments[record.shot], rosters[key][record.shot]
         verdict, counts = None, Counts()
-        sources: list[Verdict | None] = list(given)
+        sources: list[Verdict | None] = list(shot_verdicts)
         if not judge.of_references:
-            # A replay's clips owe nothing to its memory, so they give it no rates.
+            # A replay's clips do not depend on its memory, so they add no clip rates.
             if not run.manifest.declared.is_open_loop:
-                verdict = given[0]
+                verdict = shot_verdicts[0]
                 counts = outcome_counts(gold, segment, cast_roles, question, verdict)
-            sources = _shown_by_references(run, record.shot, verdicts)
-        elif given:
-            counts.add("parse_errors", sum(v.parse_error for v in given), len(given))
+            sources = _reference_verdicts(run, record.shot, verdicts)
+        elif shot_verdicts:
+            counts.add(
+                "parse_errors", sum(v.parse_error for v in shot_verdicts), len(shot_verdicts)
+            )
 
         evidence = None
         if not run.manifest.imported and None not in sources:
@@ -91,25 +93,31 @@ def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, Sc
             counts.update(scorer.counts(record.shot, evidence))
             if verdict is not None:
                 counts.update(evidence_against_outcome(gold, segment, evidence, seen_in(verdict)))
-        # A replay's own clip gives no rate, so its verdict does not matter there.
-        unparsable = any(v.parse_error for v in given) and bool(verdict or judge.of_references)
-        is_in_doubt = any(source and source.parse_error for source in sources)
+        # For the same reason, an unparsable verdict on a replay's clip is ignored.
+        unparsable = any(v.parse_error for v in shot_verdicts) and bool(
+            verdict or judge.of_references
+        )
+        has_unparsable_source = any(source and source.parse_error for source in sources)
         shots[record.shot] = ScoredShot(
-            counts, cast_roles, question, verdict, evidence, unparsable, is_in_doubt
+            counts, cast_roles, question, verdict, evidence, unparsable, has_unparsable_source
         )
     return shots
 
 
-def _shown_by_references(run: Run, shot: int, verdicts: Verdicts) -> list[Verdict | None]:
+def _reference_verdicts(run: Run, shot: int, verdicts: Verdicts) -> list[Verdict | None]:
     """Return each reference's verdict: its clip's for a whole frame, and its own for a crop."""
-    found = [verdicts.by_subject.get(Subject(shot=r.shot)) for r in run.records[shot].references]
+    sources = [verdicts.by_subject.get(Subject(shot=r.shot)) for r in run.records[shot].references]
     for crop in crop_subjects(run, shot):
-        own = verdicts.by_subject.get(crop)
-        found[crop.reference or 0] = own if own and (own.answers or own.parse_error) else None
-    return found
+        verdict = verdicts.by_subject.get(crop)
+        sources[crop.reference or 0] = (
+            verdict if verdict and (verdict.answers or verdict.parse_error) else None
+        )
+    return sources
 
 
-def _rosters(story: Story, gold: Gold, questioning: Questioning) -> list[tuple[Roles, Question]]:
+def _build_rosters(
+    story: Story, gold: Gold, questioning: Questioning
+) -> list[tuple[Roles, Question]]:
     return [
         (roles(gold, segment), shot_question(gold, segment, prompt.text, questioning))
         for segment, prompt in zip(gold.segments, story.prompts, strict=True)

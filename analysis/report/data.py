@@ -1,6 +1,6 @@
 """The report's data, as scripts, because a page opened from disk may not fetch JSON.
 
-Each file but the index is named by its content, so an open page can never be given another build's.
+Each file but the index is named by its content hash, so an open page never loads another build's.
 """
 
 import hashlib
@@ -15,7 +15,7 @@ from analysis.pairing.paired import Cell, by_condition
 from analysis.rates.metrics import GAP_BINS, PAPER, harmonic_parts
 from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page
-from analysis.report.words import meanings_in
+from analysis.report.words import glossary_for
 from analysis.results import Analysis
 from analysis.stats.marks import FEWEST_FOR_THE_PAPER
 from analysis.stats.summary import headline_of
@@ -28,13 +28,13 @@ from testbed.disk.files import FORMAT
 
 class Scripts(dict[str, str]):
     def add(self, content: object) -> str:
-        text = _compact(content)
+        text = _compact_json(content)
         name = hashlib.sha256(text.encode()).hexdigest()[:16]
         self[f"data/{name}.js"] = f'memreel.arrived("{name}",{text});\n'
         return name
 
 
-def _compact(content: object) -> str:
+def _compact_json(content: object) -> str:
     return json.dumps(content, separators=(",", ":"))
 
 
@@ -50,48 +50,52 @@ def data_scripts(
     stories = []
     for cell in order:
         page = story_page(cells[cell], judged, site)
-        shots = [_briefly(shot["takes"], list(conditions), kinds) for shot in page["shots"]]
+        shots = [_summarise_shot(shot["takes"], list(conditions), kinds) for shot in page["shots"]]
         stories.append({"id": cell[0], "seed": cell[1], "file": scripts.add(page), "shots": shots})
     index = {
         "format": FORMAT,
-        "conditions": _conditions(conditions, results),
+        "conditions": _conditions_data(conditions, results),
         "stories": stories,
         "findings": list(kinds),
         "stages": STAGE_MEANINGS,
-        "results": results and _results(results, [cells[c] for c in order], judged, scripts),
+        "results": results and _results_data(results, [cells[c] for c in order], judged, scripts),
     }
-    return scripts | {"data/index.js": f"memreel.start({_compact(index)});\n"}
+    return scripts | {"data/index.js": f"memreel.start({_compact_json(index)});\n"}
 
 
-def _briefly(
+def _summarise_shot(
     takes: Mapping[str, Any], conditions: Sequence[str], kinds: dict[tuple[str, ...], int]
 ) -> list[list[int] | None]:
-    """Return each condition's kind of findings, and a number that equal outcomes share."""
-    alike: dict[str, int] = {"null": 0}
-    found: list[list[int] | None] = []
+    """Return per condition an index into `kinds`, and an id that equal outcomes share."""
+    outcome_ids: dict[str, int] = {"null": 0}
+    summaries: list[list[int] | None] = []
     for take in map(takes.get, conditions):
         outcomes = take and take.get("outcomes")
-        told = _compact(
+        outcome_key = _compact_json(
             {e: o for e, o in outcomes.items() if o != "uninvited"} if outcomes else None
         )
         kind = take and kinds.setdefault(tuple(findings(take)), len(kinds))
-        found.append(take and [kind, alike.setdefault(told, len(alike))])
-    return found
+        summaries.append(take and [kind, outcome_ids.setdefault(outcome_key, len(outcome_ids))])
+    return summaries
 
 
-def _conditions(
+def _conditions_data(
     conditions: Mapping[str, Mapping[Cell, Run]], results: Analysis | None
 ) -> list[dict[str, Any]]:
-    found, style = [], styles(results) if results else {}
+    entries, style = [], styles(results) if results else {}
     for name, runs in conditions.items():
         manifest = next(iter(runs.values())).manifest
-        label = name + " (privileged)" * manifest.privileged + " (whole system)" * manifest.imported
+        label = name
+        if manifest.privileged:
+            label += " (privileged)"
+        if manifest.imported:
+            label += " (whole system)"
         baseline = results and results.baseline_of(name)
-        found.append({"name": name, "label": label, "baseline": baseline, **style.get(name, {})})
-    return found
+        entries.append({"name": name, "label": label, "baseline": baseline, **style.get(name, {})})
+    return entries
 
 
-def _results(
+def _results_data(
     results: Analysis, stories: Sequence[Mapping[str, Run]], judged: Judged, scripts: Scripts
 ) -> dict[str, Any]:
     uncorrected, results = results.point, results.at_its_best()
@@ -118,8 +122,10 @@ def _results(
     }
     return results.model_dump(include={"point", "interval", "diff", "marks", "counts"}) | {
         "metrics": metrics,
-        "uncorrected": {n: {m: own.get(m) for m in corrected} for n, own in uncorrected.items()},
-        "words": meanings_in(*(results.metric(key).definition for key in results.metrics)),
+        "uncorrected": {
+            n: {m: rates.get(m) for m in corrected} for n, rates in uncorrected.items()
+        },
+        "words": glossary_for(*(results.metric(key).definition for key in results.metrics)),
         "headline": headline_of(results.metrics),
         "gaps": [(key, GAPS[key]) for key in GAP_BINS if key in metrics],
         "axes": axes,

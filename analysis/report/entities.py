@@ -1,4 +1,4 @@
-"""All that a memory ever held of each entity of a story."""
+"""The history of what a memory stored about each entity of a story."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -14,31 +14,33 @@ def records_by_entity(run: Run, names: Mapping[str, str]) -> dict[str, list[Reco
     """Return what the memory holds on each of the gold's entities, by ledger or by caption."""
     records: dict[str, Record] = {}
     with suppress(LookupError, TypeError, AttributeError):
-        records = _of_the_ledger(run)
-    found: dict[str, list[Record]] = {}
-    for name, record in (records or _of_captions(run)).items():
-        if eid := _entity_called(name, names):
+        records = _records_from_ledger(run)
+    by_entity: dict[str, list[Record]] = {}
+    for name, record in (records or _records_from_captions(run)).items():
+        if eid := _match_entity(name, names):
             looks = [look | {"views": [*look["views"].values()]} for look in record["looks"]]
-            found.setdefault(eid, []).append(record | {"name": name, "looks": looks})
-    return found
+            by_entity.setdefault(eid, []).append(record | {"name": name, "looks": looks})
+    return by_entity
 
 
-def _entity_called(name: str, names: Mapping[str, str]) -> str | None:
-    """Find the entity whose name is nearest, among those that contain it or lie within it."""
+def _match_entity(name: str, names: Mapping[str, str]) -> str | None:
+    """Find the entity with the closest name, among those whose words are a subset or superset."""
 
     def words(text: str) -> set[str]:
         return set(re.findall(r"\w+", text.casefold()))
 
-    ours = words(name)
-    apart = {
-        e: len(ours ^ own) for e, n in names.items() if ours <= (own := words(n)) or own <= ours
+    query = words(name)
+    distances = {
+        e: len(query ^ candidate)
+        for e, n in names.items()
+        if query <= (candidate := words(n)) or candidate <= query
     }
-    nearest = [eid for eid, count in apart.items() if count == min(apart.values())]
+    nearest = [eid for eid, count in distances.items() if count == min(distances.values())]
     return nearest[0] if len(nearest) == 1 else None
 
 
-def _entries(run: Run) -> Iterator[tuple[int, Any, list[Any]]]:
-    """Yield each entry after each shot, with the scenes that show it as their place."""
+def _ledger_entries(run: Run) -> Iterator[tuple[int, Any, list[Any]]]:
+    """Yield each ledger entry after each shot, with the scenes that are set in it."""
     for record in run.records:
         state = record.memory_state or {}
         for entry in state.get("ledger", ()):
@@ -46,39 +48,39 @@ def _entries(run: Run) -> Iterator[tuple[int, Any, list[Any]]]:
             yield record.shot, entry, scenes
 
 
-def _of_the_ledger(run: Run) -> dict[str, Record]:
+def _records_from_ledger(run: Run) -> dict[str, Record]:
     records: dict[str, Record] = {}
-    # To a memory, given pictures are the first shots.
+    # A memory counts the given pictures as its first shots, so its indices are offset.
     offset = len(run.story.given)
-    for shot, entry, scenes in _entries(run):
+    for shot, entry, scenes in _ledger_entries(run):
         record = records.setdefault(entry["name"], {"looks": [], "absences": []})
-        absences, left = record["absences"], entry.get("gone_since")
-        if absences and absences[-1][1] is None and left != absences[-1][0] + offset:
+        absences, gone_since = record["absences"], entry.get("gone_since")
+        if absences and absences[-1][1] is None and gone_since != absences[-1][0] + offset:
             absences[-1][1] = shot
-        if left is not None and not (absences and absences[-1][0] == left - offset):
-            absences.append([left - offset, None])
+        if gone_since is not None and not (absences and absences[-1][0] == gone_since - offset):
+            absences.append([gone_since - offset, None])
         for number, look in enumerate(entry["looks"]):
             if number == len(record["looks"]):
                 first = {"description": look["description"], "from": look["shots"][0] - offset}
                 record["looks"].append(first | {"views": {}})
-            of_the_look = [scene for scene in scenes if scene.get("place_look", 0) == number]
-            for view in (*look.get("views", ()), *of_the_look[:1]):
-                _add(
+            look_scenes = [scene for scene in scenes if scene.get("place_look", 0) == number]
+            for view in (*look.get("views", ()), *look_scenes[:1]):
+                _add_view(
                     record["looks"][number], view["shot"] - offset, view["seconds"], view.get("box")
                 )
     return records
 
 
-def _of_captions(run: Run) -> dict[str, Record]:
+def _records_from_captions(run: Run) -> dict[str, Record]:
     looks: dict[str, Record] = {}
     for reference in (r for record in run.records for r in record.references if not r.derived):
         if reference.caption:
             look = looks.setdefault(
                 reference.caption, {"description": "", "from": None, "views": {}}
             )
-            _add(look, reference.shot, reference.seconds, reference.box)
+            _add_view(look, reference.shot, reference.seconds, reference.box)
     return {name: {"looks": [look], "absences": []} for name, look in looks.items()}
 
 
-def _add(look: Record, shot: int, seconds: float, box: Any) -> None:
+def _add_view(look: Record, shot: int, seconds: float, box: Any) -> None:
     look["views"][shot, seconds, str(box)] = {"shot": shot, "seconds": seconds, "box": box}

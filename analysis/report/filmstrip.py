@@ -32,11 +32,11 @@ def write_filmstrip(runs: Sequence[Run], shots: Sequence[int], path: Path) -> Pa
                 axes.set(xticks=[], yticks=[], frame_on=False)
             flag = "\n(privileged)" if run.manifest.privileged else ""
             flag += f"\n{run.manifest.branch.variant}" if run.manifest.branch else ""
-            # A row of many shots is too low for a name on its side.
-            level: dict[str, Any] = (
+            # With many shots, a row is too short for a rotated label.
+            label_style: dict[str, Any] = (
                 {"rotation": 0, "ha": "right", "va": "center"} if len(shots) > 5 else {}
             )
-            row[0].set_ylabel(run.manifest.condition + flag, fontsize=6, **level)
+            row[0].set_ylabel(run.manifest.condition + flag, fontsize=6, **label_style)
         story = runs[0].story
         for shot, axes in zip(shots, grid[0], strict=True):
             action = story.gold.segments[shot].action if story.gold else ""

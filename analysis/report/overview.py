@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from analysis.pairing.paired import by_condition
-from analysis.report.words import meanings_in
+from analysis.report.words import glossary_for
 from analysis.results import Analysis
 from analysis.stats.summary import headline_of
 from memreel.common.errors import pluralise, short_list
 from testbed import Run
 
 
-def what_was_run(
+def study_overview(
     runs: Sequence[Run], label: str | None, results: Analysis | None
 ) -> dict[str, str]:
     manifests = [run.manifest for run in runs]
@@ -19,7 +19,7 @@ def what_was_run(
     generators = ", ".join(dict.fromkeys(manifest.generator_title for manifest in manifests))
     is_simulated = any(manifest.declared.is_simulator for manifest in manifests)
     shots = pluralise(sum(len(run.records) for run in runs), "shot")
-    found = {
+    overview = {
         "Played": f"{pluralise(len(by_condition(runs)), 'condition')} on "
         f"{pluralise(len(stories), 'story')}, {shots} in all",
         "Seeds": short_list(sorted(seeds), 8),
@@ -27,29 +27,31 @@ def what_was_run(
         + (" (a simulator: no evidence about real models)" if is_simulated else ""),
     }
     if any(run.story.gold for run in runs):
-        found["Judge"] = label or "none yet"
+        overview["Judge"] = label or "none yet"
     if results:
         baselines = dict.fromkeys(results.baselines.values())
-        found["Baseline"] = ", ".join(baselines) or "Not chosen"
+        overview["Baseline"] = ", ".join(baselines) or "Not chosen"
         settings = [facts.settings for facts in results.conditions.values()]
         for key in settings[0]:
             values = (
-                own[key] for own in settings if own["budget"] or key not in ("budget", "capacity")
+                setting[key]
+                for setting in settings
+                if setting["budget"] or key not in ("budget", "capacity")
             )
             # A memory that lacks a setting has none to show.
             values = (v for v in values if v is not None or not key.startswith("memory."))
             unset = "unbounded" if key == "capacity" else "null"
             if shown := dict.fromkeys(unset if value is None else str(value) for value in values):
-                found[key] = short_list(shown, 12)
+                overview[key] = short_list(shown, 12)
     if any(manifest.is_copy for manifest in manifests):
-        found["Copy"] = "This is a shared copy, with thumbnails in place of clips"
-    return found
+        overview["Copy"] = "This is a shared copy, with thumbnails in place of clips"
+    return overview
 
 
-def opening(results: Analysis) -> dict[str, Any]:
-    """Return the headline rates, with what they and their words mean."""
+def headline_section(results: Analysis) -> dict[str, Any]:
+    """Return the headline metrics, with glossary entries for the terms that they use."""
     metrics = [results.at_its_best().metric(key) for key in headline_of(results.metrics)]
-    words = meanings_in(*(metric.definition for metric in metrics))
+    words = glossary_for(*(metric.definition for metric in metrics))
     if part := results.corrected:
         clips = pluralise(sum(part.labelled.values()), "random clip")
         words.append(f"A corrected rate has the judge's error taken out, by labels on {clips}.")

@@ -17,24 +17,24 @@ _CLIP_SIDE, _REFERENCE_SIDE = 256, 128
 
 def save_thumbnails(run: Run, folder: Path) -> None:
     """Save thumbnails of each clip's middle frame and each reference that is intact."""
-    small = _thumbnails(run)
+    thumbnails = _read_thumbnails(run)
     if not run.manifest.is_copy:
         for picture in (p for p in run.story.pictures if p.path.is_file()):
-            small[picture.digest] = small_webp(read_picture(picture.path), _REFERENCE_SIDE)
+            thumbnails[picture.digest] = small_webp(read_picture(picture.path), _REFERENCE_SIDE)
         for record in run.records:
             damaged = damaged_files(run.folder, record)
             for name in (record.clip, *(reference.image for reference in record.references)):
-                if (key := record.sha256[name][:16]) in small or name in damaged:
+                if (key := record.sha256[name][:16]) in thumbnails or name in damaged:
                     continue
                 if name == record.clip:
                     (frame,) = run.clip(record.shot).frames([record.duration / 2])
-                    small[key] = small_webp(frame, _CLIP_SIDE)
+                    thumbnails[key] = small_webp(frame, _CLIP_SIDE)
                 else:
-                    small[key] = small_webp(read_picture(run.folder / name), _REFERENCE_SIDE)
-    write_json(folder / _THUMBNAILS, {"format": FORMAT, "webp": small})
+                    thumbnails[key] = small_webp(read_picture(run.folder / name), _REFERENCE_SIDE)
+    write_json(folder / _THUMBNAILS, {"format": FORMAT, "webp": thumbnails})
 
 
-def _thumbnails(run: Run) -> dict[str, str]:
+def _read_thumbnails(run: Run) -> dict[str, str]:
     if not (path := run.folder / _THUMBNAILS).is_file():
         return {}
     check_format(document := read_document(path), path)
@@ -46,8 +46,8 @@ class Pictures:
 
     def __init__(self, site: Path) -> None:
         self._site = site.resolve()
-        self._homes: dict[Run, str] = {}
-        self._small: dict[Run, dict[str, str]] = {}
+        self._run_urls: dict[Run, str] = {}
+        self._thumbnails_by_run: dict[Run, dict[str, str]] = {}
         self.embedded: dict[str, str] = {}
 
     def address(self, run: Run, shot: int, name: str) -> str | None:
@@ -57,12 +57,15 @@ class Pictures:
         return self._address(run, f"{GIVEN}/{picture.path.name}", picture.digest)
 
     def _address(self, run: Run, name: str, key: str) -> str | None:
-        if run not in self._homes:
-            home = Path(os.path.relpath(run.folder.resolve(), self._site))
-            self._homes[run], self._small[run] = quote(home.as_posix()), _thumbnails(run)
+        if run not in self._run_urls:
+            relative = Path(os.path.relpath(run.folder.resolve(), self._site))
+            self._run_urls[run], self._thumbnails_by_run[run] = (
+                quote(relative.as_posix()),
+                _read_thumbnails(run),
+            )
         if not run.manifest.is_copy:
-            return f"{self._homes[run]}/{quote(name)}"
-        if key not in self._small[run]:
+            return f"{self._run_urls[run]}/{quote(name)}"
+        if key not in self._thumbnails_by_run[run]:
             return None
-        self.embedded[key] = self._small[run][key]
+        self.embedded[key] = self._thumbnails_by_run[run][key]
         return f"#{key}"

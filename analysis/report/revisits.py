@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from analysis.report.words import explained
+from analysis.report.words import add_definitions
 from analysis.revisit.leaderboard import SUITE_TITLES, leaderboard, leaderboard_tables
 from analysis.revisit.memobench.columns import REAPPEARED, split
 from analysis.revisit.results import ClipResult, ModelResults, read_results, reasons_in
@@ -17,8 +17,11 @@ def revisit_sections(
     paths: Sequence[Path], site: Path, baseline: str | None
 ) -> list[dict[str, Any]]:
     """Build one section per suite, since suites are never mixed."""
-    found = {path.parent: read_results(path).without_false_revisits() for path in paths}
-    suites = ({home: r for home, r in found.items() if r.suite == name} for name in SUITE_TITLES)
+    by_folder = {path.parent: read_results(path).without_false_revisits() for path in paths}
+    suites = (
+        {directory: r for directory, r in by_folder.items() if r.suite == name}
+        for name in SUITE_TITLES
+    )
     return [_section(models, site, baseline) for models in suites if models]
 
 
@@ -27,9 +30,9 @@ def _section(
 ) -> dict[str, Any]:
     clips: dict[str, list[dict[str, Any]]] = {}
     for folder, results in models.items():
-        home = Path(os.path.relpath(folder, site))
+        directory = Path(os.path.relpath(folder, site))
         for clip in results.clips:
-            clips.setdefault(clip.id, []).append(_card(results, clip, home))
+            clips.setdefault(clip.id, []).append(_card(results, clip, directory))
     baseline = baseline if baseline in {results.model for results in models.values()} else None
     try:
         tables, problem = leaderboard_tables(leaderboard(list(models.values()), baseline)), None
@@ -38,22 +41,26 @@ def _section(
     reasons = {(metric, why) for r in models.values() for metric, why, _ in reasons_in(r.clips)}
     return {
         "title": SUITE_TITLES[next(iter(models.values())).suite],
-        "tables": {h: t if at else explained(t) for at, (h, t) in enumerate(tables.items())},
+        "tables": {
+            h: t if index else add_definitions(t) for index, (h, t) in enumerate(tables.items())
+        },
         "problem": problem,
         "reasons": sorted(reasons),
         "clips": clips,
     }
 
 
-def _card(results: ModelResults, clip: ClipResult, home: Path) -> dict[str, Any]:
+def _card(results: ModelResults, clip: ClipResult, directory: Path) -> dict[str, Any]:
     values = {column: value for column, value in clip.values.items() if value is not None}
-    back = {column: v for column, v in values.items() if split(column)[0] in REAPPEARED}
-    rest = {c: values[c] for c in results.ranked if c in values and c not in back}
+    reappeared = {column: v for column, v in values.items() if split(column)[0] in REAPPEARED}
+    rest = {c: values[c] for c in results.ranked if c in values and c not in reappeared}
     return {
         "model": results.model,
         "warning": clip.error
         or ("The camera does not leave and return." if clip.never_returns else None),
         "notes": clip.notes,
-        "pictures": {caption: quote((home / p).as_posix()) for caption, p in clip.pictures.items()},
-        "scores": {"After it reappears": back, "Whole clip": rest},
+        "pictures": {
+            caption: quote((directory / p).as_posix()) for caption, p in clip.pictures.items()
+        },
+        "scores": {"After it reappears": reappeared, "Whole clip": rest},
     }

@@ -25,7 +25,7 @@ _FAILURES = ("returned", "missed", "stale")
 
 @dataclass(frozen=True)
 class Judged:
-    """What is known of each run beyond its records."""
+    """Each run's branches, scores and failure causes."""
 
     label: str | None
     branches: Mapping[Run, Sequence[Run]]
@@ -40,31 +40,38 @@ def story_page(runs: Mapping[str, Run], judged: Judged, site: Path) -> dict[str,
     takes = {name: _Takes(run, judged, pictures) for name, run in runs.items()}
     gold, shots = longest.story.gold, []
     for record in longest.records:
-        own = {n: t.with_branches(record) for n, t in takes.items() if record.shot < t.length}
+        shot_takes = {
+            n: t.with_branches(record) for n, t in takes.items() if record.shot < t.length
+        }
         scored = (judged.scored.get(run, {}).get(record.shot) for run in runs.values())
-        asked = next((shot for shot in scored if shot and shot.verdict), None)
+        judged_shot = next((shot for shot in scored if shot and shot.verdict), None)
         shots.append(
             {
                 "segment": record.segment_id,
                 "prompt": record.prompt,
                 "stresses": gold.segments[record.shot].memory_probes if gold else [],
-                "takes": own,
-                **(_question(asked) if asked else {}),
+                "takes": shot_takes,
+                **(_roster_data(judged_shot) if judged_shot else {}),
             }
         )
     entities = {eid: entity.name for eid, entity in gold.entities.items()} if gold else {}
     pictured = max(runs.values(), key=lambda run: len(run.story.given))
-    given = [
+    given_pictures = [
         {"name": picture.name, "look": picture.look, "image": pictures.given(pictured, picture)}
         for picture in pictured.story.pictures
     ]
     records = {name: records_by_entity(run, entities) for name, run in runs.items()}
-    about = {"entities": entities, "given": given, "records": records, "has_gold": bool(gold)}
+    metadata = {
+        "entities": entities,
+        "given": given_pictures,
+        "records": records,
+        "has_gold": bool(gold),
+    }
     size = longest.records[0].size if longest.records else None
-    return about | {"size": size, "shots": shots, "embedded": pictures.embedded}
+    return metadata | {"size": size, "shots": shots, "embedded": pictures.embedded}
 
 
-def _question(shot: ScoredShot) -> dict[str, Any]:
+def _roster_data(shot: ScoredShot) -> dict[str, Any]:
     roster = [
         candidate.model_dump(exclude_defaults=True, exclude={"name"})
         | {"role": shot.roles.of(candidate.entity_id)}
@@ -82,49 +89,58 @@ class _Takes:
             self._stages = read_verdicts(run, judged.label, of_stages=True)
         self._branches = [_Takes(b, judged, pictures) for b in judged.branches.get(run, ())]
 
-    def with_branches(self, heading: ShotRecord) -> dict[str, Any]:
-        take = self._take(heading)
+    def with_branches(self, lead_record: ShotRecord) -> dict[str, Any]:
+        take = self._build_take(lead_record)
 
         def rank(branch: Mapping[str, Any]) -> tuple[bool, bool, bool, int]:
-            """Put first the smallest change that mends something, and the control last."""
-            ours, theirs = (own.get("outcomes", {}) for own in (take, branch))
-            mends = any(o in _FAILURES and theirs.get(e) not in _FAILURES for e, o in ours.items())
+            """Sort the smallest change that fixes a failure first, and the control last."""
+            before, after = take.get("outcomes", {}), branch.get("outcomes", {})
+            fixes = any(o in _FAILURES and after.get(e) not in _FAILURES for e, o in before.items())
             size = len(branch["dropped"]) + branch["added"]
-            return is_control(branch["variant"]), not (theirs and mends), ours == theirs, size
+            return is_control(branch["variant"]), not (after and fixes), before == after, size
 
-        branches = sorted(self._branched(heading, take), key=rank)
+        branches = sorted(self._branch_takes(lead_record, take), key=rank)
         return take | {"branches": branches} if branches else take
 
-    def _branched(self, heading: ShotRecord, parent: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    def _branch_takes(
+        self, lead_record: ShotRecord, parent: Mapping[str, Any]
+    ) -> Iterator[dict[str, Any]]:
         for branch in self._branches:
             point = branch._run.manifest.branch
-            if not (point and point.shot <= heading.shot < branch.length):
+            if not (point and point.shot <= lead_record.shot < branch.length):
                 continue
-            ours, theirs = (_digests(t._run.records[point.shot]) for t in (self, branch))
-            take = branch._take(heading)
-            if heading.shot == point.shot:
+            parent_hashes, branch_hashes = (
+                _reference_hashes(t._run.records[point.shot]) for t in (self, branch)
+            )
+            take = branch._build_take(lead_record)
+            if lead_record.shot == point.shot:
                 # A picture keeps the number and the marks that it has in the parent.
                 take["references"] = [
-                    parent["references"][ours.index(digest)] | {"image": own["image"]}
-                    if digest in ours
-                    else own | {"number": None}
-                    for own, digest in zip(take["references"], theirs, strict=True)
+                    parent["references"][parent_hashes.index(image_hash)]
+                    | {"image": reference["image"]}
+                    if image_hash in parent_hashes
+                    else reference | {"number": None}
+                    for reference, image_hash in zip(take["references"], branch_hashes, strict=True)
                 ]
             yield take | {
                 "from": point.shot,
                 "variant": point.variant,
-                "dropped": [rank for rank, digest in enumerate(ours) if digest not in theirs],
-                "added": sum(digest not in ours for digest in theirs),
+                "dropped": [
+                    rank
+                    for rank, image_hash in enumerate(parent_hashes)
+                    if image_hash not in branch_hashes
+                ],
+                "added": sum(image_hash not in parent_hashes for image_hash in branch_hashes),
             }
 
-    def _take(self, heading: ShotRecord) -> dict[str, Any]:
-        run, shot, address = self._run, heading.shot, self._pictures.address
+    def _build_take(self, lead_record: ShotRecord) -> dict[str, Any]:
+        run, shot, address = self._run, lead_record.shot, self._pictures.address
         record, scored = run.records[shot], self._judged.scored.get(run, {}).get(shot)
         still = record.clip if run.manifest.is_copy else record.keyframe
         take: dict[str, Any] = {
             "clip": None if run.manifest.is_copy else address(run, shot, record.clip),
             "still": still and address(run, shot, still),
-            "prompt": None if record.prompt == heading.prompt else record.prompt,
+            "prompt": None if record.prompt == lead_record.prompt else record.prompt,
             "flags": record.flags,
             "revisit": self._revisit(shot),
             "refusal": record.report.get(REFUSED) if record.is_refused else None,
@@ -146,33 +162,38 @@ class _Takes:
                 "replies": "\n".join(verdict.replies)[:_REPLY_CHARACTERS],
                 "unparsable": scored.unparsable,
             }
-        back = {eid for eid, outcome in take.get("outcomes", {}).items() if outcome == "returned"}
+        returned = {
+            eid for eid, outcome in take.get("outcomes", {}).items() if outcome == "returned"
+        }
         take["references"] = [
             reference.model_dump(exclude_defaults=True, exclude={"box", "hide"})
             | {"image": address(run, shot, reference.image)}
             | ({"given": run.story.given[reference.shot].name} if reference.shot < 0 else {})
             | {"number": rank}
-            | self._shown(shot, rank, back)
+            | self._reference_contents(shot, rank, returned)
             for rank, reference in enumerate(record.references)
         ]
         return {
             key: value for key, value in take.items() if value or key in ("outcomes", "references")
         }
 
-    def _shown(self, shot: int, rank: int, back: set[str]) -> dict[str, Any]:
-        """Say what a reference shows. Only a verdict on the picture itself can say all of it."""
+    def _reference_contents(self, shot: int, rank: int, returned: set[str]) -> dict[str, Any]:
+        """Return the entities that a reference shows. The full list needs its own verdict."""
         subject = Subject(shot=shot, reference=rank)
-        own = self._stages.by_subject.get(subject) if self._stages else None
-        if own and own.answers:
-            return {"shows": sorted(seen_in(own)), "guilty": sorted(seen_in(own) & back)}
-        if not back:
+        verdict = self._stages.by_subject.get(subject) if self._stages else None
+        if verdict and verdict.answers:
+            return {
+                "shows": sorted(seen_in(verdict)),
+                "guilty": sorted(seen_in(verdict) & returned),
+            }
+        if not returned:
             return {}
         scored = self._judged.scored.get(self._run, {})
         if evidence := scored[shot].evidence:
-            return {"guilty": sorted(back & evidence.shown[rank])}
+            return {"guilty": sorted(returned & evidence.shown[rank])}
         source = scored.get(self._run.records[shot].references[rank].shot)
         if source and source.verdict and subject not in crop_subjects(self._run, shot):
-            return {"guilty": sorted(back & seen_in(source.verdict))}
+            return {"guilty": sorted(returned & seen_in(source.verdict))}
         return {"is_unjudged": True}
 
     def _revisit(self, shot: int) -> dict[str, Any] | None:
@@ -183,7 +204,7 @@ class _Takes:
         return next((entry["values"] for entry in entries if entry), None)
 
 
-def _digests(record: ShotRecord) -> list[str]:
+def _reference_hashes(record: ShotRecord) -> list[str]:
     return [record.sha256[reference.image] for reference in record.references]
 
 

@@ -15,15 +15,15 @@ from analysis.judges.verdicts import verdict_path
 from analysis.pairing.paired import Paired
 from analysis.rates.scored import scored_runs
 from analysis.report.data import data_scripts
-from analysis.report.overview import opening, what_was_run
+from analysis.report.overview import headline_section, study_overview
 from analysis.report.revisits import revisit_sections
 from analysis.report.shots import Judged
-from analysis.report.words import explained, meanings_in
+from analysis.report.words import add_definitions, glossary_for
 from analysis.results import Analysis
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.causes import effect_tables, share_tables
 from analysis.tables.cells import cell_text
-from analysis.tables.enough import what_is_enough
+from analysis.tables.enough import summarise_sweep
 from analysis.tables.layout import Table, notes, own_notes
 from memreel.common.errors import MemreelError
 from testbed.branches.branch import find_branches
@@ -34,12 +34,12 @@ from testbed.store.find import Found
 from testbed.store.run import check_inside
 
 _ASSETS = Path(__file__).parent
-#: In the order in which they need one another.
+#: In dependency order.
 _SCRIPTS = (
     "dom", "loading", "address", "place", "rates", "symbols", "findings", "tables", "plots",
     "judging", "takes", "shots", "entity", "controls", "main",
 )  # fmt: skip
-#: By this, a report of the first release is known.
+#: Identifies a report that the first release wrote.
 _FIRST_RELEASES_SCRIPT = "viewer.js"
 #: The page itself shows these, metric by metric.
 _NOT_REPEATED = ("evidence", "identity", "quality", "revisits", "measures")
@@ -60,10 +60,10 @@ class Contents:
 
 
 def write_report(contents: Contents, site: Path, study: Path) -> Path:
-    is_builtin = has_outputs(site) or (site / _FIRST_RELEASES_SCRIPT).exists()
-    if any(site.glob("[!.]*")) and not is_builtin:
+    is_report = has_outputs(site) or (site / _FIRST_RELEASES_SCRIPT).exists()
+    if any(site.glob("[!.]*")) and not is_report:
         raise MemreelError(f"{site} holds other files. Choose another --out.")
-    runs, results, judged = contents.found.runs, contents.results, _judged(contents)
+    runs, results, judged = contents.found.runs, contents.results, _load_judged(contents)
     figures = figure_files(results.at_its_best(), "svg") if results else {}
     files: dict[str, bytes | str] = {f"figures/{name}": svg for name, svg in figures.items()}
     files |= data_scripts(runs, judged, results, site)
@@ -75,37 +75,37 @@ def write_report(contents: Contents, site: Path, study: Path) -> Path:
     files["index.html"] = environment.get_template("page.html").render(
         title=study.resolve().name,
         cell_text=cell_text,
-        facts=what_was_run(runs, contents.label, results) if runs else {},
+        facts=study_overview(runs, contents.label, results) if runs else {},
         notices=contents.notices,
         notes=[n for n in notes(results, list(results.conditions)) if n[0] not in "+†"]
         if results
         else [],
-        opening=opening(results) if results else None,
-        enough=_enough(results) if results else [],
+        opening=headline_section(results) if results else None,
+        enough=_sweep_summary(results) if results else [],
         side_tables=_side_tables(results) if results else {},
-        causes={h: explained(t, results) for h, t in _cause_tables(contents, judged).items()},
+        causes={h: add_definitions(t, results) for h, t in _cause_tables(contents, judged).items()},
         revisits=revisit_sections(contents.revisits, site, contents.revisit_baseline),
         figures=list(figures),
         scripts=assets[1:],
     )
-    _put_in_place(site, {site / name: content for name, content in files.items()})
+    _publish_site(site, {site / name: content for name, content in files.items()})
     return site / "index.html"
 
 
-def _enough(results: Analysis) -> list[str]:
-    sentences = what_is_enough(results)
-    return [*sentences, *meanings_in(*sentences)]
+def _sweep_summary(results: Analysis) -> list[str]:
+    sentences = summarise_sweep(results)
+    return [*sentences, *glossary_for(*sentences)]
 
 
 def _side_tables(results: Analysis) -> dict[str, Table]:
     return {
-        SIDE_TABLES[name].heading: explained(own_notes(table, results), results)
+        SIDE_TABLES[name].heading: add_definitions(own_notes(table, results), results)
         for name, table in side_tables_of(results).items()
         if name not in _NOT_REPEATED
     }
 
 
-def _put_in_place(site: Path, outputs: dict[Path, bytes | str]) -> None:
+def _publish_site(site: Path, outputs: dict[Path, bytes | str]) -> None:
     folders = [site, site / "data", site / "figures", site / "scripts"]
     for folder in folders:
         check_inside(site, folder)
@@ -117,19 +117,23 @@ def _put_in_place(site: Path, outputs: dict[Path, bytes | str]) -> None:
                 leftover.unlink()
 
 
-def _judged(contents: Contents) -> Judged:
+def _load_judged(contents: Contents) -> Judged:
     runs, label, counted = contents.found.runs, contents.label, contents.counted
-    branches = {run: found for run in runs if (found := find_branches(run))}
+    branches = {run: children for run in runs if (children := find_branches(run))}
     shots = {}
     if counted:
         shots = {
-            run: counted.shots[n][c] for n, by in counted.runs.items() for c, run in by.items()
+            run: counted.shots[n][c]
+            for n, cells in counted.runs.items()
+            for c, run in cells.items()
         }
     if label is None:
         return Judged(None, branches, counted=shots)
-    whole = {run: own for run, own in shots.items() if len(own) == len(run.records)}
-    rest = [run for run in (*runs, *itertools.chain(*branches.values())) if run not in whole]
-    scored = {**scored_runs(rest, label), **whole}
+    complete = {
+        run: run_shots for run, run_shots in shots.items() if len(run_shots) == len(run.records)
+    }
+    rest = [run for run in (*runs, *itertools.chain(*branches.values())) if run not in complete]
+    scored = {**scored_runs(rest, label), **complete}
     causes = {}
     if any(verdict_path(run, label, of_stages=True).exists() for run in runs):
         staged = filter(has_stages, runs)

@@ -1,4 +1,4 @@
-"""The report's words of art, which it explains where it uses them."""
+"""The glossary of terms that the report explains where it uses them."""
 
 import re
 from dataclasses import replace
@@ -7,7 +7,7 @@ from analysis.results import Analysis
 from analysis.revisit.definitions import definition
 from analysis.tables.layout import Table
 
-_MEANINGS = {
+_GLOSSARY = {
     "required": "Required are those that the story's gold puts in the shot.",
     "forbidden": "Forbidden are those that have left the story, and look-alikes that are not cast.",
     "decoy": "A decoy is an entity that the judge is asked about, though it has no part there.",
@@ -23,19 +23,23 @@ _MEANINGS = {
 }
 
 
-def meanings_in(*texts: str) -> list[str]:
+def glossary_for(*texts: str) -> list[str]:
     text = " ".join(texts).lower()
-    return [meaning for word, meaning in _MEANINGS.items() if re.search(rf"(?<!\w){word}", text)]
+    return [meaning for word, meaning in _GLOSSARY.items() if re.search(rf"(?<!\w){word}", text)]
 
 
-def explained(table: Table, results: Analysis | None = None) -> Table:
+def add_definitions(table: Table, results: Analysis | None = None) -> Table:
     """Add a note on each metric and technical word that the table names."""
     titles = [*table.header, *(label for group in table.groups for label, _ in group)]
     names = dict.fromkeys(title.lstrip("Δ ") for title in titles)
-    known = {m.label: m for m in map(results.metric, results.metrics)} if results else {}
-    metrics = {name: known.get(name) or definition(name) for name in names}
-    said = [f"{name}: {m.definition}." for name, m in metrics.items() if m and m.definition]
+    by_label = {m.label: m for m in map(results.metric, results.metrics)} if results else {}
+    metrics = {name: by_label.get(name) or definition(name) for name in names}
+    definitions = [f"{name}: {m.definition}." for name, m in metrics.items() if m and m.definition]
     return replace(
         table,
-        notes=[*table.notes, *said, *meanings_in(table.heading, *titles, *table.notes, *said)],
+        notes=[
+            *table.notes,
+            *definitions,
+            *glossary_for(table.heading, *titles, *table.notes, *definitions),
+        ],
     )

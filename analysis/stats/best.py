@@ -14,19 +14,19 @@ def ranked(rates: Rates, is_higher_better: bool = True) -> list[str]:
     return sorted(names, key=lambda name: rates[name].value, reverse=is_higher_better)
 
 
-def shared_level(comparisons: int) -> float:
-    """Return the two-sided level of one-sided tests that err in ALPHA of studies between them."""
+def bonferroni_level(comparisons: int) -> float:
+    """Return the two-sided level that gives one-sided tests a family-wise error of ALPHA."""
     return 2 * ALPHA / max(1, comparisons)
 
 
 def best_set(rates: Rates, is_higher_better: bool = True) -> list[str]:
-    """Return the conditions that hold the truly best in 95% of studies.
+    """Return a 95% confidence set for the best condition.
 
     This is Hsu's comparison with the best. A condition drops out if any other beats it in a paired
     one-sided test, at a level that is divided among the others.
     """
     order = ranked(rates, is_higher_better)
-    level = shared_level(len(order) - 1)
+    level = bonferroni_level(len(order) - 1)
 
     def is_beaten(name: str) -> bool:
         gaps = (rates[other] - rates[name] for other in order[: order.index(name)])
@@ -36,7 +36,7 @@ def best_set(rates: Rates, is_higher_better: bool = True) -> list[str]:
 
 
 def enough_set(rates: Rates, effect: float, is_higher_better: bool = True) -> list[str]:
-    """Return the conditions that are shown to be within `effect` of the truly best.
+    """Return the conditions that are shown to be within `effect` of the true best.
 
     Any other may be the best, so each must be non-inferior to all others. Holm's step-down keeps
     the chance of admitting any that is further behind to 5%.
@@ -47,11 +47,11 @@ def enough_set(rates: Rates, effect: float, is_higher_better: bool = True) -> li
         gaps = (rates[other] - rates[name] for other in order if other != name)
         return all(sign * gap.value + gap.half_width(level) <= effect for gap in gaps)
 
-    left = order
-    while left:
+    remaining = order
+    while remaining:
         # The best is never behind. At least 2, so that a 95% interval never contradicts this.
-        level = shared_level(max(2, min(len(left), len(order) - 1)))
-        left, before = [name for name in left if not is_within(name, level)], left
-        if left == before:
+        level = bonferroni_level(max(2, min(len(remaining), len(order) - 1)))
+        remaining, before = [name for name in remaining if not is_within(name, level)], remaining
+        if remaining == before:
             break
-    return [name for name in rates if name in order and name not in left]
+    return [name for name in rates if name in order and name not in remaining]

@@ -16,7 +16,7 @@ from analysis.rates.metrics import AVOIDANCE
 
 SEED = 20260925
 DRAWS = 2000
-_BLOCK_CELLS, _KEPT_CELLS = 2**18, 2**21
+_BLOCK_CELLS, _MAX_CACHED_CELLS = 2**18, 2**21
 
 Floats = NDArray[np.float64]
 #: One condition's counts, by story and seed.
@@ -31,11 +31,11 @@ def story_draws(stories: int, draws: int, block: int) -> Iterator[NDArray[np.int
     `choice` takes the top bits of the next 32-bit word, and tries again if they are too large.
     Doing that on many words at once gives the same positions without a Python loop.
     """
-    generator, picks = random.Random(SEED), np.empty(0, np.int64)
+    rng, picks = random.Random(SEED), np.empty(0, np.int64)
     for start in range(0, draws, block):
         needed = stories * min(block, draws - start)
         while len(picks) < needed:
-            words = np.frombuffer(generator.randbytes(4 * (2 * (needed - len(picks)) + 64)), "<u4")
+            words = np.frombuffer(rng.randbytes(4 * (2 * (needed - len(picks)) + 64)), "<u4")
             candidates = words >> (32 - stories.bit_length())
             picks = np.concatenate([picks, candidates[candidates < stories]])
         yield picks[:needed].reshape(-1, stories)
@@ -46,14 +46,16 @@ def weight_blocks(design: Design, draws: int) -> Iterator[Floats]:
     """Yield how often each (story, seed) counts in each draw, a block of draws at a time."""
     stories = len(design)
     # Each time a story is drawn, its seeds are drawn afresh, from a generator of their own.
-    of_seeds = {i: np.random.default_rng([SEED, i]) for i in range(stories) if design[i] > 1}
+    seed_rngs = {i: np.random.default_rng([SEED, i]) for i in range(stories) if design[i] > 1}
     for picks in story_draws(stories, draws, max(1, _BLOCK_CELLS // sum(design))):
-        places = picks + stories * np.arange(len(picks))[:, None]
-        times = np.bincount(places.ravel(), minlength=places.size).reshape(places.shape)
+        flat_indices = picks + stories * np.arange(len(picks))[:, None]
+        multiplicity = np.bincount(flat_indices.ravel(), minlength=flat_indices.size).reshape(
+            flat_indices.shape
+        )
         columns = [
-            of_seeds[index].multinomial(times[:, index] * seeds, np.full(seeds, 1 / seeds))
+            seed_rngs[index].multinomial(multiplicity[:, index] * seeds, np.full(seeds, 1 / seeds))
             if seeds > 1
-            else times[:, index, None]
+            else multiplicity[:, index, None]
             for index, seeds in enumerate(design)
         ]
         yield np.hstack(columns).astype(np.float64)
@@ -66,7 +68,7 @@ def _few_weights(design: Design, draws: int) -> Floats:
 
 def drawn_sums(table: Floats, design: Design, draws: int) -> Floats:
     """Sum `table`, whose last axis runs over stories and seeds, in each draw."""
-    if sum(design) * draws <= _KEPT_CELLS:
+    if sum(design) * draws <= _MAX_CACHED_CELLS:
         return table @ _few_weights(design, draws).T
     return np.concatenate([table @ block.T for block in weight_blocks(design, draws)], axis=-1)
 
@@ -83,11 +85,11 @@ def table_of(cells: Cells, metrics: Sequence[str]) -> Floats:
 
 
 def rate(metric: str, sums: Floats) -> Floats:
-    """Work out a rate from sums of hits and totals, or NaN where there is no case."""
+    """Compute a rate from sums of hits and totals, or NaN where there is no case."""
     hits, total = sums
     with np.errstate(invalid="ignore", divide="ignore"):
-        found: Floats = 1 - (total - hits) / total if metric in AVOIDANCE else hits / total
-    return np.where(total > 0, found, np.nan)
+        value: Floats = 1 - (total - hits) / total if metric in AVOIDANCE else hits / total
+    return np.where(total > 0, value, np.nan)
 
 
 def percentiles(draws: Floats) -> tuple[float, float] | tuple[None, None]:
@@ -99,6 +101,6 @@ def percentiles(draws: Floats) -> tuple[float, float] | tuple[None, None]:
 
 
 def rounded(value: float | None, digits: int = 12) -> float | None:
-    """Round a value, by default only its floating-point noise. Tables round as they print."""
+    """Round a value. The default only removes floating-point noise; tables round further."""
     # Adding 0.0 turns -0.0 into 0.0.
     return None if value is None or np.isnan(value) else round(float(value), digits) + 0.0

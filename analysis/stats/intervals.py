@@ -14,24 +14,24 @@ from analysis.stats import bootstrap
 from analysis.stats.bootstrap import Cells, Design, Floats, rounded
 
 ALPHA = 0.05
-#: Of an interval's width over the jackknife's, which few or unequal stories would else raise far.
-_MOST_WIDENING = 1.14
+#: Caps an interval's width relative to the jackknife's. Few or unequal stories would inflate it.
+_MAX_WIDENING = 1.14
 
 Bounds = dict[str, float | None]
 
 
 @dataclass(frozen=True)
 class Resampled:
-    """A statistic in the study, in each draw of stories, and without each story in turn."""
+    """A statistic's point estimate, bootstrap draws and leave-one-story-out values."""
 
     value: float
     draws: Floats
     left_out: Floats
-    #: In each story.
+    #: The number of cases in each story.
     cases: Floats
-    #: The least and the most that it can be.
+    #: The statistic's possible range.
     limits: tuple[float, float] = (-math.inf, math.inf)
-    #: The part of its cases that somebody looked at.
+    #: The fraction of its cases that were labelled.
     labelled: float = 1
 
     def __sub__(self, other: "Resampled") -> "Resampled":
@@ -46,7 +46,7 @@ class Resampled:
 
     @property
     def stories(self) -> int:
-        """Only those that have a case say anything."""
+        """The number of stories with at least one case."""
         return int(np.count_nonzero(self.cases))
 
     @cached_property
@@ -56,32 +56,34 @@ class Resampled:
 
     @cached_property
     def error(self) -> float:
-        """The spread of the draws, scaled for their few stories, and at least the jackknife's."""
+        """The bootstrap standard error, with Bessel's correction and at least the jackknife's."""
         stories, defined = self.stories, self.draws[~np.isnan(self.draws)]
         if stories < 2 or len(defined) < 2:
             return math.nan
-        drawn = math.sqrt(defined.var() * stories / (stories - 1))
-        return float(np.fmax(drawn, self.jackknife_error))
+        bootstrap_error = math.sqrt(defined.var() * stories / (stories - 1))
+        return float(np.fmax(bootstrap_error, self.jackknife_error))
 
     def quantile(self, alpha: float) -> float:
-        """Return Student's t, counting fewer stories where a few hold most of the cases."""
-        as_if_equal = self.cases.sum() ** 2 / (self.cases**2).sum()
-        plain, strict = special.stdtrit([self.stories - 1, max(1, as_if_equal - 1)], 1 - alpha / 2)
-        room = self.jackknife_error / self.error if self.error > 1e-12 else 1
-        return float(np.fmin(strict, _MOST_WIDENING * plain * room))
+        """Return Student's t quantile, with fewer degrees of freedom if story sizes are unequal."""
+        effective_stories = self.cases.sum() ** 2 / (self.cases**2).sum()
+        t_nominal, t_effective = special.stdtrit(
+            [self.stories - 1, max(1, effective_stories - 1)], 1 - alpha / 2
+        )
+        error_ratio = self.jackknife_error / self.error if self.error > 1e-12 else 1
+        return float(np.fmin(t_effective, _MAX_WIDENING * t_nominal * error_ratio))
 
     def half_width(self, alpha: float) -> float:
-        """Return half the interval's width, or NaN where nothing tells how far off it may be."""
+        """Return the interval's half-width, or NaN if the error cannot be estimated."""
         if math.isnan(error := self.error):
             return math.nan
         half = self.quantile(alpha) * error
         if math.isinf(self.limits[1]):
             return half if half > 1e-12 else math.nan
-        # Stories may agree by chance. What was never seen can be as common as 3 in all the cases,
-        # and the cases that make up a difference vary as a count does.
+        # Stories may agree by chance, so apply two floors: the rule of three for events that were
+        # never observed, and the binomial error of the cases that make up the difference.
         cases, size = self.cases.sum() * self.labelled, min(1, abs(self.value))
-        counting = special.ndtri(1 - alpha / 2) * math.sqrt(size * (1 - size) / cases)
-        return float(max(half, -math.log(alpha) / cases, counting))
+        binomial = special.ndtri(1 - alpha / 2) * math.sqrt(size * (1 - size) / cases)
+        return float(max(half, -math.log(alpha) / cases, binomial))
 
 
 @dataclass(frozen=True)
@@ -93,125 +95,129 @@ class Resampler:
 
     def rates(self, cells: Cells, metrics: Sequence[str]) -> dict[str, Resampled]:
         """Return each metric's rate, pooled over stories and seeds."""
-        parts, counted = self._parts(cells, metrics)
-        table, design = bootstrap.table_of(cells, counted), bootstrap.design_of(cells)
-        sums = dict(zip(counted, self._sums(table, design), strict=True))
-        by_story = dict(zip(counted, _by_story(table, design), strict=True))
-        found = {}
-        for metric, own in parts.items():
-            values = self._rate(own, sums)
-            limits = (0, 1) if self._is_share(own[0], by_story[own[0]]) else (-math.inf, math.inf)
-            found[metric] = self._resampled(values, by_story[own[0]][1], limits)
-        return found
+        parts, all_keys = self._count_keys(cells, metrics)
+        table, design = bootstrap.table_of(cells, all_keys), bootstrap.design_of(cells)
+        sums = dict(zip(all_keys, self._resample_sums(table, design), strict=True))
+        by_story = dict(zip(all_keys, _sum_by_story(table, design), strict=True))
+        rates = {}
+        for metric, keys in parts.items():
+            values = self._rate(keys, sums)
+            limits = (0, 1) if self._is_share(keys[0], by_story[keys[0]]) else (-math.inf, math.inf)
+            rates[metric] = self._split_values(values, by_story[keys[0]][1], limits)
+        return rates
 
     def drawn_rates(
         self, counts: Mapping[str, Cells], metrics: Sequence[str]
     ) -> Iterator[dict[str, dict[str, Floats]]]:
         """Yield every condition's rates in the paper's draws, a block of draws at a time."""
-        parts = {name: self._parts(cells, metrics) for name, cells in counts.items()}
+        parts = {name: self._count_keys(cells, metrics) for name, cells in counts.items()}
         tables = {name: bootstrap.table_of(counts[name], parts[name][1]) for name in counts}
         design = bootstrap.design_of(next(iter(counts.values())))
         for block in bootstrap.weight_blocks(design, self.draws):
-            found = {}
-            for name, (made_of, counted) in parts.items():
+            rates = {}
+            for name, (by_metric, all_keys) in parts.items():
                 drawn = (tables[name].reshape(-1, sum(design)) @ block.T).reshape(-1, 2, len(block))
-                sums = dict(zip(counted, drawn, strict=True))
-                found[name] = {metric: self._rate(own, sums) for metric, own in made_of.items()}
-            yield found
+                sums = dict(zip(all_keys, drawn, strict=True))
+                rates[name] = {metric: self._rate(keys, sums) for metric, keys in by_metric.items()}
+            yield rates
 
     def statistic(
-        self, of_sums: Callable[[Floats], Floats], table: Floats, limits: tuple[float, float]
+        self, from_sums: Callable[[Floats], Floats], table: Floats, limits: tuple[float, float]
     ) -> Resampled:
         """Resample a statistic. `table` has a column per story, and the cases as its first row."""
-        values = of_sums(self._sums(table, (1,) * table.shape[1]))
-        return self._resampled(values, table[0], limits)
+        values = from_sums(self._resample_sums(table, (1,) * table.shape[1]))
+        return self._split_values(values, table[0], limits)
 
-    def difference(self, found: Resampled, alpha: float = ALPHA) -> Bounds:
+    def difference(self, estimate: Resampled, alpha: float = ALPHA) -> Bounds:
         """Return `{diff, lo, hi}`. One story has no interval."""
         low, high = None, None
-        if self.protocol == PAPER and found.stories > 1:
-            low, high = bootstrap.percentiles(found.draws)
+        if self.protocol == PAPER and estimate.stories > 1:
+            low, high = bootstrap.percentiles(estimate.draws)
         elif self.protocol != PAPER:
-            half = found.half_width(alpha)
-            low, high = np.clip([found.value - half, found.value + half], *found.limits)
-        value = float(np.clip(found.value, *found.limits))
+            half = estimate.half_width(alpha)
+            low, high = np.clip([estimate.value - half, estimate.value + half], *estimate.limits)
+        value = float(np.clip(estimate.value, *estimate.limits))
         return {"diff": rounded(value), "lo": rounded(low), "hi": rounded(high)}
 
-    def interval(self, found: Resampled) -> Bounds:
-        """Return a rate's `{lo, hi}`. A share's is Wilson's, which leans away from 0 and 1."""
-        if self.protocol == PAPER or found.limits != (0, 1) or math.isnan(found.error):
-            bounds = self.difference(found)
+    def interval(self, estimate: Resampled) -> Bounds:
+        """Return a rate's `{lo, hi}`. Shares use Wilson's interval, which suits 0 and 1."""
+        if self.protocol == PAPER or estimate.limits != (0, 1) or math.isnan(estimate.error):
+            bounds = self.difference(estimate)
             return {"lo": bounds["lo"], "hi": bounds["hi"]}
-        share, cases = min(1, max(0, found.value)), found.cases.sum()
-        # The number of independent cases that would vary as much.
-        if found.error > 1e-12 and 0 < share < 1:
-            cases = min(cases, share * (1 - share) / found.error**2)
+        share, cases = min(1, max(0, estimate.value)), estimate.cases.sum()
+        # Effective sample size: the number of independent cases with the same variance.
+        if estimate.error > 1e-12 and 0 < share < 1:
+            cases = min(cases, share * (1 - share) / estimate.error**2)
         else:
-            cases *= found.labelled
-        pull = found.quantile(ALPHA) ** 2 / cases
-        middle = (share + pull / 2) / (1 + pull)
-        half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-        # An error of the judge that no label met can be as common as 3 in the labelled cases.
-        unseen = (found.labelled < 1) * -math.log(ALPHA) / (found.cases.sum() * found.labelled)
-        low, high = min(middle - half, share - unseen), max(middle + half, share + unseen)
+            cases *= estimate.labelled
+        shrinkage = estimate.quantile(ALPHA) ** 2 / cases
+        centre = (share + shrinkage / 2) / (1 + shrinkage)
+        half = math.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4) / (1 + shrinkage)
+        # Rule of three, for judge errors that the labelled sample happened to miss.
+        unseen = (
+            (estimate.labelled < 1) * -math.log(ALPHA) / (estimate.cases.sum() * estimate.labelled)
+        )
+        low, high = min(centre - half, share - unseen), max(centre + half, share + unseen)
         return {"lo": rounded(max(0, low)), "hi": rounded(min(1, high))}
 
     def contrast(self, cells: Cells, baseline: Cells, metrics: Sequence[str]) -> dict[str, Bounds]:
         """Return paired differences, with the two rates behind each as `a` and `b`."""
-        ours, theirs = self.rates(cells, metrics), self.rates(baseline, metrics)
+        rates, base_rates = self.rates(cells, metrics), self.rates(baseline, metrics)
         return {
-            metric: self.difference(ours[metric] - theirs[metric])
-            | {"a": rounded(ours[metric].value), "b": rounded(theirs[metric].value)}
+            metric: self.difference(rates[metric] - base_rates[metric])
+            | {"a": rounded(rates[metric].value), "b": rounded(base_rates[metric].value)}
             for metric in metrics
         }
 
-    def _parts(
+    def _count_keys(
         self, cells: Cells, metrics: Sequence[str]
     ) -> tuple[dict[str, tuple[str, ...]], list[str]]:
-        """Return the counts that each metric is made of, and a list of them all."""
-        known = {key for seeds in cells.values() for cell in seeds.values() for key in cell}
+        """Return the count keys behind each metric, and a list of all those keys."""
+        available = {key for seeds in cells.values() for cell in seeds.values() for key in cell}
         parts: dict[str, tuple[str, ...]] = {}
         for metric in metrics:
-            made_of = harmonic_parts(metric, self.protocol)
-            # A counts file may give an F1 without what it is made of.
-            parts[metric] = made_of if made_of and made_of[0] in known else (metric,)
-        return parts, list(dict.fromkeys(part for own in parts.values() for part in own))
+            components = harmonic_parts(metric, self.protocol)
+            # A counts file may give an F1 without its recall and precision.
+            parts[metric] = components if components and components[0] in available else (metric,)
+        return parts, list(dict.fromkeys(part for keys in parts.values() for part in keys))
 
     def _rate(self, parts: Sequence[str], sums: Mapping[str, Floats]) -> Floats:
         rates = [bootstrap.rate(part, sums[part]) for part in parts]
         return _harmonic_mean(rates[0], rates[1], self.protocol) if parts[1:] else rates[0]
 
-    def _sums(self, table: Floats, design: Design) -> Floats:
-        """Stack the study's sums, each draw's, and those without each story, on the last axis."""
-        by_story, whole = _by_story(table, design), table.sum(axis=-1, keepdims=True)
-        # A story's seeds vary within it, so drawing them too would count that twice.
+    def _resample_sums(self, table: Floats, design: Design) -> Floats:
+        """Stack the full-sample, bootstrap and leave-one-story-out sums on the last axis."""
+        by_story, total = _sum_by_story(table, design), table.sum(axis=-1, keepdims=True)
+        # Between-story variance includes seed variance, so resampling seeds would count it twice.
         drawn = (table, design) if self.protocol == PAPER else (by_story, (1,) * len(design))
         draws = bootstrap.drawn_sums(*drawn, self.draws)
-        return np.concatenate([whole, draws, whole - by_story], axis=-1)
+        return np.concatenate([total, draws, total - by_story], axis=-1)
 
-    def _resampled(self, values: Floats, cases: Floats, limits: tuple[float, float]) -> Resampled:
+    def _split_values(
+        self, values: Floats, cases: Floats, limits: tuple[float, float]
+    ) -> Resampled:
         end = 1 + self.draws
         return Resampled(float(values[0]), values[1:end], values[end:], cases, limits)
 
     def _is_share(self, metric: str, by_story: Floats) -> bool:
         """Return whether a metric is declared a share, or is undeclared and counts cases."""
-        known = self.definitions.get(metric) or declared(metric.partition("/")[0])
+        definition = self.definitions.get(metric) or declared(metric.partition("/")[0])
         hits, totals = by_story
         is_count = np.all((hits % 1 == 0) & (hits >= 0) & (hits <= totals))
-        return known.is_share or (known.label == known.key and bool(is_count))
+        return definition.is_share or (definition.label == definition.key and bool(is_count))
 
 
-def p_value(found: Resampled) -> float:
-    """Find the smallest level at which the interval leaves out 0, to within 0.1% of itself."""
+def p_value(estimate: Resampled) -> float:
+    """Find the smallest level at which the interval excludes 0, to a relative error of 0.1%."""
     low, high = math.log(1e-12), 0.0
     for _ in range(16):
         middle = (low + high) / 2
-        is_clear = found.half_width(math.exp(middle)) < abs(found.value)
-        low, high = (low, middle) if is_clear else (middle, high)
+        excludes_zero = estimate.half_width(math.exp(middle)) < abs(estimate.value)
+        low, high = (low, middle) if excludes_zero else (middle, high)
     return math.exp(high)
 
 
-def _by_story(table: Floats, design: Design) -> Floats:
+def _sum_by_story(table: Floats, design: Design) -> Floats:
     starts: NDArray[np.int64] = np.cumsum([0, *design[:-1]])
     return np.add.reduceat(table, starts, axis=-1)
 
@@ -219,5 +225,5 @@ def _by_story(table: Floats, design: Design) -> Floats:
 def _harmonic_mean(recall: Floats, precision: Floats, protocol: str) -> Floats:
     both = recall + precision
     mean: Floats = 2 * recall * precision / np.where(both == 0, 1, both)
-    # Without any recall it is 0, also where nothing was chosen that could have a precision.
+    # Zero recall gives 0, even if nothing was selected and precision is undefined.
     return mean if protocol == PAPER else np.where(recall == 0, 0, mean)

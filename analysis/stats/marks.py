@@ -1,4 +1,4 @@
-"""Which differences earn a mark: by their interval, and after Holm's correction."""
+"""Significance marks for differences: from their interval, and after Holm's correction."""
 
 import math
 from collections.abc import Hashable, Mapping
@@ -9,7 +9,7 @@ import numpy as np
 from analysis.stats.bootstrap import Floats
 from analysis.stats.intervals import ALPHA
 
-#: With fewer stories, the paper's percentile interval covers too little to earn a mark.
+#: With fewer stories, the paper's percentile interval undercovers, so no marks are given.
 FEWEST_FOR_THE_PAPER = 10
 _DRAWS_BEYOND_THRESHOLD = 10
 
@@ -33,8 +33,8 @@ def tail_counts(draws: Floats) -> list[int]:
     return [int(np.count_nonzero(m)) for m in (draws <= 1e-12, draws >= -1e-12, ~np.isnan(draws))]
 
 
-def tail_share(below: int, above: int, defined: int) -> float:
-    """Return twice the share of draws on the far side of zero, never quite 0."""
+def bootstrap_p_value(below: int, above: int, defined: int) -> float:
+    """Return a two-sided bootstrap p-value, with add-one smoothing so that it is never 0."""
     return min(1.0, float(2 * (min(below, above) + 1) / (defined + 1)))
 
 

@@ -1,4 +1,4 @@
-"""How many stories a study needs, judged from the few that it has."""
+"""Power analysis: how many stories a study needs, estimated from those that it has."""
 
 import math
 
@@ -7,20 +7,20 @@ from scipy import special
 from analysis.stats.intervals import ALPHA, Resampled
 
 POWER = 0.8
-_FEWEST = 3
+_MIN_STORIES = 3
 
 
 def stories_needed(gap: Resampled, effect: float, alpha: float = ALPHA) -> int | None:
-    """Return how many stories like these would detect `effect` four times in five.
+    """Return how many stories like these would detect `effect` with 80% power.
 
-    None where they tell nothing of how stories vary.
+    Returns None if the variance between stories cannot be estimated.
     """
     if math.isnan(gap.half_width(alpha)):
         return None
     stories = len(gap.cases)
     needed = sample_size(gap.error**2 * stories, gap.stories - 1, effect, alpha)
     if math.isfinite(gap.limits[1]):
-        # However well the stories agree, the cases that make up a difference vary as a count does.
+        # Even if the stories agree, the cases that make up a difference have sampling variance.
         cases = gap.cases.sum() * gap.labelled / stories
         needed = max(needed, sample_size(effect / cases, math.inf, effect, alpha))
     return needed
@@ -41,7 +41,7 @@ def sample_size(variance: float, freedom: float, effect: float, alpha: float = A
             distance = special.nctdtrit(freedom, critical, POWER)
         return float(variance * (distance / effect) ** 2)
 
-    size = max(_FEWEST, int(required(10**9)))
+    size = max(_MIN_STORIES, int(required(10**9)))
     while size < required(size):
         size += 1
     return size

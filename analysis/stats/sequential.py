@@ -1,4 +1,4 @@
-"""Looking at a study as it grows, without raising its rate of false positives."""
+"""Group sequential testing: interim looks at a growing study, at a fixed false positive rate."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,22 +14,25 @@ from analysis.stats.intervals import ALPHA, Resampler
 from stories.readers.load import shuffled
 
 _NODES = 200
-#: That have a case, for a look to decide anything.
-_FEWEST_STORIES = 3
+#: A look needs this many stories with at least one case to decide anything.
+_MIN_STORIES = 3
 
 
 @cache
 def pocock_level(looks: tuple[int, ...]) -> float:
-    """Find the one level at which testing at every look errs in ALPHA of all studies."""
+    """Find Pocock's constant per-look level, which gives an overall error rate of ALPHA."""
     nodes, weights = np.polynomial.legendre.leggauss(_NODES)
 
     def chance_of_crossing(z: float) -> float:
         # The density of a random walk that has stayed within the bounds, carried look by look.
-        places, mass = np.zeros(1), np.ones(1)
+        positions, mass = np.zeros(1), np.ones(1)
         for stories, step in zip(looks, np.diff([0, *looks]), strict=True):
             bound = z * np.sqrt(stories)
-            moves = np.exp(-((nodes[:, None] * bound - places) ** 2) / (2 * step))
-            places, mass = nodes * bound, moves @ mass * weights * bound / np.sqrt(2 * np.pi * step)
+            kernel = np.exp(-((nodes[:, None] * bound - positions) ** 2) / (2 * step))
+            positions, mass = (
+                nodes * bound,
+                kernel @ mass * weights * bound / np.sqrt(2 * np.pi * step),
+            )
         return float(1 - mass.sum())
 
     return float(2 * special.ndtr(-optimize.brentq(lambda z: chance_of_crossing(z) - ALPHA, 1, 5)))
@@ -46,26 +49,26 @@ def sequential(
     """Take every look that the stories allow, up to the first at which the rule stops."""
     order, level = shuffled(cells), pocock_level(tuple(looks))
     taken: list[dict[str, Any]] = []
-    is_clear = is_too_few = False
+    differs = is_too_few = False
     # The percentile interval does not hold its level, under any protocol.
     resampler = replace(resampler, protocol=MEMREEL)
     for stories in (count for count in looks if count <= len(order)):
-        ours, theirs = (
+        rate, base_rate = (
             resampler.rates({story: arm[story] for story in order[:stories]}, [metric])[metric]
             for arm in (cells, baseline)
         )
-        found = resampler.difference(gap := replace(ours - theirs, labelled=labelled), level)
-        if is_too_few := found["lo"] is None or gap.stories < _FEWEST_STORIES:
-            found |= {"lo": None, "hi": None}
-        taken.append({"stories": stories, **found})
-        if is_clear := (found["lo"] or 0) > 0 or (found["hi"] or 0) < 0:
+        bounds = resampler.difference(gap := replace(rate - base_rate, labelled=labelled), level)
+        if is_too_few := bounds["lo"] is None or gap.stories < _MIN_STORIES:
+            bounds |= {"lo": None, "hi": None}
+        taken.append({"stories": stories, **bounds})
+        if differs := (bounds["lo"] or 0) > 0 or (bounds["hi"] or 0) < 0:
             break
     return {
         "metric": metric,
         "looks": list(looks),
         "level": level,
         "taken": taken,
-        "differs": is_clear,
+        "differs": differs,
         "too_few_cases": is_too_few,
-        "decision": "stop" if is_clear or len(taken) == len(looks) else "continue",
+        "decision": "stop" if differs or len(taken) == len(looks) else "continue",
     }

@@ -17,10 +17,10 @@ from analysis.rates.metrics import (
     PAPER,
     REFERENCE_HEADLINE,
     declared,
-    in_order,
+    sort_metrics,
 )
 from analysis.stats import estimates, marks, power
-from analysis.stats.best import best_set, enough_set, ranked, shared_level
+from analysis.stats.best import best_set, bonferroni_level, enough_set, ranked
 from analysis.stats.bootstrap import rounded
 from analysis.stats.intervals import ALPHA, Bounds, Resampled, Resampler, p_value
 
@@ -31,15 +31,18 @@ Contrast = tuple[str, str]
 
 def metrics_in(counts: StudyCounts) -> list[str]:
     cells = (cell for c in counts.values() for seeds in c.values() for cell in seeds.values())
-    found = {metric for cell in cells for metric in cell}
+    keys = {metric for cell in cells for metric in cell}
     # A headline rate without any case is shown as missing, not left out.
-    found |= {*HEADLINE} if "recall_character" in found or "recall_prop" in found else set()
-    return in_order(found | ({"f1"} if {"recall", "precision"} <= found else set()))
+    if "recall_character" in keys or "recall_prop" in keys:
+        keys |= {*HEADLINE}
+    if {"recall", "precision"} <= keys:
+        keys.add("f1")
+    return sort_metrics(keys)
 
 
 def headline_of(metrics: Sequence[str]) -> list[str]:
     for group in (HEADLINE, REFERENCE_HEADLINE, LOOP_HEADLINE, MEMOBENCH_HEADLINE):
-        # After an @ stands the model that a revisit metric was taken with.
+        # A revisit metric's key may end in @<the model that computed it>.
         if present := [m for name in group for m in metrics if m.partition("@")[0] == name]:
             return present
     return list(metrics[:3])
@@ -75,26 +78,28 @@ class Comparison:
     def summary(self, with_holm: bool = False) -> dict[str, Any]:
         resampler = self._resampler
         diff = {
-            n: {m: resampler.difference(gap) for m, gap in by.items()}
-            for n, by in self._gaps.items()
+            n: {m: resampler.difference(gap) for m, gap in by_metric.items()}
+            for n, by_metric in self._gaps.items()
         }
         family, adjusted = self._holm() if with_holm else ({}, {})
         return {
             "point": {
-                name: {m: rounded(np.clip(rate.value, *rate.limits)) for m, rate in by.items()}
-                for name, by in self._rates.items()
+                name: {
+                    m: rounded(np.clip(rate.value, *rate.limits)) for m, rate in by_metric.items()
+                }
+                for name, by_metric in self._rates.items()
             },
             "interval": {
-                name: {m: resampler.interval(rate) for m, rate in by.items()}
-                for name, by in self._rates.items()
+                name: {m: resampler.interval(rate) for m, rate in by_metric.items()}
+                for name, by_metric in self._rates.items()
             },
             "diff": diff,
             "marks": {
                 name: {
-                    m: _marks(by[m], self._may_mark(gap), adjusted.get((name, m)))
+                    m: _marks(by_metric[m], self._may_mark(gap), adjusted.get((name, m)))
                     for m, gap in self._gaps[name].items()
                 }
-                for name, by in diff.items()
+                for name, by_metric in diff.items()
             },
             **({"holm": family} if with_holm else {}),
         }
@@ -102,25 +107,26 @@ class Comparison:
     def side_results(self, counterparts: Mapping[str, str]) -> dict[str, Any]:
         return {
             "jackknife": {
-                n: {m: _jackknife(gap) for m, gap in by.items()} for n, by in self._gaps.items()
+                n: {m: _jackknife_interval(gap) for m, gap in by_metric.items()}
+                for n, by_metric in self._gaps.items()
             },
-            "wilson": _wilson(self._counts),
+            "wilson": _wilson_intervals(self._counts),
             "diff_of_diffs": {
-                name: self._beyond(name, other) for name, other in counterparts.items()
+                name: self._diff_of_diffs(name, other) for name, other in counterparts.items()
             },
         }
 
     def stories_needed(self, effect: float) -> dict[str, Any]:
         metrics = [*headline_of(self._metrics), *({"stale_look"} & {*self._metrics})]
         needed = {
-            name: {m: power.stories_needed(by[m], effect) for m in metrics}
-            for name, by in self._gaps.items()
+            name: {m: power.stories_needed(by_metric[m], effect) for m in metrics}
+            for name, by_metric in self._gaps.items()
         }
         return {"stories_needed": {"effect": effect, "power": power.POWER, "stories": needed}}
 
-    def against_the_best(self, setups: Sequence[Sequence[str]], effect: float) -> dict[str, Any]:
+    def compare_with_best(self, setups: Sequence[Sequence[str]], effect: float) -> dict[str, Any]:
         """Compare each condition with the best of its setup, in each headline metric."""
-        found: dict[str, dict[str, Any]] = {"best": {}, "enough": {}, "behind": {}}
+        results: dict[str, dict[str, Any]] = {"best": {}, "enough": {}, "behind": {}}
         for metric in headline_of(self._metrics):
             if not (better := (self._resampler.definitions.get(metric) or declared(metric)).better):
                 continue
@@ -130,31 +136,31 @@ class Comparison:
                 rates = {name: self._rates[name][metric] for name in names}
                 best += best_set(rates, is_higher)
                 enough += enough_set(rates, effect, is_higher)
-                behind |= self._behind(rates, effect, is_higher)
+                behind |= self._gaps_to_best(rates, effect, is_higher)
             for key, value in (("best", best), ("enough", enough), ("behind", behind)):
-                found[key][metric] = value
-        return found
+                results[key][metric] = value
+        return results
 
-    def _behind(
+    def _gaps_to_best(
         self, rates: Mapping[str, Resampled], effect: float, is_higher: bool
     ) -> dict[str, Any]:
         """Return each condition's gap to the best, and the stories that would bound it."""
-        order, found = ranked(rates, is_higher), dict[str, dict[str, Any]]()
+        order, behind = ranked(rates, is_higher), dict[str, dict[str, Any]]()
         # The percentile interval would contradict `enough`, which the paper does not have.
         resampler = replace(self._resampler, protocol=MEMREEL)
-        level = shared_level(max(2, len(order) - 1))
+        level = bonferroni_level(max(2, len(order) - 1))
         for name in order:
             gap = rates[order[0]] - rates[name] if is_higher else rates[name] - rates[order[0]]
-            found[name] = {"best": order[0], "diff": 0.0}
+            behind[name] = {"best": order[0], "diff": 0.0}
             if name != order[0]:
                 needed = power.stories_needed(gap, effect, level)
-                found[name] |= resampler.difference(gap) | {"stories_needed": needed}
-        return found
+                behind[name] |= resampler.difference(gap) | {"stories_needed": needed}
+        return behind
 
-    def _beyond(self, name: str, other: str) -> dict[str, Any]:
-        """Work out how much more a memory gains over its baseline than its counterpart does."""
-        ours, theirs = self._gaps[name], self._gaps[other]
-        diff = {m: self._resampler.difference(ours[m] - theirs[m]) for m in ours}
+    def _diff_of_diffs(self, name: str, other: str) -> dict[str, Any]:
+        """Compute how much more a memory gains over its baseline than its counterpart does."""
+        gaps, other_gaps = self._gaps[name], self._gaps[other]
+        diff = {m: self._resampler.difference(gaps[m] - other_gaps[m]) for m in gaps}
         return {"counterpart": other, "diff": diff}
 
     def _may_mark(self, gap: Resampled) -> bool:
@@ -163,26 +169,29 @@ class Comparison:
     def _holm(self) -> tuple[dict[str, Any], dict[Contrast, float]]:
         metrics = [m for m in self._metrics if m in HOLM_FAMILY] or headline_of(self._metrics)
         family = [
-            (n, m) for n, by in self._gaps.items() for m in metrics if not np.isnan(by[m].value)
+            (n, m)
+            for n, by_metric in self._gaps.items()
+            for m in metrics
+            if not np.isnan(by_metric[m].value)
         ]
-        stated = {"metrics": metrics, "contrasts": len(family), "alpha": ALPHA}
+        metadata = {"metrics": metrics, "contrasts": len(family), "alpha": ALPHA}
         stories = len(next(iter(self._counts.values())))
-        is_papers = self._resampler.protocol == PAPER
-        if not family or stories < (marks.FEWEST_FOR_THE_PAPER if is_papers else 2):
+        is_paper = self._resampler.protocol == PAPER
+        if not family or stories < (marks.FEWEST_FOR_THE_PAPER if is_paper else 2):
             return {}, {}
-        if not is_papers:
-            return stated, marks.holm({(n, m): p_value(self._gaps[n][m]) for n, m in family})
-        many = replace(
+        if not is_paper:
+            return metadata, marks.holm({(n, m): p_value(self._gaps[n][m]) for n, m in family})
+        holm_resampler = replace(
             self._resampler, draws=marks.draws_for_holm(len(family), self._resampler.draws)
         )
         tails = {key: np.zeros(3, int) for key in family}
-        for rates in many.drawn_rates(self._counts, metrics):
+        for rates in holm_resampler.drawn_rates(self._counts, metrics):
             for name, m in family:
                 tails[name, m] += marks.tail_counts(
                     rates[name][m] - rates[self._baselines[name]][m]
                 )
-        shares = {key: marks.tail_share(*counts) for key, counts in tails.items()}
-        return stated | {"n_boot": many.draws}, marks.holm(shares)
+        p_values = {key: marks.bootstrap_p_value(*counts) for key, counts in tails.items()}
+        return metadata | {"n_boot": holm_resampler.draws}, marks.holm(p_values)
 
 
 def _marks(diff: Bounds, may_mark: bool, holm_p: float | None) -> dict[str, Any]:
@@ -192,15 +201,15 @@ def _marks(diff: Bounds, may_mark: bool, holm_p: float | None) -> dict[str, Any]
     return {"paper": mark, "holm": mark if holm_p <= ALPHA else "", "holm_p": round(holm_p, 6)}
 
 
-def _jackknife(gap: Resampled) -> Bounds:
+def _jackknife_interval(gap: Resampled) -> Bounds:
     half = special.stdtrit(gap.stories - 1, 1 - ALPHA / 2) * gap.jackknife_error
     half = half if half > 1e-12 else np.nan
     low, high = np.clip([gap.value - half, gap.value + half], *gap.limits)
     return {"diff": rounded(gap.value), "lo": rounded(low), "hi": rounded(high)}
 
 
-def _wilson(counts: StudyCounts) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def _wilson_intervals(counts: StudyCounts) -> dict[str, Any]:
+    intervals: dict[str, Any] = {}
     for name, stories in counts.items():
         for story, seeds in stories.items():
             for metric in _WILSON_METRICS:
@@ -208,5 +217,5 @@ def _wilson(counts: StudyCounts) -> dict[str, Any]:
                 hits, total = map(sum, zip(*pairs, strict=True))
                 if total:
                     bounds = [rounded(bound) for bound in estimates.wilson(hits, total)]
-                    found.setdefault(name, {}).setdefault(story, {})[metric] = bounds
-    return found
+                    intervals.setdefault(name, {}).setdefault(story, {})[metric] = bounds
+    return intervals

@@ -16,45 +16,43 @@ from analysis.results import Analysis
 from analysis.tables import enough, paper_tables, side_tables
 from analysis.tables.layout import KINDS, Table, TableOptions, check_keys, lay_out
 
-#: Takes the metrics that were asked for, if any. None where the results have nothing for it.
-Maker = Callable[[Analysis, Sequence[str]], Table | None]
+#: Takes the requested metrics, if any. Returns None if the results have no data for the table.
+TableBuilder = Callable[[Analysis, Sequence[str]], Table | None]
 
 
 @dataclass(frozen=True)
 class TableSpec:
     heading: str
-    make: Maker
+    make: TableBuilder
 
 
-def _group(*wanted: str) -> Maker:
-    """Return a maker of tables for these groups of metrics, or without any for users' own."""
-    ours = (CLIPS, REFERENCES, EVIDENCE, IDENTITY, QUALITY, WORLD_ATLAS, MEMOBENCH)
+def _group_builder(*selected: str) -> TableBuilder:
+    """Return a table builder for these metric groups or, given none, for user-defined metrics."""
+    built_in = (CLIPS, REFERENCES, EVIDENCE, IDENTITY, QUALITY, WORLD_ATLAS, MEMOBENCH)
 
     def make(results: Analysis, metrics: Sequence[str]) -> Table | None:
         groups = {key: results.metric(key).group for key in results.metrics}
-        own = [k for k, g in groups.items() if (g in wanted if wanted else g not in ours)]
-        return paper_tables.by_metric(results, metrics or own) if own else None
+        keys = [k for k, g in groups.items() if (g in selected if selected else g not in built_in)]
+        return paper_tables.by_metric(results, metrics or keys) if keys else None
 
     return make
 
 
 SIDE_TABLES = {
-    "corrected": TableSpec(
-        "Corrected for the judge's error", paper_tables.without_the_judges_error
-    ),
+    "corrected": TableSpec("Corrected for the judge's error", paper_tables.corrected_rates),
     "enough": TableSpec("How much memory is enough", enough.sweep_table),
     "setups": TableSpec("Generators and prompts side by side", paper_tables.by_setup),
     "kinds": TableSpec("Recall by kind, gap and look", paper_tables.by_kind),
     "datasets": TableSpec("By data set", paper_tables.by_dataset),
     "history": TableSpec("References by length of history", paper_tables.by_history),
     "hard-cases": TableSpec("Reference recall by hard case and by kind", paper_tables.by_case),
-    "evidence": TableSpec(EVIDENCE, _group(EVIDENCE)),
-    "identity": TableSpec(IDENTITY, _group(IDENTITY)),
+    "evidence": TableSpec(EVIDENCE, _group_builder(EVIDENCE)),
+    "identity": TableSpec(IDENTITY, _group_builder(IDENTITY)),
     "identity-thresholds": TableSpec("Identity thresholds", side_tables.thresholds),
-    "quality": TableSpec(QUALITY, _group(QUALITY)),
+    "quality": TableSpec(QUALITY, _group_builder(QUALITY)),
     "quality-correlation": TableSpec("Clip quality against recall", side_tables.correlations),
-    "revisits": TableSpec("Revisit scores", _group(WORLD_ATLAS, MEMOBENCH)),
-    "measures": TableSpec("Other measures", _group()),
+    "revisits": TableSpec("Revisit scores", _group_builder(WORLD_ATLAS, MEMOBENCH)),
+    "measures": TableSpec("Other measures", _group_builder()),
     "judges": TableSpec("Two judges side by side", paper_tables.two_judges),
     "judges-agreement": TableSpec("Agreement of the judges", side_tables.agreement),
     "judges-changes": TableSpec(
@@ -72,29 +70,29 @@ SIDE_TABLES = {
 }
 
 
-def named_table(results: Analysis, choice: TableOptions) -> Table | None:
-    check_keys(results, choice)
-    renamed = results.renamed(choice.rows, choice.columns)
-    if choice.kind in KINDS:
-        table, heading = lay_out(results, choice), KINDS[choice.kind]
-    elif found := SIDE_TABLES[choice.kind].make(renamed, list(choice.columns)):
-        kept = choice.rows or results.conditions
-        dropped = {results.label(name) for name in results.conditions if name not in kept}
-        groups = ([row for row in group if row[0] not in dropped] for group in found.groups)
-        table = replace(found, groups=list(filter(None, groups)))
-        heading = SIDE_TABLES[choice.kind].heading
+def named_table(results: Analysis, options: TableOptions) -> Table | None:
+    check_keys(results, options)
+    renamed = results.renamed(options.rows, options.columns)
+    if options.kind in KINDS:
+        table, heading = lay_out(results, options), KINDS[options.kind]
+    elif side_table := SIDE_TABLES[options.kind].make(renamed, list(options.columns)):
+        shown = options.rows or results.conditions
+        dropped = {results.label(name) for name in results.conditions if name not in shown}
+        groups = ([row for row in group if row[0] not in dropped] for group in side_table.groups)
+        table = replace(side_table, groups=list(filter(None, groups)))
+        heading = SIDE_TABLES[options.kind].heading
     else:
         return None
     metrics = map(renamed.metric, results.metrics)
     table = replace(table, heading=heading, better={m.label: m.better for m in metrics})
     baselines = ", ".join(map(renamed.label, dict.fromkeys(results.baselines.values())))
-    is_unsaid = f"from {baselines}" not in " ".join(table.notes)
-    if choice.kind not in KINDS and "Δ" in "".join(table.header) and baselines and is_unsaid:
+    lacks_note = f"from {baselines}" not in " ".join(table.notes)
+    if options.kind not in KINDS and "Δ" in "".join(table.header) and baselines and lacks_note:
         return replace(table, notes=[*table.notes, f"Δ is the difference from {baselines}."])
     return table
 
 
 def side_tables_of(results: Analysis) -> dict[str, Table]:
     """Build the side tables that these results have, by name."""
-    made = {name: named_table(results, TableOptions(name)) for name in SIDE_TABLES}
-    return {name: table for name, table in made.items() if table}
+    tables = {name: named_table(results, TableOptions(name)) for name in SIDE_TABLES}
+    return {name: table for name, table in tables.items() if table}

@@ -33,11 +33,13 @@ EFFECT_HEADINGS = {
 
 
 def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
-    def share(condition: str, stage: str, found: Mapping[str, Any]) -> Cell:
+    def share(condition: str, stage: str, estimate: Mapping[str, Any]) -> Cell:
         link = (
-            f"#condition={quote(condition, '')}&filter={stage}&at=shots" if found["count"] else ""
+            f"#condition={quote(condition, '')}&filter={stage}&at=shots"
+            if estimate["count"]
+            else ""
         )
-        return Cell(None if found["value"] is None else Estimate(**found), link=link)
+        return Cell(None if estimate["value"] is None else Estimate(**estimate), link=link)
 
     notes = [
         f"{document['provenance']} {_sample_note(document)}",
@@ -54,10 +56,17 @@ def share_tables(document: Mapping[str, Any]) -> dict[str, Table]:
         rows = [
             (
                 name,
-                [Cell(found["failures"]), Cell(found[UNRESOLVED]), Cell(found[NOT_ATTRIBUTED])]
-                + [share(name, stage, by) for stage, by in found["stages"].items()],
+                [
+                    Cell(summary["failures"]),
+                    Cell(summary[UNRESOLVED]),
+                    Cell(summary[NOT_ATTRIBUTED]),
+                ]
+                + [
+                    share(name, stage, stage_share)
+                    for stage, stage_share in summary["stages"].items()
+                ],
             )
-            for name, found in conditions.items()
+            for name, summary in conditions.items()
         ]
         header = [
             "Condition",

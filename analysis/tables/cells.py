@@ -1,4 +1,4 @@
-"""A cell as text."""
+"""Format a table cell as text."""
 
 from analysis.results import Difference, Estimate
 from analysis.tables.layout import Cell
@@ -27,4 +27,5 @@ def number_text(cell: Cell, digits: int) -> str:
 
 def cell_text(cell: Cell, digits: int) -> str:
     space = " " if cell.mark and isinstance(cell.value, Difference) else ""
-    return number_text(cell, digits) + space + cell.mark + "†" * cell.survives_holm
+    dagger = "†" if cell.survives_holm else ""
+    return number_text(cell, digits) + space + cell.mark + dagger

@@ -10,16 +10,16 @@ from analysis.tables.sweeps import settings_of, swept_keys
 from memreel.common.errors import pluralise
 
 LIMITS = ("budget", "capacity")
-#: What memory gains, and what it costs.
-_TRADES = (("recall", "avoid_ok"), ("ref_recall", "ref_precision"))
+#: Pairs of metrics: one that more memory improves, and one that it may harm.
+_TRADEOFFS = (("recall", "avoid_ok"), ("ref_recall", "ref_precision"))
 
 
 def swept_limits(results: Analysis) -> list[str]:
     return [key for key in LIMITS if key in swept_keys(results)]
 
 
-def trade_in(results: Analysis) -> tuple[str, ...]:
-    return next((pair for pair in _TRADES if pair[0] in results.metrics), ())
+def tradeoff_metrics(results: Analysis) -> tuple[str, ...]:
+    return next((pair for pair in _TRADEOFFS if pair[0] in results.metrics), ())
 
 
 def limit_of(results: Analysis, name: str, key: str) -> float:
@@ -30,9 +30,9 @@ def _per_shot(results: Analysis, name: str, key: str) -> float | None:
     return results.cost.point.get(name, {}).get(key) if results.cost else None
 
 
-def what_is_enough(results: Analysis) -> list[str]:
+def summarise_sweep(results: Analysis) -> list[str]:
     """Name each setup's smallest setting that is shown to be enough, or say that none is."""
-    if not (swept_limits(results) and (trade := trade_in(results))):
+    if not (swept_limits(results) and (trade := tradeoff_metrics(results))):
         return []
     if results.n_stories < 2:
         return ["One story cannot show which budget or capacity is enough."]
@@ -46,11 +46,11 @@ def what_is_enough(results: Analysis) -> list[str]:
         f"With {setup}: {sentence}" if setup else sentence
         for setup, names in setups.items()
         if names[1:]
-        for sentence in _sentences(results, names, trade)
+        for sentence in _describe_sweep(results, names, trade)
     ]
 
 
-def _sentences(results: Analysis, names: Sequence[str], trade: Sequence[str]) -> Iterator[str]:
+def _describe_sweep(results: Analysis, names: Sequence[str], trade: Sequence[str]) -> Iterator[str]:
     metric, effect = trade[0], results.options["effect"]
     behind, label = results.behind[metric], results.metric(metric).label
 
@@ -58,42 +58,43 @@ def _sentences(results: Analysis, names: Sequence[str], trade: Sequence[str]) ->
         has_memory = results.conditions[name].budget != 0
         return has_memory, *(limit_of(results, name, key) for key in LIMITS)
 
-    def told(name: str) -> str:
+    def describe(name: str) -> str:
         rates = ((results.metric(m).label, results.point[name].get(m)) for m in trade)
-        said = [f"{title} {rate:.3f}" for title, rate in rates if rate is not None]
+        details = [f"{title} {rate:.3f}" for title, rate in rates if rate is not None]
         if (delivered := _per_shot(results, name, "references")) is not None:
-            said.append(f"{delivered:.1f} references delivered")
-        return f"{results.label(name)} ({', '.join(said)})"
+            details.append(f"{delivered:.1f} references delivered")
+        return f"{results.label(name)} ({', '.join(details)})"
 
     enough = [name for name in names if name in results.enough[metric]]
-    least = min(enough, key=lambda name: (size(name), behind[name].diff), default=None)
+    smallest = min(enough, key=lambda name: (size(name), behind[name].diff), default=None)
     within, best = f"within {effect:g} of the best {label}", behind[names[0]].best
-    if least is None:
-        yield f"These stories cannot tell which setting is {within}, that of {told(best)}."
-    elif least == best:
-        yield f"The smallest setting shown to be {within} is the best itself: {told(least)}."
+    if smallest is None:
+        yield f"These stories cannot tell which setting is {within}, that of {describe(best)}."
+    elif smallest == best:
+        yield f"The smallest setting shown to be {within} is the best itself: {describe(smallest)}."
     else:
-        gap = behind[least]
+        gap = behind[smallest]
         yield (
-            f"The smallest setting shown to be {within} is {told(least)}. It is {gap.diff:.3f} "
-            f"behind {told(best)}, with a 95% interval from {gap.lo:.3f} to {gap.hi:.3f}."
+            f"The smallest setting shown to be {within} is {describe(smallest)}. "
+            f"It is {gap.diff:.3f} behind {describe(best)}, "
+            f"with a 95% interval from {gap.lo:.3f} to {gap.hi:.3f}."
         )
     undecided = [
         needed
         for name in names
-        if name not in enough and (least is None or size(name) < size(least))
+        if name not in enough and (smallest is None or size(name) < size(smallest))
         if (needed := behind[name].stories_needed) and (behind[name].lo or 0) <= effect
     ]
     if undecided:
         smaller = f"These stories cannot tell for {pluralise(len(undecided), 'smaller setting')}. "
         yield (
-            f"{smaller if least else ''}About {max(results.n_stories + 1, *undecided):,} stories "
-            "would show it for a setting that is as good as the best."
+            f"{smaller if smallest else ''}About {max(results.n_stories + 1, *undecided):,} "
+            "stories would show it for a setting that is as good as the best."
         )
 
 
 def sweep_table(results: Analysis, _: Sequence[str]) -> Table | None:
-    if not (swept_limits(results) and (trade := trade_in(results))):
+    if not (swept_limits(results) and (trade := tradeoff_metrics(results))):
         return None
     results, costs = results.at_its_best(), {"references": "References delivered"}
     if "capacity" in swept_limits(results):
@@ -103,14 +104,16 @@ def sweep_table(results: Analysis, _: Sequence[str]) -> Table | None:
     sets = {title: sets[title] for title in sets if sets[title] and results.n_stories > 1}
 
     def cells(name: str) -> list[Cell]:
-        spent = [Cell(_per_shot(results, name, key)) for key in costs]
+        cost_cells = [Cell(_per_shot(results, name, key)) for key in costs]
         rates = [rate_cell(results, results, name, metric) for metric in trade]
         labels = (
             ", ".join(results.metric(m).label for m in trade if name in members.get(m, ()))
             for members in sets.values()
         )
-        return [*spent, *rates, *map(Cell, labels)]
+        return [*cost_cells, *rates, *map(Cell, labels)]
 
     rows = [(results.label(name), cells(name)) for name in results.conditions]
     header = ["Condition", *costs.values(), *(results.metric(m).label for m in trade), *sets]
-    return Table(header, [rows], [results.provenance, *what_is_enough(results)], results.provenance)
+    return Table(
+        header, [rows], [results.provenance, *summarise_sweep(results)], results.provenance
+    )

@@ -1,4 +1,4 @@
-"""A table as Markdown or CSV, and the list of all formats. Users' text stays text in each."""
+"""Render a table as Markdown or CSV, and list all formats. Each escapes users' text."""
 
 import re
 from collections.abc import Callable
@@ -12,16 +12,16 @@ from memreel.common.sheets import sheet_text
 
 
 def markdown(table: Table, digits: int) -> str:
-    def escaped(text: str) -> str:
+    def escape(text: str) -> str:
         # An underscore inside a word is safe, and condition names are full of them.
         special = r"[\\`*|<>\[\]$&~]|(?<![^\W_])_|_(?![^\W_])"
         return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
-    def shown(cell: Cell) -> str:
-        return escaped(cell.value) if isinstance(cell.value, str) else cell_text(cell, digits)
+    def render(cell: Cell) -> str:
+        return escape(cell.value) if isinstance(cell.value, str) else cell_text(cell, digits)
 
-    rows = [[escaped(title) for title in table.header]] + [
-        [escaped(label), *(shown(cell) for cell in cells)]
+    rows = [[escape(title) for title in table.header]] + [
+        [escape(label), *(render(cell) for cell in cells)]
         for group in table.groups
         for label, cells in group
     ]
@@ -29,14 +29,14 @@ def markdown(table: Table, digits: int) -> str:
     rows.insert(1, ["-" * width for width in widths])
     padded = (map(str.ljust, row, widths) for row in rows)
     lines = [f"| {' | '.join(row)} |" for row in padded]
-    return "\n".join([*lines, "", *(escaped(note) for note in _as_sentences(table))]) + "\n"
+    return "\n".join([*lines, "", *(escape(note) for note in _markdown_notes(table))]) + "\n"
 
 
-def _as_sentences(table: Table) -> list[str]:
+def _markdown_notes(table: Table) -> list[str]:
     # A line that starts with "+ " would become a list.
-    said = [f"Marked {note}" if note.startswith("+") else note for note in table.notes]
+    notes = [f"Marked {note}" if note.startswith("+") else note for note in table.notes]
     cases = "; ".join(f"{title} {count}" for title, count in table.cases.items())
-    return [*said, f"Cases: {cases}."] if cases else said
+    return [*notes, f"Cases: {cases}."] if cases else notes
 
 
 def csv(table: Table, digits: int) -> str:
@@ -51,7 +51,7 @@ def csv(table: Table, digits: int) -> str:
         if not title.startswith("Δ "):
             return [_Number(cell_text(cell, digits)) if cell.value is not None else ""]
         value = cell.value if isinstance(cell.value, Difference) else Difference(diff=None)
-        mark = _Number(cell.mark + "†" * cell.survives_holm)
+        mark = _Number(cell.mark + ("†" if cell.survives_holm else ""))
         return [*(rounded(part, max(4, digits)) for part in (value.diff, value.lo, value.hi)), mark]
 
     body = [
@@ -67,28 +67,28 @@ def numbers(table: Table, digits: int) -> str:
     columns: list[list[object]] = [[table.header[0], *(label for label, _ in rows)]]
     for index, title in enumerate(table.header[1:]):
         cells = [cells[index] for _, cells in rows]
-        parts = [_parts(cell, digits) for cell in cells]
+        parts = [_split_cell(cell, digits) for cell in cells]
         for suffix in ("", " lo", " hi", " mark", " Holm"):
-            if not suffix or any(suffix in own for own in parts):
-                columns.append([title + suffix, *(own.get(suffix) for own in parts)])
+            if not suffix or any(suffix in part for part in parts):
+                columns.append([title + suffix, *(part.get(suffix) for part in parts)])
     columns.append(["Source", *[table.provenance] * len(rows)])
     return sheet_text(zip(*columns, strict=True))
 
 
-def _parts(cell: Cell, digits: int) -> dict[str, object]:
-    """Split a cell into numbers, by the ending of each one's column. A mark is 1 or -1."""
-    value, found = cell.value, dict[str, object]()
+def _split_cell(cell: Cell, digits: int) -> dict[str, object]:
+    """Split a cell into numbers, keyed by column suffix. A mark becomes 1 or -1."""
+    value, parts = cell.value, dict[str, object]()
     if isinstance(value, Estimate | Difference):
-        found = {" lo": rounded(value.lo, digits), " hi": rounded(value.hi, digits)}
+        parts = {" lo": rounded(value.lo, digits), " hi": rounded(value.hi, digits)}
         value = value.value if isinstance(value, Estimate) else value.diff
-    found[""] = rounded(value, digits) if isinstance(value, float) else value
+    parts[""] = rounded(value, digits) if isinstance(value, float) else value
     if cell.mark:
-        found[" mark"] = int(f"{cell.mark}1")
-    return found | ({" Holm": 1} if cell.survives_holm else {})
+        parts[" mark"] = int(f"{cell.mark}1")
+    return parts | ({" Holm": 1} if cell.survives_holm else {})
 
 
 class _Number:
-    """Our own figures, which need no guard against being read as a formula."""
+    """Formatted numbers, which bypass the escaping of spreadsheet formulas."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -98,7 +98,7 @@ class _Number:
 
 
 def mark_of(table: Table, kind: str) -> str:
-    """Return what every table like this one contains, by which an earlier output is known."""
+    """Return a marker that every such table contains, to recognise an earlier output file."""
     kind = "latex" if kind == "tabular" else kind
     return {"md": "| {}", "latex": "\\toprule\n{} &"}.get(kind, "{},").format(table.header[0])
 

@@ -26,7 +26,7 @@ _PAPER_TITLES = {
     "last_seen": "Last-seen",
 }
 _PAPER_ROLES = {"present": "required", "decoys": "decoy", "ff_targets": "false_friend_target"}
-#: Their names, by heading.
+#: Each cause table's name, by its heading.
 CAUSE_TABLES = {
     **{heading: f"stages-{failure}" for failure, heading in STAGE_HEADINGS.items()},
     **{heading: f"branches-{when.replace('_', '-')}" for when, heading in EFFECT_HEADINGS.items()},
@@ -49,10 +49,10 @@ class _PaperFiles:
         if "oracle_minus_no_memory" in document:
             diff = {**diff, "oracle": document["oracle_minus_no_memory"]}
         facts = {key: document[key] for key in ("n_stories", "n_boot", "judge1") if key in document}
-        for known, more in ((self.facts, facts), (self.point, point), (self.diff, diff)):
-            for name, value in more.items():
+        for merged, incoming in ((self.facts, facts), (self.point, point), (self.diff, diff)):
+            for name, value in incoming.items():
                 name = "last_seen" if name == "oracle" else name
-                if known.setdefault(name, value) != value:
+                if merged.setdefault(name, value) != value:
                     raise MemreelError(
                         f"{path} disagrees with an earlier file on {name}. Drop one."
                     )
@@ -85,7 +85,7 @@ def _second_judge(document: Mapping[str, Any]) -> dict[str, Any] | None:
     if "judge2" not in document["point"]:
         return None
     by_condition = {
-        name: {_PAPER_ROLES.get(role, role): found for role, found in by_role.items()}
+        name: {_PAPER_ROLES.get(role, role): agreement for role, agreement in by_role.items()}
         for name, by_role in document.get("agreement", {}).items()
     }
     roles = sorted({role for by_role in by_condition.values() for role in by_role})
@@ -105,11 +105,13 @@ def _second_judge(document: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 @contextmanager
-def _as_a_mistake(path: Path) -> Iterator[None]:
+def _wrap_parse_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, AttributeError, ValueError) as error:
-        raise MemreelError(f"{path} is damaged or of another kind ({error!r:.80}).") from error
+        raise MemreelError(
+            f"{path} is damaged, or is not a results file ({error!r:.80})."
+        ) from error
 
 
 def cause_tables(path: Path) -> dict[str, Table] | None:
@@ -121,14 +123,14 @@ def cause_tables(path: Path) -> dict[str, Table] | None:
     if not isinstance(document, dict) or not document.keys() & {"shares", "effects"}:
         return None
     check_format(document, path)
-    with _as_a_mistake(path):
+    with _wrap_parse_errors(path):
         tables = share_tables(document) if "shares" in document else effect_tables(document)
     return {CAUSE_TABLES[heading]: table for heading, table in tables.items()}
 
 
 def read_frozen(paths: Sequence[Path]) -> list[Analysis]:
-    """Read one result per file of ours, and one for all of the paper's. None are pooled."""
-    found, paper, last = [], _PaperFiles(), None
+    """Read one result per Memreel file, and one from all the paper's files. None are pooled."""
+    results, paper, last = [], _PaperFiles(), None
     for path in dict.fromkeys(paths):
         path = path / ANALYSIS if path.is_dir() else path
         document = read_analysis_file(path)
@@ -136,9 +138,9 @@ def read_frozen(paths: Sequence[Path]) -> list[Analysis]:
             raise MemreelError(f"{path} holds no frozen results. `memreel analyze` writes them.")
         if "format" in document or "baseline" in document:
             check_format(document, path)
-            found.append(validated(Analysis, document, path))
+            results.append(validated(Analysis, document, path))
         else:
-            with _as_a_mistake(path):
+            with _wrap_parse_errors(path):
                 paper.add(path, document)
             last = path
-    return [paper.results(last), *found] if last else found
+    return [paper.results(last), *results] if last else results

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from analysis.tables.cells import cell_text, number_text
-from analysis.tables.latex_text import engine_needed, in_latex
+from analysis.tables.latex_text import engine_notes, escape_latex
 from analysis.tables.layout import Cell, Table
 
 _ARROWS = {"higher": r" $\uparrow$", "lower": r" $\downarrow$"}
 #: What a page holds in small type. A block that is still too wide is scaled down.
-_CHARACTERS_ACROSS, _LINES_DOWN = 135, 34
-_LINES_OF_RULES = 3
+_PAGE_COLUMNS, _PAGE_LINES = 135, 34
+_RULE_LINES = 3
 # Without graphicx, the table is set as it is.
 _FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _OPENING = (r"\begin{table}[htbp]", r"\centering\small\providecommand{\resizebox}[3]{#3}")
@@ -19,22 +19,22 @@ Row = tuple[str, list[Cell]] | None
 
 
 def tabular(table: Table, digits: int) -> str:
-    """Write only the `tabular`, for a float of one's own. The caption's text is a comment."""
+    """Write only the `tabular`, for the user's own float. The caption becomes a comment."""
     lines = _block(table, _rows(table), range(len(table.header) - 1), digits)
-    said = [*_caption(table), *engine_needed("".join(lines))]
-    comments = [f"% {' '.join(note.split())}".replace("†", "Dagger") for note in said]
+    notes = [*_caption(table), *engine_notes("".join(lines))]
+    comments = [f"% {' '.join(note.split())}".replace("†", "Dagger") for note in notes]
     return "\n".join([*comments, *lines]) + "\n"
 
 
 def latex(table: Table, digits: int) -> str:
-    """Write a float. A wide table becomes blocks of columns, and a long one further floats."""
-    rows, floats, room = _rows(table), list[list[str]](), 0
+    """Write a float. A wide table is split into column blocks, and a long one into more floats."""
+    rows, floats, lines_left = _rows(table), list[list[str]](), 0
     for columns in _column_blocks(table, digits):
-        for start in range(0, len(rows), _LINES_DOWN - _LINES_OF_RULES):
-            part = rows[start : start + _LINES_DOWN - _LINES_OF_RULES]
-            if (room := room - len(part) - _LINES_OF_RULES) < 0:
+        for start in range(0, len(rows), _PAGE_LINES - _RULE_LINES):
+            part = rows[start : start + _PAGE_LINES - _RULE_LINES]
+            if (lines_left := lines_left - len(part) - _RULE_LINES) < 0:
                 floats.append([])
-                room = _LINES_DOWN - len(part) - _LINES_OF_RULES
+                lines_left = _PAGE_LINES - len(part) - _RULE_LINES
             floats[-1] += [r"\medskip", _FIT, *_block(table, part, columns, digits), "}", ""]
     captions = [
         " ".join(_caption(table)),
@@ -43,9 +43,9 @@ def latex(table: Table, digits: int) -> str:
     lines = [
         line
         for caption, body in zip(captions, floats, strict=False)
-        for line in (*_OPENING, rf"\caption{{{in_latex(caption)}}}", *body, r"\end{table}")
+        for line in (*_OPENING, rf"\caption{{{escape_latex(caption)}}}", *body, r"\end{table}")
     ]
-    return "\n".join([*(f"% {note}" for note in engine_needed("".join(lines))), *lines]) + "\n"
+    return "\n".join([*(f"% {note}" for note in engine_notes("".join(lines))), *lines]) + "\n"
 
 
 def _rows(table: Table) -> list[Row]:
@@ -55,14 +55,14 @@ def _rows(table: Table) -> list[Row]:
 
 
 def _caption(table: Table) -> list[str]:
-    said = [f"{table.heading}."] if table.heading else []
-    said += [f"Marked {note}" if note.startswith("+") else note for note in table.notes]
+    sentences = [f"{table.heading}."] if table.heading else []
+    sentences += [f"Marked {note}" if note.startswith("+") else note for note in table.notes]
     rows = list(filter(None, _rows(table)))
     if any(table.better.get(text) for text in (*table.header, *(label for label, _ in rows))):
-        said.append("Arrows point the better way.")
+        sentences.append("Arrows point the better way.")
     if any(cell.is_best for _, cells in rows for cell in cells):
-        said.append("In bold: the best value.")
-    return said
+        sentences.append("In bold: the best value.")
+    return sentences
 
 
 def _column_blocks(table: Table, digits: int) -> Iterator[range]:
@@ -74,7 +74,7 @@ def _column_blocks(table: Table, digits: int) -> Iterator[range]:
     labels, *widths = (3 + max(map(len, column)) for column in zip(*texts, strict=True))
     start = 0
     for end in range(1, len(widths)):
-        if labels + sum(widths[start : end + 1]) > _CHARACTERS_ACROSS:
+        if labels + sum(widths[start : end + 1]) > _PAGE_COLUMNS:
             yield range(start, end)
             start = end
     yield range(start, len(widths))
@@ -82,14 +82,20 @@ def _column_blocks(table: Table, digits: int) -> Iterator[range]:
 
 def _block(table: Table, rows: Sequence[Row], columns: range, digits: int) -> list[str]:
     def titled(text: str) -> str:
-        return in_latex(text) + _ARROWS.get(table.better.get(text) or "", "")
+        return escape_latex(text) + _ARROWS.get(table.better.get(text) or "", "")
 
     def line(row: Row) -> str:
         if row is None:
             return r"\midrule"
-        return " & ".join([titled(row[0]), *(_cell(row[1][at], digits) for at in columns)]) + r" \\"
+        return (
+            " & ".join([titled(row[0]), *(_cell(row[1][index], digits) for index in columns)])
+            + r" \\"
+        )
 
-    header = [in_latex(table.header[0]), *(titled(table.header[at + 1]) for at in columns)]
+    header = [
+        escape_latex(table.header[0]),
+        *(titled(table.header[index + 1]) for index in columns),
+    ]
     opening = [rf"\begin{{tabular}}{{l{'c' * len(columns)}}}", r"\toprule"]
     body = [" & ".join(header) + r" \\", r"\midrule", *map(line, rows)]
     return [*opening, *body, r"\bottomrule", r"\end{tabular}%"]
@@ -97,8 +103,8 @@ def _block(table: Table, rows: Sequence[Row], columns: range, digits: int) -> li
 
 def _cell(cell: Cell, digits: int) -> str:
     if isinstance(cell.value, str):
-        return in_latex(cell.value)
+        return escape_latex(cell.value)
     text = number_text(cell, digits).replace("-", "$-$")
     text = rf"\textbf{{{text}}}" if cell.is_best else text
-    mark = cell.mark + r"\dagger" * cell.survives_holm
+    mark = cell.mark + (r"\dagger" if cell.survives_holm else "")
     return f"{text}$^{{{mark}}}$" if mark else text

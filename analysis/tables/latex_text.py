@@ -1,4 +1,4 @@
-"""Users' text in LaTeX."""
+"""Escape users' text for LaTeX."""
 
 import re
 import unicodedata
@@ -28,21 +28,21 @@ _ESCAPES = {
     "[": "{[}",
     "*": "{*}",
 }
-# What pdflatex sets without a package.
+# The characters that pdflatex can typeset without a package.
 _PLAIN = re.compile(r"[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿČčĚěŁłŃńŒœŘřŚśŠšŽžŻżŹź–—‘’“”…°]")
 
 
-def in_latex(text: str) -> str:
-    tidy = " ".join(unicodedata.normalize("NFC", text).split())
-    return "".join(_ESCAPES.get(character, character) for character in tidy)
+def escape_latex(text: str) -> str:
+    normalised = " ".join(unicodedata.normalize("NFC", text).split())
+    return "".join(_ESCAPES.get(character, character) for character in normalised)
 
 
-def engine_needed(text: str) -> list[str]:
-    """Return a note for the file, if pdflatex cannot set this."""
-    if not (beyond := "".join(dict.fromkeys(_PLAIN.sub("", text)))):
+def engine_notes(text: str) -> list[str]:
+    """Warn, and return a note for the file, if pdflatex cannot typeset this text."""
+    if not (unsupported := "".join(dict.fromkeys(_PLAIN.sub("", text)))):
         return []
     note = (
-        f"Compile this table with xelatex or lualatex, and a font that has {beyond[:12]} "
+        f"Compile this table with xelatex or lualatex, and a font that has {unsupported[:12]} "
         r"(for Chinese, \usepackage{ctex})."
     )
     warn(note)

@@ -1,4 +1,4 @@
-"""Choose a table's rows, columns and notes. Formats come later."""
+"""Choose a table's rows, columns and notes, independently of the output format."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ from analysis.stats.marks import FEWEST_FOR_THE_PAPER
 from analysis.stats.summary import headline_of
 from memreel.common.errors import MemreelError, short_list
 
-#: With their headings.
+#: The main kinds of table, with their headings.
 KINDS = {
     "main": "Results by condition",
     "paired": "Headline rates and their paired differences",
@@ -34,7 +34,7 @@ class Cell:
 @dataclass(frozen=True)
 class Table:
     header: list[str]
-    #: Groups of rows, with a rule between them. Whole systems stand in a group of their own.
+    #: Groups of rows, separated by rules. Imported systems form their own group.
     groups: list[list[tuple[str, list[Cell]]]]
     notes: list[str]
     provenance: str
@@ -53,17 +53,19 @@ class TableOptions:
     columns: Mapping[str, str | None] = field(default_factory=dict)
 
 
-def lay_out(results: Analysis, choice: TableOptions) -> Table:
-    check_keys(results, choice)
-    results = results.renamed(choice.rows, choice.columns)
+def lay_out(results: Analysis, options: TableOptions) -> Table:
+    check_keys(results, options)
+    results = results.renamed(options.rows, options.columns)
     rows = list(results.conditions)
-    columns = choice.columns or dict.fromkeys(_default_columns(results, choice.kind))
-    paired = choice.kind == "paired" and bool(results.diff)
+    columns = options.columns or dict.fromkeys(_default_columns(results, options.kind))
+    paired = options.kind == "paired" and bool(results.diff)
 
     def cells(name: str) -> list[Cell]:
         if paired:
             return paired_cells(results, results, name, list(columns))
-        return [rate_cell(results, results, name, m, *_marking(results, name, m)) for m in columns]
+        return [
+            rate_cell(results, results, name, m, *_significance(results, name, m)) for m in columns
+        ]
 
     titles = [results.metric(metric).label for metric in columns]
     setups = dict.fromkeys((c.imported, c.setup) for c in map(results.conditions.__getitem__, rows))
@@ -81,12 +83,14 @@ def lay_out(results: Analysis, choice: TableOptions) -> Table:
         notes=notes(results, list(rows)),
         provenance=results.provenance,
         cases={
-            title: n for title, m in zip(titles, columns, strict=True) if (n := _cases(results, m))
+            title: n
+            for title, m in zip(titles, columns, strict=True)
+            if (n := _format_case_count(results, m))
         },
     )
 
 
-def _cases(results: Analysis, metric: str) -> str:
+def _format_case_count(results: Analysis, metric: str) -> str:
     """Give the number of cases, or its range between conditions. An F1 has none of its own."""
     totals = {round(sum(results.cases(name, metric))) for name in results.conditions} - {0}
     return " to ".join(f"{n:,}" for n in sorted({min(totals), max(totals)})) if totals else ""
@@ -100,14 +104,18 @@ def rate_cell(
 
 
 def has_best_value(results: Analysis, part: Summary, name: str, metric: str) -> bool:
-    """Return whether no usable condition of its setup has a better value, and some has a worse."""
-    own, better = results.conditions.get(name), results.metric(metric).better
-    if own is None or own.privileged or not better:
+    """Return whether a condition has its setup's best value, ignoring privileged ones.
+
+    It is False if all values are equal.
+    """
+    condition, better = results.conditions.get(name), results.metric(metric).better
+    if condition is None or condition.privileged or not better:
         return False
     values = {
         value
         for other, facts in results.conditions.items()
-        if (facts.setup, facts.imported, facts.privileged) == (own.setup, own.imported, False)
+        if (facts.setup, facts.imported, facts.privileged)
+        == (condition.setup, condition.imported, False)
         if (value := part.point.get(other, {}).get(metric)) is not None
     }
     pick = max if better == "higher" else min
@@ -121,37 +129,37 @@ def paired_cells(results: Analysis, part: Summary, name: str, metrics: Sequence[
 
 
 def difference_cell(results: Analysis, part: Summary, name: str, metric: str) -> Cell:
-    found = part.diff.get(name, {}).get(metric)
-    if found and found.diff is not None:
-        return Cell(found, *_marking(part, name, metric))
+    difference = part.diff.get(name, {}).get(metric)
+    if difference and difference.diff is not None:
+        return Cell(difference, *_significance(part, name, metric))
     return Cell(Difference(diff=None) if results.is_baseline(name) else None)
 
 
-def _marking(part: Summary, name: str, metric: str) -> tuple[str, bool]:
+def _significance(part: Summary, name: str, metric: str) -> tuple[str, bool]:
     mark = part.marks.get(name, {}).get(metric, Mark())
     return mark.paper, bool(mark.holm)
 
 
 def _default_columns(results: Analysis, kind: str) -> Sequence[str]:
-    known = results.metrics
-    references = [metric for metric in REFERENCE_TABLE if metric in known]
+    available = results.metrics
+    references = [metric for metric in REFERENCE_TABLE if metric in available]
     if kind == "references" and not references:
         raise MemreelError("These results have no reference scores. Choose another --table.")
-    if kind == "main" and len(set(MAIN_TABLE) & set(known)) > 1:
+    if kind == "main" and len(set(MAIN_TABLE) & set(available)) > 1:
         return MAIN_TABLE
     if kind in ("main", "references"):
-        return references or known
-    return headline_of(known) if kind == "paired" else known
+        return references or available
+    return headline_of(available) if kind == "paired" else available
 
 
-def check_keys(results: Analysis, choice: TableOptions) -> None:
-    for what, wanted, known in (
-        ("row", choice.rows, list(results.conditions)),
-        ("column", choice.columns, results.metrics),
+def check_keys(results: Analysis, options: TableOptions) -> None:
+    for axis, requested, available in (
+        ("row", options.rows, list(results.conditions)),
+        ("column", options.columns, results.metrics),
     ):
-        for key in wanted:
-            if key not in known:
-                raise MemreelError(f"There is no {what} {key}. Use {short_list(known, 20)}.")
+        for key in requested:
+            if key not in available:
+                raise MemreelError(f"There is no {axis} {key}. Use {short_list(available, 20)}.")
 
 
 def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
@@ -175,49 +183,49 @@ def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
 def interval_notes(results: Analysis, baseline: str) -> list[str]:
     if results.n_stories == 1:
         return [f"One story gives rates and differences from {baseline}, but no interval."]
-    found = [PAPERS_INTERVALS] if results.protocol == PAPER else []
+    lines = [PAPERS_INTERVALS] if results.protocol == PAPER else []
     if results.protocol == PAPER and results.n_stories < FEWEST_FOR_THE_PAPER:
         narrow = f"Below {FEWEST_FOR_THE_PAPER} stories they are too narrow to earn marks."
-        return [f"Differences are from {baseline}.", *found, narrow]
-    found.append(f"+ or -: the 95% interval of the paired difference from {baseline} excludes 0.")
+        return [f"Differences are from {baseline}.", *lines, narrow]
+    lines.append(f"+ or -: the 95% interval of the paired difference from {baseline} excludes 0.")
     if results.holm.contrasts:
-        found.append(f"†: also after Holm's correction over {results.holm.contrasts} contrasts.")
-    return found
+        lines.append(f"†: also after Holm's correction over {results.holm.contrasts} contrasts.")
+    return lines
 
 
 def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     if results.suite:
         return _suite_notes(results, shown)
     stories = f"{results.n_stories} {'story' if results.n_stories == 1 else 'stories'}."
-    found = [f"{results.provenance} {stories}"]
+    lines = [f"{results.provenance} {stories}"]
     if results.is_simulated:
-        found.append("A simulator shows what a memory does, not what a real model would do.")
+        lines.append("A simulator shows what a memory does, not what a real model would do.")
     if sources := ", ".join(sorted({*results.datasets.values()})):
-        found.append(f"These are Memreel's rates on the gold of {sources}, not official scores.")
+        lines.append(f"These are Memreel's rates on the gold of {sources}, not official scores.")
     if results.corrected:
-        found.append("Only the rates marked as corrected use the labelled sample.")
+        lines.append("Only the rates marked as corrected use the labelled sample.")
     if results.is_open_loop:
-        found.append("Open-loop: the references changed no clip. Confirm the best with a rollout.")
+        lines.append("Open-loop: the references changed no clip. Confirm the best with a rollout.")
     if several := len({*results.baselines.values()}) > 1:
-        found.append("Each condition is compared with the none that has its generator and prompts.")
+        lines.append("Each condition is compared with the none that has its generator and prompts.")
     if not results.diff:
-        found.append("No baseline is compared.")
+        lines.append("No baseline is compared.")
     else:
-        found += interval_notes(
+        lines += interval_notes(
             results, "its baseline" if several else results.label(str(results.baseline))
         )
     if any(results.conditions[name].privileged for name in shown):
-        found.append("Privileged: planned from the gold, so not a usable memory.")
+        lines.append("Privileged: planned from the gold, so not a usable memory.")
     if any(results.conditions[name].imported for name in shown):
-        found.append("Whole systems bring their own generator, so they do not isolate the memory.")
+        lines.append("Whole systems bring their own generator, so they do not isolate the memory.")
     if results.left_out:
-        found.append("Only the shots that all conditions share are counted.")
-        found.append(f"Left out: {short_list(results.left_out, 3)}.")
-    return found + [f"Warning: {warning}" for warning in results.warnings]
+        lines.append("Only the shots that all conditions share are counted.")
+        lines.append(f"Left out: {short_list(results.left_out, 3)}.")
+    return lines + [f"Warning: {warning}" for warning in results.warnings]
 
 
 def own_notes(table: Table, results: Analysis) -> Table:
-    """Drop the notes that a table above, of the same results, has given already."""
+    """Drop the general notes, which an earlier table of the same results already shows."""
     general = notes(results, list(results.conditions))
-    said = {*general, results.provenance}
-    return replace(table, notes=[note for note in table.notes if note not in said])
+    shown = {*general, results.provenance}
+    return replace(table, notes=[note for note in table.notes if note not in shown])

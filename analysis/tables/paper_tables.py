@@ -16,11 +16,15 @@ _KINDS = {"character": "Character", "prop": "Prop", "location": "Place"}
 _LOOKS = {"look_given": "yes", "look_not_given": "no"}
 
 
-def table_of(results: Analysis, header: Sequence[str], groups: Groups, *own: str) -> Table | None:
+def make_table(
+    results: Analysis, header: Sequence[str], groups: Groups, *extra_notes: str
+) -> Table | None:
     if not any(groups):
         return None
     general = [n for n in notes(results, list(results.conditions)) if not n.startswith("†")]
-    return Table(list(header), list(filter(None, groups)), [*own, *general], results.provenance)
+    return Table(
+        list(header), list(filter(None, groups)), [*extra_notes, *general], results.provenance
+    )
 
 
 def paired_header(results: Analysis, metrics: Sequence[str]) -> list[str]:
@@ -30,18 +34,18 @@ def paired_header(results: Analysis, metrics: Sequence[str]) -> list[str]:
 
 def _side_by_side(results: Analysis, part: Summary, key: str) -> dict[str, Cell]:
     """Return each baseline's cases and rate, and then the others' differences, by column."""
-    found = {}
-    for name in sorted(results.conditions, key=lambda name: _setup_number(results, name)):
+    cells = {}
+    for name in sorted(results.conditions, key=lambda name: _setup_index(results, name)):
         label = results.label(name)
         if name in part.diff:
-            found[f"Δ {label}"] = difference_cell(results, part, name, key)
+            cells[f"Δ {label}"] = difference_cell(results, part, name, key)
         else:
-            found[f"Cases of {label}"] = Cell(sum(part.cases(name, key)))
-            found[label] = Cell(part.point[name].get(key))
-    return found
+            cells[f"Cases of {label}"] = Cell(sum(part.cases(name, key)))
+            cells[label] = Cell(part.point[name].get(key))
+    return cells
 
 
-def _setup_number(results: Analysis, name: str) -> int:
+def _setup_index(results: Analysis, name: str) -> int:
     return [facts.setup for facts in results.conditions.values()].index(
         results.conditions[name].setup
     )
@@ -51,7 +55,7 @@ def by_metric(results: Analysis, metrics: Sequence[str]) -> Table | None:
     rows = [
         (results.metric(m).label, [*_side_by_side(results, results, m).values()]) for m in metrics
     ]
-    return table_of(results, ["Metric", *_side_by_side(results, results, "")], [rows])
+    return make_table(results, ["Metric", *_side_by_side(results, results, "")], [rows])
 
 
 def by_kind(results: Analysis, _: Sequence[str]) -> Table | None:
@@ -70,7 +74,7 @@ def by_kind(results: Analysis, _: Sequence[str]) -> Table | None:
         for kind in _KINDS
     ]
     header = ["Kind", "Gap", "Look given", *_side_by_side(results, part, "")]
-    return table_of(results, header, groups, "These rates are recall.")
+    return make_table(results, header, groups, "These rates are recall.")
 
 
 def by_setup(results: Analysis, metrics: Sequence[str]) -> Table | None:
@@ -79,15 +83,19 @@ def by_setup(results: Analysis, metrics: Sequence[str]) -> Table | None:
         return None
     metrics = metrics or headline_of(results.metrics)
 
-    def further(name: str) -> list[Cell]:
-        found = results.diff_of_diffs.get(name)
-        return [Cell(found.diff[m] if found else Difference(diff=None)) for m in metrics]
+    def diff_of_diffs(name: str) -> list[Cell]:
+        entry = results.diff_of_diffs.get(name)
+        return [Cell(entry.diff[m] if entry else Difference(diff=None)) for m in metrics]
 
     groups = [
         [
             (
                 results.label(name),
-                [Cell(setup or ""), *paired_cells(results, results, name, metrics), *further(name)],
+                [
+                    Cell(setup or ""),
+                    *paired_cells(results, results, name, metrics),
+                    *diff_of_diffs(name),
+                ],
             )
             for name, facts in results.conditions.items()
             if facts.setup == setup
@@ -99,7 +107,7 @@ def by_setup(results: Analysis, metrics: Sequence[str]) -> Table | None:
     note = (
         f"ΔΔ is a memory's Δ, less the same memory's Δ from {results.label(str(results.baseline))}."
     )
-    return table_of(results, header, groups, note)
+    return make_table(results, header, groups, note)
 
 
 def two_judges(results: Analysis, metrics: Sequence[str]) -> Table | None:
@@ -108,9 +116,11 @@ def two_judges(results: Analysis, metrics: Sequence[str]) -> Table | None:
     metrics = metrics or headline_of(second.metrics)
 
     def agreement(name: str) -> list[Cell]:
-        own = second.agreement.by_condition.get(name, {})
-        found = (own.get(role) for role in ("all", "required"))
-        return [Cell(value) for a in found for value in ((a.agree, a.kappa) if a else (None, None))]
+        by_role = second.agreement.by_condition.get(name, {})
+        agreements = (by_role.get(role) for role in ("all", "required"))
+        return [
+            Cell(value) for a in agreements for value in ((a.agree, a.kappa) if a else (None, None))
+        ]
 
     judges = [(results.judge or "first", second.first or results), (second.judge, second)]
     groups = [
@@ -126,13 +136,15 @@ def two_judges(results: Analysis, metrics: Sequence[str]) -> Table | None:
     ]
     header = ["Condition", "Judge", *paired_header(results, metrics)]
     header += ["Agreement", "κ", "Agreement (required)", "κ (required)"]
-    kept = (
+    baseline_note = (
         [f"The second judge's differences are from {second.baseline}."] if second.baseline else []
     )
-    return table_of(results, header, groups, "Agreement is between the two judges.", *kept)
+    return make_table(
+        results, header, groups, "Agreement is between the two judges.", *baseline_note
+    )
 
 
-def without_the_judges_error(results: Analysis, metrics: Sequence[str]) -> Table | None:
+def corrected_rates(results: Analysis, metrics: Sequence[str]) -> Table | None:
     if not (part := results.corrected):
         return None
     metrics = metrics or headline_of(part.metrics)
@@ -146,17 +158,17 @@ def without_the_judges_error(results: Analysis, metrics: Sequence[str]) -> Table
         for name in results.conditions
     ]
     provenance = f"{results.provenance} Corrected with {part.judge}."
-    said = [provenance, "The 95% intervals cover both the stories and the sample."]
-    said += [f"Warning: {warning}" for warning in results.warnings if "label" in warning]
+    table_notes = [provenance, "The 95% intervals cover both the stories and the sample."]
+    table_notes += [f"Warning: {warning}" for warning in results.warnings if "label" in warning]
     header = ["Condition", "Labelled clips", *paired_header(results, metrics)]
-    return Table(header, [rows], said, provenance)
+    return Table(header, [rows], table_notes, provenance)
 
 
 def estimate_cell(results: Analysis, part: Summary, name: str, metric: str) -> Cell:
     value = part.point.get(name, {}).get(metric)
     bounds = part.interval.get(name, {}).get(metric, Interval())
-    found = None if value is None else Estimate(value=value, lo=bounds.lo, hi=bounds.hi)
-    return Cell(found, is_best=has_best_value(results, part, name, metric))
+    estimate = None if value is None else Estimate(value=value, lo=bounds.lo, hi=bounds.hi)
+    return Cell(estimate, is_best=has_best_value(results, part, name, metric))
 
 
 def by_dataset(results: Analysis, metrics: Sequence[str]) -> Table | None:
@@ -175,7 +187,7 @@ def by_dataset(results: Analysis, metrics: Sequence[str]) -> Table | None:
     ]
     header = ["Condition", "Data set", "Stories", *(results.metric(m).label for m in metrics)]
     others = results.n_stories - sizes.total()
-    return table_of(
+    return make_table(
         results, header, groups, *([f"Without a data set: {others}."] if others else [])
     )
 
@@ -202,7 +214,7 @@ def by_history(results: Analysis, _: Sequence[str]) -> Table | None:
         if any(value is not None for key, value in rates.items() if "precision" in key)
     ]
     header = ["Condition", "Minutes of history, up to", "Shots"]
-    return table_of(results, header + paired_header(results, REFERENCE_HEADLINE)[:3], groups)
+    return make_table(results, header + paired_header(results, REFERENCE_HEADLINE)[:3], groups)
 
 
 def by_case(results: Analysis, _: Sequence[str]) -> Table | None:
@@ -213,7 +225,7 @@ def by_case(results: Analysis, _: Sequence[str]) -> Table | None:
         for key, label in CASES.items()
         if key in part.metrics
     ]
-    return table_of(results, ["Ref. recall", *_side_by_side(results, part, "")], [rows])
+    return make_table(results, ["Ref. recall", *_side_by_side(results, part, "")], [rows])
 
 
 def cost(results: Analysis, _: Sequence[str]) -> Table | None:

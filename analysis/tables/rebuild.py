@@ -1,4 +1,4 @@
-"""The tables that a name stands for, from frozen files."""
+"""Rebuild tables by name from frozen results."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,34 +10,40 @@ from analysis.tables.frozen import CAUSE_TABLES, cause_tables, read_frozen
 from analysis.tables.layout import KINDS, Table, TableOptions
 from memreel.common.errors import MemreelError, short_list
 
-#: Stands for every table that the files have anything for.
+#: Selects every table for which the files have data.
 EACH = "each"
 NAMES = (*KINDS, *SIDE_TABLES, *CAUSE_TABLES.values())
 
 
-def rebuilt_tables(paths: Sequence[Path], choice: TableOptions) -> list[tuple[str, Table]]:
+def rebuilt_tables(paths: Sequence[Path], options: TableOptions) -> list[tuple[str, Table]]:
     """Rebuild the chosen tables. A name such as `stages` also picks `stages-missed`."""
     causes = {path: cause_tables(path) for path in paths}
-    studies = [p for p, own in causes.items() if own is None or (p / ANALYSIS).exists() or not own]
+    studies = [
+        p
+        for p, by_name in causes.items()
+        if by_name is None or (p / ANALYSIS).exists() or not by_name
+    ]
     results = read_frozen(studies)
 
-    def tables(kind: str) -> list[tuple[str, Table]]:
+    def build(kind: str) -> list[tuple[str, Table]]:
         names = [n for n in NAMES if kind in (EACH, n, n.partition("-")[0])]
-        found = [(n, _table(r, replace(choice, kind=n), kind)) for r in results for n in names]
-        found += [(n, own.get(n)) for own in causes.values() if own for n in names]
-        return [(name, table) for name, table in found if table]
+        built = [
+            (n, _build_table(r, replace(options, kind=n), kind)) for r in results for n in names
+        ]
+        built += [(n, by_name.get(n)) for by_name in causes.values() if by_name for n in names]
+        return [(name, table) for name, table in built if table]
 
-    if found := tables(choice.kind if results or choice.kind != "main" else EACH):
-        return found
-    there = dict.fromkeys(name for name, _ in tables(EACH))
+    if selected := build(options.kind if results or options.kind != "main" else EACH):
+        return selected
+    available = dict.fromkeys(name for name, _ in build(EACH))
     raise MemreelError(
-        f"These results have no table {choice.kind}. They have {short_list(there, 30)}. "
+        f"These results have no table {options.kind}. They have {short_list(available, 30)}. "
         "docs/paper.md says what each table needs."
     )
 
 
-def _table(results: Analysis, choice: TableOptions, asked: str) -> Table | None:
-    lacks_references = choice.kind == "references" and "ref_empty" not in results.metrics
-    if choice.kind in CAUSE_TABLES.values() or (asked == EACH and lacks_references):
+def _build_table(results: Analysis, options: TableOptions, requested: str) -> Table | None:
+    lacks_references = options.kind == "references" and "ref_empty" not in results.metrics
+    if options.kind in CAUSE_TABLES.values() or (requested == EACH and lacks_references):
         return None
-    return named_table(results, choice)
+    return named_table(results, options)

@@ -11,39 +11,39 @@ Metrics = Sequence[str]
 
 
 def _table(results: Analysis, header: Sequence[str], rows: Rows, *notes: str) -> Table | None:
-    said = [results.provenance, *notes]
-    return Table(list(header), [rows], said, results.provenance) if rows else None
+    all_notes = [results.provenance, *notes]
+    return Table(list(header), [rows], all_notes, results.provenance) if rows else None
 
 
-def _headline(results: Analysis, prefix: str = "Δ ") -> list[str]:
+def _headline_labels(results: Analysis, prefix: str = "Δ ") -> list[str]:
     return [prefix + results.metric(metric).label for metric in headline_of(results.metrics)]
 
 
-def _subset(results: Analysis, name: str, part: Subset, *more: Cell) -> tuple[str, list[Cell]]:
-    is_kept = part.baseline not in (None, results.baseline_of(name))
-    label = results.label(name) + (f" (from {part.baseline})" if is_kept else "")
+def _subset_row(results: Analysis, name: str, part: Subset, *extra: Cell) -> tuple[str, list[Cell]]:
+    has_old_baseline = part.baseline not in (None, results.baseline_of(name))
+    label = results.label(name) + (f" (from {part.baseline})" if has_old_baseline else "")
     differences = (Cell(None if d.diff is None else d) for d in part.diff.values())
-    return label, [*more, Cell(part.shots), *differences]
+    return label, [*extra, Cell(part.shots), *differences]
 
 
 def without_unparsable(results: Analysis, _: Metrics) -> Table | None:
     if not any(facts.unparsable for facts in results.conditions.values()):
         return None
-    rows = [_subset(results, name, part) for name, part in results.without_unparsable.items()]
-    return _table(results, ["Condition", "Shots", *_headline(results)], rows)
+    rows = [_subset_row(results, name, part) for name, part in results.without_unparsable.items()]
+    return _table(results, ["Condition", "Shots", *_headline_labels(results)], rows)
 
 
 def by_reference_count(results: Analysis, _: Metrics) -> Table | None:
     rows = [
-        _subset(results, name, part, Cell(int(count)))
+        _subset_row(results, name, part, Cell(int(count)))
         for name, by_count in results.by_reference_count.items()
         for count, part in by_count.items()
     ]
-    return _table(results, ["Condition", "References", "Shots", *_headline(results)], rows)
+    return _table(results, ["Condition", "References", "Shots", *_headline_labels(results)], rows)
 
 
 def stories_needed(results: Analysis, _: Metrics) -> Table | None:
-    if not (needed := _planned(results)) or results.n_stories < 2:
+    if not (needed := _power_analysis(results)) or results.n_stories < 2:
         return None
     metrics = headline_of(results.metrics)
     rows = [
@@ -54,10 +54,10 @@ def stories_needed(results: Analysis, _: Metrics) -> Table | None:
         f"To detect a difference of {needed.effect} with power {needed.power}, judged by how "
         f"these {results.n_stories} stories vary."
     )
-    return _table(results, ["Condition", *_headline(results, "")], rows, note)
+    return _table(results, ["Condition", *_headline_labels(results, "")], rows, note)
 
 
-def _planned(results: Analysis) -> StoriesNeeded | None:
+def _power_analysis(results: Analysis) -> StoriesNeeded | None:
     return (results.corrected and results.corrected.stories_needed) or results.stories_needed
 
 
@@ -90,15 +90,18 @@ def looks(results: Analysis, _: Metrics) -> Table | None:
 
 
 def correlations(results: Analysis, _: Metrics) -> Table | None:
-    def rho(found: Correlation) -> Cell:
-        bounded = Difference(diff=found.rho, lo=found.lo, hi=found.hi)
-        return Cell(None if found.rho is None else bounded)
+    def rho(correlation: Correlation) -> Cell:
+        bounded = Difference(diff=correlation.rho, lo=correlation.lo, hi=correlation.hi)
+        return Cell(None if correlation.rho is None else bounded)
 
     rows = [
-        (results.label(name), [Cell(results.metric(key).label), Cell(found.n), rho(found)])
+        (
+            results.label(name),
+            [Cell(results.metric(key).label), Cell(correlation.n), rho(correlation)],
+        )
         for measure in results.measures.values()
         for name, by_metric in measure.correlation_with_recall.items()
-        for key, found in by_metric.items()
+        for key, correlation in by_metric.items()
         if name in results.conditions
     ]
     return _table(results, ["Condition", "Score", "Clips", "Spearman's ρ"], rows)
@@ -106,9 +109,9 @@ def correlations(results: Analysis, _: Metrics) -> Table | None:
 
 def thresholds(results: Analysis, _: Metrics) -> Table | None:
     rows = [
-        (name, [Cell(value) for _, value in found])
+        (name, [Cell(value) for _, value in threshold])
         for measure in results.measures.values()
-        for name, found in measure.calibration.items()
+        for name, threshold in measure.calibration.items()
     ]
     return _table(results, ["Calibration", "Threshold", "AUC", "Positives", "Negatives"], rows)
 
@@ -116,8 +119,8 @@ def thresholds(results: Analysis, _: Metrics) -> Table | None:
 def agreement(results: Analysis, _: Metrics) -> Table | None:
     if not (second := results.second_judge):
         return None
-    area = second.agreement.auc
-    note = f"Second judge: {second.judge}" + ("." if area is None else f" (AUC {area:.3f}).")
+    auc = second.agreement.auc
+    note = f"Second judge: {second.judge}" + ("." if auc is None else f" (AUC {auc:.3f}).")
     rows = [(role, [Cell(v) for _, v in by]) for role, by in second.agreement.overall.items()]
     header = ["Role", "Entries", "Agreement", "κ", "Yes (first)", "Yes (second)"]
     return _table(results, header, rows, note)

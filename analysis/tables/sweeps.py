@@ -12,7 +12,7 @@ def family(results: Analysis, name: str) -> str:
 
 
 def settings_of(results: Analysis, name: str) -> dict[str, Any]:
-    """Return a condition's settings. Where none are known, its name stands for them."""
+    """Return a condition's settings, or derive them from its name if none are stored."""
     facts = results.conditions[name]
     return facts.settings or {"memory": family(results, name), "budget": facts.budget}
 
@@ -26,14 +26,14 @@ def swept_keys(results: Analysis) -> list[str]:
 def curves_along(results: Analysis, key: str) -> list[list[str]]:
     curves: list[list[str]] = []
     for name in results.conditions:
-        own = settings_of(results, name)
-        if (key in ("budget", "capacity") and not own["budget"]) or (
-            key.startswith("memory.") and own[key] is None
+        settings = settings_of(results, name)
+        if (key in ("budget", "capacity") and not settings["budget"]) or (
+            key.startswith("memory.") and settings[key] is None
         ):
             continue
         for curve in curves:
-            theirs = [settings_of(results, other) for other in curve]
-            if all(other | {key: own[key]} == own != other for other in theirs):
+            members = [settings_of(results, other) for other in curve]
+            if all(other | {key: settings[key]} == settings != other for other in members):
                 curve.append(name)
                 break
         else:

@@ -96,7 +96,7 @@ def test_a_partial_sample_is_named_and_others_are_refused(memreel, study, tmp_pa
     memreel(*job, "--conditions", "none,recency_b3")
     for folder in list(study.rglob("samples")):
         shutil.rmtree(folder)
-    assert "no random sample" in memreel(*job, ok=False).error
+    assert "not a random sample" in memreel(*job, ok=False).error
 
 
 def test_few_labels_leave_the_judges_error_uncertain(memreel, study, tmp_path):
