@@ -1,1 +1,1 @@
-"""Other people's systems, memories and clips."""
+"""Adapters for third-party systems, memories and clips."""

@@ -1,4 +1,4 @@
-"""The order of a folder's clips, from their names."""
+"""Infer the shot order of a folder's clips from their file names."""
 
 import itertools
 import re
@@ -10,31 +10,31 @@ from stories import Story
 from testbed.video.decode import VIDEO_SUFFIXES
 from testbed.video.split import ANIMATION_SUFFIXES
 
-#: VBench cuts a prompt to this length for a file's name.
-_LONGEST_NAME = 180
+#: VBench truncates a prompt to this length to name a file.
+_MAX_NAME_LENGTH = 180
 
 
 def clips_in(folder: Path) -> list[Path]:
     """List a folder's videos, or else its animations. LongStory keeps them in `shots/`."""
-    for place, suffixes in itertools.product(
+    for directory, suffixes in itertools.product(
         (folder, folder / "shots"), (VIDEO_SUFFIXES, ANIMATION_SUFFIXES)
     ):
-        if found := [p for p in sorted(place.glob("[!.]*")) if p.suffix.lower() in suffixes]:
-            # ComfyUI saves each clip again with its sound.
-            twins = {f"{path.stem}-audio" for path in found}
-            return [path for path in found if path.stem not in twins]
+        if clips := [p for p in sorted(directory.glob("[!.]*")) if p.suffix.lower() in suffixes]:
+            # ComfyUI saves a second copy of each clip, with audio.
+            audio_copies = {f"{path.stem}-audio" for path in clips}
+            return [path for path in clips if path.stem not in audio_copies]
     return []
 
 
 def clips_in_order(
     folder: Path, story: Story | None, numbering: int | None
 ) -> tuple[dict[int, Path], str]:
-    """Return the clips by shot, and a note on how their names were understood."""
+    """Return the clips by shot index, and a note on how their names were parsed."""
     clips = clips_in(folder)
-    if story and numbering is None and (named := _by_prompt(clips, story)):
-        return named, f"clips named by their prompts: {_listed(named)}"
+    if story and numbering is None and (named := _match_by_prompt(clips, story)):
+        return named, f"clips named by their prompts: {_format_names(named)}"
     numbers = {path: tuple(map(int, re.findall(r"\d+", path.stem))) for path in clips}
-    numbers = {path: found for path, found in numbers.items() if found}
+    numbers = {path: digits for path, digits in numbers.items() if digits}
     if not numbers:
         raise MemreelError(
             f"{folder} holds no numbered clips and no progress.json. Check the path."
@@ -47,38 +47,43 @@ def clips_in_order(
         raise MemreelError(f"The clips in {folder} do not each have their own number. Rename them.")
     by_key = dict(sorted(zip(keys, numbers, strict=True)))
     if len(varying) == 2:
-        found = _by_scene(folder, by_key)
-        return found, f"clips numbered by scene and shot: {_listed(found)}"
-    own = [number for (number,) in by_key]
+        by_shot = _order_by_scene(folder, by_key)
+        return by_shot, f"clips numbered by scene and shot: {_format_names(by_shot)}"
+    clip_numbers = [number for (number,) in by_key]
     if numbering is None:
-        numbering = _first_number(folder, own, len(story.prompts) if story else len(own))
-    found = {number - numbering: path for (number,), path in by_key.items()}
-    return found, f"clips numbered from {numbering}: {_listed(found)}"
+        numbering = _infer_first_number(
+            folder, clip_numbers, len(story.prompts) if story else len(clip_numbers)
+        )
+    by_shot = {number - numbering: path for (number,), path in by_key.items()}
+    return by_shot, f"clips numbered from {numbering}: {_format_names(by_shot)}"
 
 
-def _listed(clips: Mapping[int, Path]) -> str:
+def _format_names(clips: Mapping[int, Path]) -> str:
     return short_list((clips[shot].name for shot in sorted(clips)), 6)
 
 
-def _by_prompt(clips: Sequence[Path], story: Story) -> dict[int, Path]:
-    def plain(text: str) -> str:
+def _match_by_prompt(clips: Sequence[Path], story: Story) -> dict[int, Path]:
+    def normalise(text: str) -> str:
         return re.sub(r"[\W_]+", "", text).casefold()
 
-    found: dict[int, Path] = {}
+    by_shot: dict[int, Path] = {}
     for shot, prompt in enumerate(story.prompts):
-        # Its looks, in brackets, may or may not be in the name.
+        # The file name may omit the bracketed appearance descriptions.
         texts = prompt.text, re.sub("（.*?）", "", prompt.text)
-        names = {plain(text[:end]) for text in texts for end in (None, _LONGEST_NAME)}
-        own = [p for p in clips if {plain(p.stem), plain(re.sub(r"-\d+$", "", p.stem))} & names]
-        if len(own) > 1 or (own and own[0] in found.values()):
+        names = {normalise(text[:end]) for text in texts for end in (None, _MAX_NAME_LENGTH)}
+        matches = [
+            p for p in clips if {normalise(p.stem), normalise(re.sub(r"-\d+$", "", p.stem))} & names
+        ]
+        if len(matches) > 1 or (matches and matches[0] in by_shot.values()):
             raise MemreelError(
-                f"{short_list(own)} cannot be told to be shot {shot}. Number the clips."
+                f"{short_list(matches)} cannot be matched to shot {shot} by name. Number the clips."
             )
-        found |= {shot: own[0]} if own else {}
-    return found
+        if matches:
+            by_shot[shot] = matches[0]
+    return by_shot
 
 
-def _by_scene(folder: Path, clips: Mapping[tuple[int, ...], Path]) -> dict[int, Path]:
+def _order_by_scene(folder: Path, clips: Mapping[tuple[int, ...], Path]) -> dict[int, Path]:
     first = min(shot for _, shot in clips)
     for (scene, shot), following in itertools.pairwise([(min(clips)[0] - 1, -2), *clips]):
         if following not in ((scene, shot + 1), (scene + 1, first), (scene + 1, shot + 1)):
@@ -86,7 +91,7 @@ def _by_scene(folder: Path, clips: Mapping[tuple[int, ...], Path]) -> dict[int, 
     return dict(enumerate(clips.values()))
 
 
-def _first_number(folder: Path, numbers: Sequence[int], length: int) -> int:
+def _infer_first_number(folder: Path, numbers: Sequence[int], length: int) -> int:
     if numbers[0] == 0:
         return 0
     if len(numbers) == numbers[-1] - numbers[0] + 1 == length:

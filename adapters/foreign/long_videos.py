@@ -1,4 +1,4 @@
-"""Where the shots of one long video end."""
+"""Parse shot boundaries, and split one long video into shots."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ _FRAME_COLUMNS = (
 )  # fmt: skip
 _SECOND_COLUMNS = ("end_time", "end_seconds", "seconds", "second", "sec", "time", "time_(s)")
 _START_COLUMNS = ("start_frame", "first_frame", "start", "first")
-_PAIRS = (
+_BAD_PAIRS_MESSAGE = (
     "the shots must begin at frame 0 and be in order, and either all end on their last frame or "
     "all on the next shot's first. Correct them, or give only where each shot ends."
 )
@@ -29,17 +29,17 @@ _PAIRS = (
 
 @dataclass(frozen=True)
 class Piece:
-    """One shot's video: a whole file, or a stretch of one in seconds."""
+    """One shot's video: a whole file, or a span of it in seconds."""
 
     path: Path
     span: tuple[float, float] | None = None
-    #: In that stretch.
+    #: The number of frames in `span`.
     frame_count: int | None = None
 
 
 @dataclass(frozen=True)
 class Cutting:
-    #: What the first shot's file is numbered.
+    #: The number in the first shot's file name.
     numbering: int | None = None
     frames_per_shot: int | None = None
     #: Where each shot ends, in frames or in seconds.
@@ -49,78 +49,81 @@ class Cutting:
 
 
 def decoded_frames(latent_frames: int) -> int:
-    """Convert latent frames to pictures: one for the first, four for others, in whole blocks."""
+    """Convert a latent frame count to video frames: 1 for the first and 4 for each other.
+
+    The count is first rounded up to whole blocks.
+    """
     return max(0, 4 * LATENT_BLOCK * math.ceil(latent_frames / LATENT_BLOCK) - 3)
 
 
-def read_boundaries(given: str) -> tuple[list[float], bool]:
+def read_boundaries(text: str) -> tuple[list[float], bool]:
     """Read boundaries from a list or a file. Also return whether they are in seconds."""
     source, lines = "--boundaries", []
-    if len(given) < 255 and (path := Path(given)).is_file():
-        source, given = given, read_text(path).strip()
-        if re.search(r"[^\W\ds]", given) and not given.startswith(("[", "{")):
-            return _from_sheet(path)
+    if len(text) < 255 and (path := Path(text)).is_file():
+        source, text = text, read_text(path).strip()
+        if re.search(r"[^\W\ds]", text) and not text.startswith(("[", "{")):
+            return _read_boundary_sheet(path)
         # One list may be wrapped over several lines.
-        lines = [] if re.search(r"\[|,\s*\n", given) else given.splitlines()
-    words = _words(given)
-    in_seconds = any(word.endswith("s") for word in words)
+        lines = [] if re.search(r"\[|,\s*\n", text) else text.splitlines()
+    tokens = _tokenize(text)
+    in_seconds = any(token.endswith("s") for token in tokens)
     pattern = r"0|\d+(\.\d+)?s" if in_seconds else r"\d+(\.0*)?"
-    if not (words and all(re.fullmatch(pattern, word) for word in words)):
+    if not (tokens and all(re.fullmatch(pattern, token) for token in tokens)):
         raise MemreelError(
             "--boundaries takes frame numbers (121,242), seconds (5.04s,10.08s), or each shot's "
             "first and last frame ([[0,120],[121,241]])."
         )
-    is_nested = given.count("[") > 1
-    groups = re.findall(r"\[([^\[\]]*)\]", given) if is_nested else lines
-    rows = [row for row in map(_values, groups) if row]
+    is_nested = text.count("[") > 1
+    groups = re.findall(r"\[([^\[\]]*)\]", text) if is_nested else lines
+    rows = [row for row in map(_parse_numbers, groups) if row]
     if not (is_nested or rows[1:]) or {*map(len, rows)} == {1}:
-        return _values(given), in_seconds
-    if in_seconds or {*map(len, rows)} != {2} or 2 * len(rows) != len(words):
+        return _parse_numbers(text), in_seconds
+    if in_seconds or {*map(len, rows)} != {2} or 2 * len(rows) != len(tokens):
         raise MemreelError(
             f"{source} holds rows that are not each a shot's first and last frame. "
             "Give only where each shot ends."
         )
-    if ends := _ends_of_pairs(rows, counts_from=(0,)):
+    if ends := _pairs_to_boundaries(rows, counts_from=(0,)):
         return ends, False
     if is_nested:
-        raise MemreelError(f"{source}: {_PAIRS}")
+        raise MemreelError(f"{source}: {_BAD_PAIRS_MESSAGE}")
     raise MemreelError(
         f"{source} may hold two columns, or decimal commas. Add a header row, with `frame` or "
         "`seconds` over where each shot ends."
     )
 
 
-def _words(text: str) -> list[str]:
+def _tokenize(text: str) -> list[str]:
     return re.findall(r"[^\s,;\[\]\"]+", text)
 
 
-def _values(text: str) -> list[float]:
-    return [float(word.removesuffix("s")) for word in _words(text)]
+def _parse_numbers(text: str) -> list[float]:
+    return [float(token.removesuffix("s")) for token in _tokenize(text)]
 
 
-def _from_sheet(path: Path) -> tuple[list[float], bool]:
+def _read_boundary_sheet(path: Path) -> tuple[list[float], bool]:
     for column in (*_FRAME_COLUMNS, *_SECOND_COLUMNS):
         with suppress(NoHeaderError):
             if rows := read_sheet(path, [column]):
-                return _from_column(path, rows, column)
+                return _read_boundary_column(path, rows, column)
     raise MemreelError(f"{path} needs a column `frame` or `seconds`, with where each shot ends.")
 
 
-def _from_column(path: Path, rows: Sequence[Row], column: str) -> tuple[list[float], bool]:
+def _read_boundary_column(path: Path, rows: Sequence[Row], column: str) -> tuple[list[float], bool]:
     in_seconds = column in _SECOND_COLUMNS or rows[-1].get(column).endswith("s")
     plain = (replace(row, cells={column: row.get(column).removesuffix("s")}) for row in rows)
-    values = [_number(row, column, in_seconds) for row in plain]
+    values = [_parse_cell(row, column, in_seconds) for row in plain]
     start = next((name for name in _START_COLUMNS if name in rows[0].cells), None)
     if in_seconds or not (start and column.startswith(("end", "last"))):
         return values, in_seconds
-    pairs = [(_number(row, start, False), last) for row, last in zip(rows, values, strict=True)]
+    pairs = [(_parse_cell(row, start, False), last) for row, last in zip(rows, values, strict=True)]
     # PySceneDetect counts from 1.
-    if not (ends := _ends_of_pairs(pairs, counts_from=(0, 1))):
-        raise MemreelError(f"{path}: {_PAIRS}")
+    if not (ends := _pairs_to_boundaries(pairs, counts_from=(0, 1))):
+        raise MemreelError(f"{path}: {_BAD_PAIRS_MESSAGE}")
     return ends, False
 
 
-def _number(row: Row, column: str, in_seconds: bool) -> float:
+def _parse_cell(row: Row, column: str, in_seconds: bool) -> float:
     if in_seconds:
         return row.seconds(column)
     if not row.number(column).is_integer():
@@ -128,12 +131,12 @@ def _number(row: Row, column: str, in_seconds: bool) -> float:
     return row.number(column)
 
 
-def _ends_of_pairs(
+def _pairs_to_boundaries(
     pairs: Sequence[Sequence[float]], counts_from: Sequence[int]
 ) -> list[float] | None:
-    """Convert each shot's first and last frame to boundaries, if they agree with one another.
+    """Convert (first, last) frame pairs to boundaries. Return None if they are inconsistent.
 
-    The frames of a transition, which TransNetV2 leaves out, go to the shot before.
+    Transition frames, which TransNetV2 omits, go to the preceding shot.
     """
     numbers = [number for pair in pairs for number in pair]
     origin, starts, lasts = numbers[0], numbers[2::2], numbers[1::2]
@@ -143,7 +146,9 @@ def _ends_of_pairs(
     return [end - origin for end in (*starts, lasts[-1] + (True not in is_exclusive))]
 
 
-def stretches(video: Path, length: int | None, shots: int | None, cutting: Cutting) -> list[Piece]:
+def split_video(
+    video: Path, length: int | None, shots: int | None, cutting: Cutting
+) -> list[Piece]:
     """Divide all frames of a video into at least `shots` pieces, and at most `length`."""
     if not (cutting.frames_per_shot or cutting.boundaries):
         raise MemreelError(
@@ -155,25 +160,26 @@ def stretches(video: Path, length: int | None, shots: int | None, cutting: Cutti
         starts.append(frame.start)
         end = frame.end
     times, total = [*starts, end], len(starts)
-    ends = _ends(video, times, cutting)
-    is_open = not cutting.frames_per_shot and ends[-1] < total
-    ends += [total] if is_open else []
+    ends = _end_frames(video, times, cutting)
+    has_tail = not cutting.frames_per_shot and ends[-1] < total
+    if has_tail:
+        ends.append(total)
     sizes = [second - first for first, second in itertools.pairwise([0, *ends])]
     is_paired = sizes[2:] and cutting.boundaries and cutting.boundaries[0] == 0
-    if (is_open and sizes[-1] == 1) or (is_paired and {*sizes[1::2]} == {1}):
+    if (has_tail and sizes[-1] == 1) or (is_paired and {*sizes[1::2]} == {1}):
         raise MemreelError(
             f"These boundaries leave a shot of one frame in {video}, as if they named last frames. "
             f"Give the frame after each shot, up to {total}, or pairs such as [[0,120],[121,241]]."
         )
-    least = min(filter(None, (shots, length)), default=1)
-    if not least <= len(ends) <= (length or total) or ends[-1] != total:
+    min_shots = min(filter(None, (shots, length)), default=1)
+    if not min_shots <= len(ends) <= (length or total) or ends[-1] != total:
         raise MemreelError(
-            f"{video} has {total} frames for {length or least} shots, and this cut gives "
+            f"{video} has {total} frames for {length or min_shots} shots, and this cut gives "
             f"{len(ends)} shots ending at frame {ends[-1]}. Check the cut, the story and --shots."
         )
     if min(sizes) < 1:
         raise MemreelError("Boundaries must rise, by at least one frame each.")
-    if is_open and not cutting.in_seconds and sizes[-1] > 3 * max(sizes[:-1]):
+    if has_tail and not cutting.in_seconds and sizes[-1] > 3 * max(sizes[:-1]):
         raise MemreelError(
             f"The last shot of {video} has {sizes[-1]} frames, and the others up to "
             f"{max(sizes[:-1])}. If the boundaries count latent frames, add --latent-frames. "
@@ -183,17 +189,17 @@ def stretches(video: Path, length: int | None, shots: int | None, cutting: Cutti
     return [Piece(video, (times[a], times[b]), b - a) for a, b in pairs][:shots]
 
 
-def _ends(video: Path, times: Sequence[float], cutting: Cutting) -> list[int]:
-    total, frames = len(times) - 1, decoded_frames if cutting.in_latent_frames else int
-    if each := cutting.frames_per_shot:
-        ends = [frames(each)]
+def _end_frames(video: Path, times: Sequence[float], cutting: Cutting) -> list[int]:
+    total, to_frames = len(times) - 1, decoded_frames if cutting.in_latent_frames else int
+    if per_shot := cutting.frames_per_shot:
+        ends = [to_frames(per_shot)]
         while ends[-1] < total:
-            ends.append(frames(each * (len(ends) + 1)))
+            ends.append(to_frames(per_shot * (len(ends) + 1)))
         return ends
     delay = picture_delay(video)
     seconds = [boundary - delay for boundary in cutting.boundaries]
     if not cutting.in_seconds:
-        ends = [frames(round(boundary)) for boundary in cutting.boundaries]
+        ends = [to_frames(round(boundary)) for boundary in cutting.boundaries]
     elif seconds[-1] > times[-1] + times[-1] / max(total, 1):
         raise MemreelError(f"{video} lasts {times[-1]:.2f} s, less than the last boundary.")
     else:

@@ -19,22 +19,22 @@ from testbed.hashes import short_digest
 from testbed.identity import flatten
 
 LOG = "log.txt"
-#: The length of their tables of positions, in latent frames.
-_POSITIONS = 1024
-#: Estimated: a latent frame decodes to four float32 pictures of 832x480, and they hold three copies
-#: of the whole video at the very end, beside their weights and caches.
-_GIB_PER_LATENT_FRAME, _GIB_BESIDES = 3 * 4 * 832 * 480 * 3 * 4 / 2**30, 20
+#: The length of these models' positional embedding tables, in latent frames.
+_MAX_POSITIONS = 1024
+#: An estimate: a latent frame decodes to four float32 frames of 832x480, and these systems hold
+#: three copies of the whole video during the final decode, on top of weights and caches.
+_GIB_PER_LATENT_FRAME, _GIB_OVERHEAD = 3 * 4 * 832 * 480 * 3 * 4 / 2**30, 20
 
 
 @dataclass(frozen=True)
 class Preset:
     script: str
     config: str
-    #: It is started with `-m`.
+    #: Launch the script with `python -m`.
     is_module: bool = False
-    #: Where its script is not on the default branch.
+    #: The git branch that has the script, if not the default branch.
     branch: str = ""
-    #: What its own launcher sets, unless the user has.
+    #: Variables that the system's own launcher sets. The user's environment takes precedence.
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -55,7 +55,7 @@ PRESETS = {
 }
 
 
-def preset_of(name: str) -> Preset:
+def get_preset(name: str) -> Preset:
     if name.lower().replace("-", "_") == "longlive_rag":
         raise MemreelError(
             "LongLive-RAG has published no script that takes several prompts. Run it your own "
@@ -71,11 +71,11 @@ class System:
     preset: Preset
     checkout: Path
     python: str
-    #: In each shot.
+    #: Per shot.
     latent_frames: int
-    #: KEY=VALUE, on top of its own config.
+    #: KEY=VALUE overrides of the system's own config.
     settings: Sequence[str] = ()
-    #: The user vouches that the checkout can play a story of any length.
+    #: Skip the length check: the checkout supports stories of any length.
     any_length: bool = False
 
     def check(self, shots: int) -> None:
@@ -92,44 +92,44 @@ class System:
             self._check_length(shots)
 
     def _check_length(self, shots: int) -> None:
-        limits = {f"its {_POSITIONS:,} positions": _POSITIONS}
-        if cards := gpus():
+        limits = {f"its {_MAX_POSITIONS:,} positions": _MAX_POSITIONS}
+        if devices := gpus():
             gib, needed = (
-                max(gib for _, gib in cards),
+                max(gib for _, gib in devices),
                 shots * self.latent_frames * _GIB_PER_LATENT_FRAME,
             )
-            what = (
+            description = (
                 f"this GPU's {gib:.0f} GiB, since decoding at the very end takes about {needed:.0f}"
             )
-            limits[what] = int((gib - _GIB_BESIDES) / _GIB_PER_LATENT_FRAME)
-        limit, most = min(limits.items(), key=lambda item: item[1])
-        if shots * self.latent_frames > most:
+            limits[description] = int((gib - _GIB_OVERHEAD) / _GIB_PER_LATENT_FRAME)
+        limit, max_frames = min(limits.items(), key=lambda item: item[1])
+        if shots * self.latent_frames > max_frames:
             raise MemreelError(
                 f"{shots} shots of {self.latent_frames} latent frames exceed {limit}. Use --shots "
-                f"{max(1, most // self.latent_frames)}, or --any-length if yours can do more."
+                f"{max(1, max_frames // self.latent_frames)}, or --any-length if yours can do more."
             )
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """Its settings, the content of the files that they name, and its code."""
-        ours = self._story_keys(Path(), 1, 0)
-        found: dict[str, Any] = {}
-        for key, value in flatten(self._config({})).items():
+        """Its settings, the hashes of the files that they name, and the hash of its code."""
+        story_keys = self._story_overrides(Path(), 1, 0)
+        values: dict[str, Any] = {}
+        for key, value in flatten(self._merge_config({})).items():
             is_file = isinstance(value, str) and (self.checkout / value).is_file()
-            if key not in ours and not key.endswith("device"):
-                found[f"config.{key}"] = (
+            if key not in story_keys and not key.endswith("device"):
+                values[f"config.{key}"] = (
                     short_digest(self.checkout / value, 64) if is_file else value
                 )
         code = sources_of(self.checkout / self.preset.script, [self.checkout]).digest
-        found |= {"code": code, "latent_frames": self.latent_frames}
-        return {f"generator.{key}": value for key, value in found.items()}
+        values |= {"code": code, "latent_frames": self.latent_frames}
+        return {f"generator.{key}": value for key, value in values.items()}
 
     def run(self, prompts: Sequence[str], seed: int, folder: Path) -> Path:
-        """Play a story, and return its video. The inputs and the log stay in the folder."""
+        """Generate a story and return the video. The inputs and the log stay in `folder`."""
         from omegaconf import OmegaConf
 
         folder = folder.absolute()
-        config = self._config(self._story_keys(folder, len(prompts), seed))
+        config = self._merge_config(self._story_overrides(folder, len(prompts), seed))
         write_text(folder / "prompts.jsonl", json.dumps({"prompts": list(prompts)}) + "\n")
         write_text(folder / "config.yaml", OmegaConf.to_yaml(config))
         module = self.preset.script.removesuffix(".py").replace("/", ".")
@@ -146,17 +146,21 @@ class System:
             ).returncode
         videos = list(folder.glob("output/*.mp4"))
         if status or len(videos) != 1:
-            last = (folder / LOG).read_text(errors="replace").strip().rpartition("\n")[2][-200:]
-            fate = f"ended with status {status}" if status else f"wrote {len(videos)} videos"
-            raise MemreelError(f"{self.preset.script} {fate}: {last!r}. See {folder / LOG}.")
+            last_line = (
+                (folder / LOG).read_text(errors="replace").strip().rpartition("\n")[2][-200:]
+            )
+            outcome = f"ended with status {status}" if status else f"wrote {len(videos)} videos"
+            raise MemreelError(
+                f"{self.preset.script} {outcome}: {last_line!r}. See {folder / LOG}."
+            )
         return videos[0]
 
-    def _config(self, ours: Mapping[str, Any]) -> Any:
+    def _merge_config(self, overrides: Mapping[str, Any]) -> Any:
         from omegaconf import OmegaConf
 
         try:
-            theirs = OmegaConf.create(read_text(self.checkout / self.preset.config))
-            merged = OmegaConf.merge(theirs, OmegaConf.from_dotlist(list(self.settings)), ours)
+            base = OmegaConf.create(read_text(self.checkout / self.preset.config))
+            merged = OmegaConf.merge(base, OmegaConf.from_dotlist(list(self.settings)), overrides)
         except Exception as error:
             cause = str(error).partition("\n")[0]
             raise MemreelError(
@@ -164,7 +168,7 @@ class System:
             ) from error
         return OmegaConf.to_container(merged)
 
-    def _story_keys(self, folder: Path, shots: int, seed: int) -> dict[str, Any]:
+    def _story_overrides(self, folder: Path, shots: int, seed: int) -> dict[str, Any]:
         switches = (str(self.latent_frames * shot) for shot in range(1, shots))
         return {
             "data_path": str(folder / "prompts.jsonl"),

@@ -28,11 +28,11 @@ class Checkpoint:
     marker: str = "config.json"
 
     def fingerprint(self) -> dict[str, str]:
-        """Return the id and commit, or for a folder the digest of its content."""
+        """Return the model id and commit, or for a local folder the hash of its content."""
         return dict(_fingerprint(self))
 
     def folder(self, subfolder: str = "", weights: bool = False) -> Path:
-        """Return where one of the model's parts lies, once it has been fetched."""
+        """Return the local path of a subfolder of the model, downloading it if needed."""
         if self._is_random:
             if random_weights.has_shape(self._real.name):
                 return random_weights.shape_folder(self._real.name) / subfolder
@@ -52,31 +52,35 @@ class Checkpoint:
         document: dict[str, Any] = json.loads(path.read_bytes())
         return document
 
-    def load(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
+    def load(self, model_class: Any, subfolder: str = "", **options: Any) -> Any:
         """Load something without weights, such as a tokenizer or a scheduler."""
         quieten_libraries()
-        with downloads.explained(self.name), _needing_packages(self.name):
-            return kind.from_pretrained(self.folder(subfolder), **options)
+        with downloads.explained(self.name), _explain_missing_torchvision(self.name):
+            return model_class.from_pretrained(self.folder(subfolder), **options)
 
-    def load_weights(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
-        """Load a network, and refuse a checkpoint that would leave layers at random values."""
+    def load_weights(self, model_class: Any, subfolder: str = "", **options: Any) -> Any:
+        """Load a network, and reject a checkpoint with missing weights."""
         if self._is_random:
-            empty = self.skeleton(kind, subfolder, **options)
+            empty = self.skeleton(model_class, subfolder, **options)
             return random_weights.fill(empty, options.get("device_map", "cpu"))
         self.check_files(subfolder)
-        if not hasattr(kind, "load_config"):
+        if not hasattr(model_class, "load_config"):
             # On a GPU, transformers would download and run kernels that no revision pins.
             options["use_kernels"] = False
-        model, loading = self.load(kind, subfolder, output_loading_info=True, **options)
+        model, loading_info = self.load(model_class, subfolder, output_loading_info=True, **options)
         # Poolers are left out of some encoders' checkpoints, and no encoder here reads them.
-        missing = sorted(key for key in loading["missing_keys"] if not key.startswith("pooler."))
+        missing = sorted(
+            key for key in loading_info["missing_keys"] if not key.startswith("pooler.")
+        )
         if missing:
-            raise self._lacks(subfolder, missing[0])
+            raise self._missing_weights_error(subfolder, missing[0])
         return model
 
-    def skeleton(self, kind: Any, subfolder: str = "", **options: Any) -> Any:
+    def skeleton(self, model_class: Any, subfolder: str = "", **options: Any) -> Any:
         quieten_libraries()
-        return skeleton(kind, self.folder(subfolder), options.get("dtype"), options.get("config"))
+        return skeleton(
+            model_class, self.folder(subfolder), options.get("dtype"), options.get("config")
+        )
 
     def check_files(self, subfolder: str = "") -> None:
         """Fetch the weights. A pipeline's parts must be safetensors, which cannot hold code."""
@@ -87,28 +91,28 @@ class Checkpoint:
                 "not loaded. Finish its download, or save it again with save_pretrained."
             )
 
-    def check_tensors(self, kind: Any, subfolder: str) -> None:
-        """Compare the files' headers with the network that a diffusers config describes."""
+    def check_tensors(self, model_class: Any, subfolder: str) -> None:
+        """Check the tensor shapes in the safetensors headers against the diffusers config."""
         self.check_files(subfolder)
         if not self._is_random:
             with downloads.explained(self.name):
                 stored = stored_shapes(self.folder(subfolder))
-            for key, tensor in self.skeleton(kind, subfolder).state_dict().items():
+            for key, tensor in self.skeleton(model_class, subfolder).state_dict().items():
                 if stored.get(key) != tuple(tensor.shape):
-                    raise self._lacks(subfolder, key)
+                    raise self._missing_weights_error(subfolder, key)
 
-    def footprint(self, network: Any, subfolder: str = "", **facts: Any) -> Footprint:
-        """Work out what a folder's network costs, from its skeleton."""
+    def footprint(self, network: Any, subfolder: str = "", **overrides: Any) -> Footprint:
+        """Estimate a network's memory and download size from its meta-device model."""
         config = self.config(f"{subfolder}/config.json".lstrip("/"))
-        named = (config[key] for key in ("dtype", "_dtype", "torch_dtype") if config.get(key))
-        stored = torch_dtype(next(named, "float32"))
-        download = sum(tensor.numel() for tensor in network.parameters()) * stored.itemsize
-        whole = Footprint(
+        dtype_names = (config[key] for key in ("dtype", "_dtype", "torch_dtype") if config.get(key))
+        stored_dtype = torch_dtype(next(dtype_names, "float32"))
+        download = sum(tensor.numel() for tensor in network.parameters()) * stored_dtype.itemsize
+        footprint = Footprint(
             f"{Path(self._real.name).name} {subfolder}".strip(),
             bytes_of(network.parameters()),
             0 if self._real._has_weights(subfolder) else download,
         )
-        return replace(whole, **facts)
+        return replace(footprint, **overrides)
 
     @property
     def _is_random(self) -> bool:
@@ -128,9 +132,9 @@ class Checkpoint:
         root = downloads.cached_snapshot(self.name, self.marker, self.revision)
         return root is not None and any((root / subfolder).glob("*.safetensors"))
 
-    def _lacks(self, subfolder: str, key: str) -> MemreelError:
-        place = f" in {subfolder}/" if subfolder else ""
-        return MemreelError(f"{self.name} lacks weights such as {key}{place}. Check the model.")
+    def _missing_weights_error(self, subfolder: str, key: str) -> MemreelError:
+        location = f" in {subfolder}/" if subfolder else ""
+        return MemreelError(f"{self.name} lacks weights such as {key}{location}. Check the model.")
 
 
 class Pretrained(Component):
@@ -159,7 +163,7 @@ class Pretrained(Component):
 
 
 @contextmanager
-def _needing_packages(name: str) -> Iterator[None]:
+def _explain_missing_torchvision(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
@@ -185,13 +189,13 @@ def _fingerprint(checkpoint: Checkpoint) -> tuple[tuple[str, str], ...]:
 
 
 def forget_fingerprints() -> None:
-    """Clear the models' fingerprints, so that a folder that was trained again is another model."""
+    """Clear the fingerprint cache, so that a retrained local model is hashed again."""
     _fingerprint.cache_clear()
 
 
 @cache
 def quieten_libraries() -> None:
-    """Silence per-load bars and advice. Download bars stay."""
+    """Silence transformers' warnings and loading bars, but keep download progress bars."""
     from huggingface_hub import utils
     from transformers.utils import logging
 

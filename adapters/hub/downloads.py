@@ -1,4 +1,4 @@
-"""Getting files from the Hugging Face Hub. What is cached is used without asking the network."""
+"""Download from the Hugging Face Hub. Cached files are used without any network request."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -10,8 +10,8 @@ from pathlib import Path
 from testbed import MemreelError
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja")
-_PATIENCE_SECONDS = 5
-_OPEN_MODELS = {
+_PROBE_TIMEOUT = 5
+_UNGATED_ALTERNATIVES = {
     "dinov3": " It is reviewed, and often refused: frame_encoder=dinov2_base needs none.",
     "klein-9b": " keyframe=flux_klein_4b needs none.",
 }
@@ -29,10 +29,10 @@ def snapshot(name: str, marker: str, revision: str | None) -> Path:
     """Return the model's folder in the cache, which is named after its commit."""
     from huggingface_hub import hf_hub_download
 
-    # The cached revision comes first, so a study is not split by an upload half-way.
+    # Prefer the cached revision, so that an upstream update cannot change a model mid-study.
     if cached := cached_snapshot(name, marker, revision):
         return cached
-    if not _hub_answers():
+    if not _is_hub_reachable():
         raise MemreelError(
             f"The model {name} is not in the cache, and Hugging Face does not answer. Run "
             "`memreel doctor --download` with the same settings where there is a network."
@@ -42,38 +42,42 @@ def snapshot(name: str, marker: str, revision: str | None) -> Path:
 
 
 def fetch(name: str, root: Path, subfolder: str, weights: bool) -> None:
-    """Download what one folder of a snapshot lacks, if the Hub can be reached."""
+    """Download the missing files of one folder of a snapshot, if the Hub is reachable."""
     from huggingface_hub import snapshot_download
 
     with explained(name):
-        listing = _listing(name, root)
-        if listing is None and _hub_answers():
+        listing = _cached_file_list(name, root)
+        if listing is None and _is_hub_reachable():
             # This also caches the list of the model's files.
             snapshot_download(name, revision=root.name, allow_patterns=["config.json"])
-            listing = _listing(name, root)
-        here = [path for path in listing or () if path.parent == Path(subfolder)]
-        wanted = _matching(here, _SMALL_FILES)
+            listing = _cached_file_list(name, root)
+        in_folder = [path for path in listing or () if path.parent == Path(subfolder)]
+        required = _filter_by_name(in_folder, _SMALL_FILES)
         if weights:
-            safe = _matching(here, ["model*.safetensors", "diffusion_pytorch_model*.safetensors"])
-            wanted += safe or _matching(here, [] if subfolder else ["pytorch_model*.bin"])
-        missing = [path.as_posix() for path in wanted if not (root / path).exists()]
-        if missing and _hub_answers():
+            safetensors = _filter_by_name(
+                in_folder, ["model*.safetensors", "diffusion_pytorch_model*.safetensors"]
+            )
+            required += safetensors or _filter_by_name(
+                in_folder, [] if subfolder else ["pytorch_model*.bin"]
+            )
+        missing = [path.as_posix() for path in required if not (root / path).exists()]
+        if missing and _is_hub_reachable():
             snapshot_download(name, revision=root.name, allow_patterns=missing)
 
 
 def free_bytes() -> int:
-    """Return the room on the disk that downloads go to."""
+    """Return the free space on the disk that holds the Hub cache."""
     from huggingface_hub import constants
 
     folder = Path(constants.HF_HUB_CACHE).absolute()
     return shutil.disk_usage(next(f for f in (folder, *folder.parents) if f.exists())).free
 
 
-def _matching(paths: Sequence[Path], patterns: Sequence[str]) -> list[Path]:
+def _filter_by_name(paths: Sequence[Path], patterns: Sequence[str]) -> list[Path]:
     return [path for path in paths if any(fnmatch(path.name, pattern) for pattern in patterns)]
 
 
-def _listing(name: str, root: Path) -> list[Path] | None:
+def _cached_file_list(name: str, root: Path) -> list[Path] | None:
     from huggingface_hub import errors, get_cached_repo_tree
 
     with suppress(errors.CachedRepoTreeNotFoundError):
@@ -82,12 +86,12 @@ def _listing(name: str, root: Path) -> list[Path] | None:
 
 
 @cache
-def _hub_answers() -> bool:
-    """Ask the Hub briefly. The library's own calls wait minutes on a network that drops packets."""
+def _is_hub_reachable() -> bool:
+    """Probe the Hub with a short timeout. The library's calls hang for minutes on a bad link."""
     from huggingface_hub import constants, get_session
 
     try:
-        get_session().head(constants.ENDPOINT, timeout=_PATIENCE_SECONDS)
+        get_session().head(constants.ENDPOINT, timeout=_PROBE_TIMEOUT)
     except Exception:
         return False
     return True
@@ -101,9 +105,10 @@ def explained(name: str) -> Iterator[None]:
     try:
         yield
     except errors.GatedRepoError as error:
+        hint = next((text for model, text in _UNGATED_ALTERNATIVES.items() if model in name), "")
         raise MemreelError(
             f"{name} is gated. Ask for access at https://huggingface.co/{name}, then run "
-            f"`hf auth login`.{next((way for m, way in _OPEN_MODELS.items() if m in name), '')}"
+            f"`hf auth login`.{hint}"
         ) from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise MemreelError(

@@ -1,29 +1,31 @@
-"""Networks without weights: built from their config files, to be measured, checked or filled."""
+"""Build models on the meta device from their configs, without loading weights."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 
-def skeleton(kind: Any, folder: Path, dtype: Any = None, config: Any = None) -> Any:
+def skeleton(model_class: Any, folder: Path, dtype: Any = None, config: Any = None) -> Any:
     """Build a network without weights, in the dtypes that loading would give it."""
     import torch
     from accelerate import init_empty_weights
     from transformers import AutoConfig
 
     with init_empty_weights(include_buffers=False):
-        if hasattr(kind, "load_config"):
-            model = kind.from_config(kind.load_config(folder))
+        if hasattr(model_class, "load_config"):
+            model = model_class.from_config(model_class.load_config(folder))
         else:
-            build = getattr(kind, "from_config", None) or kind._from_config
+            build = getattr(model_class, "from_config", None) or model_class._from_config
             model = build(config or AutoConfig.from_pretrained(folder), dtype=dtype)
-    if not hasattr(kind, "load_config"):
+    if not hasattr(model_class, "load_config"):
         model.tie_weights()
     elif dtype is not None:
-        exact = set(model._keep_in_fp32_modules or ())
+        fp32_modules = set(model._keep_in_fp32_modules or ())
         for name, tensor in model.state_dict(keep_vars=True).items():
             if tensor.is_floating_point():
-                tensor.data = tensor.data.to(torch.float32 if exact & {*name.split(".")} else dtype)
+                tensor.data = tensor.data.to(
+                    torch.float32 if fp32_modules & {*name.split(".")} else dtype
+                )
     return model.eval()
 
 

@@ -1,4 +1,4 @@
-"""Models at their published size, with random weights, to rehearse a run before any download."""
+"""Full-size models with random weights, for testing a run before any download."""
 
 import json
 import zlib
@@ -11,10 +11,10 @@ from typing import Any
 
 import yaml
 
-#: Before a model's name, this asks for its shape without its weights.
+#: A model name with this prefix loads the architecture with random weights.
 PREFIX = "random:"
 # A prime, so that no two rows of a matrix start at the same place in the pool.
-_POOL = 1_048_573
+_POOL_SIZE = 1_048_573
 
 
 @cache
@@ -30,11 +30,11 @@ def has_shape(name: str) -> bool:
 
 def shape_folder(name: str) -> Path:
     """Return a folder like the model's on the Hub, with no weights and a stand-in tokenizer."""
-    return Path(_written(name).name)
+    return Path(_write_shape_folder(name).name)
 
 
 @cache
-def _written(name: str) -> TemporaryDirectory[str]:
+def _write_shape_folder(name: str) -> TemporaryDirectory[str]:
     folder = TemporaryDirectory(prefix="memreel-")
     for filename, document in _shapes()[name].items():
         path = Path(folder.name, filename)
@@ -42,8 +42,8 @@ def _written(name: str) -> TemporaryDirectory[str]:
         path.write_text(json.dumps(document))
     settings = _shapes()[name].get("tokenizer_config.json")
     tokenizer = _word_tokenizer(settings) if settings else _byte_tokenizer()
-    for place in ("", "tokenizer"):
-        tokenizer.save_pretrained(Path(folder.name, place))
+    for subfolder in ("", "tokenizer"):
+        tokenizer.save_pretrained(Path(folder.name, subfolder))
     return folder
 
 
@@ -61,7 +61,10 @@ def _byte_tokenizer() -> Any:
 
 
 def _word_tokenizer(settings: dict[str, Any]) -> Any:
-    """Give each word one token, by its first three letters, so that prompts are as long as real."""
+    """Build a tokenizer with one token per word, so that prompt lengths are realistic.
+
+    A word is identified by its first three letters.
+    """
     from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
     from transformers import PreTrainedTokenizerFast
 
@@ -78,7 +81,7 @@ def _word_tokenizer(settings: dict[str, Any]) -> Any:
 
 
 def fill(skeleton: Any, device: str = "cpu") -> Any:
-    """Give a model's empty parameters values, the same in every process."""
+    """Initialise a model's meta parameters with deterministic random values."""
     import torch
 
     for name, empty in skeleton.named_parameters():
@@ -93,11 +96,11 @@ def random_tensor(name: str, shape: Any, dtype: Any, device: str = "cpu") -> Any
 
     if name.endswith("gamma") or len(shape) < 2:
         return torch.full(shape, float(not name.endswith("bias")), dtype=dtype, device=device)
-    pool = _pool().roll(zlib.crc32(name.encode()) % _POOL)[: shape.numel()]
+    pool = _pool().roll(zlib.crc32(name.encode()) % _POOL_SIZE)[: shape.numel()]
     pool = (pool * shape[1:].numel() ** -0.5).to(dtype).to(device)
     values = torch.empty(shape, dtype=dtype, device=device)
-    for stretch in values.view(-1).split(_POOL):
-        stretch.copy_(pool[: len(stretch)])
+    for chunk in values.view(-1).split(_POOL_SIZE):
+        chunk.copy_(pool[: len(chunk)])
     return values
 
 
@@ -105,4 +108,4 @@ def random_tensor(name: str, shape: Any, dtype: Any, device: str = "cpu") -> Any
 def _pool() -> Any:
     import torch
 
-    return torch.randn(_POOL, generator=torch.Generator().manual_seed(0))
+    return torch.randn(_POOL_SIZE, generator=torch.Generator().manual_seed(0))

@@ -42,7 +42,7 @@ def resolve_device(name: str) -> str:
 
 
 def use_device(name: str) -> str:
-    """Make a command's GPU the one that a bare `cuda` means, on every thread and in plug-ins."""
+    """Make the device current, so that a bare `cuda` means it on all threads and in plug-ins."""
     _in_use.clear()
     thread_setup.pop("gpu", None)
     use_gpu_of_this_rank()
@@ -64,7 +64,7 @@ def other_ranks() -> int:
 
 
 def use_gpu_of_this_rank() -> None:
-    """Make this rank's GPU the current one, before a plug-in takes one as it is imported."""
+    """Make this rank's GPU current, before a plug-in can allocate on another at import."""
     if rank := int(os.environ.get("LOCAL_RANK", "0")):
         _configure_allocator()
         import torch
@@ -109,7 +109,7 @@ def _configure_allocator() -> None:
 
 
 def check_convolutions(device: str) -> None:
-    """Try a convolution. Some builds of PyTorch find the GPU, and fail only at a VAE's first."""
+    """Run test convolutions. Some PyTorch builds see the GPU, but fail later in the VAE."""
     if not device.startswith("cuda"):
         return
     import torch
@@ -168,5 +168,5 @@ def gpus() -> list[tuple[str, float]]:
     import torch
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    found = (torch.cuda.get_device_properties(index) for index in range(count))
-    return [(gpu.name, gpu.total_memory / 2**30) for gpu in found]
+    properties = (torch.cuda.get_device_properties(index) for index in range(count))
+    return [(gpu.name, gpu.total_memory / 2**30) for gpu in properties]

@@ -1,4 +1,4 @@
-"""How long counted work takes on a GPU."""
+"""Estimate GPU time from FLOPs and memory traffic."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,25 +6,25 @@ from functools import cache
 
 from testbed.components import Work
 
-# What FLUX and Wan reached on an H100, as shares of the rates of one large product and one copy.
-_OF_FLOPS, _OF_BANDWIDTH = 0.85, 0.7
+# Efficiency of FLUX and Wan on an H100, relative to one large matmul and one large copy.
+_FLOPS_EFFICIENCY, _BANDWIDTH_EFFICIENCY = 0.85, 0.7
 #: The share of the memory traffic that is left once kernels are fused.
-_FUSED = 0.25
+_FUSED_TRAFFIC = 0.25
 
 
 @dataclass(frozen=True)
 class GpuSpeed:
     name: str
-    #: For each second: of a bfloat16 matrix product, of a copy on the GPU, and of one to it.
+    #: Per second: bfloat16 matmul FLOPs, bytes of a device copy, and of a host-to-device copy.
     flops: float
     bandwidth: float
     bus: float
 
     def seconds(self, work: Work, is_compiled: bool = False) -> float:
         # TF32 runs at half the rate of bfloat16.
-        arithmetic = (work.flops + work.float32_flops) / (_OF_FLOPS * self.flops)
-        traffic = work.traffic * (_FUSED if is_compiled else 1)
-        return arithmetic + traffic / (_OF_BANDWIDTH * self.bandwidth)
+        arithmetic = (work.flops + work.float32_flops) / (_FLOPS_EFFICIENCY * self.flops)
+        traffic = work.traffic * (_FUSED_TRAFFIC if is_compiled else 1)
+        return arithmetic + traffic / (_BANDWIDTH_EFFICIENCY * self.bandwidth)
 
 
 #: For a machine without a GPU. The H100's rates were measured, and the others are assumed.

@@ -1,6 +1,6 @@
-"""A render and the memories' models take turns on the GPU, so that each is timed by itself.
+"""A GPU lock shared by rendering and the memories' models, so that each is timed separately.
 
-A second CUDA stream would not do: each small kernel would still wait for a large one to end.
+A second CUDA stream would not help: each small kernel would still wait for a large one to end.
 """
 
 import threading
@@ -10,44 +10,44 @@ from contextlib import contextmanager
 
 from testbed.loop.stopwatch import charge
 
-_gpu = threading.Lock()
+_gpu_lock = threading.Lock()
 #: Held while waiting for `_gpu`, so that a thread that has just released it cannot jump the queue.
 _queue = threading.Lock()
-_thread = threading.local()
+_thread_state = threading.local()
 
 
 @contextmanager
 def gpu_turn(device: str) -> Iterator[None]:
-    """Have the GPU alone. The wait for it is left out of the stage that is being timed."""
-    if not device.startswith("cuda") or getattr(_thread, "has_turn", False):
+    """Hold the GPU lock. Time spent waiting for it is excluded from the current stage."""
+    if not device.startswith("cuda") or getattr(_thread_state, "has_turn", False):
         yield
         return
     import torch
 
     start = time.perf_counter()
     _acquire()
-    _thread.has_turn = True
+    _thread_state.holds_lock = True
     try:
         # The last holder's kernels may still be running.
         torch.cuda.synchronize(device)
         charge(start - time.perf_counter())
         yield
     finally:
-        if _thread.has_turn:
-            _thread.has_turn = False
-            _gpu.release()
+        if _thread_state.holds_lock:
+            _thread_state.holds_lock = False
+            _gpu_lock.release()
 
 
 def let_others_in() -> None:
-    """Pause a long turn for whoever is waiting. Without a turn, this does nothing."""
-    if getattr(_thread, "has_turn", False):
+    """Yield the GPU lock to waiting threads, then reacquire it. A no-op if it is not held."""
+    if getattr(_thread_state, "has_turn", False):
         # An interruption of the wait must not release the lock a second time.
-        _thread.has_turn = False
-        _gpu.release()
+        _thread_state.holds_lock = False
+        _gpu_lock.release()
         _acquire()
-        _thread.has_turn = True
+        _thread_state.holds_lock = True
 
 
 def _acquire() -> None:
     with _queue:
-        _gpu.acquire()
+        _gpu_lock.acquire()

@@ -1,4 +1,4 @@
-"""What this process may use of its machine. A container or a Slurm job sets lower limits."""
+"""This process's CPU and memory limits, including those of a container or a Slurm job."""
 
 import os
 from contextlib import suppress
@@ -13,7 +13,7 @@ def cores() -> int:
 
 def memory_bytes() -> int:
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    # Slurm's 0 means all of it.
+    # In Slurm, 0 means no limit.
     if mebibytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
         limits.append(mebibytes * 2**20)
     for group in _control_groups():
@@ -25,7 +25,7 @@ def memory_bytes() -> int:
 
 
 def _control_groups() -> set[Path]:
-    """Return this process's control groups, and all above them."""
+    """Return this process's cgroups and their ancestors."""
     lines = _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []
-    own = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
-    return {group for path in own for group in (path, *path.parents)}
+    cgroups = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
+    return {group for path in cgroups for group in (path, *path.parents)}

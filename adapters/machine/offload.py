@@ -1,7 +1,7 @@
-"""Networks that take turns on a GPU.
+"""CPU offloading: move each network to the GPU only while it is in use.
 
-The host keeps the only lasting copy of the weights, and the GPU borrows them. So nothing is ever
-copied back, and putting everything in its place needs no memory and cannot fail.
+The host keeps the master copy of the weights, and the GPU gets a temporary one. Nothing is copied
+back, so offloading allocates no memory and cannot fail.
 """
 
 from collections.abc import Iterable
@@ -15,59 +15,59 @@ def repeated_blocks(network: Any) -> list[Any]:
 
 class _Loan:
     def __init__(self, tensors: Iterable[Any], device: str) -> None:
-        self._at_home = [(tensor, tensor.data) for tensor in tensors]
+        self._host_copies = [(tensor, tensor.data) for tensor in tensors]
         self._device = device
 
     def lend(self) -> None:
-        for tensor, home in self._at_home:
-            tensor.data = home.to(self._device, copy=True)
+        for tensor, host_data in self._host_copies:
+            tensor.data = host_data.to(self._device, copy=True)
 
-    def take_back(self) -> None:
-        for tensor, home in self._at_home:
-            tensor.data = home
+    def offload(self) -> None:
+        for tensor, host_data in self._host_copies:
+            tensor.data = host_data
 
 
 class Offloader:
-    """Brings a network to the GPU when it is called, and sends the last one back."""
+    """Moves a network to the GPU when it is called, and offloads the previous one."""
 
     def __init__(self, device: str) -> None:
         self._device = device
-        #: A network, and with `by_block` one of its blocks.
-        self._lent: list[_Loan] = []
+        #: What is on the GPU: a network and, with `by_block`, one of its blocks.
+        self._on_gpu: list[_Loan] = []
 
     def manage(self, network: Any, by_block: bool) -> None:
-        """Bring a network to the GPU when it is called: whole, or `by_block`."""
+        """Hook a network so that calling it moves it to the GPU, whole or block by block."""
         blocks = repeated_blocks(network) if by_block else []
         in_blocks = {id(tensor) for block in blocks for tensor in _tensors(block)}
-        self._hook(network, (t for t in _tensors(network) if id(t) not in in_blocks), depth=0)
+        self._add_hook(network, (t for t in _tensors(network) if id(t) not in in_blocks), depth=0)
         for block in blocks:
-            self._hook(block, _tensors(block), depth=1)
+            self._add_hook(block, _tensors(block), depth=1)
 
     def clear(self, depth: int = 0) -> None:
-        while len(self._lent) > depth:
-            self._lent.pop().take_back()
+        while len(self._on_gpu) > depth:
+            self._on_gpu.pop().offload()
 
-    def _bring(self, loan: _Loan, depth: int) -> None:
-        if loan not in self._lent:
+    def _onload(self, loan: _Loan, depth: int) -> None:
+        if loan not in self._on_gpu:
             self.clear(depth)
-            # Noted first, so that a loan that fails half-way is taken back too.
-            self._lent.append(loan)
+            # Record it first, so that a transfer that fails part-way is also undone.
+            self._on_gpu.append(loan)
             loan.lend()
 
-    def _hook(self, module: Any, tensors: Iterable[Any], depth: int) -> None:
+    def _add_hook(self, module: Any, tensors: Iterable[Any], depth: int) -> None:
         from accelerate.hooks import ModelHook, add_hook_to_module
 
-        loan, bring = _Loan(tensors, self._device), self._bring
+        loan, onload = _Loan(tensors, self._device), self._onload
 
-        # accelerate's kind of hook, because diffusers asks those where to put a network's inputs.
-        class Borrowing(ModelHook):  # type: ignore[misc]
+        # Use an accelerate hook, because diffusers reads the execution device from it.
+        class OnloadHook(ModelHook):  # type: ignore[misc]
             execution_device = self._device
 
             def pre_forward(self, module: Any, *args: Any, **kwargs: Any) -> Any:
-                bring(loan, depth)
+                onload(loan, depth)
                 return args, kwargs
 
-        add_hook_to_module(module, Borrowing())
+        add_hook_to_module(module, OnloadHook())
 
 
 def _tensors(module: Any) -> list[Any]:

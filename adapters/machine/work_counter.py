@@ -1,4 +1,4 @@
-"""Counting a network's operations and memory at full size, on tensors that hold no values."""
+"""Count a full-size network's FLOPs and memory on meta tensors."""
 
 import threading
 import weakref
@@ -24,7 +24,7 @@ _MOVE_NO_DATA = {
 
 
 class WorkCounter:
-    """Adds up the work of operations, and the memory of the tensors that are alive."""
+    """Accumulates FLOPs and memory traffic, and tracks the memory of live tensors."""
 
     def __init__(self) -> None:
         self.work, self.held, self.peak = Work(), 0, 0
@@ -54,7 +54,7 @@ class WorkCounter:
         elif outputs and not op.is_view and op.overloadpacket not in _MOVE_NO_DATA:
             # A copy does not read its target, nor a lookup all of its table.
             skips_first = op.overloadpacket in (_aten.copy_, _aten.embedding)
-            self.work += Work(traffic=sum(map(_bytes_behind, inputs[skips_first:] + outputs)))
+            self.work += Work(traffic=sum(map(_bytes_accessed, inputs[skips_first:] + outputs)))
 
     def attend(self, query: Any, key: Any, *_: Any, **__: Any) -> Any:
         """Count attention as a fused kernel, which never holds the matrix of scores."""
@@ -76,7 +76,7 @@ def count_work(model: Any, run: Callable[[Any], object]) -> tuple[Work, int]:
         counter.hold(tensor)
     weights = counter.held
 
-    class Counting(TorchDispatchMode):  # type: ignore[misc]
+    class CountingMode(TorchDispatchMode):  # type: ignore[misc]
         def __torch_dispatch__(
             self, op: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
@@ -91,7 +91,7 @@ def count_work(model: Any, run: Callable[[Any], object]) -> tuple[Work, int]:
             is_attention = op is torch.nn.functional.scaled_dot_product_attention
             return (counter.attend if is_attention else op)(*args, **kwargs or {})
 
-    with torch.no_grad(), torch.device("meta"), FusedAttention(), Counting():
+    with torch.no_grad(), torch.device("meta"), FusedAttention(), CountingMode():
         run(model)
     return counter.work, counter.peak - weights
 
@@ -100,7 +100,7 @@ def tensors_in(tree: Any) -> list[Any]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
-def _bytes_behind(tensor: Any) -> int:
+def _bytes_accessed(tensor: Any) -> int:
     """Return a tensor's bytes. A broadcast dimension is read once."""
     count: int = tensor.element_size()
     for size, stride in zip(tensor.shape, tensor.stride(), strict=True):

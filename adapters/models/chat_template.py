@@ -9,7 +9,7 @@ from adapters.models.packed_scoring import Choice
 from adapters.servers.chat import Message, image_in, text
 from testbed import MemreelError
 
-# Stand in a rendered template for what differs between the questions about one prompt.
+# Placeholders for the parts of a rendered template that vary between questions.
 _QUESTION, _REPLY = "\ue000", "\ue001"
 
 
@@ -21,19 +21,21 @@ class ChatTemplate:
 
         self._name, self._has_vision = checkpoint.name, has_vision
         self.tokenizer = checkpoint.load(AutoTokenizer)
-        self._processor = _processor(checkpoint, self.tokenizer) if has_vision else self.tokenizer
+        self._processor = (
+            _load_processor(checkpoint, self.tokenizer) if has_vision else self.tokenizer
+        )
         self._template = self._processor.chat_template or self.tokenizer.chat_template
         if not self._template:
             raise MemreelError(f"{self._name} has no chat template. Use an instruct model.")
         added = self.tokenizer.added_tokens_decoder.values()
         self._control_tokens = [token.content for token in added if token.special]
         # A story's rosters ask about the same entities again and again.
-        self._choice = lru_cache(maxsize=1024)(self._tokenized)
+        self._cached_choice = lru_cache(maxsize=1024)(self._tokenize_choice)
 
     def prompt(self, content: Sequence[Message]) -> Any:
         """Return the inputs from which a reply is generated."""
-        rendered = self._render([self._turn("user", content)], add_generation_prompt=True)
-        return self._inputs(rendered, content)
+        rendered = self._render([self._build_turn("user", content)], add_generation_prompt=True)
+        return self._encode(rendered, content)
 
     def branches(
         self, content: Sequence[Message], questions: Sequence[tuple[str, tuple[str, ...]]]
@@ -42,20 +44,25 @@ class ChatTemplate:
 
         A question's text, which may be empty, ends the user's turn.
         """
-        turns = [self._turn("user", [*content, text(_QUESTION)])]
-        rendered = self._render([*turns, self._turn("assistant", [text(_REPLY)])])
-        shared, _, rest = rendered.rpartition(_QUESTION)
-        between = rest.partition(_REPLY)[0]
-        choices = [self._choice(self._plain(q) + between, replies) for q, replies in questions]
-        return self._inputs(shared, content), choices
+        turns = [self._build_turn("user", [*content, text(_QUESTION)])]
+        rendered = self._render([*turns, self._build_turn("assistant", [text(_REPLY)])])
+        prefix, _, rest = rendered.rpartition(_QUESTION)
+        separator = rest.partition(_REPLY)[0]
+        choices = [
+            self._cached_choice(self._reject_control_tokens(q) + separator, replies)
+            for q, replies in questions
+        ]
+        return self._encode(prefix, content), choices
 
-    def _tokenized(self, opening: str, replies: tuple[str, ...]) -> Choice:
-        texts = [opening + reply for reply in replies]
+    def _tokenize_choice(self, prefix: str, replies: tuple[str, ...]) -> Choice:
+        texts = [prefix + reply for reply in replies]
         return Choice(self.tokenizer(texts, add_special_tokens=False)["input_ids"])
 
-    def _turn(self, role: str, content: Sequence[Message]) -> Message:
+    def _build_turn(self, role: str, content: Sequence[Message]) -> Message:
         parts = [
-            text(self._plain(part["text"])) if part["type"] == "text" else {"type": "image"}
+            text(self._reject_control_tokens(part["text"]))
+            if part["type"] == "text"
+            else {"type": "image"}
             for part in content
         ]
         if self._has_vision:
@@ -64,12 +71,12 @@ class ChatTemplate:
             raise MemreelError(f"{self._name} cannot see pictures. Use a vision-language model.")
         return {"role": role, "content": "".join(part["text"] for part in parts)}
 
-    def _plain(self, words: str) -> str:
-        if token := next((token for token in self._control_tokens if token in words), None):
+    def _reject_control_tokens(self, content: str) -> str:
+        if token := next((token for token in self._control_tokens if token in content), None):
             raise MemreelError(
                 f"The text holds {token}, which is a control token of {self._name}. Reword it."
             )
-        return words
+        return content
 
     def _render(self, turns: Sequence[Message], **options: Any) -> str:
         rendered = self.tokenizer.apply_chat_template(
@@ -77,7 +84,7 @@ class ChatTemplate:
         )
         return str(rendered)
 
-    def _inputs(self, rendered: str, content: Sequence[Message]) -> Any:
+    def _encode(self, rendered: str, content: Sequence[Message]) -> Any:
         from transformers import BatchFeature
 
         images = [image_in(part) for part in content if part["type"] != "text"]
@@ -88,25 +95,28 @@ class ChatTemplate:
         return BatchFeature(dict(inputs))
 
 
-def _processor(checkpoint: Checkpoint, tokenizer: Any) -> Any:
+def _load_processor(checkpoint: Checkpoint, tokenizer: Any) -> Any:
     """Load a VLM's processor without its video processor, which would need torchvision."""
     from transformers import PROCESSOR_MAPPING, AutoConfig, AutoImageProcessor, Idefics3Processor
 
     config = checkpoint.load(AutoConfig)
-    # Named, so that installing torchvision does not change the pixels.
-    images = checkpoint.load(AutoImageProcessor, backend="pil")
-    kind = PROCESSOR_MAPPING[type(config)]
+    # Pin the backend, so that installing torchvision does not change the pixels.
+    image_processor = checkpoint.load(AutoImageProcessor, backend="pil")
+    processor_class = PROCESSOR_MAPPING[type(config)]
     if config.model_type in ("smolvlm", "idefics3"):
-        # SmolVLM's own class needs num2words, for videos. Idefics3's lays pictures out alike.
-        kind = Idefics3Processor
-        # One tile a picture, as for a video's frames, instead of up to 17.
-        images.do_image_splitting, images.size = False, images.max_image_size
+        # SmolVLM's processor needs num2words for video. Idefics3's handles images the same way.
+        processor_class = Idefics3Processor
+        # One tile per image, as for video frames, instead of up to 17.
+        image_processor.do_image_splitting, image_processor.size = (
+            False,
+            image_processor.max_image_size,
+        )
 
-    class StillsProcessor(kind):  # type: ignore[misc, valid-type]
+    class StillsProcessor(processor_class):  # type: ignore[misc, valid-type]
         @classmethod
         def get_attributes(cls) -> list[str]:
-            return [name for name in kind.get_attributes() if name != "video_processor"]
+            return [name for name in processor_class.get_attributes() if name != "video_processor"]
 
-    parts: dict[str, Any] = dict.fromkeys(kind.get_attributes())
-    parts |= {"image_processor": images, "tokenizer": tokenizer}
+    parts: dict[str, Any] = dict.fromkeys(processor_class.get_attributes())
+    parts |= {"image_processor": image_processor, "tokenizer": tokenizer}
     return checkpoint.load(StillsProcessor, **parts)

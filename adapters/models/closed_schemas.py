@@ -1,4 +1,4 @@
-"""A JSON schema whose every field has a few possible values, as multiple-choice questions."""
+"""Turn a JSON schema whose fields all have few possible values into multiple-choice questions."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -17,9 +17,9 @@ class ClosedField:
     @property
     def replies(self) -> tuple[str, ...]:
         """For each value, the start of a reply that gives this field first."""
-        opening = "".join(f"{{{_json(key)}: " for key in self.path)
+        prefix = "".join(f"{{{_json(key)}: " for key in self.path)
         # A closing quote shares its token with whatever follows it.
-        return tuple(opening + _json(value).removesuffix('"') for value in self.values)
+        return tuple(prefix + _json(value).removesuffix('"') for value in self.values)
 
 
 def closed_fields(
@@ -27,31 +27,33 @@ def closed_fields(
 ) -> list[ClosedField] | None:
     """Return the fields of nested objects, or None if any takes free text, a list or the like."""
     if "properties" not in schema:
-        values = _values(schema)
+        values = _possible_values(schema)
         return [ClosedField(path, values)] if path and values else None
     fields = []
     for key, inner in schema["properties"].items():
-        if (found := closed_fields(inner, (*path, key))) is None:
+        if (nested := closed_fields(inner, (*path, key))) is None:
             return None
-        fields += found
+        fields += nested
     return fields
 
 
-def filled(
+def fill_schema(
     schema: Mapping[str, Any], values: Mapping[tuple[str, ...], Any], path: tuple[str, ...] = ()
 ) -> Any:
     """Build the document that has these values, by path."""
     if "properties" not in schema:
         return values[path]
-    return {key: filled(inner, values, (*path, key)) for key, inner in schema["properties"].items()}
+    return {
+        key: fill_schema(inner, values, (*path, key)) for key, inner in schema["properties"].items()
+    }
 
 
-def _values(schema: Mapping[str, Any]) -> list[Any]:
-    """List a field's values. There are none for a field that is open."""
+def _possible_values(schema: Mapping[str, Any]) -> list[Any]:
+    """List a field's possible values. An open-ended field gives an empty list."""
     if "enum" in schema:
         return list(schema["enum"])
     if "anyOf" in schema:
-        alternatives = [_values(alternative) for alternative in schema["anyOf"]]
+        alternatives = [_possible_values(alternative) for alternative in schema["anyOf"]]
         return [value for values in alternatives for value in values] if all(alternatives) else []
     if schema.get("type") == "boolean":
         return [True, False]

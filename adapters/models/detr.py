@@ -1,4 +1,4 @@
-"""DETR as a finder of objects, whatever their class."""
+"""DETR as a class-agnostic object detector."""
 
 from functools import cache
 from itertools import product
@@ -14,7 +14,7 @@ from testbed.contracts import Box
 _SIZE = {"shortest_edge": 360, "longest_edge": 640}
 
 
-def _backbone_names() -> dict[str, str]:
+def _backbone_key_mapping() -> dict[str, str]:
     """Map timm's names for a ResNet-50's weights to those of transformers."""
     parts = {"conv": "convolution", "bn": "normalization"}
     names = {
@@ -34,16 +34,16 @@ def _architecture(checkpoint: Checkpoint) -> tuple[Any, dict[str, Any]]:
     if not isinstance(options["config"].backbone_config, ResNetConfig):
         # The published checkpoint asks for timm, which would bring in torchvision.
         options["config"].backbone_config = ResNetConfig(out_features=["stage4"])
-        options["key_mapping"] = _backbone_names()
+        options["key_mapping"] = _backbone_key_mapping()
     return DetrForObjectDetection, options
 
 
 @cache
-def _network(checkpoint: Checkpoint, device: str) -> tuple[Any, Any]:
+def _load_model(checkpoint: Checkpoint, device: str) -> tuple[Any, Any]:
     from transformers import AutoImageProcessor
 
-    kind, options = _architecture(checkpoint)
-    model = checkpoint.load_weights(kind, **options)
+    model_class, options = _architecture(checkpoint)
+    model = checkpoint.load_weights(model_class, **options)
     return model.to(device).eval(), checkpoint.load(AutoImageProcessor, backend="pil")
 
 
@@ -55,17 +55,17 @@ class Detr(Pretrained):
         self._threshold = threshold
 
     def load(self) -> None:
-        _network(self._checkpoint, self._device)
+        _load_model(self._checkpoint, self._device)
 
     def _skeleton(self) -> Any:
-        kind, options = _architecture(self._checkpoint)
-        return self._checkpoint.skeleton(kind, **options)
+        model_class, options = _architecture(self._checkpoint)
+        return self._checkpoint.skeleton(model_class, **options)
 
     def objects(self, image: Image) -> list[Box]:
         """Detect the picture's objects, and return their boxes with the likeliest first."""
         import torch
 
-        model, processor = _network(self._checkpoint, self._device)
+        model, processor = _load_model(self._checkpoint, self._device)
         pixels = processor(images=image, size=_SIZE, return_tensors="pt")
         with gpu_turn(self._device), torch.inference_mode():
             output = model(**pixels.to(self._device))

@@ -1,4 +1,4 @@
-"""Embeddings on disk, by content. Processes share the folder without locks."""
+"""A content-addressed disk cache of embeddings. Processes share it without locks."""
 
 import hashlib
 import io
@@ -21,18 +21,18 @@ Vectors = NDArray[np.float32]
 
 _CHECKSUM_BYTES = 32
 _SHRINK_TO = 0.8
-_MEASURE_EVERY = 0.05
+_SIZE_CHECK_INTERVAL = 0.05
 
 
 class EmbeddingCache:
-    """Vectors on disk, a whole batch to an entry, since their last bits depend on the batch.
+    """Stores a whole batch per entry, since a vector's low-order bits depend on its batch.
 
-    A cache can only save time: one that is damaged, full or read-only changes no result.
+    A cache that is corrupt, full or read-only costs time, but changes no result.
     """
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
         self._folder, self._limit = folder / f"embeddings-{FORMAT}", limit_bytes
-        self._written_since_measuring = limit_bytes
+        self._bytes_since_size_check = limit_bytes
 
     def get(
         self,
@@ -40,7 +40,7 @@ class EmbeddingCache:
         compute: Callable[[], NDArray[Any]],
         on_hit: Callable[[float], None] = lambda seconds: None,
     ) -> NDArray[Any]:
-        """Return the entry, computing it if need be. `on_hit` is told the seconds that it saved."""
+        """Return the entry, computing it on a miss. `on_hit` receives the seconds saved."""
         path, start = self._path(key), now()
         if entry := self._read(path):
             on_hit(max(0, entry[1] - (now() - start)))
@@ -78,9 +78,9 @@ class EmbeddingCache:
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)
-        self._written_since_measuring += len(payload)
-        if self._written_since_measuring >= self._limit * _MEASURE_EVERY:
-            self._written_since_measuring = 0
+        self._bytes_since_size_check += len(payload)
+        if self._bytes_since_size_check >= self._limit * _SIZE_CHECK_INTERVAL:
+            self._bytes_since_size_check = 0
             self._evict_least_recently_used()
 
     def _evict_least_recently_used(self) -> None:
@@ -90,7 +90,7 @@ class EmbeddingCache:
                 status = path.stat()
                 entries.append((status.st_mtime_ns, status.st_size, path))
         total = sum(size for _, size, _ in entries)
-        if total <= self._limit * (1 - _MEASURE_EVERY):
+        if total <= self._limit * (1 - _SIZE_CHECK_INTERVAL):
             return
         for _, size, path in sorted(entries):
             if total <= self._limit * _SHRINK_TO:

@@ -1,7 +1,7 @@
 """The three encoders of the protocol. All return float32 unit vectors, one per row.
 
-Batches are fixed (one text, or one clip's stills), so a vector never depends on what else was
-waiting to be embedded, and a resumed run selects exactly as an unbroken one.
+Batches are fixed (one text, or one clip's stills), so a vector never depends on other pending
+inputs, and a resumed run selects the same references as an uninterrupted one.
 """
 
 import hashlib
@@ -20,21 +20,21 @@ from adapters.models.embedding_cache import Vectors, cache_at
 from testbed import Clip, MemreelError
 from testbed.loop.stopwatch import charge
 
-_BATCH = 32
-# Raise when preprocessing changes, so that older cache entries are no longer found.
-_RECIPE = 2
+_BATCH_SIZE = 32
+# Bump when preprocessing changes, to invalidate older cache entries.
+_CACHE_VERSION = 2
 
 
 @cache
 def _model(checkpoint: Checkpoint, revision: str, device: str, dtype: str) -> Any:
-    """Load a model once a process. `revision` tells apart the versions of a local folder."""
+    """Load a model once per process. `revision` distinguishes versions of a local folder."""
     from transformers import AutoModel
 
     return checkpoint.load_weights(AutoModel, dtype=torch_dtype(dtype)).to(device).eval()
 
 
 @cache
-def tokenizer_of(checkpoint: Checkpoint) -> Any:
+def load_tokenizer(checkpoint: Checkpoint) -> Any:
     from transformers import AutoTokenizer
 
     return checkpoint.load(AutoTokenizer)
@@ -47,12 +47,12 @@ def _image_processor(checkpoint: Checkpoint) -> Any:
     if checkpoint.config("config.json").get("model_type") == "dinov3_vit":
         # DINOv3's own class needs torchvision. ViT's takes the same steps from the same file.
         return checkpoint.load(ViTImageProcessorPil)
-    # Named, so that installing torchvision does not change the pixels.
+    # Pin the backend, so that installing torchvision does not change the pixels.
     return checkpoint.load(AutoImageProcessor, backend="pil")
 
 
 class CachedModel(Pretrained):
-    """A network whose outputs are kept on disk."""
+    """A model whose outputs are cached on disk."""
 
     runtime_settings = ("model", "revision", "cache", "cache_gib")
     _preprocessors: tuple[Callable[[Checkpoint], Any], ...] = ()
@@ -88,39 +88,46 @@ class CachedModel(Pretrained):
     @cached_property
     def _cache_prefix(self) -> list[object]:
         libraries = [version(name) for name in ("torch", "transformers", "pillow", "av")]
-        kind = self._device.partition(":")[0]
-        return [type(self).__name__, _RECIPE, self.fingerprint(), self._dtype, kind, libraries]
+        device_type = self._device.partition(":")[0]
+        return [
+            type(self).__name__,
+            _CACHE_VERSION,
+            self.fingerprint(),
+            self._dtype,
+            device_type,
+            libraries,
+        ]
 
-    def _finished(self, outputs: Any) -> Any:
+    def _postprocess(self, outputs: Any) -> Any:
         import torch
 
         return torch.nn.functional.normalize(outputs)
 
     def _cached(
-        self, content: object, preprocess: Callable[[], Any], forward: Callable[[Any], Any]
+        self, cache_key: object, preprocess: Callable[[], Any], forward: Callable[[Any], Any]
     ) -> Vectors:
-        """Return `forward(preprocess())`, which only a miss of the cache computes."""
+        """Return `forward(preprocess())`, computed only on a cache miss."""
 
         def compute() -> Vectors:
             import torch
 
             inputs = preprocess()
             with gpu_turn(self._device), torch.inference_mode():
-                vectors: Vectors = self._finished(forward(inputs).float()).cpu().numpy()
+                vectors: Vectors = self._postprocess(forward(inputs).float()).cpu().numpy()
             if not np.isfinite(vectors).all():
                 raise MemreelError(f"{self._checkpoint.name} returned NaN. Try dtype=float32.")
             return vectors
 
         if self._cache is None:
             return compute()
-        return self._cache.get([self._cache_prefix, content], compute, on_hit=charge)
+        return self._cache.get([self._cache_prefix, cache_key], compute, on_hit=charge)
 
 
 class PromptEncoder(CachedModel):
     """Compares prompts with prompts: MiniLM (mean pooling) or Qwen3-Embedding (last token)."""
 
     overlaps = True
-    _preprocessors = (tokenizer_of,)
+    _preprocessors = (load_tokenizer,)
 
     def __init__(
         self,
@@ -142,7 +149,7 @@ class PromptEncoder(CachedModel):
 
     def embed_document(self, text: str) -> Vectors:
         def tokenize() -> Any:
-            return tokenizer_of(self._checkpoint)(
+            return load_tokenizer(self._checkpoint)(
                 [text], truncation=True, max_length=self._max_tokens, return_tensors="pt"
             )
 
@@ -152,8 +159,8 @@ class PromptEncoder(CachedModel):
 
         # Each shot's query is the next shot's newest document.
         if self._latest is None or self._latest[0] != text:
-            content = [self._pooling, self._max_tokens, text]
-            self._latest = text, self._cached(content, tokenize, forward)[0]
+            cache_key = [self._pooling, self._max_tokens, text]
+            self._latest = text, self._cached(cache_key, tokenize, forward)[0]
         return self._latest[1]
 
 
@@ -165,22 +172,22 @@ class FrameEncoder(CachedModel):
 
     def embed_stills(self, clip: Clip, times: Sequence[float]) -> Vectors:
         """Embed `clip.stills(times)`. On a cache hit the clip is not even decoded."""
-        content = ["stills", clip.sha256, list(times)]
-        return self._cached(content, lambda: self._batches(clip.stills(times)), self._forward)
+        cache_key = ["stills", clip.sha256, list(times)]
+        return self._cached(cache_key, lambda: self._batches(clip.stills(times)), self._forward)
 
     def embed_images(self, images: Sequence[Image]) -> Vectors:
-        content = ["images", [_pixel_digest(image) for image in images]]
-        return self._cached(content, lambda: self._batches(images), self._forward)
+        cache_key = ["images", [_hash_pixels(image) for image in images]]
+        return self._cached(cache_key, lambda: self._batches(images), self._forward)
 
     def _batches(self, images: Sequence[Image]) -> tuple[list[Any], list[int]]:
-        """Return the distinct pictures in batches, and the row of each picture among them."""
+        """Return batches of the unique images, and each input image's row among them."""
         # Equal pictures are embedded once, which also makes their scores tie exactly.
-        digests = [_pixel_digest(image) for image in images]
-        distinct = dict(zip(digests, images, strict=True))
-        pictures, starts = list(distinct.values()), range(0, len(distinct), _BATCH)
-        row_of = {digest: row for row, digest in enumerate(distinct)}
-        batches = [self._pixels(pictures[start : start + _BATCH]) for start in starts]
-        return batches, [row_of[digest] for digest in digests]
+        hashes = [_hash_pixels(image) for image in images]
+        unique = dict(zip(hashes, images, strict=True))
+        pictures, starts = list(unique.values()), range(0, len(unique), _BATCH_SIZE)
+        row_of = {image_hash: row for row, image_hash in enumerate(unique)}
+        batches = [self._pixels(pictures[start : start + _BATCH_SIZE]) for start in starts]
+        return batches, [row_of[image_hash] for image_hash in hashes]
 
     def _pixels(self, images: Sequence[Image]) -> Any:
         return _image_processor(self._checkpoint)(images=list(images), return_tensors="pt")
@@ -199,14 +206,14 @@ class PatchEncoder(FrameEncoder):
     """Also compares pictures position by position, by a DINOv2 model's patch tokens."""
 
     def embed_patches(self, images: Sequence[Image]) -> Vectors:
-        """Return unit vectors, by picture and patch."""
+        """Return unit vectors of shape (images, patches, dim)."""
 
         def forward(inputs: Any) -> Any:
             tokens = self._network()(**inputs.to(self._device, torch_dtype(self._dtype)))
             return tokens.last_hidden_state[:, 1:].flatten(0, 1)
 
-        content = ["patches", [_pixel_digest(image) for image in images]]
-        vectors = self._cached(content, lambda: self._pixels(images), forward)
+        cache_key = ["patches", [_hash_pixels(image) for image in images]]
+        vectors = self._cached(cache_key, lambda: self._pixels(images), forward)
         return vectors.reshape(len(images), -1, vectors.shape[-1])
 
 
@@ -214,12 +221,12 @@ class TextFrameEncoder(FrameEncoder):
     """Compares text with pictures: a SigLIP model."""
 
     overlaps = True
-    _preprocessors = (_image_processor, tokenizer_of)
+    _preprocessors = (_image_processor, load_tokenizer)
 
     def embed_text(self, text: str) -> Vectors:
         def tokenize() -> Any:
             length = self._network().config.text_config.max_position_embeddings
-            return tokenizer_of(self._checkpoint)(
+            return load_tokenizer(self._checkpoint)(
                 [text],
                 padding="max_length",
                 truncation=True,
@@ -239,5 +246,5 @@ class TextFrameEncoder(FrameEncoder):
         return self._network().get_image_features(**inputs).pooler_output
 
 
-def _pixel_digest(image: Image) -> str:
+def _hash_pixels(image: Image) -> str:
     return f"{image.mode}{image.size}{hashlib.sha1(image.tobytes()).hexdigest()}"

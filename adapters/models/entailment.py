@@ -1,4 +1,4 @@
-"""A model that says whether one sentence follows from another."""
+"""A natural language inference (NLI) model: does one sentence entail another?"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -6,7 +6,7 @@ from typing import Any
 
 from adapters.hub.checkpoints import Checkpoint
 from adapters.machine.devices import torch_dtype
-from adapters.models.encoders import CachedModel, tokenizer_of
+from adapters.models.encoders import CachedModel, load_tokenizer
 from testbed import MemreelError
 
 DEFAULT = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
@@ -14,7 +14,7 @@ _MAX_TOKENS = 256
 
 
 @cache
-def _classifier(checkpoint: Checkpoint, revision: str, device: str, dtype: str) -> Any:
+def _load_classifier(checkpoint: Checkpoint, revision: str, device: str, dtype: str) -> Any:
     from transformers import AutoModelForSequenceClassification as Classifier
 
     return checkpoint.load_weights(Classifier, dtype=torch_dtype(dtype)).to(device).eval()
@@ -22,7 +22,7 @@ def _classifier(checkpoint: Checkpoint, revision: str, device: str, dtype: str) 
 
 class Entailer(CachedModel):
     overlaps = True
-    _preprocessors = (tokenizer_of,)
+    _preprocessors = (load_tokenizer,)
 
     def __init__(self, model: str = DEFAULT, **settings: Any) -> None:
         super().__init__(model, **settings)
@@ -32,8 +32,12 @@ class Entailer(CachedModel):
 
         def tokenize() -> Any:
             texts, claims = map(list, zip(*pairs, strict=True))
-            cut: dict[str, Any] = {"truncation": True, "max_length": _MAX_TOKENS, "padding": True}
-            return tokenizer_of(self._checkpoint)(texts, claims, **cut, return_tensors="pt")
+            options: dict[str, Any] = {
+                "truncation": True,
+                "max_length": _MAX_TOKENS,
+                "padding": True,
+            }
+            return load_tokenizer(self._checkpoint)(texts, claims, **options, return_tensors="pt")
 
         def forward(tokens: Any) -> Any:
             return self._network()(**tokens.to(self._device)).logits
@@ -41,20 +45,20 @@ class Entailer(CachedModel):
         if not pairs:
             return []
         probabilities = self._cached(list(pairs), tokenize, forward)
-        return [float(p) for p in probabilities[:, self._entailment()]]
+        return [float(p) for p in probabilities[:, self._entailment_index()]]
 
     def check(self) -> None:
-        self._entailment()
+        self._entailment_index()
 
-    def _entailment(self) -> int:
+    def _entailment_index(self) -> int:
         for number, label in self._checkpoint.config("config.json").get("id2label", {}).items():
             if label.lower().startswith("entail"):
                 return int(number)
         raise MemreelError(f"{self._checkpoint.name} is no entailment model. Give one for NLI.")
 
-    def _finished(self, outputs: Any) -> Any:
+    def _postprocess(self, outputs: Any) -> Any:
         return outputs.softmax(dim=-1)
 
     def _network(self) -> Any:
         revision = self.fingerprint()["revision"]
-        return _classifier(self._checkpoint, revision, self._device, self._dtype)
+        return _load_classifier(self._checkpoint, revision, self._device, self._dtype)

@@ -1,4 +1,4 @@
-"""A chat model in this process: a vision-language model, or one for text alone."""
+"""An in-process chat model: vision-language, or text only."""
 
 import json
 import threading
@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from adapters.hub.checkpoints import Pretrained
 from adapters.machine.devices import check_dtype, torch_dtype
 from adapters.models.chat_template import ChatTemplate
-from adapters.models.closed_schemas import ClosedField, closed_fields, filled
+from adapters.models.closed_schemas import ClosedField, closed_fields, fill_schema
 from adapters.models.decoding import generate
 from adapters.models.packed_scoring import NotFiniteError, can_pack, option_probabilities
 from adapters.servers.chat import Message
@@ -21,16 +21,16 @@ from testbed import MemreelError
 Result = TypeVar("Result")
 
 _YES_AND_NO = ("Yes", "yes", "No", "no")
-#: Parts that name the same model share it, for as long as one of them holds it.
+#: Components that use the same model share its weights, while any of them holds a reference.
 _loaded: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
 #: One call runs at a time, while other threads prepare their inputs.
 _lock = threading.RLock()
 
 
 class LocalChat(Pretrained):
-    """A `Chat` that runs its model through transformers, and is safe to share between threads.
+    """A thread-safe `Chat` that runs its model through transformers.
 
-    Closed questions are scored instead of decoded, each as if it were the only one asked.
+    Multiple-choice questions are scored from logits instead of decoded, each independently.
     """
 
     def __init__(
@@ -65,22 +65,22 @@ class LocalChat(Pretrained):
             if self._network is None:
                 self._network = _loaded.get(key)
             if self._network is None:
-                self._network = _loaded[key] = self._explained(self._load_weights)
+                self._network = _loaded[key] = self._call_with_error_hints(self._load_weights)
 
     def unload(self) -> None:
-        """Let go of the weights. The next question loads them again."""
+        """Release the weights. The next call reloads them."""
         self._network = None
 
     def complete(
         self, content: list[Message], max_tokens: int | None, schema: Message | None = None
     ) -> Completion:
         if schema and self.can_score and (fields := closed_fields(schema)) is not None:
-            return self._fill_in(content, schema, fields)
+            return self._score_schema(content, schema, fields)
         prompt, tokenizer = self._template.prompt(content), self._template.tokenizer
         context = self._config.get_text_config().max_position_embeddings
-        if (room := context - prompt["input_ids"].shape[1]) < 1:
-            raise self._too_long(context)
-        limit = min(max_tokens or room, room)
+        if (remaining := context - prompt["input_ids"].shape[1]) < 1:
+            raise self._too_long_error(context)
+        limit = min(max_tokens or remaining, remaining)
         return self._run(prompt, lambda model, p: generate(model, tokenizer, p, limit, schema))
 
     def yes_or_no(
@@ -90,7 +90,7 @@ class LocalChat(Pretrained):
             yes = round(sum(probabilities[:2]) / sum(probabilities), 6)
             yield Completion("Yes" if yes > 0.5 else "No", "stop", yes_probability=yes)
 
-    def _fill_in(
+    def _score_schema(
         self, content: list[Message], schema: Message, fields: Sequence[ClosedField]
     ) -> Completion:
         scores = self._score(content, [("", field.replies) for field in fields])
@@ -101,7 +101,7 @@ class LocalChat(Pretrained):
             booleans = {value: p for value, p in pairs if isinstance(value, bool)}
             if total := sum(booleans.values()):
                 true_probabilities[field.path] = round(booleans.get(True, 0) / total, 6)
-        reply = json.dumps(filled(schema, values), ensure_ascii=False)
+        reply = json.dumps(fill_schema(schema, values), ensure_ascii=False)
         return Completion(reply, "stop", true_probabilities=true_probabilities)
 
     def _score(
@@ -113,10 +113,10 @@ class LocalChat(Pretrained):
         longest = max((len(fork.context) for choice in choices for fork in choice.forks), default=0)
         context = self._config.get_text_config().max_position_embeddings
         if prompt["input_ids"].shape[1] + longest > context:
-            raise self._too_long(context)
+            raise self._too_long_error(context)
         return self._run(prompt, lambda model, p: option_probabilities(model, p, choices))
 
-    def _too_long(self, context: int) -> MemreelError:
+    def _too_long_error(self, context: int) -> MemreelError:
         return MemreelError(
             f"The question exceeds the {context:,} tokens that {self._checkpoint.name} takes. "
             "Shorten it, or use another model."
@@ -126,19 +126,21 @@ class LocalChat(Pretrained):
         import torch
         from torch.nn.attention import SDPBackend, sdpa_kernel
 
-        # cuDNN's attention plans anew for every length, and no two questions have the same.
+        # cuDNN attention re-plans for every sequence length, and lengths rarely repeat here.
         kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
         with _lock:
             self.load()
             model = self._network
             with torch.inference_mode(), sdpa_kernel(kernels):
-                return self._explained(lambda: forward(model, prompt.to(self._device, model.dtype)))
+                return self._call_with_error_hints(
+                    lambda: forward(model, prompt.to(self._device, model.dtype))
+                )
 
-    def _explained(self, work: Callable[[], Result]) -> Result:
+    def _call_with_error_hints(self, call: Callable[[], Result]) -> Result:
         import torch
 
         try:
-            return work()
+            return call()
         except torch.OutOfMemoryError:
             problem = (
                 f"ran out of memory on {self._device}. Free it of other programs, or "
@@ -148,17 +150,17 @@ class LocalChat(Pretrained):
             wider = "bfloat16" if self._dtype == "float16" else "float32"
             advice = "Check its weights" if self._dtype == wider else f"Set its dtype to {wider}"
             problem = f"returned NaN in {self._dtype}. {advice}."
-        # Raised out here, so that no traceback keeps the failed pass's tensors alive.
+        # Raise outside `except`, so that no traceback keeps the failed pass's tensors alive.
         raise MemreelError(f"{self._checkpoint.name} {problem}")
 
     def _load_weights(self) -> Any:
         inform(f"Loading {self._checkpoint.name} on {self._device}")
         # Straight onto the device: the host may not hold a copy for every rank.
         options = {"dtype": torch_dtype(self._dtype), "device_map": self._device}
-        return self._checkpoint.load_weights(self._kind, **options).to(self._device).eval()
+        return self._checkpoint.load_weights(self._model_class, **options).to(self._device).eval()
 
     def _skeleton(self) -> Any:
-        return self._checkpoint.skeleton(self._kind, dtype=torch_dtype(self._dtype))
+        return self._checkpoint.skeleton(self._model_class, dtype=torch_dtype(self._dtype))
 
     @cached_property
     def _config(self) -> Any:
@@ -172,7 +174,7 @@ class LocalChat(Pretrained):
         return self._checkpoint.load(AutoConfig, trust_remote_code=False)
 
     @property
-    def _kind(self) -> Any:
+    def _model_class(self) -> Any:
         from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
         return AutoModelForImageTextToText if self.has_vision else AutoModelForCausalLM

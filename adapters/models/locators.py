@@ -1,4 +1,4 @@
-"""Find described things in a picture."""
+"""Locate objects in an image from text queries."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,17 +13,17 @@ from adapters.models.detr import Detr
 from adapters.models.embedding_cache import Vectors
 from adapters.models.encoders import TextFrameEncoder
 from adapters.models.regions import (
-    distinct,
     is_flat_artwork,
     padded,
     ranked_boxes,
     regions,
     squared,
+    suppress_overlaps,
 )
 from testbed.contracts import Box
 from testbed.loop.references import crop
 
-_CONTEXT = 0.04
+_CROP_PADDING = 0.04
 _BOXES_PER_QUERY = 3
 
 
@@ -39,7 +39,9 @@ def box_matches(
     encoder: TextFrameEncoder, image: Image, boxes: Sequence[Box], queries: Sequence[str]
 ) -> Vectors:
     """Return the cosine of each box (rows) with each query (columns)."""
-    vectors = encoder.embed_images([squared(crop(image, padded(box, _CONTEXT))) for box in boxes])
+    vectors = encoder.embed_images(
+        [squared(crop(image, padded(box, _CROP_PADDING))) for box in boxes]
+    )
     return vectors @ np.stack([encoder.embed_text(query.lower()) for query in queries]).T
 
 
@@ -51,10 +53,10 @@ class ContrastLocator:
     def __init__(
         self, text_frame_encoder: TextFrameEncoder, *, threshold: float = 0.05, most: int = 8
     ) -> None:
-        self._encoder, self._threshold, self._most = text_frame_encoder, threshold, most
+        self._encoder, self._threshold, self._max_boxes = text_frame_encoder, threshold, most
 
     def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
-        return regions(image, self._most)
+        return regions(image, self._max_boxes)
 
     def locate(self, image: Image, queries: Sequence[str]) -> list[Box | None]:
         boxes = self.candidates(image, queries)
@@ -65,9 +67,9 @@ class ContrastLocator:
 
 
 class DetrLocator(ContrastLocator):
-    """For the CPU: whatever DETR takes for an object of any class, ranked by SigLIP.
+    """Class-agnostic DETR detections, ranked by SigLIP. Fast enough for a CPU.
 
-    DETR learnt from photographs and sees little in flat artwork, which is split by contrast.
+    DETR was trained on photographs and finds little in flat artwork, which is split by contrast.
     """
 
     overlaps = True
@@ -79,11 +81,11 @@ class DetrLocator(ContrastLocator):
     def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
         if is_flat_artwork(image):
             return super().candidates(image, queries)
-        return distinct(self._detr.objects(image))[: self._most]
+        return suppress_overlaps(self._detr.objects(image))[: self._max_boxes]
 
 
 @cache
-def _detector(checkpoint: Checkpoint, device: str) -> tuple[Any, Any, Any]:
+def _load_detector(checkpoint: Checkpoint, device: str) -> tuple[Any, Any, Any]:
     from transformers import AutoImageProcessor, AutoModelForZeroShotObjectDetection, AutoTokenizer
 
     model = checkpoint.load_weights(AutoModelForZeroShotObjectDetection).to(device).eval()
@@ -100,7 +102,7 @@ class GroundingDinoLocator(Pretrained):
         self._threshold = threshold
 
     def load(self) -> None:
-        _detector(self._checkpoint, self._device)
+        _load_detector(self._checkpoint, self._device)
 
     def _skeleton(self) -> Any:
         from transformers import AutoModelForZeroShotObjectDetection
@@ -108,8 +110,10 @@ class GroundingDinoLocator(Pretrained):
         return self._checkpoint.skeleton(AutoModelForZeroShotObjectDetection)
 
     def candidates(self, image: Image, queries: Sequence[str]) -> list[Box]:
-        found = self._detect(image, queries)
-        return distinct(box for boxes in found for box in distinct(boxes)[:_BOXES_PER_QUERY])
+        detections = self._detect(image, queries)
+        return suppress_overlaps(
+            box for boxes in detections for box in suppress_overlaps(boxes)[:_BOXES_PER_QUERY]
+        )
 
     def locate(self, image: Image, queries: Sequence[str]) -> list[Box | None]:
         return [boxes[0] if boxes else None for boxes in self._detect(image, queries)]
@@ -118,8 +122,8 @@ class GroundingDinoLocator(Pretrained):
         """Return each query's boxes over the threshold, best first."""
         import torch
 
-        model, processor, tokenizer = _detector(self._checkpoint, self._device)
-        pixels, found = processor(images=image, return_tensors="pt"), []
+        model, processor, tokenizer = _load_detector(self._checkpoint, self._device)
+        pixels, detections = processor(images=image, return_tensors="pt"), []
         with gpu_turn(self._device), torch.inference_mode():
             pixels = pixels.to(self._device)
             for query in queries:
@@ -128,5 +132,7 @@ class GroundingDinoLocator(Pretrained):
                 tokens = tokenizer(phrase, return_tensors="pt", truncation=True, max_length=256)
                 output = model(**pixels, **tokens.to(self._device))
                 scores = output.logits[0].sigmoid().amax(dim=-1).tolist()
-                found.append(ranked_boxes(output.pred_boxes[0].tolist(), scores, self._threshold))
-        return found
+                detections.append(
+                    ranked_boxes(output.pred_boxes[0].tolist(), scores, self._threshold)
+                )
+        return detections

@@ -21,11 +21,11 @@ class NotFiniteError(ArithmeticError):
 
 @dataclass(frozen=True)
 class Fork:
-    """A point at which a question's options part. Options are given by their positions."""
+    """A node at which the options' token sequences diverge. Options are given by index."""
 
     context: Tokens
     by_next_token: Mapping[int, Sequence[int]]
-    #: Those that end here, as 1 does where 12 goes on.
+    #: Options that end at this node, as "1" does while "12" continues.
     ending: Sequence[int]
 
 
@@ -78,15 +78,17 @@ def _probabilities(
 ) -> list[float]:
     result = np.ones(choice.size)
     for fork in choice.forks:
-        logs = np.array([log_probabilities[fork.context][token] for token in fork.by_next_token])
+        logprobs = np.array(
+            [log_probabilities[fork.context][token] for token in fork.by_next_token]
+        )
         if fork.ending:
-            # Many tokens can close a value, so any that does not go on counts as its end.
-            shares = np.exp(logs)
-            result[list(fork.ending)] *= max(0.0, 1 - shares.sum())
+            # Many tokens can end a value, so all mass not on a continuation counts as ending.
+            probs = np.exp(logprobs)
+            result[list(fork.ending)] *= max(0.0, 1 - probs.sum())
         else:
-            shares = np.exp(logs - np.logaddexp.reduce(logs))
-        for group, share in zip(fork.by_next_token.values(), shares, strict=True):
-            result[list(group)] *= share
+            probs = np.exp(logprobs - np.logaddexp.reduce(logprobs))
+        for group, prob in zip(fork.by_next_token.values(), probs, strict=True):
+            result[list(group)] *= prob
     return list(map(float, result))
 
 

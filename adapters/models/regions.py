@@ -1,4 +1,4 @@
-"""Boxes, and where the objects of a picture may be, from its contrast alone."""
+"""Bounding box helpers, and region proposals from image contrast alone."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,10 +10,10 @@ from testbed.contracts import Box
 
 _WORKING_WIDTH = 512
 _EDGE_SHARE_OF_STRONGEST = 0.6
-_FAINTEST_EDGE = 40
-_SMALLEST, _LARGEST = 0.003, 0.5
+_MIN_EDGE_CONTRAST = 40
+_MIN_AREA, _MAX_AREA = 0.003, 0.5
 _FLAT_SHARE = 0.4
-_SAME_OBJECT = 0.6
+_NMS_IOU = 0.6
 TILES: list[Box] = [(x, y, x + 0.5, y + 0.7) for y in (0, 0.3) for x in (0, 0.25, 0.5)]
 
 
@@ -25,24 +25,30 @@ def regions(image: Image.Image, most: int = 8) -> list[Box]:
     height = max(8, round(image.height * _WORKING_WIDTH / image.width))
     grey = np.asarray(image.convert("L").resize((_WORKING_WIDTH, height)), np.float32)
     contrast = scipy.ndimage.morphological_gradient(grey, size=3)
-    cut = max(_FAINTEST_EDGE, _EDGE_SHARE_OF_STRONGEST * float(np.percentile(contrast, 99.8)))
-    blobs, _ = scipy.ndimage.label(scipy.ndimage.binary_fill_holes(contrast > cut), np.ones((3, 3)))
+    threshold = max(
+        _MIN_EDGE_CONTRAST, _EDGE_SHARE_OF_STRONGEST * float(np.percentile(contrast, 99.8))
+    )
+    blobs, _ = scipy.ndimage.label(
+        scipy.ndimage.binary_fill_holes(contrast > threshold), np.ones((3, 3))
+    )
     boxes = [
         (x.start / _WORKING_WIDTH, y.start / height, x.stop / _WORKING_WIDTH, y.stop / height)
         for y, x in scipy.ndimage.find_objects(blobs)
     ]
-    kept: list[Box] = []
+    selected: list[Box] = []
     for box in sorted(boxes, key=area, reverse=True):
-        if _SMALLEST < area(box) < _LARGEST and not any(_inside(box, other) for other in kept):
-            kept.append(box)
-    return kept[:most] or TILES[:most]
+        if _MIN_AREA < area(box) < _MAX_AREA and not any(
+            _is_inside(box, other) for other in selected
+        ):
+            selected.append(box)
+    return selected[:most] or TILES[:most]
 
 
 def is_flat_artwork(image: Image.Image) -> bool:
-    """Return whether much of it is fields of one colour, without even a sky's gentle shading."""
+    """Return whether a few flat colours cover much of the image, with no gradients."""
     pixels = np.asarray(image.convert("RGB").resize((128, 72), Image.Resampling.NEAREST)) // 4
-    _, uses = np.unique(pixels.reshape(-1, 3), axis=0, return_counts=True)
-    return bool(np.sort(uses)[-8:].sum() > _FLAT_SHARE * uses.sum())
+    _, counts = np.unique(pixels.reshape(-1, 3), axis=0, return_counts=True)
+    return bool(np.sort(counts)[-8:].sum() > _FLAT_SHARE * counts.sum())
 
 
 def ranked_boxes(
@@ -54,21 +60,21 @@ def ranked_boxes(
     return [box for score, box in ranked if score >= threshold and area(box) > 0]
 
 
-def distinct(boxes: Iterable[Box]) -> list[Box]:
-    """Drop the boxes that mostly repeat an earlier one."""
-    kept: list[Box] = []
+def suppress_overlaps(boxes: Iterable[Box]) -> list[Box]:
+    """Drop each box that largely overlaps an earlier one (non-maximum suppression)."""
+    selected: list[Box] = []
     for box in boxes:
-        if all(overlap(box, other) < _SAME_OBJECT for other in kept):
-            kept.append(box)
-    return kept
+        if all(overlap(box, other) < _NMS_IOU for other in selected):
+            selected.append(box)
+    return selected
 
 
 def overlap(box: Box, other: Box) -> float:
     """Return intersection over union."""
-    across = min(box[2], other[2]) - max(box[0], other[0])
-    down = min(box[3], other[3]) - max(box[1], other[1])
-    shared = max(across, 0) * max(down, 0)
-    return shared / (area(box) + area(other) - shared)
+    width = min(box[2], other[2]) - max(box[0], other[0])
+    height = min(box[3], other[3]) - max(box[1], other[1])
+    intersection = max(width, 0) * max(height, 0)
+    return intersection / (area(box) + area(other) - intersection)
 
 
 def enclosing(boxes: Iterable[Box]) -> Box:
@@ -80,17 +86,17 @@ def area(box: Box) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
 
 
-def _inside(box: Box, other: Box) -> bool:
+def _is_inside(box: Box, other: Box) -> bool:
     return other[0] <= box[0] and other[1] <= box[1] and box[2] <= other[2] and box[3] <= other[3]
 
 
 def padded(box: Box, share: float) -> Box:
-    across, down = share * (box[2] - box[0]), share * (box[3] - box[1])
+    pad_x, pad_y = share * (box[2] - box[0]), share * (box[3] - box[1])
     return (
-        max(0, box[0] - across),
-        max(0, box[1] - down),
-        min(1, box[2] + across),
-        min(1, box[3] + down),
+        max(0, box[0] - pad_x),
+        max(0, box[1] - pad_y),
+        min(1, box[2] + pad_x),
+        min(1, box[3] + pad_y),
     )
 
 

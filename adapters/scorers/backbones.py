@@ -44,14 +44,14 @@ class DepthEstimator(_Backbone):
 
 @dataclass(frozen=True)
 class Mask:
-    #: Of the frame's pixels.
+    #: The fraction of the frame's pixels that it covers.
     share: float
     score: float
     box: Box = (0, 0, 1, 1)
 
 
 class Segmenter(_Backbone):
-    """SAM 3. Its own image processor needs torchvision, so its two steps are taken here."""
+    """SAM 3. Its image processor needs torchvision, so resizing and normalising are done here."""
 
     def _classes(self) -> tuple[Any, Any]:
         from transformers import AutoTokenizer, Sam3Model
@@ -59,7 +59,7 @@ class Segmenter(_Backbone):
         return Sam3Model, AutoTokenizer
 
     def masks(self, image: Image.Image, query: str) -> list[Mask]:
-        """Return every mask that is not empty, however unlikely."""
+        """Return every non-empty mask, whatever its score."""
         import torch
 
         model, tokenizer = self._parts
@@ -73,13 +73,13 @@ class Segmenter(_Backbone):
         with torch.inference_mode():
             output = model(pixels, input_ids=tokens.input_ids, attention_mask=tokens.attention_mask)
         scores = output.pred_logits[0].sigmoid() * output.presence_logits[0].sigmoid()
-        found = []
+        masks = []
         for logits, score in zip(output.pred_masks[0], scores.tolist(), strict=True):
-            full = torch.nn.functional.interpolate(
+            upsampled = torch.nn.functional.interpolate(
                 logits[None, None], image.size[::-1], mode="bilinear"
             )
-            inside = (full[0, 0] > 0).cpu().numpy()
-            if bounds := Image.fromarray(inside).getbbox():
-                left, top, right, bottom = np.divide(bounds, 2 * image.size).tolist()
-                found.append(Mask(float(inside.mean()), score, (left, top, right, bottom)))
-        return found
+            binary = (upsampled[0, 0] > 0).cpu().numpy()
+            if bbox := Image.fromarray(binary).getbbox():
+                left, top, right, bottom = np.divide(bbox, 2 * image.size).tolist()
+                masks.append(Mask(float(binary.mean()), score, (left, top, right, bottom)))
+        return masks

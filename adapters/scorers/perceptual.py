@@ -37,7 +37,7 @@ def loading(
         ) from error
 
 
-def _unit_tensor(image: Image, device: str) -> Any:
+def _to_tensor(image: Image, device: str) -> Any:
     import torch
 
     pixels = torch.from_numpy(np.array(image.convert("RGB")))
@@ -59,8 +59,8 @@ class Lpips(Component):
     def distance(self, first: Image, second: Image) -> float:
         import torch
 
-        # LPIPS expects -1..1. Given 0..1 it runs all the same, and is quietly wrong.
-        pair = (2 * _unit_tensor(i, self._device) - 1 for i in (first, second.resize(first.size)))
+        # LPIPS expects -1..1. Inputs in 0..1 would silently give wrong results.
+        pair = (2 * _to_tensor(i, self._device) - 1 for i in (first, second.resize(first.size)))
         with torch.inference_mode():
             return float(self._network(*pair))
 
@@ -80,5 +80,5 @@ class ImageScorer(Component):
         return self._network
 
     def mean_score(self, images: Sequence[Image]) -> float:
-        scores = [float(self._network(_unit_tensor(image, self._device))) for image in images]
+        scores = [float(self._network(_to_tensor(image, self._device))) for image in images]
         return float(np.clip(np.divide(scores, self._scale), 0, 1).mean())

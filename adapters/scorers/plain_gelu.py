@@ -25,12 +25,12 @@ def with_plain_gelu(network: Any) -> Any:
 
 class GeluEncoder(TextFrameEncoder):
     @cached_property
-    def _own_network(self) -> Any:
-        # The loaded one is shared with other encoders.
+    def _gelu_network(self) -> Any:
+        # Copy it, because the loaded model is shared with other encoders.
         return with_plain_gelu(copy.deepcopy(super()._network()))
 
     def _network(self) -> Any:
-        return self._own_network
+        return self._gelu_network
 
 
 class GeluScorer(ImageScorer):
@@ -45,8 +45,8 @@ class GeluScorer(ImageScorer):
         return metric
 
     def mean_score(self, images: Sequence[Image.Image]) -> float:
-        def small(image: Image.Image) -> Image.Image:
+        def resize(image: Image.Image) -> Image.Image:
             width, height = (int(_CLIP_SIDE * side / min(image.size)) for side in image.size)
             return image.resize((width, height), Image.Resampling.BICUBIC)
 
-        return super().mean_score([*map(small, images)])
+        return super().mean_score([*map(resize, images)])

@@ -1,4 +1,4 @@
-"""Faces and places, by their makers' own code and weights."""
+"""Face and place recognition, with the authors' code and weights."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,7 +13,7 @@ from adapters.models.embedding_cache import Vectors
 from adapters.scorers.perceptual import loading
 from testbed.components import Component
 
-_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PLACE_SIDE = 322
 
 
@@ -25,9 +25,11 @@ class ArcFace(Component):
 
     @cached_property
     def _analysis(self) -> Any:
-        kind, _, number = self._device.partition(":")
+        device_type, _, index = self._device.partition(":")
         gpus = (
-            [("CUDAExecutionProvider", {"device_id": int(number or 0)})] if kind == "cuda" else []
+            [("CUDAExecutionProvider", {"device_id": int(index or 0)})]
+            if device_type == "cuda"
+            else []
         )
         remedy = "Install Memreel's `faces` extra"
         with loading("insightface.app", self._model, remedy, "~/.insightface") as app:
@@ -43,9 +45,11 @@ class ArcFace(Component):
         return self._analysis
 
     def embed_images(self, images: Sequence[Image]) -> Vectors:
-        # It takes blue, green, red.
-        found = (self._analysis.get(np.array(i.convert("RGB"))[..., ::-1].copy()) for i in images)
-        largest = [max(faces, key=_area) for faces in found if faces]
+        # InsightFace expects BGR.
+        detections = (
+            self._analysis.get(np.array(i.convert("RGB"))[..., ::-1].copy()) for i in images
+        )
+        largest = [max(faces, key=_area) for faces in detections if faces]
         return np.array([face.normed_embedding for face in largest], np.float32)
 
 
@@ -76,7 +80,7 @@ class MegaLoc(Component):
         import torch
 
         sized = [i.convert("RGB").resize((_PLACE_SIDE,) * 2, Resampling.BILINEAR) for i in images]
-        pixels = (np.array(sized) / 255 - _IMAGENET_MEAN) / _IMAGENET_SPREAD
+        pixels = (np.array(sized) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD
         with torch.inference_mode():
             batch = torch.from_numpy(pixels).permute(0, 3, 1, 2).float().to(self._device)
             return np.asarray(self._network(batch).cpu(), np.float32)

@@ -25,8 +25,8 @@ _SCORERS = Path(__file__).parents[1] / "hosted" / "scorers.py"
 _TIMEOUT_SECONDS = 3600
 
 
-class _Hosted(Component):
-    """A scorer in the interpreter `python`, which by default is this one."""
+class _SubprocessScorer(Component):
+    """A scorer in a subprocess of the `python` interpreter (default: the current one)."""
 
     runtime_settings: tuple[str, ...] = ("python",)
 
@@ -39,17 +39,17 @@ class _Hosted(Component):
         try:
             self._channel.open()
         except MemreelError as error:
-            is_absent = re.search("(Import|ModuleNotFound)Error", str(error))
+            is_import_error = re.search("(Import|ModuleNotFound)Error", str(error))
             remedy = (
                 "It needs an environment of its own. Make one as docs/revisit.md says, and give "
                 "research_python=ITS/bin/python."
             )
             raise MemreelError(
-                f"{str(error).splitlines()[0]}. {remedy if is_absent else ''}".strip()
+                f"{str(error).splitlines()[0]}. {remedy if is_import_error else ''}".strip()
             ) from error
 
 
-class ImageReward(_Hosted):
+class ImageReward(_SubprocessScorer):
     def __init__(self, model: str, *, device: str = "cpu", python: str | None = None) -> None:
         super().__init__("ImageReward", python, model=model, device=resolve_device(device))
 
@@ -60,13 +60,13 @@ class ImageReward(_Hosted):
 
 
 class MapAnything:
-    """Estimates poses. It is loaded at first use, since poses on file never need it."""
+    """Estimates camera poses. Loaded lazily, since pose files make it unnecessary."""
 
     def __init__(self, model: str, *, device: str = "cpu") -> None:
         self._name, self._device = model, resolve_device(device)
         self._network: Any = None
 
-    def _loaded(self) -> Any:
+    def _load_network(self) -> Any:
         if self._network is None:
             remedy = "Give the clips' poses with --poses DIR, or install MapAnything"
             try:
@@ -81,21 +81,21 @@ class MapAnything:
 
     def track(self, images: Sequence[Image]) -> tuple[NDArray[np.float64], list[float]]:
         """Return camera-to-world poses, and the mean focal lengths."""
-        network = self._loaded()
+        network = self._load_network()
         with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
             paths = [f"{folder}/{number:06d}.png" for number in range(len(images))]
             for path, image in zip(paths, images, strict=True):
                 image.save(path)
             views = import_module("mapanything.utils.image").load_images(paths)
-        found = network.infer(views, memory_efficient_inference=True, minibatch_size=1)
+        predictions = network.infer(views, memory_efficient_inference=True, minibatch_size=1)
         poses, intrinsics = (
-            np.stack([view[key][0].double().cpu().numpy() for view in found])
+            np.stack([view[key][0].double().cpu().numpy() for view in predictions])
             for key in ("camera_poses", "intrinsics")
         )
         return poses, intrinsics.mean(axis=0).diagonal()[:2].tolist()
 
 
-class FrameInterpolator(_Hosted):
+class FrameInterpolator(_SubprocessScorer):
     """AMT-S, through VBench, whose motion smoothness WorldAtlas applies to each chunk."""
 
     runtime_settings = ("path", "python")

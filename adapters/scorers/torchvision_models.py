@@ -11,12 +11,12 @@ from adapters.machine.devices import resolve_device
 from adapters.scorers.perceptual import loading
 from testbed.components import Component
 
-_CONVOLUTIONS = 5
-_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_SMALLEST_SIDE = 128
+_STYLE_LAYERS = 5
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_MIN_SIDE = 128
 
 
-def _batch(pixels: NDArray[Any], device: str) -> Any:
+def _to_batch(pixels: NDArray[Any], device: str) -> Any:
     import torch
 
     return torch.from_numpy(pixels.astype(np.float32)).permute(2, 0, 1)[None].to(device)
@@ -39,9 +39,9 @@ class Raft(Component):
         import torch
 
         height, width = first.shape[:2]
-        margins = [(0, max(-side % 8, _SMALLEST_SIDE - side)) for side in (height, width)]
+        margins = [(0, max(-side % 8, _MIN_SIDE - side)) for side in (height, width)]
         pair = (
-            _batch(np.pad(f, [*margins, (0, 0)], "edge"), self._device) for f in (first, second)
+            _to_batch(np.pad(f, [*margins, (0, 0)], "edge"), self._device) for f in (first, second)
         )
         with torch.inference_mode():
             flow = self._network(*pair, num_flow_updates=self._iterations)[-1]
@@ -49,7 +49,7 @@ class Raft(Component):
 
 
 class VggStyle(Component):
-    """VGG-19's style distance. Its size is a setting, where WorldAtlas's follows the device."""
+    """VGG-19 style distance. Input size is a setting; in WorldAtlas it depends on the device."""
 
     def __init__(self, *, short_side: int = 512, device: str = "cpu") -> None:
         self._short_side, self._device = short_side, resolve_device(device)
@@ -63,10 +63,10 @@ class VggStyle(Component):
         return self._network
 
     def style_distance(self, first: NDArray[Any], second: NDArray[Any]) -> float:
-        pairs = zip(self._grams(first), self._grams(second), strict=True)
+        pairs = zip(self._gram_matrices(first), self._gram_matrices(second), strict=True)
         return sum(float((a - b).square().mean()) for a, b in pairs)
 
-    def _grams(self, frame: NDArray[Any]) -> list[Any]:
+    def _gram_matrices(self, frame: NDArray[Any]) -> list[Any]:
         import torch
 
         height, width = (
@@ -76,7 +76,7 @@ class VggStyle(Component):
             Image.fromarray(frame).resize((width, height), Image.Resampling.BILINEAR)
         )
         features, grams = (
-            _batch((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_SPREAD, self._device),
+            _to_batch((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_STD, self._device),
             [],
         )
         with torch.inference_mode():
@@ -85,6 +85,6 @@ class VggStyle(Component):
                 if isinstance(layer, torch.nn.Conv2d):
                     flat = features[0].flatten(1)
                     grams.append(flat @ flat.T / flat.numel())
-                if len(grams) == _CONVOLUTIONS:
+                if len(grams) == _STYLE_LAYERS:
                     break
         return grams

@@ -10,23 +10,23 @@ from typing import Any, Protocol
 import httpx
 from PIL import Image
 
-from adapters.servers.completions import Completion, completion_in
+from adapters.servers.completions import Completion, parse_completion
 from adapters.servers.connection import AttemptError, Connection, TransportError
 from memreel.common.log import warn
 from testbed import MemreelError
 
 Message = dict[str, Any]
 
-_PROBABILITIES = {"logprobs": True, "top_logprobs": 5}
+_LOGPROB_OPTIONS = {"logprobs": True, "top_logprobs": 5}
 _OPTIONAL_FIELDS = ("max_tokens", "temperature")
 
 
 class CutOffError(MemreelError):
-    """The reply ran out of tokens. What there is of it may be a draft."""
+    """The reply hit the token limit, so its text may be an unfinished draft."""
 
 
-def text(words: str) -> Message:
-    return {"type": "text", "text": words}
+def text(content: str) -> Message:
+    return {"type": "text", "text": content}
 
 
 def picture(image: Image.Image, max_side: int) -> Message:
@@ -39,7 +39,7 @@ def picture(image: Image.Image, max_side: int) -> Message:
 
 
 def image_in(part: Message) -> Image.Image:
-    """Decode what `picture` made, as a server would."""
+    """Decode an image part built by `picture`, as a server would."""
     encoded = part["image_url"]["url"].partition(",")[2]
     return Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
 
@@ -48,7 +48,7 @@ class Chat(Protocol):
     """A model that replies to one message, which is a list of `text` and `picture` parts."""
 
     def check(self) -> None:
-        """Refuse a model that could not answer."""
+        """Raise if the model is unavailable."""
 
     def complete(
         self, content: list[Message], max_tokens: int | None, schema: Message | None = None
@@ -62,7 +62,7 @@ class Chat(Protocol):
 
 
 class ChatClient:
-    """A client for an OpenAI-compatible chat server, safe to share between threads."""
+    """A thread-safe client for an OpenAI-compatible chat server."""
 
     def __init__(
         self,
@@ -74,15 +74,15 @@ class ChatClient:
         **settings: Any,
     ) -> None:
         self._server, self._model = Connection(url, **settings), model
-        self._offers_probabilities = True
+        self._supports_logprobs = True
         self._temperature, self._extra = temperature, dict(extra or {})
 
     def check(self) -> None:
-        """Refuse a server that is not there, or does not take the key."""
+        """Raise if the server is unreachable or rejects the API key."""
         self._server.models()
 
     def listed_model(self) -> str | None:
-        """Return the server's model, if it lists just one. Some use it whatever is asked."""
+        """Return the server's model if it lists only one. Some ignore the requested name."""
         with suppress(TransportError, ValueError):
             (only,) = self._server.models()
             return str(only["id"])
@@ -91,7 +91,7 @@ class ChatClient:
     def ask(
         self, content: list[Message], max_tokens: int | None, schema: Message | None = None
     ) -> str:
-        """Return the whole reply's text, which may be empty or beside the point."""
+        """Return the reply's text, which may be empty or off-topic. Raise if it is truncated."""
         return whole(self.complete(content, max_tokens, schema), max_tokens).text
 
     def complete(
@@ -111,17 +111,17 @@ class ChatClient:
             constraint = {"name": "reply", "strict": True, "schema": strict_schema(schema)}
             request["response_format"] = {"type": "json_schema", "json_schema": constraint}
         try:
-            if with_probabilities and self._offers_probabilities:
-                return self._with_probabilities(request)
-            return self._retried(request)
+            if with_probabilities and self._supports_logprobs:
+                return self._send_with_logprobs(request)
+            return self._send_with_retries(request)
         except AttemptError as error:
             remedy = "Check the server, its model name and image limit."
             if error.status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
                 remedy = self._server.key_advice
             elif schema and error.status in (400, 422):
                 remedy += " If it refuses the reply's schema, add judge.schema=false."
-            if refused := [field for field in _OPTIONAL_FIELDS if field in str(error)]:
-                remedy = f"The setting {refused[0]}=null leaves that field out."
+            if rejected := [field for field in _OPTIONAL_FIELDS if field in str(error)]:
+                remedy = f"The setting {rejected[0]}=null leaves that field out."
             raise TransportError(
                 f"{self._server.shown} gave no reply ({error}). {remedy}"
             ) from error
@@ -132,23 +132,25 @@ class ChatClient:
         for question in questions:
             yield self.complete([*content, text(question)], max_tokens, with_probabilities=True)
 
-    def _with_probabilities(self, request: Message) -> Completion:
+    def _send_with_logprobs(self, request: Message) -> Completion:
         try:
-            return self._retried(_PROBABILITIES | request)
+            return self._send_with_retries(_LOGPROB_OPTIONS | request)
         except AttemptError as error:
             if error.is_retryable or error.status == httpx.codes.UNAUTHORIZED:
                 raise
-        completion = self._retried(request)
-        self._offers_probabilities = False
+        completion = self._send_with_retries(request)
+        self._supports_logprobs = False
         warn(f"{self._server.shown} gives no log-probabilities, so verdicts have no score.")
         return completion
 
-    def _retried(self, request: Message) -> Completion:
-        sent = {key: value for key, value in (request | self._extra).items() if value is not None}
-        return self._server.retried(lambda: self._attempt(sent))
+    def _send_with_retries(self, request: Message) -> Completion:
+        payload = {
+            key: value for key, value in (request | self._extra).items() if value is not None
+        }
+        return self._server.retried(lambda: self._send_once(payload))
 
-    def _attempt(self, request: Message) -> Completion:
-        completion = self._server.ask("POST", "chat/completions", completion_in, json=request)
+    def _send_once(self, request: Message) -> Completion:
+        completion = self._server.ask("POST", "chat/completions", parse_completion, json=request)
         if completion.ending in ("abort", "error", "content_filter"):
             raise AttemptError(f"it ended the reply with finish_reason {completion.ending}")
         return replace(completion, text=self._server.redacted(completion.text))

@@ -1,4 +1,4 @@
-"""What a chat server's reply says, without its thinking and its markup."""
+"""Parse a chat completion, stripping reasoning blocks and markup."""
 
 import math
 import re
@@ -18,9 +18,9 @@ class Completion:
     ending: str | None = None
     #: The probability of yes among yes and no, where the server gave log-probabilities.
     yes_probability: float | None = None
-    #: As the server names it.
+    #: The model name that the server reported.
     model: str | None = None
-    #: The text came as the model's reasoning, in which drafts precede the answer.
+    #: The text came from the reasoning field, where drafts precede the answer.
     has_drafts: bool = False
     #: The probability of true among true and false, for each scored field of a JSON reply.
     true_probabilities: Mapping[tuple[str, ...], float] = field(default_factory=dict)
@@ -30,21 +30,22 @@ class Completion:
         return self.ending == "length"
 
 
-def completion_in(reply: Any) -> Completion:
+def parse_completion(reply: Any) -> Completion:
     choice = reply["choices"][0]
-    message, ending = choice["message"], choice.get("finish_reason")
-    said = _text(message.get("content"))
-    # A reasoning parser takes all of a constrained reply for thinking. A cut-off one is a draft.
-    if has_drafts := not said.strip() and ending != "length":
-        said = _text(message.get("reasoning") or message.get("reasoning_content"))
-    answer = _THINKING_STARTS.split(_THINKING_ENDS.split(said)[-1])[0]
+    message, finish_reason = choice["message"], choice.get("finish_reason")
+    content = _extract_text(message.get("content"))
+    # A reasoning parser can put a whole constrained reply in the reasoning field. Use it, unless
+    # it was truncated and so is only a draft.
+    if has_drafts := not content.strip() and finish_reason != "length":
+        content = _extract_text(message.get("reasoning") or message.get("reasoning_content"))
+    answer = _THINKING_STARTS.split(_THINKING_ENDS.split(content)[-1])[0]
     tokens = (choice.get("logprobs") or {}).get("content") or []
-    model = _text(reply.get("model")) or None
+    model = _extract_text(reply.get("model")) or None
     text = _MARKUP.sub("", answer).strip()
-    return Completion(text, ending, _yes_probability(tokens), model, has_drafts)
+    return Completion(text, finish_reason, _yes_probability(tokens), model, has_drafts)
 
 
-def _text(content: Any) -> str:
+def _extract_text(content: Any) -> str:
     if isinstance(content, list):
         parts = (part for part in content if isinstance(part, dict))
         content = "".join(str(p.get("text", "")) for p in parts if "text" in p.get("type", "text"))
@@ -61,8 +62,8 @@ def _yes_probability(tokens: list[dict[str, Any]]) -> float | None:
         if word(token) in ("yes", "no") and token.get("top_logprobs"):
             options = {t["token"]: t for t in [token, *token["top_logprobs"]]}.values()
             yes, no = (
-                sum(math.exp(t["logprob"]) for t in options if word(t) == wanted)
-                for wanted in ("yes", "no")
+                sum(math.exp(t["logprob"]) for t in options if word(t) == answer)
+                for answer in ("yes", "no")
             )
             return round(yes / (yes + no), 6) if yes + no else None
     return None

@@ -1,4 +1,4 @@
-"""The line to an OpenAI-compatible server: its address, its key, time-outs and retries."""
+"""HTTP transport to an OpenAI-compatible server: URL, API key, timeouts and retries."""
 
 import ipaddress
 import json
@@ -18,14 +18,14 @@ from testbed.background import in_background
 
 Result = TypeVar("Result")
 
-_WORTH_RETRYING = (408, 409, 425, 429)
-_LONGEST_WAIT = 300.0
-_PROBE_SECONDS = 15
-_LARGEST_REPLY = 2**31
+_RETRYABLE_STATUSES = (408, 409, 425, 429)
+_MAX_BACKOFF_SECONDS = 300.0
+_PROBE_TIMEOUT = 15
+_MAX_REPLY_BYTES = 2**31
 
 
 class TransportError(MemreelError):
-    """The server gave no reply. That is never a verdict."""
+    """The server gave no reply. This is never recorded as a verdict."""
 
 
 class AttemptError(Exception):
@@ -37,16 +37,16 @@ class AttemptError(Exception):
         super().__init__(cause)
         self.status, self.body = response.status_code if response else 0, body
         self.retry_after = _retry_after(response) if response else 0.0
-        #: The server certainly did no work for it.
+        #: The server certainly did not process the request.
         self.was_turned_away = not sent or self.status in (425, 429, 503)
 
     @property
     def is_retryable(self) -> bool:
-        return not 300 <= self.status < 500 or self.status in _WORTH_RETRYING
+        return not 300 <= self.status < 500 or self.status in _RETRYABLE_STATUSES
 
 
 class Connection:
-    """One server, for any number of threads. It is sent only a key that was named for it."""
+    """A thread-safe connection to one server. It sends only the key configured for it."""
 
     def __init__(
         self,
@@ -88,9 +88,9 @@ class Connection:
             ) from error
 
     def models(self) -> list[dict[str, Any]]:
-        """Return those that it lists, if it does. It must be there, and take the key."""
+        """Return the server's model list, if any. Raise if it is down or rejects the key."""
         try:
-            response = self._http.get(self._url("models"), timeout=_PROBE_SECONDS)
+            response = self._http.get(self._url("models"), timeout=_PROBE_TIMEOUT)
         except httpx.HTTPError as error:
             cause = type(error).__name__
             raise TransportError(f"{self.shown} does not answer ({cause}). Start it.") from error
@@ -103,7 +103,7 @@ class Connection:
     def request(self, method: str, route: str, **content: Any) -> bytes:
         """Make one attempt, and return the body of a successful reply."""
         try:
-            # httpx limits each wait for a byte, and not their sum.
+            # httpx's timeout applies to each read, not to the whole request.
             exchange = in_background(lambda: self._exchange(method, route, content))
             response, body = exchange.result(self.timeout)
         except TimeoutError as error:
@@ -113,18 +113,18 @@ class Connection:
             cause = self.redacted(f"{type(error).__name__}: {error}")
             raise AttemptError(cause, sent=sent) from error
         if not response.is_success:
-            said = " ".join(self.redacted(body.decode(errors="replace")).split())
-            raise AttemptError(f"HTTP {response.status_code}: {said[:200]}", response, said)
+            detail = " ".join(self.redacted(body.decode(errors="replace")).split())
+            raise AttemptError(f"HTTP {response.status_code}: {detail[:200]}", response, detail)
         return body
 
     def ask(self, method: str, route: str, read: Callable[[Any], Result], **content: Any) -> Result:
-        """Make one attempt, and `read` its JSON. A reply of another form is a failed attempt."""
+        """Make one request and parse its JSON with `read`. A malformed reply is a failure."""
         body = self.request(method, route, **content)
         try:
             return read(json.loads(body))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            said = " ".join(self.redacted(body[:2000].decode(errors="replace")).split())[:200]
-            raise AttemptError(f"HTTP 200: {said}") from error
+            detail = " ".join(self.redacted(body[:2000].decode(errors="replace")).split())[:200]
+            raise AttemptError(f"HTTP 200: {detail}") from error
 
     def retried(
         self,
@@ -132,12 +132,14 @@ class Connection:
         may_repeat: Callable[[AttemptError], bool] = lambda error: error.is_retryable,
         sleep: Callable[[float], None] | None = None,
     ) -> Result:
-        """Repeat a failed attempt after waits that double, and honour `Retry-After`."""
+        """Call `attempt`, retrying with exponential backoff and honouring `Retry-After`."""
         backoff = tenacity.wait_exponential(self._backoff) + tenacity.wait_random(0, self._backoff)
 
         def pause(state: tenacity.RetryCallState) -> float:
             error = state.outcome.exception() if state.outcome else None
-            return min(max(backoff(state), getattr(error, "retry_after", 0.0)), _LONGEST_WAIT)
+            return min(
+                max(backoff(state), getattr(error, "retry_after", 0.0)), _MAX_BACKOFF_SECONDS
+            )
 
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(
@@ -150,9 +152,9 @@ class Connection:
         )
         return retrying(attempt)
 
-    def redacted(self, words: str) -> str:
-        # Placeholder keys such as "none" or "1" would garble honest replies.
-        return words.replace(self._key, "[key]") if len(self._key) >= 8 else words
+    def redacted(self, text: str) -> str:
+        # Redacting a placeholder key such as "none" or "1" would corrupt ordinary replies.
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
 
     def _url(self, route: str) -> httpx.URL:
         return self._address.copy_with(path=f"{self._address.path.rstrip('/')}/{route}")
@@ -164,7 +166,7 @@ class Connection:
                 body += chunk
                 if time.monotonic() > deadline:
                     raise TimeoutError
-                if len(body) > _LARGEST_REPLY:
+                if len(body) > _MAX_REPLY_BYTES:
                     raise httpx.DecodingError("the reply is over 2 GiB")
         return response, bytes(body)
 

@@ -134,7 +134,7 @@ def test_a_text_model_writes_free_text_and_json():
         chat.complete([noise(0)], 2)
     with pytest.raises(MemreelError, match="exceeds the 8,192 tokens"):
         chat.complete([text("one two " * 5000)], 2)
-    with pytest.raises(MemreelError, match="cannot be held to its schema"):
+    with pytest.raises(MemreelError, match="cannot be constrained to its schema"):
         chat.complete(question, 2, object_schema({"a": {"type": "colour"}}))
 
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from adapters.foreign.long_videos import Cutting, decoded_frames, read_boundaries, stretches
+from adapters.foreign.long_videos import Cutting, decoded_frames, read_boundaries, split_video
 from testbed import Clip, find_runs
 from testbed.video.decode import decode
 from testbed.video.split import Cutter
@@ -63,7 +63,7 @@ def test_any_video_is_cut_at_the_right_frames(encoding, spacing, b_frames, rate,
     with tempfile.TemporaryDirectory() as folder:
         source = write(Path(folder, f"a.{suffix}"), numbered(120), codec, options, rate)
         cutter, target = Cutter(source), Path(folder, "cut.mp4")
-        pieces = stretches(source, None, None, Cutting(boundaries=ends))
+        pieces = split_video(source, None, None, Cutting(boundaries=ends))
         for piece, first, end in zip(pieces, [0, *ends], ends, strict=False):
             cutter.cut(*piece.span, target)
             assert [number_in(frame.image()) for frame in decode(target)] == [*range(first, end)]
