@@ -1,4 +1,4 @@
-"""Reading video. Counts come from decoding, samples follow timestamps, frames are upright."""
+"""Video decoding. Frames are counted by decoding, sampled by timestamp and rotated upright."""
 
 import math
 import shlex
@@ -23,17 +23,17 @@ VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".avi", ".m4v", ".mpg", ".mpe
 STILL_WIDTH = 512
 _TIME_TOLERANCE = 1e-4
 _SEEK_BEYOND_SECONDS = 3.0
-_SHORTEST_FRAME = 1e-3
+_MIN_FRAME_SECONDS = 1e-3
 #: FFmpeg's numbers for the PQ and HLG transfer curves.
-_HDR = (16, 18)
+_HDR_TRANSFERS = (16, 18)
 _TONE_MAPPING = (
     "zscale=t=linear:npl=100,format=gbrpf32le,zscale=p=bt709,tonemap=hable:desat=0,"
     "zscale=t=bt709:m=bt709:r=tv,format=yuv420p"
 )
-_PLAIN_FORMATS = (
+_ALLOWED_FORMATS = (
     "mov,matroska,avi,mpeg,mpegts,mpegvideo,ogg,flv,asf,mxf,ivf,yuv4mpegpipe,h264,hevc,gif"
 )
-#: Encoders start a picture up to this much after its sound, with no gap meant.
+#: Encoders can offset video from audio by up to this much. It is not a real gap.
 _CODEC_DELAY_SECONDS = 0.1
 
 
@@ -67,55 +67,55 @@ class Clip:
 
     def frames(self, times: Sequence[float]) -> list[Image.Image]:
         """Return the frame on screen at each time, at full size, from one decoding pass."""
-        return [frame.image() for frame in self._on_screen(times)]
+        return [frame.image() for frame in self._frames_at(times)]
 
     def stills(self, times: Sequence[float]) -> list[Image.Image]:
-        """Return `frames`, scaled to the 512-pixel width at which whole frames are handed over."""
-        return [as_still(frame.image()) for frame in self._on_screen(times)]
+        """Return `frames`, resized to the 512-pixel width used for whole-frame references."""
+        return [as_still(frame.image()) for frame in self._frames_at(times)]
 
-    def _on_screen(self, times: Sequence[float]) -> list["TimedFrame"]:
-        # Other containers cannot be trusted to know the time after a seek.
+    def _frames_at(self, times: Sequence[float]) -> list["TimedFrame"]:
+        # Other containers report unreliable timestamps after a seek.
         if self.path.suffix == ".mp4":
             with suppress(MemreelError):
-                found = {
+                by_time = {
                     time: frame
-                    for stretch in _stretches(times)
-                    for time, frame in _shown_at(self.path, stretch, stretch[0]).items()
+                    for group in _group_by_seek(times)
+                    for time, frame in _decode_at(self.path, group, group[0]).items()
                 }
-                return [found[time] for time in times]
-        found = _shown_at(self.path, sorted(times), 0)
-        return [found[time] for time in times]
+                return [by_time[time] for time in times]
+        by_time = _decode_at(self.path, sorted(times), 0)
+        return [by_time[time] for time in times]
 
     def numbered_frames(self, indices: Iterable[int]) -> list[Image.Image]:
         """Return frames by position rather than by time."""
-        wanted = list(indices)
-        needed = set(wanted)
-        found = {i: frame.image() for i, frame in enumerate(decode(self.path)) if i in needed}
-        if len(found) < len(needed):
+        order = list(indices)
+        needed = set(order)
+        by_index = {i: frame.image() for i, frame in enumerate(decode(self.path)) if i in needed}
+        if len(by_index) < len(needed):
             raise MemreelError(f"{self.path} has fewer frames than expected. Replace the file.")
-        return [found[index] for index in wanted]
+        return [by_index[index] for index in order]
 
 
-def _shown_at(path: Path, times: Sequence[float], seek_to: float) -> dict[float, "TimedFrame"]:
+def _decode_at(path: Path, times: Sequence[float], seek_to: float) -> dict[float, "TimedFrame"]:
     with closing(decode(path, max(0, seek_to))) as frames:
-        shown, upcoming, found = next(frames, None), next(frames, None), {}
-        if shown is None or (seek_to > 0 and shown.start > seek_to + _TIME_TOLERANCE):
+        current, upcoming, by_time = next(frames, None), next(frames, None), {}
+        if current is None or (seek_to > 0 and current.start > seek_to + _TIME_TOLERANCE):
             raise MemreelError(f"{path} holds no frame at {seek_to:g} s. Replace the file.")
         for time in times:
             while upcoming and upcoming.start <= time + _TIME_TOLERANCE:
-                shown, upcoming = upcoming, next(frames, None)
-            found[time] = shown
-    return found
+                current, upcoming = upcoming, next(frames, None)
+            by_time[time] = current
+    return by_time
 
 
-def _stretches(times: Iterable[float]) -> list[list[float]]:
-    """Sort times, and split them where seeking is quicker than decoding what lies between."""
-    stretches: list[list[float]] = []
+def _group_by_seek(times: Iterable[float]) -> list[list[float]]:
+    """Sort the times and split them into groups wherever seeking beats decoding the gap."""
+    groups: list[list[float]] = []
     for time in sorted(set(times)):
-        if not stretches or time - stretches[-1][-1] > _SEEK_BEYOND_SECONDS:
-            stretches.append([])
-        stretches[-1].append(time)
-    return stretches
+        if not groups or time - groups[-1][-1] > _SEEK_BEYOND_SECONDS:
+            groups.append([])
+        groups[-1].append(time)
+    return groups
 
 
 def as_still(frame: Image.Image) -> Image.Image:
@@ -125,9 +125,9 @@ def as_still(frame: Image.Image) -> Image.Image:
 
 @dataclass(frozen=True)
 class _Display:
-    """How a stream's stored pixels are meant to be shown."""
+    """A stream's display transform: rotation, flips and pixel aspect ratio."""
 
-    turns: tuple[Image.Transpose, ...]
+    transposes: tuple[Image.Transpose, ...]
     pixel_aspect: float
 
     @classmethod
@@ -135,12 +135,14 @@ class _Display:
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d, *_ = struct.unpack("9i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
         is_sideways = abs(b) > abs(a)
-        turns = {
+        transposes = {
             Image.Transpose.TRANSPOSE: is_sideways,
             Image.Transpose.FLIP_LEFT_RIGHT: (c if is_sideways else a) < 0,
             Image.Transpose.FLIP_TOP_BOTTOM: (b if is_sideways else d) < 0,
         }
-        return cls(tuple(t for t in turns if turns[t]), float(stream.sample_aspect_ratio or 1))
+        return cls(
+            tuple(t for t in transposes if transposes[t]), float(stream.sample_aspect_ratio or 1)
+        )
 
 
 @dataclass(frozen=True)
@@ -154,29 +156,29 @@ class TimedFrame:
 
     @property
     def size(self) -> tuple[int, int]:
-        width, height = self._with_square_pixels
-        is_sideways = Image.Transpose.TRANSPOSE in self._display.turns
+        width, height = self._square_pixel_size
+        is_sideways = Image.Transpose.TRANSPOSE in self._display.transposes
         return (height, width) if is_sideways else (width, height)
 
     def image(self) -> Image.Image:
         image = Image.fromarray(self.raw.to_ndarray(format="rgb24", threads=1))
-        if image.size != self._with_square_pixels:
-            image = image.resize(self._with_square_pixels, Image.Resampling.BICUBIC)
-        for turn in self._display.turns:
-            image = image.transpose(turn)
+        if image.size != self._square_pixel_size:
+            image = image.resize(self._square_pixel_size, Image.Resampling.BICUBIC)
+        for operation in self._display.transposes:
+            image = image.transpose(operation)
         return image
 
     @property
-    def _with_square_pixels(self) -> tuple[int, int]:
+    def _square_pixel_size(self) -> tuple[int, int]:
         return round(self.raw.width * self._display.pixel_aspect), self.raw.height
 
 
 @contextmanager
 def open_video(path: Path) -> Iterator["InputContainer"]:
-    """Open a plain video file. FFmpeg would else follow a playlist to other files, or a URL."""
+    """Open a plain video file. By default FFmpeg would follow playlists to files or URLs."""
     import av
 
-    limits = {"format_whitelist": _PLAIN_FORMATS, "protocol_whitelist": "none"}
+    limits = {"format_whitelist": _ALLOWED_FORMATS, "protocol_whitelist": "none"}
     limits["max_pixels"] = str(MAX_PIXELS)
     try:
         # An open file keeps FFmpeg from reading a path as a URL or a pattern.
@@ -198,14 +200,14 @@ def open_video(path: Path) -> Iterator["InputContainer"]:
 
 def refuse_hdr(path: Path) -> None:
     with closing(decode(path)) as frames:
-        if (first := next(frames, None)) and first.raw.color_trc in _HDR:
+        if (first := next(frames, None)) and first.raw.color_trc in _HDR_TRANSFERS:
             sdr = path.with_name(f"{path.stem}_sdr.mp4")
             command = shlex.join(["ffmpeg", "-i", str(path), "-vf", _TONE_MAPPING, str(sdr)])
             raise MemreelError(f"{path} is HDR, which would look washed out. Convert it: {command}")
 
 
 def picture_delay(path: Path) -> float:
-    """Return the seconds on a player's clock at the first frame, if the sound began earlier."""
+    """Return the playback time of the first frame, which is above 0 if audio starts first."""
     with open_video(path) as container:
         stream = container.streams.video[0]
         first = float((stream.start_time or 0) * (stream.time_base or 0))
@@ -216,61 +218,61 @@ def picture_delay(path: Path) -> float:
 def decode(
     path: Path, from_seconds: float = 0.0, threads: int = 1
 ) -> Generator[TimedFrame, None, None]:
-    """Yield frames from a keyframe at or before `from_seconds`. 0 threads is one a core."""
+    """Yield frames from a keyframe at or before `from_seconds`. `threads=0` uses all cores."""
     with open_video(path) as container:
         stream = container.streams.video[0]
         stream.codec_context.options = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}
         stream.codec_context.thread_count = threads
         if threads != 1:
             stream.codec_context.thread_type = "AUTO"
-        tick = float(stream.time_base or 0)
-        usual = 1 / float(stream.average_rate or stream.guessed_rate or 25)
+        time_base = float(stream.time_base or 0)
+        frame_duration = 1 / float(stream.average_rate or stream.guessed_rate or 25)
         origin = None
         if from_seconds and stream.start_time is not None:
-            origin = stream.start_time * tick
-            container.seek(int((origin + from_seconds) / tick), stream=stream)
-        # AVI stamps frames in the order in which they are stored.
-        is_stamped = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
+            origin = stream.start_time * time_base
+            container.seek(int((origin + from_seconds) / time_base), stream=stream)
+        # AVI timestamps follow storage order, which B-frames make differ from display order.
+        has_valid_pts = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
         start, end, display = -math.inf, 0.0, None
         for frame in container.decode(stream):
             if frame.is_corrupt:
                 raise MemreelError(f"{path} is damaged at {end:.1f} s. Replace the file.")
-            stamp = end
-            if is_stamped and frame.pts is not None:
-                origin = frame.pts * tick - end if origin is None else origin
-                stamp = frame.pts * tick - origin
-            # Times always rise, so that each frame has a moment of its own.
-            start = stamp if stamp > start + _SHORTEST_FRAME else end
-            end = start + (frame.duration * tick or usual)
+            timestamp = end
+            if has_valid_pts and frame.pts is not None:
+                origin = frame.pts * time_base - end if origin is None else origin
+                timestamp = frame.pts * time_base - origin
+            # Keep timestamps strictly increasing, so that every frame can be sampled.
+            start = timestamp if timestamp > start + _MIN_FRAME_SECONDS else end
+            end = start + (frame.duration * time_base or frame_duration)
             display = display or _Display.of(stream, frame)
             yield TimedFrame(frame, start, end, display)
-        announced = _announced_seconds(stream, container.duration, len(container.streams))
-        if end and announced - end > max(0.5, 2 * usual):
+        declared = _declared_duration(stream, container.duration, len(container.streams))
+        if end and declared - end > max(0.5, 2 * frame_duration):
             raise MemreelError(
-                f"{path} is damaged: it announces {announced:.1f} s "
+                f"{path} is damaged: it announces {declared:.1f} s "
                 f"and ends at {end:.1f} s. Replace the file."
             )
 
 
 def stored_frame_count(path: Path) -> int:
-    """Count frames without decoding them, so only a decoding pass can confirm it."""
+    """Count frames from packets, without decoding. Only decoding can confirm the count."""
     with open_video(path) as container:
         return sum(bool(p.size) and not p.is_discard for p in container.demux(video=0))
 
 
-def _announced_seconds(stream: "VideoStream", container_micros: int | None, streams: int) -> float:
+def _declared_duration(stream: "VideoStream", container_micros: int | None, streams: int) -> float:
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     if tagged := stream.metadata.get("DURATION"):
         hours, minutes, seconds = map(float, tagged.split(":"))
         origin = float((stream.start_time or 0) * (stream.time_base or 0))
         return 3600 * hours + 60 * minutes + seconds - origin
-    # With sound beside it, the container may rightly outlast the picture.
+    # With an audio stream, the container can legitimately be longer than the video.
     return (container_micros or 0) / 1e6 if streams == 1 else 0.0
 
 
-def evenly_spaced(frame_count: int, wanted: int) -> list[int]:
-    """Return up to `wanted` frame numbers, with both ends among them; for one, the middle."""
-    if wanted == 1:
+def evenly_spaced(frame_count: int, count: int) -> list[int]:
+    """Return up to `count` frame indices, including both ends; for one, the middle frame."""
+    if count == 1:
         return [frame_count // 2]
-    return sorted({round(step * (frame_count - 1) / (wanted - 1)) for step in range(wanted)})
+    return sorted({round(step * (frame_count - 1) / (count - 1)) for step in range(count)})

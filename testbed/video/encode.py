@@ -1,4 +1,4 @@
-"""Writing video, with the same bytes for the same frames."""
+"""Deterministic video encoding: the same frames give the same bytes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
@@ -19,9 +19,9 @@ _BT601 = 6
 
 
 def as_uint8(frames: Any) -> NDArray[np.uint8]:
-    """Check a generator's pixels before anything can hide a NaN.
+    """Validate a generator's frames and convert them to uint8, before a cast can hide a NaN.
 
-    A torch tensor is converted where it lies, so that bytes leave a GPU in one copy.
+    A torch tensor is converted on its own device, so that it leaves the GPU in one uint8 copy.
     """
     is_tensor = hasattr(frames, "detach")
     frames = frames.detach() if is_tensor else np.asarray(frames)
@@ -51,7 +51,7 @@ def _on_host(pixels: Any) -> NDArray[np.uint8]:
 
     if not pixels.is_cuda:
         return np.asarray(pixels.cpu())
-    # Pinned memory fills at the bus's speed, and PyTorch reuses it for the next clip.
+    # Pinned memory transfers at full bus speed, and PyTorch reuses it for the next clip.
     host = torch.empty(pixels.shape, dtype=torch.uint8, pin_memory=True)
     return np.asarray(host.copy_(pixels))
 
@@ -81,7 +81,7 @@ def write_timed(
     import av
 
     tick = Fraction(1, _TICKS_PER_SECOND)
-    lasts: dict[int | None, int] = {}
+    durations: dict[int | None, int] = {}
     with replacing(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4") as container:
         stream = container.add_stream(
             "libx264", Fraction(fps).limit_denominator(1001), {**_X264, **(options or {})}
@@ -92,7 +92,7 @@ def write_timed(
 
         def encode(frame: av.VideoFrame | None) -> None:
             for packet in stream.encode(frame):
-                packet.duration = lasts.pop(packet.pts)
+                packet.duration = durations.pop(packet.pts)
                 container.mux(packet)
 
         for index, (pixels, start, end) in enumerate(frames):
@@ -102,15 +102,15 @@ def write_timed(
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             frame = frame.reformat(format="yuv420p", threads=1)
             frame.time_base, frame.pts = tick, round(start / tick)
-            lasts[frame.pts] = round(end / tick) - frame.pts
+            durations[frame.pts] = round(end / tick) - frame.pts
             encode(frame)
         encode(None)
 
 
 def join_clips(path: Path, clips: Sequence[Path], starts: Sequence[float] = ()) -> None:
-    """Concatenate clips that share their size, without encoding them again.
+    """Concatenate clips of equal size without re-encoding.
 
-    Each follows the last at once, or begins at its place in `starts`, in seconds.
+    Clips follow each other directly, or begin at the times in `starts`, in seconds.
     """
     import av
 

@@ -1,4 +1,4 @@
-"""Reading picture files within a limit, and writing them."""
+"""Read image files with a size limit, and encode images."""
 
 import base64
 import io
@@ -13,34 +13,34 @@ from PIL import Image
 
 from memreel.common.errors import MemreelError
 
-#: Of a picture, or of a video's frame. An 8K frame has 33 million.
+#: The limit for an image or a video frame. An 8K frame has 33 million.
 MAX_PIXELS = 40_000_000
 GREY = 128
-#: Pillow would hand some others, such as EPS, to another program.
+#: Pillow opens some other formats, such as EPS, by running an external program.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "HEIF")
 register_heif_opener()
 
 
-def check_size(path: Path, width: int, height: int, most: int = MAX_PIXELS) -> None:
-    if width * height > most:
-        raise _too_large(path, most)
+def check_size(path: Path, width: int, height: int, max_pixels: int = MAX_PIXELS) -> None:
+    if width * height > max_pixels:
+        raise _too_large_error(path, max_pixels)
 
 
-def _too_large(path: Path, most: int) -> MemreelError:
-    return MemreelError(f"{path} is over the limit of {most:,} pixels. Scale it down.")
+def _too_large_error(path: Path, max_pixels: int) -> MemreelError:
+    return MemreelError(f"{path} is over the limit of {max_pixels:,} pixels. Scale it down.")
 
 
 @contextmanager
-def open_picture(path: Path, most_pixels: int = MAX_PIXELS) -> Iterator[Image.Image]:
+def open_picture(path: Path, max_pixels: int = MAX_PIXELS) -> Iterator[Image.Image]:
     """Open a picture and check its size, without decoding any pixel."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(path, formats=_FORMATS)
         with image:
-            check_size(path, *image.size, most_pixels)
+            check_size(path, *image.size, max_pixels)
             yield image
     except Image.DecompressionBombError as error:
-        raise _too_large(path, most_pixels) from error
+        raise _too_large_error(path, max_pixels) from error
     except FileNotFoundError as error:
         raise MemreelError(f"{path} does not exist. Check the path.") from error
     except OSError as error:
@@ -54,8 +54,8 @@ def read_picture(path: str | Path) -> Image.Image:
 
 def without_transparency(image: Image.Image) -> Image.Image:
     """Return a new RGB picture without metadata, grey wherever this one is transparent."""
-    ground = Image.new("RGBA", image.size, (GREY, GREY, GREY))
-    flat = Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB")
+    background = Image.new("RGBA", image.size, (GREY, GREY, GREY))
+    flat = Image.alpha_composite(background, image.convert("RGBA")).convert("RGB")
     return Image.frombytes("RGB", image.size, flat.tobytes())
 
 

@@ -1,4 +1,4 @@
-"""Fades and dissolves, in which no frame differs much from the one before."""
+"""Detect fades and dissolves, which frame-to-frame cut detection misses."""
 
 import itertools
 from collections import deque
@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-#: Mean levels from black or white. A fade passes both, so a dark scene's flicker is none.
+#: Thresholds on a frame's mean distance from black or white. A fade must cross both, so
+#: flicker in a dark scene does not count.
 _BLANK, _VISIBLE = 12, 24
-#: Frames from a dissolve's middle to the two pictures that it is compared with.
-_REACHES = (2, 4, 8, 16, 32)
+#: Half-widths of the windows that are tested for a dissolve, in frames.
+_WINDOW_RADII = (2, 4, 8, 16, 32)
 _THUMBNAIL_FACTOR = 6
-_LEAST_CHANGE = 15
-#: Of the change: how far a frame on the way may be from a blend of the two pictures.
-_MOST_RESIDUAL = 0.2
-#: A change of light keeps the picture's structure.
-_MOST_CORRELATION = 0.5
+_MIN_CHANGE = 15
+#: A frame's maximum distance from the linear blend, as a fraction of the total change.
+_MAX_RESIDUAL = 0.2
+#: A higher correlation means a lighting change, which preserves structure.
+_MAX_CORRELATION = 0.5
 
 
 class Transition(NamedTuple):
@@ -28,12 +29,12 @@ class Transition(NamedTuple):
 
 
 class GradualTransitions:
-    """Finds them as it is given a film's frames, of which it keeps only the last few seconds."""
+    """A streaming detector of fades and dissolves. It keeps only a few seconds of frames."""
 
     def __init__(self) -> None:
         self._levels: list[float] = []
-        self._recent = deque[NDArray[Any]](maxlen=2 * max(_REACHES) + 1)
-        #: Each with its score. Those of one dissolve overlap, and the highest fits it best.
+        self._recent = deque[NDArray[Any]](maxlen=2 * max(_WINDOW_RADII) + 1)
+        #: Scored candidates. Those for one dissolve overlap, and the highest score wins.
         self._dissolves: list[tuple[float, Transition]] = []
 
     def add(self, frame: NDArray[Any]) -> None:
@@ -41,19 +42,21 @@ class GradualTransitions:
         last, level = len(self._levels), float(thumbnail.mean())
         self._levels.append(min(level, 255 - level))
         self._recent.append(thumbnail)
-        for reach in (reach for reach in _REACHES if 2 * reach <= last):
-            frames = [self._recent[-1 - step * reach // 2] for step in range(5)]
-            if min(self._levels[last - 2 * reach :]) >= _BLANK and (change := _blend(frames)):
-                self._dissolves.append((change, Transition(last - 2 * reach, last - reach, last)))
+        for radius in (radius for radius in _WINDOW_RADII if 2 * radius <= last):
+            frames = [self._recent[-1 - step * radius // 2] for step in range(5)]
+            if min(self._levels[last - 2 * radius :]) >= _BLANK and (
+                score := _dissolve_score(frames)
+            ):
+                self._dissolves.append((score, Transition(last - 2 * radius, last - radius, last)))
 
     def with_cuts(self, hard_cuts: Collection[int]) -> list[int]:
         """Return the hard cuts, and the middle of each transition that overlaps no other."""
-        found = [Transition(cut, cut, cut) for cut in hard_cuts]
+        accepted = [Transition(cut, cut, cut) for cut in hard_cuts]
         dissolves = (dissolve for _, dissolve in sorted(self._dissolves, reverse=True))
         for new in (*self._fades(), *dissolves):
-            if not any(new.first <= old.last and old.first <= new.last for old in found):
-                found.append(new)
-        return [transition.middle for transition in found]
+            if not any(new.first <= old.last and old.first <= new.last for old in accepted):
+                accepted.append(new)
+        return [transition.middle for transition in accepted]
 
     def _fades(self) -> Iterator[Transition]:
         """Yield each dip to black or white that lies between two pictures."""
@@ -64,16 +67,16 @@ class GradualTransitions:
                 yield Transition(first, int(bottom[len(bottom) // 2]), last)
 
 
-def _blend(frames: list[NDArray[Any]]) -> float:
-    """Return how much evenly spaced frames change if they blend two pictures, or else 0."""
+def _dissolve_score(frames: list[NDArray[Any]]) -> float:
+    """Score evenly spaced frames as a cross-fade of two images. 0 means that they are not."""
     start, end = frames[0], frames[-1]
-    if (change := float(np.abs(end - start).mean())) < _LEAST_CHANGE:
+    if (change := float(np.abs(end - start).mean())) < _MIN_CHANGE:
         return 0
     residual = float(np.abs(np.linspace(start, end, len(frames)) - frames).mean((1, 2, 3)).max())
-    if residual > _MOST_RESIDUAL * change:
+    if residual > _MAX_RESIDUAL * change:
         return 0
     a, middle, b = (picture - picture.mean((0, 1)) for picture in frames[::2])
-    is_relit = (a * b).sum() >= _MOST_CORRELATION * np.linalg.norm(a) * np.linalg.norm(b)
-    # Two pictures lose contrast as they blend, and one that moves does not.
+    is_relit = (a * b).sum() >= _MAX_CORRELATION * np.linalg.norm(a) * np.linalg.norm(b)
+    # A cross-fade lowers contrast, while motion does not.
     blended, moved = ((a + b) / 2).std(), (a.std() + b.std()) / 2
     return 0 if is_relit or middle.std() > (blended + moved) / 2 else change - residual
