@@ -1,4 +1,4 @@
-"""Save a suite's result for a run as one of its measures, so that the one analysis reads it."""
+"""Save a run's suite results as an ordinary measure, which `memreel analyze` then reads."""
 
 from collections.abc import Mapping
 from dataclasses import asdict

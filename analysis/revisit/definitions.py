@@ -13,7 +13,7 @@ _PHASES = {
 }
 
 # fmt: off
-_OF_LOOPS = [
+_LOOP_METRICS = [
     Metric("memory_revisit_fidelity", "Revisit fidelity",
            "How like its first view a revisit looks, by DINOv2 (0.7) and SSIM (0.3)"),
     Metric("memory_geometric_closure", "Geometric closure",
@@ -42,7 +42,7 @@ _OF_LOOPS = [
     Metric("long_sequence_dynamic_degree", "Dynamic degree",
            "Two-second chunks in which the picture moves", None),
 ]
-_OF_CLIPS = [
+_MEMOBENCH_METRICS = [
     Metric("ORS", "Object reappearance", "How often and how surely SAM 3 finds the object again"),
     Metric("ORS_SameObject", "Object reappearance (same object)",
            "The same, weighted by its DINOv2 likeness to the object before it left"),
@@ -66,16 +66,18 @@ _OF_CLIPS = [
     ),
 ]
 # fmt: on
-_KNOWN = {m.key: replace(m, group=WORLD_ATLAS, is_share="return_gate" in m.key) for m in _OF_LOOPS}
-_KNOWN |= {m.key: replace(m, group=MEMOBENCH, is_share=False) for m in _OF_CLIPS}
+_METRICS_BY_KEY = {
+    m.key: replace(m, group=WORLD_ATLAS, is_share="return_gate" in m.key) for m in _LOOP_METRICS
+}
+_METRICS_BY_KEY |= {m.key: replace(m, group=MEMOBENCH, is_share=False) for m in _MEMOBENCH_METRICS}
 
 
 def definition(column: str) -> Metric | None:
     """Return a column's definition, labelled with its model if that is not the published one."""
     name, _, model = column.partition("@")
     if name in DIMENSIONS.values():
-        said = "The share of a VLM's answers on this that favour the clip, from 0 to 100"
-        return Metric(column, column, said, is_share=False, group=MEMOBENCH)
-    if not (known := _KNOWN.get(name)):
+        description = "The share of a VLM's answers on this that favour the clip, from 0 to 100"
+        return Metric(column, column, description, is_share=False, group=MEMOBENCH)
+    if not (metric := _METRICS_BY_KEY.get(name)):
         return None
-    return replace(known, key=column, label=f"{known.label} ({model})" if model else known.label)
+    return replace(metric, key=column, label=f"{metric.label} ({model})" if model else metric.label)

@@ -1,4 +1,4 @@
-"""Write a camera's run in WorldAtlas's and MemoBench's layouts."""
+"""Export camera runs in WorldAtlas's and MemoBench's folder layouts."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ from testbed.video.pictures import png_of
 
 @dataclass(frozen=True)
 class Export:
-    """One condition and seed, which the suites take for one model."""
+    """One condition and seed, which the suites treat as one model."""
 
     root: Path
     model: str
@@ -39,39 +39,46 @@ class Export:
         """Export a run, and set aside poses estimated from an earlier version of its clips."""
         route, video = run.story.route, self.video_of(run)
         assert route
-        note, home = video.with_name(f".{video.stem}.json"), self.output / (route.memobench or "")
-        for path in (video, home):
+        stamp_file, clip_dir = (
+            video.with_name(f".{video.stem}.json"),
+            self.output / (route.memobench or ""),
+        )
+        for path in (video, clip_dir):
             check_inside(self.root.parent, path)
-        clips = hash_json([record.sha256[record.clip] for record in run.records])
-        was_made_from = read_document(note)["clips"] if note.is_file() else None
-        if was_made_from == clips and video.is_file() and (home.is_dir() or not route.memobench):
+        clips_hash = hash_json([record.sha256[record.clip] for record in run.records])
+        exported_hash = read_document(stamp_file)["clips"] if stamp_file.is_file() else None
+        if (
+            exported_hash == clips_hash
+            and video.is_file()
+            and (clip_dir.is_dir() or not route.memobench)
+        ):
             return
-        if was_made_from not in (None, clips):
-            stale = [video, *Track(video).files, home if route.memobench else None]
+        if exported_hash not in (None, clips_hash):
+            stale = [video, *Track(video).files, clip_dir if route.memobench else None]
             for path in filter(None, stale):
                 if path.exists():
                     set_aside(self.root, f"{run} was made again", moved=[path])
-        note.unlink(missing_ok=True)
+        stamp_file.unlink(missing_ok=True)
         if not join_film(run, video):
-            raise MemreelError(f"{run} has damaged clips, or of two sizes. Repeat its rollout.")
+            raise MemreelError(f"{run} has damaged clips, or mixed sizes. Repeat its rollout.")
         for number, frame in enumerate(unbroken_frames(run)) if route.memobench else ():
-            with replacing(home / "frames" / f"{number:05d}.png") as scratch:
+            with replacing(clip_dir / "frames" / f"{number:05d}.png") as scratch:
                 scratch.write_bytes(png_of(frame))
         if (poses := _true_poses(run)) is not None:
-            beside = video.with_name(f"{video.stem}_vipe_ann")
-            _save(beside / "poses_c2w.npy", poses)
-            _save(beside / "intrinsics.npy", route.intrinsics(*run.records[0].size))
+            sidecar = video.with_name(f"{video.stem}_vipe_ann")
+            _save(sidecar / "poses_c2w.npy", poses)
+            _save(sidecar / "intrinsics.npy", route.intrinsics(*run.records[0].size))
             if route.memobench:
-                _save(home / "poses.npy", poses)
-        write_json(note, {"format": FORMAT, "clips": clips})
+                _save(clip_dir / "poses.npy", poses)
+        write_json(stamp_file, {"format": FORMAT, "clips": clips_hash})
 
 
 def _true_poses(run: Run) -> np.ndarray | None:
-    """Return a simulator's true poses. A real model's word for its own is no evidence."""
-    told = [record.report.get(TRUE_POSES) for record in run.records]
-    if not (run.manifest.declared.is_simulator and all(told)):
+    """Return a simulator's ground-truth poses. Poses reported by a real model are not trusted."""
+    reported = [record.report.get(TRUE_POSES) for record in run.records]
+    if not (run.manifest.declared.is_simulator and all(reported)):
         return None
-    return np.concatenate([np.array(own)[bool(shot) :] for shot, own in enumerate(told)])
+    return np.concatenate([np.array(poses)[bool(shot) :] for shot, poses in enumerate(reported)])
 
 
 def _save(path: Path, array: np.ndarray) -> None:

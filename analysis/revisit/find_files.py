@@ -1,4 +1,4 @@
-"""The files below a folder. People link large folders in, so links are followed."""
+"""List files recursively, following symlinks, since large folders are often linked in."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -7,22 +7,22 @@ from pathlib import Path
 from memreel.common.errors import MemreelError
 from testbed.video.decode import VIDEO_SUFFIXES
 
-#: A broken link of these kinds, or to a folder, would leave a video or a model out of the results.
-_WANTED = (*VIDEO_SUFFIXES, ".json")
+#: A broken link to such a file, or to a folder, would silently drop a video or a model.
+_REQUIRED_SUFFIXES = (*VIDEO_SUFFIXES, ".json")
 
 
 def files_below(folder: Path, is_skipped: Callable[[Path], bool]) -> Iterator[Path]:
-    """Yield the files, entering each folder once, and no hidden one or link to one above."""
-    entered = {*folder.resolve().parents}
+    """Yield files, visiting each folder once. Skip hidden entries and links to ancestors."""
+    visited = {*folder.resolve().parents}
     for parent, children, files in os.walk(folder, followlinks=True):
-        home = Path(parent)
-        if home.resolve() in entered:
+        directory = Path(parent)
+        if directory.resolve() in visited:
             children.clear()
             continue
-        entered.add(home.resolve())
-        children[:] = sorted(c for c in children if c[0] != "." and not is_skipped(home / c))
-        for path in (home / name for name in sorted(files) if name[0] != "."):
+        visited.add(directory.resolve())
+        children[:] = sorted(c for c in children if c[0] != "." and not is_skipped(directory / c))
+        for path in (directory / name for name in sorted(files) if name[0] != "."):
             if path.exists():
                 yield path
-            elif path.suffix.lower() in _WANTED or not path.suffix[1:].isalpha():
-                raise MemreelError(f"{path} links to nothing. Mend the link, or remove it.")
+            elif path.suffix.lower() in _REQUIRED_SUFFIXES or not path.suffix[1:].isalpha():
+                raise MemreelError(f"{path} links to nothing. Fix the link, or remove it.")

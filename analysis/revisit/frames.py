@@ -18,21 +18,23 @@ from testbed.video.decode import decode
 MAX_DECODED_GIB = 32
 
 
-def content_digest(*paths: Path | None) -> str:
-    """Digest these files, and the images in these folders."""
+def hash_files(*paths: Path | None) -> str:
+    """Hash these files, and the images in these folders."""
     files = [file for path in paths if path for file in images_in(path) or [path]]
-    is_read_anew = any(was_misread(image) for path in paths if path for image in images_in(path))
-    marks = ["upright"] if is_read_anew else []
-    return hash_json([*(cached_file_hash(file) for file in files if file.is_file()), *marks])[:16]
+    decoding_changed = any(
+        was_misread(image) for path in paths if path for image in images_in(path)
+    )
+    salt = ["upright"] if decoding_changed else []
+    return hash_json([*(cached_file_hash(file) for file in files if file.is_file()), *salt])[:16]
 
 
 class Frames:
-    """RGB frames. They wait in a temporary file, so a long video needs little memory."""
+    """RGB frames, memory-mapped from a temporary file so that long videos need little RAM."""
 
     def __init__(self, source: Path) -> None:
         self.source = source
         self._seconds = 0.0
-        self._failure: MemreelError | None = None
+        self._error: MemreelError | None = None
 
     def __len__(self) -> int:
         return len(self._pixels)
@@ -47,18 +49,18 @@ class Frames:
 
     @cached_property
     def _pixels(self) -> Pixels:
-        if self._failure:
-            raise self._failure
+        if self._error:
+            raise self._error
         with tempfile.TemporaryFile() as spool:
             try:
                 return np.memmap(spool, np.uint8, "r", shape=self._spool(spool))
             except MemreelError as error:
-                self._failure = error
+                self._error = error
                 raise
 
     def _spool(self, spool: IO[bytes]) -> tuple[int, ...]:
         shapes: list[tuple[int, ...]] = []
-        for frame in self._decoded():
+        for frame in self._decode_frames():
             shapes.append(frame.shape)
             if frame.shape != shapes[0]:
                 raise MemreelError(f"{self.source} changes size at frame {len(shapes) - 1}.")
@@ -70,7 +72,7 @@ class Frames:
         spool.flush()
         return len(shapes), *shapes[0]
 
-    def _decoded(self) -> Iterator[Pixels]:
+    def _decode_frames(self) -> Iterator[Pixels]:
         if not self.source.is_dir():
             for frame in decode(self.source):
                 self._seconds = frame.end

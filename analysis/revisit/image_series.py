@@ -1,4 +1,4 @@
-"""A folder of numbered images that stands for a video."""
+"""Read a folder of numbered images as a video."""
 
 import itertools
 import re
@@ -21,31 +21,32 @@ _SUFFIXES = (".png", ".jpg", ".jpeg")
 
 def images_in(folder: Path) -> list[Path]:
     """List a folder's images in the order of the numbers in their names."""
-    found = folder.iterdir() if folder.is_dir() else ()
-    images = (p for p in found if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
+    entries = folder.iterdir() if folder.is_dir() else ()
+    images = (p for p in entries if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
     return sorted(images, key=lambda path: (_numbers(path), path.name))
 
 
 def series_in(folder: Path) -> list[Path]:
-    """List the images, and refuse a series with a frame missing or given twice."""
+    """List the images, and reject a sequence with a missing or duplicate frame."""
     images = images_in(folder)
-    kinds = Counter(map(_kind, images))
-    if len(kinds) > 1:
-        usual, other = (
-            next(path.name for path in images if _kind(path) == kind)
-            for kind, _ in kinds.most_common(2)
+    patterns = Counter(map(_name_pattern, images))
+    if len(patterns) > 1:
+        common, other = (
+            next(path.name for path in images if _name_pattern(path) == pattern)
+            for pattern, _ in patterns.most_common(2)
         )
         raise MemreelError(
-            f"{folder} mixes two kinds of image, such as {usual} and {other}. Keep only the frames."
+            f"{folder} mixes two kinds of image, such as {common} and {other}. "
+            "Keep only the frames."
         )
     steps = {
         (before, after): _numbers(after)[-1] - _numbers(before)[-1]
         for before, after in itertools.pairwise(images)
         if _numbers(before) and _numbers(before)[:-1] == _numbers(after)[:-1]
     }
-    is_counted = bool(steps) and median_low(steps.values()) <= 1
+    is_consecutive = bool(steps) and median_low(steps.values()) <= 1
     for (before, after), step in steps.items():
-        if is_counted and step != 1:
+        if is_consecutive and step != 1:
             fault = "lacks the frames between" if step else "holds one frame twice, as"
             raise MemreelError(f"{folder} {fault} {before.name} and {after.name}. Copy it again.")
     return images
@@ -65,7 +66,7 @@ def read_image(path: Path) -> Pixels:
 
 
 def was_misread(path: Path) -> bool:
-    """Return whether revision 1, which ignored EXIF and 16 bits, may have seen other pixels."""
+    """Return whether revision 1, which ignored EXIF and 16-bit depth, may have misread it."""
     with suppress(MemreelError), open_picture(path) as image:
         return "exif" in image.info or image.mode.startswith("I")
     return False
@@ -75,5 +76,5 @@ def _numbers(path: Path) -> list[int]:
     return [int(digits) for digits in re.findall(r"[0-9]+", path.stem)]
 
 
-def _kind(path: Path) -> str:
+def _name_pattern(path: Path) -> str:
     return re.sub(r"[0-9]+", "#", path.stem.lower())

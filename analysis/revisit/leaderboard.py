@@ -22,7 +22,7 @@ from memreel.common.log import warn
 from testbed.disk.files import FORMAT
 
 SUITE_TITLES = {"memobench": "MemoBench", "loop": "WorldAtlas memory loop"}
-_MEANS = (
+_MEAN_NOTES = (
     "Means over the clips that every model has a value for, of those that have the metric at all.",
     "Means over each model's own clips, which may differ.",
 )
@@ -42,15 +42,25 @@ def leaderboard(
     columns = list(dict.fromkeys(column for model in models for column in model.ranked))
     groups = {clip.id: clip.group for model in models for clip in model.clips}
     numbers = {name: {c: model.numbers(c) for c in columns} for name, model in by_name.items()}
-    measured = {clip for by in numbers.values() for found in by.values() for clip in found}
-    common = {c: common_units({name: by[c] for name, by in numbers.items()}) for c in columns}
+    measured = {
+        clip for by_column in numbers.values() for scores in by_column.values() for clip in scores
+    }
+    common = {
+        c: common_units({name: by_column[c] for name, by_column in numbers.items()})
+        for c in columns
+    }
     paired = {
-        name: {c: {clip: own[clip] for clip in own if clip in common[c]} for c, own in by.items()}
-        for name, by in numbers.items()
+        name: {
+            c: {clip: scores[clip] for clip in scores if clip in common[c]}
+            for c, scores in by_column.items()
+        }
+        for name, by_column in numbers.items()
     }
     diff = {
         name: {
-            c: _difference(paired[name][c], paired[base.model][c], groups, Resampler(protocol))
+            c: _paired_difference(
+                paired[name][c], paired[base.model][c], groups, Resampler(protocol)
+            )
             for c in columns
         }
         for name in by_name
@@ -66,15 +76,18 @@ def leaderboard(
         "conditions": {name: {} for name in by_name},
         "point": {
             name: {
-                c: bootstrap.rounded(fmean(found.values())) if found else None
-                for c, found in by.items()
+                c: bootstrap.rounded(fmean(scores.values())) if scores else None
+                for c, scores in by_column.items()
             }
             # As published, each model's mean is over whatever clips it has.
-            for name, by in (numbers if protocol == PAPER else paired).items()
+            for name, by_column in (numbers if protocol == PAPER else paired).items()
         },
         "paired_clips": {column: len(clips) for column, clips in common.items()},
         "n_clips": len(groups),
-        "coverage": {n: {c: len(found) for c, found in by.items()} for n, by in numbers.items()},
+        "coverage": {
+            n: {c: len(scores) for c, scores in by_column.items()}
+            for n, by_column in numbers.items()
+        },
         "never_return": {
             name: count
             for name, model in by_name.items()
@@ -83,34 +96,37 @@ def leaderboard(
         "warnings": warnings,
         "diff": diff,
         "marks": {
-            n: {c: {"paper": _mark(d, protocol)} for c, d in by.items()} for n, by in diff.items()
+            n: {c: {"paper": _significance_mark(d, protocol)} for c, d in by_column.items()}
+            for n, by_column in diff.items()
         },
     }
 
 
 def _check_comparable(models: Sequence[ModelResults]) -> list[str]:
-    """Refuse results that were measured differently. Return what every table must say of them."""
+    """Reject results that were measured differently. Return the warnings for every table."""
     warnings = []
     if len({model.suite for model in models}) > 1:
         raise MemreelError("These results come from both suites. Make a leaderboard for each.")
     revisions = {model.revision for model in models if model.revision}
     if older := [m.model for m in models if m.revision and m.revision < REVISION]:
-        remedy = f"The results of {short_list(older)} are from before a correction of the metrics."
-        remedy += " Repeat their commands, which measure only what it changed."
+        message = f"The results of {short_list(older)} are from before a correction of the metrics."
+        message += " Repeat their commands, which measure only what it changed."
         if len(revisions) > 1:
-            raise MemreelError(remedy)
-        warn(remedy)
-        warnings.append(remedy)
+            raise MemreelError(message)
+        warn(message)
+        warnings.append(message)
     elif len(revisions) > 1:
         raise MemreelError("These results follow different revisions of the metrics. Repeat them.")
     names = [model.model for model in models]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise MemreelError(f"Two results are called {twice[0]}. Repeat one with --name.")
+    if duplicates := [name for name in names if names.count(name) > 1]:
+        raise MemreelError(f"Two results are called {duplicates[0]}. Repeat one with --name.")
     seen: dict[tuple[str, Any], tuple[str, Mapping[str, Any]]] = {}
     for model in models:
         for role, identity in model.backbones.items():
-            other, known = seen.setdefault((role, identity.get("model")), (model.model, identity))
-            if known != identity:
+            other, other_identity = seen.setdefault(
+                (role, identity.get("model")), (model.model, identity)
+            )
+            if other_identity != identity:
                 raise MemreelError(
                     f"{other} and {model.model} were measured with different settings or revisions "
                     f"of models.{role}. Repeat one of them."
@@ -118,25 +134,25 @@ def _check_comparable(models: Sequence[ModelResults]) -> list[str]:
     return warnings
 
 
-def _difference(
-    ours: Mapping[str, float],
-    theirs: Mapping[str, float],
+def _paired_difference(
+    scores: Mapping[str, float],
+    baseline_scores: Mapping[str, float],
     groups: Mapping[str, str],
     resampler: Resampler,
 ) -> dict[str, Any]:
     """Compare two models on their paired clips. A group takes the place of a story."""
     gaps: dict[str, dict[str, Counts]] = defaultdict(lambda: {"": Counts()})
-    shared = sorted(ours.keys() & theirs.keys())
+    shared = sorted(scores.keys() & baseline_scores.keys())
     for clip in shared:
-        gaps[groups[clip]][""].add("gap", ours[clip] - theirs[clip])
+        gaps[groups[clip]][""].add("gap", scores[clip] - baseline_scores[clip])
     if not shared:
         return {"diff": None, "lo": None, "hi": None, "clips": 0, "groups": 0}
-    # Scores are on many scales, so none is taken for a share.
+    # Scores have various scales, so do not clip their intervals as if they were rates.
     gap = replace(resampler.rates(gaps, ["gap"])["gap"], limits=(-math.inf, math.inf))
     return resampler.difference(gap) | {"clips": len(shared), "groups": len(gaps)}
 
 
-def _mark(diff: Mapping[str, Any], protocol: str) -> str:
+def _significance_mark(diff: Mapping[str, Any], protocol: str) -> str:
     is_enough = protocol != PAPER or diff["groups"] >= marks.FEWEST_FOR_THE_PAPER
     return marks.mark_of(diff["lo"], diff["hi"]) if is_enough else ""
 
@@ -152,9 +168,9 @@ def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
     def differences(column: str) -> list[Cell]:
         cells = []
         for name, by_column in results.diff.items():
-            found, mark = by_column[column], results.marks[name][column].paper
+            difference, mark = by_column[column], results.marks[name][column].paper
             clips, scenes = map(document["diff"][name][column].get, ("clips", "groups"))
-            cells += [Cell(found if clips else None, mark), Cell(clips), Cell(scenes)]
+            cells += [Cell(difference if clips else None, mark), Cell(clips), Cell(scenes)]
         return cells
 
     def table(header: Sequence[str], cells: Any, note: str) -> Table:
@@ -167,7 +183,7 @@ def leaderboard_tables(document: Mapping[str, Any]) -> dict[str, Table]:
         results.provenance.rstrip("."): table(
             [title for name in results.point for title in (name, covered)],
             means,
-            f"{_MEANS[results.protocol == PAPER]} Only LPIPS is better when lower.",
+            f"{_MEAN_NOTES[results.protocol == PAPER]} Only LPIPS is better when lower.",
         )
     }
     if results.diff:

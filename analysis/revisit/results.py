@@ -15,7 +15,7 @@ from testbed.disk.files import FORMAT, check_format
 from testbed.store.run import REVISIT
 
 RESULTS = "revisit.json"
-_OF_A_REVISIT = re.compile(r"(scene_)?memory_(?!return_gate)")
+_REVISIT_COLUMN = re.compile(r"(scene_)?memory_(?!return_gate)")
 
 
 class ClipResult(BaseModel):
@@ -27,7 +27,7 @@ class ClipResult(BaseModel):
     details: dict[str, dict[str, Any]] = {}
     #: Paths by caption, relative to this file.
     pictures: dict[str, str] = {}
-    #: Why a metric is not defined for this clip, and why one could not be worked out.
+    #: By metric: why it does not apply to this clip (`missing`), or why it raised (`failed`).
     missing: dict[str, str] = {}
     failed: dict[str, str] = {}
     #: Why nothing at all could be measured.
@@ -39,16 +39,16 @@ class ClipResult(BaseModel):
         return 0 in gates or self.facts.get("pair_source") == "nearest_pose_fallback"
 
     def without_false_revisit(self) -> "ClipResult":
-        """Drop the revisit scores of a camera that never left, which would be the best of all."""
+        """Drop the revisit scores if the camera never left, since it would score best."""
         if not self.never_returns:
             return self
-        void = dict.fromkeys(filter(_OF_A_REVISIT.match, self.values))
+        cleared = dict.fromkeys(filter(_REVISIT_COLUMN.match, self.values))
         missing = self.missing | {"revisit scores": "The camera does not leave and return."}
-        return self.model_copy(update={"values": self.values | void, "missing": missing})
+        return self.model_copy(update={"values": self.values | cleared, "missing": missing})
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of its scores should know."""
+        """Caveats about the scores."""
         return [part["note"] for part in (self.facts, *self.details.values()) if "note" in part]
 
 
@@ -56,7 +56,7 @@ class ModelResults(BaseModel):
     format: int = FORMAT
     suite: str
     model: str
-    #: Of the metrics' definitions. None for files that another program wrote.
+    #: The revision of the metric definitions. None for files that another program wrote.
     revision: int | None = None
     #: The columns that a leaderboard shows.
     ranked: list[str]
@@ -72,12 +72,12 @@ class ModelResults(BaseModel):
 
 
 def reasons_in(clips: Iterable[ClipResult]) -> list[tuple[str, str, list[str]]]:
-    """Return each metric with a reason why it is missing, and the clips that this hits."""
-    hit = defaultdict(list)
+    """Return (metric, reason, clip ids) for each reason that a metric is missing."""
+    clip_ids = defaultdict(list)
     for clip in clips:
         for pair in (*clip.failed.items(), *clip.missing.items()):
-            hit[pair].append(clip.id)
-    return [(metric, why, ids) for (metric, why), ids in hit.items()]
+            clip_ids[pair].append(clip.id)
+    return [(metric, reason, ids) for (metric, reason), ids in clip_ids.items()]
 
 
 def read_results(path: Path) -> ModelResults:
@@ -87,7 +87,7 @@ def read_results(path: Path) -> ModelResults:
 
 
 def find_results(folder: Path) -> list[Path]:
-    found = files_below(
+    paths = files_below(
         folder, lambda child: child.name.startswith(("seed_", "_branches", REVISIT))
     )
-    return [path for path in found if path.name == RESULTS]
+    return [path for path in paths if path.name == RESULTS]

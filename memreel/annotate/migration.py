@@ -1,4 +1,4 @@
-"""Workspaces of release 92fdbb7, which kept decisions apart from the draft, and no versions."""
+"""Migrate workspaces of release 92fdbb7: decisions stored separately, and no draft history."""
 
 import json
 import re
@@ -11,15 +11,15 @@ from memreel.annotate.workspace import Workspace
 _PAGE_DATA = re.compile(r'id="data">(.*?)</script>', re.DOTALL)
 
 
-def unmerged_decisions(space: Workspace) -> list[Decision]:
-    return [Decision.model_validate(entry) for entry in space.journal("decisions").entries]
+def unmerged_decisions(workspace: Workspace) -> list[Decision]:
+    return [Decision.model_validate(entry) for entry in workspace.journal("decisions").entries]
 
 
-def as_last_shown(space: Workspace, draft: Draft) -> Draft:
-    """Return the draft without the edits that were made since that release wrote its page."""
-    if not (space.predates_versions and space.page.is_file()):
+def recover_reviewed_draft(workspace: Workspace, draft: Draft) -> Draft:
+    """Return the draft without edits made after that release wrote its review page."""
+    if not (workspace.predates_versions and workspace.page.is_file()):
         return draft
-    data = _PAGE_DATA.search(space.page.read_text("utf-8"))
+    data = _PAGE_DATA.search(workspace.page.read_text("utf-8"))
     items = json.loads(data[1])["items"] if data else []
     shown = [DraftSegment(tuple(i["span"]), i["action"], tuple(i["drafted"])) for i in items]
     by_span = {segment.span: segment for segment in shown}

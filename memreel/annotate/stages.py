@@ -1,4 +1,4 @@
-"""Cut, draft, check, review and freeze."""
+"""The stages of annotation: detect cuts, draft, check, review and freeze."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,8 +26,8 @@ from testbed.disk.lock import FolderLock
 from testbed.video.cuts import Span
 
 _USUAL_SAMPLE = 20
-#: Stands for a reply that could not be used. The check sends it to the reviewer.
-_NOTHING = {"present": [], "action": ""}
+#: Placeholder for an unusable reply. The check flags it for review.
+_EMPTY_REPLY = {"present": [], "action": ""}
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class AnnotateRequest:
     pictures: Path | None = None
     draft: Path | None = None
     decisions: Sequence[Path] = ()
-    #: None is the largest that was asked for so far.
+    #: None means the largest size requested so far.
     sample: int | None = None
     signed_by: Literal["person", "model"] | None = None
     axes: Sequence[Axis] = ()
@@ -47,7 +47,7 @@ class AnnotateRequest:
 class Annotated:
     workspace: Workspace
     review: Review
-    made: Annotation
+    annotation: Annotation
 
 
 def annotate(request: AnnotateRequest, callbacks: Callbacks) -> Annotated:
@@ -61,62 +61,68 @@ def annotate(request: AnnotateRequest, callbacks: Callbacks) -> Annotated:
         raise MemreelError("--sample must be 1 or more, since it measures the error.")
     use_device(str(config["device"]))
     with FolderLock(request.out):
-        space = Workspace(request.film, request.out)
-        history = DraftStore(space)
-        draft = _draft(space, history, request, config, callbacks)
-        if mistakes := list(mistakes_in(draft, space.extent)):
-            message = f"In {space.draft_file}, {short_list(mistakes, 3)}. Correct it there."
-            if request.signed_by or not all(is_in(s.span, space.extent) for s in draft.segments):
+        workspace = Workspace(request.film, request.out)
+        history = DraftStore(workspace)
+        draft = _load_or_create_draft(workspace, history, request, config, callbacks)
+        if mistakes := list(mistakes_in(draft, workspace.extent)):
+            message = f"In {workspace.draft_file}, {short_list(mistakes, 3)}. Correct it there."
+            if request.signed_by or not all(
+                is_in(s.span, workspace.extent) for s in draft.segments
+            ):
                 raise MemreelError(message)
             warn(message)
         history.update(draft, request.decisions)
         versions, draft = history.versions, history.versions[-1]
-        second = _second_opinions(space, draft, config["reviewer"], callbacks)
-        # A draft from pictures is wrong in most segments, so a sample would mend too few.
-        usual = len(draft.segments) if request.pictures else _USUAL_SAMPLE
-        size = _sample_size(space, request.sample, usual)
-        seed = _seed(space, versions[0])
-        review = Review(versions, space.extent, seed, size, second, history.decisions)
-        write_text(space.page, review_page(review, space.digest, space.clip_name))
-        made = space.write_gold(draft, _annotation(space, review, request))
+        opinions = _query_reviewer(workspace, draft, config["reviewer"], callbacks)
+        # A draft from pictures is wrong in most segments, so review all of them.
+        default_size = len(draft.segments) if request.pictures else _USUAL_SAMPLE
+        size = _sample_size(workspace, request.sample, default_size)
+        seed = _sample_seed(workspace, versions[0])
+        review = Review(versions, workspace.extent, seed, size, opinions, history.decisions)
+        write_text(workspace.page, review_page(review, workspace.film_hash, workspace.clip_name))
+        annotation = workspace.write_gold(draft, _build_annotation(workspace, review, request))
     if request.signed_by and review.unresolved:
-        at, (why, *_) = next(iter(review.unresolved.items()))
+        index, (reason, *_) = next(iter(review.unresolved.items()))
         raise MemreelError(
-            f"Not frozen: {len(review.unresolved)} unresolved in {space.page}. The first is the "
-            f"segment at {draft.segments[at].span[0]:g} s. {why}"
+            f"Not frozen: {len(review.unresolved)} unresolved in {workspace.page}. The first is "
+            f"the segment at {draft.segments[index].span[0]:g} s. {reason}"
         )
-    return Annotated(space, review, made)
+    return Annotated(workspace, review, annotation)
 
 
-def _seed(space: Workspace, first: Draft) -> str:
-    """Tie the sample to the casts, so that a corrected draft gets a new one in a new folder."""
+def _sample_seed(workspace: Workspace, first: Draft) -> str:
+    """Seed the review sample from the casts, so a corrected draft in a new folder resamples."""
     casts = [(segment.span, sorted(segment.present)) for segment in first.segments]
-    return space.digest if space.predates_versions else hash_json([space.digest, casts])
+    return (
+        workspace.film_hash
+        if workspace.predates_versions
+        else hash_json([workspace.film_hash, casts])
+    )
 
 
-def _sample_size(space: Workspace, asked: int | None, usual: int) -> int:
-    """Return the largest size asked for, so that no sample is cut short before a mistake."""
-    before: list[int] = space.results("sample")
-    size = max([*before, asked or (0 if before else usual)])
-    space.once("sample", size, lambda: size)
+def _sample_size(workspace: Workspace, requested: int | None, default: int) -> int:
+    """Return the largest size ever requested, so a sample cannot shrink to hide a mistake."""
+    previous_sizes: list[int] = workspace.results("sample")
+    size = max([*previous_sizes, requested or (0 if previous_sizes else default)])
+    workspace.cached("sample", size, lambda: size)
     return size
 
 
-def _annotation(space: Workspace, review: Review, request: AnnotateRequest) -> Annotation:
+def _build_annotation(workspace: Workspace, review: Review, request: AnnotateRequest) -> Annotation:
     draft, signed_by = review.draft, None if review.unresolved else request.signed_by
     plain = sum(map(draft.is_plain, draft.segments))
     # A model can agree with a wrong draft, so its review measures nothing.
-    is_measured = signed_by == "person" or (signed_by and space.predates_versions)
+    is_measured = signed_by == "person" or (signed_by and workspace.predates_versions)
     return Annotation(
-        film_sha256=space.digest,
+        film_sha256=workspace.film_hash,
         signed_by=signed_by,
         presence_error=review.presence_error() if is_measured else None,
         has_plain_prompts=2 * plain > len(draft.segments),
     )
 
 
-def _draft(
-    space: Workspace,
+def _load_or_create_draft(
+    workspace: Workspace,
     history: DraftStore,
     request: AnnotateRequest,
     config: dict[str, Any],
@@ -130,72 +136,72 @@ def _draft(
         drafter = builder.build("pictures", config["pictures"], folder=str(request.pictures))
     elif config["drafter"]["url"]:
         drafter = builder.build("drafter", config["drafter"])
-    source = hash_json([draft.document(), builder.identity.essentials()])
-    if space.draft_file.exists():
-        if (drafter or request.draft) and source not in space.results("source"):
+    source_hash = hash_json([draft.document(), builder.identity.essentials()])
+    if workspace.draft_file.exists():
+        if (drafter or request.draft) and source_hash not in workspace.results("source"):
             raise MemreelError(
-                f"{space.draft_file} came from other pictures, settings or text. Go on without "
+                f"{workspace.draft_file} came from other pictures, settings or text. Go on without "
                 "naming a source, or choose another --out."
             )
-        return read_draft(space.draft_file)
-    if source not in space.results("source")[-1:]:
-        history.forget_draft()
+        return read_draft(workspace.draft_file)
+    if source_hash not in workspace.results("source")[-1:]:
+        history.clear_history()
     if drafter:
-        _ready(builder)
-        with callbacks.progress(len(space.spans), "draft", "segment") as step:
-            for span in space.spans:
-                said = space.once(
+        _check_components(builder)
+        with callbacks.progress(len(workspace.spans), "draft", "segment") as step:
+            for span in workspace.spans:
+                reply = workspace.cached(
                     "drafted",
-                    [source, span, len(draft.entities)],
-                    partial(_drafted, space, drafter, span, draft),
+                    [source_hash, span, len(draft.entities)],
+                    partial(_draft_segment, workspace, drafter, span, draft),
                 )
-                _add(draft, span, Drafted.model_validate(said))
+                _add_segment(draft, span, Drafted.model_validate(reply))
                 step()
-    space.journal("source").append({}, {"result": source})
-    write_json(space.draft_file, draft.document())
-    return read_draft(space.draft_file)
+    workspace.journal("source").append({}, {"result": source_hash})
+    write_json(workspace.draft_file, draft.document())
+    return read_draft(workspace.draft_file)
 
 
-def _ready(builder: Builder) -> None:
+def _check_components(builder: Builder) -> None:
     for part, _ in builder.parts:
         part.check()
 
 
-def _drafted(space: Workspace, drafter: Any, span: Span, so_far: Draft) -> Any:
-    said = drafter.draft(space.frames(span, drafter.frames), so_far)
-    return said.model_dump() if said else _NOTHING
+def _draft_segment(workspace: Workspace, drafter: Any, span: Span, draft: Draft) -> Any:
+    reply = drafter.draft(workspace.frames(span, drafter.frames), draft)
+    return reply.model_dump() if reply else _EMPTY_REPLY
 
 
-def _add(draft: Draft, span: Span, said: Drafted) -> None:
-    for new in said.new_entities:
+def _add_segment(draft: Draft, span: Span, reply: Drafted) -> None:
+    for new in reply.new_entities:
         draft.add(new.name, new.kind, new.description)
-    for change in said.changes:
+    for change in reply.changes:
         if entity := draft.named(change.name):
-            middle, what = round(sum(span) / 2, 3), change.description
+            middle, description = round(sum(span) / 2, 3), change.description
             entity.state_changes.append(
-                StateChange(seconds=middle, state_change_kind=change.kind, description=what)
+                StateChange(seconds=middle, state_change_kind=change.kind, description=description)
             )
-    # A name that is not in the roster stays, for the check to find.
-    present = (e.id if (e := draft.named(name)) else name for name in said.present if name.strip())
-    draft.segments.append(DraftSegment(span, said.action, tuple(dict.fromkeys(present))))
+    # Keep names that are not in the roster, so that the check flags them.
+    present = (e.id if (e := draft.named(name)) else name for name in reply.present if name.strip())
+    draft.segments.append(DraftSegment(span, reply.action, tuple(dict.fromkeys(present))))
 
 
-def _second_opinions(
-    space: Workspace, draft: Draft, node: dict[str, Any], callbacks: Callbacks
+def _query_reviewer(
+    workspace: Workspace, draft: Draft, config: dict[str, Any], callbacks: Callbacks
 ) -> dict[Span, list[str] | None]:
-    """Ask the second model. Earlier answers hold too, so that leaving it out drops no doubt."""
-    if node["url"]:
-        reviewer = (builder := Builder()).build("reviewer", node)
+    """Query the reviewer model. Cached answers still count when it is no longer configured."""
+    if config["url"]:
+        reviewer = (builder := Builder()).build("reviewer", config)
         roster = [(e.id, e.name, e.description) for e in draft.entities.values()]
-        _ready(builder)
+        _check_components(builder)
 
-        def opinion(span: Span) -> tuple[Span, list[str] | None]:
-            return span, reviewer.cast(space.frames(span, reviewer.frames), draft)
+        def query(span: Span) -> tuple[Span, list[str] | None]:
+            return span, reviewer.cast(workspace.frames(span, reviewer.frames), draft)
 
         with callbacks.progress(len(draft.segments), "second model", "segment") as step:
             for span in (segment.span for segment in draft.segments):
-                space.once(
-                    "second", [builder.identity.essentials(), roster, span], partial(opinion, span)
+                workspace.cached(
+                    "second", [builder.identity.essentials(), roster, span], partial(query, span)
                 )
                 step()
-    return {(start, end): cast for (start, end), cast in space.results("second")}
+    return {(start, end): cast for (start, end), cast in workspace.results("second")}

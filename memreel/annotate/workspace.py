@@ -1,4 +1,4 @@
-"""The folder of one film's annotation. Each stage saves as it goes, so that a repeat resumes."""
+"""The working folder of one film's annotation. Each stage is cached, so a rerun resumes."""
 
 import os
 from collections.abc import Callable
@@ -27,61 +27,65 @@ from testbed.video.decode import picture_delay, refuse_hdr
 from testbed.video.split import Cutter
 
 _MAX_SIDE = 832
-#: Of a story's id.
-_LONGEST_NAME = 80
+#: The maximum length of a story id.
+_MAX_NAME_LENGTH = 80
 
 
 class Workspace:
     def __init__(self, film: Path, folder: Path) -> None:
-        self.film, self.folder, self.digest = film, folder, cached_file_hash(film)
+        self.film, self.folder, self.film_hash = film, folder, cached_file_hash(film)
         self.draft_file, self.gold = folder / "draft.json", folder / "gold"
         self.page = folder / "review.html"
         self._cutter, self._delay = Cutter(film, _MAX_SIDE), picture_delay(film)
         self._journals: dict[str, Journal] = {}
         refuse_hdr(film)
-        note = folder / "work" / "film.json"
-        if not note.exists():
+        info_path = folder / "work" / "film.json"
+        if not info_path.exists():
             if self.draft_file.exists() or self.gold.exists():
                 raise MemreelError(f"{folder} already holds a draft or gold. Choose another --out.")
-            about = {"sha256": self.digest, "name": film.stem[:_LONGEST_NAME], "versions": True}
-            write_json(note, {"format": FORMAT, **about})
-        check_format(stored := read_document(note), note)
-        if stored["sha256"] != self.digest:
+            info = {
+                "sha256": self.film_hash,
+                "name": film.stem[:_MAX_NAME_LENGTH],
+                "versions": True,
+            }
+            write_json(info_path, {"format": FORMAT, **info})
+        check_format(stored := read_document(info_path), info_path)
+        if stored["sha256"] != self.film_hash:
             raise MemreelError(
                 f"{folder} is about another file than {film}. {how_to_freeze_again(self.gold)}"
             )
         self._name: str = stored["name"]
-        #: Release 92fdbb7 began it, so it keeps that release's sample, and its gold's hash.
+        #: Created by release 92fdbb7, whose review sample and gold hash must be preserved.
         self.predates_versions = not stored.get("versions")
 
     @cached_property
     def spans(self) -> list[Span]:
-        """The film's segments, by a player's clock."""
+        """The film's segments, in playback time."""
 
         def cut() -> list[Span]:
             inform(f"Finding the cuts of {self.film}")
             return segments_between([time + self._delay for time in find_cuts(self.film)])
 
-        return [(start, end) for start, end in self.once("cuts", None, cut)]
+        return [(start, end) for start, end in self.cached("cuts", None, cut)]
 
     @property
     def extent(self) -> Span:
         return self.spans[0][0], self.spans[-1][1]
 
-    def once(self, stage: str, inputs: object, work: Callable[[], Any]) -> Any:
-        """Return the saved result for these inputs, or work it out and save it."""
-        journal, digest = self.journal(stage), hash_json(inputs)[:16]
+    def cached(self, stage: str, inputs: object, compute: Callable[[], Any]) -> Any:
+        """Return the cached result for these inputs, computing and saving it on a miss."""
+        journal, key = self.journal(stage), hash_json(inputs)[:16]
         for entry in journal.entries:
-            if entry.get("inputs") == digest:
+            if entry.get("inputs") == key:
                 return entry["result"]
-        journal.append({}, {"inputs": digest, "result": (result := work())})
+        journal.append({}, {"inputs": key, "result": (result := compute())})
         return result
 
     def results(self, stage: str) -> list[Any]:
         return [entry["result"] for entry in self.journal(stage).entries]
 
     def clip_name(self, span: Span) -> str:
-        """Cut it if need be. The name is relative to the folder."""
+        """Return the path of a span's clip relative to the folder, cutting the clip if needed."""
         path = self.folder / "clips" / f"{span[0]:09.3f}-{span[1]:09.3f}.mp4"
         if not path.exists():
             self._cutter.cut(span[0] - self._delay, span[1] - self._delay, path)
@@ -95,30 +99,30 @@ class Workspace:
     def decision_files(self) -> list[Path]:
         return sorted(self.folder.glob("decisions*.json"))
 
-    def write_gold(self, draft: Draft, made: Annotation) -> Annotation:
-        """Write the gold and return what holds now. A draft with equal content leaves it frozen."""
+    def write_gold(self, draft: Draft, annotation: Annotation) -> Annotation:
+        """Write the gold and return its annotation. Frozen gold stays frozen if unchanged."""
         film_path = os.path.relpath(self.film.resolve(), self.gold.resolve())
 
         def documents(annotation: Annotation) -> dict[str, Any]:
             return gold_documents(draft, self._name, annotation, film_path)
 
-        there, loses_nothing = self._intact_gold(), False
-        if there and there.index.annotation:
-            earlier = there.index.annotation
-            is_same = documents(earlier)[INDEX][CONTENT_HASH] == there.index.content_hash
-            made = earlier if is_same and not made.signed_by else made
-            loses_nothing = not earlier.signed_by or (is_same and made == earlier)
-        new = documents(made)
-        if self.gold.exists() and not loses_nothing:
-            place = set_aside(
+        existing, can_overwrite = self._read_unedited_gold(), False
+        if existing and existing.index.annotation:
+            previous = existing.index.annotation
+            is_same = documents(previous)[INDEX][CONTENT_HASH] == existing.index.content_hash
+            annotation = previous if is_same and not annotation.signed_by else annotation
+            can_overwrite = not previous.signed_by or (is_same and annotation == previous)
+        new_documents = documents(annotation)
+        if self.gold.exists() and not can_overwrite:
+            backup = set_aside(
                 self.folder, "the gold was written anew", copied=self.gold.glob("*.json")
             )
-            inform(f"The earlier gold is in {place}")
-        for name, document in new.items():
+            inform(f"The earlier gold is in {backup}")
+        for name, document in new_documents.items():
             write_json(self.gold / name, document)
-        return made
+        return annotation
 
-    def _intact_gold(self) -> FilmFiles | None:
+    def _read_unedited_gold(self) -> FilmFiles | None:
         with suppress(MemreelError):
             return files if (files := FilmFiles.read(self.gold / INDEX)).is_unchanged else None
         return None

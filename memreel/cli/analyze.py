@@ -22,12 +22,12 @@ _ALWAYS_SHOWN = (
 
 
 def add_options(parser: Parser) -> None:
-    """Add the options shared with `memreel report`. Those left out stay None."""
+    """Add the options shared with `memreel report`. Unset options are None."""
     add = parser.add_argument
-    add("--baseline", help="the condition to compare with (default: its own none)")
+    add("--baseline", help="the condition to compare with (default: the matching none)")
     add("--judge", help="a judge's name, or its full label where that is ambiguous")
     add("--second-judge", metavar="JUDGE", help="also give agreement and changed conclusions")
-    add("--correct-with", metavar="JUDGE", help="take out the judge's error, by a labelled sample")
+    add("--correct-with", metavar="JUDGE", help="correct the judge's error with a labelled sample")
     add("--conditions", type=listed, metavar="A,B", help="only these, in this order")
     add("--without", type=listed, action="extend", metavar="NAME", help="all but these")
     add("--shared", action="store_true", default=None, help="use only what all conditions share")
@@ -39,15 +39,20 @@ def add_options(parser: Parser) -> None:
     )
     add("--draws", type=int, help="bootstrap draws (default: 2000)")
     add("--effect", type=float, help="the smallest difference that matters (default: 0.05)")
-    add("--looks", type=_numbers, metavar="10,20,30", help="say at these sizes whether to stop")
-    add("--contrast", metavar="CONDITION:METRIC", help="what --looks decides on (default: recall)")
+    add(
+        "--looks",
+        type=_parse_ints,
+        metavar="10,20,30",
+        help="sample sizes at which to test for early stopping",
+    )
+    add("--contrast", metavar="CONDITION:METRIC", help="what --looks tests (default: recall)")
 
 
-def _numbers(text: str) -> list[int]:
+def _parse_ints(text: str) -> list[int]:
     return [int(number) for number in listed(text)]
 
 
-def given_options(parsed: argparse.Namespace) -> dict[str, Any]:
+def explicit_options(parsed: argparse.Namespace) -> dict[str, Any]:
     values = {field.name: getattr(parsed, field.name) for field in fields(Options)}
     return {name: value for name, value in values.items() if value is not None}
 
@@ -60,15 +65,16 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--save", action="store_true", help=f"with options, replace {ANALYSIS}")
     parser.add_argument("--details", action="store_true", help="print every side table too")
     parsed = parser.parse_args(arguments)
-    analysis, target = analyse(parsed.sources, given_options(parsed), parsed.json, parsed.save)
+    analysis, target = analyse(parsed.sources, explicit_options(parsed), parsed.json, parsed.save)
 
     print(markdown(lay_out(analysis, TableOptions("paired")), 3), end="")
-    shown = [
-        *_ALWAYS_SHOWN,
-        *(["power"] if parsed.effect else []),
-        *(["overlap"] if analysis.is_open_loop else []),
-    ]
-    shown += [] if analysis.options["judge"] else ["quality"]
+    shown = list(_ALWAYS_SHOWN)
+    if parsed.effect:
+        shown.append("power")
+    if analysis.is_open_loop:
+        shown.append("overlap")
+    if not analysis.options["judge"]:
+        shown.append("quality")
     for name, table in side_tables_of(analysis).items():
         if parsed.details or name in shown:
             print(

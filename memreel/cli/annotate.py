@@ -11,7 +11,7 @@ from memreel.config.overrides import parse_words
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("memreel annotate", "Make a film's gold. Repeating the command resumes it.")
+    parser = Parser("memreel annotate", "Annotate a film with gold labels. Rerun to resume.")
     add = parser.add_argument
     add("film", type=Path, metavar="FILM")
     add(
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str]) -> int:
         action="append",
         default=[],
         metavar="FILE",
-        help="as the page saved it",
+        help="decisions saved from the review page",
     )
     add(
         "--sign",
@@ -48,17 +48,18 @@ def main(arguments: Sequence[str]) -> int:
         choices=("person", "model"),
         help="freeze the gold, saying who reviewed it",
     )
-    given = vars(parser.parse_intermixed_args(arguments))
-    axes = parse_words(given.pop("settings"))
-    request = AnnotateRequest(**given, axes=axes)
-    done = annotate(request, Console())
-    draft, space = done.review.draft, done.workspace
+    options = vars(parser.parse_intermixed_args(arguments))
+    axes = parse_words(options.pop("settings"))
+    request = AnnotateRequest(**options, axes=axes)
+    result = annotate(request, Console())
+    draft, workspace = result.review.draft, result.workspace
     size = pluralise(len(draft.segments), "segment"), pluralise(len(draft.entities), "entity")
-    note(f"Wrote {space.gold}: {', '.join(size)}. {gold_note(request.film.stem, done.made)}")
-    if done.made.signed_by:
+    status = gold_note(request.film.stem, result.annotation)
+    note(f"Wrote {workspace.gold}: {', '.join(size)}. {status}")
+    if result.annotation.signed_by:
         suggest("rollout", f"stories={request.out}", "generator=film", "memory=bm25")
         return 0
-    if left := len(done.review.unresolved):
-        note(f"Review {pluralise(left, 'segment')} in {space.page}.")
+    if unresolved := len(result.review.unresolved):
+        note(f"Review {pluralise(unresolved, 'segment')} in {workspace.page}.")
     suggest("annotate", request.film, "--out", request.out, "--sign", "person")
     return 0

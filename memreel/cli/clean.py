@@ -15,18 +15,20 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("-y", "--yes", action="store_true", help="remove it without asking")
     options = parser.parse_args(arguments)
     if not options.folder.is_dir():
-        raise MemreelError(f"{options.folder} is not a folder. Give a study's.")
-    found = list(kept_below(options.folder))
-    if not found:
+        raise MemreelError(f"{options.folder} is not a folder. Give a study's folder.")
+    entries = list(kept_below(options.folder))
+    if not entries:
         note("Nothing is set aside here.")
         return 0
-    for kept in found:
-        print(f"{kept.folder}  {_amount(kept.clips, kept.size)}  {kept.reason}")
-    total = _amount(sum(kept.clips for kept in found), sum(kept.size for kept in found))
+    for entry in entries:
+        print(f"{entry.folder}  {_format_size(entry.clips, entry.size)}  {entry.reason}")
+    total = _format_size(
+        sum(entry.clips for entry in entries), sum(entry.size for entry in entries)
+    )
     print(f"In all: {total}", flush=True)
     if options.yes or (sys.stdin.isatty() and input("Remove it for good? [y/N] ").lower() == "y"):
-        for kept in found:
-            kept.remove()
+        for entry in entries:
+            entry.remove()
         note(f"Removed {total}.")
     else:
         note("Nothing was removed.")
@@ -34,5 +36,5 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _amount(clips: int, size: int) -> str:
+def _format_size(clips: int, size: int) -> str:
     return f"{pluralise(clips, 'clip')}, {size / 2**20:,.2f} MiB"

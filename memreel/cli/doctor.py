@@ -38,33 +38,33 @@ def main(arguments: Sequence[str]) -> int:
     if gpus():
         check_convolutions(resolve_device("cuda"))
     if not (options.settings or options.check or options.trial or options.download):
-        return _survey()
-    has_memory = any(word.startswith("memory=") for word in options.settings)
-    words = [*([] if has_memory else ["memory=seg_dino"]), *options.settings]
+        return _print_machine_summary()
+    has_memory = any(override.startswith("memory=") for override in options.settings)
+    overrides = [*([] if has_memory else ["memory=seg_dino"]), *options.settings]
     if options.check:
-        _check(words)
+        _check(overrides)
     if options.download:
-        _download(words)
+        _download(overrides)
     if options.trial:
-        _trial([*words, *(["random_weights=true"] if options.random_weights else [])])
-        suggest(*(["doctor", "--download"] if options.random_weights else ["rollout"]), *words)
+        _run_trial([*overrides, *(["random_weights=true"] if options.random_weights else [])])
+        suggest(*(["doctor", "--download"] if options.random_weights else ["rollout"]), *overrides)
     elif not (options.check or options.download):
-        _prediction(words)
-        suggest("doctor", "--trial", "--random-weights", *words)
+        _print_prediction(overrides)
+        suggest("doctor", "--trial", "--random-weights", *overrides)
     return 0
 
 
-def _survey() -> int:
-    cards = ", ".join(f"{name} ({gib:.0f} GiB)" for name, gib in gpus())
+def _print_machine_summary() -> int:
+    gpu_names = ", ".join(f"{name} ({gib:.0f} GiB)" for name, gib in gpus())
     print(f"CPU      {host.cores()} cores, {host.memory_bytes() / GIB:.0f} GiB of memory")
-    print(f"GPU      {cards or driver_advice() or 'none'}")
+    print(f"GPU      {gpu_names or driver_advice() or 'none'}")
     print(f"Disk     {shutil.disk_usage('.').free / GIB:.0f} GiB free here")
     print(f"Software {', '.join(f'{name} {v}' for name, v in library_versions().items())}\n")
     needs = {stack: _predicted([f"stack={stack}", "memory=seg_dino"]) for stack in _gpu_stacks()}
     best = "laptop"
     print(f"stack={best:<8}yes")
     for stack, processes in sorted(needs.items(), key=lambda item: item[1][0].gpu):
-        verdict = _verdict(*processes)
+        verdict = _fit_verdict(*processes)
         print(f"stack={stack:<8}{verdict}")
         best = stack if verdict == "yes" else best
     suggest("doctor", "--trial", f"stack={best}")
@@ -75,22 +75,25 @@ def _gpu_stacks() -> list[str]:
     return [stack for stack in options_of("stack") if stack != "laptop"]
 
 
-def _predicted(words: Sequence[str]) -> tuple[Prediction, Prediction]:
-    """Predict the process that renders, and the one that judges."""
-    with trial_job(parse_words(words)) as (job, judge):
+def _predicted(overrides: Sequence[str]) -> tuple[Prediction, Prediction]:
+    """Predict the resource use of the rendering process and of the judging process."""
+    with trial_job(parse_words(overrides)) as (job, judge):
         return predict([job]), predict_judge(judge)
 
 
-def _prediction(words: Sequence[str]) -> None:
-    rendering, judging = _predicted(words)
+def _print_prediction(overrides: Sequence[str]) -> None:
+    rendering, judging = _predicted(overrides)
     print(f"{'Predicted from shapes, in GiB':<50}{'weights':>8}{'working':>9}{'download':>10}")
     for network in (*rendering.networks, *judging.networks):
-        cost, place = network.footprint, network.device
-        place += ", offloaded" if network.is_offloaded else ""
-        place += ", between shots" if cost.between_shots else ""
-        place += ", when scoring" if network in judging.networks else ""
+        cost, placement = network.footprint, network.device
+        if network.is_offloaded:
+            placement += ", offloaded"
+        if cost.between_shots:
+            placement += ", between shots"
+        if network in judging.networks:
+            placement += ", when scoring"
         sizes = f"{cost.weights / GIB:8.1f}{cost.working / GIB:9.1f}{cost.download / GIB:10.1f}"
-        print(f"{cost.name:<50}{sizes}  {place}")
+        print(f"{cost.name:<50}{sizes}  {placement}")
     to_judge = f", and {judging.gpu / GIB:.1f} to judge" if judging.gpu else ""
     print(f"\nGPU memory   {rendering.gpu / GIB:.1f} GiB{to_judge}")
     print(f"Host memory  {max(rendering.host, judging.host) / GIB:.1f} GiB")
@@ -100,11 +103,11 @@ def _prediction(words: Sequence[str]) -> None:
         gpu = rendering.likely_gpu()
         teraflop, seconds = rendering.work.flops / 1e12, rendering.seconds_on(gpu)
         print(f"A shot       {teraflop:,.0f} TFLOP, or {seconds:.1f} s on {gpu.name}")
-    print(f"Fits here    {_verdict(rendering, judging)}")
+    print(f"Fits here    {_fit_verdict(rendering, judging)}")
     note("Your own classes, and a judge's or reader's server, are not counted.")
 
 
-def _verdict(*processes: Prediction) -> str:
+def _fit_verdict(*processes: Prediction) -> str:
     on_gpu, on_host = max(p.gpu for p in processes), max(p.host for p in processes)
     to_download = sum(process.download for process in processes)
     if on_gpu > max((gib * GIB for _, gib in gpus()), default=0):
@@ -116,26 +119,26 @@ def _verdict(*processes: Prediction) -> str:
     return "yes"
 
 
-def _check(words: Sequence[str]) -> None:
-    if (verdict := _verdict(*_predicted(words))) != "yes":
+def _check(overrides: Sequence[str]) -> None:
+    if (verdict := _fit_verdict(*_predicted(overrides))) != "yes":
         advice = "" if gpus() else driver_advice()
         raise MemreelError(
-            f"{' '.join(words)} {verdict.removeprefix('no: ')}. "
+            f"{' '.join(overrides)} {verdict.removeprefix('no: ')}. "
             + (advice or "`memreel doctor` says which stack fits this machine.")
         )
-    with trial_job(parse_words(words)) as (job, _):
+    with trial_job(parse_words(overrides)) as (job, _):
         check_kernels(job)
     note("The models fit this machine, and its kernels work.")
 
 
-def _download(words: Sequence[str]) -> None:
-    with trial_job(parse_words(words)) as (job, judge):
+def _download(overrides: Sequence[str]) -> None:
+    with trial_job(parse_words(overrides)) as (job, judge):
         download(job, judge, Console())
     note("Every model is in the cache, and complete.")
 
 
-def _trial(words: Sequence[str]) -> None:
-    with trial_job(parse_words(words)) as (job, _):
+def _run_trial(overrides: Sequence[str]) -> None:
+    with trial_job(parse_words(overrides)) as (job, _):
         note(f"Rendering two shots with {job.generator_title} and {job.memory}.")
         with in_detail():
             trial = try_out(job, Console())

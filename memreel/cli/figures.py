@@ -7,7 +7,7 @@ from analysis.figures.save import FIGURE_MARK, figure_files
 from analysis.tables.frozen import read_frozen
 from analysis.tables.layout import TableOptions, check_keys
 from memreel.cli.console import Parser, listed, note, suggest
-from memreel.cli.tables import add_names
+from memreel.cli.tables import add_name_options
 from memreel.common.errors import MemreelError
 from testbed.disk.outputs import publish
 
@@ -20,21 +20,21 @@ def main(arguments: Sequence[str]) -> int:
     add("--format", choices=("pdf", "svg", "png"), default="pdf")
     add("--metrics", type=listed, default=[], metavar="A,B", help="to draw against settings")
     add("--x", type=listed, default=[], metavar="KEY", help="only against these swept settings")
-    add_names(parser)
+    add_name_options(parser)
     options = parser.parse_args(arguments)
 
-    studies, written = read_frozen(options.files), dict[Path, bytes]()
+    studies, outputs = read_frozen(options.files), dict[Path, bytes]()
     for number, results in enumerate(studies, start=1):
         if unknown := [metric for metric in options.metrics if metric not in results.metrics]:
             raise MemreelError(f"There is no metric {unknown[0]}. docs/metrics.md lists the keys.")
         prefix = f"{number}-" if len(studies) > 1 else ""
         check_keys(results, TableOptions(rows=options.rows, columns=options.columns))
-        named = results.renamed(options.rows, options.columns)
-        drawn = figure_files(named, options.format, options.metrics, options.x)
-        written |= {options.out / f"{prefix}{name}": content for name, content in drawn.items()}
-    if not written:
+        renamed = results.renamed(options.rows, options.columns)
+        figures = figure_files(renamed, options.format, options.metrics, options.x)
+        outputs |= {options.out / f"{prefix}{name}": content for name, content in figures.items()}
+    if not outputs:
         raise MemreelError("These results hold nothing to draw. Analyse two or more conditions.")
-    publish(written, FIGURE_MARK, options.files)
-    note(f"Wrote {', '.join(map(str, written))}")
+    publish(outputs, FIGURE_MARK, options.files)
+    note(f"Wrote {', '.join(map(str, outputs))}")
     suggest("tables", *options.files, "--format", "latex")
     return 0

@@ -10,7 +10,7 @@ from memreel.common.errors import MemreelError, short_list
 from testbed.branches.branch import find_branches
 from testbed.store.find import find_runs
 
-_MOST_SHOTS = 12
+_MAX_SHOTS = 12
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -18,30 +18,30 @@ def main(arguments: Sequence[str]) -> int:
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR")
     add("--shots", type=listed, required=True, metavar="0,5,9", help="counted from 0")
-    add("--story", help="needed where DIR holds several")
-    add("--seed", type=int, help="likewise")
+    add("--story", help="required if DIR holds several stories")
+    add("--seed", type=int, help="required if DIR holds several seeds")
     add("--conditions", type=listed, metavar="A,B", help="the rows; A:VARIANT is a branch of A")
     add("--out", type=Path, required=True, metavar="FILE.pdf", help="or .png, .svg")
     options = parser.parse_args(arguments)
     if options.out.suffix.lower() not in (".pdf", ".png", ".svg"):
         raise MemreelError("--out must end in .pdf, .png or .svg.")
-    if not all(map(str.isdigit, options.shots)) or not 0 < len(options.shots) <= _MOST_SHOTS:
-        raise MemreelError(f"--shots takes 1 to {_MOST_SHOTS} shot numbers, such as 0,5,9.")
+    if not all(map(str.isdigit, options.shots)) or not 0 < len(options.shots) <= _MAX_SHOTS:
+        raise MemreelError(f"--shots takes 1 to {_MAX_SHOTS} shot numbers, such as 0,5,9.")
 
     conditions = by_condition(find_runs(options.folder))
     cells = sorted({cell for runs in conditions.values() for cell in runs})
-    wanted = [
+    matches = [
         c for c in cells if options.story in (None, c[0]) and options.seed in (None, int(c[1]))
     ]
-    if len(wanted) != 1:
-        choices = short_list(f"{story} (seed {seed})" for story, seed in wanted or cells)
+    if len(matches) != 1:
+        choices = short_list(f"{story} (seed {seed})" for story, seed in matches or cells)
         raise MemreelError(f"Choose one story with --story and --seed: {choices}.")
-    available = {name: runs[wanted[0]] for name, runs in conditions.items() if wanted[0] in runs}
+    available = {name: runs[matches[0]] for name, runs in conditions.items() if matches[0] in runs}
     shots = [int(shot) for shot in options.shots]
     rows = options.conditions or list(available)
     if any(":" in row for row in rows):
         for name, run in list(available.items()):
-            # Of several branches with one name, the latest that these shots show.
+            # If branches share a name, take the latest that starts within these shots.
             available |= {
                 f"{name}:{point.variant}": branch
                 for branch in find_branches(run)

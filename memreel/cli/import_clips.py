@@ -11,7 +11,7 @@ from stories import load_stories
 
 
 def _parser() -> Parser:
-    parser = Parser("memreel import", "Bring in clips made elsewhere, as a run like any other.")
+    parser = Parser("memreel import", "Import clips generated elsewhere as an ordinary run.")
     add = parser.add_argument
     add("source", type=Path, help="a benchmark run, a folder of clips, or one long video")
     add("--stories", help="as for stories=; several need SOURCE/<id>")
@@ -24,7 +24,7 @@ def _parser() -> Parser:
     cut.add_argument("--frames-per-shot", type=int, metavar="N")
     cut.add_argument("--boundaries", metavar="LIST|FILE", help="where shots end: 121,242 or 5s,10s")
     add("--latent-frames", action="store_true", help="the cut counts Wan's latent frames")
-    add("--overwrite", action="store_true", help="set aside another run of that name")
+    add("--overwrite", action="store_true", help="set aside an existing run of that name")
     return parser
 
 
@@ -32,16 +32,16 @@ def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
     counts = (n for n in (options.shots, options.frames_per_shot) if n is not None)
     if min(options.seed + 1, *counts, 1) < 1:
-        raise MemreelError("--shots and --frames-per-shot must be above 0, and --seed not below.")
+        raise MemreelError("--shots and --frames-per-shot must be above 0, and --seed 0 or more.")
     boundaries, in_seconds = (
         read_boundaries(options.boundaries) if options.boundaries else ([], False)
     )
     cutting = Cutting(
         options.numbering, options.frames_per_shot, boundaries, in_seconds, options.latent_frames
     )
-    to = Destination(options.out, options.name, options.seed, options.overwrite)
+    destination = Destination(options.out, options.name, options.seed, options.overwrite)
     stories = load_stories(options.stories) if options.stories else []
-    import_clips(options.source, stories, options.shots, cutting, to, Console())
+    import_clips(options.source, stories, options.shots, cutting, destination, Console())
     has_gold = any(story.gold for story in stories)
     suggest("score", f"out={options.out}", "judge=vlm" if has_gold else "measures=[quality]")
     return 0

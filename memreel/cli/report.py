@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from memreel.cli.analyze import add_options, given_options
+from memreel.cli.analyze import add_options, explicit_options
 from memreel.cli.console import Parser, note
 from memreel.report import report
 
@@ -18,6 +18,6 @@ def main(arguments: Sequence[str]) -> int:
     add_options(parser)
     parser.add_argument("--out", type=Path, help="instead of DIR/report")
     parsed = parser.parse_args(arguments)
-    page = report(parsed.folder, given_options(parsed), parsed.out)
+    page = report(parsed.folder, explicit_options(parsed), parsed.out)
     note(f"Wrote {page}\nNext: open {page.absolute().as_uri()} in a browser")
     return 0

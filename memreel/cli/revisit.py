@@ -17,11 +17,11 @@ from memreel.cli.console import Console, Parser, listed, note, show, suggest
 from memreel.common.errors import MemreelError
 from memreel.config.overrides import parse_words
 from memreel.revisit.models import RevisitModels
-from memreel.revisit.suites import USUAL_WORKERS, Revisit, tell_what_is_missing
+from memreel.revisit.suites import DEFAULT_WORKERS, RevisitRunner, report_missing
 from stories.readers.memobench import SPLITS
 
 
-def _measuring_parser(suite: str, description: str, metrics: Iterable[Any]) -> Parser:
+def _suite_parser(suite: str, description: str, metrics: Iterable[Any]) -> Parser:
     names = ", ".join(metric.name for metric in metrics)
     parser = Parser(f"memreel revisit {suite}", f"{description} Repeating the command resumes it.")
     parser.add_argument("--metrics", type=listed, default=[], help=f"default: all of {names}")
@@ -29,7 +29,7 @@ def _measuring_parser(suite: str, description: str, metrics: Iterable[Any]) -> P
     parser.add_argument(
         "--workers",
         type=int,
-        default=USUAL_WORKERS,
+        default=DEFAULT_WORKERS,
         metavar="N",
         help="clips measured at once (default: the cores, up to 4)",
     )
@@ -37,14 +37,18 @@ def _measuring_parser(suite: str, description: str, metrics: Iterable[Any]) -> P
 
 
 def main(arguments: Sequence[str]) -> int:
-    commands = {"memobench": _memobench, "loop": _loop, "leaderboard": revisit_leaderboard.main}
+    commands = {
+        "memobench": _run_memobench,
+        "loop": _run_loop,
+        "leaderboard": revisit_leaderboard.main,
+    }
     parser = Parser("memreel revisit", "Does a model remember what the camera comes back to?")
     parser.add_argument("suite", choices=list(commands), help="each has its own --help")
     return commands[parser.parse_args(arguments[:1]).suite](arguments[1:])
 
 
-def _memobench(arguments: Sequence[str]) -> int:
-    parser = _measuring_parser("memobench", "Score one model's clips on MemoBench.", METRICS)
+def _run_memobench(arguments: Sequence[str]) -> int:
+    parser = _suite_parser("memobench", "Score one model's clips on MemoBench.", METRICS)
     add = parser.add_argument
     add(
         "settings", nargs="*", metavar="KEY=VALUE", help="such as device=cuda or models.vlm.url=URL"
@@ -66,42 +70,42 @@ def _memobench(arguments: Sequence[str]) -> int:
         options.data, options.generated, options.poses, options.prompts, options.answers
     )
     splits = {None: (), "both": SPLITS}.get(options.split, (options.split,))
-    revisit = _revisit(options, options.generated)
-    return _conclude(*revisit.memobench(layout, splits, options.out), options)
+    runner = _build_runner(options, options.generated)
+    return _print_results(*runner.memobench(layout, splits, options.out), options)
 
 
-def _revisit(options: argparse.Namespace, source: Path) -> Revisit:
+def _build_runner(options: argparse.Namespace, source: Path) -> RevisitRunner:
     if options.workers < 1:
         raise MemreelError("--workers must be 1 or more.")
     name = options.name or source.resolve().name
     models = RevisitModels(parse_words(options.settings))
-    return Revisit(name, options.metrics, models, Console(), options.workers)
+    return RevisitRunner(name, options.metrics, models, Console(), options.workers)
 
 
-def _loop(arguments: Sequence[str]) -> int:
-    parser = _measuring_parser(
-        "loop", "Score closed camera paths as WorldAtlas does.", LOOP_METRICS
-    )
+def _run_loop(arguments: Sequence[str]) -> int:
+    parser = _suite_parser("loop", "Score closed camera paths as WorldAtlas does.", LOOP_METRICS)
     add = parser.add_argument
-    add("videos", type=Path, metavar="VIDEOS", help="a video or a folder, with ViPE's files beside")
+    add("videos", type=Path, metavar="VIDEOS", help="a video or a folder, next to ViPE's output")
     add("settings", nargs="*", metavar="KEY=VALUE", help="such as device=cuda")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--protocol", choices=(MEMREEL, PAPER), default=MEMREEL, help="paper: as published")
     options = parser.parse_intermixed_args(arguments)
-    revisit = _revisit(options, options.videos)
-    return _conclude(*revisit.loop(options.videos, options.out, options.protocol), options)
+    runner = _build_runner(options, options.videos)
+    return _print_results(*runner.loop(options.videos, options.out, options.protocol), options)
 
 
-def _conclude(
-    results: ModelResults, asked: Sequence[compute.RevisitMetric[Any]], options: argparse.Namespace
+def _print_results(
+    results: ModelResults,
+    requested: Sequence[compute.RevisitMetric[Any]],
+    options: argparse.Namespace,
 ) -> int:
     """Print the results. A missing model fails the command only if its metric was named."""
-    out, named = options.out, asked if options.metrics else []
+    out, explicit = options.out, requested if options.metrics else []
     show(
         leaderboard_tables(leaderboard([results], protocol=vars(options).get("protocol", MEMREEL)))
     )
-    tell_what_is_missing(results.clips)
+    report_missing(results.clips)
     note(f"Wrote {out}")
     suggest("report", out.parent)
-    lacking = any(metric.name in clip.failed for clip in results.clips for metric in named)
-    return int(any(clip.error for clip in results.clips) or lacking)
+    has_failures = any(metric.name in clip.failed for clip in results.clips for metric in explicit)
+    return int(any(clip.error for clip in results.clips) or has_failures)

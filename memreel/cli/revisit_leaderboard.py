@@ -26,7 +26,7 @@ def main(arguments: Sequence[str]) -> int:
     add("--out", type=Path, metavar="FILE.csv", help="the means, with a row per model")
     add("--json", type=Path, metavar="FILE", help="frozen results, for `memreel tables`")
     options = parser.parse_intermixed_args(arguments)
-    models = [model for path in dict.fromkeys(options.results) for model in _read(path)]
+    models = [model for path in dict.fromkeys(options.results) for model in _load_results(path)]
     models += files.read_folders(options.eval, options.ors, options.vqa)
     if not models:
         raise MemreelError(
@@ -47,9 +47,9 @@ def main(arguments: Sequence[str]) -> int:
             ]
             for m in point
         ]
-        if away := document["never_return"]:
+        if never_return := document["never_return"]:
             header.append("Clips without a return")
-            rows = [[*row, away.get(row[0], 0)] for row in rows]
+            rows = [[*row, never_return.get(row[0], 0)] for row in rows]
         publish({options.out: sheet_text([header, *rows])}, "Model,", options.results)
         note(f"Wrote {options.out}")
     if options.json:
@@ -59,14 +59,14 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _read(path: Path) -> list[ModelResults]:
+def _load_results(path: Path) -> list[ModelResults]:
     if path.is_dir():
-        ours = [read_results(found) for found in find_results(path)]
-        return ours or files.read_folders(path, path, path)
+        results = [read_results(file) for file in find_results(path)]
+        return results or files.read_folders(path, path, path)
     if path.suffix.lower() != ".csv":
         return [read_results(path)]
-    # The CSV is what counts, since it may have been edited; only the name comes from beside it.
-    beside = path.with_name(f"{path.stem}_files") / RESULTS
+    # Scores come from the CSV, which may have been edited. The JSON only supplies the name.
+    json_path = path.with_name(f"{path.stem}_files") / RESULTS
     is_published = path.name.startswith("eval_")
     name = path.resolve().parent.name if is_published else path.stem
-    return [files.read_eval(path, read_results(beside).model if beside.exists() else name)]
+    return [files.read_eval(path, read_results(json_path).model if json_path.exists() else name)]

@@ -40,11 +40,11 @@ examples:
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
     axes = parse_words(word if "=" in word else f"out={word}" for word in options.settings)
-    # The other settings may only make sense once the runs have named their judge.
-    early = [
+    # Judge and revisit settings may only be valid once the runs have determined the judge.
+    early_axes = [
         a for a in axes if not (a.key.startswith(("judge.", "hydra")) or is_revisit_setting(a))
     ]
-    point = compose_one(early, options.config_dir)
+    point = compose_one(early_axes, options.config_dir)
     out = user_path(str(point.config["out"]))
     label = score_study(out, axes, Console(), options.config_dir)
     suggest(*_next_command(out, label))
@@ -53,12 +53,16 @@ def main(arguments: Sequence[str]) -> int:
 
 def _next_command(out: Path, label: str) -> list[object]:
     samples = sample_labels(runs := find_runs(out))
-    whole = [other for other in judge_labels(runs) if other not in samples]
-    if label in samples and not whole:
+    full_labels = [other for other in judge_labels(runs) if other not in samples]
+    if label in samples and not full_labels:
         return ["score", f"out={out}"]
     if label in samples:
-        latest = [judge.label for judge in judges_of(study_of(runs[0])) if judge.label in whole]
-        label, samples = (latest or whole)[-1], [label]
-    judge = ["--judge", label] if label and whole[1:] else []
-    trusted = ["--correct-with", samples[0], "--save"] if len(samples) == 1 and whole else []
-    return ["analyze", out, *judge, *trusted]
+        latest = [
+            judge.label for judge in judges_of(study_of(runs[0])) if judge.label in full_labels
+        ]
+        label, samples = (latest or full_labels)[-1], [label]
+    judge = ["--judge", label] if label and full_labels[1:] else []
+    correction = (
+        ["--correct-with", samples[0], "--save"] if len(samples) == 1 and full_labels else []
+    )
+    return ["analyze", out, *judge, *correction]

@@ -19,7 +19,7 @@ def main(arguments: Sequence[str]) -> int:
     add("--out", type=Path, help=f"gets sheet.csv, {PAGE} and clips/ (default: ./labels)")
     add("--questions", choices=("paper", "strict"), help="default: as for `memreel score`")
     add("--sample", type=int, metavar="N", help="N random clips, for `analyze --correct-with`")
-    add("--seed", type=int, default=0, help="of the sample")
+    add("--seed", type=int, default=0, help="for drawing the sample")
     options = parser.parse_args(arguments)
     runs, folder = with_gold(find_runs(options.folder)), options.out or Path("labels")
     questions = options.questions or usual_questions(judges_of(study_of(runs[0])))

@@ -52,12 +52,12 @@ def _compile(source: str, out: Path) -> int:
 def _check(sources: Sequence[str], strict: bool) -> int:
     checks = [check_story(path) for source in sources for path in story_files(source)]
     for check in checks:
-        _show(check)
+        _print_check(check)
     severities = [finding.severity for check in checks for finding in check.findings]
     errors, warnings = severities.count("error"), severities.count("warning")
-    found = f"{pluralise(errors, 'error')}, {pluralise(warnings, 'warning')}"
+    summary = f"{pluralise(errors, 'error')}, {pluralise(warnings, 'warning')}"
     stories = sum(1 + len(check.others) for check in checks)
-    print(f"{pluralise(stories, 'story')}: {found}")
+    print(f"{pluralise(stories, 'story')}: {summary}")
     if errors or (strict and warnings):
         return 1
     is_film = any(check.story and check.story.is_film for check in checks)
@@ -66,7 +66,7 @@ def _check(sources: Sequence[str], strict: bool) -> int:
     return 0
 
 
-def _show(check: StoryCheck) -> None:
+def _print_check(check: StoryCheck) -> None:
     for story in filter(None, [check.story, *check.others]):
         print(f"{story.id}: {pluralise(len(story.prompts), 'shot')}")
         if story.route:

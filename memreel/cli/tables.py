@@ -14,19 +14,27 @@ from memreel.common.errors import pluralise
 from testbed.disk.outputs import publish
 
 _SUFFIXES = {"latex": "tex", "tabular": "tex", "numbers": "csv"}
-_UNROUNDED = 12
+_FULL_PRECISION_DIGITS = 12
 
 
-def _renamed(text: str) -> dict[str, str | None]:
+def _parse_titles(text: str) -> dict[str, str | None]:
     pairs = (item.partition("=") for item in listed(text))
     return {key.strip(): title.strip() or None for key, _, title in pairs}
 
 
-def add_names(parser: Parser) -> None:
-    """Add the options shared with `memreel figures`, so that one set of names serves both."""
+def add_name_options(parser: Parser) -> None:
+    """Add the --rows and --columns options, which `memreel figures` shares."""
     add = parser.add_argument
-    add("--rows", type=_renamed, default={}, metavar="A,B=Title", help="pick, order and rename")
-    add("--columns", type=_renamed, default={}, metavar="A,B=Title", help="likewise, by metric key")
+    add(
+        "--rows", type=_parse_titles, default={}, metavar="A,B=Title", help="pick, order and rename"
+    )
+    add(
+        "--columns",
+        type=_parse_titles,
+        default={},
+        metavar="A,B=Title",
+        help="as --rows, by metric key",
+    )
 
 
 def _parser() -> Parser:
@@ -39,7 +47,7 @@ def _parser() -> Parser:
     add("files", nargs="+", type=Path, metavar="FROZEN.json|DIR")
     add("--format", choices=list(FORMATS), default="md", help="numbers is CSV of bare numbers")
     add("--table", default="main", metavar="NAME", help=f"see below, or {EACH} (default: main)")
-    add_names(parser)
+    add_name_options(parser)
     add("--digits", type=int, choices=range(1, 7), metavar="1-6", help="default: 3")
     add("--out", type=Path, metavar="FILE", help=f"a folder, with --table {EACH}")
     return parser
@@ -55,7 +63,9 @@ def main(arguments: Sequence[str]) -> int:
         # A side table's columns fit only the CSV of bare numbers.
         kind = "numbers" if options.format == "csv" and name not in KINDS else options.format
         texts.append(
-            FORMATS[kind](table, options.digits or (_UNROUNDED if kind == "numbers" else 3))
+            FORMATS[kind](
+                table, options.digits or (_FULL_PRECISION_DIGITS if kind == "numbers" else 3)
+            )
         )
     if not options.out:
         sys.stdout.buffer.write("\n".join(texts).encode())

@@ -1,1 +1,1 @@
-"""Bringing in stories and clips that were made elsewhere."""
+"""Import stories and clips that were made elsewhere."""

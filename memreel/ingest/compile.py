@@ -18,8 +18,8 @@ def compile_stories(source: str, out: Path) -> None:
     skeletons = {path: read_skeleton(path) for path in paths}
     golds = [compile_skeleton(skeleton, path) for path, skeleton in skeletons.items()]
     for path, skeleton in skeletons.items():
-        is_found_again = path.resolve().parent == (out / "gt_source").resolve()
-        if any(entity.pictures for entity in skeleton.entities.values()) and not is_found_again:
+        is_in_gt_source = path.resolve().parent == (out / "gt_source").resolve()
+        if any(entity.pictures for entity in skeleton.entities.values()) and not is_in_gt_source:
             raise MemreelError(
                 f"{path} has pictures, which compiled files cannot hold. Play it with "
                 f"stories={path}, or move it and its pictures to {out / 'gt_source'}."

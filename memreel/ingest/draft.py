@@ -1,4 +1,4 @@
-"""From a plain list of prompts, a skeleton to correct and compile."""
+"""Draft a story skeleton from a plain list of prompts, for the user to correct and compile."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -42,21 +42,23 @@ def draft_story(source: str, out: Path, axes: Sequence[Axis]) -> dict[str, Any]:
 
 
 def drafted(story: Story, reader: Reader) -> dict[str, Any]:
-    books = EntityTracker(reader)
+    tracker = EntityTracker(reader)
     for index, prompt in enumerate(story.prompts):
-        _enter(books, reader, Shot(index, prompt.text))
-    kept = _without_scenery([entry for entry in books.record.ledger if _matters(entry, story)])
-    ids = {f"E{number}": entry for number, entry in enumerate(kept, start=1)}
+        _track_shot(tracker, reader, Shot(index, prompt.text))
+    entries = _drop_scenery(
+        [entry for entry in tracker.record.ledger if _is_relevant(entry, story)]
+    )
+    ids = {f"E{number}": entry for number, entry in enumerate(entries, start=1)}
     scenes: list[dict[str, Any]] = []
     place = None
     for shot, prompt in enumerate(story.prompts):
         present = [
             eid
             for eid, entry in ids.items()
-            if shot in entry.shots or _is_there_early(entry, shot, prompt.text)
+            if shot in entry.shots or _is_mentioned_early(entry, shot, prompt.text)
         ]
-        before, place = place, next((e for e in present if ids[e].kind == "place"), None)
-        if not scenes or place != before:
+        previous_place, place = place, next((e for e in present if ids[e].kind == "place"), None)
+        if not scenes or place != previous_place:
             scenes.append({"id": f"S{len(scenes) + 1}", "actions": []})
         events = [event for eid, entry in ids.items() for event in _events(eid, entry, shot)]
         cast = [_presence(eid, ids[eid], shot) for eid in present]
@@ -71,77 +73,77 @@ def drafted(story: Story, reader: Reader) -> dict[str, Any]:
         _MARK: True,
         "write_looks": False,
         "probe_target_default": 0,
-        "entities": {eid: _declared(entry) for eid, entry in ids.items()},
+        "entities": {eid: _entity_spec(entry) for eid, entry in ids.items()},
         "scenes": scenes,
     }
 
 
-def _enter(books: EntityTracker, reader: Reader, shot: Shot) -> None:
-    """Enter a shot. A new description brings the departed back, but not in a flashback."""
-    departed = [(entry, entry.gone_since) for entry in books.record.ledger if entry.is_gone]
-    mentions = books.mentions(shot)
-    books.enter(shot)
-    back = [(entry, since) for entry, since in departed if entry.gone_since != since]
-    if back and (
+def _track_shot(tracker: EntityTracker, reader: Reader, shot: Shot) -> None:
+    """Track one shot. A new description revives a removed entity, except in a flashback."""
+    removed = [(entry, entry.gone_since) for entry in tracker.record.ledger if entry.is_gone]
+    mentions = tracker.mentions(shot)
+    tracker.enter(shot)
+    revived = [(entry, since) for entry, since in removed if entry.gone_since != since]
+    if revived and (
         any(mention.flashback is not None for mention in mentions)
         or (isinstance(reader, EntailmentReader) and reader.is_flashback(shot.prompt))
     ):
-        for entry, since in back:
+        for entry, since in revived:
             entry.gone_since = since
 
 
-def _name(entry: Entry) -> str:
+def _display_name(entry: Entry) -> str:
     return next((name for name in (entry.name, *entry.aliases) if not name.islower()), entry.name)
 
 
-def _is_there_early(entry: Entry, shot: int, prompt: str) -> bool:
-    """Return whether a prompt names a thing before the reader first took note of it."""
-    is_early = entry.kind == "thing" and shot < min(entry.shots) and " " in _name(entry)
-    return is_early and is_named(_name(entry), prompt)
+def _is_mentioned_early(entry: Entry, shot: int, prompt: str) -> bool:
+    """Return whether the prompt names a prop before the reader first recorded it."""
+    is_early = entry.kind == "thing" and shot < min(entry.shots) and " " in _display_name(entry)
+    return is_early and is_named(_display_name(entry), prompt)
 
 
-def _matters(entry: Entry, story: Story) -> bool:
-    """Return False for scenery: a thing met once, with no name and no look in brackets."""
+def _is_relevant(entry: Entry, story: Story) -> bool:
+    """Return False for scenery: a prop seen once, with no name or bracketed description."""
     has_brackets = any(
         f"{opening}{entry.looks[0].description}" in story.prompts[min(entry.shots)].text
         for opening in "（("
     )
-    has_name = not _name(entry).islower() or (has_brackets and entry.looks[0].description)
+    has_name = not _display_name(entry).islower() or (has_brackets and entry.looks[0].description)
     return bool(entry.kind != "thing" or len(entry.shots) > 1 or has_name)
 
 
-def _without_scenery(entries: Sequence[Entry]) -> list[Entry]:
-    """Drop the unnamed things of a story that names most of them, as in "the Water Jug"."""
+def _drop_scenery(entries: Sequence[Entry]) -> list[Entry]:
+    """Drop unnamed props if the story names most of its props, as in "the Water Jug"."""
     things = [entry for entry in entries if entry.kind == "thing"]
-    unnamed = [thing for thing in things if _name(thing).islower()]
+    unnamed = [thing for thing in things if _display_name(thing).islower()]
     is_by_name = len(things) - len(unnamed) > max(2, len(unnamed))
     return [entry for entry in entries if not (is_by_name and entry in unnamed)]
 
 
-def _declared(entry: Entry) -> dict[str, Any]:
-    looks = [look.description or _name(entry) for look in entry.looks]
+def _entity_spec(entry: Entry) -> dict[str, Any]:
+    looks = [look.description or _display_name(entry) for look in entry.looks]
     states = {f"look_{number}": look for number, look in enumerate(looks, start=1)}
-    own = {"states": states} if looks[1:] else {"appearance": looks[0]}
-    return {"name": _name(entry), "kind": _KINDS[entry.kind], **own}
+    appearance = {"states": states} if looks[1:] else {"appearance": looks[0]}
+    return {"name": _display_name(entry), "kind": _KINDS[entry.kind], **appearance}
 
 
-def _has_left(entry: Entry, shot: int) -> bool:
+def _is_removed(entry: Entry, shot: int) -> bool:
     return entry.gone_since is not None and entry.gone_since < shot
 
 
 def _presence(eid: str, entry: Entry, shot: int) -> str | dict[str, Any]:
-    """Return an item of `present`, which is a flashback for the departed and for an old look."""
+    """Return a `present` item. A removed entity or an outdated look is marked a flashback."""
     looks = dict(enumerate(entry.looks, start=1))
     shown = next((n for n, look in looks.items() if shot in look.shots), 1)
     latest = max((n for n, look in looks.items() if look.shots[0] <= shot), default=1)
-    if shown == latest and not _has_left(entry, shot):
+    if shown == latest and not _is_removed(entry, shot):
         return eid
     return {"eid": eid, "flashback": True} | ({"state": f"look_{shown}"} if entry.looks[1:] else {})
 
 
 def _events(eid: str, entry: Entry, shot: int) -> Iterator[dict[str, Any]]:
     for number, look in enumerate(entry.looks[1:], start=2):
-        if look.shots[0] == shot and not _has_left(entry, shot):
+        if look.shots[0] == shot and not _is_removed(entry, shot):
             yield {"type": "state_change", "eid": eid, "to": f"look_{number}"}
     if entry.gone_since == shot:
         yield {"type": "remove", "eid": eid} | ({} if shot in entry.shots else {"shown": False})

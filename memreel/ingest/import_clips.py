@@ -1,4 +1,4 @@
-"""Save clips that were made elsewhere as a run like any other."""
+"""Import clips generated elsewhere as an ordinary run."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -56,48 +56,49 @@ def import_clips(
     stories: Sequence[Story],
     shots: int | None,
     cutting: Cutting,
-    to: Destination,
+    destination: Destination,
     callbacks: Callbacks,
 ) -> None:
     if not source.exists():
         raise MemreelError(f"{source} does not exist. Check the path.")
-    check_name(to.name)
-    found = [
+    check_name(destination.name)
+    imports = [
         (
             story,
             *find_pieces(
-                _source_of(source, story) if stories[1:] else source, story, shots, cutting
+                _find_source(source, story) if stories[1:] else source, story, shots, cutting
             ),
         )
         for story in stories
     ]
     if not stories:
-        for name, own in _untold(source).items():
-            pieces, understood = find_pieces(own, None, shots, cutting)
-            found.append((untold_story(name, len(pieces)), pieces, understood))
-    for story, pieces, understood in found:
-        _import(to, story, pieces, callbacks)
-        inform(f"Wrote {to.folder(story)}: {pluralise(len(pieces), 'shot')} from {understood}")
+        for name, path in _find_promptless_sources(source).items():
+            pieces, layout_note = find_pieces(path, None, shots, cutting)
+            imports.append((untold_story(name, len(pieces)), pieces, layout_note))
+    for story, pieces, layout_note in imports:
+        _import_story(destination, story, pieces, callbacks)
+        folder = destination.folder(story)
+        inform(f"Wrote {folder}: {pluralise(len(pieces), 'shot')} from {layout_note}")
 
 
-def _untold(source: Path) -> dict[str, Path]:
-    """Find stories without prompts: the source itself, or each of its subfolders of clips."""
+def _find_promptless_sources(source: Path) -> dict[str, Path]:
+    """Find the sources of stories without prompts: `source`, or each subfolder of clips."""
     if source.is_file() or clips_in(source):
         return {UNTOLD: source}
     return {p.name: p for p in sorted(source.glob("[!.]*")) if clips_in(p)} or {UNTOLD: source}
 
 
-def _source_of(root: Path, story: Story) -> Path:
-    named = [p for p in root.rglob("*") if story.id == (p.name if p.is_dir() else p.stem)]
-    named = [path for path in named if path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES]
-    runs = [progress.parent for path in named for progress in path.rglob("progress.json")]
-    if len(runs or named) != 1:
-        found = short_list(runs or named) or "none"
-        raise MemreelError(f"{root} must hold one run or video named {story.id}; found {found}.")
-    return (runs or named)[0]
+def _find_source(root: Path, story: Story) -> Path:
+    matches = [p for p in root.rglob("*") if story.id == (p.name if p.is_dir() else p.stem)]
+    matches = [path for path in matches if path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES]
+    runs = [progress.parent for path in matches for progress in path.rglob("progress.json")]
+    if len(runs or matches) != 1:
+        listing = short_list(runs or matches) or "none"
+        raise MemreelError(f"{root} must hold one run or video named {story.id}; found {listing}.")
+    return (runs or matches)[0]
 
 
-class _Copier:
+class _ClipImporter:
     def __init__(self, store: RunStore, pieces: Sequence[Piece]) -> None:
         self._store, self._pieces = store, pieces
         self._cutters = {piece.path: Cutter(piece.path) for piece in pieces}
@@ -124,40 +125,50 @@ def _is_animation(piece: Piece) -> bool:
     return piece.path.suffix.lower() in ANIMATION_SUFFIXES
 
 
-def _import(to: Destination, story: Story, pieces: Sequence[Piece], callbacks: Callbacks) -> None:
+def _import_story(
+    destination: Destination, story: Story, pieces: Sequence[Piece], callbacks: Callbacks
+) -> None:
     paths = {piece.path: piece.path for piece in pieces}
-    clips = digest_of(paths, lambda of: hash_json([(of[p.path], p.span) for p in pieces])[:16])
+    clips_hash = digest_of(
+        paths, lambda hashes: hash_json([(hashes[p.path], p.span) for p in pieces])[:16]
+    )
     for path in paths:
-        if path.resolve().is_relative_to(to.folder(story).resolve()):
-            raise MemreelError(f"{path} lies where the run will. Move it, or use another --name.")
-    manifest = whole_system_manifest(to, story, len(pieces), {"generator.clips": clips})
-    if to.shots_to_make(manifest, story):
-        # Before anything is set aside for them.
+        if path.resolve().is_relative_to(destination.folder(story).resolve()):
+            raise MemreelError(
+                f"{path} lies where the run will be written. Move it, or use another --name."
+            )
+    manifest = build_import_manifest(
+        destination, story, len(pieces), {"generator.clips": clips_hash}
+    )
+    if destination.shots_to_make(manifest, story):
+        # Validate the clips before an existing run is set aside.
         for piece in pieces:
             if not (piece.span or _is_animation(piece)):
                 refuse_hdr(piece.path)
                 refuse_interlaced(piece.path)
                 Clip.open(piece.path)
-    with open_run(to.folder(story), manifest, story, ResumePolicy(to.overwrite)) as store:
+    with open_run(
+        destination.folder(story), manifest, story, ResumePolicy(destination.overwrite)
+    ) as store:
         save_pieces(store, pieces, callbacks)
 
 
-def whole_system_manifest(
-    to: Destination, story: Story, shots: int, identity: Mapping[str, Any]
+def build_import_manifest(
+    destination: Destination, story: Story, shots: int, identity: Mapping[str, Any]
 ) -> Manifest:
-    whole = Identity.of({"story": story.text_hash, "seed": to.seed, **identity})
+    run_identity = Identity.of({"story": story.text_hash, "seed": destination.seed, **identity})
     return Manifest(
-        condition=to.name,
+        condition=destination.name,
         story=story.id,
-        seed=to.seed,
-        memory=to.name,
+        seed=destination.seed,
+        memory=destination.name,
         budget=0,
         imported=True,
-        generator=to.name,
+        generator=destination.name,
         story_hash=story.text_hash,
         shots_planned=shots,
-        identity=dict(whole.values),
-        aliases=dict(whole.aliases),
+        identity=dict(run_identity.values),
+        aliases=dict(run_identity.aliases),
         code={},
         config={"judge": "vlm"},
         libraries=library_versions(),
@@ -166,5 +177,5 @@ def whole_system_manifest(
 
 def save_pieces(store: RunStore, pieces: Sequence[Piece], callbacks: Callbacks) -> None:
     with callbacks.progress(len(pieces), store.story.id) as step:
-        maker = ShotMaker(store, _Copier(store, pieces))
+        maker = ShotMaker(store, _ClipImporter(store, pieces))
         Rollout(maker, NoMemory, 0, on_shot=lambda _: step()).play()

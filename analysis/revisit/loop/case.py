@@ -7,9 +7,9 @@ from typing import Any
 
 from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.find_files import files_below
-from analysis.revisit.frames import Frames, Pixels, content_digest
+from analysis.revisit.frames import Frames, Pixels, hash_files
 from analysis.revisit.loop import vipe
-from analysis.revisit.loop.frame_pairs import FramePair, FramePairs, pair_up
+from analysis.revisit.loop.frame_pairs import FramePair, FramePairs, find_revisit_pairs
 from analysis.revisit.loop.track import Track
 from memreel.common.errors import MemreelError
 from stories.camera.poses import Floats
@@ -22,12 +22,12 @@ def find_videos(source: Path) -> dict[str, Path]:
     if source.is_file():
         return {source.stem: source}
     videos: dict[str, Path] = {}
-    found = files_below(source, lambda folder: folder.name.endswith(("_vipe", "_vipe_ann")))
-    for path in sorted(found):
+    paths = files_below(source, lambda folder: folder.name.endswith(("_vipe", "_vipe_ann")))
+    for path in sorted(paths):
         if path.suffix.lower() in _VIDEO_SUFFIXES and not vipe.is_by_product(path, source):
             name = path.relative_to(source).with_suffix("").as_posix()
             if videos.setdefault(name, path) != path:
-                raise MemreelError(f"{videos[name]} and {path} are one video twice. Keep one.")
+                raise MemreelError(f"{videos[name]} and {path} have the same name. Keep one.")
     if not videos:
         raise MemreelError(f"{source} holds no videos. Give a video, or a folder of them.")
     return videos
@@ -39,7 +39,7 @@ class LoopCase:
         self.frames, self.track = Frames(video), Track(video)
         self.clouds = video.with_name(f"{video.stem}_scene_memory.npz")
         self.actions = video.with_name(f"{video.stem}_actions.json")
-        #: Work that several metrics need.
+        #: A cache of intermediate results that several metrics need.
         self.shared: dict[str, Any] = {}
 
     @cached_property
@@ -48,7 +48,7 @@ class LoopCase:
 
     @cached_property
     def pairing(self) -> FramePairs:
-        return pair_up(self.track.poses, self.seconds)
+        return find_revisit_pairs(self.track.poses, self.seconds)
 
     def scored_pairs(self) -> list[FramePair]:
         numbers = self.track.frame_numbers
@@ -62,13 +62,13 @@ class LoopCase:
         return self.frames[numbers[pair.first]], self.frames[numbers[pair.second]]
 
     @cached_property
-    def digest(self) -> str:
-        return content_digest(self.frames.source, *self.track.files, self.clouds, self.actions)
+    def content_hash(self) -> str:
+        return hash_files(self.frames.source, *self.track.files, self.clouds, self.actions)
 
     def overview(self) -> tuple[Values, dict[str, Pixels]]:
         facts: Values = {"frames": len(self.frames), "fps": self.frames.fps}
         pictures = {"First frame": self.frames[0], "Last frame": self.frames[-1]}
-        # Each metric that needs poses reports their absence or their damage itself.
+        # Missing or damaged poses are reported by each metric that needs them.
         with suppress(MemreelError):
             last, count = self.track.frame_numbers[-1], len(self.frames)
             if not -1 <= (count - 1 - last) / self.frames.fps <= 1:

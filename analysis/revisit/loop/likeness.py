@@ -1,4 +1,4 @@
-"""How much a revisit looks like the first view, and how fast that fades."""
+"""Visual similarity of a revisit to the first view, and its decay over time."""
 
 import math
 from collections.abc import Sequence
@@ -15,12 +15,12 @@ from analysis.revisit.loop.case import LoopCase
 from analysis.revisit.pixels import clamp, ssim
 from stories.camera.poses import Floats
 
-_FULL_MARKS_SECONDS = 60
-_FLOORS_TRIED = 41
+_FULL_SCORE_SECONDS = 60
+_GRID_SIZE = 41
 
 
 def similarity(dino: Any, first: Pixels, second: Pixels) -> float:
-    """Return DINOv2's cosine, moved to 0..1."""
+    """Return the DINOv2 cosine similarity, rescaled to 0..1."""
     a, b = dino.embed_images([Image.fromarray(first), Image.fromarray(second)])
     return (float(a @ b) + 1) / 2
 
@@ -42,36 +42,36 @@ def half_life(case: LoopCase, dino: Any) -> Values:
     seconds = fitted_half_life(gaps, _pair_fidelities(case, dino))
     if seconds is None:
         raise NotApplicableError("Fidelity shows no reliable decay with the gap.")
-    return {"memory_half_life": clamp(seconds / _FULL_MARKS_SECONDS), "seconds": seconds}
+    return {"memory_half_life": clamp(seconds / _FULL_SCORE_SECONDS), "seconds": seconds}
 
 
 def fitted_half_life(gaps: Sequence[float], fidelities: Sequence[float]) -> float | None:
-    """Fit `A·exp(-gap/τ) + c` by a search over c and a line through the logarithms."""
+    """Fit `A·exp(-gap/τ) + c` by a grid search over c and a log-linear regression."""
     times, values = np.subtract(gaps, min(gaps)), np.array(fidelities)
     if len(values) < 5 or not times.max() or np.ptp(values) < 0.02:
         return None
-    highest = max(values.min() - 1e-6, 0)
+    max_floor = max(values.min() - 1e-6, 0)
 
     def best_between(low: float, high: float) -> tuple[float, float, float]:
-        floors = np.linspace(max(low, 0), min(high, highest), _FLOORS_TRIED).tolist()
-        return max(((*_fit(times, values, c), c) for c in floors), key=lambda fit: fit[0])
+        floors = np.linspace(max(low, 0), min(high, max_floor), _GRID_SIZE).tolist()
+        return max(((*_fit_decay(times, values, c), c) for c in floors), key=lambda fit: fit[0])
 
-    coarse = best_between(0, highest)
-    step = highest / (_FLOORS_TRIED - 1)
+    coarse = best_between(0, max_floor)
+    step = max_floor / (_GRID_SIZE - 1)
     fine = best_between(coarse[2] - step, coarse[2] + step) if coarse[0] > -math.inf else coarse
-    explained, decay, _ = fine if fine[0] > coarse[0] else coarse
-    return decay * math.log(2) if explained >= 0.3 else None
+    r_squared, decay, _ = fine if fine[0] > coarse[0] else coarse
+    return decay * math.log(2) if r_squared >= 0.3 else None
 
 
-def _fit(times: Floats, values: Floats, floor: float) -> tuple[float, float]:
+def _fit_decay(times: Floats, values: Floats, floor: float) -> tuple[float, float]:
     """Fit the decay above a floor, and return R² on the values themselves, and τ."""
     if (values - floor).min() <= 1e-9:
         return -math.inf, 0
-    slope, level = np.polyfit(times, np.log(values - floor), 1)
+    slope, intercept = np.polyfit(times, np.log(values - floor), 1)
     if slope >= 0 or -1 / slope > 10 * times.max():
         return -math.inf, 0
-    misses = values - (np.exp(level + slope * times) + floor)
-    return 1 - float(np.mean(misses**2) / values.var()), float(-1 / slope)
+    residuals = values - (np.exp(intercept + slope * times) + floor)
+    return 1 - float(np.mean(residuals**2) / values.var()), float(-1 / slope)
 
 
 def _colour_terms(first: Pixels, second: Pixels) -> list[float]:

@@ -14,7 +14,7 @@ from PIL import Image
 from analysis.revisit.compute import Values
 from analysis.revisit.frames import Frames, Pixels
 from analysis.revisit.loop.case import LoopCase
-from analysis.revisit.pixels import shrunk
+from analysis.revisit.pixels import downscale
 from memreel.common.errors import MemreelError
 
 
@@ -25,10 +25,10 @@ def chunk_ranges(count: int, fps: float) -> list[range]:
     return [range(start, start + length) for start in sorted(starts)]
 
 
-def _chunks(case: LoopCase) -> list[Path]:
-    """Encode the chunks again as published, since these scores notice the codec."""
+def _encode_chunks(case: LoopCase) -> list[Path]:
+    """Re-encode the chunks as published, since these scores are sensitive to the codec."""
     if "chunks" not in case.shared:
-        # The folder goes when the case does.
+        # The folder is deleted when the case is garbage-collected.
         scratch, paths, frames = tempfile.TemporaryDirectory(prefix="memreel-"), [], case.frames
         for numbers in chunk_ranges(len(frames), frames.fps):
             paths.append(Path(scratch.name) / f"{numbers.start}.mp4")
@@ -43,26 +43,28 @@ def _chunks(case: LoopCase) -> list[Path]:
     return list(case.shared["chunks"][1])
 
 
-def _over_chunks(case: LoopCase, score: Callable[[Sequence[Pixels]], float]) -> float:
-    chunks = map(Frames, _chunks(case))
+def _mean_over_chunks(case: LoopCase, score: Callable[[Sequence[Pixels]], float]) -> float:
+    chunks = map(Frames, _encode_chunks(case))
     return fmean(score([chunk[number] for number in range(len(chunk))]) for chunk in chunks)
 
 
 def aesthetic_quality(case: LoopCase, scorer: Any) -> Values:
-    score = _over_chunks(case, lambda chunk: scorer.mean_score([*map(Image.fromarray, chunk)]))
+    score = _mean_over_chunks(case, lambda chunk: scorer.mean_score([*map(Image.fromarray, chunk)]))
     return {"long_sequence_aesthetic_quality": score}
 
 
 def imaging_quality(case: LoopCase, scorer: Any) -> Values:
     def score(chunk: Sequence[Pixels]) -> float:
-        small = [Image.fromarray(shrunk(frame, 512, cv2.INTER_LINEAR)) for frame in chunk]
+        small = [Image.fromarray(downscale(frame, 512, cv2.INTER_LINEAR)) for frame in chunk]
         return float(scorer.mean_score(small))
 
-    return {"long_sequence_imaging_quality": _over_chunks(case, score)}
+    return {"long_sequence_imaging_quality": _mean_over_chunks(case, score)}
 
 
 def motion_smoothness(case: LoopCase, interpolator: Any) -> Values:
-    return {"long_sequence_motion_smoothness": fmean(map(interpolator.smoothness, _chunks(case)))}
+    return {
+        "long_sequence_motion_smoothness": fmean(map(interpolator.smoothness, _encode_chunks(case)))
+    }
 
 
 def dynamic_degree(case: LoopCase, raft: Any) -> Values:
@@ -76,4 +78,4 @@ def dynamic_degree(case: LoopCase, raft: Any) -> Values:
         moving = sum(itertools.starmap(moves, itertools.pairwise(sampled)))
         return float(moving >= max(1, round(len(sampled) / 4)))
 
-    return {"long_sequence_dynamic_degree": _over_chunks(case, is_dynamic)}
+    return {"long_sequence_dynamic_degree": _mean_over_chunks(case, is_dynamic)}

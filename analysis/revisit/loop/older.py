@@ -33,12 +33,12 @@ def scene_memory_f1(case: LoopCase) -> Values:
         turn, actions = _turning_action(case)
         split = min(count - 1, max(1, round(turn * (count - 1) / actions)))
         clouds = [case.track.cloud(0, split - 1), case.track.cloud(split, count - 1)]
-    found = compare(*(cloud.reshape(-1, 3).astype(np.float64) for cloud in clouds))
-    return {"scene_memory_f1": found.pop("f1") * passed, "gate": passed, **found}
+    scores = compare(*(cloud.reshape(-1, 3).astype(np.float64) for cloud in clouds))
+    return {"scene_memory_f1": scores.pop("f1") * passed, "gate": passed, **scores}
 
 
 def _turning_action(case: LoopCase) -> tuple[int, int]:
-    """Return where the per-frame actions first change, or their middle, and their number."""
+    """Return the index of the first change of action (else the middle), and the action count."""
     actions = read_document(case.actions) if case.actions.is_file() else [None] * len(case.frames)
     if not isinstance(actions, list) or not actions:
         raise MemreelError(f"{case.actions} must hold a JSON list with one action per frame.")

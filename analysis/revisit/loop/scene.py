@@ -9,9 +9,9 @@ from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.loop.case import LoopCase
 from stories.camera.poses import Floats, angle
 
-_ROUNDS = 20
-_KEPT_SHARE = 0.8
-_MOST_DEGREES, _MOST_SHIFT = 10, 0.1
+_ICP_ITERATIONS = 20
+_INLIER_FRACTION = 0.8
+_MAX_ROTATION_DEGREES, _MAX_SHIFT = 10, 0.1
 _TOLERANCE = 0.02
 
 
@@ -27,24 +27,24 @@ def scene_f1(case: LoopCase) -> Values:
     if not splits and (pairing.passed or count < 4):
         raise NotApplicableError("Too few poses lie on each side of the turning point.")
     first, peak, last = splits[0] if splits else (0, count // 2, count - 1)
-    found = compare(case.track.cloud(first, peak - 1), case.track.cloud(peak, last))
-    score = found.pop("f1")
-    return {"memory_scene_f1": score * pairing.passed, "memory_scene_f1_ungated": score, **found}
+    scores = compare(case.track.cloud(first, peak - 1), case.track.cloud(peak, last))
+    score = scores.pop("f1")
+    return {"memory_scene_f1": score * pairing.passed, "memory_scene_f1_ungated": score, **scores}
 
 
 def compare(observed: Floats, revisited: Floats) -> dict[str, float]:
     if min(len(observed), len(revisited)) < 3:
         raise NotApplicableError("The depth maps hold too few valid points.")
-    tree = _tree(observed)
-    revisited = _aligned(revisited, observed, tree)
+    tree = _build_kdtree(observed)
+    revisited = _align_icp(revisited, observed, tree)
     tolerance = max(_TOLERANCE * _diagonal(np.concatenate([observed, revisited])), 1e-6)
-    retention = float(np.mean(_tree(revisited).query(observed)[0] < tolerance))
+    retention = float(np.mean(_build_kdtree(revisited).query(observed)[0] < tolerance))
     precision = float(np.mean(tree.query(revisited)[0] < tolerance))
     f1 = 2 * retention * precision / (retention + precision or 1)
     return {"f1": f1, "retention": retention, "hallucination": 1 - precision}
 
 
-def _tree(points: Floats) -> "scipy.spatial.KDTree":
+def _build_kdtree(points: Floats) -> "scipy.spatial.KDTree":
     # The default tree is ten times slower on flat walls.
     return scipy.spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
 
@@ -53,21 +53,21 @@ def _diagonal(points: Floats) -> float:
     return float(np.linalg.norm(np.ptp(points, axis=0)))
 
 
-def _aligned(points: Floats, target: Floats, tree: "scipy.spatial.KDTree") -> Floats:
+def _align_icp(points: Floats, target: Floats, tree: "scipy.spatial.KDTree") -> Floats:
     """Align points by trimmed ICP. A large correction would hide forgetting, and is dropped."""
-    rotation, shift, before = np.eye(3), np.zeros(3), math.inf
-    kept_count = max(3, math.ceil(_KEPT_SHARE * len(points)))
-    for _ in range(_ROUNDS):
+    rotation, shift, previous_error = np.eye(3), np.zeros(3), math.inf
+    inlier_count = max(3, math.ceil(_INLIER_FRACTION * len(points)))
+    for _ in range(_ICP_ITERATIONS):
         moved = points @ rotation.T + shift
         distances, nearest = tree.query(moved)
-        kept = np.argsort(distances, kind="stable")[:kept_count]
-        turn, step = _rigid_fit(moved[kept], target[nearest[kept]])
-        rotation, shift = turn @ rotation, turn @ shift + step
-        if abs(before - distances[kept].mean()) <= 1e-5:
+        inliers = np.argsort(distances, kind="stable")[:inlier_count]
+        delta_rotation, delta_shift = _rigid_fit(moved[inliers], target[nearest[inliers]])
+        rotation, shift = delta_rotation @ rotation, delta_rotation @ shift + delta_shift
+        if abs(previous_error - distances[inliers].mean()) <= 1e-5:
             break
-        before = distances[kept].mean()
-    too_far = np.linalg.norm(shift) > _MOST_SHIFT * _diagonal(target)
-    if too_far or angle(np.eye(3), rotation) > _MOST_DEGREES:
+        previous_error = distances[inliers].mean()
+    too_far = np.linalg.norm(shift) > _MAX_SHIFT * _diagonal(target)
+    if too_far or angle(np.eye(3), rotation) > _MAX_ROTATION_DEGREES:
         return points
     return points @ rotation.T + shift
 

@@ -18,28 +18,40 @@ from stories.camera.poses import (
     read_trajectory,
 )
 
-_BESIDE_POSES = ("intrinsics.npy", "depth_metric.npy", "depth_valid_mask.npz", "frame_indices.npy")
+_COMPANION_FILES = (
+    "intrinsics.npy",
+    "depth_metric.npy",
+    "depth_valid_mask.npz",
+    "frame_indices.npy",
+)
 
 
 class Sidecar:
     def __init__(self, poses: Path, is_loose: bool) -> None:
-        """Find a pose file's companions. A loose one shares its folder, and so has none."""
+        """Find the files next to a pose file. A loose one, in a shared folder, has none."""
         self._poses = poses
         self._intrinsics, self._depth, self._mask, self._indices = map(
-            poses.with_name, _BESIDE_POSES
+            poses.with_name, _COMPANION_FILES
         )
-        own = [] if is_loose else [*filter(Path.is_file, map(poses.with_name, _BESIDE_POSES))]
-        self.files: list[Path | None] = [poses, *own]
-        self.has_intrinsics, self.has_depth = self._intrinsics in own, self._depth in own
+        companions = (
+            [] if is_loose else [*filter(Path.is_file, map(poses.with_name, _COMPANION_FILES))]
+        )
+        self.files: list[Path | None] = [poses, *companions]
+        self.has_intrinsics, self.has_depth = (
+            self._intrinsics in companions,
+            self._depth in companions,
+        )
 
     @classmethod
     def of(cls, video: Path) -> "Sidecar | None":
-        home, stem = video.parent, video.stem
-        folders = (home / "annotations_vipe" / f"{stem}_vipe_ann", home / f"{stem}_vipe_ann")
+        parent, stem = video.parent, video.stem
+        folders = (parent / "annotations_vipe" / f"{stem}_vipe_ann", parent / f"{stem}_vipe_ann")
         names = ("poses_c2w.npy", "poses.npy", "camera_poses.npy")
-        options = [folder / name for folder in folders for name in names]
-        options += [home / f"{stem}_poses_c2w.npy", home / f"{stem}_poses.npy"]
-        return next((cls(path, path.parent == home) for path in options if path.is_file()), None)
+        candidates = [folder / name for folder in folders for name in names]
+        candidates += [parent / f"{stem}_poses_c2w.npy", parent / f"{stem}_poses.npy"]
+        return next(
+            (cls(path, path.parent == parent) for path in candidates if path.is_file()), None
+        )
 
     def poses(self) -> Floats:
         return read_trajectory(self._poses).poses

@@ -1,4 +1,4 @@
-"""WorldAtlas's summary files, in its own shapes."""
+"""Write summary files in WorldAtlas's formats."""
 
 from pathlib import Path
 from statistics import fmean
@@ -21,7 +21,7 @@ _SUITE = "memory_loop"
 
 def write_summaries(results: ModelResults, folder: Path) -> None:
     numbers = {column: results.numbers(column) for column in results.ranked}
-    means = {c: round(fmean(found.values()), 4) for c, found in numbers.items() if found}
+    means = {c: round(fmean(scores.values()), 4) for c, scores in numbers.items() if scores}
     official = {column: mean for column, mean in means.items() if column in OFFICIAL}
     older = {column: mean for column, mean in means.items() if column.startswith(_OLDER)}
     others = {c: mean for c, mean in means.items() if c not in official and c not in older}
@@ -35,7 +35,7 @@ def write_summaries(results: ModelResults, folder: Path) -> None:
         "coverage": {
             "format": FORMAT,
             "expected_count": len(results.clips),
-            "numeric_count": {column: len(found) for column, found in numbers.items()},
+            "numeric_count": {column: len(scores) for column, scores in numbers.items()},
             "long_sequence_averages": list(official),
         },
     }

@@ -21,20 +21,20 @@ class Track:
     """A video's poses, intrinsics and depth, each read when a metric first needs it."""
 
     def __init__(self, video: Path) -> None:
-        self._found = Sidecar.of(video) or VipeFiles.of(video)
+        self._reader = Sidecar.of(video) or VipeFiles.of(video)
 
     @property
     def files(self) -> list[Path | None]:
-        return self._found.files if self._found else []
+        return self._reader.files if self._reader else []
 
     @property
     def _source(self) -> Sidecar | VipeFiles:
-        if self._found is None:
+        if self._reader is None:
             raise NotApplicableError(
                 "No poses were found. Run ViPE on the video, and put its folders pose, intrinsics "
                 "and depth beside it."
             )
-        return self._found
+        return self._reader
 
     @cached_property
     def poses(self) -> Floats:
@@ -50,26 +50,32 @@ class Track:
             raise NotApplicableError("The video has poses, but no intrinsics beside them.")
         return self._source.intrinsics()
 
-    def _seen(self, index: int) -> tuple[NDArray[Any], NDArray[Any], Floats]:
-        """Return the rows, columns and depths of a thinned sample of one frame's valid pixels."""
+    def _sample_depth(self, index: int) -> tuple[NDArray[Any], NDArray[Any], Floats]:
+        """Return the rows, columns and depths of a subsample of one frame's valid pixels."""
         if not self._source.has_depth:
             raise NotApplicableError("The video has poses, but no depth maps beside them.")
         depth = self._source.depth(index)
         rows, columns = np.nonzero(np.isfinite(depth) & (depth > 0))
-        kept = evenly_spaced(len(rows), _POINTS_PER_FRAME) if len(rows) else []
-        return rows[kept], columns[kept], depth[rows[kept], columns[kept]].astype(np.float64)
+        sample = evenly_spaced(len(rows), _POINTS_PER_FRAME) if len(rows) else []
+        return (
+            rows[sample],
+            columns[sample],
+            depth[rows[sample], columns[sample]].astype(np.float64),
+        )
 
     def typical_depth(self) -> float | None:
         if not self._source.has_depth:
             return None
-        samples = [self._seen(i)[2] for i in evenly_spaced(len(self.poses), _FRAMES_PER_CLOUD)]
+        samples = [
+            self._sample_depth(i)[2] for i in evenly_spaced(len(self.poses), _FRAMES_PER_CLOUD)
+        ]
         return float(np.median(depths)) if len(depths := np.concatenate(samples)) else None
 
     def cloud(self, first: int, last: int) -> Floats:
-        """Return what the poses from `first` to `last` saw, as points in the world."""
+        """Return the world-space point cloud seen from poses `first` to `last`."""
         points = []
         for index in (first + step for step in evenly_spaced(last - first + 1, _FRAMES_PER_CLOUD)):
-            rows, columns, depths = self._seen(index)
+            rows, columns, depths = self._sample_depth(index)
             (fx, _, cx), (_, fy, cy), _ = self.intrinsics[index]
             local = np.stack([(columns - cx) * depths / fx, (rows - cy) * depths / fy, depths], 1)
             points.append(local @ self.poses[index, :3, :3].T + self.poses[index, :3, 3])

@@ -21,7 +21,7 @@ from stories.camera.poses import (
 )
 
 _DEFAULT_OUTPUT = "vipe_results"
-_LARGEST_MAP_MIB = 256
+_MAX_DEPTH_MAP_MIB = 256
 
 
 def is_by_product(video: Path, source: Path) -> bool:
@@ -29,14 +29,16 @@ def is_by_product(video: Path, source: Path) -> bool:
     output, kind = video.parent.parent, video.parent.name
     if not (output / "pose").is_dir():
         return False
-    homes = (output, output.parent) if output.name == _DEFAULT_OUTPUT else (output,)
-    originals = (path for home in homes if home.is_relative_to(source) for path in home.iterdir())
+    folders = (output, output.parent) if output.name == _DEFAULT_OUTPUT else (output,)
+    originals = (
+        path for folder in folders if folder.is_relative_to(source) for path in folder.iterdir()
+    )
     is_copy = kind == "rgb" and any(p.stem == video.stem and p.is_file() for p in originals)
     return is_copy or kind in ("vipe", "vipe_aux_vis")
 
 
 class VipeFiles:
-    """ViPE's files of one video. Only frames that all cover count, as in WorldAtlas's export."""
+    """ViPE's files for one video. As in WorldAtlas, only frames present in all files count."""
 
     def __init__(self, output: Path, name: str) -> None:
         self._poses = output / "pose" / f"{name}.npz"
@@ -47,50 +49,56 @@ class VipeFiles:
 
     @classmethod
     def of(cls, video: Path) -> "VipeFiles | None":
-        home = video.absolute().parent
-        outputs = [home, home / _DEFAULT_OUTPUT, *([home.parent] if home.name == "rgb" else [])]
-        options = (cls(output, video.stem) for output in outputs)
-        return next((option for option in options if option._poses.is_file()), None)
+        parent = video.absolute().parent
+        outputs = [
+            parent,
+            parent / _DEFAULT_OUTPUT,
+            *([parent.parent] if parent.name == "rgb" else []),
+        ]
+        candidates = (cls(output, video.stem) for output in outputs)
+        return next((candidate for candidate in candidates if candidate._poses.is_file()), None)
 
     @cached_property
-    def _pose_of(self) -> dict[int, Floats]:
+    def _poses_by_frame(self) -> dict[int, Floats]:
         return _by_frame(self._poses, read_trajectory(self._poses).poses)
 
     @cached_property
-    def _camera_of(self) -> dict[int, Floats]:
+    def _intrinsics_by_frame(self) -> dict[int, Floats]:
         path = self._intrinsics
         return _by_frame(path, camera_matrices(read_array(path, ("data",)), path))
 
     @cached_property
-    def _map_of(self) -> dict[int, zipfile.ZipInfo]:
+    def _depth_by_frame(self) -> dict[int, zipfile.ZipInfo]:
         try:
             with zipfile.ZipFile(self._depth) as archive:
-                named = {Path(entry.filename).stem: entry for entry in archive.infolist()}
+                entries = {Path(entry.filename).stem: entry for entry in archive.infolist()}
         except (OSError, zipfile.BadZipFile) as error:
             raise MemreelError(f"{self._depth} is damaged. Copy it again.") from error
-        return {int(name): entry for name, entry in named.items() if name.isdecimal()}
+        return {int(name): entry for name, entry in entries.items() if name.isdecimal()}
 
     @cached_property
     def frame_numbers(self) -> Numbers:
-        shared = set(self._pose_of)
-        shared &= set(self._camera_of) if self.has_intrinsics else shared
-        shared &= set(self._map_of) if self.has_depth else shared
+        shared = set(self._poses_by_frame)
+        shared &= set(self._intrinsics_by_frame) if self.has_intrinsics else shared
+        shared &= set(self._depth_by_frame) if self.has_depth else shared
         if not shared:
             raise MemreelError(f"{self._poses} shares no frame with its intrinsics and depth.")
         return np.array(sorted(shared))
 
     def poses(self) -> Floats:
-        return np.stack([self._pose_of[number] for number in self.frame_numbers])
+        return np.stack([self._poses_by_frame[number] for number in self.frame_numbers])
 
     def intrinsics(self) -> Floats:
-        return np.stack([self._camera_of[number] for number in self.frame_numbers])
+        return np.stack([self._intrinsics_by_frame[number] for number in self.frame_numbers])
 
     def depth(self, index: int) -> NDArray[Any]:
         import OpenEXR
 
-        entry = self._map_of[self.frame_numbers[index]]
-        if entry.file_size > _LARGEST_MAP_MIB * 2**20:
-            raise MemreelError(f"{entry.filename} in {self._depth} is over {_LARGEST_MAP_MIB} MiB.")
+        entry = self._depth_by_frame[self.frame_numbers[index]]
+        if entry.file_size > _MAX_DEPTH_MAP_MIB * 2**20:
+            raise MemreelError(
+                f"{entry.filename} in {self._depth} is over {_MAX_DEPTH_MAP_MIB} MiB."
+            )
         try:
             with zipfile.ZipFile(self._depth) as archive:
                 return np.asarray(

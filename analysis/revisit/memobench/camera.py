@@ -1,4 +1,4 @@
-"""How closely the generated camera turns as the reference camera did."""
+"""How closely the generated camera's rotation follows the reference camera's."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,8 +16,8 @@ from stories.camera.poses import (
     read_trajectory,
 )
 
-_LEAST_TURN_DEGREES = 10.0
-_LEAST_RMS_DEGREES = 5.0
+_MIN_TURN_DEGREES = 10.0
+_MIN_RMS_DEGREES = 5.0
 
 
 def camera(case: ClipCase, estimator: Any) -> Values:
@@ -52,22 +52,24 @@ def intrinsics(case: ClipCase) -> Values:
 def camera_scores(
     reference: Floats, estimate: Floats, solved: tuple[Sequence[int], int] | None = None
 ) -> Values:
-    """Score a camera track. `solved` gives the frames with an estimate, and how many there are."""
+    """Score a camera track. `solved` is (frames that have an estimate, total frame count)."""
     if len(estimate) < 2:
         raise MemreelError("A camera track needs two poses or more.")
     numbers, frames = solved or (range(len(estimate)), len(estimate))
-    wanted = reference[[round(i * (len(reference) - 1) / (frames - 1)) for i in numbers], :3, :3]
-    made = estimate[:, :3, :3]
-    error = _rms(angle(wanted[0] @ made[0].T @ made, wanted))
+    target = reference[[round(i * (len(reference) - 1) / (frames - 1)) for i in numbers], :3, :3]
+    predicted = estimate[:, :3, :3]
+    error = _rms(angle(target[0] @ predicted[0].T @ predicted, target))
     total = float(angle(reference[0], reference[-1]))
-    frozen_error = _rms(angle(wanted[0], wanted))
+    frozen_error = _rms(angle(target[0], target))
     # Against a camera that barely turns, rotation cannot tell a good model from a frozen one.
-    tracking = max(0, 1 - error / frozen_error) if frozen_error >= _LEAST_RMS_DEGREES else None
+    tracking = max(0, 1 - error / frozen_error) if frozen_error >= _MIN_RMS_DEGREES else None
     return {
-        "CameraControllability": max(0.0, 1 - error / max(total, _LEAST_TURN_DEGREES)),
+        "CameraControllability": max(0.0, 1 - error / max(total, _MIN_TURN_DEGREES)),
         "ATE_RotDeg": round(error, 3),
         "TotalGT_RotDeg": round(total, 3),
-        "MeanRotErrorDeg": round(float(angle(_turns(wanted), _turns(made)).mean()), 3),
+        "MeanRotErrorDeg": round(
+            float(angle(_relative_rotations(target), _relative_rotations(predicted)).mean()), 3
+        ),
         "CameraTracking": None if tracking is None else 100.0 * tracking,
     }
 
@@ -76,5 +78,5 @@ def _rms(degrees: Floats) -> float:
     return float(np.sqrt(np.mean(degrees**2)))
 
 
-def _turns(rotations: Floats) -> Floats:
+def _relative_rotations(rotations: Floats) -> Floats:
     return rotations[:-1].transpose(0, 2, 1) @ rotations[1:]

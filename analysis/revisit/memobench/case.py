@@ -6,19 +6,19 @@ from typing import Any
 from PIL import Image
 
 from analysis.revisit.compute import Values
-from analysis.revisit.frames import Frames, Pixels, content_digest
+from analysis.revisit.frames import Frames, Pixels, hash_files
 from analysis.revisit.image_series import is_out_of_text_order
 from analysis.revisit.memobench.layout import Files
 from analysis.revisit.memobench.phases import Phases
 from analysis.revisit.memobench.reference import ReferenceVideo
-from analysis.revisit.pixels import resized, shrunk
+from analysis.revisit.pixels import downscale, resize_frame
 from memreel.common.errors import MemreelError
 from stories.camera.poses import read_array
 from testbed.disk.files import hash_json
 
 LONGEST_SIDE = 640
 #: A reference's frames and its rows of intrinsics may differ a little in number.
-_LEAST_SHARE_OF_TRACK = 0.9
+_MIN_TRACK_COVERAGE = 0.9
 
 
 class ClipCase:
@@ -27,8 +27,8 @@ class ClipCase:
         self.id = files.id
         self.group = files.scene if files.split == "synthetic" else files.id
         self._reference = ReferenceVideo(files.reference)
-        self._shrunk: dict[int, Pixels] = {}
-        #: Work that several metrics need.
+        self._downscaled: dict[int, Pixels] = {}
+        #: A cache of intermediate results that several metrics need.
         self.shared: dict[str, Any] = {}
 
     @cached_property
@@ -48,7 +48,7 @@ class ClipCase:
                 f"The object comes back at frame {returns}, but {self.files.reference} has "
                 f"{count} frames. Copy it again, or correct the workbook."
             )
-        if track.is_file() and count < _LEAST_SHARE_OF_TRACK * (rows := len(read_array(track))):
+        if track.is_file() and count < _MIN_TRACK_COVERAGE * (rows := len(read_array(track))):
             raise MemreelError(
                 f"{self.files.reference} has {count} frames, but {track.name} describes {rows}. "
                 "Copy it again."
@@ -56,31 +56,31 @@ class ClipCase:
         return Phases(leaves, returns, count, frames)
 
     def frame(self, index: int) -> Pixels:
-        if index not in self._shrunk:
-            self._shrunk[index] = shrunk(self.native[index], self._longest_side)
-        return self._shrunk[index]
+        if index not in self._downscaled:
+            self._downscaled[index] = downscale(self.native[index], self._longest_side)
+        return self._downscaled[index]
 
     def image(self, index: int) -> Image.Image:
         return Image.fromarray(self.frame(index))
 
     def full_references(self, indices: list[int]) -> list[Pixels]:
-        found = dict(self._reference.frames(set(indices)))
-        return [found[index] for index in indices]
+        by_index = dict(self._reference.frames(set(indices)))
+        return [by_index[index] for index in indices]
 
     @cached_property
     def _references(self) -> dict[int, Pixels]:
-        """Those that meet a generated frame, resized once, from full size, to its size."""
-        wanted = {theirs for _, theirs in self.phases.pairs}
+        """The reference frames paired with a generated frame, resized directly to its size."""
+        indices = {index for _, index in self.phases.pairs}
         height, width = self.frame(0).shape[:2]
-        return {i: resized(full, width, height) for i, full in self._reference.frames(wanted)}
+        return {i: resize_frame(full, width, height) for i, full in self._reference.frames(indices)}
 
     def pair(self, index: int, reference_index: int) -> tuple[Pixels, Pixels]:
         return self.frame(index), self._references[reference_index]
 
     @cached_property
-    def digest(self) -> str:
+    def content_hash(self) -> str:
         files = self.files
-        return hash_json([content_digest(files.generated, files.reference), files.boundaries])
+        return hash_json([hash_files(files.generated, files.reference), files.boundaries])
 
     def overview(self) -> tuple[Values, dict[str, Pixels]]:
         phases, files = self.phases, self.files

@@ -71,5 +71,5 @@ def split(column: str) -> tuple[str, str]:
 
 def ranked(columns: Iterable[str]) -> list[str]:
     order = (*LEADERBOARD, *CORRECTED)
-    kept = {column for column in columns if split(column)[0] in order}
-    return sorted(kept, key=lambda column: (order.index(split(column)[0]), column))
+    shown = {column for column in columns if split(column)[0] in order}
+    return sorted(shown, key=lambda column: (order.index(split(column)[0]), column))

@@ -21,7 +21,7 @@ from testbed.disk.set_aside import set_aside
 _ORS_DETAILS = (
     "n_gen", "r_start", "ors", "detection_rate", "mean_confidence", "n_r_frames", "n_detected"
 )  # fmt: skip
-_SAME_MODEL = {
+_MODEL_ALIASES = {
     "fantasyworld": "fantasy-world",
     "stablevirtualcamera": "stable-virtual-camera",
     "cogvideox": "cogvideo",
@@ -32,16 +32,16 @@ _BLANKS = ("", "nan", "none", "null", "n/a")
 
 def eval_text(results: ModelResults, files: Mapping[str, Files]) -> str:
     """Build the CSV: MemoBench's columns and then ours, with a row for every listed clip."""
-    ours = dict.fromkeys(
+    extra_columns = dict.fromkeys(
         c for clip in results.clips for c in clip.values if c not in columns.PUBLISHED
     )
-    header = [*columns.PUBLISHED, *ours, "missing", "revision"]
+    header = [*columns.PUBLISHED, *extra_columns, "missing", "revision"]
     rows: list[Sequence[object]] = [header]
     for clip in results.clips:
-        reasons = (f"{metric}: {why}" for metric, why in (clip.failed | clip.missing).items())
-        about = {"id": clip.id, "scene": files[clip.id].scene, "data_type": files[clip.id].split}
+        reasons = (f"{metric}: {reason}" for metric, reason in (clip.failed | clip.missing).items())
+        metadata = {"id": clip.id, "scene": files[clip.id].scene, "data_type": files[clip.id].split}
         cells = {
-            **about,
+            **metadata,
             **clip.facts,
             **clip.values,
             "error": clip.error,
@@ -53,9 +53,9 @@ def eval_text(results: ModelResults, files: Mapping[str, Files]) -> str:
 
 
 def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], folder: Path) -> None:
-    """Write a model's folder as the leaderboard wants it, for any of its three inputs."""
+    """Write a model's folder in the layout of MemoBench's leaderboard (eval, ORS and VQA)."""
     texts = {"eval_memreel.csv": eval_text(results, files)}
-    found = [
+    ors_rows = [
         [
             c.id,
             files[c.id].split,
@@ -65,17 +65,17 @@ def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], fol
         for c in results.clips
         if c.values.get("ORS") is not None
     ]
-    if found:
+    if ors_rows:
         texts["ors_scores.csv"] = sheet_text(
-            [["clip_id", "data_type", "scene", *_ORS_DETAILS], *found]
+            [["clip_id", "data_type", "scene", *_ORS_DETAILS], *ors_rows]
         )
     for clip in results.clips:
         values = {name: clip.values.get(column) for name, column in DIMENSIONS.items()}
         if scores := {name: round(v / 100, 4) for name, v in values.items() if v is not None}:
-            about, replies = files[clip.id], json.dumps(clip.details["vqa"]["evaluation"])
-            row = [about.scene, about.number, clip.id, replies, json.dumps(scores)]
+            clip_files, replies = files[clip.id], json.dumps(clip.details["vqa"]["evaluation"])
+            row = [clip_files.scene, clip_files.number, clip.id, replies, json.dumps(scores)]
             header = ["scene", "video_id", "folder", "Evaluation", "score"]
-            texts[f"{about.scene}-{about.number}.csv"] = sheet_text([header, row])
+            texts[f"{clip_files.scene}-{clip_files.number}.csv"] = sheet_text([header, row])
     publish({folder / name: text for name, text in texts.items()})
     # The leaderboard would read an outdated file too.
     if outdated := [path for path in folder.glob("*.csv") if path.name not in texts]:
@@ -83,16 +83,16 @@ def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], fol
 
 
 def read_eval(path: Path, model: str) -> ModelResults:
-    return _results(model, list(_eval_rows(path)), _revision(path))
+    return _build_results(model, list(_eval_rows(path)), _read_revision(path))
 
 
-def _revision(path: Path) -> int | None:
+def _read_revision(path: Path) -> int | None:
     """Return the revision of the metrics in one of our files, or None for MemoBench's own."""
     rows = [row for row in read_sheet(path, ("id",)) if "missing" in row.cells]
-    found = {int(row.number("revision")) if row.get("revision") else 1 for row in rows}
-    if len(found) > 1:
+    revisions = {int(row.number("revision")) if row.get("revision") else 1 for row in rows}
+    if len(revisions) > 1:
         raise MemreelError(f"{path} mixes revisions of the metrics. Measure the older rows again.")
-    return max(found, default=None)
+    return max(revisions, default=None)
 
 
 def read_folders(evals: Path | None, ors: Path | None, vqa: Path | None) -> list[ModelResults]:
@@ -106,14 +106,16 @@ def read_folders(evals: Path | None, ors: Path | None, vqa: Path | None) -> list
             for folder in sorted(filter(Path.is_dir, root.iterdir())):
                 is_retired = folder.name.endswith("_old") or folder.name == "Lingbot"
                 if not (read is _vqa_rows and is_retired) and (rows := list(read(folder))):
-                    name = _SAME_MODEL.get(folder.name.lower(), folder.name.lower())
+                    name = _MODEL_ALIASES.get(folder.name.lower(), folder.name.lower())
                     clips.setdefault(name, []).extend(rows)
                     if read is _latest_eval:
-                        revisions[name] = _revision(_evals_by_age(folder)[-1])
-    return [_results(model, rows, revisions.get(model)) for model, rows in sorted(clips.items())]
+                        revisions[name] = _read_revision(_evals_by_age(folder)[-1])
+    return [
+        _build_results(model, rows, revisions.get(model)) for model, rows in sorted(clips.items())
+    ]
 
 
-def _results(
+def _build_results(
     model: str, rows: Sequence[tuple[str, columns.Numbers]], revision: int | None
 ) -> ModelResults:
     clips: dict[str, ClipResult] = {}
@@ -125,25 +127,25 @@ def _results(
         if any(clip.values.get(column) is not None for column in values):
             raise MemreelError(f"The files of {model} give clip {name} twice. Keep one row.")
         clip.values |= values
-    found = {column for _, values in rows for column in values}
-    ranked = columns.ranked({*columns.LEADERBOARD, *found})
+    present = {column for _, values in rows for column in values}
+    ranked = columns.ranked({*columns.LEADERBOARD, *present})
     return ModelResults(
         suite="memobench", model=model, revision=revision, ranked=ranked, clips=[*clips.values()]
     )
 
 
-def _number(row: Row, column: str, scale: float = 1) -> float | None:
+def _parse_number(row: Row, column: str, scale: float = 1) -> float | None:
     return None if row.get(column).lower() in _BLANKS else scale * row.number(column)
 
 
 def _eval_rows(path: Path) -> Iterator[tuple[str, columns.Numbers]]:
-    known = {c.lower().replace("_", ""): c for c in (*columns.LEADERBOARD, *columns.CORRECTED)}
+    canonical = {c.lower().replace("_", ""): c for c in (*columns.LEADERBOARD, *columns.CORRECTED)}
     for row in read_sheet(path, ("id",)):
         values = {}
         for column in row.cells:
             name, suffix = columns.split(column)
-            if published := known.get(name.replace("_", "")):
-                values[published + suffix] = _number(row, column)
+            if published := canonical.get(name.replace("_", "")):
+                values[published + suffix] = _parse_number(row, column)
         yield clip_id(row.text("id")), values
 
 
@@ -153,7 +155,7 @@ def _evals_by_age(folder: Path) -> list[Path]:
 
 def _latest_eval(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
     for path in _evals_by_age(folder)[-1:]:
-        # Its leaderboard takes these from their own files.
+        # MemoBench's leaderboard reads these columns from separate files.
         elsewhere = ("ORS", *DIMENSIONS.values())
         for name, values in _eval_rows(path):
             yield name, {column: v for column, v in values.items() if column not in elsewhere}
@@ -165,7 +167,7 @@ def _ors_rows(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
         for row in read_sheet(path, ("clip_id", "ors")):
             yield (
                 clip_id(row.text("clip_id").removeprefix("real_")),
-                {"ORS": _number(row, "ors", 100)},
+                {"ORS": _parse_number(row, "ors", 100)},
             )
 
 
@@ -179,12 +181,12 @@ def _vqa_rows(folder: Path) -> Iterator[tuple[str, columns.Numbers]]:
                 continue
             try:
                 scores: dict[str, Any] = json.loads(row.get("score"))
-                given = {DIMENSIONS[d]: scores[d] for d in DIMENSIONS if d in scores}
-                values = {c: 100 * float(v) for c, v in given.items() if v is not None}
+                raw = {DIMENSIONS[d]: scores[d] for d in DIMENSIONS if d in scores}
+                values = {c: 100 * float(v) for c, v in raw.items() if v is not None}
             except (ValueError, TypeError) as error:
                 raise row.mistake("score must be a JSON object of numbers") from error
             values = {column: value for column, value in values.items() if math.isfinite(value)}
-            if skipped := [column for column in given if column not in values]:
+            if skipped := [column for column in raw if column not in values]:
                 warn(
                     f"{path} has no number for {short_list(skipped)}, so its clip is left out there"
                 )

@@ -19,14 +19,14 @@ _WORKBOOK_COLUMNS = {
 
 @dataclass(frozen=True)
 class Files:
-    """One clip. Any path may be missing; whatever needs it says so."""
+    """One clip's files. Any path may be missing, which the metric that needs it reports."""
 
     id: str
     split: str
     scene: str
     #: Its id in the metadata and the question banks.
     number: str
-    #: The frames of the reference in which the object leaves and comes back, or the row's mistake.
+    #: The reference frames at which the object leaves and returns, or the row's error message.
     boundaries: tuple[int, int] | str
     reference: Path
     reference_poses: Path
@@ -63,11 +63,11 @@ class Layout:
         splits = splits or [split for split in SPLITS if child(self.generated, split).is_dir()]
         if not splits:
             raise MemreelError(f"{self.generated} has no Synthetic or Real folder. Give a model's.")
-        clips = [clip for split in splits for clip in self._split(split)]
+        clips = [clip for split in splits for clip in self._clips_in_split(split)]
         ids = [clip.id for clip in clips]
-        if twice := {name for name in ids if ids.count(name) > 1}:
+        if duplicates := {name for name in ids if ids.count(name) > 1}:
             raise MemreelError(
-                f"The workbook lists {short_list(sorted(twice))} twice. Keep one row."
+                f"The workbook lists {short_list(sorted(duplicates))} twice. Keep one row."
             )
         if not any(clip.generated for clip in clips):
             raise MemreelError(
@@ -75,13 +75,17 @@ class Layout:
             )
         return clips
 
-    def _split(self, split: str) -> Iterator[Files]:
+    def _clips_in_split(self, split: str) -> Iterator[Files]:
         root = child(self.data, FOLDERS[split])
         workbook = child(root, f"{split.title()}_ExitReenter.xlsx", f"{split}_ExitReenter.csv")
         if not workbook.is_file():
             raise MemreelError(f"{workbook} is missing. Give MemoBench's data folder as --data.")
-        metadata = self._by_id(metadata_file(self.data, split))
-        prompts, selected, banks = self._given_prompts(), self._selected(split), self._banks()
+        metadata = self._read_metadata(metadata_file(self.data, split))
+        prompts, selected, banks = (
+            self._read_prompts(),
+            self._read_selection(split),
+            self._find_question_banks(),
+        )
         columns, listed = _WORKBOOK_COLUMNS[split], set()
         for row in read_table(workbook, columns):
             name = clip_id(row.get(columns[0]))
@@ -92,95 +96,110 @@ class Layout:
                 self.notes.append(f"{workbook}, row {row.line}: {name!r} is not a clip's id.")
                 continue
             scene, _, digits = name.rpartition("_")
-            number, about = str(int(digits)), metadata.get(_key(name))
-            home = root / scene / name
-            sources = self._sources(split, scene, name)
-            poses, intrinsics = camera_files(home)
+            number, info = str(int(digits)), metadata.get(_normalise_id(name))
+            clip_dir = root / scene / name
+            sources = self._find_generated(split, scene, name)
+            poses, intrinsics = camera_files(clip_dir)
             yield Files(
                 id=name,
                 split=split,
                 scene=scene or "real",
                 number=number,
-                boundaries=_boundaries(row, columns[1:]),
-                reference=home / (f"RGB{number}" if scene else f"{name}.mp4"),
+                boundaries=_parse_boundaries(row, columns[1:]),
+                reference=clip_dir / (f"RGB{number}" if scene else f"{name}.mp4"),
                 reference_poses=poses,
                 reference_intrinsics=intrinsics,
-                ors_length=home / (f"{number}/intrinsics.npy" if scene else "FRAMES"),
+                ors_length=clip_dir / (f"{number}/intrinsics.npy" if scene else "FRAMES"),
                 generated=next(iter(sources), None),
                 generated_images=next((path for path in sources if path.is_dir()), None),
-                poses=self._estimated_poses(name, sources),
+                poses=self._find_estimated_poses(name, sources),
                 prompt=prompts.get(name) or row.get("prompt"),
-                subject=about.get("subject") if about else "",
-                story=about.get("prompt") if about else "",
-                questions=banks.get(_key(name)),
+                subject=info.get("subject") if info else "",
+                story=info.get("prompt") if info else "",
+                questions=banks.get(_normalise_id(name)),
                 answers=self.answers and self.answers / f"{name}.json",
             )
         output = child(self.generated, split)
-        made = {p.stem.removeprefix("real_") for p in [*output.glob("*"), *output.glob("*/*_*")]}
+        generated_ids = {
+            p.stem.removeprefix("real_") for p in [*output.glob("*"), *output.glob("*/*_*")]
+        }
         pattern = r"[A-Z].*_\d{3}" if split == "synthetic" else r"\d{3}"
-        if strays := sorted(name for name in made - listed if re.fullmatch(pattern, name)):
+        if unlisted := sorted(
+            name for name in generated_ids - listed if re.fullmatch(pattern, name)
+        ):
             self.notes.append(
-                f"{workbook.name} does not list {short_list(strays)}, so they are left out."
+                f"{workbook.name} does not list {short_list(unlisted)}, so they are left out."
             )
 
-    def _sources(self, split: str, scene: str, name: str) -> list[Path]:
+    def _find_generated(self, split: str, scene: str, name: str) -> list[Path]:
         """List the places that hold a generated clip, in order of precedence."""
         output = child(self.generated, split)
-        homes = (
+        clip_dirs = (
             [output / scene / name, output / name]
             if scene
             else [output / f"{start}{n}" for n in (name, int(name)) for start in ("", "real_")]
         )
-        videos = [path for h in homes for path in (h.with_name(f"{h.name}.mp4"), h / f"{name}.mp4")]
-        videos += [home / "video.mp4" for home in homes]
-        folders = [home / inner for home in homes for inner in ("frames", "samples-rgb", "")]
+        videos = [
+            path for h in clip_dirs for path in (h.with_name(f"{h.name}.mp4"), h / f"{name}.mp4")
+        ]
+        videos += [clip_dir / "video.mp4" for clip_dir in clip_dirs]
+        folders = [
+            clip_dir / inner for clip_dir in clip_dirs for inner in ("frames", "samples-rgb", "")
+        ]
         return [path for path in videos if path.is_file()] + [f for f in folders if images_in(f)]
 
-    def _estimated_poses(self, name: str, sources: Sequence[Path]) -> Path | None:
+    def _find_estimated_poses(self, name: str, sources: Sequence[Path]) -> Path | None:
         names = (f"{name}.npy", f"{name}.npz", f"pose/{name}.npz")
-        given = [self.poses / file for file in names if self.poses]
-        homes = (home for source in sources for home in (source, source.parent))
-        beside = [home / "poses.npy" for home in homes if home.name.endswith(name)]
-        return next((path for path in given + beside if path.is_file()), None)
+        explicit = [self.poses / file for file in names if self.poses]
+        folders = (folder for source in sources for folder in (source, source.parent))
+        adjacent = [folder / "poses.npy" for folder in folders if folder.name.endswith(name)]
+        return next((path for path in explicit + adjacent if path.is_file()), None)
 
-    def _by_id(self, path: Path) -> dict[str, Row]:
+    def _read_metadata(self, path: Path) -> dict[str, Row]:
         rows = read_table(path, ("video_id", "subject")) if path.is_file() else []
-        return {_key(f"{row.get('scene')}_{row.get('video_id')}"): row for row in rows}
+        return {_normalise_id(f"{row.get('scene')}_{row.get('video_id')}"): row for row in rows}
 
-    def _given_prompts(self) -> dict[str, str]:
+    def _read_prompts(self) -> dict[str, str]:
         rows = read_table(self.prompts, ("prompt",)) if self.prompts else []
         if rows and not any(row.get("video_folder") or row.get("id") for row in rows):
             raise MemreelError(f"{self.prompts} needs a video_folder or an id column.")
         rows = [row for row in rows if row.get("skip").lower() != "yes"]
         return {clip_id(r.get("video_folder") or r.get("id")): r.get("prompt") for r in rows}
 
-    def _selected(self, split: str) -> set[str] | None:
+    def _read_selection(self, split: str) -> set[str] | None:
         path = child(self.data, "Real_Selected.xls")
         if split != "real" or not path.is_file():
             return None
         rows = read_table(path, ("id", "availability"))
-        # The empty id keeps a selection of nothing from reading as no selection.
+        # The empty id keeps the set truthy, so an empty selection differs from no selection.
         return {"", *(clip_id(r.get("id")) for r in rows if r.get("availability").lower() == "yes")}
 
-    def _banks(self) -> dict[str, Path]:
-        """Find each failure case's questions. Their list spells some scenes its own way."""
+    def _find_question_banks(self) -> dict[str, Path]:
+        """Find each failure case's question bank. The listing spells some scenes differently."""
         folder = self.data / "vqa_questions"
         listing = child(folder, "failure-cases.csv")
         rows = read_table(listing, ("scene", "video_id", "folder")) if listing.is_file() else []
-        found = {_key(p.stem.lower().removesuffix("-questions")): p for p in folder.rglob("*.csv")}
-        keys = {_key(r.get("folder")): _key(f"{r.get('scene')}_{r.get('video_id')}") for r in rows}
+        bank_files = {
+            _normalise_id(p.stem.lower().removesuffix("-questions")): p
+            for p in folder.rglob("*.csv")
+        }
+        keys = {
+            _normalise_id(r.get("folder")): _normalise_id(f"{r.get('scene')}_{r.get('video_id')}")
+            for r in rows
+        }
         return {
-            clip: found.get(bank, folder / f"{bank}-questions.csv") for clip, bank in keys.items()
+            clip: bank_files.get(bank, folder / f"{bank}-questions.csv")
+            for clip, bank in keys.items()
         }
 
 
-def _key(name: str) -> str:
+def _normalise_id(name: str) -> str:
     """Normalise a name, so that `Zen_Garden-10` and `ZenGarden_010` are the same."""
     scene, number = re.split(r"[_-](?=[^_-]*$)", f"_{name}")
     return re.sub(r"[\W_]", "", scene).lower() + f"-{clip_id(number).lstrip('0')}"
 
 
-def _boundaries(row: Row, columns: Sequence[str]) -> tuple[int, int] | str:
+def _parse_boundaries(row: Row, columns: Sequence[str]) -> tuple[int, int] | str:
     try:
         for text in map(row.get, columns):
             if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):

@@ -1,7 +1,7 @@
 """MemoBench's metrics, with the corrected ones beside them."""
 
 from analysis.revisit.compute import RevisitMetric
-from analysis.revisit.frames import content_digest
+from analysis.revisit.frames import hash_files
 from analysis.revisit.memobench import appearance, camera, motion, reappearance, vqa
 from analysis.revisit.memobench.case import ClipCase
 
@@ -14,29 +14,29 @@ def _by_phase(name: str) -> tuple[str, ...]:
 
 
 def _pose_files(case: ClipCase) -> object:
-    return content_digest(case.files.reference_poses, case.files.poses)
+    return hash_files(case.files.reference_poses, case.files.poses)
 
 
 def _intrinsics_file(case: ClipCase) -> object:
-    return content_digest(case.files.reference_intrinsics)
+    return hash_files(case.files.reference_intrinsics)
 
 
 def _prompt(case: ClipCase) -> object:
     return case.files.prompt
 
 
-def _sought(case: ClipCase) -> object:
+def _ors_inputs(case: ClipCase) -> object:
     files = case.files
-    return files.subject, files.story, content_digest(files.generated_images, files.ors_length)
+    return files.subject, files.story, hash_files(files.generated_images, files.ors_length)
 
 
 def _question_files(case: ClipCase) -> object:
-    return content_digest(case.files.questions, case.files.answers)
+    return hash_files(case.files.questions, case.files.answers)
 
 
-#: Facts of the reference, which every row holds whatever was asked.
+#: The reference's focal lengths, which every row includes whichever metrics are requested.
 INTRINSICS = RevisitMetric(
-    "intrinsics", ("fx", "fy"), camera.intrinsics, own_inputs=_intrinsics_file
+    "intrinsics", ("fx", "fy"), camera.intrinsics, extra_inputs=_intrinsics_file
 )
 METRICS: list[RevisitMetric[ClipCase]] = [
     RevisitMetric(
@@ -71,9 +71,13 @@ METRICS: list[RevisitMetric[ClipCase]] = [
     RevisitMetric("psnr", _by_phase("PSNR"), appearance.psnr, revision=2),
     RevisitMetric("ssim", _by_phase("SSIM"), appearance.ssim, revision=2),
     RevisitMetric("lpips", _by_phase("LPIPS"), appearance.lpips, ("lpips",), revision=2),
-    RevisitMetric("ors", ("ORS",), reappearance.ors, ("sam",), _sought),
+    RevisitMetric("ors", ("ORS",), reappearance.ors, ("sam",), _ors_inputs),
     RevisitMetric(
-        "ors_same_object", ("ORS_SameObject",), reappearance.same_object, ("sam", "dino"), _sought
+        "ors_same_object",
+        ("ORS_SameObject",),
+        reappearance.same_object,
+        ("sam", "dino"),
+        _ors_inputs,
     ),
     RevisitMetric("vqa", tuple(vqa.DIMENSIONS.values()), vqa.vqa, ("vlm",), _question_files),
 ]

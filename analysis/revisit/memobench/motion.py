@@ -12,7 +12,7 @@ from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.memobench.appearance import SAMPLE_STEP
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.phases import Phases
-from analysis.revisit.pixels import warped
+from analysis.revisit.pixels import warp
 
 _ERROR_SCALE = 0.15
 
@@ -46,7 +46,7 @@ def smoothness(case: ClipCase, raft: Any) -> Values:
     def error(first: int, second: int) -> float:
         # As published: the flow from A to B is applied to A, which doubles the motion.
         a, b = case.frame(first), case.frame(second)
-        return float(np.abs(warped(a, raft.flow(a / 255, b / 255)) - b / 255).mean())
+        return float(np.abs(warp(a, raft.flow(a / 255, b / 255)) - b / 255).mean())
 
     return {"TemporalScore": published_score(case.phases, error)}
 
@@ -54,6 +54,6 @@ def smoothness(case: ClipCase, raft: Any) -> Values:
 def aligned_smoothness(case: ClipCase, raft: Any) -> Values:
     def error(first: int, second: int) -> float:
         a, b = case.frame(first), case.frame(second)
-        return float(np.abs(warped(b, raft.flow(a / 127.5 - 1, b / 127.5 - 1)) - a / 255).mean())
+        return float(np.abs(warp(b, raft.flow(a / 127.5 - 1, b / 127.5 - 1)) - a / 255).mean())
 
     return {"MotionSmoothnessAligned": 100 * corrected_score(case.phases, error)}

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from memreel.common.errors import MemreelError
 
-FEWEST_FRAMES = 5
+MIN_FRAMES = 5
 
 
-def pick(first: int, last: int, count: int) -> list[int]:
+def spaced_indices(first: int, last: int, count: int) -> list[int]:
     return [first + step * (last - first) // (count - 1) for step in range(count)]
 
 
@@ -20,8 +20,8 @@ class Phases:
     frames: int
 
     def __post_init__(self) -> None:
-        if self.frames < FEWEST_FRAMES:
-            raise MemreelError(f"Three phases need {FEWEST_FRAMES} frames, not {self.frames}.")
+        if self.frames < MIN_FRAMES:
+            raise MemreelError(f"Three phases need {MIN_FRAMES} frames, not {self.frames}.")
 
     @property
     def hidden_from(self) -> int:
@@ -38,7 +38,7 @@ class Phases:
         return _spans(self.hidden_from, self.back_from, self.frames - 1)
 
     def matched(self, phase: str) -> list[tuple[int, int]]:
-        """Return each generated frame of a phase, with the reference frame that it meets."""
+        """Return (generated frame, reference frame) pairs for one phase."""
         first, last = self.spans[phase]
         start, end = _spans(self.exit, self.reenter, self.reference_frames - 1)[phase]
         steps = max(1, last - first)
@@ -48,7 +48,7 @@ class Phases:
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
-        """What the phases match, each pair once, in the order of the generated frames."""
+        """The unique frame pairs of all phases, ordered by generated frame."""
         return sorted({pair for phase in self.spans for pair in self.matched(phase)})
 
 

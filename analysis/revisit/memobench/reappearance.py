@@ -13,25 +13,25 @@ from analysis.revisit.compute import NotApplicableError, Values
 from analysis.revisit.frames import Frames
 from analysis.revisit.image_series import images_in
 from analysis.revisit.memobench.case import ClipCase
-from analysis.revisit.memobench.phases import pick
+from analysis.revisit.memobench.phases import spaced_indices
 from analysis.revisit.pixels import clamp
 from memreel.common.errors import MemreelError
 from stories.camera.poses import read_array
 from testbed.loop.references import crop
 
-_SMALLEST = 0.0005
-_LARGEST = (0.5, 0.7)
+_MIN_MASK_AREA = 0.0005
+_MAX_MASK_AREAS = (0.5, 0.7)
 
 
 def synthetic_phrase(prompt: str) -> str | None:
-    found = re.search(r"sees (.*?\(subject\)[^,.]*)", prompt, re.DOTALL)
-    return found[1].strip() if found else None
+    match = re.search(r"sees (.*?\(subject\)[^,.]*)", prompt, re.DOTALL)
+    return match[1].strip() if match else None
 
 
 def detection(masks: Sequence[Mask]) -> Mask | None:
-    for largest in _LARGEST:
-        if kept := [mask for mask in masks if _SMALLEST <= mask.share <= largest]:
-            return max(kept, key=lambda mask: mask.score)
+    for max_area in _MAX_MASK_AREAS:
+        if candidates := [mask for mask in masks if _MIN_MASK_AREA <= mask.share <= max_area]:
+            return max(candidates, key=lambda mask: mask.score)
     return None
 
 
@@ -65,15 +65,17 @@ class Search:
         length = length or case.phases.reference_frames
         self.phases = replace(case.phases, reference_frames=length, frames=len(self.frames))
         self.returned = range(self.phases.back_from, len(self.frames))
-        self._found: dict[int, Mask | None] = {}
+        self._detections: dict[int, Mask | None] = {}
 
     def image(self, index: int) -> Image.Image:
         return Image.fromarray(self.frames[index])
 
     def at(self, index: int) -> Mask | None:
-        if index not in self._found:
-            self._found[index] = detection(self._segmenter.masks(self.image(index), self._query))
-        return self._found[index]
+        if index not in self._detections:
+            self._detections[index] = detection(
+                self._segmenter.masks(self.image(index), self._query)
+            )
+        return self._detections[index]
 
 
 def _search(case: ClipCase, segmenter: Any) -> Search:
@@ -86,23 +88,23 @@ def _search(case: ClipCase, segmenter: Any) -> Search:
 def ors(case: ClipCase, segmenter: Any) -> Values:
     search = _search(case, segmenter)
     values = ors_values([search.at(index) for index in search.returned])
-    where = {"n_gen": len(search.frames), "r_start": search.phases.back_from}
-    return {"ORS": 100 * round(values["ors"], 4), **values, **where}
+    frame_info = {"n_gen": len(search.frames), "r_start": search.phases.back_from}
+    return {"ORS": 100 * round(values["ors"], 4), **values, **frame_info}
 
 
 def same_object(case: ClipCase, segmenter: Any, dino: Any) -> Values:
     """Weight each detection by how much it resembles the object before it left."""
     search = _search(case, segmenter)
 
-    def embedded(index: int, mask: Mask) -> Any:
+    def embed(index: int, mask: Mask) -> Any:
         return dino.embed_images([crop(search.image(index), mask.box)])[0]
 
-    before = [(i, m) for i in pick(*search.phases.spans["O"], 3) if (m := search.at(i))]
+    before = [(i, m) for i in spaced_indices(*search.phases.spans["O"], 3) if (m := search.at(i))]
     if not before:
         raise NotApplicableError("The object was not found before it left.")
-    original = embedded(*max(before, key=lambda pair: pair[1].score))
+    original = embed(*max(before, key=lambda pair: pair[1].score))
     scores = [
-        mask.score * clamp(original @ embedded(index, mask)) if (mask := search.at(index)) else 0
+        mask.score * clamp(original @ embed(index, mask)) if (mask := search.at(index)) else 0
         for index in search.returned
     ]
     return {"ORS_SameObject": 100 * fmean(scores)}

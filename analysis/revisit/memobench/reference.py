@@ -25,14 +25,14 @@ class ReferenceVideo:
             raise MemreelError(f"The reference {self.source} is missing. Check --data.")
         return len(self._images) if self.source.is_dir() else stored_frame_count(self.source)
 
-    def frames(self, wanted: Collection[int]) -> Iterator[tuple[int, Pixels]]:
+    def frames(self, indices: Collection[int]) -> Iterator[tuple[int, Pixels]]:
         """Yield these frames in order and at full size, from one pass."""
         if self.source.is_dir():
-            yield from ((index, read_image(self._images[index])) for index in sorted(wanted))
+            yield from ((index, read_image(self._images[index])) for index in sorted(indices))
             return
         index = -1
         for index, frame in enumerate(decode(self.source)):
-            if index in wanted:
+            if index in indices:
                 yield index, np.asarray(frame.image())
         if index + 1 != self.count:
             raise MemreelError(

@@ -54,10 +54,10 @@ def read_bank(path: Path) -> list[VqaQuestion]:
 
 
 def answers_by_id(items: Any) -> dict[int, bool | None]:
-    """Read answers by id. Ids may be text, and a key may go on, as in `Answer (Yes/No)`."""
+    """Parse answers by id. Ids may be text, and a key may have a suffix: `Answer (Yes/No)`."""
     answers: dict[int, bool | None] = {}
     if isinstance(items, dict):
-        items = [{"ID": number, "Answer": said} for number, said in items.items()]
+        items = [{"ID": number, "Answer": reply} for number, reply in items.items()]
     if isinstance(items, list):
         for item in items:
             fields = (
@@ -66,9 +66,9 @@ def answers_by_id(items: Any) -> dict[int, bool | None]:
                 else {}
             )
             number = re.search(r"\d{1,9}", str(fields.get("id")))
-            said = next((value for key, value in fields.items() if key.startswith("answer")), "")
+            reply = next((value for key, value in fields.items() if key.startswith("answer")), "")
             if number:
-                answer = yes_or_no(str(said))
+                answer = yes_or_no(str(reply))
                 answers[int(number[0])] = (
                     answer if answers.get(int(number[0]), answer) == answer else None
                 )
@@ -84,7 +84,7 @@ def scores(
         passes[question.dimension].append(
             answers.get(question.id) == (question.polarity == "Positive")
         )
-    return {dimension: round(fmean(found), 4) for dimension, found in passes.items()}
+    return {dimension: round(fmean(outcomes), 4) for dimension, outcomes in passes.items()}
 
 
 class Answerer:
@@ -102,12 +102,12 @@ class Answerer:
         if self._client is None:
             raise MemreelError("No server is named. Give models.vlm.url=URL, or --answers DIR.")
         numbers = evenly_spaced(len(case.native), self._frames)
-        shown = [picture(Image.fromarray(case.native[n]), self._max_side) for n in numbers]
-        asked = "\n".join(f"ID {question.id}: {question.text}" for question in questions)
+        images = [picture(Image.fromarray(case.native[n]), self._max_side) for n in numbers]
+        question_list = "\n".join(f"ID {question.id}: {question.text}" for question in questions)
         fields = {str(q.id): {"type": "string", "enum": ["Yes", "No"]} for q in questions}
         schema = object_schema({"answers": object_schema(fields)})
         reply = self._client.ask(
-            [*shown, text(f"{_INSTRUCTIONS}\n\n{asked}")], self._max_tokens, schema
+            [*images, text(f"{_INSTRUCTIONS}\n\n{question_list}")], self._max_tokens, schema
         )
         # Some servers ignore the schema and give the bare list.
         bare = reply[reply.find("[") : reply.rfind("]") + 1]
@@ -121,16 +121,20 @@ class Answerer:
 def vqa(case: ClipCase, answerer: Answerer) -> Values:
     if case.files.questions is None:
         raise NotApplicableError("MemoBench has no questions for this clip.")
-    questions, given = read_bank(case.files.questions), case.files.answers
-    answers = answers_by_id(read_document(given) if given else answerer.answer(case, questions))
+    questions, answers_file = read_bank(case.files.questions), case.files.answers
+    answers = answers_by_id(
+        read_document(answers_file) if answers_file else answerer.answer(case, questions)
+    )
     answered = {q.id: answers[q.id] for q in questions if answers.get(q.id) is not None}
     if not answered:
         raise MemreelError("The reply answers none of the questions. Repeat the command.")
-    found = scores(questions, answered)
+    by_dimension = scores(questions, answered)
     evaluation = [
         {"ID": q.id, "Dimension": q.dimension, "Answer": "Yes" if answered[q.id] else "No"}
         for q in questions
         if q.id in answered
     ]
-    columns = {DIMENSIONS[name]: 100 * score for name, score in found.items() if name in DIMENSIONS}
+    columns = {
+        DIMENSIONS[name]: 100 * score for name, score in by_dimension.items() if name in DIMENSIONS
+    }
     return columns | {"evaluation": evaluation, "unanswered": len(questions) - len(answered)}

@@ -40,7 +40,7 @@ class Golden:
         return np.asarray(Image.open(self.folder / name).convert("RGB"))
 
     def pair(self, gt, gen):
-        return self.image(gen), pixels.resized(self.image(gt), *self.image(gen).shape[1::-1])
+        return self.image(gen), pixels.resize_frame(self.image(gt), *self.image(gen).shape[1::-1])
 
     def clip(self, gen_dir, max_side, gt_dir="clip/gt", **boundaries):
         paths = {"generated": self.folder / gen_dir, "reference": self.folder / gt_dir}

@@ -17,7 +17,7 @@ from analysis.revisit.loop.closure import pair_score
 from analysis.revisit.loop.frame_pairs import (
     FAR,
     NEAR,
-    pair_up,
+    find_revisit_pairs,
     passes_older_gate,
     returns_strictly,
 )
@@ -111,10 +111,12 @@ def test_what_is_absent_is_missing_and_what_is_damaged_is_named(memreel, room, t
 def test_the_strict_gate_refuses_jitter_and_accepts_a_full_turn():
     seconds, jitter = np.arange(120) / 4, np.random.default_rng(0).normal(0, 1e-3, (120, 3))
     frozen, full_turn = track(np.zeros(120), jitter), track(np.linspace(0, 360, 120))
-    assert pair_up(frozen, seconds).passed and not returns_strictly(frozen, seconds, 3)
+    assert find_revisit_pairs(frozen, seconds).passed and not returns_strictly(frozen, seconds, 3)
     # A millimetre of drift, which the published gate scales up to the whole journey.
     full_turn[:, 0, 3] = np.linspace(0, 1e-3, 120)
-    assert not pair_up(full_turn, seconds).passed and returns_strictly(full_turn, seconds, 3)
+    assert not find_revisit_pairs(full_turn, seconds).passed and returns_strictly(
+        full_turn, seconds, 3
+    )
     assert not passes_older_gate(frozen) and passes_older_gate(track(np.linspace(0, 360, 120)))
 
 
@@ -130,7 +132,7 @@ def test_pairs_match_a_plain_reading_of_the_definition(turns):
         i = min(range(j - 1), key=lambda i, j=j: distance(i, j))
         if distance(i, j) <= NEAR and max(distance(i, k) for k in range(i + 1, j)) >= FAR:
             expected.append((i, j))
-    pairing = pair_up(track(yaws), np.arange(len(yaws)) / 2)
+    pairing = find_revisit_pairs(track(yaws), np.arange(len(yaws)) / 2)
     assert [(pair.first, pair.second) for pair in pairing.genuine] == expected
     assert len(pairing.scored) <= 24
     if expected:
