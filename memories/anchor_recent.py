@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from memories.history.stills import HistoryMemory, at_least
+from memories.history.stills import HistoryMemory, check_int_at_least
 from testbed import Reference, Shot
 
 
 class AnchorRecent(HistoryMemory):
-    """The story's first stills, pinned, and then the newest, newest first.
+    """Selects the story's first stills as anchors, then the latest stills, newest first.
 
     Anchors take at most half of the budget, so some recent context always remains.
     """
@@ -16,7 +16,7 @@ class AnchorRecent(HistoryMemory):
 
     def __init__(self, *, anchors: int = 3, **settings: Any) -> None:
         super().__init__(**settings)
-        self._anchors = at_least(0, "anchors", anchors)
+        self._anchors = check_int_at_least(0, "anchors", anchors)
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         stills = self.history.stills

@@ -1,4 +1,4 @@
-"""Memories for stories that follow a camera."""
+"""Memories that retrieve by camera pose."""
 
 from typing import Any
 
@@ -11,16 +11,16 @@ from testbed.camera import Floats
 from testbed.video.decode import evenly_spaced
 
 _STILLS_PER_SECOND = 2
-#: WorldMem's.
+#: The number of points that WorldMem samples.
 _POINTS = 10_000
-_POSES_OF_A_SHOT = 8
+_POSES_PER_SHOT = 8
 _NEIGHBOURS = 32
-#: What the shot's first frame shows anyway counts for this much.
+#: The weight of points that the shot's first frame already shows.
 _WEIGHT_IF_SHOWN = 0.1
 
 
 class _PoseMemory(HistoryMemory):
-    """Keeps each still's pose, and searches those with FAISS."""
+    """Stores each still's pose, and searches the poses with FAISS."""
 
     needs_camera = True
 
@@ -38,31 +38,33 @@ class _PoseMemory(HistoryMemory):
             self._poses |= {Reference(shot.index, t): shot.camera.pose_at(t, clip) for t in times}
 
     def keep(self, capacity: int) -> list[Reference]:
-        kept = super().keep(capacity)
-        self._poses = {still: self._poses[still] for still in kept}
-        return kept
+        retained = super().keep(capacity)
+        self._poses = {still: self._poses[still] for still in retained}
+        return retained
 
     def _reach(self, camera: Camera) -> float:
-        """Return how far the camera has ranged, which stands in for the scene's size."""
-        places = np.array([*self._poses.values(), *camera.poses])[:, :3, 3]
-        return float(np.linalg.norm(np.ptp(places, axis=0))) or 1.0
+        """Return the extent of the camera's positions, as a proxy for the scene's size."""
+        positions = np.array([*self._poses.values(), *camera.poses])[:, :3, 3]
+        return float(np.linalg.norm(np.ptp(positions, axis=0))) or 1.0
 
     def _nearest(self, poses: Floats, reach: float, count: int) -> list[list[Reference]]:
-        """Return the nearest stills for each pose. Of two as near, the earlier is first."""
+        """Return the nearest stills for each pose. Ties go to the earlier still."""
         import faiss
 
-        stills, known = list(self._poses), np.array([*self._poses.values()])
-        ours, theirs = (_vectors(some, known[0], reach) for some in (poses, known))
-        _, found = faiss.knn(ours, theirs, min(len(stills), max(count, _NEIGHBOURS)))
-        apart = ((theirs[found].astype(float) - ours[:, None]) ** 2).sum(axis=2).round(5)
-        ranked = np.take_along_axis(found, np.lexsort((found, apart)), axis=1)
-        return [[stills[at] for at in row[:count]] for row in ranked]
+        stills, stored_poses = list(self._poses), np.array([*self._poses.values()])
+        queries, database = (
+            _embed_poses(batch, stored_poses[0], reach) for batch in (poses, stored_poses)
+        )
+        _, ids = faiss.knn(queries, database, min(len(stills), max(count, _NEIGHBOURS)))
+        distances = ((database[ids].astype(float) - queries[:, None]) ** 2).sum(axis=2).round(5)
+        ranked = np.take_along_axis(ids, np.lexsort((ids, distances)), axis=1)
+        return [[stills[i] for i in row[:count]] for row in ranked]
 
 
-def _vectors(poses: Floats, origin: Floats, reach: float) -> NDArray[np.float32]:
-    """Turn poses into vectors, in which half a turn is as far as the whole reach."""
-    places = (poses[:, :3, 3] - origin[:3, 3]) / reach
-    return np.hstack([places, poses[:, :3, :3].reshape(-1, 9) / 8**0.5]).astype(np.float32)
+def _embed_poses(poses: Floats, origin: Floats, reach: float) -> NDArray[np.float32]:
+    """Embed poses so that a 180° rotation is as far as a translation by `reach`."""
+    positions = (poses[:, :3, 3] - origin[:3, 3]) / reach
+    return np.hstack([positions, poses[:, :3, :3].reshape(-1, 9) / 8**0.5]).astype(np.float32)
 
 
 class NearestPose(_PoseMemory):
@@ -77,10 +79,10 @@ class NearestPose(_PoseMemory):
 
 
 class FieldOfView(_PoseMemory):
-    """The stills that between them cover most of what the camera is about to see.
+    """Greedily selects the stills that cover most of what the camera is about to see.
 
-    As in WorldMem, points around the camera stand for the scene, and each pick takes the still
-    that sees most of those still uncovered. A still that adds nothing is not handed over.
+    As in WorldMem, points sampled around the camera approximate the scene. Each step picks the
+    still that sees the most uncovered points. A still that adds no coverage is not selected.
     """
 
     overlaps = True
@@ -96,25 +98,25 @@ class FieldOfView(_PoseMemory):
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         if not ((camera := shot.camera) and self._poses):
             return []
-        reach, coming = (
-            self._reach(camera),
-            camera.poses[evenly_spaced(len(camera.poses), _POSES_OF_A_SHOT)],
-        )
-        points = coming[:, :3, 3].mean(axis=0) + 2 * reach * self._ball
-        views = np.array([camera.pixels_of(points, pose)[1] for pose in coming])
+        reach = self._reach(camera)
+        shot_poses = camera.poses[evenly_spaced(len(camera.poses), _POSES_PER_SHOT)]
+        points = shot_poses[:, :3, 3].mean(axis=0) + 2 * reach * self._ball
+        in_view = np.array([camera.pixels_of(points, pose)[1] for pose in shot_poses])
         points, weights = (
-            points[views.any(axis=0)],
-            np.where(views[0], _WEIGHT_IF_SHOWN, 1.0)[views.any(axis=0)],
+            points[in_view.any(axis=0)],
+            np.where(in_view[0], _WEIGHT_IF_SHOWN, 1.0)[in_view.any(axis=0)],
         )
-        near = {still for row in self._nearest(coming, reach, _NEIGHBOURS) for still in row}
-        stills = [still for still in self._poses if still in near]
-        sees = np.array([camera.pixels_of(points, self._poses[still])[1] for still in stills])
+        neighbours = {
+            still for row in self._nearest(shot_poses, reach, _NEIGHBOURS) for still in row
+        }
+        stills = [still for still in self._poses if still in neighbours]
+        visibility = np.array([camera.pixels_of(points, self._poses[still])[1] for still in stills])
         penalty = self._age_penalty * (1 - np.array([still.shot for still in stills]) / shot.index)
         weights, chosen = weights / weights.sum(), list[Reference]()
-        while len(chosen) < budget and (gains := (sees @ weights).round(9)).any():
+        while len(chosen) < budget and (gains := (visibility @ weights).round(9)).any():
             best = int(np.where(gains > 0, gains - penalty, -np.inf).argmax())
             chosen.append(
                 Reference(stills[best].shot, stills[best].seconds, score=float(gains[best]))
             )
-            weights[sees[best]] = 0
+            weights[visibility[best]] = 0
         return chosen

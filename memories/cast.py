@@ -1,4 +1,4 @@
-"""A control: the given pictures of whoever is in the shot, and nothing from the story."""
+"""A control: only the given pictures of a shot's entities, and no generated frames."""
 
 from itertools import chain, zip_longest
 
@@ -6,7 +6,7 @@ from testbed import Clip, Reference, Shot, name_key, names_in
 
 
 class Cast:
-    """The given pictures of whoever is cast, or else named: one each before any second."""
+    """Selects the given pictures of the cast, or else of the named entities, round-robin."""
 
     overlaps = True
 
@@ -18,8 +18,8 @@ class Cast:
         if names is None:
             names = tuple(name for name, _ in names_in(self._pictures, shot.prompt))
         named = dict.fromkeys(map(name_key, names))
-        in_turns = chain(*zip_longest(*(self._pictures.get(name, ()) for name in named)))
-        return [*filter(None, in_turns)][:budget]
+        interleaved = chain(*zip_longest(*(self._pictures.get(name, ()) for name in named)))
+        return [*filter(None, interleaved)][:budget]
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         if shot.given:
@@ -27,6 +27,9 @@ class Cast:
             self._pictures.setdefault(name_key(shot.given.name), []).append(picture)
 
     def keep(self, capacity: int) -> list[Reference]:
-        kept = [*filter(None, chain(*zip_longest(*self._pictures.values())))][:capacity]
-        self._pictures = {n: [p for p in own if p in kept] for n, own in self._pictures.items()}
-        return kept
+        retained = [*filter(None, chain(*zip_longest(*self._pictures.values())))][:capacity]
+        self._pictures = {
+            name: [p for p in pictures if p in retained]
+            for name, pictures in self._pictures.items()
+        }
+        return retained

@@ -1,4 +1,4 @@
-"""The privileged comparison: it is told where each returning entity last appeared."""
+"""A privileged baseline, which is told where each returning entity last appeared."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from testbed import Clip, Reference, Shot
 
 
 class LastSeen(HistoryMemory):
-    """The middle of each planned clip, and of the previous one if room remains."""
+    """Selects the middle frame of each planned clip, then of the previous clip if budget remains."""
 
     overlaps = True
     privileged = True

@@ -8,7 +8,7 @@ from memories.history.stills import HistoryMemory
 from testbed import Clip, Reference, Shot, name_key, names_in, normalized
 
 _LOOK = re.compile(r"（[^）]*）|\([^)]*\)")
-# A word with a look after it, or with a capital that does not merely open a sentence.
+# A word followed by a bracketed look, or capitalised in mid-sentence.
 _NAME = re.compile(r"\w+(?=\s?[（(])|(?<=[\w,] )[A-Z]\w+")
 _CAPITALISED = re.compile(r"\b[A-Z]\w+")
 # The dictionary has only nouns, verbs, adjectives and adverbs.
@@ -30,35 +30,37 @@ class NameLookup(HistoryMemory):
         self._latest: dict[str, Reference] = {}
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
-        names = self._names | _introduced(shot.prompt)
-        words = _words(shot.prompt, names)
+        names = self._names | _extract_names(shot.prompt)
+        words = _tokenize(shot.prompt, names)
         stills = (self._latest[w] for w in words if w in names and w in self._latest)
         return list(dict.fromkeys(stills))[:budget]
 
     def observe(self, shot: Shot, clip: Clip) -> None:
-        self._names |= _introduced(shot.prompt)
+        self._names |= _extract_names(shot.prompt)
         if shot.given:
             self._names.add(name_key(shot.given.name))
         self.history.add(shot, clip, [clip.duration / 2])
-        self._latest |= dict.fromkeys(_words(shot.prompt, self._names), self.history.stills[-1])
+        self._latest |= dict.fromkeys(_tokenize(shot.prompt, self._names), self.history.stills[-1])
 
     def keep(self, capacity: int) -> list[Reference]:
-        kept = super().keep(capacity)
+        retained = super().keep(capacity)
         shots = self.history.segments
-        self._latest = {w: s.stills[0] for s in shots for w in _words(s.shot.prompt, self._names)}
-        return kept
+        self._latest = {
+            w: s.stills[0] for s in shots for w in _tokenize(s.shot.prompt, self._names)
+        }
+        return retained
 
 
-def _introduced(prompt: str) -> set[str]:
-    """Return a prompt's names. A sentence's first word is one only if it is no ordinary word."""
+def _extract_names(prompt: str) -> set[str]:
+    """Return a prompt's names. A sentence's first word counts only if it is not a common word."""
     text = _LOOK.sub("()", normalized(prompt))
     names = {name_key(name) for name in _NAME.findall(text)}
     openers = {name_key(word) for word in _CAPITALISED.findall(text)} - names
-    return names | {word for word in openers if not _is_ordinary(word)}
+    return names | {word for word in openers if not _is_common_word(word)}
 
 
 @cache
-def _is_ordinary(word: str) -> bool:
+def _is_common_word(word: str) -> bool:
     if _FUNCTION_WORDS.fullmatch(word):
         return True
     from lemminflect import getAllLemmas
@@ -66,10 +68,10 @@ def _is_ordinary(word: str) -> bool:
     return bool(getAllLemmas(word))
 
 
-def _words(prompt: str, names: set[str]) -> list[str]:
-    """Return a prompt's words in order, with the names that no space need set apart."""
+def _tokenize(prompt: str, names: set[str]) -> list[str]:
+    """Return a prompt's words in order, plus known names in scripts that do not use spaces."""
     text = name_key(_LOOK.sub(" ", prompt))
-    found = [(word[0], word.span()) for word in re.finditer(r"\w+", text)]
+    tokens = [(word[0], word.span()) for word in re.finditer(r"\w+", text)]
     if not text.isascii():
-        found += names_in(names, text)
-    return [word for word, _ in sorted(found, key=lambda pair: pair[1])]
+        tokens += names_in(names, text)
+    return [word for word, _ in sorted(tokens, key=lambda pair: pair[1])]

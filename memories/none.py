@@ -4,7 +4,7 @@ from testbed import Clip, Reference, Shot
 
 
 class NoMemory:
-    """Hands over nothing."""
+    """Selects no references."""
 
     overlaps = True
 

@@ -15,7 +15,10 @@ _RERANKED_PER_REFERENCE = 4
 
 
 class SegFrame(ShortlistMemory):
-    """Fuses two rankings of the shortlist's stills: by segment and time, and by picture."""
+    """Ranks the shortlist's stills by reciprocal rank fusion.
+
+    One ranking is by segment and time, and the other by text-image similarity.
+    """
 
     overlaps = True
 
@@ -31,11 +34,11 @@ class SegFrame(ShortlistMemory):
             return []
         stills = [still for segment in segments for still in segment.stills]
         vectors = self.history.vectors(stills, "text_frame_encoder")
-        matches = cosines(vectors, self._encoder.embed_text(shot.prompt))
-        by_picture = np.argsort(-matches, kind="stable")[: _RERANKED_PER_REFERENCE * budget]
+        similarities = cosines(vectors, self._encoder.embed_text(shot.prompt))
+        by_similarity = np.argsort(-similarities, kind="stable")[: _RERANKED_PER_REFERENCE * budget]
 
         fused = 1 / (_FUSION_OFFSET + np.arange(1, len(stills) + 1))
-        fused[by_picture] += 1 / (_FUSION_OFFSET + np.arange(1, len(by_picture) + 1))
+        fused[by_similarity] += 1 / (_FUSION_OFFSET + np.arange(1, len(by_similarity) + 1))
         order = np.argsort(-fused, kind="stable")
         ranked = [replace(stills[i], score=float(fused[i])) for i in order]
-        return self._spend(budget, ranked, lambda still: still.shot)
+        return self._allocate(budget, ranked, lambda still: still.shot)

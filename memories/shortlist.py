@@ -1,4 +1,4 @@
-"""What the three `seg_` memories share: a shortlist, and how a budget is spent on it."""
+"""The base of the three `seg_` memories: shortlist segments, then allocate the budget."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from adapters import PromptEncoder
-from memories.history.stills import HistoryMemory, PastShot, at_least
+from memories.history.stills import HistoryMemory, PastShot, check_int_at_least
 from testbed import MemreelError
 
 _TIE_BREAK = 1e-6
@@ -24,10 +24,10 @@ class Slot:
 
 
 class ShortlistMemory(HistoryMemory):
-    """Draws from the past segments whose prompts are nearest.
+    """Selects from the past segments with the most similar prompts.
 
-    The paper spends the budget on the best segment first. With `spread`, each segment gives its
-    best candidate before any gives a second.
+    The paper spends the budget on the best segment first. With `spread`, segments contribute their
+    candidates round-robin.
     """
 
     def __init__(
@@ -41,31 +41,31 @@ class ShortlistMemory(HistoryMemory):
         super().__init__(prompt_encoder=prompt_encoder, **settings)
         if not isinstance(spread, bool):
             raise MemreelError(f"memory.spread must be true or false, not {spread!r}.")
-        self._shortlist_size = at_least(1, "shortlist", shortlist)
+        self._shortlist_size = check_int_at_least(1, "shortlist", shortlist)
         self._spread = spread
 
     def _shortlist(self, prompt: str) -> list[tuple[PastShot, float]]:
         return self.history.similar_segments(prompt, self._shortlist_size)
 
     def _best_slots(
-        self, prompt: str, budget: int, candidates: Callable[[PastShot], int]
+        self, prompt: str, budget: int, count_candidates: Callable[[PastShot], int]
     ) -> list[Slot]:
         slots = [
             Slot(segment, position, cosine - _TIE_BREAK * (rank + position + 1))
             for rank, (segment, cosine) in enumerate(self._shortlist(prompt), start=1)
-            for position in range(candidates(segment))
+            for position in range(count_candidates(segment))
         ]
         slots.sort(key=lambda slot: -slot.score)
-        return self._spend(budget, slots, lambda slot: slot.segment.shot.index)
+        return self._allocate(budget, slots, lambda slot: slot.segment.shot.index)
 
-    def _spend(
+    def _allocate(
         self, budget: int, ranked: Sequence[Item], shot_of: Callable[[Item], int]
     ) -> list[Item]:
         if not self._spread:
             return list(ranked[:budget])
-        given: Counter[int] = Counter()
-        turns = []
+        counts: Counter[int] = Counter()
+        rounds = []
         for item in ranked:
-            turns.append(given[shot_of(item)])
-            given[shot_of(item)] += 1
-        return [ranked[i] for i in sorted(range(len(ranked)), key=turns.__getitem__)[:budget]]
+            rounds.append(counts[shot_of(item)])
+            counts[shot_of(item)] += 1
+        return [ranked[i] for i in sorted(range(len(ranked)), key=rounds.__getitem__)[:budget]]

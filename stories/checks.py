@@ -1,4 +1,4 @@
-"""Find a story's mistakes, including those that compile without complaint."""
+"""Lint stories, including for mistakes that the compiler accepts."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from stories.readers.load import is_skeleton, read_stories, story_of_skeleton
 from stories.readers.trackb import skeleton_beside
 from stories.skeletons.prompts import inserted_looks, write_prompt
 from stories.skeletons.schema import Skeleton, beats, errors_in, read_skeleton
-from stories.skeletons.stresses import thin_stresses
+from stories.skeletons.stresses import coverage_warnings
 from stories.story import Story
 
 
@@ -28,7 +28,7 @@ class Finding:
 class StoryCheck:
     path: Path
     story: Story | None = None
-    #: Where the file holds several.
+    #: The remaining stories, if the file holds several.
     others: list[Story] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
@@ -37,17 +37,17 @@ class StoryCheck:
 
 
 def check_story(path: Path) -> StoryCheck:
-    """Check a story, by its skeleton where a benchmark's folder has one, which shows more."""
-    heard: dict[str, bool] = {}
-    with notices_to(heard.__setitem__):
-        check = _checked(path)
+    """Check a story. If its benchmark folder has its skeleton, check that, which reveals more."""
+    notices: dict[str, bool] = {}
+    with notices_to(notices.__setitem__):
+        check = _check_file(path)
         if check.story and (skeleton := skeleton_beside(path)):
-            check = _checked(skeleton)
-    check.findings += [Finding("warning", message) for message in heard]
+            check = _check_file(skeleton)
+    check.findings += [Finding("warning", message) for message in notices]
     return check
 
 
-def _checked(path: Path) -> StoryCheck:
+def _check_file(path: Path) -> StoryCheck:
     check = StoryCheck(path)
     places: dict[int, str] = {}
     try:
@@ -69,11 +69,11 @@ def _checked(path: Path) -> StoryCheck:
     gold = check.story.gold
     if gold and not (check.story.is_film or gold.dataset):
         for index, segment in enumerate(gold.segments):
-            for cause in _segment_mistakes(gold, segment):
+            for cause in _segment_warnings(gold, segment):
                 check.note("warning", places.get(index, segment.segment_id), cause)
-        for name in _never_named(gold):
+        for name in _unnamed_entities(gold):
             check.note("warning", "whole story", f"no action names {name} where it is required")
-        for cause in thin_stresses(gold.summary):
+        for cause in coverage_warnings(gold.summary):
             check.note("warning", "whole story", cause)
     return check
 
@@ -88,8 +88,8 @@ def _ignored_changes(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
                 yield beat.place, f"{cause}; add it to `present`"
 
 
-def _never_named(gold: Gold) -> list[str]:
-    """List the entities that no prompt of theirs names, which a memory cannot know of."""
+def _unnamed_entities(gold: Gold) -> list[str]:
+    """List the entities that none of their shots names, so that no memory can know of them."""
     actions: dict[str, list[str]] = defaultdict(list)
     for segment in gold.segments:
         for entry in segment.cast:
@@ -98,7 +98,7 @@ def _never_named(gold: Gold) -> list[str]:
     return [f"{n} ({e})" for e, n in names.items() if not is_named(n, "\n".join(actions[e]))]
 
 
-def _segment_mistakes(gold: Gold, segment: Segment) -> Iterator[str]:
+def _segment_warnings(gold: Gold, segment: Segment) -> Iterator[str]:
     names = {eid: entity.name for eid, entity in gold.entities.items()}
     label = {eid: f"{name} ({eid})" for eid, name in names.items()}
     cast = {entry.eid for entry in segment.cast}
@@ -129,10 +129,10 @@ def _segment_mistakes(gold: Gold, segment: Segment) -> Iterator[str]:
 
 def _named_in(text: str, names: Mapping[str, str]) -> list[str]:
     """Return the ids named as whole words. A name inside a longer name does not count."""
-    # Not in lower case, where "Will" and "Rose" are other words.
-    found = {
+    # Skip lower-case matches: "will" and "rose" are not the names Will and Rose.
+    mentioned = {
         name
         for name, (start, end) in names_in(names.values(), text)
         if name.islower() or not text[start:end].islower()
     }
-    return [eid for eid, name in names.items() if name in found]
+    return [eid for eid, name in names.items() if name in mentioned]

@@ -18,44 +18,46 @@ def lowered(value: Any) -> Any:
 Kind = Annotated[Literal["character", "prop", "location"], BeforeValidator(lowered)]
 Op = Literal["introduce", "recall", "recall_after_gap", "persist", "transform"]
 
-#: The context in which a run's own copy is read, which must open as it was scored.
+#: The validation context for a run's saved gold, which must load as it did when it was scored.
 SAVED = "saved"
 
 
 class AnyCase(BaseModel):
-    """A model that takes field names in any letter case, and refuses one that is misspelt."""
+    """A model that accepts field names in any letter case, and rejects misspelt ones."""
 
     @model_validator(mode="before")
     @classmethod
-    def _as_spelt_here(cls, given: Any, info: ValidationInfo) -> Any:
-        if not isinstance(given, dict) or given.keys() <= cls.model_fields.keys():
-            return given
-        fields = dict(given)
-        unused = tuple(name for name in cls.model_fields if not given.get(name))
-        for key in given.keys() - cls.model_fields.keys():
-            if (name := re.sub(r"[\s-]+", "_", str(key).strip().lower())) in unused:
+    def _normalise_field_names(cls, data: Any, info: ValidationInfo) -> Any:
+        if not isinstance(data, dict) or data.keys() <= cls.model_fields.keys():
+            return data
+        fields = dict(data)
+        unset = tuple(name for name in cls.model_fields if not data.get(name))
+        for key in data.keys() - cls.model_fields.keys():
+            if (name := re.sub(r"[\s-]+", "_", str(key).strip().lower())) in unset:
                 fields[name] = fields.pop(key)
             elif name in cls.model_fields:
                 raise ValueError(f"{key!r} and {name!r} are both given; keep one")
-            elif info.context != SAVED and (close := _close_match(name, unused)):
-                raise ValueError(f"the field {key!r} is unknown. Did you mean {close!r}? Rename it")
+            elif info.context != SAVED and (suggestion := _close_match(name, unset)):
+                raise ValueError(
+                    f"the field {key!r} is unknown. Did you mean {suggestion!r}? Rename it"
+                )
         return fields
 
 
 @lru_cache
-def _close_match(name: str, known: tuple[str, ...]) -> str | None:
-    return next(iter(difflib.get_close_matches(name, known, 1, 0.8)), None)
+def _close_match(name: str, candidates: tuple[str, ...]) -> str | None:
+    return next(iter(difflib.get_close_matches(name, candidates, 1, 0.8)), None)
 
 
 #: YAML reads a field that was left empty as null.
 OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 
 
-class _Part(AnyCase):
+class _GoldModel(AnyCase):
     model_config = ConfigDict(frozen=True, extra="allow")
 
 
-class Entity(_Part):
+class Entity(_GoldModel):
     name: str = Field(min_length=1)
     kind: Kind
     appearance: str | None = None
@@ -74,19 +76,19 @@ class Entity(_Part):
         return self.looks.get(self.initial_state or "") or next(iter(self.looks.values()))
 
 
-class State(_Part):
+class State(_GoldModel):
     label: str
     appearance: str
     flashback: bool | None = None
 
 
-class Anchor(_Part):
+class Anchor(_GoldModel):
     type: str
     phrase: str | None = None
     resolves_to: str | None = None
 
 
-class CastEntry(_Part):
+class CastEntry(_GoldModel):
     eid: str
     op: Op
     state: State | None = None
@@ -95,7 +97,7 @@ class CastEntry(_Part):
     confusable_with: str | None = None
     count: int | None = None
     anchor: Anchor | None = None
-    #: A flashback to its first look. One to a named look is marked in `state`.
+    #: A flashback to the first look. A flashback to a named look is marked in `state`.
     flashback: bool | None = None
 
     @property
@@ -104,24 +106,24 @@ class CastEntry(_Part):
         return self.state is not None and not self.state.flashback
 
 
-class Forbidden(_Part):
+class Forbidden(_GoldModel):
     eid: str
     reason: str
     grounded_by: str | None = None
     reference_indirect: bool | None = None
 
 
-class ActivePair(_Part):
+class ActivePair(_GoldModel):
     pair: list[str]
     features: dict[str, str] = {}
     present_members: list[str] = []
 
 
-class Segment(_Part):
+class Segment(_GoldModel):
     segment_id: str
     scene_id: str = ""
     duration_sec: float = 5.0
-    #: In a real film.
+    #: The segment's start time, in a real film.
     start_sec: float | None = None
     transition: str = "cut"
     action: str = ""
@@ -131,36 +133,36 @@ class Segment(_Part):
     lookalike_active: list[ActivePair] | None = None
 
 
-class Params(_Part):
+class Params(_GoldModel):
     segment_sec: float = 5.0
     gap_long_threshold: int = 30
     avoidance_probe_window: int = 4
 
 
-class PresenceError(_Part):
+class PresenceError(_GoldModel):
     """The share of a film's segments whose cast is still wrong, with its 95% interval."""
 
     share: float
     lo: float
     hi: float
-    #: The random sample behind it: its size, and how many of those had to be corrected.
+    #: The random sample behind the estimate: its size, and how many segments needed correcting.
     sampled: int
     wrong: int
     probability: float
 
 
-class Annotation(_Part):
+class Annotation(_GoldModel):
     """How `memreel annotate` made a film's gold."""
 
     film_sha256: str
     #: None in a draft.
     signed_by: Literal["person", "model"] | None = None
     presence_error: PresenceError | None = None
-    #: Most prompts only list the cast.
+    #: True if most prompts only list the cast.
     has_plain_prompts: bool = False
 
 
-class Gold(_Part):
+class Gold(_GoldModel):
     story_id: str
     gt_version: str = GOLD_VERSION
     title: OptionalText = ""
@@ -170,7 +172,7 @@ class Gold(_Part):
     dataset: str | None = None
     machine_drafted: bool | None = None
     annotation: Annotation | None = None
-    #: False where nobody noted who must stay away, so that precision cannot be known.
+    #: False if forbidden entities were not annotated, so that precision is unknown.
     notes_absences: bool | None = None
     #: False where the prompts are the actions as written.
     write_looks: bool | None = None
@@ -183,20 +185,20 @@ class Gold(_Part):
     warnings: list[str] = []
 
     @model_validator(mode="after")
-    def _refers_only_to_what_it_declares(self) -> Self:
-        earlier: set[str] = set()
+    def _check_references(self) -> Self:
+        seen_ids: set[str] = set()
         for segment in self.segments:
-            named = [entry.eid for entry in segment.cast] + [ban.eid for ban in segment.forbidden]
-            named += [entry.confusable_with for entry in segment.cast if entry.confusable_with]
-            for eid in named:
+            eids = [entry.eid for entry in segment.cast] + [ban.eid for ban in segment.forbidden]
+            eids += [entry.confusable_with for entry in segment.cast if entry.confusable_with]
+            for eid in eids:
                 if eid not in self.entities:
                     raise ValueError(f"{segment.segment_id} names the unknown entity {eid}")
             for entry in segment.cast:
-                if entry.last_seen and entry.last_seen not in earlier:
+                if entry.last_seen and entry.last_seen not in seen_ids:
                     raise ValueError(f"{segment.segment_id}: last_seen is not an earlier segment")
-            if segment.segment_id in earlier:
+            if segment.segment_id in seen_ids:
                 raise ValueError(f"the segment id {segment.segment_id} is used twice")
-            earlier.add(segment.segment_id)
+            seen_ids.add(segment.segment_id)
         return self
 
     def document(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
-"""Where a text names an entity.
+"""Find entity names in text.
 
-A name stands between Unicode's word boundaries (UAX #29), which fall between any two characters
-of a script without spaces. As that annex advises, they are tailored for what attaches to a name.
+A name lies between Unicode word boundaries (UAX #29), which fall between any two characters of a
+script without spaces. As UAX #29 advises, the boundaries are tailored to allow affixes on a name.
 """
 
 import unicodedata
@@ -15,7 +15,9 @@ import regex
 Span = tuple[int, int]
 Finder = Callable[[str, str], Iterable[Span]]
 
-_ALIKE = str.maketrans(dict.fromkeys("’‘ʼ＇`´", "'") | dict.fromkeys("\xa0\u202f\u3000", " "))
+_EQUIVALENT_CHARS = str.maketrans(
+    dict.fromkeys("’‘ʼ＇`´", "'") | dict.fromkeys("\xa0\u202f\u3000", " ")
+)
 _MAY_START = regex.compile(
     r"""(?V1wx) \b
     | (?<=[.:_])                                # Flashback:Ada
@@ -36,29 +38,29 @@ _finder: ContextVar[Finder | None] = ContextVar("finder", default=None)
 
 def normalized(text: str) -> str:
     """Return the text in NFC, with one kind of apostrophe and of space."""
-    return unicodedata.normalize("NFC", text).translate(_ALIKE)
+    return unicodedata.normalize("NFC", text).translate(_EQUIVALENT_CHARS)
 
 
 def name_key(name: str) -> str:
-    """Return what all spellings of a name have in common."""
+    """Return a key that ignores case and Unicode variants of a name."""
     return normalized(name.casefold())
 
 
 def mentions(name: str, text: str) -> list[Span]:
-    """Return a name's places in the text: first in its own letter case, then in any other."""
+    """Return a name's spans in the text, exact-case matches first."""
     if finder := _finder.get():
         return list(finder(name, text))
-    name, (plain, offsets) = normalized(name), _normalized_with_offsets(text)
-    found = [
+    name, (normalized_text, offsets) = normalized(name), _normalized_with_offsets(text)
+    matches = [
         match
-        for match in _pattern(name).finditer(plain, overlapped=True)
+        for match in _pattern(name).finditer(normalized_text, overlapped=True)
         if match.start() in offsets
         and match.end() in offsets
-        and _MAY_START.match(plain, match.start())
-        and _MAY_END.match(plain, match.end())
+        and _MAY_START.match(normalized_text, match.start())
+        and _MAY_END.match(normalized_text, match.end())
     ]
-    found.sort(key=lambda match: match[0] != name)
-    return [(offsets[match.start()], offsets[match.end()]) for match in found]
+    matches.sort(key=lambda match: match[0] != name)
+    return [(offsets[match.start()], offsets[match.end()]) for match in matches]
 
 
 def is_named(name: str, text: str) -> bool:
@@ -67,11 +69,11 @@ def is_named(name: str, text: str) -> bool:
 
 def names_in(names: Iterable[str], text: str) -> list[tuple[str, Span]]:
     """Return every mention of these names, in order. One inside a longer name does not count."""
-    found: list[tuple[str, Span]] = []
+    matches: list[tuple[str, Span]] = []
     for name in sorted(names, key=lambda name: -len(normalized(name))):
-        taken = [span for other, span in found if name_key(other) != name_key(name)]
-        found += [(name, span) for span in mentions(name, text) if is_free(span, taken)]
-    return sorted(found, key=lambda mention: mention[1])
+        taken = [span for other, span in matches if name_key(other) != name_key(name)]
+        matches += [(name, span) for span in mentions(name, text) if is_free(span, taken)]
+    return sorted(matches, key=lambda mention: mention[1])
 
 
 def is_free(span: Span, taken: Sequence[Span]) -> bool:
@@ -80,7 +82,7 @@ def is_free(span: Span, taken: Sequence[Span]) -> bool:
 
 @contextmanager
 def names_found_by(finder: Finder) -> Iterator[None]:
-    """Find names by another rule, to recognise a story that was stored under that rule."""
+    """Temporarily use another name matcher, to recognise a story that was stored with it."""
     token = _finder.set(finder)
     try:
         yield
@@ -97,7 +99,7 @@ def _pattern(name: str) -> regex.Pattern[str]:
 def _normalized_with_offsets(text: str) -> tuple[str, range | dict[int, int]]:
     """Return the normalized text, and where each of its graphemes starts in the original."""
     if text.isascii():
-        return text.translate(_ALIKE), range(len(text) + 1)
+        return text.translate(_EQUIVALENT_CHARS), range(len(text) + 1)
     parts, offsets, length = [], {0: 0}, 0
     for grapheme in regex.finditer(r"\X", text):
         parts.append(normalized(grapheme[0]))

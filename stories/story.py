@@ -24,7 +24,7 @@ class Prompt:
     duration: float = 5.0
     #: Where the segment starts in its film, for stories that describe a real one.
     start: float | None = None
-    #: The names of those in the shot, where a benchmark gives them as input, as ViStoryBench does.
+    #: The names of the shot's cast, if the benchmark gives them as input, as ViStoryBench does.
     cast: tuple[str, ...] | None = None
 
 
@@ -36,7 +36,7 @@ class GivenPicture:
     #: Empty where the story does not say.
     look: str
     kind: Kind | None
-    #: Of the file as the user gave it.
+    #: The hash of the file as the user gave it.
     digest: str
     path: Path = field(compare=False)
 
@@ -52,11 +52,11 @@ class Story:
     gold: Gold | None = None
     title: str = ""
     pictures: tuple[GivenPicture, ...] = ()
-    #: Only measures may see the pictures.
+    #: If true, only measures see the pictures, and memories do not.
     withholds_pictures: bool = False
     #: Set where the story follows a camera.
     route: Route | None = None
-    #: Where the film lay when it was annotated.
+    #: The film's path when it was annotated.
     footage: Path | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
@@ -73,12 +73,11 @@ class Story:
                     f"Story {self.id}, {prompt.segment_id}: a prompt needs 1 to "
                     f"{MAX_PROMPT_CHARACTERS:,} characters."
                 )
-        for earlier, later in itertools.pairwise(self.prompts):
-            if (earlier.start is None) != (later.start is None) or (later.start or 0) < (
-                earlier.start or 0
-            ):
+        for previous, current in itertools.pairwise(self.prompts):
+            is_mixed = (previous.start is None) != (current.start is None)
+            if is_mixed or (current.start or 0) < (previous.start or 0):
                 raise MemreelError(
-                    f"Story {self.id}, {later.segment_id}: give every shot a start, in order."
+                    f"Story {self.id}, {current.segment_id}: give every shot a start, in order."
                 )
         if len(self.pictures) > MAX_PICTURES:
             raise MemreelError(f"Story {self.id} has over {MAX_PICTURES} pictures. Give fewer.")
@@ -93,7 +92,7 @@ class Story:
 
     @cached_property
     def text_hash(self) -> str:
-        """Covers all that a memory or generator can be told."""
+        """A hash of the prompts and route that a memory or generator can see."""
         prompts = [
             [p.segment_id, p.text, p.duration, p.start, *([] if p.cast is None else [p.cast])]
             for p in self.prompts
@@ -102,7 +101,7 @@ class Story:
 
     @cached_property
     def gold_hash(self) -> str | None:
-        """Covers all that scoring reads."""
+        """A hash of the parts of gold that scoring reads."""
         if self.gold is None:
             return None
         document = self.gold.document()
@@ -110,7 +109,7 @@ class Story:
 
     @property
     def given(self) -> dict[int, GivenPicture]:
-        """The pictures that memories get. They count as the shots before 0, up to -1."""
+        """The pictures that memories observe, by shot index. Their indices run up to -1."""
         return (
             {} if self.withholds_pictures else dict(enumerate(self.pictures, -len(self.pictures)))
         )
@@ -124,10 +123,10 @@ class Story:
     def entity_in(self, picture: GivenPicture) -> str | None:
         """Return the id of the gold's entity that a picture shows."""
         entities = self.gold.entities.items() if self.gold else ()
-        named = [
+        candidates = [
             (e.first_look != picture.look, eid) for eid, e in entities if e.name == picture.name
         ]
-        return min(named)[1] if named else None
+        return min(candidates)[1] if candidates else None
 
     @property
     def is_film(self) -> bool:

@@ -1,4 +1,4 @@
-"""Which stills go first when a history is full. A rule takes the history, and how many must go."""
+"""Eviction rules. Each takes the history and a count, and returns the stills to evict."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -10,9 +10,9 @@ from adapters.models.embedding_cache import Vectors
 from testbed import Clip, MemreelError, Reference
 
 KNOWS_RETURNS = "knows_returns"
-#: StoryMem's.
-_FIRST = 3
-_THUMBNAIL = (32, 18)
+#: How many initial stills `middle` pins, as in StoryMem.
+_PINNED_STILLS = 3
+_THUMBNAIL_SIZE = (32, 18)
 
 
 class Store(Protocol):
@@ -30,8 +30,8 @@ def oldest(history: Store, count: int) -> list[Reference]:
 
 
 def middle(history: Store, count: int) -> list[Reference]:
-    """Evict from the middle: the first stills keep up to half the room, the newest the rest."""
-    pinned = min(_FIRST, (len(history.stills) - count) // 2)
+    """Evict from the middle. The first stills get up to half the capacity, the newest the rest."""
+    pinned = min(_PINNED_STILLS, (len(history.stills) - count) // 2)
     return history.stills[pinned : pinned + count]
 
 
@@ -47,23 +47,23 @@ class Redundant:
     def __call__(self, history: Store, count: int) -> list[Reference]:
         stills = history.stills
         for shot in dict.fromkeys(s.shot for s in stills if s not in self._thumbnails):
-            own = [still for still in stills if still.shot == shot]
-            frames = history.clip(shot).frames([still.seconds for still in own])
-            small = (frame.resize(_THUMBNAIL, Image.Resampling.BOX) for frame in frames)
+            shot_stills = [still for still in stills if still.shot == shot]
+            frames = history.clip(shot).frames([still.seconds for still in shot_stills])
+            thumbnails = (frame.resize(_THUMBNAIL_SIZE, Image.Resampling.BOX) for frame in frames)
             self._thumbnails |= zip(
-                own, (np.asarray(s, np.float32).ravel() for s in small), strict=True
+                shot_stills, (np.asarray(s, np.float32).ravel() for s in thumbnails), strict=True
             )
         self._thumbnails = {still: self._thumbnails[still] for still in stills}
-        # In whole numbers, so that no order of summing can break a tie.
+        # Integer values sum exactly in float64, so summation order cannot break a tie.
         pixels = np.stack([*self._thumbnails.values()]).astype(np.float64)
         squares = (pixels**2).sum(axis=1)
-        apart = squares[:, None] + squares - 2 * pixels @ pixels.T
-        apart[np.triu_indices(len(stills))] = np.inf
-        gone = []
+        distances = squares[:, None] + squares - 2 * pixels @ pixels.T
+        distances[np.triu_indices(len(stills))] = np.inf
+        evicted = []
         for _ in range(count):
-            gone.append(newer := int(apart.min(axis=1).argmin()))
-            apart[newer], apart[:, newer] = np.inf, np.inf
-        return [stills[position] for position in gone]
+            evicted.append(newer := int(distances.min(axis=1).argmin()))
+            distances[newer], distances[:, newer] = np.inf, np.inf
+        return [stills[position] for position in evicted]
 
 
 class KnowsReturns:
@@ -74,15 +74,21 @@ class KnowsReturns:
 
     def __call__(self, history: Store, count: int) -> list[Reference]:
         stills, future = history.stills, self._casts[history.latest_shot + 1 :]
-        to_come = dict.fromkeys(look for cast in future for look in cast)
-        showing = [[s for s in stills if look in self._casts[s.shot]] for look in to_come]
-        # A look's first shot was made from its description, so it has drifted least.
-        wanted = [own[0] for own in showing if own] + [own[-1] for own in showing if own]
-        one_a_shot = {still.shot: still for still in stills}.values()
-        return [*dict.fromkeys([*wanted, *reversed(one_a_shot), *reversed(stills)])][-count:]
+        upcoming_looks = dict.fromkeys(look for cast in future for look in cast)
+        stills_by_look = [
+            [s for s in stills if look in self._casts[s.shot]] for look in upcoming_looks
+        ]
+        # A look's first shot was generated from its description, so it has drifted least.
+        earliest = [matches[0] for matches in stills_by_look if matches]
+        latest = [matches[-1] for matches in stills_by_look if matches]
+        one_per_shot = {still.shot: still for still in stills}.values()
+        by_priority = dict.fromkeys(
+            [*earliest, *latest, *reversed(one_per_shot), *reversed(stills)]
+        )
+        return list(by_priority)[-count:]
 
 
-def rule_named(name: str, casts: Sequence[Sequence[str]]) -> Rule:
+def get_rule(name: str, casts: Sequence[Sequence[str]]) -> Rule:
     rules: dict[str, Rule] = {"oldest": oldest, "middle": middle, "redundant": Redundant()}
     rules[KNOWS_RETURNS] = KnowsReturns(casts)
     if name not in rules:

@@ -19,7 +19,7 @@ _GPU_SCRATCH_BYTES = 64 * 2**20
 
 
 def cosines(vectors: Vectors, query: Vectors) -> NDArray[np.float64]:
-    """Return dot products that are equal for equal rows, wherever those rows stand."""
+    """Return dot products in float64, so that equal rows score equally at any position."""
     scores: NDArray[np.float64] = (vectors.astype(np.float64) * query).sum(axis=1)
     return scores
 
@@ -42,7 +42,7 @@ def _gpu_resources() -> Any:
     import faiss
 
     resources = faiss.StandardGpuResources()
-    # By default it would set aside up to 1.5 GiB beside the generator.
+    # By default FAISS reserves up to 1.5 GiB, which the generator needs.
     resources.setTempMemory(_GPU_SCRATCH_BYTES)
     return resources
 
@@ -72,7 +72,7 @@ class VectorIndex:
             self._gpu.add(rows)
 
     def remove(self, positions: Sequence[int]) -> None:
-        """Remove these entries. Those after them move up."""
+        """Remove entries by position. Later entries shift down."""
         if not positions:
             return
         self._cpu.remove_ids(np.array(positions, np.int64))
@@ -86,15 +86,15 @@ class VectorIndex:
         count = min(count, len(self))
         if count <= 0:
             return []
-        # FAISS cuts through a tie anywhere, so widen the search until the cut-off is clear.
-        width = count + _SPARE_CANDIDATES
+        # FAISS breaks ties arbitrarily, so widen the search until no tie spans the cut-off.
+        k = count + _SPARE_CANDIDATES
         while True:
-            width = min(width, len(self))
-            index = self._gpu if self._gpu is not None and width <= _GPU_MAX_K else self._cpu
-            (rough,), (ids,) = index.search(row, width)
-            if width == len(self) or rough[-1] < rough[count - 1] - _ROUNDING_ERROR:
+            k = min(k, len(self))
+            index = self._gpu if self._gpu is not None and k <= _GPU_MAX_K else self._cpu
+            (approx_scores,), (ids,) = index.search(row, k)
+            if k == len(self) or approx_scores[-1] < approx_scores[count - 1] - _ROUNDING_ERROR:
                 break
-            width *= 8
+            k *= 8
         scores = cosines(self._cpu.reconstruct_batch(ids), row[0])
         return [(int(ids[i]), float(scores[i])) for i in np.lexsort((ids, -scores))[:count]]
 

@@ -10,7 +10,7 @@ from PIL.Image import Image
 
 from adapters import FrameEncoder, PromptEncoder, TextFrameEncoder
 from adapters.models.embedding_cache import Vectors
-from memories.history.eviction import Rule, rule_named
+from memories.history.eviction import Rule, get_rule
 from memories.history.index import VectorIndex, check_index_device
 from testbed import Clip, MemreelError, Reference, Shot
 
@@ -21,21 +21,21 @@ STILLS_PER_SECOND = 1.0
 class PastShot:
     shot: Shot
     clip: Clip
-    #: Those that are kept, in time order.
+    #: The stills that have not been evicted, in time order.
     stills: tuple[Reference, ...]
-    #: Of all that it began with, which are embedded as one batch.
+    #: The times of all its original stills, which are embedded as one batch.
     times: tuple[float, ...] = ()
 
 
 class _EmbeddedStills:
-    """One encoder's vectors of the kept stills. Each clip is embedded when it is first needed."""
+    """One encoder's embeddings of the stills. Clips are embedded lazily."""
 
     def __init__(self, encoder: FrameEncoder, device: str) -> None:
         self._encoder, self._index = encoder, VectorIndex(device)
         self._indexed: list[Reference] = []
         self._unindexed: dict[int, Vectors] = {}
 
-    def of(self, segment: PastShot) -> Vectors:
+    def embed(self, segment: PastShot) -> Vectors:
         shot = segment.shot.index
         if shot not in self._unindexed:
             self._unindexed[shot] = self._encoder.embed_stills(segment.clip, segment.times)
@@ -43,15 +43,15 @@ class _EmbeddedStills:
 
     def search(self, segments: Sequence[PastShot], query: Vectors, count: int) -> list[Reference]:
         last = self._indexed[-1].shot if self._indexed else -1
-        for segment in segments[bisect_right(segments, last, key=_index_of) :]:
-            self._index.add(self.of(segment))
+        for segment in segments[bisect_right(segments, last, key=_shot_index) :]:
+            self._index.add(self.embed(segment))
             self._indexed += segment.stills
             del self._unindexed[segment.shot.index]
-        found = self._index.search(query, count)
-        return [replace(self._indexed[position], score=score) for position, score in found]
+        hits = self._index.search(query, count)
+        return [replace(self._indexed[position], score=score) for position, score in hits]
 
     def forget(self, stills: Set[Reference], shots: Iterable[int]) -> None:
-        self._index.remove([at for at, still in enumerate(self._indexed) if still in stills])
+        self._index.remove([i for i, still in enumerate(self._indexed) if still in stills])
         self._indexed = [still for still in self._indexed if still not in stills]
         for shot in shots:
             self._unindexed.pop(shot, None)
@@ -72,12 +72,12 @@ class History:
     ) -> None:
         """Start empty. `evict` is a rule or its name, and `casts` is for the privileged rule."""
         check_index_device(index_device)
-        #: Those that have a still left, oldest first.
+        #: The shots with at least one still left, oldest first.
         self.segments: list[PastShot] = []
         #: The stills of all segments, oldest first.
         self.stills: list[Reference] = []
         self.latest_shot = -1
-        self._rule = rule_named(evict, casts) if isinstance(evict, str) else evict
+        self._rule = get_rule(evict, casts) if isinstance(evict, str) else evict
         self._prompt_index = VectorIndex(index_device)
         encoders = {"text_frame_encoder": text_frame_encoder, "frame_encoder": frame_encoder}
         self._embedded = {k: _EmbeddedStills(e, index_device) for k, e in encoders.items() if e}
@@ -92,30 +92,33 @@ class History:
         self.latest_shot = shot.index
 
     def segment(self, shot: int) -> PastShot | None:
-        """Return a shot's segment, or None once all of its stills are gone."""
-        found = self.segments[(at := bisect_left(self.segments, shot, key=_index_of)) : at + 1]
-        return found[0] if found and found[0].shot.index == shot else None
+        """Return a shot's segment, or None if all of its stills were evicted."""
+        position = bisect_left(self.segments, shot, key=_shot_index)
+        matches = self.segments[position : position + 1]
+        return matches[0] if matches and matches[0].shot.index == shot else None
 
     def clip(self, shot: int) -> Clip:
-        return self._kept_segment(shot).clip
+        return self._require_segment(shot).clip
 
     def keep(self, capacity: int) -> list[Reference]:
-        """Evict by its rule until at most this many stills are left, and return those."""
+        """Evict until at most `capacity` stills remain, and return them."""
         if len(self.stills) > capacity:
             self.evict(self._rule(self, len(self.stills) - capacity))
         return list(self.stills)
 
     def evict(self, stills: Iterable[Reference]) -> None:
-        gone = {Reference(still.shot, still.seconds) for still in stills}
-        left = [
-            replace(s, stills=tuple(r for r in s.stills if r not in gone)) for s in self.segments
+        evicted = {Reference(still.shot, still.seconds) for still in stills}
+        remaining = [
+            replace(s, stills=tuple(r for r in s.stills if r not in evicted)) for s in self.segments
         ]
-        emptied = {at: segment.shot.index for at, segment in enumerate(left) if not segment.stills}
-        self._prompt_index.remove([at for at in emptied if at < len(self._prompt_index)])
+        emptied = {
+            i: segment.shot.index for i, segment in enumerate(remaining) if not segment.stills
+        }
+        self._prompt_index.remove([i for i in emptied if i < len(self._prompt_index)])
         for embedded in self._embedded.values():
-            embedded.forget(gone, emptied.values())
-        self.segments = [segment for segment in left if segment.stills]
-        self.stills = [still for still in self.stills if still not in gone]
+            embedded.forget(evicted, emptied.values())
+        self.segments = [segment for segment in remaining if segment.stills]
+        self.stills = [still for still in self.stills if still not in evicted]
 
     def similar_segments(self, prompt: str, count: int) -> list[tuple[PastShot, float]]:
         """Return the segments whose prompts are nearest, best first, each with its cosine."""
@@ -124,8 +127,8 @@ class History:
             return []
         for segment in self.segments[len(self._prompt_index) :]:
             self._prompt_index.add(encoder.embed_document(segment.shot.prompt))
-        found = self._prompt_index.search(encoder.embed_query(prompt), count)
-        return [(self.segments[position], score) for position, score in found]
+        hits = self._prompt_index.search(encoder.embed_query(prompt), count)
+        return [(self.segments[position], score) for position, score in hits]
 
     def matching_stills(self, prompt: str, count: int) -> list[Reference]:
         """Return the stills that best match the prompt, best first, scored by their cosine."""
@@ -149,12 +152,12 @@ class History:
         self._encoder(encoder)
         rows = []
         for still in stills:
-            segment = self._kept_segment(still.shot)
-            position = [kept.seconds for kept in segment.stills].index(still.seconds)
-            rows.append(self._embedded[encoder].of(segment)[position])
+            segment = self._require_segment(still.shot)
+            position = [stored.seconds for stored in segment.stills].index(still.seconds)
+            rows.append(self._embedded[encoder].embed(segment)[position])
         return np.stack(rows) if rows else np.zeros((0, 0), np.float32)
 
-    def _kept_segment(self, shot: int) -> PastShot:
+    def _require_segment(self, shot: int) -> PastShot:
         if (segment := self.segment(shot)) is None:
             raise KeyError(f"the history has no still of shot {shot}")
         return segment
@@ -165,7 +168,7 @@ class History:
         return self._encoders[name]
 
 
-def _index_of(segment: PastShot) -> int:
+def _shot_index(segment: PastShot) -> int:
     return segment.shot.index
 
 
@@ -173,7 +176,7 @@ class HistoryMemory:
     """A base for memories that only need a `History`. Subclasses write `select`."""
 
     runtime_settings = ("index_device",)
-    #: It has been given a capacity, which is known before the first shot.
+    #: Whether the memory has a capacity. Set before the first shot.
     _is_bounded = False
 
     def __init__(
@@ -200,7 +203,7 @@ def best(scored: Iterable[Reference], count: int) -> list[Reference]:
     return sorted(scored, key=lambda reference: -(reference.score or 0.0))[:count]
 
 
-def at_least(minimum: int, name: str, value: int) -> int:
+def check_int_at_least(minimum: int, name: str, value: int) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or value < minimum:
         raise MemreelError(f"memory.{name} must be a whole number from {minimum}, not {value!r}.")
     return value

@@ -1,4 +1,4 @@
-"""CSV files as spreadsheets save them."""
+"""Read and write CSV files, tolerating the dialects that spreadsheets export."""
 
 import csv
 import io
@@ -12,10 +12,10 @@ from memreel.common.errors import MemreelError
 from memreel.common.user_files import read_text
 
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN_LINES = 20
+_MAX_HEADER_LINES = 20
 _SUMMARY_ROW = re.compile(r"\s*(totals?|sum|mean|average):?[\d\s.,+-]*", re.IGNORECASE)
 _NUMBER = re.compile(r"\s*(\d+([.,]\d+)?\s*)?")
-#: Reads as a thousand and more in some locales, and as one and a fraction in others.
+#: A number such as 1,234, whose mark is a thousands separator or a decimal mark by locale.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL = re.compile(r"[+-]?\d+([.,])\d+")
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}(?!\d))")
@@ -33,7 +33,7 @@ class Row:
     path: Path
     line: int
     cells: Mapping[str, str]
-    #: The sheet's decimal mark, where that is beyond doubt.
+    #: The sheet's decimal mark, or None if it is ambiguous.
     decimal_mark: str | None = "."
 
     def get(self, column: str) -> str:
@@ -85,53 +85,55 @@ def read_sheet(
 ) -> list[Row]:
     """Read the rows below the first line that names every required column."""
 
-    def column(cell: str) -> str:
+    def normalise_column(cell: str) -> str:
         name = re.sub(r"[\s_-]+", "_", cell.strip().lstrip("\ufeff#").strip().lower())
         return (aliases or {}).get(name, name)
 
     if (text := read_text(path)).count("\n") > max_lines:
         raise MemreelError(f"{path} is over the limit of {max_lines:,} lines. Split it.")
     lines = text.split("\n")
-    for skipped, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
+    for header_index, line in enumerate(lines[:_MAX_HEADER_LINES]):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
-            header = [column(cell) for cell in cells]
+            header = [normalise_column(cell) for cell in cells]
             if set(required) <= set(header):
                 # A single column of numbers has no separator, so its commas are decimal.
-                is_numbers = len(header) == 1 and all(map(_NUMBER.fullmatch, lines[skipped + 1 :]))
-                body = _cells_by_line(path, lines, skipped + 1, ";" if is_numbers else delimiter)
-                body = [(n, c) for n, c in body if any(c) and [*map(column, c)] != header]
+                is_numeric = len(header) == 1 and all(
+                    map(_NUMBER.fullmatch, lines[header_index + 1 :])
+                )
+                body = _parse_rows(path, lines, header_index + 1, ";" if is_numeric else delimiter)
+                body = [(n, c) for n, c in body if any(c) and [*map(normalise_column, c)] != header]
                 if body and _SUMMARY_ROW.fullmatch(" ".join(body[-1][1])):
                     body.pop()
-                mark = _decimal_mark(cells for _, cells in body) if delimiter == ";" else "."
-                return [_row(path, number, header, cells, mark) for number, cells in body]
+                mark = _infer_decimal_mark(cells for _, cells in body) if delimiter == ";" else "."
+                return [_make_row(path, number, header, cells, mark) for number, cells in body]
     raise NoHeaderError(
         f"{path} has no header row with the columns {', '.join(required)}. Add one."
     )
 
 
-def _cells_by_line(
+def _parse_rows(
     path: Path, lines: Sequence[str], start: int, delimiter: str
 ) -> list[tuple[int, list[str]]]:
     # Space after a closing quote is harmless, but a quote left open would swallow later rows.
     body = re.sub(r'" +$', '"', "\n".join(lines[start:]), flags=re.MULTILINE)
     reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        return [(start + reader.line_num, [_unguarded(cell) for cell in row]) for row in reader]
+        return [(start + reader.line_num, [_unescape_cell(cell) for cell in row]) for row in reader]
     except csv.Error as error:
         raise MemreelError(
             f"{path}, line {start + reader.line_num}: {error}. Check the quotation marks."
         ) from error
 
 
-def _decimal_mark(rows: Iterable[Sequence[str]]) -> str | None:
-    """Return the mark of the numbers that can be read in only one way, if they agree."""
+def _infer_decimal_mark(rows: Iterable[Sequence[str]]) -> str | None:
+    """Infer the decimal mark from the unambiguous numbers, or return None unless they agree."""
     numbers = (_DECIMAL.fullmatch(cell) for cells in rows for cell in cells)
     marks = {number[1] for number in numbers if number and not _AMBIGUOUS.fullmatch(number[0])}
     return marks.pop() if len(marks) == 1 else None
 
 
-def _row(
+def _make_row(
     path: Path, line: int, header: Sequence[str], cells: Sequence[str], decimal_mark: str | None
 ) -> Row:
     named = [name for name in header if name]
@@ -143,13 +145,13 @@ def _row(
     return row
 
 
-def _unguarded(cell: str) -> str:
+def _unescape_cell(cell: str) -> str:
     cell = cell.replace("\xa0", " ").strip()
     return cell[1:] if cell.startswith("'") and _FORMULA_START.match(cell) else cell
 
 
 def sheet_text(rows: Iterable[Sequence[object]]) -> str:
-    """Write rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    """Format rows as CSV. Text that would run as a formula is escaped with an apostrophe."""
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(
         [

@@ -16,20 +16,22 @@ PATHS = {
 }
 
 
-def shares(total: int, parts: int) -> list[int]:
-    """Split evenly. The first parts take the remainder."""
+def split_evenly(total: int, parts: int) -> list[int]:
+    """Split `total` into near-equal parts. The first parts take the remainder."""
     return [total // parts + (part < total % parts) for part in range(parts)]
 
 
 def closed_path(name: str, frames: int, laps: int = 1) -> Floats:
     """Return a pose for each frame. Every step needs at least one interval between frames."""
     steps, poses = PATHS[name] * laps, [np.eye(4)]
-    for (ahead, degrees), count in zip(steps, shares(frames - 1, len(steps)), strict=True):
+    for (ahead, degrees), count in zip(steps, split_evenly(frames - 1, len(steps)), strict=True):
         start = poses[-1]
-        poses += [start @ _step(ahead * t, degrees * t) for t in np.arange(1, count + 1) / count]
+        poses += [
+            start @ _step_transform(ahead * t, degrees * t) for t in np.arange(1, count + 1) / count
+        ]
     return np.array(poses)
 
 
-def _step(ahead: float, degrees: float) -> Floats:
+def _step_transform(ahead: float, degrees: float) -> Floats:
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return np.array([[cos, 0, sin, 0], [0, 1, 0, 0], [-sin, 0, cos, ahead], [0, 0, 0, 1]])

@@ -21,19 +21,19 @@ Numbers = NDArray[np.int64]
 MAX_POSES = 20_000
 #: What `np.savez` calls an array that was given no name.
 UNNAMED = "arr_0"
-_TO_WORLD = ("cam_c2w", "poses_c2w", "c2w", "c2ws", "cam2world", "cam_to_world", "camera_to_world")
-_TO_CAMERA = ("cam_w2c", "poses_w2c", "w2c", "w2cs", "world2cam", "world_to_cam", "world_to_camera")
-#: A pose is camera-to-world. `extrinsic` is not here, since VGGT and WBench mean opposites by it.
-_PLAIN = ("poses", "pose", "camera_poses", "cam_poses", "trajectory", "data", UNNAMED)
+_C2W_KEYS = ("cam_c2w", "poses_c2w", "c2w", "c2ws", "cam2world", "cam_to_world", "camera_to_world")
+_W2C_KEYS = ("cam_w2c", "poses_w2c", "w2c", "w2cs", "world2cam", "world_to_cam", "world_to_camera")
+#: Keys read as camera-to-world. `extrinsic` is excluded: VGGT and WBench use opposite conventions.
+_GENERIC_KEYS = ("poses", "pose", "camera_poses", "cam_poses", "trajectory", "data", UNNAMED)
 _FRAME_KEYS = ("inds", "indices", "frame_indices", "frame_ids", "frame_idx", "frame_numbers")
-#: Allows for bfloat16, and for two decimals.
-_ROUNDING = 0.02
+#: Tolerates rotations stored in bfloat16 or with two decimals.
+_ROTATION_TOLERANCE = 0.02
 _HOW_TO_SAVE = "np.savez(FILE, c2w=...), or w2c=... for world-to-camera matrices"
 _ENGINE_COLUMNS = ("loc_x", "loc_y", "loc_z", "rot_x", "rot_y", "rot_z")
 
 
 def angle(first: Floats, second: Floats) -> Floats:
-    """Return the degrees between the rotations of poses, which broadcast."""
+    """Return the angle in degrees between the poses' rotations. The inputs broadcast."""
     trace = np.einsum("...ij,...ij->...", first[..., :3, :3], second[..., :3, :3])
     degrees: Floats = np.degrees(np.arccos(np.clip((trace - 1) / 2, -1, 1)))
     return degrees
@@ -41,7 +41,7 @@ def angle(first: Floats, second: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Trajectory:
-    """The camera-to-world matrices of a file, and their frames where it names them."""
+    """A file's camera-to-world matrices, with their frame numbers if it has any."""
 
     path: Path
     poses: Floats
@@ -65,31 +65,31 @@ class Trajectory:
 
 
 def read_trajectory(path: Path) -> Trajectory:
-    """Read rigid transforms from `.npy`, from `.npz` by their name, or from MemoBench's CSV."""
+    """Read rigid transforms from `.npy`, from `.npz` by key, or from MemoBench's CSV."""
     suffix = path.suffix.lower()
     if suffix == ".csv":
-        return Trajectory(path, engine_poses(path))
+        return Trajectory(path, read_engine_poses(path))
     if suffix == ".npy":
-        return Trajectory(path, _rigid(read_array(path), str(path)))
+        return Trajectory(path, _validate_rigid(read_array(path), str(path)))
     if suffix != ".npz":
         raise MemreelError(
             f"{path} is not an .npy or .npz file. Save its poses with {_HOW_TO_SAVE}. For "
             "RealEstate10K, that is w2c=np.loadtxt(TXT, skiprows=1)[:, 7:].reshape(-1, 3, 4)."
         )
-    if not (key := _first_key(path, (*_TO_WORLD, *_TO_CAMERA, *_PLAIN))):
+    if not (key := _first_key(path, (*_C2W_KEYS, *_W2C_KEYS, *_GENERIC_KEYS))):
         raise MemreelError(
-            f"{path} holds {_contents(path)}, and no name there says which way the poses map. "
+            f"{path} holds {_describe_contents(path)}, and no name there says which way the poses map. "
             f"Save them with {_HOW_TO_SAVE}, such as VGGT's extrinsic."
         )
-    poses = _rigid(read_array(path, [key]), f"{key} in {path}")
-    poses = np.linalg.inv(poses).astype(np.float64) if key in _TO_CAMERA else poses
+    poses = _validate_rigid(read_array(path, [key]), f"{key} in {path}")
+    poses = np.linalg.inv(poses).astype(np.float64) if key in _W2C_KEYS else poses
     return Trajectory(path, poses, stored_frame_numbers(path, len(poses)))
 
 
-def refuse_inverse_by_name(path: Path) -> None:
-    """Refuse a user's file whose own name is the only sign that it may be world-to-camera."""
-    if re.search(r"w2c|world(2|to)cam|extrinsic|viewmat", _normalised(path.stem)) and not (
-        path.suffix.lower() == ".npz" and _first_key(path, (*_TO_WORLD, *_TO_CAMERA))
+def check_pose_convention(path: Path) -> None:
+    """Reject a file whose name suggests world-to-camera, unless its key gives the convention."""
+    if re.search(r"w2c|world(2|to)cam|extrinsic|viewmat", _normalise_key(path.stem)) and not (
+        path.suffix.lower() == ".npz" and _first_key(path, (*_C2W_KEYS, *_W2C_KEYS))
     ):
         raise MemreelError(
             f"By its name, {path} may hold world-to-camera matrices. Say which way they map: "
@@ -97,7 +97,7 @@ def refuse_inverse_by_name(path: Path) -> None:
         )
 
 
-def _rigid(array: NDArray[Any], source: str) -> Floats:
+def _validate_rigid(array: NDArray[Any], source: str) -> Floats:
     """Return 4x4 or 3x4 matrices as 4x4, if each is a rotation and a translation."""
     if array.shape[1:] not in ((4, 4), (3, 4)) or not 0 < len(array) <= MAX_POSES:
         raise MemreelError(
@@ -106,10 +106,10 @@ def _rigid(array: NDArray[Any], source: str) -> Floats:
     poses = np.tile(np.eye(4), (len(array), 1, 1))
     poses[:, : array.shape[1]] = array
 
-    def require(holds: NDArray[Any], fault: str) -> None:
-        if not holds.all():
-            pose = np.argwhere(~holds)[0, 0]
-            raise MemreelError(f"{source}: pose {pose} is not a rigid transform, as {fault}.")
+    def require(is_valid: NDArray[Any], reason: str) -> None:
+        if not is_valid.all():
+            pose = np.argwhere(~is_valid)[0, 0]
+            raise MemreelError(f"{source}: pose {pose} is not a rigid transform, as {reason}.")
 
     require(np.isfinite(poses), "it is not finite. Estimate it again")
     require(
@@ -118,7 +118,7 @@ def _rigid(array: NDArray[Any], source: str) -> Floats:
     )
     rotations = poses[:, :3, :3]
     require(
-        np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)) < _ROUNDING,
+        np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)) < _ROTATION_TOLERANCE,
         "it scales or shears. Take any scale or intrinsics out of its rotation",
     )
     require(
@@ -130,17 +130,17 @@ def _rigid(array: NDArray[Any], source: str) -> Floats:
 
 
 def read_array(path: Path, keys: Sequence[str] = ()) -> NDArray[Any]:
-    """Map an `.npy` file, or read the first of these keys in an `.npz`. Pickles are refused."""
+    """Memory-map an `.npy`, or read the first of `keys` in an `.npz`. Pickles are rejected."""
     array: NDArray[Any]
     if path.suffix.lower() == ".npy":
-        with _reading(path):
+        with _wrap_read_errors(path):
             array = np.lib.format.open_memmap(path, "r")
     elif key := _first_key(path, keys):
-        with _reading(path), np.load(path, allow_pickle=False) as archive:
-            array = np.asarray(archive[_keys(path)[_normalised(key)]])
+        with _wrap_read_errors(path), np.load(path, allow_pickle=False) as archive:
+            array = np.asarray(archive[_archive_keys(path)[_normalise_key(key)]])
     else:
         raise MemreelError(
-            f"{path} holds {_contents(path)}, and no {' or '.join(keys)}. Save it under that name."
+            f"{path} holds {_describe_contents(path)}, and no {' or '.join(keys)}. Save it under that name."
         )
     if array.dtype.kind not in "fiub":
         raise MemreelError(f"{path} holds {array.dtype}, not numbers. Replace it.")
@@ -148,33 +148,33 @@ def read_array(path: Path, keys: Sequence[str] = ()) -> NDArray[Any]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _wrap_read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         raise MemreelError(f"{path} is not a NumPy file of numbers. Replace it.") from error
 
 
-def _normalised(name: str) -> str:
+def _normalise_key(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.lower())
 
 
-def _keys(path: Path) -> dict[str, str]:
+def _archive_keys(path: Path) -> dict[str, str]:
     """Return the names of an archive's arrays, by their normalised form."""
-    with _reading(path), zipfile.ZipFile(path) as archive:
+    with _wrap_read_errors(path), zipfile.ZipFile(path) as archive:
         names = [name.removesuffix(".npy") for name in archive.namelist()]
-    return {_normalised(name): name for name in names}
+    return {_normalise_key(name): name for name in names}
 
 
 def _first_key(path: Path, keys: Sequence[str]) -> str | None:
-    """Return the first of these that an archive has. Only a lone array needs no name."""
-    present = _keys(path)
+    """Return the first of `keys` in an archive. `UNNAMED` matches only if it is the sole array."""
+    present = _archive_keys(path)
     usable = (key for key in keys if key != UNNAMED or len(present) == 1)
-    return next((key for key in usable if _normalised(key) in present), None)
+    return next((key for key in usable if _normalise_key(key) in present), None)
 
 
-def _contents(path: Path) -> str:
-    return short_list([*_keys(path).values()]) or "nothing"
+def _describe_contents(path: Path) -> str:
+    return short_list([*_archive_keys(path).values()]) or "nothing"
 
 
 def checked_frame_numbers(numbers: NDArray[Any], count: int, path: Path) -> Numbers:
@@ -185,7 +185,7 @@ def checked_frame_numbers(numbers: NDArray[Any], count: int, path: Path) -> Numb
 
 
 def stored_frame_numbers(path: Path, count: int) -> Numbers | None:
-    """Read the frames that an archive's entries belong to. ViPE omits those it cannot solve."""
+    """Read an archive's frame numbers, if any. ViPE omits the frames that it cannot solve."""
     key = _first_key(path, _FRAME_KEYS)
     return checked_frame_numbers(read_array(path, [key]), count, path) if key else None
 
@@ -204,7 +204,7 @@ def camera_matrices(values: NDArray[Any], path: Path) -> Floats:
     return matrices
 
 
-def engine_poses(path: Path) -> Floats:
+def read_engine_poses(path: Path) -> Floats:
     """Read poses from the camera track that MemoBench's renderer exports."""
     from scipy.spatial.transform import Rotation
 

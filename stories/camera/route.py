@@ -1,4 +1,4 @@
-"""The picture that a camera starts from, and its poses through a story's shots."""
+"""A camera story's first frame, and its poses split into shots."""
 
 import hashlib
 import itertools
@@ -10,38 +10,38 @@ from typing import Any, Self
 
 import numpy as np
 
-from stories.camera.paths import shares
+from stories.camera.paths import split_evenly
 from stories.camera.poses import Floats
 
 
 @dataclass(frozen=True)
 class Route:
-    #: The digest of the first frame's file, as the user gave it.
+    #: The hash of the first frame's file, as the user gave it.
     picture: str
     first_frame: Path = field(compare=False)
     #: For each frame, the upper three rows of its camera-to-world matrix.
     rows: tuple[tuple[float, ...], ...] = field(repr=False)
-    #: The focal lengths, over the picture's width and height. Without the second, they are equal.
+    #: fx and fy as fractions of the width and height. If fy is None, it equals fx in pixels.
     focal: tuple[float, float | None]
     fps: float
     #: The frame on which each shot ends, and the next begins.
     ends: tuple[int, ...]
-    #: Where a MemoBench clip lies in that benchmark's output, such as `Real/001`.
+    #: A MemoBench clip's path in that benchmark's output layout, such as `Real/001`.
     memobench: str | None = None
 
     @classmethod
     def through(cls, poses: Floats, shots: int, **fields: Any) -> Self:
         """Cut the poses into shots of equal length."""
-        # Rounded, so that every machine's sines give one digest.
+        # Rounded, so that the hash does not depend on a machine's trigonometric functions.
         rows = (poses[:, :3].reshape(-1, 12).round(9) + 0.0).tolist()
-        ends = itertools.accumulate(shares(len(poses) - 1, min(shots, len(poses) - 1)))
+        ends = itertools.accumulate(split_evenly(len(poses) - 1, min(shots, len(poses) - 1)))
         return cls(rows=tuple(map(tuple, rows)), ends=tuple(ends), **fields)
 
     @classmethod
     def from_document(cls, stored: dict[str, Any], first_frame: Path) -> Self:
         rows = tuple(tuple(map(float, row.split())) for row in stored["rows"])
-        plain = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
-        fields: dict[str, Any] = plain | {"rows": rows}
+        values = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
+        fields: dict[str, Any] = values | {"rows": rows}
         return cls(first_frame=first_frame, **fields)
 
     def document(self) -> dict[str, Any]:

@@ -9,14 +9,14 @@ from pydantic import ConfigDict, Field
 from memreel.common.errors import MemreelError
 from memreel.common.user_files import user_path, validated
 from stories.camera.paths import PATHS, closed_path
-from stories.camera.poses import MAX_POSES, Floats, read_trajectory, refuse_inverse_by_name
+from stories.camera.poses import MAX_POSES, Floats, read_trajectory, check_pose_convention
 from stories.camera.route import Route
 from stories.camera.words import in_words
 from stories.gold import AnyCase
 from stories.readers.given_pictures import picture_digest, picture_files
 from stories.story import Prompt, Story, segment_id
 
-_SECONDS = 60.0
+_DEFAULT_SECONDS = 60.0
 _Positive = Annotated[float, Field(gt=0, le=100_000)]
 
 
@@ -32,7 +32,7 @@ class _CameraStory(AnyCase):
     fps: float = Field(default=16, gt=0, le=1000)
     shot_seconds: _Positive = 5
     laps: int = Field(default=1, ge=1, le=1000)
-    #: In degrees, from side to side.
+    #: Horizontal, in degrees.
     field_of_view: float = Field(default=70, gt=1, lt=179)
 
 
@@ -45,48 +45,53 @@ def is_camera_story(document: Any) -> bool:
 
 def read_camera_stories(path: Path, document: Any) -> list[Story]:
     """Read a story for each picture and path. Several are named as WorldAtlas names them."""
-    given = validated(_CameraStory, document, path)
-    source = path.parent / user_path(given.first_frame)
+    spec = validated(_CameraStory, document, path)
+    source = path.parent / user_path(spec.first_frame)
     stills = picture_files(source, "*") if source.is_dir() else [source]
     if not stills:
         raise MemreelError(f"{path}: {source} holds no pictures. Correct first_frame.")
-    names = list(PATHS) if given.path.lower() == "all" else [given.path]
-    digests, stories = {still: picture_digest(still) for still in stills}, []
+    names = list(PATHS) if spec.path.lower() == "all" else [spec.path]
+    hashes, stories = {still: picture_digest(still) for still in stills}, []
     for name in names:
-        poses, fps = _poses(name, given, path)
-        shots = math.ceil(round((len(poses) - 1) / (fps * given.shot_seconds), 6))
-        focal = round(0.5 / math.tan(math.radians(given.field_of_view) / 2), 9), None
-        for still, digest in digests.items():
-            about = {"picture": digest, "first_frame": still, "focal": focal, "fps": fps}
-            route = Route.through(poses, shots, **about)
-            is_alone = len(names) == 1 and not source.is_dir()
-            story_id = path.stem if is_alone else f"memory-{Path(name).stem}-{still.stem}"
-            stories.append(Story(story_id, _prompts(given.prompt, route), route=route))
+        poses, fps = _load_poses(name, spec, path)
+        shots = math.ceil(round((len(poses) - 1) / (fps * spec.shot_seconds), 6))
+        focal = round(0.5 / math.tan(math.radians(spec.field_of_view) / 2), 9), None
+        for still, picture_hash in hashes.items():
+            route_fields = {
+                "picture": picture_hash,
+                "first_frame": still,
+                "focal": focal,
+                "fps": fps,
+            }
+            route = Route.through(poses, shots, **route_fields)
+            is_single = len(names) == 1 and not source.is_dir()
+            story_id = path.stem if is_single else f"memory-{Path(name).stem}-{still.stem}"
+            stories.append(Story(story_id, _build_prompts(spec.prompt, route), route=route))
     return stories
 
 
-def _poses(name: str, given: _CameraStory, path: Path) -> tuple[Floats, float]:
+def _load_poses(name: str, spec: _CameraStory, path: Path) -> tuple[Floats, float]:
     """Return a path's poses, and their frame rate."""
-    if (known := name.lower()) in PATHS:
-        frames = round((given.seconds or _SECONDS) * given.fps) + 1
-        if not (steps := len(PATHS[known]) * given.laps) < frames <= MAX_POSES:
+    if (path_name := name.lower()) in PATHS:
+        frames = round((spec.seconds or _DEFAULT_SECONDS) * spec.fps) + 1
+        if not (steps := len(PATHS[path_name]) * spec.laps) < frames <= MAX_POSES:
             raise MemreelError(
-                f"{path}: {known} needs {steps + 1} to {MAX_POSES:,} frames, and has {frames:,}. "
+                f"{path}: {path_name} needs {steps + 1} to {MAX_POSES:,} frames, and has {frames:,}. "
                 "Change seconds or fps."
             )
-        return closed_path(known, frames, given.laps), given.fps
+        return closed_path(path_name, frames, spec.laps), spec.fps
     if not (file := path.parent / user_path(name)).is_file():
         raise MemreelError(
             f"{path}: there is no path {name!r}. Use {', '.join(PATHS)}, all, or a file of poses."
         )
     poses = read_trajectory(file).every_frame()
-    refuse_inverse_by_name(file)
-    if len(poses) < 2 or given.laps > 1:
+    check_pose_convention(file)
+    if len(poses) < 2 or spec.laps > 1:
         raise MemreelError(f"{path}: a file of poses needs two or more, and takes no laps.")
-    return poses, (len(poses) - 1) / given.seconds if given.seconds else given.fps
+    return poses, (len(poses) - 1) / spec.seconds if spec.seconds else spec.fps
 
 
-def _prompts(text: str, route: Route) -> tuple[Prompt, ...]:
+def _build_prompts(text: str, route: Route) -> tuple[Prompt, ...]:
     return tuple(
         Prompt(segment_id(shot), f"{text} {in_words(route.poses_of(shot))}", route.seconds_of(shot))
         for shot in range(len(route.ends))

@@ -26,7 +26,7 @@ class _File(BaseModel):
 
     @field_validator("schema_version")
     @classmethod
-    def _is_known(cls, version: str) -> str:
+    def _check_version(cls, version: str) -> str:
         if not version.startswith("2."):
             raise ValueError(f"version {version} is unknown; Memreel reads 2.x")
         return version
@@ -62,7 +62,7 @@ class _Event(BaseModel):
     description: str = ""
 
 
-class _Registered(BaseModel):
+class _RegistryEntry(BaseModel):
     entity_id: str
     kind: Kind
     name: str
@@ -71,7 +71,7 @@ class _Registered(BaseModel):
 
 
 class _Registry(_File):
-    entities: list[_Registered]
+    entities: list[_RegistryEntry]
 
 
 def index_files(folder: Path) -> list[Path]:
@@ -82,12 +82,12 @@ def index_files(folder: Path) -> list[Path]:
 
 @dataclass(frozen=True)
 class FilmFiles:
-    """A film's three files, as they are now."""
+    """The current contents of a film's three gold files."""
 
     index: _Index
     chunks: list[_Chunk]
     registry: _Registry
-    #: They fit whatever hashes they state.
+    #: Whether the files match the hashes that the index records.
     is_unchanged: bool
 
     @classmethod
@@ -102,7 +102,8 @@ class FilmFiles:
             raise MemreelError(f"{paths[1]} and {index_path} list different chunks.")
         ids = [entity.entity_id for entity in registry.entities]
         layouts = {
-            layout_hash((c.seconds_span for c in own), ids) for own in (index.chunks, chunks)
+            layout_hash((c.seconds_span for c in chunk_list), ids)
+            for chunk_list in (index.chunks, chunks)
         }
         is_hashed = bool(index.content_hash or index.annotation)
         is_unchanged = (not index.layout_hash or layouts == {index.layout_hash}) and (
@@ -133,17 +134,19 @@ def read_film(index_path: Path, language: str | None, prompt_mode: str) -> Story
     prompts = []
     next_starts = [*(start for start, _ in list(spans.values())[1:]), float("inf")]
     for chunk, next_start in zip(chunks, next_starts, strict=False):
-        # Where segments overlap, the earlier is cut short: its end would show the future.
+        # Trim a segment that overlaps the next one, or its end would leak the future.
         start, end = spans[chunk.chunk_id][0], min(spans[chunk.chunk_id][1], next_start)
         if not 0 <= start < end:
             raise MemreelError(f"{index_path}: chunk {chunk.chunk_id} is empty or out of order.")
-        text = _in_mode(chunk.prompt, entities.values(), prompt_mode)
+        text = _apply_prompt_mode(chunk.prompt, entities.values(), prompt_mode)
         prompts.append(Prompt(segment_id(chunk.chunk_id), text, round(end - start, 6), start))
-    casts, firsts = [c.present for c in chunks], [c.first_appearances for c in chunks]
-    gold = film_gold(index.movie_id, entities, prompts, casts, firsts, folder / ANNOTATIONS)
+    casts, first_appearances = [c.present for c in chunks], [c.first_appearances for c in chunks]
+    gold = film_gold(
+        index.movie_id, entities, prompts, casts, first_appearances, folder / ANNOTATIONS
+    )
     # The benchmark's layout is <data set>/<film>/gold.
-    is_in_a_set = not index.annotation and index_path.resolve().match("*/*/gold/*")
-    dataset = index_path.resolve().parents[2].name if is_in_a_set else None
+    is_in_dataset = not index.annotation and index_path.resolve().match("*/*/gold/*")
+    dataset = index_path.resolve().parents[2].name if is_in_dataset else None
     gold = gold.model_copy(update={"dataset": dataset, "annotation": index.annotation})
     footage = (folder / index.film_path).resolve() if index.film_path else None
     return Story(index.movie_id, tuple(prompts), gold, footage=footage)
@@ -155,8 +158,8 @@ def _gold_folder(gold: Path, language: str | None) -> Path:
     if language is None and present:
         return next(iter(present.values()))
     if language not in present:
-        has = " and ".join(present) or f"no {ANNOTATIONS}"
-        raise MemreelError(f"{gold} has {has}, and not language={language or 'zh'}.")
+        available = " and ".join(present) or f"no {ANNOTATIONS}"
+        raise MemreelError(f"{gold} has {available}, and not language={language or 'zh'}.")
     return present[language]
 
 
@@ -164,11 +167,11 @@ def event_time(event: _Event, spans: Mapping[int, tuple[float, float]]) -> float
     return spans.get(event.chunk_id, (0, 0))[1] if event.seconds is None else event.seconds
 
 
-def _in_mode(prompt: str, entities: Collection[Entity], mode: str) -> str:
+def _apply_prompt_mode(prompt: str, entities: Collection[Entity], mode: str) -> str:
     if mode == "name_anchored":
         return prompt
-    places = [(span[0], e) for e in entities if (span := mention(e.name, prompt))]
-    named = [entity for _, entity in sorted(places, key=lambda place: place[0])]
+    positions = [(span[0], e) for e in entities if (span := mention(e.name, prompt))]
+    named = [entity for _, entity in sorted(positions, key=lambda item: item[0])]
     if mode == "description_provided":
         return " ".join([prompt, *(f"{entity.name}: {entity.appearance}" for entity in named)])
     described = (f"Entity {number}: {entity.appearance}" for number, entity in enumerate(named, 1))
@@ -187,7 +190,7 @@ def film_gold(
     first_appearances: Sequence[Sequence[str]] | None = None,
     source: object = "gold",
 ) -> Gold:
-    """Put a film's gold in Track B's schema, so that everything downstream reads one form."""
+    """Convert a film's gold to Track B's schema, so that downstream code reads one format."""
     last_seen: dict[str, int] = {}
     segments = []
     for index, (prompt, present) in enumerate(zip(prompts, casts, strict=True)):

@@ -1,4 +1,4 @@
-"""The hashes that hold a film's gold to what was frozen."""
+"""Hashes that detect edits to a film's frozen gold."""
 
 import hashlib
 import json
@@ -13,11 +13,11 @@ def _hash(value: object) -> str:
 
 
 def layout_hash(spans: Iterable[Sequence[float]], entity_ids: Iterable[str]) -> str:
-    """Work out the benchmark's hash, which covers neither the prompts nor who is present."""
+    """Compute the benchmark's hash, which covers neither the prompts nor the casts."""
     chunks = [[float(start), float(end)] for start, end in spans]
     return _hash({"chunks": chunks, "entities": sorted(entity_ids)})[:16]
 
 
 def content_hash(index: Mapping[str, Any], *others: Mapping[str, Any]) -> str:
-    """Hash everything in the three files, except where the film lies."""
+    """Hash the three files, except for the film's path and the content hash itself."""
     return _hash([{k: v for k, v in index.items() if k not in (CONTENT_HASH, FILM_PATH)}, *others])

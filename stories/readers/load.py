@@ -1,4 +1,7 @@
-"""Turn what `stories=` names into stories."""
+"""Load the stories that `stories=` names.
+
+Sources resolve to files, each file goes to the reader for its format, and `cohort` filters them.
+"""
 
 import hashlib
 import re
@@ -21,8 +24,8 @@ from stories.skeletons.schema import Skeleton, read_skeleton
 from stories.story import Story
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
-_DOCUMENTS = (".json", ".yaml", ".yml")
-_SHEETS = (".csv", ".tsv")
+_DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml")
+_SHEET_SUFFIXES = (".csv", ".tsv")
 _PAPER_COHORT = range(1, 31)
 
 
@@ -47,17 +50,6 @@ def load_stories(
     return in_cohort(stories, cohort) if cohort else stories
 
 
-def refuse_repeated_ids(ids: Iterable[str]) -> None:
-    if repeated := [name for name, uses in Counter(ids).items() if uses > 1]:
-        raise MemreelError(
-            f"Two stories share the id {short_list(repeated)}. Rename one, or drop it."
-        )
-
-
-def bundled_files() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
-
-
 def story_files(source: str | Path) -> list[Path]:
     bundled = bundled_files()
     path = user_path(source)
@@ -73,38 +65,25 @@ def story_files(source: str | Path) -> list[Path]:
             f"No story, file or folder is called {str(source)!r}. "
             f"Give a path, `bundled`, or one of: {', '.join(bundled)}."
         )
-    files = _files_in(path)
+    files = _find_story_files(path)
     if not files:
         raise MemreelError(f"{path} holds no stories. See docs/stories.md for the layouts.")
     return files
 
 
-def _files_in(folder: Path) -> list[Path]:
+def bundled_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
+
+
+def _find_story_files(folder: Path) -> list[Path]:
     for root in (folder, folder / "en", folder / "trackB" / "en"):
         if files := trackb.layout_files(root):
             return files
-    for listing in (memobench.metadata_files, film.index_files, vistorybench.story_files):
-        if files := listing(folder):
+    for list_files in (memobench.metadata_files, film.index_files, vistorybench.story_files):
+        if files := list_files(folder):
             return files
-    readable = (*_DOCUMENTS, *_SHEETS, ".txt", ".jsonl")
+    readable = (*_DOCUMENT_SUFFIXES, *_SHEET_SUFFIXES, ".txt", ".jsonl")
     return [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in readable]
-
-
-def is_skeleton(path: Path) -> bool:
-    if path.suffix.lower() not in _DOCUMENTS:
-        return False
-    document = read_document(path)
-    return isinstance(document, dict) and "scenes" in _fields(document) and not _is_script(document)
-
-
-def _is_script(document: Any) -> bool:
-    scenes = document.get("scenes") if isinstance(document, dict) else None
-    first = scenes[0] if isinstance(scenes, list) and scenes else None
-    return isinstance(first, dict) and "video_prompts" in first
-
-
-def _fields(document: dict[object, object]) -> dict[str, object]:
-    return {str(key).lower(): value for key, value in document.items()}
 
 
 def read_stories(
@@ -114,11 +93,11 @@ def read_stories(
         return other_benchmarks.read_story_lines(path)
     if split := memobench.split_of(path):
         return memobench.read_clips(path, split)
-    if path.name == film.INDEX or path.suffix.lower() not in _DOCUMENTS:
+    if path.name == film.INDEX or path.suffix.lower() not in _DOCUMENT_SUFFIXES:
         return [read_story(path, language, prompt_mode)]
     if camera.is_camera_story(document := read_document(path)):
         return camera.read_camera_stories(path, document)
-    return [_story_in(path, document, language, prompt_mode)]
+    return [_parse_story(path, document, language, prompt_mode)]
 
 
 def read_story(
@@ -127,17 +106,17 @@ def read_story(
     if path.name == film.INDEX:
         return film.read_film(path, language, prompt_mode)
     suffix = path.suffix.lower()
-    if suffix in _SHEETS:
+    if suffix in _SHEET_SUFFIXES:
         return plain.read_csv(path)
     if suffix in (".txt", ".text", ""):
         return plain.read_lines(path)
-    if suffix not in _DOCUMENTS:
+    if suffix not in _DOCUMENT_SUFFIXES:
         raise MemreelError(f"{path} is not a story file. Use .txt, .csv, .yaml, .json or .jsonl.")
-    return _story_in(path, read_document(path), language, prompt_mode)
+    return _parse_story(path, read_document(path), language, prompt_mode)
 
 
-def _story_in(path: Path, document: Any, language: str | None, prompt_mode: str) -> Story:
-    fields = _fields(document) if isinstance(document, dict) else {"prompts": document}
+def _parse_story(path: Path, document: Any, language: str | None, prompt_mode: str) -> Story:
+    fields = _lowercase_keys(document) if isinstance(document, dict) else {"prompts": document}
     if _is_script(document):
         return other_benchmarks.read_script(path, document)
     if fields.keys() >= {"setup", "shots"}:
@@ -151,7 +130,7 @@ def _story_in(path: Path, document: Any, language: str | None, prompt_mode: str)
         return vistorybench.read_story(path, document, language, prompt_mode)
     if "segments" in fields:
         read = trackb.from_gold if "entities" in fields else trackb.from_stream
-        return _with_its_skeleton(read(path, document), path)
+        return _merge_skeleton(read(path, document), path)
     if isinstance(fields.get("prompts"), list):
         return plain.from_mapping(path, fields)
     raise MemreelError(
@@ -160,28 +139,49 @@ def _story_in(path: Path, document: Any, language: str | None, prompt_mode: str)
     )
 
 
+def is_skeleton(path: Path) -> bool:
+    if path.suffix.lower() not in _DOCUMENT_SUFFIXES:
+        return False
+    document = read_document(path)
+    return (
+        isinstance(document, dict)
+        and "scenes" in _lowercase_keys(document)
+        and not _is_script(document)
+    )
+
+
+def _is_script(document: Any) -> bool:
+    scenes = document.get("scenes") if isinstance(document, dict) else None
+    first = scenes[0] if isinstance(scenes, list) and scenes else None
+    return isinstance(first, dict) and "video_prompts" in first
+
+
+def _lowercase_keys(document: dict[object, object]) -> dict[str, object]:
+    return {str(key).lower(): value for key, value in document.items()}
+
+
 def story_of_skeleton(skeleton: Skeleton, path: Path) -> Story:
     gold = compile_skeleton(skeleton, path)
     return replace(story_of(gold), pictures=declared_pictures(skeleton, gold, path))
 
 
-def _with_its_skeleton(story: Story, path: Path) -> Story:
+def _merge_skeleton(story: Story, path: Path) -> Story:
     """Add the pictures of a benchmark story's skeleton, and check that it gives the same gold."""
     if (source := trackb.skeleton_beside(path)) is None:
         return story
     gold = compile_skeleton(skeleton := read_skeleton(source), source)
-    if story.gold is None or _as_written(gold) != _as_written(story.gold):
+    if story.gold is None or _authored_fields(gold) != _authored_fields(story.gold):
         layout = path.absolute().parent.parent
-        again = shlex.join(["memreel", "story", "compile", str(source), "--out", str(layout)])
+        command = shlex.join(["memreel", "story", "compile", str(source), "--out", str(layout)])
         raise MemreelError(
-            f"{source} does not compile to the gold in {layout / 'gt'}. Run `{again}`; or, if that "
+            f"{source} does not compile to the gold in {layout / 'gt'}. Run `{command}`; or, if that "
             "gold is the right one, move the skeleton away."
         )
     return replace(story, pictures=declared_pictures(skeleton, gold, source))
 
 
-def _as_written(gold: Gold) -> dict[str, Any]:
-    """Return what a skeleton's author decides, without what depends on how names are found."""
+def _authored_fields(gold: Gold) -> dict[str, Any]:
+    """Return the fields that the author sets, without those that depend on name matching."""
     derived: Any = {"memory_probes": True, "forbidden": {"__all__": {"reference_indirect"}}}
     return gold.model_dump(
         include={"story_id", "write_looks", "params", "entities", "segments", "lookalike_pairs"},
@@ -190,11 +190,20 @@ def _as_written(gold: Gold) -> dict[str, Any]:
     )
 
 
+def refuse_repeated_ids(ids: Iterable[str]) -> None:
+    if repeated := [name for name, count in Counter(ids).items() if count > 1]:
+        raise MemreelError(
+            f"Two stories share the id {short_list(repeated)}. Rename one, or drop it."
+        )
+
+
 def in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:
     bounds = re.fullmatch(r"(\d+)(?:[-–](\d+))?", cohort)
     if cohort != "paper" and not bounds:
         raise MemreelError(f"cohort={cohort} is unknown. Use `paper` or a range such as 1-10.")
-    wanted = range(int(bounds[1]), int(bounds[2] or bounds[1]) + 1) if bounds else _PAPER_COHORT
+    cohort_numbers = (
+        range(int(bounds[1]), int(bounds[2] or bounds[1]) + 1) if bounds else _PAPER_COHORT
+    )
     numbered = [(int(m[0]), story) for story in stories if (m := re.match(r"\d+", story.id))]
     missing = sorted(set(_PAPER_COHORT) - {number for number, _ in numbered})
     if cohort == "paper" and missing:
@@ -203,12 +212,12 @@ def in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:
             f"({short_list(f'{number:04d}' for number in missing)}). "
             "Download them as docs/stories.md says, or use cohort=1-30 for those you have."
         )
-    kept = [story for number, story in numbered if number in wanted]
-    if not kept:
+    selected = [story for number, story in numbered if number in cohort_numbers]
+    if not selected:
         raise MemreelError(f"No story id starts with a number in {cohort}. Drop cohort=.")
-    return kept
+    return selected
 
 
 def shuffled(story_ids: Iterable[str]) -> list[str]:
-    """Shuffle stories in an order fixed for all time, which any subset of them keeps."""
+    """Sort ids by their hash: a fixed shuffle, in which any subset keeps its relative order."""
     return sorted(story_ids, key=lambda name: hashlib.sha256(f"order:{name}".encode()).digest())

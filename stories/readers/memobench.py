@@ -19,12 +19,12 @@ _PICTURE_COLUMNS = {"synthetic": "exr_path", "real": "full_image_path"}
 #: The benchmark prescribes no rate. Its VQA plays frames at this one.
 _FPS = 16
 #: Enough for the object to leave in one shot, and come back in a later one.
-_FEWEST_SHOTS = 4
-_MOST_FRAMES_A_SHOT = 80
+_MIN_SHOTS = 4
+_MAX_FRAMES_PER_SHOT = 80
 
 
 def child(folder: Path, *names: str) -> Path:
-    """Return the first of these that exists, in any letter case, or else the first."""
+    """Return the first existing child, ignoring case. If none exists, use the first name."""
     present = {path.name.lower(): path for path in folder.glob("*")}
     options = (present.get(name.lower(), folder / name) for name in names)
     return next((path for path in options if path.exists()), folder / names[0])
@@ -51,18 +51,18 @@ def split_of(path: Path) -> str | None:
     return next((s for s in SPLITS if path.name.lower() == f"{s}_metadata.csv"), None)
 
 
-def camera_files(home: Path) -> tuple[Path, Path]:
+def camera_files(clip_dir: Path) -> tuple[Path, Path]:
     """Return the files of a clip's poses and of its intrinsics."""
-    if home.name.isdigit():
-        return (archive := home / "raw" / f"{home.name}_mapanything.npz"), archive
-    number = int(home.name.rpartition("_")[2])
-    poses = child(home, f"{number}/poses.npy", "poses.npy", f"camera_full{number}.csv")
-    return poses, home / str(number) / "intrinsics.npy"
+    if clip_dir.name.isdigit():
+        return (archive := clip_dir / "raw" / f"{clip_dir.name}_mapanything.npz"), archive
+    number = int(clip_dir.name.rpartition("_")[2])
+    poses = child(clip_dir, f"{number}/poses.npy", "poses.npy", f"camera_full{number}.csv")
+    return poses, clip_dir / str(number) / "intrinsics.npy"
 
 
 def read_clips(path: Path, split: str) -> list[Story]:
     data, column = path.absolute().parents[1], _PICTURE_COLUMNS[split]
-    stories, absent = [], []
+    stories, missing = [], []
     for row in read_sheet(path, ("video_id", column, "prompt")):
         if not (number := clip_id(row.text("video_id"))).isdigit():
             raise row.mistake(f"video_id must be a whole number, not {number!r}")
@@ -70,50 +70,62 @@ def read_clips(path: Path, split: str) -> list[Story]:
         name = f"{scene}_{number}" if scene else number
         picture = data / row.text(column).replace("\\", "/").removeprefix("data/")
         if picture.is_file():
-            place = Path(split.title(), scene, name).as_posix()
-            stories.append(_story(row, child(data, FOLDERS[split]) / scene / name, picture, place))
+            output_path = Path(split.title(), scene, name).as_posix()
+            stories.append(
+                _read_clip(row, child(data, FOLDERS[split]) / scene / name, picture, output_path)
+            )
         else:
-            absent.append(name)
-    if absent:
-        clips = pluralise(len(absent), "clip")
-        warn(f"{data} lacks the first frame of {clips}, left out: {short_list(absent, 3)}.")
+            missing.append(name)
+    if missing:
+        clips = pluralise(len(missing), "clip")
+        warn(f"{data} lacks the first frame of {clips}, left out: {short_list(missing, 3)}.")
     return stories
 
 
-def _story(row: Row, home: Path, picture: Path, place: str) -> Story:
-    pose_file, lens_file = camera_files(home)
+def _read_clip(row: Row, clip_dir: Path, picture: Path, output_path: str) -> Story:
+    pose_file, intrinsics_file = camera_files(clip_dir)
     if not pose_file.is_file():
         raise MemreelError(f"{pose_file} is missing. Copy it from MemoBench's data.")
     if len(poses := read_trajectory(pose_file).every_frame()) < 2:
         raise MemreelError(f"{pose_file} holds one pose. Copy it again.")
-    shots = max(_FEWEST_SHOTS, math.ceil((len(poses) - 1) / _MOST_FRAMES_A_SHOT))
-    about = {"picture": picture_digest(picture), "first_frame": picture, "memobench": place}
-    route = Route.through(poses, shots, focal=_focal(lens_file, pose_file), fps=_FPS, **about)
-    return _along(route, home.name, row.text("prompt"))
+    shots = max(_MIN_SHOTS, math.ceil((len(poses) - 1) / _MAX_FRAMES_PER_SHOT))
+    route_fields = {
+        "picture": picture_digest(picture),
+        "first_frame": picture,
+        "memobench": output_path,
+    }
+    route = Route.through(
+        poses,
+        shots,
+        focal=_read_focal_lengths(intrinsics_file, pose_file),
+        fps=_FPS,
+        **route_fields,
+    )
+    return _story_from_route(route, clip_dir.name, row.text("prompt"))
 
 
-def _focal(lens_file: Path, pose_file: Path) -> tuple[float, float]:
-    """Return focal lengths as shares of the picture, whose size the centre gives away."""
-    if pose_file.suffix.lower() == ".csv" and not lens_file.is_file():
+def _read_focal_lengths(intrinsics_file: Path, pose_file: Path) -> tuple[float, float]:
+    """Return focal lengths as fractions of the image size, inferred from the principal point."""
+    if pose_file.suffix.lower() == ".csv" and not intrinsics_file.is_file():
         names = ("fx", "fy", "cx", "cy")
         fx, fy, cx, cy = map(read_sheet(pose_file, names)[0].number, names)
     else:
-        values = read_array(lens_file, ("intrinsic",))
-        (fx, _, cx), (_, fy, cy), _ = camera_matrices(values, lens_file)[0].tolist()
+        values = read_array(intrinsics_file, ("intrinsic",))
+        (fx, _, cx), (_, fy, cy), _ = camera_matrices(values, intrinsics_file)[0].tolist()
     if min(fx, fy, cx, cy) <= 0:
-        raise MemreelError(f"{lens_file} holds no usable intrinsics. Copy it again.")
+        raise MemreelError(f"{intrinsics_file} holds no usable intrinsics. Copy it again.")
     return round(fx / (2 * cx), 9), round(fy / (2 * cy), 9)
 
 
-def _along(route: Route, name: str, text: str) -> Story:
+def _story_from_route(route: Route, name: str, text: str) -> Story:
     shots = range(len(route.ends))
     prompts = tuple(Prompt(segment_id(shot), text, route.seconds_of(shot)) for shot in shots)
     return Story(name, prompts, route=route)
 
 
 def for_words_alone(story: Story) -> Story:
-    """Make a MemoBench clip one shot for a model without poses, since one prompt tells it all."""
+    """Merge a MemoBench clip into one shot for a text-only model, since it has only one prompt."""
     if not (story.route and story.route.memobench):
         return story
     route = replace(story.route, ends=story.route.ends[-1:])
-    return _along(route, story.id, story.prompts[0].text)
+    return _story_from_route(route, story.id, story.prompts[0].text)

@@ -1,4 +1,4 @@
-"""LongStory-Online, EntityBench, and the scripts of StoryMem and LongLive, word for word."""
+"""Readers for LongStory-Online, EntityBench, StoryMem and LongLive. Prompts stay verbatim."""
 
 import io
 import itertools
@@ -19,7 +19,7 @@ from stories.skeletons.prompts import story_of
 from stories.skeletons.schema import Skeleton
 from stories.story import Story
 
-_MOST_STORIES = 10_000
+_MAX_STORIES = 10_000
 _KINDS = {"characters": "character", "objects": "prop", "places": "location"}
 
 
@@ -87,31 +87,31 @@ class _Script(BaseModel):
 
 
 def read_longstory(path: Path, document: Any, prompt_mode: str) -> Story:
-    told = validated(_LongStory, document, path)
+    source = validated(_LongStory, document, path)
     if prompt_mode == "description_only":
         raise MemreelError(f"{path} takes prompt_mode=name_anchored or description_provided.")
-    cards = told.setup.cast if prompt_mode == "description_provided" else []
+    cards = source.setup.cast if prompt_mode == "description_provided" else []
     entities: dict[str, Any] = {}
-    actions = list(_longstory_actions(told, entities))
+    actions = list(_longstory_actions(source, entities))
     for action in actions:
-        named = [card.description for card in cards if is_named(card.name, action["action"])]
-        action["action"] = "\n\n".join([action["action"], *named])
-    return with_gold(path, "LongStory-Online", told.id, told.setup.title, entities, actions)
+        descriptions = [card.description for card in cards if is_named(card.name, action["action"])]
+        action["action"] = "\n\n".join([action["action"], *descriptions])
+    return compile_story(path, "LongStory-Online", source.id, source.setup.title, entities, actions)
 
 
-def _longstory_actions(told: _LongStory, entities: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _longstory_actions(source: _LongStory, entities: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield each shot's action, and fill `entities`, with a state for each look shown."""
-    attributes = {eid: dict(entity.initial) for eid, entity in told.bible.entities.items()}
-    shown: dict[str, str] = {}
-    for shot in told.shots:
-        notes, events = shot.annotation, []
-        for change in notes.changes:
+    attributes = {eid: dict(entity.initial) for eid, entity in source.bible.entities.items()}
+    current_states: dict[str, str] = {}
+    for shot in source.shots:
+        annotation, events = shot.annotation, []
+        for change in annotation.changes:
             attributes.setdefault(change.entity, {})[change.attr] = change.value
-        present = list(dict.fromkeys(notes.present))
+        present = list(dict.fromkeys(annotation.present))
         for eid in present:
-            if eid in told.bible.entities:
-                entity = told.bible.entities[eid]
-                # Where a thing stands is no part of its look, and often contradicts the prompt.
+            if eid in source.bible.entities:
+                entity = source.bible.entities[eid]
+                # Placement is not part of a look, and often contradicts the prompt.
                 details = (text for name, text in attributes[eid].items() if name != "placement")
                 look = "; ".join([entity.identity.rstrip("."), *details])
                 kind = "character" if entity.kind == "character" else "prop"
@@ -120,13 +120,13 @@ def _longstory_actions(told: _LongStory, entities: dict[str, Any]) -> Iterator[d
                 )["states"]
                 label = next((k for k in states if states[k] == look), f"look_{len(states)}")
                 states[label] = look
-                if shown.setdefault(eid, label) != label:
+                if current_states.setdefault(eid, label) != label:
                     events.append({"type": "state_change", "eid": eid, "to": label})
-                shown[eid] = label
-        if key := notes.scene:
+                current_states[eid] = label
+        if key := annotation.scene:
             plain_name = key.replace("_", " ")
-            place = told.bible.locations.get(key, _Place(name=plain_name, look=plain_name))
-            present.append(eid := f"{key}_place" if key in told.bible.entities else key)
+            place = source.bible.locations.get(key, _Place(name=plain_name, look=plain_name))
+            present.append(eid := f"{key}_place" if key in source.bible.entities else key)
             entities[eid] = {"name": place.name, "kind": "location", "appearance": place.look}
         yield {"action": shot.prompt, "present": present, "events": events}
 
@@ -144,36 +144,47 @@ def read_script(path: Path, document: Any) -> Story:
         return replace(plain.from_list(path, prompts), title=script.story_name)
     if shots.keys() != script.entity_schedule.keys() or len(shots) < len(prompts):
         raise MemreelError(f"{path}: entity_schedule and scenes list different shots.")
-    described = {card.name: card.description for card in script.entity_descriptions.values()}
+    descriptions = {card.name: card.description for card in script.entity_descriptions.values()}
     entities: dict[str, Any] = {}
     ids: dict[tuple[str, str], str] = {}
     actions = []
     for key, prompt in shots.items():
         scheduled = script.entity_schedule[key]
-        own = dict.fromkeys((k, n) for group, k in _KINDS.items() for n in scheduled.get(group, ()))
-        for kind, name in own:
+        cast = dict.fromkeys(
+            (k, n) for group, k in _KINDS.items() for n in scheduled.get(group, ())
+        )
+        for kind, name in cast:
             eid = ids.setdefault((kind, name), f"E{len(ids) + 1}")
-            entities[eid] = {"name": name, "kind": kind, "appearance": described.get(name) or name}
-        actions.append({"action": prompt, "present": [ids[entity] for entity in own]})
-    return with_gold(path, "EntityBench", path.stem, script.story_name, entities, actions)
+            entities[eid] = {
+                "name": name,
+                "kind": kind,
+                "appearance": descriptions.get(name) or name,
+            }
+        actions.append({"action": prompt, "present": [ids[entity] for entity in cast]})
+    return compile_story(path, "EntityBench", path.stem, script.story_name, entities, actions)
 
 
-def with_gold(
+def compile_story(
     path: Path, dataset: str, name: str, title: str, entities: Mapping[str, Any], actions: list[Any]
 ) -> Story:
-    written = {"story_id": name, "title": title, "write_looks": False, "entities": entities}
-    skeleton = validated(Skeleton, written | {"scenes": [{"id": "S1", "actions": actions}]}, path)
-    facts = {"dataset": dataset, "notes_absences": False, "built_from": path.name, "warnings": []}
-    story = story_of(compile_skeleton(skeleton, path).model_copy(update=facts))
+    fields = {"story_id": name, "title": title, "write_looks": False, "entities": entities}
+    skeleton = validated(Skeleton, fields | {"scenes": [{"id": "S1", "actions": actions}]}, path)
+    metadata = {
+        "dataset": dataset,
+        "notes_absences": False,
+        "built_from": path.name,
+        "warnings": [],
+    }
+    story = story_of(compile_skeleton(skeleton, path).model_copy(update=metadata))
     return story if entities else replace(story, gold=None)
 
 
 def read_story_lines(path: Path) -> list[Story]:
     """Read LongLive's and MemFlow's `{"prompts": [...]}` lines. Several are numbered from 0."""
     numbered = ((n, line) for n, line in enumerate(io.StringIO(read_text(path)), 1) if line.strip())
-    lines = list(itertools.islice(numbered, _MOST_STORIES + 1))
-    if not 0 < len(lines) <= _MOST_STORIES:
-        raise MemreelError(f"{path} must hold 1 to {_MOST_STORIES:,} stories, one a line.")
+    lines = list(itertools.islice(numbered, _MAX_STORIES + 1))
+    if not 0 < len(lines) <= _MAX_STORIES:
+        raise MemreelError(f"{path} must hold 1 to {_MAX_STORIES:,} stories, one a line.")
     stories = []
     for index, (number, line) in enumerate(lines):
         try:

@@ -17,20 +17,31 @@ from stories.names import name_key
 from stories.readers.film import film_gold
 from stories.story import MAX_SHOTS, Prompt, Story, segment_id
 
-#: The id of a story that is known only by its clips.
+#: The story id for imported clips that have no prompts.
 UNTOLD = "clips"
 _LIST_START = re.compile(r"""(\w+\s*(:[^=]+)?=\s*)?\[\s*($|["'{#])""")
 _MAX_LIST_CHARACTERS = 2**20
 _TIMED = re.compile(r"\[\d+(?:\.\d+)?s#?]")
-_IN_SECONDS = ("", "_s", "_sec", "_secs", "_seconds", "_(s)", "(s)", "_[s]", "_(sec)", "_(seconds)")
+_SECONDS_SUFFIXES = (
+    "",
+    "_s",
+    "_sec",
+    "_secs",
+    "_seconds",
+    "_(s)",
+    "(s)",
+    "_[s]",
+    "_(sec)",
+    "_(seconds)",
+)
 _TIMES = {"start": "start", "start_time": "start", "end": "end", "end_time": "end"}
 _COLUMN_ALIASES = {"prompts": "prompt"} | {
     name + unit: column
     for name, column in (_TIMES | {"duration": "duration"}).items()
-    for unit in _IN_SECONDS
+    for unit in _SECONDS_SUFFIXES
 }
-#: PySceneDetect's other ways to say `start` and `end`.
-_RESTATED_TIMES = (
+#: PySceneDetect's columns that duplicate `start` and `end`.
+_REDUNDANT_TIME_COLUMNS = (
     "start_frame", "start_timecode", "end_frame", "end_timecode", "length_(frames)",
     "length_(timecode)", "length_(seconds)",
 )  # fmt: skip
@@ -43,10 +54,10 @@ _NAME_SEPARATOR = re.compile(r"[|;,\n｜；，、､،؛]")
 def read_lines(path: Path) -> Story:
     """Read one prompt per line, or a Python list of them. `#` starts a comment line."""
     lines = (line.replace("\xa0", " ").strip() for line in io.StringIO(read_text(path)))
-    wanted = (line for line in lines if line and not line.startswith("#"))
-    prompts = list(itertools.islice(wanted, MAX_SHOTS + 1))
+    content_lines = (line for line in lines if line and not line.startswith("#"))
+    prompts = list(itertools.islice(content_lines, MAX_SHOTS + 1))
     if prompts and _LIST_START.match(prompts[0]):
-        return from_list(path, _python_list(path, "\n".join(prompts)))
+        return from_list(path, _parse_python_list(path, "\n".join(prompts)))
     if timed := next((line for line in prompts if len(_TIMED.findall(line)) > 1), None):
         raise MemreelError(
             f"{path} has several timed shots on one line ({timed[:40]}...). Give each story a file "
@@ -55,7 +66,7 @@ def read_lines(path: Path) -> Story:
     return from_list(path, prompts)
 
 
-def _python_list(path: Path, code: str) -> list[Any]:
+def _parse_python_list(path: Path, code: str) -> list[Any]:
     try:
         items = ast.literal_eval(
             code[code.index("[", code.find("= [") + 1) :][:_MAX_LIST_CHARACTERS]
@@ -75,16 +86,16 @@ def untold_story(name: str, shots: int) -> Story:
 def read_csv(path: Path) -> Story:
     """Read a `prompt` column. `start` and `end` columns make it the story of a real film."""
     prompts: list[Prompt] = []
-    played_until = 0.0
+    previous_end = 0.0
     rows = read_sheet(path, ["prompt"], _COLUMN_ALIASES, max_lines=10 * MAX_SHOTS)
     _check_columns(path, rows)
     for index, row in enumerate(rows):
         start = None
         if row.get("start") or row.get("end"):
             start, end = row.seconds("start"), row.seconds("end")
-            if start < played_until:
+            if start < previous_end:
                 raise row.mistake("this segment starts before the previous one ends. Order them")
-            duration, played_until = round(end - start, 6), end
+            duration, previous_end = round(end - start, 6), end
             if row.get("duration") and abs(row.seconds("duration") - duration) > 0.05:
                 raise row.mistake("duration is not end minus start. Correct it, or delete it")
         else:
@@ -95,36 +106,40 @@ def read_csv(path: Path) -> Story:
         prompts.append(Prompt(name, row.text("prompt"), duration, start))
     if len({prompt.start is None for prompt in prompts}) > 1:
         raise MemreelError(f"{path}: some rows lack a start or an end. Give both on every row.")
-    is_cast = any(row.get("present") for row in rows)
-    return Story(path.stem, tuple(prompts), _gold(path.stem, prompts, rows) if is_cast else None)
+    has_cast = any(row.get("present") for row in rows)
+    return Story(
+        path.stem, tuple(prompts), _build_gold(path.stem, prompts, rows) if has_cast else None
+    )
 
 
 def _check_columns(path: Path, rows: Sequence[Row]) -> None:
     filled = {column for row in rows for column in row.cells if row.get(column)}
-    known = ["prompt", "duration", "start", "end", "present", "segment_id"]
+    supported = ["prompt", "duration", "start", "end", "present", "segment_id"]
     if filled >= {"start", "end"}:
-        filled -= set(_RESTATED_TIMES)
-    elif of_a_film := sorted(filled & {"start", "end", "present"}):
+        filled -= set(_REDUNDANT_TIME_COLUMNS)
+    elif film_columns := sorted(filled & {"start", "end", "present"}):
         raise MemreelError(
-            f"{path}: the column {of_a_film[0]!r} describes a film, which needs both `start` and "
+            f"{path}: the column {film_columns[0]!r} describes a film, which needs both `start` and "
             "`end`. Give both, or delete it."
         )
-    _refuse_unknown(path, "column", [row.cells for row in rows], known, filled)
+    _check_fields(path, "column", [row.cells for row in rows], supported, filled)
 
 
-def _refuse_unknown(
+def _check_fields(
     path: Path,
     noun: str,
     shots: Sequence[Mapping[str, Any]],
-    known: Sequence[str],
+    supported: Sequence[str],
     filled: Collection[str],
 ) -> None:
-    """Refuse whatever is given for the shots, unless it is read, or only numbers or comments."""
-    others = [name for name in sorted(filled) if name not in known and not _COMMENT.fullmatch(name)]
+    """Reject unknown fields, except comments and fields that only number the shots."""
+    others = [
+        name for name in sorted(filled) if name not in supported and not _COMMENT.fullmatch(name)
+    ]
     if unknown := [name for name in others if not _NUMBERING.fullmatch(name)]:
         raise MemreelError(
             f"{path}: the {noun} {short_list(map(repr, unknown))} is not understood. Use "
-            f"{', '.join(known)}; or start its name with _ to keep it as a comment."
+            f"{', '.join(supported)}; or start its name with _ to keep it as a comment."
         )
     for name in others:
         labels = [str(shot.get(name, "")) for shot in shots]
@@ -137,7 +152,7 @@ def _refuse_unknown(
 
 
 def _is_one_sequence(labels: Sequence[str], may_rise: bool) -> bool:
-    """Return whether labels are all one, or rise as 1, 2, 10 or S1, S2a, S2b do."""
+    """Return whether labels are all equal, or increase like 1, 2, 10 or S1, S2a, S2b."""
     if len(set(labels)) == 1:
         return True
     keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), label) for label in labels]
@@ -145,8 +160,8 @@ def _is_one_sequence(labels: Sequence[str], may_rise: bool) -> bool:
     return may_rise and are_numbers and all(a < b for a, b in itertools.pairwise(keys))
 
 
-def _gold(name: str, prompts: Sequence[Prompt], rows: Sequence[Row]) -> Gold:
-    """Make a film's gold from its `present` column. A name's first spelling stands for all."""
+def _build_gold(name: str, prompts: Sequence[Prompt], rows: Sequence[Row]) -> Gold:
+    """Build a film's gold from its `present` column. A name's first spelling is canonical."""
     spelling: dict[str, str] = {}
     casts = [
         [spelling.setdefault(name_key(n), n) for n in map(str.strip, names) if n]
@@ -175,9 +190,9 @@ def from_list(path: Path, items: list[Any]) -> Story:
     """Make a story of texts, or of mappings with a `prompt` and perhaps a `duration`."""
     if len(items) > MAX_SHOTS:
         raise MemreelError(f"{path} has more than the limit of {MAX_SHOTS:,} prompts. Split it.")
-    shots = [_fields_of(path, index + 1, item) for index, item in enumerate(items)]
+    shots = [_parse_item(path, index + 1, item) for index, item in enumerate(items)]
     filled = {name for fields in shots for name in fields}
-    _refuse_unknown(path, "field", shots, ["prompt", "duration"], filled)
+    _check_fields(path, "field", shots, ["prompt", "duration"], filled)
     prompts = []
     for index, fields in enumerate(shots):
         try:
@@ -190,11 +205,11 @@ def from_list(path: Path, items: list[Any]) -> Story:
     return Story(path.stem, tuple(prompts))
 
 
-def _fields_of(path: Path, number: int, item: Any) -> dict[str, Any]:
-    given = item if isinstance(item, dict) else {"prompt": item}
-    names = [re.sub(r"[\s-]+", "_", str(key).strip().lower()) for key in given]
-    fields = dict(zip((_COLUMN_ALIASES.get(n, n) for n in names), given.values(), strict=True))
-    if len(fields) < len(given):
+def _parse_item(path: Path, number: int, item: Any) -> dict[str, Any]:
+    raw = item if isinstance(item, dict) else {"prompt": item}
+    names = [re.sub(r"[\s-]+", "_", str(key).strip().lower()) for key in raw]
+    fields = dict(zip((_COLUMN_ALIASES.get(n, n) for n in names), raw.values(), strict=True))
+    if len(fields) < len(raw):
         raise MemreelError(f"{path}: item {number} gives a field twice. Keep one of the two.")
     if isinstance(prompt := fields.get("prompt"), str):
         return fields
@@ -204,9 +219,7 @@ def _fields_of(path: Path, number: int, item: Any) -> dict[str, Any]:
             'its own file, or its own line {"prompts": [...]} in a .jsonl.'
         )
     cause = (
-        "is no text"
-        if "prompt" in fields
-        else f"has {short_list(map(repr, given))}, and no `prompt`"
+        "is no text" if "prompt" in fields else f"has {short_list(map(repr, raw))}, and no `prompt`"
     )
     remedy = "Give each shot as text, or as `prompt` with an optional `duration`."
     if path.suffix.lower() in (".yaml", ".yml"):

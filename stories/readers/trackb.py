@@ -51,7 +51,7 @@ def from_stream(path: Path, document: Any) -> Story:
 
 
 def from_gold(path: Path, document: Any) -> Story:
-    """Read gold, with its published prompts where they lie beside it, else with derived ones."""
+    """Read gold, with its published prompts if they exist, or else with prompts derived from it."""
     gold = parse_gold(document, path)
     stream = path.absolute().parent.parent / "sut_prompts" / f"{gold.story_id}{_STREAM_SUFFIX}"
     if not stream.is_file():
@@ -76,9 +76,9 @@ def skeleton_beside(path: Path) -> Path | None:
     stem, folder = path.stem.removesuffix("_name_anchored"), path.absolute().parent
     if folder.name not in ("gt", "sut_prompts"):
         return None
-    names = [f"{stem}{end}" for end in (".json", ".yaml", ".yml")]
-    found = next(filter(Path.is_file, (folder.parent / "gt_source" / n for n in names)), None)
-    return found or next(filter(_has_scenes, (folder.parent / name for name in names)), None)
+    names = [f"{stem}{suffix}" for suffix in (".json", ".yaml", ".yml")]
+    source = next(filter(Path.is_file, (folder.parent / "gt_source" / n for n in names)), None)
+    return source or next(filter(_has_scenes, (folder.parent / name for name in names)), None)
 
 
 def _has_scenes(path: Path) -> bool:

@@ -10,7 +10,7 @@ from memreel.common.errors import MemreelError, short_list
 from memreel.common.user_files import validated
 from stories.names import name_key, normalized
 from stories.readers.given_pictures import pictures_by_name, pictures_of
-from stories.readers.other_benchmarks import with_gold
+from stories.readers.other_benchmarks import compile_story
 from stories.story import Story
 
 FILE = "story.json"
@@ -52,17 +52,17 @@ def read_story(path: Path, document: Any, language: str | None, prompt_mode: str
     """Read a story. `description_provided` gives the merged prompt, which describes the cast."""
     if prompt_mode == "description_only":
         raise MemreelError(f"{path} takes prompt_mode=name_anchored or description_provided.")
-    told, code = validated(_File, document, path), "ch" if language == "zh" else "en"
+    source, code = validated(_File, document, path), "ch" if language == "zh" else "en"
     entities = {}
-    for key, character in told.characters.items():
+    for key, character in source.characters.items():
         name, look = (getattr(character, f"{field}_{code}") for field in ("name", "prompt"))
         entities[key] = {"name": name or key, "kind": "character", "appearance": look or key}
     if len({name_key(entity["name"]) for entity in entities.values()}) < len(entities):
         raise MemreelError(f"{path}: two characters have one name_{code}. Tell them apart.")
     keys = {normalized(key): key for key in entities}
     actions, casts = [], []
-    for shot in told.shots:
-        # The benchmark's loader, too, passes over extras that have no entry of their own.
+    for shot in source.shots:
+        # Like the benchmark's loader, skip extras that have no entry in `Characters`.
         listed = dict.fromkeys(map(normalized, shot.cast.get("en", ())))
         present = [keys[key] for key in listed if key in keys]
         casts.append(tuple(entities[key]["name"] for key in present))
@@ -71,7 +71,7 @@ def read_story(path: Path, document: Any, language: str | None, prompt_mode: str
             parts += ["{name} is {appearance}".format_map(entities[key]) for key in present]
         parts.append(shot.setting.get(code))
         actions.append({"action": ";".join(filter(None, parts)), "present": present})
-    story = with_gold(path, "ViStoryBench", path.absolute().parent.name, "", entities, actions)
+    story = compile_story(path, "ViStoryBench", path.absolute().parent.name, "", entities, actions)
     files = pictures_by_name(path.parent / "image")
     if unused := sorted(files.keys() - keys.keys()):
         raise MemreelError(

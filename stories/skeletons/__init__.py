@@ -1,1 +1,1 @@
-"""The form in which a story is written, and the compiler that makes gold and prompts of it."""
+"""Skeletons, the authoring format for stories, and their compiler to gold and prompts."""

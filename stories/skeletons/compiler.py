@@ -17,12 +17,13 @@ from stories.gold import (
 )
 from stories.names import is_named
 from stories.skeletons.schema import Beat, Presence, Skeleton, beats, errors_in
-from stories.skeletons.stresses import probe_tags, summary, thin_stresses
+from stories.skeletons.stresses import probe_tags, summary, coverage_warnings
 from stories.story import segment_id
 
 
 def compile_skeleton(skeleton: Skeleton, source: object = "skeleton") -> Gold:
-    for place, cause in errors_in(skeleton):
+    if error := next(errors_in(skeleton), None):
+        place, cause = error
         raise MemreelError(f"{source}: {place}: {cause}.")
     timeline = _Timeline(skeleton)
     gold = Gold(
@@ -36,14 +37,14 @@ def compile_skeleton(skeleton: Skeleton, source: object = "skeleton") -> Gold:
         entities=timeline.entities,
         state_machines=skeleton.state_machines,
         lookalike_pairs=[pair.model_dump(exclude_unset=True) for pair in skeleton.lookalike_pairs],
-        segments=[timeline.play(beat) for beat in beats(skeleton)],
+        segments=[timeline.advance(beat) for beat in beats(skeleton)],
     )
     totals = summary(gold, len(skeleton.scenes), len(timeline.removed), skeleton)
-    warnings = [*thin_stresses(totals), *timeline.warnings]
+    warnings = [*coverage_warnings(totals), *timeline.warnings]
     return gold.model_copy(update={"summary": totals, "warnings": warnings})
 
 
-def _entity(skeleton: Skeleton, eid: str) -> Entity:
+def _compile_entity(skeleton: Skeleton, eid: str) -> Entity:
     declared = skeleton.entities[eid]
     if not declared.states:
         return Entity(name=declared.name, kind=declared.kind, appearance=declared.appearance)
@@ -56,7 +57,7 @@ def _entity(skeleton: Skeleton, eid: str) -> Entity:
 
 
 class _Timeline:
-    """What is true of each entity as the beats go by."""
+    """Tracks each entity's state, last appearance and removal from beat to beat."""
 
     def __init__(self, skeleton: Skeleton) -> None:
         self.skeleton = skeleton
@@ -65,21 +66,21 @@ class _Timeline:
             gap_long_threshold=skeleton.gap_long_threshold,
             avoidance_probe_window=skeleton.avoidance_probe_window,
         )
-        self.entities = {eid: _entity(skeleton, eid) for eid in skeleton.entities}
+        self.entities = {eid: _compile_entity(skeleton, eid) for eid in skeleton.entities}
         self.state = {eid: entity.initial_state for eid, entity in self.entities.items()}
         self.last_seen: dict[str, int] = {}
         self.removed: dict[str, tuple[int, str]] = {}
         self.warnings: list[str] = []
 
-    def play(self, beat: Beat) -> Segment:
+    def advance(self, beat: Beat) -> Segment:
         cast = [self._cast_entry(beat, item) for item in beat.present]
         pair = self._active_pair(beat)
-        # Whoever was removed can be present only in a flashback, which lifts the ban for a shot.
+        # A removed entity can be present only in a flashback, where it is not forbidden.
         present = {item.eid for item in beat.present}
         absent = {eid: removal for eid, removal in self.removed.items() if eid not in present}
         forbidden = self._forbidden(beat, absent, pair)
         window = self.params.avoidance_probe_window
-        after_removal = any(beat.index - at <= window for at, _ in absent.values())
+        after_removal = any(beat.index - removed_at <= window for removed_at, _ in absent.values())
         tags = probe_tags(cast, forbidden, pair is not None, after_removal, self.params)
 
         self.last_seen |= {item.eid: beat.index for item in beat.present}
@@ -136,7 +137,7 @@ class _Timeline:
         if changes and not item.is_flashback:
             return "transform", changes[-1]
         if gap is None:
-            # The benchmark introduces the living in their first look, whatever `state` says.
+            # The benchmark ignores `state` here, unless it is a flashback or a removed entity.
             return "introduce", item.state if item.flashback or item.eid in self.removed else None
         recall: Op = "recall_after_gap" if gap >= self.params.gap_long_threshold else "recall"
         if item.is_flashback:
@@ -159,15 +160,15 @@ class _Timeline:
             Forbidden(
                 eid=eid,
                 reason=reason,
-                grounded_by=segment_id(at),
+                grounded_by=segment_id(removed_at),
                 reference_indirect=True if is_named(self.entities[eid].name, beat.action) else None,
             )
-            for eid, (at, reason) in absent.items()
+            for eid, (removed_at, reason) in absent.items()
         ]
         if active:
-            grounds = f"lookalike:{'/'.join(active.pair)}"
+            grounded_by = f"lookalike:{'/'.join(active.pair)}"
             forbidden += [
-                Forbidden(eid=eid, reason=LOOKALIKE_ABSENT, grounded_by=grounds)
+                Forbidden(eid=eid, reason=LOOKALIKE_ABSENT, grounded_by=grounded_by)
                 for eid in active.pair
                 if eid not in active.present_members
             ]

@@ -26,7 +26,7 @@ def inserted_looks(gold: Gold, segment: Segment) -> dict[str, str]:
 
 
 def name_spans(text: str, names: Mapping[str, str]) -> dict[str, Span]:
-    """Find each name's first place in the text. Longer names claim their place first."""
+    """Find each name's first span in the text. Longer names take precedence."""
     spans: dict[str, Span] = {}
     for eid in sorted(names, key=lambda eid: -len(normalized(names[eid]))):
         free = (span for span in mentions(names[eid], text) if is_free(span, [*spans.values()]))
@@ -35,7 +35,7 @@ def name_spans(text: str, names: Mapping[str, str]) -> dict[str, Span]:
     return spans
 
 
-def _bracketed(look: str) -> str:
+def _bracket(look: str) -> str:
     return f"（{look.strip().rstrip('.。')}）"
 
 
@@ -45,7 +45,7 @@ def write_prompt(gold: Gold, segment: Segment) -> tuple[str, list[str]]:
     spans = name_spans(segment.action, {eid: gold.entities[eid].name for eid in looks})
     text = segment.action
     for eid, (_, end) in sorted(spans.items(), key=lambda item: item[1], reverse=True):
-        text = text[:end] + _bracketed(looks[eid]) + text[end:]
+        text = text[:end] + _bracket(looks[eid]) + text[end:]
     return text, [eid for eid in looks if eid not in spans]
 
 
@@ -104,19 +104,19 @@ def strip_looks(story: Story, which: Stripping) -> Story:
         for entry in segment.cast:
             entity = gold.entities[entry.eid]
             long_gap = (entry.gap or 0) >= gold.params.gap_long_threshold
-            chosen = {
+            should_strip = {
                 "returns": long_gap and entity.kind == "character",
                 "changes": entry.op == "transform",
                 "all": True,
             }[which]
-            if chosen and entry.eid in looks:
-                text = _without(_bracketed(looks[entry.eid]), entity.name, text)
+            if should_strip and entry.eid in looks:
+                text = _remove_look(_bracket(looks[entry.eid]), entity.name, text)
         prompts.append(replace(prompt, text=text))
     return replace(story, prompts=tuple(prompts))
 
 
-def _without(look: str, name: str, text: str) -> str:
-    # Published and stored prompts may have a look inside a word, where no name is found.
+def _remove_look(look: str, name: str, text: str) -> str:
+    # Published and stored prompts may have a look inside a word, where `mentions` finds no name.
     for match in re.finditer(re.escape(look), text):
         if name_key(text[: match.start()]).endswith(name_key(name)):
             return text[: match.start()] + text[match.end() :]

@@ -1,4 +1,8 @@
-"""The schema of a skeleton: the form in which a story is written."""
+"""The skeleton format in which stories are written: its schema, loading and validation.
+
+The models check each field. `beats` flattens a skeleton into shots, and `errors_in` checks that
+they are consistent with one another and with the declared entities.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,13 +17,13 @@ from stories.gold import Anchor, Kind, lowered
 from stories.story import MAX_SHOTS, segment_id
 
 
-class _Written(BaseModel):
+class _SkeletonModel(BaseModel):
     # A misspelt `events` would silently keep the dead alive, so unknown fields are refused.
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _without_comments_and_blanks(cls, value: Any) -> Any:
+    def _drop_comments_and_blanks(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
         fields = {lowered(key): item for key, item in value.items() if not str(key).startswith("_")}
@@ -32,23 +36,23 @@ def _shorthand_for(field: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
 
 
-class DeclaredEntity(_Written):
+class DeclaredEntity(_SkeletonModel):
     name: str = Field(min_length=1)
     kind: Kind
     appearance: str | None = None
     states: dict[str, str] | None = None
     initial_state: str | None = None
-    #: Of its first look.
+    #: Paths to pictures of its first look.
     pictures: Annotated[list[str], BeforeValidator(lambda p: [p] if isinstance(p, str) else p)] = []
 
     @model_validator(mode="after")
-    def _has_a_look(self) -> Self:
+    def _check_has_look(self) -> Self:
         if not self.appearance and not self.states:
             raise ValueError("give either `appearance` or `states`")
         return self
 
 
-class Presence(_Written):
+class Presence(_SkeletonModel):
     eid: str
     count: int | None = Field(None, ge=1)
     confusable_with: str | None = None
@@ -63,7 +67,7 @@ class Presence(_Written):
         return self.flashback or bool(self.state)
 
 
-class Event(_Written):
+class Event(_SkeletonModel):
     type: Annotated[Literal["state_change", "remove"], BeforeValidator(lowered)]
     eid: str
     to: str | None = None
@@ -72,13 +76,13 @@ class Event(_Written):
     at: int = 0
 
 
-class Pair(_Written):
+class Pair(_SkeletonModel):
     pair: list[str] = Field(min_length=2, max_length=2)
     features: dict[str, str] = {}
     note: str | None = None
 
 
-class PairOnScreen(_Written):
+class PairOnScreen(_SkeletonModel):
     pair: list[str]
     members: list[str]
 
@@ -86,7 +90,7 @@ class PairOnScreen(_Written):
 Present = list[Annotated[Presence, _shorthand_for("eid")]]
 
 
-class Action(_Written):
+class Action(_SkeletonModel):
     action: str = Field(min_length=1)
     #: In seconds. A `start` in every action makes it the story of a real film.
     start: float | None = Field(None, ge=0, allow_inf_nan=False)
@@ -96,7 +100,7 @@ class Action(_Written):
     lookalike_present: PairOnScreen | None = None
 
 
-class Scene(_Written):
+class Scene(_SkeletonModel):
     id: str
     setting: str = ""
     present: Present = []
@@ -105,7 +109,7 @@ class Scene(_Written):
     events: list[Event] = []
 
 
-class Skeleton(_Written):
+class Skeleton(_SkeletonModel):
     story_id: str
     title: str = ""
     premise: str = ""
@@ -124,7 +128,7 @@ class Skeleton(_Written):
     scenes: list[Scene] = Field(min_length=1)
 
     @model_validator(mode="after")
-    def _is_within_the_limit(self) -> Self:
+    def _check_shot_limit(self) -> Self:
         if sum(len(scene.actions) for scene in self.scenes) > MAX_SHOTS:
             raise ValueError(f"it has more than the limit of {MAX_SHOTS:,} shots; split it")
         return self
@@ -133,10 +137,6 @@ class Skeleton(_Written):
         declared = self.entities[eid]
         labels = self.state_machines.get(eid) or declared.states or ()
         return declared.initial_state or next(iter(labels), None)
-
-
-def read_skeleton(path: Path) -> Skeleton:
-    return validated(Skeleton, read_document(path), path)
 
 
 @dataclass(frozen=True)
@@ -155,11 +155,15 @@ class Beat:
     duration: float
 
 
+def read_skeleton(path: Path) -> Skeleton:
+    return validated(Skeleton, read_document(path), path)
+
+
 def beats(skeleton: Skeleton) -> Iterator[Beat]:
     index = 0
     for scene_index, scene in enumerate(skeleton.scenes):
         for position, action in enumerate(scene.actions):
-            own_pair = "lookalike_present" in action.model_fields_set
+            overrides_pair = "lookalike_present" in action.model_fields_set
             yield Beat(
                 index=index,
                 place=f"scenes[{scene_index}].actions[{position}] "
@@ -169,7 +173,7 @@ def beats(skeleton: Skeleton) -> Iterator[Beat]:
                 action=action.action,
                 present=scene.present if action.present is None else action.present,
                 events=[event for event in scene.events if event.at == position] + action.events,
-                lookalike=action.lookalike_present if own_pair else scene.lookalike_present,
+                lookalike=action.lookalike_present if overrides_pair else scene.lookalike_present,
                 start=action.start,
                 duration=action.duration or skeleton.segment_sec,
             )
@@ -187,31 +191,24 @@ def errors_in(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
             *_flashback_errors(skeleton, beat, states),
             *_event_errors(skeleton, beat),
             *_pair_errors(skeleton, beat),
-            *_idle_changes(beat, states),
+            *_state_change_errors(beat, states),
         ]
         yield from ((beat.place, cause) for cause in causes)
         removed |= {event.eid for event in beat.events if event.type == "remove"}
 
 
-def _unknown(skeleton: Skeleton, eid: str | None, state: str | None = None) -> Iterator[str]:
-    if eid is None:
-        return
-    if eid not in skeleton.entities:
-        yield f"unknown entity {eid}; declare it under `entities`"
-    elif state is not None and state not in (skeleton.entities[eid].states or {}):
-        yield f"{eid} has no state {state!r}; add it to its `states`"
-
-
 def _declaration_errors(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
     for eid, entity in skeleton.entities.items():
-        for cause in _unknown(skeleton, eid, entity.initial_state):
+        for cause in _reference_errors(skeleton, eid, entity.initial_state):
             yield f"entities.{eid}", cause
     for eid, labels in skeleton.state_machines.items():
-        causes = (cause for label in labels for cause in _unknown(skeleton, eid, label))
+        causes = (cause for label in labels for cause in _reference_errors(skeleton, eid, label))
         yield from ((f"state_machines.{eid}", cause) for cause in dict.fromkeys(causes))
     for index, declared in enumerate(skeleton.lookalike_pairs):
         for eid in declared.pair:
-            yield from ((f"lookalike_pairs[{index}]", cause) for cause in _unknown(skeleton, eid))
+            yield from (
+                (f"lookalike_pairs[{index}]", cause) for cause in _reference_errors(skeleton, eid)
+            )
     for index, scene in enumerate(skeleton.scenes):
         place = f"scenes[{index}] (scene {scene.id})"
         if not scene.actions:
@@ -223,16 +220,16 @@ def _declaration_errors(skeleton: Skeleton) -> Iterator[tuple[str, str]]:
 
 def _cast_errors(skeleton: Skeleton, beat: Beat, removed: set[str]) -> Iterator[str]:
     for item in beat.present:
-        yield from _unknown(skeleton, item.eid, item.state)
-        yield from _unknown(skeleton, item.confusable_with)
-        yield from _unknown(skeleton, item.anchor.resolves_to if item.anchor else None)
+        yield from _reference_errors(skeleton, item.eid, item.state)
+        yield from _reference_errors(skeleton, item.confusable_with)
+        yield from _reference_errors(skeleton, item.anchor.resolves_to if item.anchor else None)
         if item.eid in removed and not item.is_flashback:
             yield (
                 f"{item.eid} was removed earlier. If this is a flashback, list it as "
                 f"{{eid: {item.eid}, flashback: true}}"
             )
-    for eid, uses in Counter(item.eid for item in beat.present).items():
-        if uses > 1:
+    for eid, count in Counter(item.eid for item in beat.present).items():
+        if count > 1:
             yield f"{eid} is listed twice in `present`; use `count` for several"
 
 
@@ -240,23 +237,23 @@ def _flashback_errors(
     skeleton: Skeleton, beat: Beat, states: Mapping[str, str | None]
 ) -> Iterator[str]:
     for item in beat.present:
-        is_open = item.flashback and not item.state and item.eid in states
-        if is_open and states[item.eid] != skeleton.first_state(item.eid):
+        lacks_state = item.flashback and not item.state and item.eid in states
+        if lacks_state and states[item.eid] != skeleton.first_state(item.eid):
             yield f"{item.eid} has changed its look; give the `state` that the flashback shows"
 
 
 def _event_errors(skeleton: Skeleton, beat: Beat) -> Iterator[str]:
     present = {item.eid for item in beat.present}
     for event in beat.events:
-        yield from _unknown(skeleton, event.eid, event.to)
+        yield from _reference_errors(skeleton, event.eid, event.to)
         if event.type == "state_change" and event.to is None:
             yield f"the state change of {event.eid} needs `to`"
         if event.type == "remove" and event.shown and event.eid not in present:
             yield f"{event.eid} is removed on screen but not present; add it, or `shown: false`"
 
 
-def _idle_changes(beat: Beat, states: dict[str, str | None]) -> Iterator[str]:
-    """Describe the changes to a state that holds already, and bring `states` up to date."""
+def _state_change_errors(beat: Beat, states: dict[str, str | None]) -> Iterator[str]:
+    """Yield an error for each change to the current state. Updates `states` in place."""
     on_screen_now = {item.eid for item in beat.present if not item.is_flashback}
     for event in beat.events:
         if event.to and event.eid in on_screen_now:
@@ -277,3 +274,14 @@ def _pair_errors(skeleton: Skeleton, beat: Beat) -> Iterator[str]:
     for member in beat.lookalike.members:
         if member not in pair:
             yield f"{member} is not a member of the pair {'/'.join(pair)}"
+
+
+def _reference_errors(
+    skeleton: Skeleton, eid: str | None, state: str | None = None
+) -> Iterator[str]:
+    if eid is None:
+        return
+    if eid not in skeleton.entities:
+        yield f"unknown entity {eid}; declare it under `entities`"
+    elif state is not None and state not in (skeleton.entities[eid].states or {}):
+        yield f"{eid} has no state {state!r}; add it to its `states`"

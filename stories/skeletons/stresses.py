@@ -57,8 +57,8 @@ def probe_tags(
         "deprecation_avoidance": after_removal or indirect,
         "reference_indirect": indirect,
     }
-    of_ops = {_TAG_OF_OP[entry.op] for entry in cast if entry.op in _TAG_OF_OP}
-    return of_ops | {tag for tag, triggered in triggers.items() if triggered}
+    op_tags = {_TAG_OF_OP[entry.op] for entry in cast if entry.op in _TAG_OF_OP}
+    return op_tags | {tag for tag, triggered in triggers.items() if triggered}
 
 
 def coverage(gold: Gold) -> dict[str, int]:
@@ -100,7 +100,7 @@ def summary(gold: Gold, scenes: int, removals: int, skeleton: Skeleton) -> dict[
     }
 
 
-def thin_stresses(totals: dict[str, Any]) -> Iterator[str]:
+def coverage_warnings(totals: dict[str, Any]) -> Iterator[str]:
     for tag, balance in totals.get("hard_probe_balance", {}).items():
         if not balance["ok"]:
             yield f"{tag} has {balance['count']} segments, below its target of {balance['target']}"
