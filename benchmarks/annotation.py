@@ -18,7 +18,7 @@ from testbed.loop.references import crop
 from testbed.video.cuts import find_cuts
 
 WHOLE = (0, 0, 1, 1)
-#: By the benchmark's id: a name, and model-chosen pictures, each a time and a box.
+#: By the benchmark's entity id: a name, and model-chosen crops as {seconds: bbox}.
 PICTURES: dict[str, tuple[str, dict[int, Box]]] = {
     "char_001": (
         "big rabbit",
@@ -41,43 +41,42 @@ PICTURES: dict[str, tuple[str, dict[int, Box]]] = {
     "loc_003": ("forest path", {250: WHOLE, 345: WHOLE}),
     "loc_004": ("sky", {410: WHOLE}),
 }
-#: Segments that share less time than this only touch.
-_LEAST_OVERLAP = 1.0
+#: Segments that overlap by fewer seconds than this are not matched.
+_MIN_OVERLAP = 1.0
 
 
 def main(film: Path, gold: Path, out: Path) -> None:
     before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
     *starts, length = find_cuts(film)
-    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    growth_mib = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
     speed = length / (time.process_time() - started)
     print(
-        f"{len(starts)} shots, at {speed:.0f} times the film's speed on a core, in {grown:.0f} MiB"
+        f"{len(starts)} shots, at {speed:.0f} times the film's speed on a core, "
+        f"in {growth_mib:.0f} MiB"
     )
 
-    theirs, clip = read_draft(gold), Clip(film, length, 0, (0, 0), "")
+    truth, clip = read_draft(gold), Clip(film, length, 0, (0, 0), "")
     for eid, (name, boxes) in PICTURES.items():
-        folder = out / "pictures" / KINDS[theirs.entities[eid].kind][0] / name
+        folder = out / "pictures" / KINDS[truth.entities[eid].kind][0] / name
         folder.mkdir(parents=True, exist_ok=True)
         for (seconds, box), frame in zip(boxes.items(), clip.frames([*boxes]), strict=True):
             crop(frame, box).save(folder / f"{seconds}.png")
-    ours = annotate(
+    draft = annotate(
         AnnotateRequest(film, out / "bunny", out / "pictures"), Callbacks()
     ).review.draft
-    tally: Counter[tuple[str, bool, bool]] = Counter()
-    for segment in theirs.segments:
+    counts: Counter[tuple[str, bool, bool]] = Counter()
+    for segment in truth.segments:
         start, end = segment.span
-        within = (
-            s
-            for s in ours.segments
-            if min(end, s.span[1]) - max(start, s.span[0]) >= _LEAST_OVERLAP
+        overlapping = (
+            s for s in draft.segments if min(end, s.span[1]) - max(start, s.span[0]) >= _MIN_OVERLAP
         )
-        found = {ours.entities[eid].name for s in within for eid in s.present}
+        predicted = {draft.entities[eid].name for s in overlapping for eid in s.present}
         for eid, (name, _) in PICTURES.items():
-            for kind in (theirs.entities[eid].kind, "all"):
-                tally[kind, name in found, eid in segment.present] += 1
+            for kind in (truth.entities[eid].kind, "all"):
+                counts[kind, name in predicted, eid in segment.present] += 1
     for kind in (*KINDS, "all"):
         hits, extra, missed = (
-            tally[kind, *case] for case in ((True, True), (True, False), (False, True))
+            counts[kind, *case] for case in ((True, True), (True, False), (False, True))
         )
         precision, recall = hits / (hits + extra), hits / (hits + missed)
         print(f"{kind}: precision {precision:.2f}, recall {recall:.2f} of {hits + missed}")

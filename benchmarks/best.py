@@ -1,4 +1,4 @@
-"""By simulation: how often `best` and `enough` err, and the power of the stories advised.
+"""Simulate the error rates of `best` and `enough`, and the power of the advised sample size.
 
 python -m benchmarks.best
 """
@@ -13,20 +13,20 @@ from analysis.stats.intervals import ALPHA, Resampled, Resampler
 from analysis.stats.power import stories_needed
 
 EFFECT = 0.05
-#: Just further behind than the effect, where a false claim is likeliest.
+#: Trails the best by just over `EFFECT`, where a false claim is most likely.
 _BEHIND = -EFFECT - 1e-4
 #: The fewest and the most cases in a story.
 PAPERS_SIZES, SHORT_STORIES = (120, 230), (15, 25)
 
 
-def simulated(
-    gains: Sequence[float], stories: int, sizes: tuple[int, int], random: np.random.Generator
+def simulate_study(
+    gains: Sequence[float], stories: int, sizes: tuple[int, int], rng: np.random.Generator
 ) -> dict[str, Resampled]:
-    """Draw one study. Each story has its own level, and its own luck for each condition."""
-    totals, levels = random.integers(*sizes, stories), random.normal(0.6, 0.07, stories)
+    """Simulate one study. Each story has its own base rate, and noise for each condition."""
+    totals, levels = rng.integers(*sizes, stories), rng.normal(0.6, 0.07, stories)
     rates = {}
     for number, gain in enumerate(gains):
-        hits = random.binomial(totals, random.normal(levels + gain, 0.035).clip(0, 1))
+        hits = rng.binomial(totals, rng.normal(levels + gain, 0.035).clip(0, 1))
         cells = {
             str(story): {"": Counts(recall=(int(hits[story]), int(totals[story])))}
             for story in range(stories)
@@ -36,36 +36,36 @@ def simulated(
 
 
 def held(gains: Sequence[float], stories: int, studies: int) -> tuple[float, float]:
-    """Return how often `best` holds the first condition, which is the best, and its mean size."""
-    random = np.random.default_rng(0)
-    sets = [best_set(simulated(gains, stories, PAPERS_SIZES, random)) for _ in range(studies)]
-    return float(np.mean(["0" in own for own in sets])), float(np.mean([*map(len, sets)]))
+    """Return how often `best` contains the true best (the first condition), and its mean size."""
+    rng = np.random.default_rng(0)
+    sets = [best_set(simulate_study(gains, stories, PAPERS_SIZES, rng)) for _ in range(studies)]
+    return float(np.mean(["0" in members for members in sets])), float(np.mean([*map(len, sets)]))
 
 
 def admitted(
     gains: Sequence[float], stories: int, studies: int, sizes: tuple[int, int] = PAPERS_SIZES
 ) -> tuple[float, float]:
-    """Return how often `enough` holds a condition that is further behind, and its mean size."""
-    random, floor = np.random.default_rng(0), max(gains) - EFFECT
-    sets = [enough_set(simulated(gains, stories, sizes, random), EFFECT) for _ in range(studies)]
-    is_wrong = [any(gains[int(name)] < floor for name in own) for own in sets]
+    """Return how often `enough` admits a condition over `EFFECT` behind, and its mean size."""
+    rng, floor = np.random.default_rng(0), max(gains) - EFFECT
+    sets = [enough_set(simulate_study(gains, stories, sizes, rng), EFFECT) for _ in range(studies)]
+    is_wrong = [any(gains[int(name)] < floor for name in members) for members in sets]
     return float(np.mean(is_wrong)), float(np.mean([*map(len, sets)]))
 
 
 def advised_power(
     pilot: int, studies: int, sizes: tuple[int, int] = PAPERS_SIZES
 ) -> tuple[float, float]:
-    """Return how often the stories that a pilot advises detect the effect, and their median."""
-    random, detected, advice = np.random.default_rng(0), 0, []
+    """Return the power at the story count that a pilot advises, and the median of that count."""
+    rng, detected, advice = np.random.default_rng(0), 0, []
 
     def gap(stories: int) -> Resampled:
-        rates = simulated([EFFECT, 0], stories, sizes, random)
+        rates = simulate_study([EFFECT, 0], stories, sizes, rng)
         return rates["0"] - rates["1"]
 
     for _ in range(studies):
         advice.append(stories_needed(gap(pilot), EFFECT) or pilot)
-        found = gap(advice[-1])
-        detected += found.value > found.half_width(ALPHA)
+        difference = gap(advice[-1])
+        detected += difference.value > difference.half_width(ALPHA)
     return detected / studies, float(np.median(advice))
 
 
@@ -73,16 +73,18 @@ if __name__ == "__main__":
     sweep = [0.1, 0.095, 0.08, 0.04, 0]
     print("`best` holds the best (its size), at 3, 10 and 30 stories")
     for gains in ([0.0] * 2, [0.0] * 6, [0.0] * 20, sweep):
-        found = (held(gains, stories, 2000) for stories in (3, 10, 30))
-        print(f"{len(gains):>2}: {', '.join(f'{share:.1%} ({size:.1f})' for share, size in found)}")
+        results = (held(gains, stories, 2000) for stories in (3, 10, 30))
+        print(
+            f"{len(gains):>2}: {', '.join(f'{share:.1%} ({size:.1f})' for share, size in results)}"
+        )
     print("`enough` holds one that is further behind (its size), at 3, 5, 10 and 30 stories")
     worlds = [[0.0, *[_BEHIND] * others] for others in (1, 2, 5, 11)]
     for gains in (*worlds, [0.0] * 4 + [_BEHIND] * 2, sweep):
         for sizes in (PAPERS_SIZES, SHORT_STORIES):
-            found = (admitted(gains, stories, 2000, sizes) for stories in (3, 5, 10, 30))
-            said = ", ".join(f"{share:.1%} ({size:.1f})" for share, size in found)
-            print(f"{len(gains):>2}, {sizes[0]} to {sizes[1]} cases: {said}", flush=True)
+            results = (admitted(gains, stories, 2000, sizes) for stories in (3, 5, 10, 30))
+            summary = ", ".join(f"{share:.1%} ({size:.1f})" for share, size in results)
+            print(f"{len(gains):>2}, {sizes[0]} to {sizes[1]} cases: {summary}", flush=True)
     print("The power of the advice (its median), from pilots of 3, 5, 10 and 30 stories")
     for sizes in (PAPERS_SIZES, SHORT_STORIES):
-        found = (advised_power(pilot, 1000, sizes) for pilot in (3, 5, 10, 30))
-        print(f"{sizes}: {', '.join(f'{share:.1%} ({size:.0f})' for share, size in found)}")
+        results = (advised_power(pilot, 1000, sizes) for pilot in (3, 5, 10, 30))
+        print(f"{sizes}: {', '.join(f'{share:.1%} ({size:.0f})' for share, size in results)}")

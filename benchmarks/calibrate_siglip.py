@@ -41,12 +41,12 @@ def main(folder: str) -> None:
     runs = find_runs(folder)
     stories = sorted({run.manifest.story for run in runs})
     tuning = stories[: len(stories) // 2]
-    fitted = list(_entries([run for run in runs if run.manifest.story in tuning]))
+    calibration = list(_entries([run for run in runs if run.manifest.story in tuning]))
     held_out = list(_entries([run for run in runs if run.manifest.story not in tuning]))
 
     def threshold(is_place: bool) -> float:
-        own = [entry for entry in fitted if entry.is_place == is_place]
-        split = ([e.cosine for e in own if e.truth == truth] for truth in (True, False))
+        entries = [entry for entry in calibration if entry.is_place == is_place]
+        split = ([e.cosine for e in entries if e.truth == truth] for truth in (True, False))
         return round(best_threshold(*split) or 0, 3)
 
     thresholds = {is_place: threshold(is_place) for is_place in (False, True)}
@@ -60,8 +60,8 @@ def main(folder: str) -> None:
     }.items():
         margins = [(e.truth, e.cosine - thresholds[e.is_place]) for e in entries]
         area = auc(*([m for truth, m in margins if truth == side] for side in (True, False)))
-        found = agreement([(truth, margin >= 0) for truth, margin in margins])
-        print(f"Held out, {name}: AUC {area or 0:.3f}, {found}")
+        scores = agreement([(truth, margin >= 0) for truth, margin in margins])
+        print(f"Held out, {name}: AUC {area or 0:.3f}, {scores}")
 
 
 if __name__ == "__main__":

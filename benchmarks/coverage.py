@@ -1,4 +1,4 @@
-"""By simulation: how often an interval holds the truth, and how early a study stops.
+"""Simulate the coverage of confidence intervals, and how early a sequential study stops.
 
 python -m benchmarks.coverage
 """
@@ -24,48 +24,47 @@ PUBLISHED = ((0.0683, 0.0414), (0.1145, 0.0612), (0.1302, 0.0482), (0.1334, 0.04
 
 @dataclass(frozen=True)
 class World:
-    """Each story has its own size, its own level and its own gain. By default, the paper's."""
+    """A population of stories that vary in size, base rate and gain. Defaults match the paper."""
 
     fewest_cases: int = 120
     most_cases: int = 230
     level: float = 0.56
     gain: float = 0.1
-    #: Of the gain between stories.
+    #: The standard deviation of the gain between stories.
     spread: float = 0.05
     seeds: int = 1
-    #: Sizes are even on a logarithmic scale, so that a few stories hold most of the cases.
+    #: Sizes are log-uniform, so that a few stories hold most of the cases.
     is_unequal: bool = False
 
-    def rates(self, random: np.random.Generator, stories: int) -> Floats:
-        """By arm, story and seed."""
-        levels = random.normal(self.level, 0.07, (stories, 1))
-        gains = random.normal(self.gain, self.spread, (stories, 1))
-        luck = random.normal(0, 0.03 * (self.seeds > 1), (2, stories, self.seeds))
-        found: Floats = (np.stack([levels + gains, levels]) + luck).clip(0, 1)
-        return found
+    def rates(self, rng: np.random.Generator, stories: int) -> Floats:
+        """Draw true rates of shape (arm, story, seed)."""
+        levels = rng.normal(self.level, 0.07, (stories, 1))
+        gains = rng.normal(self.gain, self.spread, (stories, 1))
+        noise = rng.normal(0, 0.03 if self.seeds > 1 else 0.0, (2, stories, self.seeds))
+        rates: Floats = (np.stack([levels + gains, levels]) + noise).clip(0, 1)
+        return rates
 
     @cached_property
     def truth(self) -> Floats:
         """The memory's rate, and the baseline's."""
-        found: Floats = self.rates(np.random.default_rng(1), 10**6).mean(axis=(1, 2))
-        return found
+        means: Floats = self.rates(np.random.default_rng(1), 10**6).mean(axis=(1, 2))
+        return means
 
     def studies(self, stories: int, count: int) -> Iterator[tuple[Cells, Cells]]:
-        random, sizes = np.random.default_rng(0), (self.fewest_cases, self.most_cases + 1)
+        rng, sizes = np.random.default_rng(0), (self.fewest_cases, self.most_cases + 1)
         for _ in range(count):
-            totals = random.integers(*sizes, stories)
+            totals = rng.integers(*sizes, stories)
             if self.is_unequal:
-                totals = np.exp(random.uniform(np.log(sizes[0]), np.log(sizes[1]), stories)).astype(
-                    int
-                )
+                log_totals = rng.uniform(np.log(sizes[0]), np.log(sizes[1]), stories)
+                totals = np.exp(log_totals).astype(int)
             memory, baseline = (
                 {
                     f"{story:03d}": {
                         str(k): Counts(recall=(h, totals[story])) for k, h in enumerate(hits)
                     }
-                    for story, hits in enumerate(random.binomial(totals[:, None], rates))
+                    for story, hits in enumerate(rng.binomial(totals[:, None], rates))
                 }
-                for rates in self.rates(random, stories)
+                for rates in self.rates(rng, stories)
             )
             yield memory, baseline
 
@@ -81,7 +80,7 @@ WORLDS = {
 
 
 class Coverage(NamedTuple):
-    """Among the studies that give an interval."""
+    """Coverage among the studies that give an interval."""
 
     of_difference: float
     of_rate: float
@@ -92,11 +91,11 @@ class Coverage(NamedTuple):
 def coverage(world: World, stories: int, studies: int, protocol: str = MEMREEL) -> Coverage:
     resampler, rows = Resampler(protocol), []
     for arms in world.studies(stories, studies):
-        ours, theirs = (resampler.rates(arm, ["recall"])["recall"] for arm in arms)
-        gap = ours - theirs
-        bounds = [resampler.difference(gap), resampler.interval(ours)]
+        memory, baseline = (resampler.rates(arm, ["recall"])["recall"] for arm in arms)
+        gap = memory - baseline
+        bounds = [resampler.difference(gap), resampler.interval(memory)]
         jackknife = 2 * special.stdtrit(gap.stories - 1, 0.975) * gap.jackknife_error
-        rows.append([*(found[end] for found in bounds for end in ("lo", "hi")), jackknife])
+        rows.append([*(interval[end] for interval in bounds for end in ("lo", "hi")), jackknife])
     table = np.array(rows, float)
     low, high, rate_low, rate_high, jackknife = table[~np.isnan(table[:, 0])].T
     gain, rate = world.truth[0] - world.truth[1], world.truth[0]
@@ -107,29 +106,29 @@ def coverage(world: World, stories: int, studies: int, protocol: str = MEMREEL) 
     )
 
 
-def spread_behind(width: float) -> float:
-    """How much the true gain differs between stories, if 30 gave an interval this wide."""
-    of_counting = 2 * 0.24 / 175
-    return float(np.sqrt(30 * (width / 3.92) ** 2 - of_counting))
+def spread_from_width(width: float) -> float:
+    """Return the gain's standard deviation between stories, given a CI width over 30 stories."""
+    binomial_variance = 2 * 0.24 / 175
+    return float(np.sqrt(30 * (width / 3.92) ** 2 - binomial_variance))
 
 
 def stopping(gain: float, studies: int, spread: float = World.spread) -> tuple[float, float]:
     """The mean number of stories used, and the share of studies that find a difference."""
     simulated = World(gain=gain, spread=spread).studies(LOOKS[-1], studies)
-    ends = [sequential(*arms, "recall", LOOKS, Resampler()) for arms in simulated]
-    stories = sum(end["taken"][-1]["stories"] for end in ends)
-    return stories / studies, sum(end["differs"] for end in ends) / studies
+    results = [sequential(*arms, "recall", LOOKS, Resampler()) for arms in simulated]
+    stories = sum(result["taken"][-1]["stories"] for result in results)
+    return stories / studies, sum(result["differs"] for result in results) / studies
 
 
 if __name__ == "__main__":
     print("At 3, 4, 6, 10 and 30 stories: coverage of a difference and of a rate, and the width")
     cases = [(name, world, MEMREEL) for name, world in WORLDS.items()]
     for name, world, protocol in [*cases, ("--protocol paper", World(), PAPER)]:
-        found = (coverage(world, count, 4000, protocol) for count in (3, 4, 6, 10, 30))
-        print(f"{name:<18}", *(f"{a:6.1%} {b:6.1%} {width:.2f} |" for a, b, width in found))
+        results = (coverage(world, count, 4000, protocol) for count in (3, 4, 6, 10, 30))
+        print(f"{name:<18}", *(f"{a:6.1%} {b:6.1%} {width:.2f} |" for a, b, width in results))
     for true_gain in (0, 0.07, 0.1, 0.13):
         used, share = stopping(true_gain, 5000 if true_gain else 20000)
         print(f"gain {true_gain:.2f}: {used:.1f} stories, a difference in {share:.1%}")
     for true_gain, width in PUBLISHED:
-        used, share = stopping(true_gain, 5000, spread_behind(width))
+        used, share = stopping(true_gain, 5000, spread_from_width(width))
         print(f"gain {true_gain}, spread as published: {used:.1f} stories, found in {share:.1%}")

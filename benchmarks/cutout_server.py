@@ -27,32 +27,32 @@ from generators import CutoutPainter, Pan
 from testbed import ReferenceImage
 from testbed.video.pictures import png_of
 
-#: A status, a body and headers. None hangs up.
+#: (status, body, headers), or None to drop the connection.
 Reply = tuple[int, Any, dict[str, str]] | None
 
 
 @dataclass
 class Engine:
-    """By default it is well-behaved. Its fields give it a real server's quirks."""
+    """A mock inference server. It behaves well by default, and its fields add real quirks."""
 
     model: str = "cutout"
     #: More fields of its model's card, such as `root` and `owned_by`.
     card: dict[str, str] = field(default_factory=dict)
-    #: Another number stands for other weights.
+    #: Change it to simulate different weights.
     weights: int = 0
-    #: Added to every pixel, as other hardware rounds otherwise.
+    #: Added to every pixel, to simulate rounding on different hardware.
     drift: Callable[[], int] = lambda: 0
-    #: By route: the sampling fields that it fills in. They then change its pictures.
+    #: Default sampling fields by route. Their values change the images.
     defaults: dict[str, dict[str, float]] = field(default_factory=dict)
     #: Video jobs that overlap get each other's clips.
     shares_a_pipe: bool = False
     slots: int = 8
-    #: What each clip takes at least.
+    #: The minimum time to render a clip.
     seconds: float = 0
     generation_route: str = "images/generations"
-    #: Fields that it drops in silence.
+    #: Request fields that it silently ignores.
     ignored: tuple[str, ...] = ()
-    #: Where no seed arrives. None draws one.
+    #: Used if a request has no seed. None draws a random one.
     default_seed: int | None = 1024
     most_references: int = 16
     references_used: int = 16
@@ -63,7 +63,7 @@ class Engine:
     jobs: dict[str, bytes | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._slots, self._painting = threading.Semaphore(self.slots), threading.Lock()
+        self._slots, self._paint_lock = threading.Semaphore(self.slots), threading.Lock()
         self._pipe: list[bytes] = []
 
     def answer(self, route: str, fields: dict[str, Any]) -> Reply:
@@ -79,7 +79,7 @@ class Engine:
             return 200, {"data": [{"status": state} for state in states]}, {}
         if route in ("POST images/edits", f"POST {self.generation_route}"):
             defaults = self.defaults.get(route.removeprefix("POST "), {})
-            return self._painted(fields, sum(float(fields.get(*each)) for each in defaults.items()))
+            return self._paint(fields, sum(float(fields.get(*each)) for each in defaults.items()))
         if route == "POST videos":
             self.jobs[job := f"video_{uuid.uuid4().hex}"] = None
             threading.Thread(target=self._animate, args=(job, fields), daemon=True).start()
@@ -96,11 +96,11 @@ class Engine:
         drawn = random.randrange(2**31) if self.default_seed is None else self.default_seed
         return int(fields.get("seed", drawn)) + 1000 * self.weights
 
-    def _painted(self, fields: dict[str, Any], sampling: float) -> Reply:
+    def _paint(self, fields: dict[str, Any], sampling: float) -> Reply:
         if len(pictures := fields.get("image", [])) > self.most_references:
             return 400, {"detail": f"At most {self.most_references} images are supported."}, {}
-        references = [ReferenceImage(_opened(p)) for p in pictures[: self.references_used]]
-        with self._painting:
+        references = [ReferenceImage(_open_image(p)) for p in pictures[: self.references_used]]
+        with self._paint_lock:
             image = CutoutPainter().paint(fields["prompt"], references, self._seed(fields)).image
         shift = self.drift() - round(sampling)
         png = png_of(image.resize(_size(fields)).point(lambda level: level + shift))
@@ -108,11 +108,11 @@ class Engine:
 
     def _animate(self, job: str, fields: dict[str, Any]) -> None:
         with self._slots:
-            end, given = time.monotonic() + self.seconds, fields.get("input_reference")
-            first = _opened(given[0]) if given else Image.new("RGB", (8, 8), "grey")
+            end, uploads = time.monotonic() + self.seconds, fields.get("input_reference")
+            first = _open_image(uploads[0]) if uploads else Image.new("RGB", (8, 8), "grey")
             pan = Pan(frames=int(fields.get("num_frames", 1)), fps=int(fields.get("fps", 24)))
             clip = pan.animate(first.resize(_size(fields)), fields["prompt"], self._seed(fields))
-            content = _lossless(clip.frames, int(clip.fps))
+            content = _encode_lossless(clip.frames, int(clip.fps))
             self._pipe += [content] if self.shares_a_pipe else []
             time.sleep(max(0, end - time.monotonic()))
             self.jobs[job] = self._pipe.pop() if self.shares_a_pipe else content
@@ -123,12 +123,12 @@ def _size(fields: dict[str, Any]) -> tuple[int, int]:
     return width, height
 
 
-def _opened(content: bytes) -> Image.Image:
+def _open_image(content: bytes) -> Image.Image:
     return Image.open(io.BytesIO(content)).convert("RGB")
 
 
-def _lossless(frames: np.ndarray, fps: int) -> bytes:
-    """So that a run through the server can be held to a local one's very bytes."""
+def _encode_lossless(frames: np.ndarray, fps: int) -> bytes:
+    """Encode losslessly, so that a served run matches a local one byte for byte."""
     with av.open(buffer := io.BytesIO(), "w", "mp4") as container:
         stream: Any = container.add_stream("libx264rgb", fps, {"qp": "0", "preset": "ultrafast"})
         stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], "rgb24"
@@ -137,11 +137,13 @@ def _lossless(frames: np.ndarray, fps: int) -> bytes:
     return buffer.getvalue()
 
 
-def _fields_of(kind: str, body: bytes) -> dict[str, Any]:
-    if not kind.startswith("multipart/"):
+def _parse_fields(content_type: str, body: bytes) -> dict[str, Any]:
+    if not content_type.startswith("multipart/"):
         return dict(json.loads(body or "{}"))
     fields: dict[str, Any] = {}
-    message = BytesParser(policy=HTTP).parsebytes(f"Content-Type: {kind}\r\n\r\n".encode() + body)
+    message = BytesParser(policy=HTTP).parsebytes(
+        f"Content-Type: {content_type}\r\n\r\n".encode() + body
+    )
     for part in message.iter_parts():
         name = str(part.get_param("name", header="content-disposition")).removesuffix("[]")
         content: Any = part.get_payload(decode=True)
@@ -156,7 +158,7 @@ def serving(engine: Engine, port: int = 0) -> Iterator[Engine]:
             body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
             if len(body) < length:
                 return
-            fields = _fields_of(self.headers.get("Content-Type", ""), body)
+            fields = _parse_fields(self.headers.get("Content-Type", ""), body)
             route = f"{self.command} {self.path.removeprefix('/v1/').partition('?')[0]}"
             if reply := engine.answer(route, fields | {"key": self.headers["Authorization"]}):
                 status, content, headers = reply

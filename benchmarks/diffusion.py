@@ -70,20 +70,22 @@ class _Timeline:
         with ExitStack() as stack:
             for stage, methods in _STAGES.items():
                 for library, name, method in (path.split(".") for path in methods):
-                    kind = library_class(library, name)
+                    model_class = library_class(library, name)
                     stack.enter_context(
-                        patch.object(kind, method, self._timed(stage, getattr(kind, method)))
+                        patch.object(
+                            model_class, method, self._timed(stage, getattr(model_class, method))
+                        )
                     )
             yield
 
     def means(self, first: int) -> dict[str, float]:
-        """Average the shots from `first` on whose end is known, which is the next one's start."""
+        """Average over shots from `first` on, except the last, whose end is unknown."""
         shots, seconds = range(first, len(self.starts) - 1), dict.fromkeys(_STAGES, 0.0)
         for shot, stage, start, end in self._spans:
             if shot in shots:
-                seconds[stage] += _between(start, end) / len(shots)
-        whole = (self.starts[-1] - self.starts[first]) / len(shots)
-        return seconds | {"copies and waits": whole - sum(seconds.values()), _SHOT: whole}
+                seconds[stage] += _elapsed(start, end) / len(shots)
+        total = (self.starts[-1] - self.starts[first]) / len(shots)
+        return seconds | {"copies and waits": total - sum(seconds.values()), _SHOT: total}
 
     def _timed(self, stage: str, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
@@ -105,12 +107,12 @@ def _now() -> Any:
     return event
 
 
-def _between(start: Any, end: Any) -> float:
+def _elapsed(start: Any, end: Any) -> float:
     return float(start.elapsed_time(end) / 1000 if torch.cuda.is_available() else end - start)
 
 
-def ours(words: Sequence[str], rounds: int, timeline: _Timeline) -> int:
-    """Play three runs side by side, and return the number of first shots."""
+def ours(overrides: Sequence[str], rounds: int, timeline: _Timeline) -> int:
+    """Run three interleaved rollouts, and return the number of warm-up shots."""
     generate = KeyframeFirst.generate
 
     def counted(*call: Any) -> Any:
@@ -121,18 +123,20 @@ def ours(words: Sequence[str], rounds: int, timeline: _Timeline) -> int:
         return generate(*call)
 
     with patch.object(KeyframeFirst, "generate", counted):
-        if cli.main(["rollout", *words, f"shots={rounds + 2}"]) != _INTERRUPTED:
+        if cli.main(["rollout", *overrides, f"shots={rounds + 2}"]) != _INTERRUPTED:
             raise SystemExit("The rollout failed.")
     return len(_STORIES)
 
 
-def plain(words: Sequence[str], rounds: int, timeline: _Timeline) -> int:
-    """Make one run's shots from the same references, which it is given for free."""
-    job = _job(words)
+def plain(overrides: Sequence[str], rounds: int, timeline: _Timeline) -> int:
+    """Render one run's shots with stock pipelines, reusing its references at no cost."""
+    job = _plan_job(overrides)
     # It gets Memreel's allocator settings, without which the paper's models overflow 80 GB.
     use_device(job.config.device)
     keyframe, video = (job.config.generator[stage] for stage in ("keyframe", "video"))
-    flux, wan = (_stock(Builder(inspecting=True).build("", n), n) for n in (keyframe, video))
+    flux, wan = (
+        _stock_pipeline(Builder(inspecting=True).build("", n), n) for n in (keyframe, video)
+    )
     wan.scheduler = turbo_scheduler()
     if video["offload"] != "none":
         # Its float32 decoder would not fit the card that needs offloading.
@@ -174,25 +178,25 @@ def plain(words: Sequence[str], rounds: int, timeline: _Timeline) -> int:
     return 1
 
 
-def _job(words: Sequence[str]) -> Job:
-    return plan(compose_sweep(parse_words(words)))[0]
+def _plan_job(overrides: Sequence[str]) -> Job:
+    return plan(compose_sweep(parse_words(overrides)))[0]
 
 
-def _stock(model: FluxKlein | WanImageToVideo, settings: dict[str, Any]) -> Any:
+def _stock_pipeline(model: FluxKlein | WanImageToVideo, settings: dict[str, Any]) -> Any:
     """Build what `from_pretrained` would give, had the weights been downloaded."""
     flags = {"is_distilled": True} if isinstance(model, FluxKlein) else {"expand_timesteps": True}
-    home = settings["device"] if settings["offload"] == "none" else "cpu"
-    parts = {name: source.load(home) for name, source in model._sources().items()}
+    load_device = settings["device"] if settings["offload"] == "none" else "cpu"
+    parts = {name: source.load(load_device) for name, source in model._sources().items()}
     pipeline = library_class("diffusers", model._pipeline_class)(**parts, **flags)
     pipeline.set_progress_bar_config(disable=True)
     if settings["offload"] == "none":
-        return pipeline.to(home)
+        return pipeline.to(load_device)
     pipeline.enable_model_cpu_offload()
     return pipeline
 
 
-def _measured(
-    side: Callable[[Sequence[str], int, _Timeline], int], words: Sequence[str], rounds: int
+def _measure(
+    side: Callable[[Sequence[str], int, _Timeline], int], overrides: Sequence[str], rounds: int
 ) -> dict[str, float]:
     if not torch.cuda.is_available():
         # The plain script's 37 GiB fit a small machine when equal shapes share their values.
@@ -200,7 +204,7 @@ def _measured(
         random_weights.random_tensor = lambda name, *rest: draw(name[-5:], *rest)
     timeline, start = _Timeline(), time.perf_counter()
     with timeline.recording():
-        first = side(words, rounds, timeline)
+        first = side(overrides, rounds, timeline)
     means = timeline.means(first)
     return means | {
         "start-up seconds": timeline.starts[0] - start,
@@ -215,16 +219,16 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2, help="timed shots of each run")
     options = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as scratch:
-        places = [f"{key}={Path(scratch, key)}" for key in ("out", "cache")]
-        words = [*_SWEEP, *options.settings, "random_weights=true", "reuse=false", *places]
-        results, job = [], _job(words)
+        paths = [f"{key}={Path(scratch, key)}" for key in ("out", "cache")]
+        overrides = [*_SWEEP, *options.settings, "random_weights=true", "reuse=false", *paths]
+        results, job = [], _plan_job(overrides)
         for side in (ours, plain):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                measuring = process.submit(_measured, side, words, options.rounds)
+                future = process.submit(_measure, side, overrides, options.rounds)
                 if side is ours:
                     # While that process is still loading.
                     prediction = predict([job])
-                results.append(measuring.result())
+                results.append(future.result())
             print(f"{side.__name__}: {results[-1][_SHOT]:.2f} {_SHOT}", flush=True)
     tuned, stock = results
     print(f"{'':<22}{'Memreel':>9}{'plain':>9}")

@@ -24,36 +24,38 @@ from stories.readers.given_pictures import picture_files, pictures_of
 from testbed.video.photos import read_photo
 
 
-def _as_a_frame(path: Path) -> Image.Image:
+def _simulate_frame(path: Path) -> Image.Image:
     photo = read_photo(path)
     small = ImageOps.contain(ImageOps.crop(photo, min(photo.size) // 25), (480, 480))
     small.save(buffer := io.BytesIO(), "JPEG", quality=70)
     return Image.open(buffer)
 
 
-def main(dataset: Path, words: list[str]) -> None:
-    config, builder = compose_one(parse_words(words)).config, Builder()
+def main(dataset: Path, overrides: list[str]) -> None:
+    config, builder = compose_one(parse_words(overrides)).config, Builder()
     locator, encoder = (builder.build(name, config[name]) for name in ("locator", "frame_encoder"))
     measure = GivenLikeness(locator, encoder)
     classes = dict(
         re.findall(r"(?m)^(\w+),(.+)$", (dataset / "prompts_and_classes.txt").read_text())
     )
     photos = {name: picture_files(dataset / name) for name in classes if (dataset / name).is_dir()}
-    given = {name: tuple(pictures_of(classes[name], own[:1])) for name, own in photos.items()}
+    given = {name: tuple(pictures_of(classes[name], items[:1])) for name, items in photos.items()}
     likeness, pasting = (defaultdict[str, list[float]](list) for _ in range(2))
     for shown, paths in photos.items():
         for path in paths:
-            frame, is_copy = _as_a_frame(path), path == paths[0]
+            frame, is_copy = _simulate_frame(path), path == paths[0]
             for name in (
                 n for n in photos if n == shown or (classes[n] == classes[shown] and not is_copy)
             ):
                 kind = "copy" if is_copy else "new view" if name == shown else "look-alike"
-                found = measure.matched(frame, [given[name]]).get(given[name])
-                likeness[kind].append(found[0] if found else 0)
-                pasting[kind] += [found[1]] if found else []
-    for kind, own in likeness.items():
-        means = f"{sum(own) / len(own):.3f}, pasting {sum(pasting[kind]) / len(pasting[kind]):.3f}"
-        print(f"{kind}: {len(own)} frames, {len(pasting[kind])} found; likeness {means}")
+                match = measure.matched(frame, [given[name]]).get(given[name])
+                likeness[kind].append(match[0] if match else 0)
+                pasting[kind] += [match[1]] if match else []
+    for kind, items in likeness.items():
+        means = (
+            f"{sum(items) / len(items):.3f}, pasting {sum(pasting[kind]) / len(pasting[kind]):.3f}"
+        )
+        print(f"{kind}: {len(items)} frames, {len(pasting[kind])} found; likeness {means}")
     area = auc(likeness["new view"], likeness["look-alike"])
     print(f"Likeness, new view over look-alike: AUC {area:.3f}")
     print(f"Pasting, copy over new view: AUC {auc(pasting['copy'], pasting['new view']):.3f}")

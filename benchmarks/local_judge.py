@@ -55,12 +55,12 @@ def main() -> None:
         verdicts = [judge.judge(Question(roster=roster), [frame]) for frame in frames]
         seconds = (time.perf_counter() - start) / len(frames)
         answers = [answer for verdict in verdicts for answer in verdict.answers.values()]
-        said = np.array([bool(answer.present) for answer in answers])
+        predicted = np.array([bool(answer.present) for answer in answers])
         scores = np.array([0.5 if a.score is None else a.score for a in answers])
         auc = (np.sign(scores[truth][:, None] - scores[~truth]).mean() + 1) / 2
         print(
-            f"{mode}: found {said[truth].sum()} of {truth.sum()}, false alarms "
-            f"{said[~truth].sum()} of {(~truth).sum()}, AUC {auc:.2f}, "
+            f"{mode}: found {predicted[truth].sum()} of {truth.sum()}, false alarms "
+            f"{predicted[~truth].sum()} of {(~truth).sum()}, AUC {auc:.2f}, "
             f"unparsable {sum(v.parse_error for v in verdicts)}, {seconds:.1f} s a picture"
         )
     start = time.perf_counter()

@@ -17,7 +17,7 @@ from memories.ledger.tracker import Appearance
 from testbed import Clip
 from testbed.contracts import Box
 
-_FOUND = 0.5
+_MIN_OVERLAP = 0.5
 _LOOKS = {
     "Bunny": "A huge fat white rabbit",
     "Rinky": "A thin red squirrel with pointed cheeks",
@@ -67,21 +67,27 @@ _BOXES: dict[int, dict[str, Box]] = {
 }
 
 
-def outcomes(sighter: Detector, film: Clip) -> Counter[str]:
-    """As in a shot whose prompt describes everyone in it."""
+def outcomes(detector: Detector, film: Clip) -> Counter[str]:
+    """Count detection outcomes, as for shots whose prompts describe everyone in them."""
     counts: Counter[str] = Counter()
     for seconds, truth in _BOXES.items():
-        known = {
+        entries = {
             n: Entry(name=n, kind="person", looks=[Look(description=d)]) for n, d in _LOOKS.items()
         }
         cast = [
-            Appearance(Mention(name=name, kind="person", description=_LOOKS[name]), known[name], 0)
+            Appearance(
+                Mention(name=name, kind="person", description=_LOOKS[name]), entries[name], 0
+            )
             for name in truth
         ]
-        seen = sighter.sightings(cast, list(known.values()), film.frames([seconds])[0])
-        seen = [sighting for sighting in seen if sighting[0]]
-        hits = sum(overlap(box, truth[who.entry.name]) >= _FOUND for who, box, _ in seen if who)
-        counts.update(found=hits, misplaced=len(seen) - hits, not_found=len(truth) - len(seen))
+        sightings = detector.sightings(cast, list(entries.values()), film.frames([seconds])[0])
+        sightings = [sighting for sighting in sightings if sighting[0]]
+        hits = sum(
+            overlap(box, truth[who.entry.name]) >= _MIN_OVERLAP for who, box, _ in sightings if who
+        )
+        counts.update(
+            found=hits, misplaced=len(sightings) - hits, not_found=len(truth) - len(sightings)
+        )
     return counts
 
 

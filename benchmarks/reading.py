@@ -18,20 +18,20 @@ from stories import Story, load_stories
 from stories.gold import LOOKALIKE_ABSENT, Gold
 
 
-def _matched(entities: dict[str, Any], gold: Gold) -> dict[str, str]:
-    """Each drafted entity's id in the gold: one to one, by the words that their names share."""
-    shares = [
-        (len(ours & theirs) / len(ours | theirs), own, eid)
-        for own, declared in entities.items()
+def _match_entities(entities: dict[str, Any], gold: Gold) -> dict[str, str]:
+    """Match drafted entity ids one-to-one to gold ids, by Jaccard similarity of their names."""
+    candidates = [
+        (len(draft_stems & gold_stems) / len(draft_stems | gold_stems), draft_id, eid)
+        for draft_id, declared in entities.items()
         for eid, entity in gold.entities.items()
-        if (ours := stems(declared["name"])) & (theirs := stems(entity.name))
+        if (draft_stems := stems(declared["name"])) & (gold_stems := stems(entity.name))
         and (declared["kind"] == "location") == (entity.kind == "location")
     ]
-    found: dict[str, str] = {}
-    for share, own, eid in sorted(shares, reverse=True):
-        if share >= 1 / 3 and own not in found and eid not in found.values():
-            found[own] = eid
-    return found
+    matches: dict[str, str] = {}
+    for similarity, draft_id, eid in sorted(candidates, reverse=True):
+        if similarity >= 1 / 3 and draft_id not in matches and eid not in matches.values():
+            matches[draft_id] = eid
+    return matches
 
 
 def default_reader() -> Any:
@@ -39,16 +39,16 @@ def default_reader() -> Any:
 
 
 def findings(story: Story, reader: Reader) -> Iterator[tuple[str, str, int, str]]:
-    """For `memreel story draft`: what it is about, the outcome, the shot, and the name."""
+    """Compare `memreel story draft` with gold. Yield (category, outcome, shot, name)."""
     gold, draft = story.gold, drafted(replace(story, gold=None), reader)
     assert gold is not None
-    ids, entities = _matched(draft["entities"], gold), draft["entities"]
+    ids, entities = _match_entities(draft["entities"], gold), draft["entities"]
     yield from (
         ("entities", "found" if e in ids else "extra", 0, entities[e]["name"]) for e in entities
     )
-    facts = {e: (v.name, v.kind) for e, v in gold.entities.items()}
-    facts |= {f"?{e}": (v["name"], v["kind"]) for e, v in entities.items()}
-    left = {
+    name_and_kind = {e: (v.name, v.kind) for e, v in gold.entities.items()}
+    name_and_kind |= {f"?{e}": (v["name"], v["kind"]) for e, v in entities.items()}
+    departures = {
         (b.eid, b.grounded_by)
         for s in gold.segments
         for b in s.forbidden
@@ -58,16 +58,18 @@ def findings(story: Story, reader: Reader) -> Iterator[tuple[str, str, int, str]
     for shot, (action, segment) in enumerate(zip(actions, gold.segments, strict=True)):
         removed = (event["eid"] for event in action.get("events", ()) if event["type"] == "remove")
         present = [item if isinstance(item, str) else item["eid"] for item in action["present"]]
-        for about, read, true in (
+        for category, drafted_ids, expected in (
             ("cast", present, {entry.eid for entry in segment.cast}),
-            ("departures", removed, {eid for eid, at in left if at == segment.segment_id}),
+            ("departures", removed, {eid for eid, at in departures if at == segment.segment_id}),
         ):
-            said = {ids.get(eid, f"?{eid}") for eid in read}
-            for eid in sorted(said | true):
-                name, kind = facts[eid]
-                outcome = "missed" if eid not in said else "found" if eid in true else "extra"
+            predicted = {ids.get(eid, f"?{eid}") for eid in drafted_ids}
+            for eid in sorted(predicted | expected):
+                name, kind = name_and_kind[eid]
+                outcome = (
+                    "missed" if eid not in predicted else "found" if eid in expected else "extra"
+                )
                 yield (
-                    "places" if (about, kind) == ("cast", "location") else about,
+                    "places" if (category, kind) == ("cast", "location") else category,
                     outcome,
                     shot,
                     name,
@@ -80,13 +82,17 @@ if __name__ == "__main__":
     parser.add_argument("--errors", action="store_true", help="list each one")
     options = parser.parse_args()
     reader = default_reader()
-    tally: Counter[tuple[str, str]] = Counter()
+    counts: Counter[tuple[str, str]] = Counter()
     for story in load_stories(options.stories):
-        for about, outcome, shot, name in findings(story, reader):
-            tally[about, outcome] += 1
+        for category, outcome, shot, name in findings(story, reader):
+            counts[category, outcome] += 1
             if options.errors and outcome != "found":
-                print(f"{about}: {outcome} {name}, {story.id} {shot}: {story.prompts[shot].text!r}")
-    for about in dict.fromkeys(about for about, _ in tally):
-        found, missed, extra = (tally[about, outcome] for outcome in ("found", "missed", "extra"))
+                print(
+                    f"{category}: {outcome} {name}, {story.id} {shot}: {story.prompts[shot].text!r}"
+                )
+    for category in dict.fromkeys(category for category, _ in counts):
+        found, missed, extra = (
+            counts[category, outcome] for outcome in ("found", "missed", "extra")
+        )
         score = 2 * found / (2 * found + missed + extra)
-        print(f"{about}: {found} found, {missed} missed, {extra} extra, F1 {score:.3f}")
+        print(f"{category}: {found} found, {missed} missed, {extra} extra, F1 {score:.3f}")

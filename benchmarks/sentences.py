@@ -13,27 +13,27 @@ from memories.ledger.tracker import EntityTracker
 from memreel.common.sheets import read_sheet
 from testbed import Shot
 
-reader, right, total = default_reader(), Counter[str](), Counter[str]()
+reader, correct, total = default_reader(), Counter[str](), Counter[str]()
 for row in read_sheet(Path(__file__).with_suffix(".csv"), ["half", "label", "entity", "sentence"]):
     if row.get("half") != sys.argv[1]:
         continue
     label, name, sentence = row.get("label"), row.get("entity"), row.get("sentence")
     if name:
-        books, is_a_thing = EntityTracker(reader), name.startswith("the ")
+        tracker, is_thing = EntityTracker(reader), name.startswith("the ")
         looks, name = [Look(description="", shots=[0])], name.removeprefix("the ")
-        books.record.ledger = [
-            entry := Entry(name=name, kind="thing" if is_a_thing else "person", looks=looks)
+        tracker.record.ledger = [
+            entry := Entry(name=name, kind="thing" if is_thing else "person", looks=looks)
         ]
-        books.record.prompts = [f"{name}（as it first was）"]
-        is_shown = any(seen.entry is entry for seen in books.enter(Shot(1, sentence)))
+        tracker.record.prompts = [f"{name}（as it first was）"]
+        is_shown = any(seen.entry is entry for seen in tracker.enter(Shot(1, sentence)))
         outcomes = {"gone or not": entry.is_gone == (label == "gone")}
         if label != "gone":
             outcomes["on screen or not"] = is_shown == (label == "stays")
     else:
         outcomes = {"flashback or not": reader.is_flashback(sentence) == (label == "flashback")}
     total.update(outcomes.keys())
-    right.update(question for question, is_right in outcomes.items() if is_right)
+    correct.update(question for question, is_right in outcomes.items() if is_right)
     if "--errors" in sys.argv and not all(outcomes.values()):
         print(f"{label}, {name}: {sentence} {outcomes}")
 for question, count in total.items():
-    print(f"{question}: {right[question]} of {count}")
+    print(f"{question}: {correct[question]} of {count}")

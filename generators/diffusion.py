@@ -1,4 +1,4 @@
-"""What the diffusers models share. A pipeline is built part by part, without its text encoder."""
+"""The base class of diffusers models. Pipelines load part by part, without the text encoder."""
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -28,34 +28,34 @@ class Source:
     """Where one of a pipeline's parts comes from."""
 
     checkpoint: Checkpoint
-    kind: Any
+    cls: Any
     subfolder: str
     dtype: str
     options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def is_network(self) -> bool:
-        return hasattr(self.kind, "forward") or hasattr(self.kind, "_model_mapping")
+        return hasattr(self.cls, "forward") or hasattr(self.cls, "_model_mapping")
 
     def load(self, device: str = "cpu") -> Any:
         if not self.is_network:
-            return self.checkpoint.load(self.kind, self.subfolder, **self.options)
+            return self.checkpoint.load(self.cls, self.subfolder, **self.options)
         dtype, name = torch_dtype(self.dtype), f"{Path(self.checkpoint.name).name} {self.subfolder}"
         detail(f"Loading {name}")
         options = self.options | ({"device_map": device} if device.startswith("cuda") else {})
-        network = self.checkpoint.load_weights(self.kind, self.subfolder, dtype=dtype, **options)
+        network = self.checkpoint.load_weights(self.cls, self.subfolder, dtype=dtype, **options)
 
         def before_each_step(*_: object) -> None:
             detail(f"Running {name}")
             let_others_in()
 
-        # A VAE is never called as a whole.
+        # A VAE's own `forward` is never called, so hook its decoder.
         getattr(network, "decoder", network).register_forward_pre_hook(before_each_step)
         return network
 
-    def skeleton(self) -> Any:
+    def meta_model(self) -> Any:
         dtype = torch_dtype(self.dtype)
-        return self.checkpoint.skeleton(self.kind, self.subfolder, dtype=dtype, **self.options)
+        return self.checkpoint.skeleton(self.cls, self.subfolder, dtype=dtype, **self.options)
 
 
 class DiffusionModel(Component):
@@ -68,7 +68,7 @@ class DiffusionModel(Component):
     #: The pipeline whose `encode_prompt` works with the text encoder alone.
     _encoding_class: str
     #: Whether the transformer's input grows with the references.
-    _lengths_vary = False
+    _dynamic_shapes = False
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self._checkpoint, self._runtime = checkpoint, runtime
@@ -93,18 +93,18 @@ class DiffusionModel(Component):
         for source in self._sources().values():
             if not source.is_network:
                 source.checkpoint.folder(source.subfolder)
-            elif hasattr(source.kind, "load_config"):
-                source.checkpoint.check_tensors(source.kind, source.subfolder)
+            elif hasattr(source.cls, "load_config"):
+                source.checkpoint.check_tensors(source.cls, source.subfolder)
             else:
-                # transformers renames tensors as it loads, so only loading can check them.
+                # transformers renames tensors on load, so their names cannot be checked earlier.
                 source.checkpoint.check_files(source.subfolder)
 
     def encode_ahead(self, prompts: Iterable[str]) -> None:
         self._prompts.expect(text for prompt in prompts for text in self._texts(prompt).values())
 
     def load(self) -> Any:
-        key = (self._pipeline_class, self._variant(), *sorted(self.fingerprint().items()))
-        return self._runtime.pipeline(self._role, key, lambda: self._warm(self._new_pipeline()))
+        key = (self._pipeline_class, self._cache_key(), *sorted(self.fingerprint().items()))
+        return self._runtime.pipeline(self._role, key, lambda: self._warm_up(self._new_pipeline()))
 
     def footprints(self, budget: int) -> Iterator[Footprint]:
         from adapters.machine.work_counter import count_work
@@ -112,32 +112,39 @@ class DiffusionModel(Component):
         for name, source in self._sources().items():
             if not source.is_network:
                 continue
-            whole = source.skeleton()
+            full_network = source.meta_model()
             if name == "text_encoder":
-                network = self._text_encoder(source).skeleton()
-                row = self._embedding_width(network.config) * torch_dtype(source.dtype).itemsize
-                facts: dict[str, Any] = {"between_shots": True, "output": MAX_CACHED_TOKENS * row}
+                network = self._text_encoder(source).meta_model()
+                token_bytes = (
+                    self._embedding_width(network.config) * torch_dtype(source.dtype).itemsize
+                )
+                estimates: dict[str, Any] = {
+                    "between_shots": True,
+                    "output": MAX_CACHED_TOKENS * token_bytes,
+                }
             else:
-                network = self._adapted(name, source.skeleton())
-                work, working = count_work(network, self._rehearsal(name, budget))
-                facts = {
+                network = self._adapt(name, source.meta_model())
+                work, working = count_work(network, self._profile_step(name, budget))
+                estimates = {
                     "working": working,
-                    "work": work * self._rehearsals_per_shot(name),
-                    "is_compiled": bool(self._runtime.compile and self._to_compile(name, network)),
+                    "work": work * self._profile_steps_per_shot(name),
+                    "is_compiled": bool(
+                        self._runtime.compile and self._modules_to_compile(name, network)
+                    ),
                     "output": self._output_bytes() if name == "vae" else 0,
                 }
             blocks = [bytes_of(block.parameters()) for block in repeated_blocks(network)]
             weights = bytes_of(network.parameters())
             yield source.checkpoint.footprint(
-                whole,
+                full_network,
                 source.subfolder,
                 weights=weights,
                 weights_by_block=weights - sum(blocks) + max(blocks, default=0),
-                **facts,
+                **estimates,
             )
 
     def _texts(self, prompt: str) -> dict[str, str]:
-        """Return what the text encoder reads, by the pipeline's name for its embedding."""
+        """Return the texts to encode, keyed by the pipeline's argument for each embedding."""
         raise NotImplementedError
 
     def _embed(self, encoding_pipeline: Any, text: str) -> Any:
@@ -146,65 +153,65 @@ class DiffusionModel(Component):
     def _embedding_width(self, text_config: Any) -> int:
         return int(text_config.hidden_size)
 
-    def _transform_once(self, transformer: Any, budget: int) -> object:
+    def _profile_transformer(self, transformer: Any, budget: int) -> object:
         """Run one denoising step, on empty tensors of a real shot's shapes."""
         raise NotImplementedError
 
-    def _decode_once(self, vae: Any) -> object:
+    def _profile_decoder(self, vae: Any) -> object:
         raise NotImplementedError
 
-    def _rehearsals_per_shot(self, name: str) -> float:
-        """Return how many times a shot does the work of `_transform_once` or `_decode_once`."""
+    def _profile_steps_per_shot(self, name: str) -> float:
+        """Return the work of one shot, as a multiple of this network's profiled step."""
         raise NotImplementedError
 
     def _output_bytes(self) -> int:
         return 0
 
     def _prepare(self, pipeline: Any, generator: Any) -> None:
-        """Set what a call of the pipeline takes no argument for."""
+        """Set pipeline state that `__call__` has no argument for."""
 
     def _warm_up_calls(self) -> list[dict[str, Any]]:
-        """Return arguments for the pipeline that reach every graph which its shots will need."""
+        """Return the arguments of warm-up calls that compile every graph that shots will need."""
         return []
 
-    def _to_compile(self, name: str, network: Any) -> list[Any]:
+    def _modules_to_compile(self, name: str, network: Any) -> list[Any]:
         return repeated_blocks(network) if name.startswith("transformer") else []
 
-    def _variant(self) -> Hashable:
+    def _cache_key(self) -> Hashable:
         """Return settings that are built into the loaded pipeline."""
         return ()
 
-    def _text_encoder(self, stored: Source) -> Source:
-        return stored
+    def _text_encoder(self, source: Source) -> Source:
+        return source
 
-    def _adapted(self, name: str, part: Any) -> Any:
+    def _adapt(self, name: str, part: Any) -> Any:
         return part
 
     def _sources(self) -> dict[str, Source]:
-        taken = inspect.signature(library_class("diffusers", self._pipeline_class)).parameters
+        parameters = inspect.signature(library_class("diffusers", self._pipeline_class)).parameters
         return {
             name: Source(self._checkpoint, library_class(*entry), name, self._runtime.dtype)
             for name, entry in self._checkpoint.config(INDEX).items()
-            if name in taken and isinstance(entry, list) and entry[0]
+            if name in parameters and isinstance(entry, list) and entry[0]
         }
 
-    def _call(self, prompt: str, for_the_vae: Sequence[str] = (), **arguments: Any) -> Any:
-        embedded = {name: self._prompts.get(text) for name, text in self._texts(prompt).items()}
+    def _call(self, prompt: str, vae_remedies: Sequence[str] = (), **arguments: Any) -> Any:
+        embeddings = {name: self._prompts.get(text) for name, text in self._texts(prompt).items()}
         pipeline = self.load()
         self._prepare(pipeline, arguments["generator"])
-        with self._runtime.recovering(for_the_vae):
+        with self._runtime.gpu_context(vae_remedies):
             try:
-                return pipeline(**embedded, **arguments)
+                return pipeline(**embeddings, **arguments)
             finally:
                 # A failed decode would leave its feature maps behind.
                 getattr(pipeline.vae, "clear_cache", lambda: None)()
 
     def _new_pipeline(self) -> Any:
         sources = {n: source for n, source in self._sources().items() if n not in _TEXT_PARTS}
-        parts = {name: self._loaded(name, source) for name, source in sources.items()}
-        return self._assembled(self._pipeline_class, parts)
+        parts = {name: self._load_component(name, source) for name, source in sources.items()}
+        return self._assemble_pipeline(self._pipeline_class, parts)
 
-    def _warm(self, pipeline: Any) -> Any:
+    def _warm_up(self, pipeline: Any) -> Any:
         """Compile now, on fixed inputs, so that no kernel depends on which shot comes first."""
         import torch
 
@@ -229,15 +236,15 @@ class DiffusionModel(Component):
     def _new_encoder(self) -> Encode:
         import torch
 
-        stored, runtime = self._sources(), self._runtime
-        source = self._text_encoder(stored["text_encoder"])
+        sources, runtime = self._sources(), self._runtime
+        source = self._text_encoder(sources["text_encoder"])
         # It has the GPU to itself, so only `sequential` needs a copy on the host.
         if runtime.offload == "sequential":
             network = runtime.place(source.load())
         else:
             network = source.load(runtime.device).to(runtime.device)
-        parts = {"text_encoder": network, "tokenizer": stored["tokenizer"].load()}
-        pipeline = self._assembled(self._encoding_class, parts)
+        parts = {"text_encoder": network, "tokenizer": sources["tokenizer"].load()}
+        pipeline = self._assemble_pipeline(self._encoding_class, parts)
 
         def encode(text: str) -> Any:
             with torch.no_grad():
@@ -245,39 +252,42 @@ class DiffusionModel(Component):
 
         return encode
 
-    def _loaded(self, name: str, source: Source) -> Any:
-        """Load one of the pipeline's parts, tune it, and put it where it runs."""
+    def _load_component(self, name: str, source: Source) -> Any:
+        """Load a pipeline component, set up attention and compilation, and place it."""
         runtime = self._runtime
-        home = runtime.device if runtime.offload == "none" else "cpu"
-        part = self._adapted(name, source.load(home))
+        load_device = runtime.device if runtime.offload == "none" else "cpu"
+        part = self._adapt(name, source.load(load_device))
         if not source.is_network:
             return part
         is_transformer = name.startswith("transformer")
         if is_transformer and runtime.attention != "sdpa":
             part.set_attention_backend(runtime.attention)
         if runtime.compiles:
-            dynamic = is_transformer and self._lengths_vary
-            runtime.compile_each(self._to_compile(name, part), dynamic)
+            dynamic = is_transformer and self._dynamic_shapes
+            runtime.compile_each(self._modules_to_compile(name, part), dynamic)
         return runtime.place(part)
 
-    def _assembled(self, class_name: str, parts: dict[str, Any]) -> Any:
-        kind, index = library_class("diffusers", class_name), self._checkpoint.config(INDEX)
+    def _assemble_pipeline(self, class_name: str, parts: dict[str, Any]) -> Any:
+        pipeline_class, index = (
+            library_class("diffusers", class_name),
+            self._checkpoint.config(INDEX),
+        )
         arguments: dict[str, Any] = {}
-        for name, parameter in inspect.signature(kind).parameters.items():
+        for name, parameter in inspect.signature(pipeline_class).parameters.items():
             if name in parts:
                 arguments[name] = parts[name]
             elif name in index and not isinstance(index[name], list):
                 arguments[name] = index[name]
             elif parameter.default is parameter.empty:
                 arguments[name] = None
-        pipeline = kind(**arguments)
+        pipeline = pipeline_class(**arguments)
         pipeline.set_progress_bar_config(disable=True)
         return pipeline
 
-    def _rehearsal(self, name: str, budget: int) -> Callable[[Any], object]:
+    def _profile_step(self, name: str, budget: int) -> Callable[[Any], object]:
         if name.startswith("transformer"):
-            return lambda transformer: self._transform_once(transformer, budget)
-        return self._decode_once if name == "vae" else lambda network: None
+            return lambda transformer: self._profile_transformer(transformer, budget)
+        return self._profile_decoder if name == "vae" else lambda network: None
 
 
 def seeded(seed: int) -> Any:
@@ -291,10 +301,10 @@ def check_size(setting: str, width: int, height: int, multiple: int) -> None:
     if not (isinstance(width, int) and isinstance(height, int)):
         raise MemreelError(f"{setting}.width and {setting}.height must be whole numbers.")
     if min(width, height) < multiple or width % multiple or height % multiple:
-        near = (max(multiple, side // multiple * multiple) for side in (width, height))
+        nearest = (max(multiple, side // multiple * multiple) for side in (width, height))
         raise MemreelError(
             f"{setting}: {width}x{height} does not fit this model, whose sides are multiples of "
-            f"{multiple}. Use {'x'.join(map(str, near))}."
+            f"{multiple}. Use {'x'.join(map(str, nearest))}."
         )
 
 

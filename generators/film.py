@@ -1,4 +1,4 @@
-"""A real film in the generator's place: each shot is the film's next segment."""
+"""A generator that plays a real film: each shot is the film's next segment."""
 
 import json
 from contextlib import closing, suppress
@@ -17,7 +17,7 @@ from testbed.hashes import cached_file_hash, short_digest
 from testbed.video.decode import VIDEO_SUFFIXES, decode, picture_delay, refuse_hdr
 from testbed.video.split import OVERRUN_SECONDS, Cutter
 
-#: Noted beside each segment. Without it, the segment was cut after a seek, and may lack frames.
+#: A flag in each segment's JSON. A segment without it was cut after a seek, and may lack frames.
 _IN_ONE_PASS = "in_one_pass"
 
 
@@ -30,14 +30,14 @@ class Film(Component):
     def __init__(self, source: str | None, *, story: Story, out: Path, max_side: int = 832) -> None:
         if not story.is_film:
             raise MemreelError(
-                f"generator=film needs times, and story {story.id} has none. "
+                f"generator=film needs times, but story {story.id} has none. "
                 "Give a Track A folder, or a CSV with start, end and prompt."
             )
-        if not (given := source or story.footage):
+        if not (location := source or story.footage):
             raise MemreelError("generator.source is required. Add generator.source=FILM.")
-        self._source = _film_file(user_path(given), story.id)
-        made = story.gold and story.gold.annotation
-        if made and made.film_sha256 != cached_file_hash(self._source):
+        self._source = _find_film(user_path(location), story.id)
+        annotation = story.gold and story.gold.annotation
+        if annotation and annotation.film_sha256 != cached_file_hash(self._source):
             raise MemreelError(
                 f"{self._source} is not the file that the gold of {story.id} was made from. "
                 + how_to_freeze_again("DIR/gold")
@@ -46,7 +46,7 @@ class Film(Component):
         self._cutter = Cutter(self._source, max_side)
 
     @cached_property
-    def _digest(self) -> str:
+    def _film_hash(self) -> str:
         return short_digest(self._source)
 
     @cached_property
@@ -54,14 +54,14 @@ class Film(Component):
         return picture_delay(self._source)
 
     def fingerprint(self) -> dict[str, object]:
-        return {"film": self._digest} | ({"picture_delay": self._delay} if self._delay else {})
+        return {"film": self._film_hash} | ({"picture_delay": self._delay} if self._delay else {})
 
     def load(self) -> None:
-        """Refuse a film that is cut short now, and not hours into the run."""
+        """Reject a truncated film now, rather than hours into the run."""
         start, end = self._span(len(self._story.prompts) - 1)
         needed = max(0, start, end - OVERRUN_SECONDS)
         refuse_hdr(self._source)
-        # A seek is quick, but only reading it all can show that the end is not there.
+        # Seeking is fast, but only a full decode proves that the film is too short.
         with suppress(MemreelError):
             if self._reaches(needed, seek_to=needed):
                 return
@@ -77,14 +77,14 @@ class Film(Component):
 
     def segment(self, index: int) -> Clip:
         start, end = self._span(index)
-        folder = self._out / "_segments" / f"{self._digest}-{self._max_side}"
+        folder = self._out / "_segments" / f"{self._film_hash}-{self._max_side}"
         path = folder / f"{start:09.3f}-{end:09.3f}.mp4"
-        if clip := _already_cut(path):
+        if clip := _load_cached_segment(path):
             return clip
         self._cutter.cut(start, end, path)
         clip = Clip.open(path)
-        facts = {**asdict(clip), "path": path.name, "format": FORMAT, _IN_ONE_PASS: True}
-        write_json(path.with_suffix(".json"), facts)
+        metadata = {**asdict(clip), "path": path.name, "format": FORMAT, _IN_ONE_PASS: True}
+        write_json(path.with_suffix(".json"), metadata)
         return clip
 
     def _span(self, index: int) -> tuple[float, float]:
@@ -93,27 +93,33 @@ class Film(Component):
         return start, start + prompt.duration
 
 
-def _already_cut(path: Path) -> Clip | None:
+def _load_cached_segment(path: Path) -> Clip | None:
     with suppress(FileNotFoundError, ValueError):
-        facts = json.loads(path.with_suffix(".json").read_bytes())
-        check_format(facts, path.with_suffix(".json"))
-        if facts.get(_IN_ONE_PASS) and facts["sha256"] == hash_file(path):
-            width, height = facts["size"]
+        metadata = json.loads(path.with_suffix(".json").read_bytes())
+        check_format(metadata, path.with_suffix(".json"))
+        if metadata.get(_IN_ONE_PASS) and metadata["sha256"] == hash_file(path):
+            width, height = metadata["size"]
             return Clip(
-                path, facts["duration"], facts["frame_count"], (width, height), facts["sha256"]
+                path,
+                metadata["duration"],
+                metadata["frame_count"],
+                (width, height),
+                metadata["sha256"],
             )
     return None
 
 
-def _film_file(source: Path, story: str) -> Path:
+def _find_film(source: Path, story: str) -> Path:
     if source.is_file():
         return source
     if not source.is_dir():
         raise MemreelError(f"{source} does not exist. Give the film, or a folder of films.")
     videos = [path for path in sorted(source.rglob("*")) if path.suffix.lower() in VIDEO_SUFFIXES]
-    found = [path for path in videos if path.stem.casefold() == story.casefold()]
-    found = found or [path for path in videos if path.parent.name.casefold() == story.casefold()]
-    if len(found) != 1:
-        problem = f"several films ({short_list(found)})" if found else "no film"
+    matches = [path for path in videos if path.stem.casefold() == story.casefold()]
+    matches = matches or [
+        path for path in videos if path.parent.name.casefold() == story.casefold()
+    ]
+    if len(matches) != 1:
+        problem = f"several films ({short_list(matches)})" if matches else "no film"
         raise MemreelError(f"{source} holds {problem} for {story}. Keep one, named {story}.mp4.")
-    return found[0]
+    return matches[0]

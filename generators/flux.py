@@ -20,7 +20,7 @@ from testbed.video.encode import as_uint8
 
 # The pipeline's own limits for a reference.
 _MIN_SIDE, _MAX_ASPECT, _MAX_AREA = 64, 8, 1024 * 1024
-# The pipeline joins these hidden states of its text encoder, and reads nothing after them.
+# The pipeline concatenates these hidden states of its text encoder, and uses no later layer.
 _TEXT_LAYERS = (9, 18, 27)
 
 
@@ -30,7 +30,7 @@ class FluxKlein(DiffusionModel):
     overlaps = True
     _role = "keyframe"
     _encoding_class = "Flux2KleinPipeline"
-    _lengths_vary = True
+    _dynamic_shapes = True
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class FluxKlein(DiffusionModel):
         attention: str = "sdpa",
         compile: bool | str = False,
     ) -> None:
-        runtime = Runtime.checked(device, dtype, offload, attention, compile)
+        runtime = Runtime.validated(device, dtype, offload, attention, compile)
         super().__init__(Checkpoint(str(model), revision, INDEX), runtime)
         # Latents are packed in 2x2 patches.
         self._multiple = 2 ** len(self._checkpoint.config("vae/config.json")["block_out_channels"])
@@ -59,13 +59,13 @@ class FluxKlein(DiffusionModel):
         self._kv, self._style = kv, style
         # The KV pipeline is distilled for guidance and takes no scale.
         self._sampling: dict[str, Any] = {} if kv else {"guidance_scale": guidance}
-        # Left out, the size would be taken from the first reference.
+        # Without an explicit size, the pipeline uses that of the first reference.
         self._sampling |= {"width": width, "height": height, "num_inference_steps": steps}
         is_distilled = kv or self._checkpoint.config(INDEX).get("is_distilled")
         self._is_guided = guidance > 1 and not is_distilled
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
-        images = [self._fitted(reference.image) for reference in references]
+        images = [self._fit_reference(reference.image) for reference in references]
         output = self._call(
             prompt, image=images or None, generator=seeded(seed), output_type="pt", **self._sampling
         )
@@ -75,16 +75,16 @@ class FluxKlein(DiffusionModel):
 
     def _texts(self, prompt: str) -> dict[str, str]:
         scene = {"scene": prompt, "subjects": [], "style": self._style}
-        guided = {"negative_prompt_embeds": ""} if self._is_guided else {}
-        return {"prompt_embeds": json.dumps(scene, ensure_ascii=False), **guided}
+        negative = {"negative_prompt_embeds": ""} if self._is_guided else {}
+        return {"prompt_embeds": json.dumps(scene, ensure_ascii=False), **negative}
 
-    def _text_encoder(self, stored: Source) -> Source:
+    def _text_encoder(self, source: Source) -> Source:
         config = self._text_config()
         # One layer more than is read, because the last layer's state is normalised.
         config.layer_types = config.layer_types[: _TEXT_LAYERS[-1] + 1]
         config.num_hidden_layers = len(config.layer_types)
         without_head = library_class("transformers", "AutoModel")
-        return replace(stored, kind=without_head, options={"config": config})
+        return replace(source, cls=without_head, options={"config": config})
 
     def _embed(self, encoding_pipeline: Any, text: str) -> Any:
         return encoding_pipeline.encode_prompt(
@@ -94,27 +94,29 @@ class FluxKlein(DiffusionModel):
     def _embedding_width(self, text_config: Any) -> int:
         return len(_TEXT_LAYERS) * int(text_config.hidden_size)
 
-    def _transform_once(self, transformer: Any, budget: int) -> object:
+    def _profile_transformer(self, transformer: Any, budget: int) -> object:
         import torch
 
         width, height = self.size
-        own = width * height // self._multiple**2
-        of_references = int(budget * own * (STILL_WIDTH / width) ** 2)
+        image_tokens = width * height // self._multiple**2
+        reference_tokens = int(budget * image_tokens * (STILL_WIDTH / width) ** 2)
         config, dtype = transformer.config, torch_dtype(self._runtime.dtype)
-        keeping = {"kv_cache_mode": "extract", "num_ref_tokens": of_references}
+        kv_options = {"kv_cache_mode": "extract", "num_ref_tokens": reference_tokens}
         if self._kv:
             # The pipeline's constructor is what gives the transformer its KV processors.
             library_class("diffusers", self._pipeline_class)(None, None, None, None, transformer)
         return transformer(
-            hidden_states=torch.empty(1, own + of_references, config.in_channels, dtype=dtype),
+            hidden_states=torch.empty(
+                1, image_tokens + reference_tokens, config.in_channels, dtype=dtype
+            ),
             encoder_hidden_states=torch.empty(1, TOKENS, config.joint_attention_dim, dtype=dtype),
             timestep=torch.empty(1, dtype=dtype),
-            img_ids=torch.empty(1, own + of_references, 4),
+            img_ids=torch.empty(1, image_tokens + reference_tokens, 4),
             txt_ids=torch.empty(1, TOKENS, 4),
-            **(keeping if self._kv and budget else {}),
+            **(kv_options if self._kv and budget else {}),
         )
 
-    def _rehearsals_per_shot(self, name: str) -> float:
+    def _profile_steps_per_shot(self, name: str) -> float:
         if name == "vae":
             return 1
         passes: int = self._sampling["num_inference_steps"] * (2 if self._is_guided else 1)
@@ -123,19 +125,19 @@ class FluxKlein(DiffusionModel):
 
     def _warm_up_calls(self) -> list[dict[str, Any]]:
         sampling = self._sampling | {"num_inference_steps": 2, "output_type": "latent"}
-        blank = self._fitted(Image.new("RGB", self.size))
+        blank = self._fit_reference(Image.new("RGB", self.size))
         return [sampling | {"image": images} for images in ([blank, blank], None)]
 
-    def _decode_once(self, vae: Any) -> object:
+    def _profile_decoder(self, vae: Any) -> object:
         import torch
 
         sides = (2 * side // self._multiple for side in self.size)
         return vae.decode(torch.empty(1, vae.config.latent_channels, *sides, dtype=vae.dtype))
 
-    def _fitted(self, image: Image.Image) -> Image.Image:
-        """Bring a reference within the limits here, where the result can be recorded.
+    def _fit_reference(self, image: Image.Image) -> Image.Image:
+        """Resize a reference to the pipeline's limits here, so that its size can be recorded.
 
-        Left to itself the pipeline refuses small crops, and shrinks and trims others unannounced.
+        Otherwise the pipeline rejects small crops, and silently shrinks and crops large images.
         """
         shortest = math.ceil(max(image.size) / (_MAX_ASPECT / 2))
         if min(image.size) < shortest:

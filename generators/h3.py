@@ -16,14 +16,14 @@ from testbed import MemreelError, ReferenceImage, Rendering
 from testbed.video.encode import as_uint8
 
 _INDEX = "modular_model_index.json"
-_FPS, _MOST_REFERENCES = 24, 9
+_FPS, _MAX_REFERENCES = 24, 9
 #: 17n + 5, from 5 to 15 seconds.
 _FRAME_COUNTS = range(124, 15 * _FPS + 1, 17)
 
 
 class _H3(WholePipeline):
     _role, _pipeline_class = "video", "MiniMaxH3Blocks"
-    #: The parts of the checkpoint that this form never calls.
+    #: The checkpoint's components that this variant does not use.
     _unused: tuple[str, ...] = ()
     _setting = "generator"
 
@@ -43,7 +43,7 @@ class _H3(WholePipeline):
         attention: str = "sdpa",
         compile: bool | str = False,
     ) -> None:
-        runtime = Runtime.checked(device, dtype, offload, attention, compile)
+        runtime = Runtime.validated(device, dtype, offload, attention, compile)
         super().__init__(Checkpoint(str(model), revision, _INDEX), runtime)
         check_size(self._setting, width, height, 32)
         if frames not in _FRAME_COUNTS:
@@ -52,15 +52,15 @@ class _H3(WholePipeline):
         self._sampling = {"width": width, "height": height, "num_frames": frames}
         self._sampling["num_inference_steps"] = steps
 
-    def _sample(self, prompt: str, seed: int, **given: Any) -> Any:
-        pipeline, given = self.load(), given | self._sampling
-        with self._runtime.recovering():
+    def _sample(self, prompt: str, seed: int, **inputs: Any) -> Any:
+        pipeline, inputs = self.load(), inputs | self._sampling
+        with self._runtime.gpu_context():
             videos = pipeline(
-                prompt=prompt, generator=seeded(seed), output_type="np", output="videos", **given
+                prompt=prompt, generator=seeded(seed), output_type="np", output="videos", **inputs
             )
         return as_uint8(videos[0])
 
-    def _variant(self) -> Hashable:
+    def _cache_key(self) -> Hashable:
         return self._unused, self._reference_side
 
     def _sources(self) -> dict[str, Source]:
@@ -72,7 +72,9 @@ class _H3(WholePipeline):
 
     def _new_pipeline(self) -> Any:
         pipeline = library_class("diffusers", self._pipeline_class)().init_pipeline()
-        parts = {name: self._loaded(name, source) for name, source in self._sources().items()}
+        parts = {
+            name: self._load_component(name, source) for name, source in self._sources().items()
+        }
         pipeline.update_components(**parts, reference_image_short_edge=self._reference_side)
         pipeline.set_progress_bar_config(disable=True)
         return pipeline
@@ -84,28 +86,32 @@ class H3FromKeyframe(_H3):
 
     def animate(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
         frames = self._sample(prompt, seed, image=keyframe)
-        sized = [
+        resized = [
             Image.fromarray(f).resize(keyframe.size, Image.Resampling.BILINEAR) for f in frames
         ]
-        return Rendering(np.array(sized), _FPS)
+        return Rendering(np.array(resized), _FPS)
 
 
 class H3FromReferences(_H3):
-    """Renders with H3 from references, or without any by its transformer for text."""
+    """Renders with H3 from references, or with its text-to-video transformer if there are none."""
 
     overlaps = True
 
     def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
-        if len(references) > _MOST_REFERENCES:
-            raise ContractError(f"H3 takes {_MOST_REFERENCES} references. Lower the budget.")
-        kind = import_module("diffusers.modular_pipelines.minimax_h3").MiniMaxH3ImageReference
-        given = [kind(image=_within_limits(reference.image)) for reference in references]
+        if len(references) > _MAX_REFERENCES:
+            raise ContractError(f"H3 takes {_MAX_REFERENCES} references. Lower the budget.")
+        reference_class = import_module(
+            "diffusers.modular_pipelines.minimax_h3"
+        ).MiniMaxH3ImageReference
+        images = [
+            reference_class(image=_pad_to_aspect_limit(reference.image)) for reference in references
+        ]
         return Rendering(
-            self._sample(prompt, seed, **({"references": given} if given else {})), _FPS
+            self._sample(prompt, seed, **({"references": images} if images else {})), _FPS
         )
 
 
-def _within_limits(image: Image.Image) -> Image.Image:
+def _pad_to_aspect_limit(image: Image.Image) -> Image.Image:
     """Pad a picture that is over four times as long as it is wide, which H3 would refuse."""
     shortest = -(-max(image.size) // 4)
     size = max(image.width, shortest), max(image.height, shortest)

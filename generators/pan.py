@@ -22,15 +22,15 @@ class Pan:
         self._frames, self._fps, self._zoom = frames, fps, zoom
 
     def animate(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
-        roll = random.Random(seed)
-        towards_x, towards_y = roll.uniform(0.2, 0.8), roll.uniform(0.4, 0.7)
+        rng = random.Random(seed)
+        towards_x, towards_y = rng.uniform(0.2, 0.8), rng.uniform(0.4, 0.7)
         width, height = keyframe.size
         frames = np.empty((self._frames, height, width, 3), np.uint8)
         for index, zoom in enumerate(np.linspace(1, self._zoom, self._frames).tolist()):
-            lost_x, lost_y = width * (1 - 1 / zoom), height * (1 - 1 / zoom)
-            left, top = lost_x * towards_x, lost_y * towards_y
-            view = (left, top, left + width - lost_x, top + height - lost_y)
+            margin_x, margin_y = width * (1 - 1 / zoom), height * (1 - 1 / zoom)
+            left, top = margin_x * towards_x, margin_y * towards_y
+            bbox = (left, top, left + width - margin_x, top + height - margin_y)
             frames[index] = np.asarray(
-                keyframe.resize(keyframe.size, Image.Resampling.BILINEAR, view)
+                keyframe.resize(keyframe.size, Image.Resampling.BILINEAR, bbox)
             )
         return Rendering(frames, self._fps)

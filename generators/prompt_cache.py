@@ -10,16 +10,16 @@ from testbed import MemreelError
 #: Both FLUX.2 and Wan pad every prompt to this many tokens.
 TOKENS = 512
 _BATCH_TOKENS = 64 * TOKENS
-#: A batch for each of the runs that a process plays at once.
+#: One batch for each of the runs that a process interleaves.
 MAX_CACHED_TOKENS = 4 * _BATCH_TOKENS
 
 Encode = Callable[[str], Any]
 
 
 class PromptCache:
-    """An LRU cache in the host's memory. A miss also encodes the prompts that are due next.
+    """An LRU cache in host memory. A miss also encodes the upcoming prompts.
 
-    The text encoder is loaded between two shots, when their activations leave room for it.
+    The text encoder is loaded between shots, when no activations occupy the GPU.
     """
 
     def __init__(self, new_encoder: Callable[[], Encode], runtime: Runtime) -> None:
@@ -28,7 +28,7 @@ class PromptCache:
         self._rows: OrderedDict[str, Any] = OrderedDict()
 
     def expect(self, texts: Iterable[str]) -> None:
-        """Note the texts that shots will need, in order, and encode the first batch."""
+        """Register the texts that shots will need, in order, and encode the first batch."""
         if upcoming := list(dict.fromkeys(texts)):
             self._upcoming = upcoming
             self._encode_from(upcoming[0])
@@ -44,12 +44,14 @@ class PromptCache:
         return torch.nn.functional.pad(rows, (0, 0, 0, TOKENS - len(rows)))[None]
 
     def _encode_from(self, first: str) -> None:
-        due = self._upcoming[self._upcoming.index(first) :] if first in self._upcoming else [first]
-        if not (missing := [text for text in due if text not in self._rows]):
+        pending = (
+            self._upcoming[self._upcoming.index(first) :] if first in self._upcoming else [first]
+        )
+        if not (missing := [text for text in pending if text not in self._rows]):
             return
-        with self._runtime.recovering():
+        with self._runtime.gpu_context():
             if not self._try_batch(missing):
-                # The pipelines load again at their next use.
+                # The pipelines reload on their next use.
                 free_pipelines()
                 self._encode_batch(missing)
         free_pipelines([])
@@ -57,7 +59,7 @@ class PromptCache:
             self._rows.popitem(last=False)
 
     def _try_batch(self, texts: Sequence[str]) -> bool:
-        """Encode a batch beside the loaded pipelines, or return False if the GPU is too full."""
+        """Encode a batch with the pipelines still loaded. Return False on out-of-memory."""
         import torch
 
         try:
@@ -69,12 +71,12 @@ class PromptCache:
     def _encode_batch(self, texts: Sequence[str]) -> None:
         encode, tokens = self._new_encoder(), 0
         for text in texts:
-            self._rows[text] = _without_padding(encode(text))
+            self._rows[text] = _strip_padding(encode(text))
             if (tokens := tokens + len(self._rows[text])) >= _BATCH_TOKENS:
                 return
 
 
-def _without_padding(batch: Any) -> Any:
+def _strip_padding(batch: Any) -> Any:
     """Return an embedding on the host, without the rows of zeros that Wan appends."""
     rows = batch[0].cpu()
     if not rows.isfinite().all():

@@ -1,4 +1,4 @@
-"""A finished run in the generator's place: each shot is that run's clip, whatever is chosen."""
+"""A generator that replays a finished run's clips, whatever the memory selects."""
 
 import shutil
 from dataclasses import replace
@@ -51,6 +51,6 @@ def replayed_run(source: str, story: Story, seed: int) -> Run:
         )
     (run := Run(folder)).require_pixels()
     if not run.finished or run.story.text_hash != story.text_hash:
-        cause = "has other prompts than this story" if run.finished else "is unfinished"
+        cause = "was made from different prompts" if run.finished else "is unfinished"
         raise MemreelError(f"{folder} {cause}, so it cannot be replayed. Repeat its rollout.")
     return run

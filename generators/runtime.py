@@ -17,7 +17,7 @@ from memreel.common.errors import first_line
 from testbed import MemreelError
 
 OFFLOADS = ("none", "model", "sequential")
-#: Otherwise kernels are chosen by timing them, and two processes would render other pixels.
+#: Otherwise kernels are autotuned by timing, and two processes could render different pixels.
 COMPILE_OPTIONS = {"deterministic": True}
 _pipelines: dict[str, tuple[Hashable, Any]] = {}
 
@@ -28,11 +28,11 @@ class Runtime:
     dtype: str
     offload: str
     attention: str
-    #: True, False, or `auto` for on CUDA alone, since compiling gains nothing on a CPU.
+    #: True, False, or `auto`, which compiles only on CUDA, since a CPU gains nothing.
     compile: bool | str = False
 
     @classmethod
-    def checked(
+    def validated(
         cls, device: str, dtype: str, offload: str, attention: str, compile: bool | str
     ) -> "Runtime":
         if offload not in OFFLOADS:
@@ -48,10 +48,10 @@ class Runtime:
         return self.device.startswith("cuda") if self.compile == "auto" else bool(self.compile)
 
     def pipeline(self, role: str, key: Hashable, load: Callable[[], Any]) -> Any:
-        """Return the process's pipeline for a role. Asking for another one frees the last."""
+        """Return the process's cached pipeline for a role. A new key frees the old pipeline."""
         if role not in _pipelines or _pipelines[role][0] != (key, self):
             free_pipelines([role])
-            with self.recovering():
+            with self.gpu_context():
                 _pipelines[role] = (key, self), load()
         return _pipelines[role][1]
 
@@ -65,18 +65,18 @@ class Runtime:
         """Compile each module's `forward`. Hooks, such as those of offloading, stay outside."""
         import torch
 
-        # Past these limits PyTorch stops compiling. Wan's decoder alone needs more than its 8.
+        # PyTorch stops compiling past these limits. Wan's decoder alone exceeds the default of 8.
         config = import_module("torch._dynamo.config")
-        for limit, least in (("recompile_limit", 256), ("accumulated_recompile_limit", 4096)):
-            setattr(config, limit, max(getattr(config, limit), least))
+        for limit, minimum in (("recompile_limit", 256), ("accumulated_recompile_limit", 4096)):
+            setattr(config, limit, max(getattr(config, limit), minimum))
         for module in modules:
             module.forward = torch.compile(module.forward, dynamic=dynamic, options=COMPILE_OPTIONS)
 
     @contextmanager
-    def recovering(self, for_the_vae: Sequence[str] = ()) -> Iterator[None]:
-        """Take a turn on the GPU. Explain running out of memory, and leave no weights borrowed.
+    def gpu_context(self, vae_remedies: Sequence[str] = ()) -> Iterator[None]:
+        """Take a turn on the GPU, explain out-of-memory errors, and offload weights on exit.
 
-        `for_the_vae` are settings that would help if memory ran out in the VAE.
+        `vae_remedies` are the settings to suggest if memory runs out in the VAE.
         """
         import torch
 
@@ -88,18 +88,18 @@ class Runtime:
             in_vae = any("autoencoders" in frame.filename for frame in frames)
             # The failed call's activations live on in its traceback.
             traceback.clear_frames(error.__traceback__)
-            raise MemreelError(self._advice(for_the_vae if in_vae else ())) from error
+            raise MemreelError(self._oom_message(vae_remedies if in_vae else ())) from error
         finally:
             _offloader(self.device).clear()
 
-    def _advice(self, changing_pixels: Sequence[str]) -> str:
-        further = OFFLOADS[OFFLOADS.index(self.offload) + 1 :]
-        # Block by block, a VAE is still on the GPU whole.
-        further = () if changing_pixels and self.offload == "model" else further
-        options = [f"offload={mode}, which keeps the pixels" for mode in further[:1]]
-        options += [f"{setting} in a new run" for setting in changing_pixels]
+    def _oom_message(self, vae_remedies: Sequence[str]) -> str:
+        stronger_modes = OFFLOADS[OFFLOADS.index(self.offload) + 1 :]
+        # Sequential offloading still puts the whole VAE on the GPU, so it would not help.
+        stronger_modes = () if vae_remedies and self.offload == "model" else stronger_modes
+        options = [f"offload={mode}, which gives identical output" for mode in stronger_modes[:1]]
+        options += [f"{setting} in a new run" for setting in vae_remedies]
         return (
-            f"{self.device} ran out of memory. Free it of other programs, or use "
+            f"{self.device} ran out of memory. Stop other programs on it, or use "
             f"{', or '.join(options) or 'smaller frames or a lower budget in a new run'}."
         )
 
@@ -122,7 +122,7 @@ def free_pipelines(roles: Sequence[str] | None = None) -> None:
 
     for role in list(_pipelines) if roles is None else roles:
         _pipelines.pop(role, None)
-    # Hooks tie networks into cycles, which counting references never frees.
+    # Hooks create reference cycles, which only the garbage collector frees.
     gc.collect()
     torch.cuda.empty_cache()
 

@@ -11,7 +11,7 @@ from testbed.loop.render_queue import run_stage
 
 
 class TextOnlyI2V(WorldModel):
-    """Animates the first frame by the prompt, which is MemoBench's protocol for such models."""
+    """Animates the first frame from the prompt alone, as MemoBench does for such models."""
 
     overlaps = True
     takes_words_alone = True

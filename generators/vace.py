@@ -14,7 +14,7 @@ from testbed.video.encode import as_uint8
 class WanVace(WanModel):
     overlaps = True
     _pipeline_class = "WanVACEPipeline"
-    _lengths_vary = True
+    _dynamic_shapes = True
 
     def generate(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Rendering:
         images = [reference.image for reference in references]
@@ -22,13 +22,11 @@ class WanVace(WanModel):
         return Rendering(as_uint8(frames.permute(0, 2, 3, 1)), self._fps, report=self._report())
 
     def _warm_up_calls(self) -> list[dict[str, Any]]:
-        sampling, blank = (
-            self._sampling() | {"num_inference_steps": 1},
-            Image.new("RGB", self._size),
-        )
+        sampling = self._sampling() | {"num_inference_steps": 1}
+        blank = Image.new("RGB", self._size)
         return [sampling | {"reference_images": images} for images in ([blank], None)]
 
-    def _transform_once(self, transformer: Any, budget: int) -> object:
+    def _profile_transformer(self, transformer: Any, budget: int) -> object:
         # Each reference is one more latent frame.
         latent = (self._latent[0] + budget, *self._latent[1:])
         inputs = self._empty_inputs(transformer.config, latent)

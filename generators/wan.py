@@ -19,8 +19,8 @@ from generators.turbo import TRAINED_SHIFT, turbo_scheduler
 from testbed import MemreelError, Rendering
 from testbed.video.encode import as_uint8
 
-# The first two are decoded otherwise than all that follow.
-_REHEARSED_LATENTS = 3
+# The first two latent frames are decoded differently from the rest, so profile three.
+_PROFILED_LATENTS = 3
 # In pixels, as diffusers tiles by default.
 _TILE_STRIDE = 192
 
@@ -28,8 +28,8 @@ _TILE_STRIDE = 192
 class WanModel(DiffusionModel):
     """Geometry, decoding and sampling, common to Wan's pipelines.
 
-    `version=1` gives the pixels of the runs that were begun with it. It leaves the decoder as it
-    is stored, resizes with Pillow, and tiles encoding along with decoding.
+    `version=1` reproduces runs that were started with it. It leaves the decoder unoptimised,
+    resizes with Pillow, and tiles encoding as well as decoding.
     """
 
     speed_settings = ("compile", "decode_dtype", "vae_tiling", "version")
@@ -59,16 +59,14 @@ class WanModel(DiffusionModel):
         compile: bool | str = False,
         version: int = 2,
     ) -> None:
-        runtime = Runtime.checked(device, dtype, offload, attention, compile)
+        runtime = Runtime.validated(device, dtype, offload, attention, compile)
         super().__init__(Checkpoint(str(model), revision, INDEX), runtime)
         vae = self._checkpoint.config("vae/config.json")
         patch = self._checkpoint.config("transformer/config.json")["patch_size"]
-        in_time, in_space = (
-            vae.get("scale_factor_temporal") or 4,
-            vae.get("scale_factor_spatial") or 8,
-        )
-        check_frames(frames, in_time)
-        check_size("video", width, height, in_space * patch[-1])
+        temporal_scale = vae.get("scale_factor_temporal") or 4
+        spatial_scale = vae.get("scale_factor_spatial") or 8
+        check_frames(frames, temporal_scale)
+        check_size("video", width, height, spatial_scale * patch[-1])
         if shift is not None and not (isinstance(shift, int | float) and 0 < shift <= 100):
             raise MemreelError(f"shift={shift} must be a number above 0, such as 5 or 8.")
         if version not in (1, 2):
@@ -77,15 +75,19 @@ class WanModel(DiffusionModel):
         self._vae_dtype, self._tiling = check_dtype(vae_dtype), vae_tiling
         self._decode_dtype = check_dtype(decode_dtype or vae_dtype)
         self._size, self._frames, self._fps = (width, height), frames, fps
-        self._latent = (frames - 1) // in_time + 1, height // in_space, width // in_space
+        self._latent = (
+            (frames - 1) // temporal_scale + 1,
+            height // spatial_scale,
+            width // spatial_scale,
+        )
         self._steps, self._guidance, self._shift = steps, guidance, shift
         self._negative_prompt = negative_prompt or ""
 
     def fingerprint(self) -> dict[str, Any]:
-        # Stated even where a config leaves it out, since a stored run without it has version 1.
+        # Always recorded, because a stored run without it is read as version 1.
         return super().fingerprint() | {"version": self._version}
 
-    def _variant(self) -> Hashable:
+    def _cache_key(self) -> Hashable:
         shapes = (self._size, self._frames) if self._runtime.compiles else None
         return self._vae_dtype, self._decode_dtype, self._tiling, self._shift, shapes
 
@@ -93,25 +95,25 @@ class WanModel(DiffusionModel):
         sources = super()._sources()
         return sources | {"vae": replace(sources["vae"], dtype=self._vae_dtype)}
 
-    def _adapted(self, name: str, part: Any) -> Any:
+    def _adapt(self, name: str, part: Any) -> Any:
         if name == "scheduler" and self._shift is not None:
             key = "flow_shift" if "flow_shift" in part.config else "shift"
             return type(part).from_config(part.config, **{key: self._shift})
         if name == "vae" and self._decode_dtype != self._vae_dtype:
             if self._version > 1:
                 wan_decoder.optimise_convolutions(part.decoder)
-            wan_decoder.decode_in(part.decoder, torch_dtype(self._decode_dtype))
+            wan_decoder.cast_decoder(part.decoder, torch_dtype(self._decode_dtype))
         return part
 
-    def _to_compile(self, name: str, network: Any) -> list[Any]:
-        # Tiles come in several shapes, and each would be compiled apart.
+    def _modules_to_compile(self, name: str, network: Any) -> list[Any]:
+        # Tiles come in several shapes, and each would trigger a recompile.
         if name == "vae" and self._version > 1 and not self._tiling:
-            return wan_decoder.stages(network.decoder)
-        return super()._to_compile(name, network)
+            return wan_decoder.compilable_modules(network.decoder)
+        return super()._modules_to_compile(name, network)
 
     def _texts(self, prompt: str) -> dict[str, str]:
-        guided = {"negative_prompt_embeds": self._negative_prompt} if self._guidance > 1 else {}
-        return {"prompt_embeds": prompt, **guided}
+        negative = {"negative_prompt_embeds": self._negative_prompt} if self._guidance > 1 else {}
+        return {"prompt_embeds": prompt, **negative}
 
     def _embed(self, encoding_pipeline: Any, text: str) -> Any:
         return encoding_pipeline.encode_prompt(
@@ -123,11 +125,11 @@ class WanModel(DiffusionModel):
         return {"wan": {**dtypes, "size": list(self._size)}}
 
     def _sample(self, prompt: str, generator: Any, **conditioning: Any) -> Any:
-        """Return frames in 0..1 where they were decoded, by time, channel, height and width."""
-        lighter = [] if self._tiling else ["vae_tiling=true"]
-        lighter += ["video.decode_dtype=bfloat16"] if self._decode_dtype == "float32" else []
+        """Return (time, channel, height, width) frames in 0..1, on the decoder's device."""
+        vae_remedies = [] if self._tiling else ["vae_tiling=true"]
+        vae_remedies += ["video.decode_dtype=bfloat16"] if self._decode_dtype == "float32" else []
         output = self._call(
-            prompt, lighter, generator=generator, **self._sampling(), **conditioning
+            prompt, vae_remedies, generator=generator, **self._sampling(), **conditioning
         )
         if len(frames := output.frames[0]) != self._frames:
             raise MemreelError(f"Wan returned {len(frames)} frames instead of {self._frames}.")
@@ -144,19 +146,19 @@ class WanModel(DiffusionModel):
             "num_inference_steps": self._steps,
             "guidance_scale": self._guidance,
             "output_type": "pt",
-            "callback_on_step_end": _tile_from_now_on if self._tiling else None,
+            "callback_on_step_end": _enable_tiling if self._tiling else None,
         }
 
-    def _rehearsals_per_shot(self, name: str) -> float:
+    def _profile_steps_per_shot(self, name: str) -> float:
         if name != "vae":
             return self._steps * (2 if self._guidance > 1 else 1)
         length = self._latent[0]
         per_latent = (self._frames - 1) / (length - 1)
-        decoded = 1 + per_latent * (min(length, _REHEARSED_LATENTS) - 1)
+        decoded = 1 + per_latent * (min(length, _PROFILED_LATENTS) - 1)
         tiles = max(1, self._size[0] * self._size[1] / _TILE_STRIDE**2) if self._tiling else 1
         return tiles * self._frames / decoded
 
-    def _transform_once(self, transformer: Any, budget: int) -> object:
+    def _profile_transformer(self, transformer: Any, budget: int) -> object:
         return transformer(**self._empty_inputs(transformer.config, self._latent))
 
     def _empty_inputs(self, config: Any, latent: tuple[int, int, int]) -> dict[str, Any]:
@@ -171,7 +173,7 @@ class WanModel(DiffusionModel):
             "encoder_hidden_states": torch.empty(1, TOKENS, config.text_dim, dtype=dtype),
         }
 
-    def _decode_once(self, vae: Any) -> object:
+    def _profile_decoder(self, vae: Any) -> object:
         """Decode three frames of one tile. Later frames and further tiles need no more memory."""
         import torch
 
@@ -180,24 +182,24 @@ class WanModel(DiffusionModel):
         sides = [min(side, tile) for side in sides] if self._tiling else sides
         dtype, pixels = torch_dtype(self._vae_dtype), (3, self._frames, *self._size)
         decoded_so_far = torch.empty(2, *pixels, dtype=dtype)
-        length = min(length, _REHEARSED_LATENTS)
+        length = min(length, _PROFILED_LATENTS)
         vae.decode(torch.empty(1, vae.config.z_dim, length, *sides, dtype=dtype))
         # Joining, clamping and scaling each make a copy.
         return decoded_so_far, torch.empty(3, *pixels, dtype=dtype)
 
     def _output_bytes(self) -> int:
-        # The clip, and the same again while it is reduced.
+        # The clip, plus a copy while it is downscaled.
         return 2 * 3 * self._frames * self._size[0] * self._size[1]
 
 
-def _tile_from_now_on(pipeline: Any, *_: object) -> dict[str, Any]:
-    """Turn tiling on once the inputs are encoded, since it would move their latents."""
+def _enable_tiling(pipeline: Any, *_: object) -> dict[str, Any]:
+    """A step callback that enables tiling after encoding, where it would change the latents."""
     pipeline.vae.enable_tiling()
     return {}
 
 
 class WanImageToVideo(WanModel):
-    """Enlarges the keyframe to the model's size, animates it, and reduces the clip again.
+    """Upscales the keyframe to the model's size, animates it, and downscales the clip.
 
     `turbo` names distilled transformer weights, used with the base model's VAE and text encoder.
     """
@@ -226,7 +228,7 @@ class WanImageToVideo(WanModel):
         if not self._turbo:
             return super().fingerprint()
         turbo = {f"turbo_{key}": value for key, value in self._turbo.fingerprint().items()}
-        # Naming the default makes no other run.
+        # An explicit default shift must give the same fingerprint as an omitted one.
         return (
             super().fingerprint()
             | turbo
@@ -234,8 +236,8 @@ class WanImageToVideo(WanModel):
         )
 
     def animate(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
-        enlarged = keyframe.resize(self._size, Image.Resampling.LANCZOS)
-        frames = self._sample(prompt, seeded(seed), image=enlarged)
+        upscaled = keyframe.resize(self._size, Image.Resampling.LANCZOS)
+        frames = self._sample(prompt, seeded(seed), image=upscaled)
         resize = _resize if self._version > 1 else _resize_with_pillow
         return Rendering(resize(frames, keyframe.size), self._fps, report=self._report())
 
@@ -250,8 +252,8 @@ class WanImageToVideo(WanModel):
         ]
 
     def _texts(self, prompt: str) -> dict[str, str]:
-        speaks_of_video = "video" in prompt.lower() or "motion" in prompt.lower()
-        return super()._texts(prompt if speaks_of_video else self._lead_in + prompt)
+        mentions_video = "video" in prompt.lower() or "motion" in prompt.lower()
+        return super()._texts(prompt if mentions_video else self._lead_in + prompt)
 
     def _sources(self) -> dict[str, Source]:
         sources = super()._sources()
@@ -261,10 +263,10 @@ class WanImageToVideo(WanModel):
             )
         return sources
 
-    def _adapted(self, name: str, part: Any) -> Any:
+    def _adapt(self, name: str, part: Any) -> Any:
         if name == "scheduler" and self._turbo:
             return turbo_scheduler(self._shift or TRAINED_SHIFT)
-        return super()._adapted(name, part)
+        return super()._adapt(name, part)
 
 
 def _resize(frames: Any, size: tuple[int, int]) -> NDArray[np.uint8]:
@@ -277,8 +279,8 @@ def _resize(frames: Any, size: tuple[int, int]) -> NDArray[np.uint8]:
 
 
 def _resize_with_pillow(frames: Any, size: tuple[int, int]) -> NDArray[np.uint8]:
-    def resized(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def resize_frame(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
         return np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR))
 
     with ThreadPoolExecutor(8) as pool:
-        return np.stack(list(pool.map(resized, as_uint8(frames.permute(0, 2, 3, 1)))))
+        return np.stack(list(pool.map(resize_frame, as_uint8(frames.permute(0, 2, 3, 1)))))

@@ -1,10 +1,10 @@
-"""Wan's decoder, which is half of a shot's work, set up for speed."""
+"""Optimisations for Wan's VAE decoder, which is half of a shot's compute."""
 
 from typing import Any
 
 
-def decode_in(decoder: Any, dtype: Any) -> None:
-    """Cast the decoder alone. Half precision barely shows there, but ruins the encoding."""
+def cast_decoder(decoder: Any, dtype: Any) -> None:
+    """Cast only the decoder. Half precision barely affects decoding, but ruins encoding."""
     decoder.to(dtype)
     decoder.register_forward_pre_hook(lambda _, inputs: (inputs[0].to(dtype),))
     decoder.register_forward_hook(lambda _, __, pixels: pixels.float())
@@ -25,9 +25,9 @@ def optimise_convolutions(decoder: Any) -> None:
 
 
 def upsampling_convolution(convolution: Any) -> Any:
-    """Return one layer that equals doubling each pixel and then applying a padded 3x3 kernel.
+    """Return one layer equal to 2x nearest upsampling followed by a padded 3x3 convolution.
 
-    Taps that meet the same pixel are summed beforehand, which leaves 4 products of every 9.
+    Taps that read the same source pixel are summed in advance, leaving 4 multiplications of 9.
     """
     import torch
 
@@ -41,6 +41,6 @@ def upsampling_convolution(convolution: Any) -> Any:
     return folded
 
 
-def stages(decoder: Any) -> list[Any]:
+def compilable_modules(decoder: Any) -> list[Any]:
     """Return the parts to compile. PyTorch 2.11 cannot trace the decoder as a whole."""
     return [decoder.mid_block, *decoder.up_blocks, decoder.norm_out, decoder.conv_out]

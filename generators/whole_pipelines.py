@@ -1,4 +1,4 @@
-"""Pipelines whose text encoder also sees the pictures, so that no prompt is encoded ahead."""
+"""Pipelines whose text encoder also sees the images, so prompts cannot be encoded in advance."""
 
 import inspect
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -19,19 +19,23 @@ from testbed.video.encode import as_uint8
 
 
 class WholePipeline(DiffusionModel):
-    _lengths_vary = True
+    _dynamic_shapes = True
 
     def encode_ahead(self, prompts: Iterable[str]) -> None:
         pass
 
     def footprints(self, budget: int) -> Iterator[Footprint]:
-        """Yield the weights alone, since the shapes of its activations are not known here."""
+        """Yield only the weights' footprint, since the activation shapes are unknown."""
         for source in self._sources().values():
             if source.is_network:
-                network = source.skeleton()
+                network = source.meta_model()
                 blocks = [bytes_of(block.parameters()) for block in repeated_blocks(network)]
-                rest = bytes_of(network.parameters()) - sum(blocks) + max(blocks, default=0)
-                yield source.checkpoint.footprint(network, source.subfolder, weights_by_block=rest)
+                resident_bytes = (
+                    bytes_of(network.parameters()) - sum(blocks) + max(blocks, default=0)
+                )
+                yield source.checkpoint.footprint(
+                    network, source.subfolder, weights_by_block=resident_bytes
+                )
 
     def _texts(self, prompt: str) -> dict[str, str]:
         return {}
@@ -58,7 +62,7 @@ class ImagePipeline(WholePipeline):
         attention: str = "sdpa",
         compile: bool | str = False,
     ) -> None:
-        runtime = Runtime.checked(device, dtype, offload, attention, compile)
+        runtime = Runtime.validated(device, dtype, offload, attention, compile)
         super().__init__(Checkpoint(str(model), revision, INDEX), runtime)
         self._pipeline_class = self._checkpoint.config(INDEX)["_class_name"]
         self.size, self._references_as = (width, height), references_as
@@ -66,9 +70,9 @@ class ImagePipeline(WholePipeline):
 
     def check(self) -> None:
         super().check()
-        taken = inspect.signature(library_class("diffusers", self._pipeline_class).__call__)
+        signature = inspect.signature(library_class("diffusers", self._pipeline_class).__call__)
         for name in (self._references_as, *self._arguments):
-            if name not in taken.parameters:
+            if name not in signature.parameters:
                 raise MemreelError(
                     f"{self._pipeline_class} takes no {name}. "
                     "Check keyframe.references_as and keyframe.arguments."
@@ -76,21 +80,25 @@ class ImagePipeline(WholePipeline):
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
         pipeline, pictures = self.load(), [reference.image for reference in references]
-        given = self._arguments | ({self._references_as: pictures} if pictures else {})
-        with self._runtime.recovering():
-            made = pipeline(prompt=prompt, generator=seeded(seed), output_type="np", **given).images
-        if made.shape[:3] != (1, *self.size[::-1]):
+        arguments = self._arguments | ({self._references_as: pictures} if pictures else {})
+        with self._runtime.gpu_context():
+            images = pipeline(
+                prompt=prompt, generator=seeded(seed), output_type="np", **arguments
+            ).images
+        if images.shape[:3] != (1, *self.size[::-1]):
             raise ContractError(
-                f"{self._pipeline_class} made pictures of shape {made.shape}, and not one of "
-                f"{self.size}. Choose a size that it keeps. If it takes a list as a batch, use "
-                "budget=1."
+                f"{self._pipeline_class} returned images of shape {images.shape}, not one image of "
+                f"{self.size}. Choose a size that it supports. If it treats a list as a batch, "
+                "use budget=1."
             )
         # Some pipelines also paint transparency.
-        return Keyframe(Image.fromarray(as_uint8(made[..., :3])[0]))
+        return Keyframe(Image.fromarray(as_uint8(images[..., :3])[0]))
 
-    def _variant(self) -> Hashable:
+    def _cache_key(self) -> Hashable:
         return "whole"
 
     def _new_pipeline(self) -> Any:
-        parts = {name: self._loaded(name, source) for name, source in self._sources().items()}
-        return self._assembled(self._pipeline_class, parts)
+        parts = {
+            name: self._load_component(name, source) for name, source in self._sources().items()
+        }
+        return self._assemble_pipeline(self._pipeline_class, parts)

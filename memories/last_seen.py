@@ -9,7 +9,7 @@ from testbed import Clip, Reference, Shot
 
 
 class LastSeen(HistoryMemory):
-    """Selects the middle frame of each planned clip, then of the previous clip if budget remains."""
+    """Selects the middle of each planned clip, then of the previous clip if budget remains."""
 
     overlaps = True
     privileged = True

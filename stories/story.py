@@ -83,7 +83,7 @@ class Story:
             raise MemreelError(f"Story {self.id} has over {MAX_PICTURES} pictures. Give fewer.")
         ids = [prompt.segment_id for prompt in self.prompts]
         if len(set(ids)) < len(ids):
-            raise MemreelError(f"Story {self.id} uses a segment id twice. Number them afresh.")
+            raise MemreelError(f"Story {self.id} uses a segment id twice. Renumber the segments.")
         if self.gold and ids != [segment.segment_id for segment in self.gold.segments]:
             raise MemreelError(
                 f"Story {self.id}: its prompts and its gold list different segments. "

@@ -1,4 +1,4 @@
-"""How well a sweep uses its generator: never idle, and never twice."""
+"""Generator utilisation in a sweep: idle time, duplicate renders, planning and concurrency."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.cutout_server import Engine, serving
-from benchmarks.speed.timing import Inputs, Ratio, in_turns, memreel, seconds
+from benchmarks.speed.timing import Inputs, Ratio, memreel, seconds, time_interleaved
 from testbed import ReferenceImage, Rendering, find_runs
 from testbed.store.records import REUSE
 from testbed.store.run import FILM
@@ -19,7 +19,7 @@ _STORIES = "stories=[last_ferry,honey_feud,kite_signal]"
 
 
 class Waiting:
-    """Stands for a GPU: it takes its time, and leaves the processor free."""
+    """Simulates a GPU: it takes a fixed time, and leaves the CPU free."""
 
     overlaps = True
     spans: ClassVar[list[tuple[float, float]]] = []
@@ -39,11 +39,11 @@ class Waiting:
         return Rendering(frames, 24)
 
 
-def _busy_share(out: Path, *words: str) -> float:
-    """From the first render's start to the command's end."""
+def _utilisation(out: Path, *overrides: str) -> float:
+    """Return the generator's busy fraction, from the first render to the command's end."""
     Waiting.spans.clear()
     generator = ["generator=benchmarks.speed.generator_time.Waiting", "generator.seconds=3"]
-    memreel("rollout", "-m", *generator, _STORIES, "cache=null", f"out={out}", *words)
+    memreel("rollout", "-m", *generator, _STORIES, "cache=null", f"out={out}", *overrides)
     rendering = sum(end - start for start, end in Waiting.spans)
     return rendering / (time.perf_counter() - Waiting.spans[0][0])
 
@@ -53,13 +53,13 @@ def idleness(inputs: Inputs) -> Iterator[Ratio]:
     for memory in ("recency", "seg_dino"):
         for overlap, shots in (("false", 6), ("true", 20)):
             out = inputs.scratch / f"{memory}-{overlap}"
-            words = [f"memory=none,{memory}", f"overlap={overlap}", f"shots={shots}"]
-            idle = 1 - _busy_share(out, *words)
+            overrides = [f"memory=none,{memory}", f"overlap={overlap}", f"shots={shots}"]
+            idle = 1 - _utilisation(out, *overrides)
             yield Ratio(f"generator idle, none and {memory}, overlap={overlap}", idle, 1, 0.05, "")
     run = find_runs(out)[-1]
-    own = sum(path.stat().st_size for path in run.folder.glob("shots/*/*")) / 2**20
+    shots_mib = sum(path.stat().st_size for path in run.folder.glob("shots/*/*")) / 2**20
     film = (run.folder / FILM).stat().st_size / 2**20
-    yield Ratio("disk without the film", own, own + film, 1, "MiB")
+    yield Ratio("disk without the film", shots_mib, shots_mib + film, 1, "MiB")
 
 
 def reuse(inputs: Inputs) -> Iterator[Ratio]:
@@ -87,7 +87,7 @@ def planning(inputs: Inputs) -> Iterator[Ratio]:
             f"out={inputs.scratch}",
             "--dry-run",
         ]
-        many, one = in_turns(
+        many, one = time_interleaved(
             partial(memreel, *job, "seed=range(0,1000)"), partial(memreel, *job), 5
         )
         yield Ratio(f"planning 1,000 seeds of {stories} against one", many, one, 10)
@@ -95,16 +95,16 @@ def planning(inputs: Inputs) -> Iterator[Ratio]:
 
 def concurrency(inputs: Inputs) -> Iterator[Ratio]:
     """Eight runs against a video server with 8 slots and 3 seconds a clip, once it is probed."""
-    taken, clips = {}, {}
+    durations, clips = {}, {}
     with serving(Engine(slots=8, seconds=3)) as engine:
         sweep = ["rollout", "-m", "memory=none", "seed=range(8)", "stories=last_ferry"]
         sweep += ["video=server", f"video.url={engine.url}", "video.frames=3", "video.fps=1"]
-        for at_once in (8, 1):
-            words = [*sweep, f"concurrency={at_once}", f"out={inputs.scratch / str(at_once)}"]
-            memreel(*words, "seed=0", "shots=1")
-            taken[at_once] = seconds(partial(memreel, *words, "shots=6"))
-            runs = find_runs(inputs.scratch / str(at_once))
-            clips[at_once] = [record.sha256 for run in runs for record in run.records]
+        for workers in (8, 1):
+            overrides = [*sweep, f"concurrency={workers}", f"out={inputs.scratch / str(workers)}"]
+            memreel(*overrides, "seed=0", "shots=1")
+            durations[workers] = seconds(partial(memreel, *overrides, "shots=6"))
+            runs = find_runs(inputs.scratch / str(workers))
+            clips[workers] = [record.sha256 for run in runs for record in run.records]
     if clips[8] != clips[1]:
-        raise RuntimeError("The two sweeps saved other bytes.")
-    yield Ratio("a sweep at concurrency=8, against 1", taken[8], taken[1], 1 / 7)
+        raise RuntimeError("The two sweeps saved different bytes.")
+    yield Ratio("a sweep at concurrency=8, against 1", durations[8], durations[1], 1 / 7)

@@ -1,4 +1,4 @@
-"""MemoBench's PSNR and SSIM, plainly: each phase decodes and scores its own frames."""
+"""A naive baseline for MemoBench's PSNR and SSIM: each phase decodes its own frames."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -23,20 +23,25 @@ def _reader(source: Path) -> tuple[int, Callable[[int], Any]]:
     return int(video.get(cv2.CAP_PROP_FRAME_COUNT)), read
 
 
-def _scores(made: Any, true: Any) -> tuple[float, float]:
-    scale = min(1, 640 / max(made.shape[:2]))
-    size = round(made.shape[1] * scale), round(made.shape[0] * scale)
-    made, true = (cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in (made, true))
-    error = float(np.mean((made.astype(np.float32) - true.astype(np.float32)) ** 2))
-    a, b = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(np.float32) for image in (made, true))
+def _scores(generated: Any, reference: Any) -> tuple[float, float]:
+    scale = min(1, 640 / max(generated.shape[:2]))
+    size = round(generated.shape[1] * scale), round(generated.shape[0] * scale)
+    generated, reference = (
+        cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in (generated, reference)
+    )
+    mse = float(np.mean((generated.astype(np.float32) - reference.astype(np.float32)) ** 2))
+    a, b = (
+        cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(np.float32)
+        for image in (generated, reference)
+    )
     ma, mb, aa, bb, ab = (cv2.GaussianBlur(x, (11, 11), 1.5) for x in (a, b, a * a, b * b, a * b))
-    above = (2 * ma * mb + 6.5025) * (2 * (ab - ma * mb) + 58.5225)
-    below = (ma * ma + mb * mb + 6.5025) * (aa - ma * ma + bb - mb * mb + 58.5225)
-    return 10 * np.log10(255**2 / error), float(np.mean(above / (below + 1e-8)))
+    numerator = (2 * ma * mb + 6.5025) * (2 * (ab - ma * mb) + 58.5225)
+    denominator = (ma * ma + mb * mb + 6.5025) * (aa - ma * ma + bb - mb * mb + 58.5225)
+    return 10 * np.log10(255**2 / mse), float(np.mean(numerator / (denominator + 1e-8)))
 
 
 def plain_fidelity(generated: Path, reference: Path, leaves: int, returns: int) -> dict[str, float]:
-    (n, made), (g, true) = _reader(generated), _reader(reference)
+    (n, read_generated), (g, read_reference) = _reader(generated), _reader(reference)
     h = max(2, min(round(leaves / g * n), n - 4))
     r = max(h + 2, min(round(returns / g * n), n - 1))
     phases = {
@@ -49,7 +54,10 @@ def plain_fidelity(generated: Path, reference: Path, leaves: int, returns: int) 
     for phase, (first, last, start, end) in phases.items():
         steps = last - first
         scores = [
-            _scores(made(first + k), true(round(start + k * (end - start) / max(1, steps))))
+            _scores(
+                read_generated(first + k),
+                read_reference(round(start + k * (end - start) / max(1, steps))),
+            )
             for k in range(steps + 1)
         ]
         for name, values in zip(("PSNR", "SSIM"), zip(*scores, strict=True), strict=True):

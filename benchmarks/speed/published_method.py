@@ -18,7 +18,7 @@ def _cosine(first: Vector, second: Vector) -> float:
 class PublishedSegDino:
     """One ffmpeg process per still, one image per pass, keyframes for the whole shortlist.
 
-    It is given every reasonable break: nothing is extracted or embedded twice.
+    For a fair comparison, nothing is extracted or embedded twice.
     """
 
     def __init__(self, prompts: PromptEncoder, frames: FrameEncoder, scratch: Path) -> None:
@@ -46,12 +46,12 @@ class PublishedSegDino:
             vectors = {time: self._embed(clip, time) for time in clip.sample_times(2)}
             chosen = [min(vectors)]
             while len(chosen) < min(3, len(vectors)):
-                likeness = {
+                similarity = {
                     time: max(_cosine(vector, vectors[other]) for other in chosen)
                     for time, vector in vectors.items()
                     if time not in chosen
                 }
-                chosen.append(min(likeness, key=likeness.__getitem__))
+                chosen.append(min(similarity, key=similarity.__getitem__))
             self._keyframes[index] = sorted(chosen)
         return self._keyframes[index]
 

@@ -12,37 +12,38 @@ import cv2
 import numpy as np
 
 from benchmarks.speed.plain_fidelity import plain_fidelity
-from benchmarks.speed.timing import Inputs, Ratio, in_turns, memreel
+from benchmarks.speed.timing import Inputs, Ratio, memreel, time_interleaved
 from testbed.video.decode import decode
 from testbed.video.encode import write_clip
 
 _CLIPS, _LEAVES, _RETURNS = 4, 93, 208
 
 
-def _footage(film: Path, folder: Path) -> None:
-    shown = [np.asarray(f.image()) for f in itertools.islice(decode(film), 1500, 1800)]
-    large = np.stack([cv2.resize(frame, (1920, 1080)) for frame in shown])
+def _write_footage(film: Path, folder: Path) -> None:
+    source = [np.asarray(f.image()) for f in itertools.islice(decode(film), 1500, 1800)]
+    large = np.stack([cv2.resize(frame, (1920, 1080)) for frame in source])
     write_clip(folder / "reference.mp4", large, 30)
     (folder / "frames").mkdir()
     for number, frame in enumerate(large):
         cv2.imwrite(str(folder / f"frames/{number:04d}.jpg"), frame[..., ::-1])
-    made = [cv2.resize(shown[round(i * 299 / 80)], (832, 480)) for i in range(81)]
-    write_clip(folder / "made.mp4", np.stack(made), 16)
+    generated = [cv2.resize(source[round(i * 299 / 80)], (832, 480)) for i in range(81)]
+    write_clip(folder / "made.mp4", np.stack(generated), 16)
 
 
-def _layout(footage: Path, split: str, clips: int) -> list[object]:
-    """The command that measures this many clips. Synthetic references are folders of JPEGs."""
-    home, is_real = footage / f"{split}{clips}", split == "Real"
-    root = home / ("Real_Raw" if is_real else "Synthetic_processed")
+def _write_layout(footage: Path, split: str, clips: int) -> list[object]:
+    """Lay out `clips` clips, and return the command that scores them.
+
+    Synthetic references are folders of JPEGs.
+    """
+    data_dir, is_real = footage / f"{split}{clips}", split == "Real"
+    root = data_dir / ("Real_Raw" if is_real else "Synthetic_processed")
     rows = ["id,exit,reenter" if is_real else "video_folder,exits,re-enter"]
     for number in range(1, clips + 1):
         name = f"{number:03d}" if is_real else f"Yard_{number:03d}"
+        reference = root / (f"{name}/{name}.mp4" if is_real else f"Yard/{name}/RGB{number}")
         links = {
-            root
-            / (f"{name}/{name}.mp4" if is_real else f"Yard/{name}/RGB{number}"): "reference.mp4"
-            if is_real
-            else "frames",
-            home / f"model/{split}/{name}.mp4": "made.mp4",
+            reference: "reference.mp4" if is_real else "frames",
+            data_dir / f"model/{split}/{name}.mp4": "made.mp4",
         }
         for link, target in links.items():
             link.parent.mkdir(parents=True, exist_ok=True)
@@ -53,9 +54,9 @@ def _layout(footage: Path, split: str, clips: int) -> list[object]:
         "revisit",
         "memobench",
         "--data",
-        home,
+        data_dir,
         "--generated",
-        home / "model",
+        data_dir / "model",
         "--metrics",
         "psnr,ssim",
     ]
@@ -67,26 +68,31 @@ def fidelity(inputs: Inputs) -> Iterator[Ratio]:
     Against a folder, most of the time goes to decoding and resizing the reference.
     """
     footage = inputs.scratch
-    _footage(inputs.film, footage)
+    _write_footage(inputs.film, footage)
     for split, reference in (("Synthetic", "frames"), ("Real", "reference.mp4")):
         yield from _speeds(footage, split, reference)
-    few, many = (_peak_mib(_layout(footage, "Synthetic", n), footage / f"{n}.csv") for n in (5, 20))
+    few, many = (
+        _peak_mib(_write_layout(footage, "Synthetic", n), footage / f"{n}.csv") for n in (5, 20)
+    )
     yield Ratio("Peak memory for 20 clips, against 5", many, few, 1.1, "MiB")
 
 
 def _speeds(footage: Path, split: str, reference: str) -> Iterator[Ratio]:
-    command, outs = _layout(footage, split, _CLIPS), (footage / f"{split}{n}.csv" for n in range(9))
+    command, outs = (
+        _write_layout(footage, split, _CLIPS),
+        (footage / f"{split}{n}.csv" for n in range(9)),
+    )
 
-    def plain() -> list[dict[str, float]]:
+    def run_baseline() -> list[dict[str, float]]:
         pair = footage / "made.mp4", footage / reference
         return [plain_fidelity(*pair, _LEAVES, _RETURNS) for _ in range(_CLIPS)]
 
-    def ours(workers: int) -> None:
+    def run_memreel(workers: int) -> None:
         memreel(*command, "--out", next(outs), "--workers", workers)
 
-    # Seeking makes the plain loop so slow on a video that one round tells enough.
+    # Seeking makes the plain loop so slow on a video that one round is enough.
     for workers, rounds in ((1, 3), (2, 3)) if split == "Synthetic" else ((2, 1),):
-        times = in_turns(partial(ours, workers), plain, rounds)
+        times = time_interleaved(partial(run_memreel, workers), run_baseline, rounds)
         yield Ratio(f"{split} clips, {workers} at once, against the plain loop", *times, 0.5)
     row = next(csv.DictReader((footage / f"{split}0.csv").read_text().splitlines()))
     expected = plain_fidelity(footage / "made.mp4", footage / reference, _LEAVES, _RETURNS)
@@ -99,5 +105,5 @@ def _peak_mib(command: list[object], out: Path) -> float:
         "import sys; from memreel.cli import main; main(sys.argv[1:]);"
         "print(next(s for s in open('/proc/self/status') if 'VmHWM' in s).split()[1])"
     )
-    words = [sys.executable, "-c", code, *map(str, command), "--out", str(out)]
-    return int(subprocess.run(words, check=True, capture_output=True).stdout.split()[-1]) / 1024
+    argv = [sys.executable, "-c", code, *map(str, command), "--out", str(out)]
+    return int(subprocess.run(argv, check=True, capture_output=True).stdout.split()[-1]) / 1024

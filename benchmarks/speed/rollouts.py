@@ -60,8 +60,8 @@ def sweep(inputs: Inputs) -> Iterator[Ratio]:
 
     def cold(name: str, budgets: str) -> float:
         film = [f"stories={inputs.gold}", "generator=film", f"generator.source={inputs.film}"]
-        places = [f"out={inputs.scratch / name}", f"cache={inputs.scratch / name / '_cache'}"]
-        command = ["rollout", "-m", "memory=frame_text", f"budget={budgets}", *film, *places]
+        paths = [f"out={inputs.scratch / name}", f"cache={inputs.scratch / name / '_cache'}"]
+        command = ["rollout", "-m", "memory=frame_text", f"budget={budgets}", *film, *paths]
         module = [sys.executable, "-m", "memreel.cli"]
         return seconds(lambda: subprocess.run([*module, *command], check=True, capture_output=True))
 
@@ -71,9 +71,13 @@ def sweep(inputs: Inputs) -> Iterator[Ratio]:
 def bounded(inputs: Inputs) -> Iterator[Ratio]:
     """As `growth`, with a capacity of 24, and for 2,000 shots."""
     Probe.calls.clear()
-    words = ["generator=benchmarks.speed.rollouts.Probe", _long_story(inputs, 2051), "cache=null"]
-    words += ["capacity=24", "memory.evict=redundant", f"out={inputs.scratch / 'bounded'}"]
-    memreel("rollout", "memory=seg_uniform", *words)
+    overrides = [
+        "generator=benchmarks.speed.rollouts.Probe",
+        _long_story(inputs, 2051),
+        "cache=null",
+    ]
+    overrides += ["capacity=24", "memory.evict=redundant", f"out={inputs.scratch / 'bounded'}"]
+    memreel("rollout", "memory=seg_uniform", *overrides)
     times, memory = np.array(Probe.calls).T
     early, late = (median(np.diff(times)[shot - 50 : shot + 50]) for shot in (200, 2000))
     yield Ratio("time per shot at 2,000 against 200", late, early, 1.1)

@@ -19,7 +19,7 @@ from analysis.judges.verdicts import JudgeInfo, verdict_entry, verdict_path
 from analysis.rates.counts import Counts
 from analysis.stats import bootstrap
 from analysis.stats.intervals import Resampler
-from benchmarks.speed.timing import Inputs, Ratio, in_turns, memreel, seconds
+from benchmarks.speed.timing import Inputs, Ratio, memreel, seconds, time_interleaved
 from stories import Story, load_stories
 from stories.gold import Gold
 from stories.skeletons.prompts import story_of
@@ -39,9 +39,9 @@ _CONDITIONS = ("none", "last_seen", "frame_text", "seg_uniform", "seg_dino", "se
 def bootstrapping(_: Inputs) -> Iterator[Ratio]:
     from scipy import stats
 
-    metrics, roll = [f"metric_{i}" for i in range(14)], np.random.default_rng(0)
-    totals = roll.integers(50, 200, (len(metrics), _STORIES))
-    baseline, *others = hits = roll.binomial(totals, 0.6, (len(_CONDITIONS), *totals.shape))
+    metrics, rng = [f"metric_{i}" for i in range(14)], np.random.default_rng(0)
+    totals = rng.integers(50, 200, (len(metrics), _STORIES))
+    baseline, *others = hits = rng.binomial(totals, 0.6, (len(_CONDITIONS), *totals.shape))
     arms = [
         {
             str(s): {"": Counts({m: (arm[i, s], totals[i, s]) for i, m in enumerate(metrics)})}
@@ -50,7 +50,7 @@ def bootstrapping(_: Inputs) -> Iterator[Ratio]:
         for arm in hits
     ]
 
-    def ours() -> None:
+    def run_memreel() -> None:
         bootstrap._few_weights.cache_clear()
         for arm in arms[1:]:
             Resampler(draws=_DRAWS).contrast(arm, arms[0], metrics)
@@ -58,12 +58,12 @@ def bootstrapping(_: Inputs) -> Iterator[Ratio]:
     def gap(first: Any, second: Any, total: Any, axis: int) -> Any:
         return (first.sum(axis) - second.sum(axis)) / total.sum(axis)
 
-    def one_call_each() -> None:
+    def run_scipy() -> None:
         for arm in others:
             for sample in zip(arm, baseline, totals, strict=True):
                 stats.bootstrap(sample, gap, paired=True, n_resamples=_DRAWS, method="percentile")
 
-    yield Ratio("70 contrasts against scipy", *in_turns(ours, one_call_each, 5), 1 / 5)
+    yield Ratio("70 contrasts against scipy", *time_interleaved(run_memreel, run_scipy, 5), 1 / 5)
 
 
 def _python(*arguments: object) -> None:
@@ -78,7 +78,9 @@ def start_up(inputs: Inputs) -> Iterator[Ratio]:
     frozen = _synthetic_study(inputs.scratch / "small", stories=10) / "analysis.json"
     memreel("analyze", frozen.parent)
     for words in (["--help"], ["tables", str(frozen)]):
-        times = in_turns(partial(_memreel, *words), partial(_python, "-c", "import torch"), 5)
+        times = time_interleaved(
+            partial(_memreel, *words), partial(_python, "-c", "import torch"), 5
+        )
         yield Ratio(f"memreel {words[0]} against importing torch", *times, 0.5)
 
 
@@ -102,13 +104,13 @@ def _synthetic_study(out: Path, stories: int) -> Path:
     """Records and verdicts without clips, which neither command opens."""
     bundled = load_stories("bundled")
     for number in range(stories):
-        story = _lengthened(bundled[number % len(bundled)], f"{number:04d}")
+        story = _lengthen(bundled[number % len(bundled)], f"{number:04d}")
         for condition in _CONDITIONS:
             _write_run(out / condition / story.id / "seed_0", condition, story)
     return out
 
 
-def _lengthened(story: Story, name: str) -> Story:
+def _lengthen(story: Story, name: str) -> Story:
     assert story.gold is not None
     document = story.gold.document()
     twice = (document["segments"] * 2)[:_SHOTS]
@@ -117,7 +119,8 @@ def _lengthened(story: Story, name: str) -> Story:
 
 
 def _write_run(folder: Path, condition: str, story: Story) -> None:
-    budget, roll, gold = 3 * (condition != "none"), random.Random(str(folder)), story.gold
+    budget = 0 if condition == "none" else 3
+    rng, gold = random.Random(str(folder)), story.gold
     assert gold is not None
     manifest = Manifest(
         condition=condition,
@@ -137,7 +140,7 @@ def _write_run(folder: Path, condition: str, story: Story) -> None:
             prompt=prompt.text,
             seed=shot,
             references=[
-                ReferenceRecord(shot=roll.randrange(shot), seconds=1, image=f"shots/{shot}/r.png")
+                ReferenceRecord(shot=rng.randrange(shot), seconds=1, image=f"shots/{shot}/r.png")
                 for _ in range(budget if shot else 0)
             ],
             clip=f"shots/{shot}/clip.mp4",
@@ -146,7 +149,7 @@ def _write_run(folder: Path, condition: str, story: Story) -> None:
             size=(832, 480),
             sha256={
                 f"shots/{shot}/{name}": str(shot)
-                for name in ["clip.mp4", "r.png"][: 1 + bool(budget * shot)]
+                for name in (["clip.mp4", "r.png"] if budget and shot else ["clip.mp4"])
             },
         )
         for shot, prompt in enumerate(story.prompts)
@@ -157,7 +160,7 @@ def _write_run(folder: Path, condition: str, story: Story) -> None:
     for shot, segment in enumerate(gold.segments):
         cast = roles(gold, segment)
         chances = {eid: 0.6 if eid in cast.required else 0.05 for eid in sorted(cast.everyone)}
-        answers = {eid: Answer(present=roll.random() < chance) for eid, chance in chances.items()}
+        answers = {eid: Answer(present=rng.random() < chance) for eid, chance in chances.items()}
         entries.append(verdict_entry(run, Subject(shot=shot), "", Verdict(answers=answers)))
     judge = JudgeInfo(name="synthetic", label="synthetic")
     Journal(verdict_path(run, judge.label)).rewrite(judge.model_dump(), entries)

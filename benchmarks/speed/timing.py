@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""Timing helpers for the benchmarks."""
 
 import contextlib
 import io
@@ -22,17 +22,18 @@ class Inputs:
 @dataclass(frozen=True)
 class Ratio:
     work: str
-    ours: float
-    against: float
-    at_most: float
+    measured: float
+    baseline: float
+    target: float
     unit: str = "s"
 
     def __str__(self) -> str:
-        ratio = self.ours / self.against
-        verdict = "met" if ratio <= self.at_most else "MISSED"
+        ratio = self.measured / self.baseline
+        verdict = "met" if ratio <= self.target else "MISSED"
         return (
-            f"{self.work}: {self.ours:.4g} {self.unit} against {self.against:.4g} {self.unit}, "
-            f"{ratio:.3f}x (target {self.at_most:g}x, {verdict})"
+            f"{self.work}: {self.measured:.4g} {self.unit} "
+            f"against {self.baseline:.4g} {self.unit}, "
+            f"{ratio:.3f}x (target {self.target:g}x, {verdict})"
         )
 
 
@@ -42,16 +43,16 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def in_turns(
+def time_interleaved(
     first: Callable[[], object], second: Callable[[], object], rounds: int
 ) -> tuple[float, float]:
-    """Median times. Taking turns exposes both to the same noise."""
+    """Return both median times. Alternating the calls exposes both to the same noise."""
     pairs = [(seconds(first), seconds(second)) for _ in range(rounds)]
     return median(pair[0] for pair in pairs), median(pair[1] for pair in pairs)
 
 
-def memreel(*words: object) -> None:
-    with contextlib.redirect_stderr(said := io.StringIO()), contextlib.redirect_stdout(said):
-        status = main([str(word) for word in words])
+def memreel(*arguments: object) -> None:
+    with contextlib.redirect_stderr(output := io.StringIO()), contextlib.redirect_stdout(output):
+        status = main([str(word) for word in arguments])
     if status:
-        raise SystemExit(said.getvalue())
+        raise SystemExit(output.getvalue())

@@ -20,9 +20,9 @@ Key = TypeVar("Key")
 
 
 class ExactJudge:
-    """Takes a figure that fits one of an entity's looks for that entity, in that state.
+    """Identifies a figure as an entity, in a given state, if it fits that look.
 
-    It abstains where the painter makes the same of two looks.
+    It abstains when the painter renders two looks identically.
     """
 
     name = "exact"
@@ -41,13 +41,13 @@ class ExactJudge:
         gold, record = run.story.gold, run.records[subject.shot]
         if gold is None:
             return None
-        figures = _painted(record)
+        figures = _painted_figures(record)
         if subject.reference is not None:
             reference = record.references[subject.reference]
             if reference.derived:
-                # Nothing is on record about a picture that a memory made.
+                # An image that a memory made has no painter's report.
                 return Verdict()
-            figures = _painted(run.records[reference.shot], reference.box, reference.hide)
+            figures = _painted_figures(run.records[reference.shot], reference.box, reference.hide)
         shown = [(figure, _entities_of(figure.look, gold)) for figure in figures]
         answers = {
             candidate.entity_id: _answer(
@@ -61,22 +61,22 @@ class ExactJudge:
         return Verdict(answers=answers)
 
 
-def _painted(
+def _painted_figures(
     record: ShotRecord, box: Box | None = None, hidden: Sequence[Box] = ()
 ) -> list[CutoutFigure]:
-    """Return a shot's figures and place, or the figures whose middle lies in a crop of it."""
+    """Return a shot's figures and place, or the figures whose centre lies in a crop."""
     report = record.report["cutout"]
     figures = [CutoutFigure(figure["look"], figure["count"]) for figure in report["figures"]]
     if box or hidden:
         figures = [
             CutoutFigure(figure.look)
             for figure, x, y in centres(figures)
-            if _holds(box or (0, 0, 1, 1), x, y) and not any(_holds(h, x, y) for h in hidden)
+            if _contains(box or (0, 0, 1, 1), x, y) and not any(_contains(h, x, y) for h in hidden)
         ]
     return figures if box else [*figures, CutoutFigure(report["place"])]
 
 
-def _holds(box: Box, x: float, y: float) -> bool:
+def _contains(box: Box, x: float, y: float) -> bool:
     return box[0] < x < box[2] and box[1] < y < box[3]
 
 
@@ -90,8 +90,8 @@ def _looks(entity: Entity) -> dict[str, Look]:
     return {text: _traits(entity.name, text, entity.kind) for text in entity.looks.values()}
 
 
-def _closest(figure: Look, looks: dict[Key, Look]) -> list[Key]:
-    """Return the looks that fit, less those that another fitting look spells out more fully."""
+def _best_matches(figure: Look, looks: dict[Key, Look]) -> list[Key]:
+    """Return the looks that fit, except those that a more specific fitting look contains."""
     fitting = {key: look for key, look in looks.items() if fits(figure, look)}
     return [
         key
@@ -100,8 +100,8 @@ def _closest(figure: Look, looks: dict[Key, Look]) -> list[Key]:
     ]
 
 
-def _alike(one: Look, other: Look) -> bool:
-    """Return whether two looks differ only in what the painter fills in by itself."""
+def _are_equivalent(one: Look, other: Look) -> bool:
+    """Return whether two looks are equal once the painter's defaults are filled in."""
     return implied_traits(one) | dict(one) == implied_traits(other) | dict(other)
 
 
@@ -112,32 +112,36 @@ def _entities_of(figure: Look, gold: Gold) -> set[str]:
         for eid, entity in gold.entities.items()
         for text, look in _looks(entity).items()
     }
-    closest = [looks[key] for key in _closest(figure, looks)]
-    return {eid for (eid, _), look in looks.items() if any(_alike(look, c) for c in closest)}
+    closest = [looks[key] for key in _best_matches(figure, looks)]
+    return {
+        eid for (eid, _), look in looks.items() if any(_are_equivalent(look, c) for c in closest)
+    }
 
 
-def _is_look_clear(figure: Look, entity: Entity) -> bool:
+def _is_look_unambiguous(figure: Look, entity: Entity) -> bool:
     looks = _looks(entity)
-    shown = _closest(figure, looks)
-    return len(shown) == 1 and not any(_hides(entity, shown[0], o) for o in looks.keys() - shown)
+    shown = _best_matches(figure, looks)
+    return len(shown) == 1 and not any(
+        _is_confusable(entity, shown[0], o) for o in looks.keys() - shown
+    )
 
 
-def _hides(entity: Entity, shown: str, other: str) -> bool:
-    """Return whether the painter, asked for the other look, may well have painted the one shown."""
+def _is_confusable(entity: Entity, shown: str, other: str) -> bool:
+    """Return whether a request for the `other` look could have produced the `shown` one."""
     looks, order = _looks(entity), [entity.first_look, *entity.looks.values()]
-    # A change that adds nothing that the painter knows leaves the figure as it was.
+    # A change with no trait in the painter's vocabulary leaves the figure as it was.
     is_unpainted = order.index(other) > order.index(shown) and fits(looks[shown], looks[other])
-    return is_unpainted or _alike(looks[shown], looks[other])
+    return is_unpainted or _are_equivalent(looks[shown], looks[other])
 
 
 def _answer(
-    candidate: Candidate, entity: Entity, figures: Sequence[CutoutFigure], is_sure: bool
+    candidate: Candidate, entity: Entity, figures: Sequence[CutoutFigure], is_unambiguous: bool
 ) -> Answer:
     if not figures:
         return Answer(present=False)
-    if not is_sure:
+    if not is_unambiguous:
         return Answer(skipped=FOLLOW_UPS)
-    looks = [text for figure in figures for text in _closest(figure.look, _looks(entity))]
+    looks = [text for figure in figures for text in _best_matches(figure.look, _looks(entity))]
     options = (i for i, option in enumerate(candidate.look_options) if option in looks)
     state = "changed" if candidate.expected_look in looks else "default"
     answer = {
@@ -145,7 +149,7 @@ def _answer(
         "count": sum(figure.count for figure in figures) if candidate.ask_count else None,
         "instance_match": candidate.entity_id if candidate.feature else None,
     }
-    if not all(_is_look_clear(figure.look, entity) for figure in figures):
+    if not all(_is_look_unambiguous(figure.look, entity) for figure in figures):
         return Answer.model_validate(answer | {"skipped": ("state",)})
     return Answer.model_validate(
         answer | {"state": state if candidate.expected_look else None, "look": next(options, None)}
@@ -153,19 +157,18 @@ def _answer(
 
 
 def confusions(gold: Gold) -> Iterator[str]:
-    """Name the entities and states on which the judge abstains, as they look the same here."""
+    """Yield the entities and states that the painter renders alike, so the judge abstains."""
     looks = [
         (entity, label, text, _looks(entity)[text])
         for entity in gold.entities.values()
         for label, text in entity.looks.items()
     ]
-    for (one, state, text, look), (
-        other,
-        other_state,
-        other_text,
-        other_look,
-    ) in itertools.combinations(looks, 2):
-        if one is other and (_hides(one, text, other_text) or _hides(one, other_text, text)):
+    for first, second in itertools.combinations(looks, 2):
+        one, state, text, look = first
+        other, other_state, other_text, other_look = second
+        if one is other and (
+            _is_confusable(one, text, other_text) or _is_confusable(one, other_text, text)
+        ):
             yield f"the states {state} and {other_state} of {one.name}"
-        elif one is not other and _alike(look, other_look):
+        elif one is not other and _are_equivalent(look, other_look):
             yield f"{one.name} and {other.name}"

@@ -9,7 +9,7 @@ from PIL import Image, ImageFilter
 
 from generators.cutout.backdrops import backdrop
 from generators.cutout.looks import PERSON, CutoutFigure, Look
-from generators.cutout.masks import rim_of, without_holes
+from generators.cutout.masks import fill_holes, outline_mask
 from generators.cutout.props import prop
 from generators.cutout.puppets import puppet
 from generators.cutout.sprites import Sprite
@@ -41,7 +41,7 @@ class _Block:
         return self.columns * (self.cell[0] + _GAP), rows * (self.cell[1] + _GAP)
 
 
-def _block(figure: CutoutFigure) -> _Block:
+def _make_block(figure: CutoutFigure) -> _Block:
     look = figure.look
     if look["shape"] == PERSON:
         sprite = puppet(look)
@@ -53,23 +53,23 @@ def _block(figure: CutoutFigure) -> _Block:
     return _Block(figure, sprite, cell, columns=1 if figure.count == 1 else 2 + (figure.count > 6))
 
 
-def _columns(blocks: Sequence[_Block], stack: bool) -> list[list[_Block]]:
+def _arrange_columns(blocks: Sequence[_Block], stack: bool) -> list[list[_Block]]:
     columns: list[list[_Block]] = []
     for block in blocks:
-        with_room = (
+        candidates = (
             column
             for column in columns
             if sum(other.size[1] for other in column) + block.size[1] <= 1.15 * (_GROUND - _TOP)
             and PERSON not in (column[0].figure.look["shape"], block.figure.look["shape"])
         )
-        if stack and (column := next(with_room, None)):
+        if stack and (column := next(candidates, None)):
             column.append(block)
         else:
             columns.append([block])
     return columns
 
 
-def _scale(columns: Sequence[Sequence[_Block]]) -> float:
+def _fit_scale(columns: Sequence[Sequence[_Block]]) -> float:
     width = sum(max(block.size[0] for block in column) for column in columns)
     height = max(sum(block.size[1] for block in column) for column in columns)
     return min(1.0, (_RIGHT - _LEFT) / width, (_GROUND - _TOP) / height)
@@ -77,11 +77,11 @@ def _scale(columns: Sequence[Sequence[_Block]]) -> float:
 
 def _placements(figures: Sequence[CutoutFigure]) -> Iterator[tuple[_Block, float, float, float]]:
     """Yield each copy's block, centre line, base line and scale."""
-    blocks = [_block(figure) for figure in figures]
-    columns = _columns(blocks, stack=False)
-    if _scale(columns) < _STACK_BELOW:
-        columns = _columns(blocks, stack=True)
-    scale = _scale(columns)
+    blocks = [_make_block(figure) for figure in figures]
+    columns = _arrange_columns(blocks, stack=False)
+    if _fit_scale(columns) < _STACK_BELOW:
+        columns = _arrange_columns(blocks, stack=True)
+    scale = _fit_scale(columns)
     widths = [scale * max(block.size[0] for block in column) for column in columns]
     spare = (_RIGHT - _LEFT - sum(widths)) / (len(columns) + 1)
     left = _LEFT + spare
@@ -116,8 +116,8 @@ def paint(figures: Sequence[CutoutFigure], place: Look) -> Image.Image:
         cutout = block.sprite.painted(block.figure.look, (width, height))
         layer.alpha_composite(cutout, (round(centre - width / 2), round(base - height)))
 
-    solid = without_holes(np.asarray(layer.getchannel("A")) > 127)
-    rim, edge = rim_of(solid, _EDGE)
+    solid = fill_holes(np.asarray(layer.getchannel("A")) > 127)
+    rim, edge = outline_mask(solid, _EDGE)
     coverage = solid * np.uint8(255)
     coverage[rim] = edge * 255
     card = Image.fromarray(coverage)

@@ -43,10 +43,10 @@ class CutoutScene:
     place: Look | None
 
 
-def fits(figure: Look, wanted: Look) -> bool:
-    return all(figure.get(trait) == value for trait, value in wanted.items())
+def fits(figure: Look, required: Look) -> bool:
+    return all(figure.get(trait) == value for trait, value in required.items())
 
 
-def dice(*key: object) -> random.Random:
-    """Return a generator for one decision, so that no decision disturbs another's draw."""
+def seeded_rng(*key: object) -> random.Random:
+    """Return an RNG seeded by `key`, so that each decision's draws are independent."""
     return random.Random(hashlib.sha256(repr(key).encode()).digest())

@@ -10,11 +10,11 @@ from testbed import MemreelError, ReferenceImage
 
 
 class CutoutPainter:
-    """Paints what the prompt mentions, and takes what it leaves open from the references.
+    """Paints what the prompt mentions, and takes unspecified traits from the references.
 
-    Both probabilities are assumptions about how references sway a model, not findings:
-    `tag_along`, that a figure in the references comes along unasked, and `stale_look`, that a
-    figure in the references beats a new description.
+    Both probabilities are assumptions about how references affect a model, not findings.
+    `tag_along` is the chance that a figure in the references appears unprompted, and `stale_look`
+    the chance that it overrides a new description.
     """
 
     overlaps = True

@@ -1,4 +1,4 @@
-"""Cut an English sentence into noun phrases, with a dictionary and a few rules."""
+"""A rule-based noun phrase chunker for English."""
 
 import itertools
 import re
@@ -21,7 +21,7 @@ NUMBERS = {word: n for n, spelled in enumerate(_SPELLED, start=2) for word in (s
 _DETERMINERS = _words(
     "a an the this that these those his her their its my our your each every another some both no"
 )
-_LINKS = _words(
+_FUNCTION_WORDS = _words(
     "aboard about above across after against along alongside amid among and around as at atop "
     "because before behind below beneath beside between beyond but by despite down during for "
     "from he here him how i if in inside into is are was were be been has have had it like near "
@@ -87,18 +87,18 @@ def noun(word: str) -> tuple[Kind, str] | None:
 
 
 def is_plural(word: str) -> bool:
-    known_as_is = any(word in meanings(table) for table in _KINDS)
-    return not known_as_is and singular(word) != word
+    in_vocabulary = any(word in meanings(table) for table in _KINDS)
+    return not in_vocabulary and singular(word) != word
 
 
 def _is_common(word: str) -> bool:
-    """Return whether a capital at the start of a sentence can be put down to its position."""
+    """Return whether a sentence's capitalised first word is a common word, not a name."""
     if not word[1:].islower():
         return False
     first = word.lower().split("-")[0]
     halves = ((first[:cut], first[cut:]) for cut in range(4, len(first) - 3))
     return bool(
-        first in _LINKS | NUMBERS.keys() | meanings("colours").keys()
+        first in _FUNCTION_WORDS | NUMBERS.keys() | meanings("colours").keys()
         or _lemmas(first)
         or noun(first)
         or any(_lemmas(start) and _lemmas(end) for start, end in halves)
@@ -109,9 +109,9 @@ def _ends_phrase(word: str, phrase: NounPhrase, following: str) -> bool:
     """Return whether this word is a verb or an adverb, rather than more of the phrase."""
     if phrase.ends_with_name:
         return not (phrase.determiner and noun(word) and not is_plural(word))
-    kinds = _lemmas(word)
-    if "VERB" not in kinds:
-        return list(kinds) == ["ADV"] and bool(phrase.words and noun(phrase.words[-1]))
+    lemmas = _lemmas(word)
+    if "VERB" not in lemmas:
+        return list(lemmas) == ["ADV"] and bool(phrase.words and noun(phrase.words[-1]))
     has_object = following in _DETERMINERS | {"it", "him", "them"} or following[:1].isupper()
     if phrase.words and (is_plural(phrase.words[-1]) or (has_object and is_plural(word))):
         return True
@@ -121,50 +121,52 @@ def _ends_phrase(word: str, phrase: NounPhrase, following: str) -> bool:
     if not noun(phrase.words[-1]):
         return False
     if not noun(word):
-        return "NOUN" not in kinds or word not in kinds["NOUN"]
+        return "NOUN" not in lemmas or word not in lemmas["NOUN"]
     # "The bell rings", but "two key rings" and "into the lantern rooms".
     is_subject = not (phrase.lead and phrase.lead[-1].isalpha() and phrase.lead[-1] != "and")
-    several = phrase.count or phrase.determiner in ("these", "those")
-    return is_plural(word) and is_subject and not several
+    expects_plural = phrase.count or phrase.determiner in ("these", "those")
+    return is_plural(word) and is_subject and not expects_plural
 
 
-def _is_complete_aside(phrase: NounPhrase) -> bool:
+def _name_starts_phrase(phrase: NounPhrase) -> bool:
     """Return whether a name starts a phrase of its own, as in "At the mill gate Ana waits"."""
     if phrase.ends_with_name or not phrase.words:
         return not phrase.names and phrase.determiner in ("that", "both")
     last = phrase.parts[-1]
-    if known := noun(last):
-        return known[0] == "places"
+    if entry := noun(last):
+        return entry[0] == "places"
     may_qualify = "ADJ" in _lemmas(last) and phrase.determiner in ("", "the", "a", "an")
     is_colour = last in meanings("colours") or last in meanings("materials")
     return "NOUN" in _lemmas(last) and not (may_qualify or is_colour or "-" in phrase.words[-1])
 
 
 @cache
-def _known_pairs() -> re.Pattern[str]:
+def _compound_pattern() -> re.Pattern[str]:
     pairs = [word for table in ("things", "places") for word in meanings(table) if "_" in word]
     return re.compile(rf"\b(?:{'|'.join(pairs).replace('_', '[ -]')})", re.IGNORECASE)
 
 
 def phrases(text: str) -> list[NounPhrase]:
-    text = _known_pairs().sub(lambda pair: re.sub("[ -]", "_", pair[0]), text.replace("’", "'"))
+    text = _compound_pattern().sub(
+        lambda pair: re.sub("[ -]", "_", pair[0]), text.replace("’", "'")
+    )
     tokens = list(_TOKEN.finditer(text))
-    found = [NounPhrase()]
+    parsed = [NounPhrase()]
 
-    def fresh() -> NounPhrase:
-        if found[-1].words or found[-1].names or found[-1].determiner:
-            found.append(NounPhrase())
-        return found[-1]
+    def start_phrase() -> NounPhrase:
+        if parsed[-1].words or parsed[-1].names or parsed[-1].determiner:
+            parsed.append(NounPhrase())
+        return parsed[-1]
 
     for position, token in enumerate(tokens):
         word = token["word"] or token["stop"]
         if word is None:
-            found[-1].description = token["wide"] or token["narrow"] or ""
-            fresh()
+            parsed[-1].description = token["wide"] or token["narrow"] or ""
+            start_phrase()
         elif word.lower() in _DETERMINERS:
-            fresh().determiner = word.lower()
-        elif token["stop"] or word.lower() in _LINKS:
-            fresh().lead.append(word.lower())
+            start_phrase().determiner = word.lower()
+        elif token["stop"] or word.lower() in _FUNCTION_WORDS:
+            start_phrase().lead.append(word.lower())
         elif word != "s":
             bare = word.removesuffix("'s")
             opens_sentence = position == 0 or tokens[position - 1][0] in ".!?“"
@@ -172,21 +174,21 @@ def phrases(text: str) -> list[NounPhrase]:
             described = following.startswith(("（", "("))
             common = opens_sentence and _is_common(bare) and (not described or noun(bare.lower()))
             if bare[0].isupper() and not common and bare not in _CALENDAR:
-                if _is_complete_aside(found[-1]):
-                    fresh()
-                found[-1].names.append(bare)
-                found[-1].ends_with_name = True
-            elif not described and _ends_phrase(bare.lower(), found[-1], following):
-                fresh().lead.append(bare.lower())
+                if _name_starts_phrase(parsed[-1]):
+                    start_phrase()
+                parsed[-1].names.append(bare)
+                parsed[-1].ends_with_name = True
+            elif not described and _ends_phrase(bare.lower(), parsed[-1], following):
+                start_phrase().lead.append(bare.lower())
             else:
-                found[-1].words.append(bare.lower())
-                found[-1].ends_with_name = False
+                parsed[-1].words.append(bare.lower())
+                parsed[-1].ends_with_name = False
             if bare != word:
-                found[-1].possessive = True
-                fresh().determiner = "the"
-    for earlier, phrase in itertools.pairwise(found):
-        if earlier.possessive:
-            phrase.lead = [*earlier.lead, "'s"]
-        elif phrase.lead == ["of"] and earlier.words[-1:] in (["pair"], ["pairs"]):
-            phrase.words.insert(0, str(earlier.count or 2))
-    return [phrase for phrase in found if phrase.words or phrase.names or phrase.lead]
+                parsed[-1].possessive = True
+                start_phrase().determiner = "the"
+    for previous, phrase in itertools.pairwise(parsed):
+        if previous.possessive:
+            phrase.lead = [*previous.lead, "'s"]
+        elif phrase.lead == ["of"] and previous.words[-1:] in (["pair"], ["pairs"]):
+            phrase.words.insert(0, str(previous.count or 2))
+    return [phrase for phrase in parsed if phrase.words or phrase.names or phrase.lead]

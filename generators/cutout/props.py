@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 from PIL import Image, ImageDraw, ImageFont
 
-from generators.cutout.masks import without_holes
+from generators.cutout.masks import fill_holes
 from generators.cutout.sprites import Pixels, Sprite
 from generators.cutout.vocabulary import INK, PALETTE, glyphs
 
@@ -32,17 +32,19 @@ def _glyph(shape: str, size: int) -> Image.Image:
 
 
 def _artwork(shape: str, size: int) -> Pixels:
-    """Draw the glyph as RGBA in one piece: card backs its holes and joins its loose parts."""
+    """Draw the glyph as one connected RGBA shape, with holes and gaps filled in white."""
     sheet = _glyph(shape, size)
     drawn = piece = np.asarray(sheet)[..., 3] > 100
-    reach = size // 56
+    radius = size // 56
     while scipy.ndimage.label(piece)[1] > 1:
-        grown = scipy.ndimage.maximum_filter(np.pad(drawn, reach), 2 * reach + 1)
-        piece = scipy.ndimage.minimum_filter(grown, 2 * reach + 1)[reach:-reach, reach:-reach]
-        piece = piece if reach < size else np.ones_like(piece)
-        reach *= 2
+        dilated = scipy.ndimage.maximum_filter(np.pad(drawn, radius), 2 * radius + 1)
+        piece = scipy.ndimage.minimum_filter(dilated, 2 * radius + 1)[
+            radius:-radius, radius:-radius
+        ]
+        piece = piece if radius < size else np.ones_like(piece)
+        radius *= 2
     backed = Image.alpha_composite(Image.new("RGBA", sheet.size, PALETTE["white"]), sheet)
-    pixels: Pixels = np.asarray(backed, np.float32) * without_holes(piece)[..., None]
+    pixels: Pixels = np.asarray(backed, np.float32) * fill_holes(piece)[..., None]
     return pixels
 
 
@@ -50,10 +52,10 @@ def _artwork(shape: str, size: int) -> Pixels:
 def _main_colour(shape: str) -> Pixels:
     pixels = np.asarray(_glyph(shape, 112), np.int64)
     filled = (pixels[..., 3] == 255) & (pixels[..., :3] @ _LUMA > 45)
-    codes, which = np.unique(pixels[filled, :3] @ (65536, 256, 1), return_inverse=True)
-    # The foot of a glyph is often water or ground, so it counts for little.
+    codes, inverse = np.unique(pixels[filled, :3] @ (65536, 256, 1), return_inverse=True)
+    # The bottom of a glyph is often water or ground, so it is down-weighted.
     votes = np.where(filled.nonzero()[0] < 0.65 * len(pixels), 1.0, 0.1)
-    main = int(codes[np.bincount(which, votes).argmax()])
+    main = int(codes[np.bincount(inverse, votes).argmax()])
     return np.array(list(main.to_bytes(3)), np.float32)
 
 
@@ -66,19 +68,19 @@ def natural_colour(shape: str) -> str:
 def prop(shape: str, mark: str = "none", size: int = FULL_SIZE) -> Sprite:
     pixels = _artwork(shape, size)
     rgb, main = pixels[..., :3], _main_colour(shape)
-    # The main colour and its shadows become the open colour; accents keep their own.
-    along = rgb @ main / (main @ main)
-    off = np.linalg.norm(rgb - along[..., None] * main, axis=-1)
+    # The main colour and its shadows become recolourable. Accents stay fixed.
+    projection = rgb @ main / (main @ main)
+    residual = np.linalg.norm(rgb - projection[..., None] * main, axis=-1)
     tolerance = 14 if colorsys.rgb_to_hsv(*main.tolist())[1] < 0.15 else 38
-    open_ = (off < tolerance) & (pixels[..., 3] > 0)
-    weights = (np.minimum(along, 1.0) * open_)[..., None].astype(np.float32)
+    recolourable = (residual < tolerance) & (pixels[..., 3] > 0)
+    weights = (np.minimum(projection, 1.0) * recolourable)[..., None].astype(np.float32)
     rgb *= np.minimum(1, _LIGHTEST / np.maximum(rgb @ _LUMA, 1))[..., None]
-    rgb[open_] = 0
-    sprite = _marked(Sprite(pixels, weights, ("colour",)).trimmed(), mark).outlined(size / 90)
-    return sprite.turned(_TOPPLED_DEGREES) if mark == "toppled" else sprite
+    rgb[recolourable] = 0
+    sprite = _add_mark(Sprite(pixels, weights, ("colour",)).trimmed(), mark).outlined(size / 90)
+    return sprite.rotated(_TOPPLED_DEGREES) if mark == "toppled" else sprite
 
 
-def _marked(sprite: Sprite, mark: str) -> Sprite:
+def _add_mark(sprite: Sprite, mark: str) -> Sprite:
     if mark in ("none", "toppled"):
         return sprite
     inside = sprite.fixed[..., 3] > 0

@@ -1,7 +1,7 @@
-"""The painter's eye: recover a scene from a reference's pixels, and from nothing else.
+"""Recover a cut-out scene from a reference's pixels alone, by template matching.
 
-A figure is whatever an inked outline and a white paper edge set apart. Its look is the artwork,
-and the colours, that best reproduce those pixels.
+Figures are segmented by their ink outline and white paper edge. A figure's look is the template
+and colours that best reproduce its pixels.
 """
 
 import copy
@@ -20,7 +20,7 @@ from PIL import Image
 
 from generators.cutout.backdrops import draw_backdrop, settings
 from generators.cutout.looks import MARKS, PERSON, PUPPET_FORMS, CutoutFigure, CutoutScene, Look
-from generators.cutout.masks import window_of, without_holes
+from generators.cutout.masks import bbox_slices, fill_holes
 from generators.cutout.props import prop
 from generators.cutout.puppets import puppet
 from generators.cutout.sprites import Pixels, Sprite, resample, shades
@@ -33,8 +33,8 @@ _PLACE_GRID = (32, 18)
 _SHORTLIST = 6
 # Root mean square errors, in 8-bit levels, past which nothing is recognised.
 _FIGURE_TOLERANCE, _PLACE_TOLERANCE = 30.0, 19.0
-_CERTAIN = 12.0
-_FEATURELESS = 5.0
+_EARLY_EXIT_ERROR = 12.0
+_MIN_PLACE_STD = 5.0
 _ASPECT_COST = 40.0
 # How much of a figure may lie beyond each edge of a crop that it touches.
 _OVERHANGS = (0.0, 0.03, 0.06, 0.1, 0.15)
@@ -44,13 +44,13 @@ Form = tuple[tuple[str, str], ...]
 
 @dataclass(frozen=True)
 class _Patch:
-    """A figure's pixels on the common grid, and how much of each cell was in the picture."""
+    """A figure's pixels on the common grid, with a mask of the cells inside the image."""
 
     pixels: Pixels
     visible: Pixels
     aspect: float
-    #: The search comes back to the same forms many times.
-    tried: dict[Form, "_Match"] = field(default_factory=dict)
+    #: A cache of matches, since the search revisits the same forms many times.
+    matches: dict[Form, "_Match"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -62,97 +62,102 @@ class _Match:
 
 def see(images: Iterable[Image.Image]) -> list[CutoutScene]:
     # References tend to show the same figures again, so those already found are tried first.
-    scenes, familiar = [], tuple[Form, ...]()
+    scenes, seen_forms = [], tuple[Form, ...]()
     for image in images:
-        scene, familiar = _scene(image.convert("RGB").tobytes(), image.size, familiar)
+        scene, seen_forms = _recognise_scene(image.convert("RGB").tobytes(), image.size, seen_forms)
         scenes.append(copy.deepcopy(scene))
     return scenes
 
 
-# A memory hands over the same stills again and again.
+# Memories select the same stills repeatedly.
 @lru_cache(maxsize=128)
-def _scene(
+def _recognise_scene(
     pixels: bytes, size: tuple[int, int], seen: tuple[Form, ...]
 ) -> tuple[CutoutScene, tuple[Form, ...]]:
-    image, familiar = Image.frombytes("RGB", size, pixels), dict.fromkeys(seen)
+    image, seen_forms = Image.frombytes("RGB", size, pixels), dict.fromkeys(seen)
     rgb = np.asarray(image, np.float32)
     luma = np.asarray(image.convert("L"))
     pieces, _ = scipy.ndimage.label(luma < _PAPER_ABOVE)
     covered = luma >= _PAPER_ABOVE
-    found = []
-    for label, window in enumerate(scipy.ndimage.find_objects(pieces), start=1):
-        piece = pieces[window] == label
-        if piece.sum() < _MIN_AREA or (luma[window][piece] < _INK_BELOW).mean() < _MIN_INK_SHARE:
+    detections = []
+    for label, bbox in enumerate(scipy.ndimage.find_objects(pieces), start=1):
+        piece = pieces[bbox] == label
+        if piece.sum() < _MIN_AREA or (luma[bbox][piece] < _INK_BELOW).mean() < _MIN_INK_SHARE:
             continue
         # The rim, where ink fades into paper, counts only where it is nearer to ink.
-        solid = without_holes(piece)
+        solid = fill_holes(piece)
         mask = scipy.ndimage.binary_erosion(solid, border_value=1) | (
-            solid & (luma[window] < _HALF_INK)
+            solid & (luma[bbox] < _HALF_INK)
         )
-        if not _is_outlined(mask, luma[window], window, luma.shape):
+        if not _is_outlined(mask, luma[bbox], bbox, luma.shape):
             continue
-        covered[window] |= piece
-        match = _recognise(_patches(rgb, mask, window), familiar)
+        covered[bbox] |= piece
+        match = _recognise(_extract_patches(rgb, mask, bbox), seen_forms)
         if match.error < _FIGURE_TOLERANCE:
-            familiar[match.form] = None
-            found.append((window[1].start + window[1].stop, tuple(sorted(match.look.items()))))
-    looks = Counter(look for _, look in sorted(found))
+            seen_forms[match.form] = None
+            detections.append((bbox[1].start + bbox[1].stop, tuple(sorted(match.look.items()))))
+    looks = Counter(look for _, look in sorted(detections))
     figures = tuple(CutoutFigure(dict(look), count) for look, count in looks.items())
-    return CutoutScene(figures, _place(rgb, covered)), tuple(familiar)
+    return CutoutScene(figures, _recognise_place(rgb, covered)), tuple(seen_forms)
 
 
 def _is_outlined(
-    mask: NDArray[np.bool_], luma: NDArray[Any], window: tuple[slice, slice], shape: tuple[int, ...]
+    mask: NDArray[np.bool_], luma: NDArray[Any], bbox: tuple[slice, slice], shape: tuple[int, ...]
 ) -> bool:
-    """Return whether ink runs along the piece's edge, wherever the picture does not cut it off."""
-    margins = [
-        (int(w.start > 0), int(w.stop < side)) for w, side in zip(window, shape, strict=True)
-    ]
+    """Return whether ink runs along the piece's edge, except at the image border."""
+    margins = [(int(w.start > 0), int(w.stop < side)) for w, side in zip(bbox, shape, strict=True)]
     padded = np.pad(mask, margins)
     rim = padded & ~scipy.ndimage.binary_erosion(padded, iterations=2, border_value=1)
     return bool(rim.sum() > 20 and (np.pad(luma, margins)[rim] < _HALF_INK).mean() > 0.75)
 
 
-def _patches(rgb: Pixels, mask: NDArray[np.bool_], window: tuple[slice, slice]) -> Iterator[_Patch]:
-    rows, columns = window
-    tight = window_of(mask)
-    layers = np.dstack([rgb[window] * mask[..., None], 255 * mask, np.ones(mask.shape)])[tight]
+def _extract_patches(
+    rgb: Pixels, mask: NDArray[np.bool_], bbox: tuple[slice, slice]
+) -> Iterator[_Patch]:
+    rows, columns = bbox
+    tight = bbox_slices(mask)
+    layers = np.dstack([rgb[bbox] * mask[..., None], 255 * mask, np.ones(mask.shape)])[tight]
     height, width = layers.shape[:2]
-    cut = (rows.start == 0, rows.stop == len(rgb), columns.start == 0, columns.stop == rgb.shape[1])
-    for share in _OVERHANGS if any(cut) else _OVERHANGS[:1]:
+    touches_edge = (
+        rows.start == 0,
+        rows.stop == len(rgb),
+        columns.start == 0,
+        columns.stop == rgb.shape[1],
+    )
+    for share in _OVERHANGS if any(touches_edge) else _OVERHANGS[:1]:
         top, bottom, left, right = (
             round(share * side * is_cut)
-            for side, is_cut in zip((height, height, width, width), cut, strict=True)
+            for side, is_cut in zip((height, height, width, width), touches_edge, strict=True)
         )
-        whole = np.pad(layers.astype(np.float32), ((top, bottom), (left, right), (0, 0)))
-        cells = _softened(resample(whole, _GRID)).reshape(-1, 5)
+        padded = np.pad(layers.astype(np.float32), ((top, bottom), (left, right), (0, 0)))
+        cells = _blur(resample(padded, _GRID)).reshape(-1, 5)
         visible = (cells[:, 4] > 0.97).astype(np.float32)
-        yield _Patch(cells[:, :4], visible, whole.shape[1] / whole.shape[0])
+        yield _Patch(cells[:, :4], visible, padded.shape[1] / padded.shape[0])
 
 
-def _softened(cells: Pixels) -> Pixels:
-    """Blur slightly, to forgive a pixel of misalignment."""
+def _blur(cells: Pixels) -> Pixels:
+    """Blur slightly, to tolerate a pixel of misalignment."""
     blurred: Pixels = scipy.ndimage.gaussian_filter(cells, (0.7, 0.7, 0), mode="nearest")
     return blurred
 
 
-def _recognise(patches: Iterable[_Patch], familiar: Collection[Form]) -> _Match:
+def _recognise(patches: Iterable[_Patch], seen_forms: Collection[Form]) -> _Match:
     matches = []
-    for match in (match for patch in patches for match in _guesses(patch, familiar)):
-        if match.error <= _CERTAIN:
+    for match in (match for patch in patches for match in _candidate_matches(patch, seen_forms)):
+        if match.error <= _EARLY_EXIT_ERROR:
             return match
         matches.append(match)
     return min(matches, key=lambda match: match.error)
 
 
-def _guesses(patch: _Patch, familiar: Collection[Form]) -> Iterator[_Match]:
-    if familiar:
-        likeliest = _best(patch, map(dict, familiar))
+def _candidate_matches(patch: _Patch, seen_forms: Collection[Form]) -> Iterator[_Match]:
+    if seen_forms:
+        likeliest = _best_match(patch, map(dict, seen_forms))
         if likeliest.error < _FIGURE_TOLERANCE:
-            yield _refined(patch, likeliest)
-    yield _as_thing(patch)
+            yield _refine(patch, likeliest)
+    yield _match_thing(patch)
     if not 0.8 < patch.aspect < 1.25:
-        yield _as_person(patch)
+        yield _match_person(patch)
 
 
 @lru_cache(maxsize=4096)
@@ -162,36 +167,40 @@ def _template(form: Form) -> tuple[Sprite, float]:
         puppet(look, 1.0) if look["shape"] == PERSON else prop(look["shape"], look["mark"], 112)
     )
     small = sprite.resized(_GRID)
-    return Sprite(_softened(small.fixed), _softened(small.weights), sprite.traits), sprite.aspect
+    return Sprite(_blur(small.fixed), _blur(small.weights), sprite.traits), sprite.aspect
 
 
-def _best(patch: _Patch, forms: Iterable[Look]) -> _Match:
+def _best_match(patch: _Patch, forms: Iterable[Look]) -> _Match:
     return min((_match(patch, tuple(form.items())) for form in forms), key=lambda m: m.error)
 
 
 def _match(patch: _Patch, form: Form) -> _Match:
-    if form not in patch.tried:
+    if form not in patch.matches:
         sprite, aspect = _template(form)
-        error, colours = _solve(patch.pixels, patch.visible, sprite)
+        error, colours = _fit_colours(patch.pixels, patch.visible, sprite)
         error += _ASPECT_COST * abs(math.log(aspect / patch.aspect))
-        patch.tried[form] = _Match(error, form, {**dict(form), **colours})
-    return patch.tried[form]
+        patch.matches[form] = _Match(error, form, {**dict(form), **colours})
+    return patch.matches[form]
 
 
-def _solve(pixels: Pixels, visible: Pixels, sprite: Sprite) -> tuple[float, dict[str, str]]:
-    """Return the palette colours that bring a sprite closest to the pixels, and the error left."""
-    rest = pixels - sprite.fixed.reshape(pixels.shape)
+def _fit_colours(pixels: Pixels, visible: Pixels, sprite: Sprite) -> tuple[float, dict[str, str]]:
+    """Return the RMS error and the palette colours of a sprite's least-squares fit."""
+    residual = pixels - sprite.fixed.reshape(pixels.shape)
     weights = sprite.weights.reshape(len(pixels), -1)
     if not visible.all():
-        rest, weights = rest * visible[:, None], weights * visible[:, None]
+        residual, weights = residual * visible[:, None], weights * visible[:, None]
     gram = weights.T @ weights + 1e-3 * np.eye(weights.shape[1], dtype=np.float32)
-    exact = np.linalg.solve(gram, weights.T @ rest[:, :3])
-    nearest = [_nearest(trait, colour) for trait, colour in zip(sprite.traits, exact, strict=True)]
-    # With a column for the coverage, since whole rows are quicker to subtract.
-    colours = np.zeros((len(nearest), rest.shape[1]), np.float32)
+    exact = np.linalg.solve(gram, weights.T @ residual[:, :3])
+    nearest = [
+        _nearest_swatch(trait, colour) for trait, colour in zip(sprite.traits, exact, strict=True)
+    ]
+    # Includes an alpha column, since subtracting whole rows is faster.
+    colours = np.zeros((len(nearest), residual.shape[1]), np.float32)
     colours[:, :3] = [colour for _, colour in nearest]
-    rest -= weights @ colours
-    error = math.sqrt(float(np.vdot(rest, rest)) / (rest.shape[1] * max(float(visible.sum()), 1)))
+    residual -= weights @ colours
+    error = math.sqrt(
+        float(np.vdot(residual, residual)) / (residual.shape[1] * max(float(visible.sum()), 1))
+    )
     return error, dict(zip(sprite.traits, (name for name, _ in nearest), strict=True))
 
 
@@ -200,7 +209,7 @@ def _swatches(trait: str) -> tuple[list[str], Pixels]:
     return list(shades(trait)), np.array(list(shades(trait).values()), np.float32)
 
 
-def _nearest(trait: str, colour: Pixels) -> tuple[str, Pixels]:
+def _nearest_swatch(trait: str, colour: Pixels) -> tuple[str, Pixels]:
     names, swatches = _swatches(trait)
     index = int(np.square(swatches - colour).sum(axis=1).argmin())
     return names[index], swatches[index]
@@ -216,20 +225,22 @@ def _silhouettes() -> tuple[list[Look], NDArray[Any], NDArray[Any]]:
     return forms, coverage, np.log([aspect for _, aspect in templates], dtype=np.float32)
 
 
-def _as_thing(patch: _Patch) -> _Match:
+def _match_thing(patch: _Patch) -> _Match:
     forms, coverage, log_aspects = _silhouettes()
-    apart = coverage - patch.pixels[:, 3] / 255
-    distance = np.abs(apart, out=apart) @ patch.visible / len(patch.visible)
+    difference = coverage - patch.pixels[:, 3] / 255
+    distance = np.abs(difference, out=difference) @ patch.visible / len(patch.visible)
     distance += 0.5 * np.abs(log_aspects - math.log(patch.aspect))
     nearest = np.argsort(distance, kind="stable")
-    # Many things are round or square, so all that share the best silhouette stay in the running.
+    # Many things are round or square, so keep all that nearly tie for the best silhouette.
     count = max(_SHORTLIST, int((distance < distance.min() + 0.03).sum()))
     shapes = [_match(patch, tuple(forms[i].items())) for i in nearest[: min(count, 30)]]
     likeliest = [match.look["shape"] for match in sorted(shapes, key=lambda m: m.error)[:3]]
-    return _best(patch, ({"shape": s, "mark": m} for s, m in itertools.product(likeliest, MARKS)))
+    return _best_match(
+        patch, ({"shape": s, "mark": m} for s, m in itertools.product(likeliest, MARKS))
+    )
 
 
-def _as_person(patch: _Patch) -> _Match:
+def _match_person(patch: _Patch) -> _Match:
     plain = {"shape": PERSON} | {trait: values[0] for trait, values in PUPPET_FORMS.items()}
     plain["pose"] = "lying" if patch.aspect > 1 else "standing"
     # These four set the figure's proportions, so they are searched together.
@@ -240,13 +251,13 @@ def _as_person(patch: _Patch) -> _Match:
     )
     refined = []
     for start in sorted(starts, key=lambda match: match.error)[:4]:
-        refined.append(_refined(patch, start))
-        if refined[-1].error <= _CERTAIN:
+        refined.append(_refine(patch, start))
+        if refined[-1].error <= _EARLY_EXIT_ERROR:
             break
     return min(refined, key=lambda match: match.error)
 
 
-def _refined(patch: _Patch, match: _Match) -> _Match:
+def _refine(patch: _Patch, match: _Match) -> _Match:
     """Change one trait at a time until no change helps."""
     traits = PUPPET_FORMS if match.look["shape"] == PERSON else {"mark": MARKS}
     while True:
@@ -254,8 +265,10 @@ def _refined(patch: _Patch, match: _Match) -> _Match:
         for trait, values in traits.items():
             if trait != "pose":
                 form = dict(match.form)
-                rival = _best(patch, (form | {trait: v} for v in values if v != form[trait]))
-                match = rival if rival.error < match.error else match
+                candidate = _best_match(
+                    patch, (form | {trait: v} for v in values if v != form[trait])
+                )
+                match = candidate if candidate.error < match.error else match
         if match is before:
             return match
 
@@ -273,15 +286,15 @@ def _place_templates() -> dict[str, Sprite]:
     }
 
 
-def _place(rgb: Pixels, covered: NDArray[np.bool_]) -> Look | None:
+def _recognise_place(rgb: Pixels, covered: NDArray[np.bool_]) -> Look | None:
     cells = resample(np.dstack([rgb, covered.astype(np.float32)]), _PLACE_GRID).reshape(-1, 4)
     visible = (cells[:, 3] < 0.02).astype(np.float32)
-    # A crop shows too little of a place to tell it.
+    # A crop shows too little of a place to identify it.
     if visible.mean() < 0.15 or not 1.5 < rgb.shape[1] / rgb.shape[0] < 2:
         return None
-    if cells[visible > 0, :3].std(axis=0).max() < _FEATURELESS:
+    if cells[visible > 0, :3].std(axis=0).max() < _MIN_PLACE_STD:
         return None
-    fits = {name: _solve(cells[:, :3], visible, s) for name, s in _place_templates().items()}
+    fits = {name: _fit_colours(cells[:, :3], visible, s) for name, s in _place_templates().items()}
     setting = min(fits, key=lambda name: fits[name][0])
     error, colours = fits[setting]
     return {"setting": setting, **colours} if error < _PLACE_TOLERANCE else None

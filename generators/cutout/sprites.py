@@ -1,4 +1,4 @@
-"""Artwork whose colours are left open. The painter fills them in; its eye solves for them."""
+"""Recolourable artwork. The painter fills the colours in, and recognition solves for them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from generators.cutout.masks import rim_of, window_of
+from generators.cutout.masks import bbox_slices, outline_mask
 from generators.cutout.vocabulary import INK, PALETTE, SKINS, Rgb
 
 Pixels = NDArray[np.float32]
@@ -21,7 +21,7 @@ def shades(trait: str) -> Mapping[str, Rgb]:
 class Sprite:
     """A pixel is `fixed`, plus each trait's colour times that trait's weight."""
 
-    #: (height, width, 4): RGB already multiplied by coverage, then the coverage, all in 0..255.
+    #: (height, width, 4): premultiplied RGBA, in 0..255.
     fixed: Pixels
     #: (height, width, traits)
     weights: Pixels
@@ -41,7 +41,7 @@ class Sprite:
     def resized(self, size: tuple[int, int]) -> "Sprite":
         return Sprite(resample(self.fixed, size), resample(self.weights, size), self.traits)
 
-    def turned(self, degrees: float) -> "Sprite":
+    def rotated(self, degrees: float) -> "Sprite":
         def turn(layers: Pixels) -> Pixels:
             planes = (Image.fromarray(plane) for plane in np.moveaxis(layers, -1, 0))
             rotated = [plane.rotate(degrees, Image.Resampling.BILINEAR, True) for plane in planes]
@@ -50,18 +50,18 @@ class Sprite:
         return Sprite(turn(self.fixed), turn(self.weights), self.traits).trimmed()
 
     def trimmed(self) -> "Sprite":
-        window = window_of(self.fixed[..., 3] > 127)
+        window = bbox_slices(self.fixed[..., 3] > 127)
         return Sprite(self.fixed[window], self.weights[window], self.traits)
 
     def outlined(self, width: float) -> "Sprite":
-        """Add a line of ink around it, and cut it to size."""
+        """Add an ink outline, and crop to it."""
         margin = ((int(width) + 2,) * 2,) * 2 + ((0, 0),)
         fixed, weights = np.pad(self.fixed, margin), np.pad(self.weights, margin)
         inside = fixed[..., 3] >= 128
         fixed[..., 3] = 255
         fixed *= inside[..., None]
         weights *= inside[..., None]
-        rim, line = rim_of(inside, width)
+        rim, line = outline_mask(inside, width)
         fixed[rim] = line[:, None] * (*INK, 255)
         return Sprite(fixed, weights, self.traits).trimmed()
 

@@ -8,7 +8,7 @@ import yaml
 
 Rgb = tuple[int, int, int]
 
-# No colour is as dark as ink or as light as paper: those two alone outline a figure.
+# No palette colour is as dark as ink or as light as paper, so only those two outline a figure.
 INK: Rgb = (24, 20, 26)
 PAPER: Rgb = (255, 255, 255)
 PALETTE: dict[str, Rgb] = {

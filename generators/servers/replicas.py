@@ -1,4 +1,4 @@
-"""What both server stages share: the replicas of one model, and receipts for their work."""
+"""The base of both server stages: load balancing over replicas, and receipts for resuming."""
 
 import hashlib
 import re
@@ -20,13 +20,13 @@ from testbed.disk.files import hash_json, replacing
 from testbed.identity import CHECKPOINT
 from testbed.loop.render_queue import current_shot
 
-#: The codes by which OpenAI, Azure and LiteLLM turn a prompt down.
+#: The error codes with which OpenAI, Azure and LiteLLM refuse a prompt.
 _REFUSAL = re.compile(r"content_?policy_?violation|moderation_blocked|content_filter", re.I)
 #: What precedes a model's name and revision in the Hugging Face cache, and differs by machine.
 _HUB_CACHE = re.compile(r".*/(?=models--[^/]+/snapshots/)")
 _CHECKPOINT = CHECKPOINT.removeprefix(".")
-#: By server, for those that take one job at a time. Both stages may be on one.
-_turns = defaultdict[str, threading.Lock](threading.Lock)
+#: One lock for each server that takes one job at a time. Both stages may share a server.
+_server_locks = defaultdict[str, threading.Lock](threading.Lock)
 Upload = tuple[str, tuple[str, bytes, str]]
 
 
@@ -47,10 +47,10 @@ class ServedStage(Component):
         urls = [url] if isinstance(url, str) else list(url)
         if not urls:
             raise MemreelError("A server's url is empty. Give one, or a list of replicas.")
-        #: By a digest of the address, which a receipt may hold.
+        #: Keyed by a hash of the URL, which is safe to store in a receipt.
         self._replicas = {hash_json(url)[:12]: Connection(url, **settings) for url in urls}
-        self._model, self._extra, self._is_probed = model, dict(extra or {}), probe
-        self._slots, self._counting = threading.BoundedSemaphore(concurrency), threading.Lock()
+        self._model, self._extra, self._should_probe = model, dict(extra or {}), probe
+        self._slots, self._load_lock = threading.BoundedSemaphore(concurrency), threading.Lock()
         self._load = dict.fromkeys(self._replicas, 0)
         self._served: dict[str, str] = {}
         self._engines: set[str] = set()
@@ -58,44 +58,44 @@ class ServedStage(Component):
 
     def fingerprint(self) -> dict[str, str]:
         for replica in self._replicas.values():
-            self._model_of(replica)
+            self._resolve_model(replica)
         return dict(self._served)
 
     def probe(self, budget: int, earlier: Probe | None = None) -> Probe:
-        if not self._is_probed:
-            found = Probe(budget)
-        elif earlier and earlier.budget >= budget and self._renders_as_in(earlier):
-            found = earlier
+        if not self._should_probe:
+            result = Probe(budget)
+        elif earlier and earlier.budget >= budget and self._matches_saved_probe(earlier):
+            result = earlier
         else:
-            found = self._probed(budget)
-        self._is_serial |= found.is_serial
-        return replace(found, is_serial=self._is_serial)
+            result = self._run_probe(budget)
+        self._is_serial |= result.is_serial
+        return replace(result, is_serial=self._is_serial)
 
-    def _probed(self, budget: int) -> Probe:
+    def _run_probe(self, budget: int) -> Probe:
         raise NotImplementedError
 
-    def _fixed_renders(self, at: str) -> list[Image.Image]:
+    def _fixed_renders(self, replica_key: str) -> list[Image.Image]:
         raise NotImplementedError
 
-    def _renders_as_in(self, earlier: Probe) -> bool:
+    def _matches_saved_probe(self, saved: Probe) -> bool:
         """Check that a saved probe still holds, since weights can change under one name."""
-        return not earlier.sample or all(
-            probes.matches(earlier, self._fixed_renders(key)) for key in self._replicas
+        return not saved.sample or all(
+            probes.matches(saved, self._fixed_renders(key)) for key in self._replicas
         )
 
     @property
-    def _overlapping_jobs(self) -> int:
-        """How many jobs to try on one replica at once."""
+    def _probe_concurrency(self) -> int:
+        """How many concurrent jobs to test on one replica."""
         return 1 if self._is_serial else self._concurrency
 
-    def _model_of(self, replica: Connection) -> str:
-        """Return the name to ask for. Some servers use what they have, whatever is asked."""
+    def _resolve_model(self, replica: Connection) -> str:
+        """Validate and return the model name to request. Some servers ignore the name."""
         listed = {model["id"]: model for model in replica.models()}
         name = next(iter(listed)) if len(listed) == 1 else self._model
         if name is None or (listed and name not in listed):
             choices = f" It has {short_list(listed, 12)}." if listed else ""
             raise MemreelError(f"Name one of the models of {replica.shown} with .model=.{choices}")
-        if self._model and not _is_one_name(self._model, name):
+        if self._model and not _is_same_model(self._model, name):
             raise ContractError(f"{replica.shown} serves {name}, and not {self._model}.")
         card = listed.get(name, {})
         self._engines.add(engine := str(card.get("owned_by")))
@@ -108,31 +108,35 @@ class ServedStage(Component):
         self._served = self._served or {"served": _basename(root), _CHECKPOINT: path}
         if self._served[_CHECKPOINT] != path:
             raise ContractError(
-                f"{replica.shown} serves {path}, where this sweep has "
+                f"{replica.shown} serves {path}, but this sweep uses "
                 f"{self._served[_CHECKPOINT]}. Serve one model, from one path, at every url."
             )
         return name
 
     @contextmanager
-    def _slot(self, wanted: str | None = None) -> Iterator[str]:
-        """Yield the wanted replica's key, or else that of the least busy."""
+    def _slot(self, preferred: str | None = None) -> Iterator[str]:
+        """Acquire a slot, and yield the preferred replica's key, or else the least busy one's."""
         with self._slots:
-            with self._counting:
+            with self._load_lock:
                 key = (
-                    wanted if wanted in self._load else min(self._load, key=self._load.__getitem__)
+                    preferred
+                    if preferred in self._load
+                    else min(self._load, key=self._load.__getitem__)
                 )
-                # It goes to the back, so that replicas which are equally busy take turns.
+                # Reinsert at the end, so that equally busy replicas are used round-robin.
                 self._load[key] = self._load.pop(key) + 1
-                turn = _turns[self._replicas[key].shown] if self._is_serial else nullcontext()
+                lock = (
+                    _server_locks[self._replicas[key].shown] if self._is_serial else nullcontext()
+                )
             try:
-                with turn:
+                with lock:
                     yield key
             finally:
-                with self._counting:
+                with self._load_lock:
                     self._load[key] -= 1
 
     def _wait_until_idle(self, replica: Connection) -> None:
-        """On a serial server, wait for jobs that are not this command's, such as a killed one's."""
+        """On a serial server, wait for other clients' jobs, such as those of a killed command."""
 
         def is_busy(jobs: Any) -> bool:
             return any(job["status"] in ("queued", "in_progress") for job in jobs["data"])
@@ -149,13 +153,13 @@ class ServedStage(Component):
         return {key: value for key, value in (fields | self._extra).items() if value is not None}
 
     def _receipt(self, fields: Mapping[str, Any], uploads: Sequence[Upload]) -> "Receipt":
-        pictures = [hashlib.sha256(content).hexdigest() for _, (_, content, _) in uploads]
+        upload_hashes = [hashlib.sha256(content).hexdigest() for _, (_, content, _) in uploads]
         model = {"served": (self._served or self.fingerprint())["served"]}
-        return Receipt(hash_json([model, fields, pictures])[:32])
+        return Receipt(hash_json([model, fields, upload_hashes])[:32])
 
 
 class Receipt:
-    """What a server has done for one request. It outlives a kill, until the shot is saved."""
+    """On-disk state of one request, which survives a killed process until the shot is saved."""
 
     def __init__(self, name: str) -> None:
         self._folder, self._name = current_shot().receipts, name
@@ -175,14 +179,14 @@ class Receipt:
             (self._folder / (self._name + suffix)).unlink(missing_ok=True)
 
 
-def failure(replica: Connection, error: AttemptError) -> MemreelError:
-    """Return the error to raise for a request that was given up."""
+def request_error(replica: Connection, error: AttemptError) -> MemreelError:
+    """Return the error to raise for a request that will not be retried."""
     if _REFUSAL.search(error.body):
         return RefusedError(f"The server refused the prompt ({error}).")
     if error.status in (401, 403):
-        return ContractError(f"{replica.shown} refuses the key. {replica.key_advice}")
-    kind = TransportError if error.is_retryable else ContractError
-    return kind(f"{replica.shown} did not render it ({error}).")
+        return ContractError(f"{replica.shown} rejected the API key. {replica.key_advice}")
+    error_class = TransportError if error.is_retryable else ContractError
+    return error_class(f"{replica.shown} failed to render ({error}).")
 
 
 def _sglang_checkpoint(replica: Connection) -> str | None:
@@ -197,8 +201,8 @@ def _sglang_checkpoint(replica: Connection) -> str | None:
     return str(path) if path else None
 
 
-def _is_one_name(first: str, second: str) -> bool:
-    """Return whether one is the other's last parts, or an id whose folder the other may be."""
+def _is_same_model(first: str, second: str) -> bool:
+    """Return whether two names match: by path suffix, or by basename for an id and a path."""
     if first.startswith("/") != second.startswith("/"):
         return _basename(first) == _basename(second)
     short, long = sorted((f"/{name.strip('/')}" for name in (first, second)), key=len)

@@ -78,8 +78,8 @@ def read_trajectory(path: Path) -> Trajectory:
         )
     if not (key := _first_key(path, (*_C2W_KEYS, *_W2C_KEYS, *_GENERIC_KEYS))):
         raise MemreelError(
-            f"{path} holds {_describe_contents(path)}, and no name there says which way the poses map. "
-            f"Save them with {_HOW_TO_SAVE}, such as VGGT's extrinsic."
+            f"{path} holds {_describe_contents(path)}, and no name says whether the poses are "
+            f"c2w or w2c. Save them with {_HOW_TO_SAVE}, such as VGGT's extrinsic."
         )
     poses = _validate_rigid(read_array(path, [key]), f"{key} in {path}")
     poses = np.linalg.inv(poses).astype(np.float64) if key in _W2C_KEYS else poses
@@ -92,7 +92,7 @@ def check_pose_convention(path: Path) -> None:
         path.suffix.lower() == ".npz" and _first_key(path, (*_C2W_KEYS, *_W2C_KEYS))
     ):
         raise MemreelError(
-            f"By its name, {path} may hold world-to-camera matrices. Say which way they map: "
+            f"The name of {path} suggests world-to-camera matrices. State the convention: "
             f"save them with {_HOW_TO_SAVE}."
         )
 
@@ -140,7 +140,8 @@ def read_array(path: Path, keys: Sequence[str] = ()) -> NDArray[Any]:
             array = np.asarray(archive[_archive_keys(path)[_normalise_key(key)]])
     else:
         raise MemreelError(
-            f"{path} holds {_describe_contents(path)}, and no {' or '.join(keys)}. Save it under that name."
+            f"{path} holds {_describe_contents(path)}, and no {' or '.join(keys)}. "
+            "Save it under that name."
         )
     if array.dtype.kind not in "fiub":
         raise MemreelError(f"{path} holds {array.dtype}, not numbers. Replace it.")

@@ -40,7 +40,7 @@ class _Motion:
         return bool(_norms(self.totals[last] - self.totals[first]) >= self.sway)
 
     def is_steady(self, first: int, last: int) -> bool:
-        """Return whether the net motion is at least `minimum` and half of the distance travelled."""
+        """Return whether the net motion reaches `minimum` and half of the path's length."""
         net = _norms(self.totals[last] - self.totals[first])
         travelled = _norms(np.diff(self.totals[first : last + 1], axis=0)).sum()
         return bool(net >= max(self.minimum, travelled / 2))

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 from memreel.common.errors import MemreelError
 from memreel.common.user_files import user_path, validated
 from stories.camera.paths import PATHS, closed_path
-from stories.camera.poses import MAX_POSES, Floats, read_trajectory, check_pose_convention
+from stories.camera.poses import MAX_POSES, Floats, check_pose_convention, read_trajectory
 from stories.camera.route import Route
 from stories.camera.words import in_words
 from stories.gold import AnyCase
@@ -76,8 +76,8 @@ def _load_poses(name: str, spec: _CameraStory, path: Path) -> tuple[Floats, floa
         frames = round((spec.seconds or _DEFAULT_SECONDS) * spec.fps) + 1
         if not (steps := len(PATHS[path_name]) * spec.laps) < frames <= MAX_POSES:
             raise MemreelError(
-                f"{path}: {path_name} needs {steps + 1} to {MAX_POSES:,} frames, and has {frames:,}. "
-                "Change seconds or fps."
+                f"{path}: {path_name} needs {steps + 1} to {MAX_POSES:,} frames, "
+                f"and has {frames:,}. Change seconds or fps."
             )
         return closed_path(path_name, frames, spec.laps), spec.fps
     if not (file := path.parent / user_path(name)).is_file():
@@ -87,7 +87,7 @@ def _load_poses(name: str, spec: _CameraStory, path: Path) -> tuple[Floats, floa
     poses = read_trajectory(file).every_frame()
     check_pose_convention(file)
     if len(poses) < 2 or spec.laps > 1:
-        raise MemreelError(f"{path}: a file of poses needs two or more, and takes no laps.")
+        raise MemreelError(f"{path}: a file of poses needs at least two poses, and laps must be 1.")
     return poses, (len(poses) - 1) / spec.seconds if spec.seconds else spec.fps
 
 

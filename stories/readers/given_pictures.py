@@ -104,14 +104,17 @@ def with_pictures_from(
                 if name in shared:
                     unused.pop(name, None)
             elif name in story_specific:
-                raise MemreelError(f"Story {story.id} has nobody called {name}. Rename {paths[0]}.")
+                raise MemreelError(
+                    f"Story {story.id} has no entity named {name}. Rename {paths[0]}."
+                )
         updated.append(replace(story, pictures=tuple(dict.fromkeys(pictures))))
     if unused:
         remedy = "Name each picture, or its folder, as the prompts name the entity"
         if by_story:
-            remedy += f"; or move it away, or give one story's alone, as pictures={folder / min(by_story)}"
+            example = folder / min(by_story)
+            remedy += f"; or move it away, or give one story's alone, as pictures={example}"
         raise MemreelError(
-            f"No story takes the pictures of {short_list(unused)} in {folder}. {remedy}."
+            f"No story uses the pictures of {short_list(unused)} in {folder}. {remedy}."
         )
     return updated
 

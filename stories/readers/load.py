@@ -174,8 +174,8 @@ def _merge_skeleton(story: Story, path: Path) -> Story:
         layout = path.absolute().parent.parent
         command = shlex.join(["memreel", "story", "compile", str(source), "--out", str(layout)])
         raise MemreelError(
-            f"{source} does not compile to the gold in {layout / 'gt'}. Run `{command}`; or, if that "
-            "gold is the right one, move the skeleton away."
+            f"{source} does not compile to the gold in {layout / 'gt'}. Run `{command}`; or, "
+            "if that gold is the right one, move the skeleton away."
         )
     return replace(story, pictures=declared_pictures(skeleton, gold, source))
 

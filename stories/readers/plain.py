@@ -73,7 +73,7 @@ def _parse_python_list(path: Path, code: str) -> list[Any]:
         )
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise MemreelError(
-            f"{path} begins as a Python list, and is not only that. Put one prompt on each line."
+            f"{path} starts like a Python list, but is not valid. Put one prompt on each line."
         ) from error
     return list(items)
 
@@ -119,8 +119,8 @@ def _check_columns(path: Path, rows: Sequence[Row]) -> None:
         filled -= set(_REDUNDANT_TIME_COLUMNS)
     elif film_columns := sorted(filled & {"start", "end", "present"}):
         raise MemreelError(
-            f"{path}: the column {film_columns[0]!r} describes a film, which needs both `start` and "
-            "`end`. Give both, or delete it."
+            f"{path}: the column {film_columns[0]!r} describes a film, which needs both "
+            "`start` and `end`. Give both, or delete it."
         )
     _check_fields(path, "column", [row.cells for row in rows], supported, filled)
 
@@ -215,11 +215,13 @@ def _parse_item(path: Path, number: int, item: Any) -> dict[str, Any]:
         return fields
     if isinstance(prompt, list | tuple):
         raise MemreelError(
-            f"{path}: item {number} is a list, as if of another story's prompts. Give each story "
+            f"{path}: item {number} is a list, perhaps of another story's prompts. Give each story "
             'its own file, or its own line {"prompts": [...]} in a .jsonl.'
         )
     cause = (
-        "is no text" if "prompt" in fields else f"has {short_list(map(repr, raw))}, and no `prompt`"
+        "is not text"
+        if "prompt" in fields
+        else f"has {short_list(map(repr, raw))}, and no `prompt`"
     )
     remedy = "Give each shot as text, or as `prompt` with an optional `duration`."
     if path.suffix.lower() in (".yaml", ".yml"):

@@ -58,7 +58,7 @@ def read_story(path: Path, document: Any, language: str | None, prompt_mode: str
         name, look = (getattr(character, f"{field}_{code}") for field in ("name", "prompt"))
         entities[key] = {"name": name or key, "kind": "character", "appearance": look or key}
     if len({name_key(entity["name"]) for entity in entities.values()}) < len(entities):
-        raise MemreelError(f"{path}: two characters have one name_{code}. Tell them apart.")
+        raise MemreelError(f"{path}: two characters have the same name_{code}. Rename one.")
     keys = {normalized(key): key for key in entities}
     actions, casts = [], []
     for shot in source.shots:

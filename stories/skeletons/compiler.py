@@ -17,7 +17,7 @@ from stories.gold import (
 )
 from stories.names import is_named
 from stories.skeletons.schema import Beat, Presence, Skeleton, beats, errors_in
-from stories.skeletons.stresses import probe_tags, summary, coverage_warnings
+from stories.skeletons.stresses import coverage_warnings, probe_tags, summary
 from stories.story import segment_id
 
 

@@ -298,7 +298,7 @@ def test_servers_of_one_name_are_two_conditions_and_no_replicas(memreel, tale, s
     memreel(*job, "-m", *words, f"keyframe.url={first.url},{second.url}", "out=a")
     one, other = clips("a")
     assert one != other
-    assert "replicas render otherwise" in memreel(*job, *small(first, second), ok=False).error
+    assert "replicas render differently" in memreel(*job, *small(first, second), ok=False).error
 
 
 def test_a_run_goes_on_with_other_rounding_but_shares_no_shots_with_it(memreel, tale, serve):

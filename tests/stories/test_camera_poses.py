@@ -50,8 +50,8 @@ def test_arrays_are_taken_by_name(tmp_path, arrays):
     ("arrays", "message"),
     [
         ({"extrinsics": INVERSE, "K": LENS}, "holds extrinsics, K, and no name"),
-        ({"arr_0": INVERSE, "arr_1": WALK}, "no name there says"),
-        ({"name": "walk_w2c.npy", "poses": INVERSE}, "may hold world-to-camera"),
+        ({"arr_0": INVERSE, "arr_1": WALK}, "no name says whether"),
+        ({"name": "walk_w2c.npy", "poses": INVERSE}, "suggests world-to-camera"),
         ({"name": "walk.txt", "poses": WALK}, "not an .npy or .npz"),
         ({"c2w": WALK.transpose(0, 2, 1)}, "pose 1 .* transpose"),
         ({"c2w": WALK @ np.diag([1, -1, 1, 1])}, "mirrors"),
