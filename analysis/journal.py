@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from memreel.common.secrets import redact
 from testbed.disk import files
 from testbed.disk.set_aside import set_aside
+from testbed.migration import migrate_journal
 
 Entry = dict[str, Any]
 
@@ -17,9 +17,10 @@ class Journal:
         first, *rest = files.read_lines(path) or [None]
         if isinstance(first, dict):
             files.check_format(first, path)
-        self.header: Entry = redact(first) if isinstance(first, dict) else {}
-        # An unreadable line is only a result that must be worked out again.
-        self.entries: list[Entry] = [e for e in rest if isinstance(e, dict)] if self.header else []
+        header = first if isinstance(first, dict) else {}
+        # An unreadable line is only a result that must be computed again.
+        entries = [entry for entry in rest if isinstance(entry, dict)] if header else []
+        self.header, self.entries = migrate_journal(header, entries)
 
     def append(self, header: Entry, entry: Entry) -> None:
         """Add an entry, under the header if the file is new. The caller holds the lock."""
@@ -30,6 +31,13 @@ class Journal:
         self._is_tidy = True
         files.append_line(self.path, entry)
         self.entries.append(entry)
+
+    def add_settings(self, settings: Entry) -> None:
+        """Add to the header's settings what was only learnt while the entries were computed."""
+        stored = self.header.get("settings", {})
+        if self.header and not settings.keys() <= stored.keys():
+            self.header |= {"settings": settings | stored}
+            self.rewrite(self.header, self.entries)
 
     def rewrite(self, header: Entry, entries: list[Entry]) -> None:
         """Replace the file's content, and set the old aside unless all of it is still there."""

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from analysis.journal import Entry, Journal
-from analysis.upgrades import upgraded_measurement
 from testbed import Run
 from testbed.disk.files import hash_json
 
@@ -13,7 +12,7 @@ def measure_path(run: Run, name: str) -> Path:
     return run.folder / "measures" / f"{name}.jsonl"
 
 
-def input_digests(run: Run) -> list[str]:
+def input_hashes(run: Run) -> list[str]:
     """Return for each shot a hash of the gold, the given pictures and all files up to it."""
     hashes = [(run.story.gold_hash or "") + (run.story.pictures_hash or "")]
     for record in run.records:
@@ -24,9 +23,9 @@ def input_digests(run: Run) -> list[str]:
 def current_entries(run: Run, journal: Journal) -> dict[int, Entry]:
     if not journal.entries:
         return {}
-    shot_of = {input_hash: shot for shot, input_hash in enumerate(input_digests(run))}
+    shot_of = {input_hash: shot for shot, input_hash in enumerate(input_hashes(run))}
     current = (entry for entry in journal.entries if entry.get("inputs") in shot_of)
-    return {shot_of[entry["inputs"]]: upgraded_measurement(entry) for entry in current}
+    return {shot_of[entry["inputs"]]: entry for entry in current}
 
 
 def measure_names(run: Run) -> list[str]:

@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from analysis.rates.counts import Counts, StudyCounts, invalid_count_reason
 from analysis.rates.metrics import PAPER, Metric, declared
-from analysis.upgrades import upgraded_analysis
 from memreel.common.user_files import read_document, validated
 from testbed.disk.files import FORMAT, check_format, json_text
 from testbed.disk.outputs import publish
+from testbed.migration import migrate_results
 
 ANALYSIS = "analysis.json"
 _CORRECTED = " (corrected)"
@@ -23,7 +23,7 @@ Number = int | float
 
 def read_analysis_file(path: Path) -> Any:
     """Parse a results file, with a far higher size limit than for hand-written files."""
-    return read_document(path, MAX_RESULTS_MIB)
+    return migrate_results(read_document(path, MAX_RESULTS_MIB))
 
 
 class _Model(BaseModel):
@@ -312,7 +312,7 @@ class Analysis(Summary):
     def metric(self, key: str) -> Metric:
         return self.definitions.get(key) or declared(key)
 
-    def at_its_best(self) -> Self:
+    def with_corrected_rates(self) -> Self:
         """Return a copy with the label-corrected rates in place of the judge's, if any."""
         if not (corrected := self.corrected):
             return self
@@ -402,11 +402,6 @@ class Analysis(Summary):
         if facts.imported:
             label += " (whole system)"
         return label
-
-    @model_validator(mode="before")
-    @classmethod
-    def _upgrade(cls, stored: Any) -> Any:
-        return upgraded_analysis(stored)
 
     @model_validator(mode="after")
     def _validate_counts(self) -> Self:

@@ -6,7 +6,7 @@ python -m benchmarks.correction
 import numpy as np
 
 from analysis.compare.correction import corrected
-from analysis.judges.samples import positions_drawn
+from analysis.judges.samples import systematic_sample
 from analysis.rates.counts import Counts, StudyCounts
 from analysis.stats.intervals import Resampler
 from analysis.stats.summary import Comparison
@@ -32,7 +32,7 @@ def simulate_study(labels: int, rng: np.random.Generator) -> StudyCounts:
         )
         drawn = np.zeros(cast.size, bool)
         start = int(rng.integers(cast.size))
-        drawn[rng.permutation(cast.size)[positions_drawn(cast.size, labels, start)]] = True
+        drawn[rng.permutation(cast.size)[systematic_sample(cast.size, labels, start)]] = True
         counts[name] = {}
         for story, is_labelled in enumerate(drawn.reshape(cast.shape)):
             rest, judged, labelled = (

@@ -25,7 +25,7 @@ from PIL import Image
 
 from generators import CutoutPainter, Pan
 from testbed import ReferenceImage
-from testbed.video.pictures import png_of
+from testbed.video.pictures import encode_png
 
 #: (status, body, headers), or None to drop the connection.
 Reply = tuple[int, Any, dict[str, str]] | None
@@ -103,7 +103,7 @@ class Engine:
         with self._paint_lock:
             image = CutoutPainter().paint(fields["prompt"], references, self._seed(fields)).image
         shift = self.drift() - round(sampling)
-        png = png_of(image.resize(_size(fields)).point(lambda level: level + shift))
+        png = encode_png(image.resize(_size(fields)).point(lambda level: level + shift))
         return 200, {"created": 0, "data": [{"b64_json": base64.b64encode(png).decode()}]}, {}
 
     def _animate(self, job: str, fields: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from memories.ledger.record import Reader
 from memories.ledger.words import stems
 from memreel.config.build import Builder
 from memreel.config.compose import compose_one
-from memreel.ingest.draft import drafted
+from memreel.ingest.draft import draft_skeleton
 from stories import Story, load_stories
 from stories.gold import LOOKALIKE_ABSENT, Gold
 
@@ -40,7 +40,7 @@ def default_reader() -> Any:
 
 def findings(story: Story, reader: Reader) -> Iterator[tuple[str, str, int, str]]:
     """Compare `memreel story draft` with gold. Yield (category, outcome, shot, name)."""
-    gold, draft = story.gold, drafted(replace(story, gold=None), reader)
+    gold, draft = story.gold, draft_skeleton(replace(story, gold=None), reader)
     assert gold is not None
     ids, entities = _match_entities(draft["entities"], gold), draft["entities"]
     yield from (

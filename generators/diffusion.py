@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from adapters.hub.checkpoints import Checkpoint
-from adapters.hub.meta_model import bytes_of
+from adapters.hub.meta_model import total_bytes
 from adapters.machine.devices import check_convolutions, is_emulated, torch_dtype
-from adapters.machine.gpu_turns import let_others_in
+from adapters.machine.gpu_turns import yield_gpu_lock
 from adapters.machine.offload import repeated_blocks
 from generators.kernel_checks import check_attention, check_compiler
 from generators.prompt_cache import MAX_CACHED_TOKENS, TOKENS, Encode, PromptCache
@@ -47,7 +47,7 @@ class Source:
 
         def before_each_step(*_: object) -> None:
             detail(f"Running {name}")
-            let_others_in()
+            yield_gpu_lock()
 
         # A VAE's own `forward` is never called, so hook its decoder.
         getattr(network, "decoder", network).register_forward_pre_hook(before_each_step)
@@ -133,8 +133,8 @@ class DiffusionModel(Component):
                     ),
                     "output": self._output_bytes() if name == "vae" else 0,
                 }
-            blocks = [bytes_of(block.parameters()) for block in repeated_blocks(network)]
-            weights = bytes_of(network.parameters())
+            blocks = [total_bytes(block.parameters()) for block in repeated_blocks(network)]
+            weights = total_bytes(network.parameters())
             yield source.checkpoint.footprint(
                 full_network,
                 source.subfolder,

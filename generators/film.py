@@ -6,14 +6,14 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError, short_list
-from memreel.common.user_files import user_path
 from stories import Story
-from stories.readers.film import how_to_freeze_again
+from stories.readers.film import refreeze_hint
 from testbed import Clip
 from testbed.components import Component
 from testbed.disk.files import FORMAT, check_format, hash_file, write_json
-from testbed.hashes import cached_file_hash, short_digest
+from testbed.hashes import cached_file_hash, short_file_hash
 from testbed.video.decode import VIDEO_SUFFIXES, decode, picture_delay, refuse_hdr
 from testbed.video.split import OVERRUN_SECONDS, Cutter
 
@@ -40,14 +40,14 @@ class Film(Component):
         if annotation and annotation.film_sha256 != cached_file_hash(self._source):
             raise MemreelError(
                 f"{self._source} is not the file that the gold of {story.id} was made from. "
-                + how_to_freeze_again("DIR/gold")
+                + refreeze_hint("DIR/gold")
             )
         self._story, self._out, self._max_side = story, out, max_side
         self._cutter = Cutter(self._source, max_side)
 
     @cached_property
     def _film_hash(self) -> str:
-        return short_digest(self._source)
+        return short_file_hash(self._source)
 
     @cached_property
     def _delay(self) -> float:

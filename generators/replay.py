@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError
-from memreel.common.user_files import user_path
 from stories import Story
 from testbed import Clip, Run
 from testbed.disk.files import hash_file, hash_json, replacing

@@ -9,9 +9,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from adapters.hub.checkpoints import quieten_libraries
+from adapters.hub.checkpoints import silence_libraries
 from adapters.machine.devices import check_dtype, resolve_device
-from adapters.machine.gpu_turns import gpu_turn
+from adapters.machine.gpu_turns import gpu_lock
 from adapters.machine.offload import Offloader
 from memreel.common.errors import first_line
 from testbed import MemreelError
@@ -81,7 +81,7 @@ class Runtime:
         import torch
 
         try:
-            with gpu_turn(self.device):
+            with gpu_lock(self.device):
                 yield
         except torch.OutOfMemoryError as error:
             frames = traceback.extract_tb(error.__traceback__)
@@ -132,7 +132,7 @@ def library_class(library: str, name: str) -> Any:
     if library not in ("diffusers", "transformers"):
         raise MemreelError(f"This model needs {library}.{name}, which Memreel does not load.")
     try:
-        quieten_libraries()
+        silence_libraries()
         import diffusers
 
         diffusers.utils.logging.set_verbosity_error()

@@ -7,7 +7,7 @@ from typing import Any
 from PIL import Image
 
 from adapters.hub.checkpoints import Checkpoint
-from adapters.hub.meta_model import bytes_of
+from adapters.hub.meta_model import total_bytes
 from adapters.machine.offload import repeated_blocks
 from generators.diffusion import INDEX, DiffusionModel, seeded
 from generators.keyframe_first import Keyframe
@@ -29,9 +29,9 @@ class WholePipeline(DiffusionModel):
         for source in self._sources().values():
             if source.is_network:
                 network = source.meta_model()
-                blocks = [bytes_of(block.parameters()) for block in repeated_blocks(network)]
+                blocks = [total_bytes(block.parameters()) for block in repeated_blocks(network)]
                 resident_bytes = (
-                    bytes_of(network.parameters()) - sum(blocks) + max(blocks, default=0)
+                    total_bytes(network.parameters()) - sum(blocks) + max(blocks, default=0)
                 )
                 yield source.checkpoint.footprint(
                     network, source.subfolder, weights_by_block=resident_bytes

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from memreel import own_packages
+from memreel.common import import_hook
 
 if TYPE_CHECKING:
     from analysis.compare.outcome_rows import paired
@@ -76,7 +76,7 @@ _MODULES = (
     "analysis.compare.outcome_rows",
 )
 
-own_packages.claim()
+import_hook.install()
 
 
 def __getattr__(name: str) -> Any:

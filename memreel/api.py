@@ -5,19 +5,17 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from adapters.plugins.live_classes import handing_over
 from analysis.compare.options import Options
 from analysis.rates.metrics import MEMREEL
 from analysis.results import Analysis
 from analysis.stats.bootstrap import DRAWS
+from memreel.common.command import command_scope, user_path
 from memreel.common.errors import MemreelError, pluralise
-from memreel.common.user_files import user_path
-from memreel.config.overrides import from_values
+from memreel.config.overrides import from_values, split_launcher
 from memreel.rollouts.callbacks import Callbacks
-from memreel.rollouts.from_study import sweep_points
-from memreel.rollouts.launch import split_launcher
+from memreel.rollouts.from_study import compose_rollout
 from memreel.rollouts.plan import plan
-from memreel.rollouts.run import roll_out
+from memreel.rollouts.run import run_jobs
 from testbed import Run, find_runs
 from testbed.store.find import survey
 from testbed.store.records import ShotRecord
@@ -34,7 +32,7 @@ class Study:
     """A folder of runs. Every method reads it afresh, and does what its command does."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = user_path(folder).absolute()
+        self.folder = user_path(folder)
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
@@ -60,7 +58,7 @@ class Study:
 
         named = {"judge": judge, "measures": measures}
         given = {key: value for key, value in named.items() if value is not None}
-        with handing_over():
+        with command_scope():
             axes = from_values({**given, **(settings or {})})
             return score_study(
                 self.folder, axes, Callbacks(), str(config_dir) if config_dir else None
@@ -177,17 +175,17 @@ def rollout(
     given = {key: value for key, value in named.items() if value is not None}
     given |= {**more_settings, **(settings or {})}
     groups = str(config_dir) if config_dir else None
-    with handing_over():
-        axes, launcher = split_launcher(from_values(given, sweep=True))
-        jobs = plan(sweep_points(axes, multirun=True, config_dir=groups))
-        if len({job.out for job in jobs}) > 1:
-            raise MemreelError("One call makes one study. Give a single folder as `out`.")
-        try:
-            outcomes = roll_out(
-                jobs, launcher, _Caller(on_shot) if on_shot else Callbacks(), groups
+    try:
+        with command_scope():
+            axes, launcher = split_launcher(from_values(given, sweep=True))
+            jobs = plan(compose_rollout(axes, multirun=True, config_dir=groups))
+            if len({job.out for job in jobs}) > 1:
+                raise MemreelError("One call makes one study. Give a single folder as `out`.")
+            outcomes = run_jobs(
+                jobs, launcher, _UserCallbacks(on_shot) if on_shot else Callbacks(), groups
             )
-        except _CallerFailed as failure:
-            raise failure.args[0] from None
+    except _CallbackError as failure:
+        raise failure.args[0] from None
     if failed := [outcome for outcome in outcomes if outcome.error]:
         raise MemreelError(
             f"{len(failed)} of {pluralise(len(jobs), 'run')} stopped early, and finished shots are "
@@ -196,12 +194,12 @@ def rollout(
     return Study(jobs[0].out)
 
 
-class _CallerFailed(BaseException):
+class _CallbackError(BaseException):
     """Passes the loop's retries, which are not for the caller's own mistakes."""
 
 
 @dataclass
-class _Caller(Callbacks):
+class _UserCallbacks(Callbacks):
     on_shot: Callable[[SavedShot], object]
 
     def shot_saved(self, run_folder: Path, record: ShotRecord) -> None:
@@ -209,8 +207,8 @@ class _Caller(Callbacks):
         clip, number = clip_of(run_folder, record), int(seed.removeprefix("seed_"))
         try:
             self.on_shot(SavedShot(condition, story, number, record.shot, clip, record))
-        except Exception as error:
-            raise _CallerFailed(error) from None
+        except (Exception, SystemExit) as error:
+            raise _CallbackError(error) from None
 
     def elsewhere(self) -> Callbacks:
         raise MemreelError("A launcher's jobs run elsewhere, and cannot call on_shot. Drop it.")

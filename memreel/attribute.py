@@ -40,7 +40,7 @@ def attribute_study(
         raise MemreelError(f"judge={scoring.info.name} cannot judge each stage. Use another.")
     if second == scoring.info.label:
         raise MemreelError("--second-judge names the judge itself. Name another.")
-    require_all([scoring.score(runs).tally])
+    require_all([scoring.score(runs).stats])
     label = scoring.info.label
     scored = scored_runs(runs, label)
     failed = {run: sorted({f.shot for f in attributable(run, scored[run])}) for run in runs}

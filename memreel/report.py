@@ -12,10 +12,10 @@ from analysis.compare.analyze import analyse_runs, paired_runs
 from analysis.compare.options import Options
 from analysis.judges.verdicts import choose_judge, judge_labels, read_verdicts
 from analysis.pairing.paired import Paired
+from analysis.rates.metrics import PAPER
 from analysis.report.site import Contents, write_report
 from analysis.results import ANALYSIS, Analysis, read_analysis_file
 from analysis.revisit.results import find_results, read_results
-from analysis.upgrades import saved_options
 from memreel.analyze import warn_of
 from memreel.common.errors import MemreelError, short_list
 from memreel.common.log import warn
@@ -49,7 +49,7 @@ def report(folder: Path, given: Mapping[str, Any], site: Path | None = None) -> 
 
 def _of_runs(folder: Path, found: Found, given: Mapping[str, Any]) -> Contents:
     saved, attributed = _saved(folder / ANALYSIS), _saved(folder / ATTRIBUTION)
-    asked = saved_options(saved)
+    asked = saved.get("options", {}) | {"protocol": saved.get("protocol", PAPER)} if saved else {}
     runs, options = found.runs, Options(**{**asked, **given})
     second = options.second_judge or attributed.get("second_judge")
     second = choose_judge(runs, second, "--second-judge") if second else None

@@ -16,8 +16,7 @@ from analysis.results import ANALYSIS
 from analysis.revisit.results import find_results, read_results
 from memreel.common.errors import MemreelError
 from memreel.common.log import warn
-from memreel.common.secrets import redact, register_secrets
-from memreel.common.user_files import read_document
+from memreel.common.secrets import redact, redact_settings, register_secrets
 from memreel.report import report
 from testbed import Run, find_runs
 from testbed.branches.branch import find_branches, study_of
@@ -26,7 +25,7 @@ from testbed.store.run import GOLD, MANIFEST, PROMPTS, SHOTS, check_inside
 from testbed.video.pictures import read_picture
 
 _JOURNALS = ("verdicts/[!.]*", "stages/[!.]*", "measures/[!.]*")
-#: Their digests stand in other files, so they are copied as they are.
+#: Other files hold their hashes, so they are copied as they are.
 _AS_THEY_ARE = (PROMPTS, GOLD, f"{SAMPLES}/[!.]*")
 _FOLDERS = re.compile(
     r"(?:^(?:~|(?:\.\./)*\.\.)?(?:/[^/\n]+)*|(?<=[\s='\"(])~?(?:/[^/\s]+)+)/(?=[^/])"
@@ -41,7 +40,7 @@ def share(study: Path, copy: Path) -> list[Run]:
         raise MemreelError(f"{copy} lies inside the study. Choose an --out beside it.")
     runs = find_runs(study)
     for run in runs:
-        register_secrets(read_document(run.folder / MANIFEST))
+        register_secrets(files.read_json(run.folder / MANIFEST).get("config", {}))
     if len({_public(repr(run)) for run in runs}) < len(runs):
         raise MemreelError(f"{study} holds several studies. Share one at a time.")
     target = copy.resolve()
@@ -98,17 +97,21 @@ def _copy_revisit(source: Path, target: Path) -> None:
 
 
 def _public(document: Any) -> Any:
-    """Remove secrets, and put a digest for an absolute path's folders, so that two stay apart."""
+    """Remove secrets, and replace an absolute path's folders by a hash, so that two stay apart."""
 
     def plain(item: Any) -> Any:
         if isinstance(item, Mapping):
-            return {redact(key) if key in names else key: plain(item[key]) for key in item}
+            return {
+                redact(key) if key in conditions else key: plain(
+                    redact_settings(value) if key == "settings" else value
+                )
+                for key, value in item.items()
+            }
         if isinstance(item, list):
             return [plain(part) for part in item]
         if isinstance(item, str) and "/" in item:
             return _FOLDERS.sub(lambda found: f"[{files.hash_json(found[0])[:6]}]/", item)
         return item
 
-    register_secrets(document)
-    names = {*document.get("conditions", ())} if isinstance(document, dict) else set()
+    conditions = {*document.get("conditions", ())} if isinstance(document, dict) else set()
     return plain(redact(document))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from memreel.common.errors import MemreelError
-from memreel.common.log import notices_to
+from memreel.common.log import log_to
 from stories.gold import LOOKALIKE_ABSENT, Gold, Segment
 from stories.names import is_named, names_in
 from stories.readers.load import is_skeleton, read_stories, story_of_skeleton
@@ -39,7 +39,7 @@ class StoryCheck:
 def check_story(path: Path) -> StoryCheck:
     """Check a story. If its benchmark folder has its skeleton, check that, which reveals more."""
     notices: dict[str, bool] = {}
-    with notices_to(notices.__setitem__):
+    with log_to(notices.__setitem__):
         check = _check_file(path)
         if check.story and (skeleton := skeleton_beside(path)):
             check = _check_file(skeleton)

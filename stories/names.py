@@ -81,7 +81,7 @@ def is_free(span: Span, taken: Sequence[Span]) -> bool:
 
 
 @contextmanager
-def names_found_by(finder: Finder) -> Iterator[None]:
+def use_name_finder(finder: Finder) -> Iterator[None]:
     """Temporarily use another name matcher, to recognise a story that was stored with it."""
     token = _finder.set(finder)
     try:

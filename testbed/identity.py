@@ -1,34 +1,24 @@
 """A run's identity: everything that changes its results. Only this decides what is the same."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 from zlib import crc32
 
-from memreel.common.secrets import HIDDEN, redact
+from memreel.common.secrets import MASK, is_masked, matches_masked, redact_settings
+from testbed.hashes import ContentHash
+from testbed.migration import UNKNOWN, is_format_1_hash
 from testbed.samples import TOLERANCE, distance
 
 ABSENT = "(not set)"
-#: End the keys for a digest of a plug-in's code, and of the file that a setting names.
+#: Suffixes of the keys for the hash of a plug-in's code, and of the files that a setting names.
 SOURCE, CONTENT = ".source", ".content"
-#: End the keys for what is known of a server's weights: their path, and what they render. Not
-#: every run has them, so they are compared only where both sides do.
+#: Joins a component's name to the path of a helper that only some of its calls load.
+LATE_IMPORT = ".source:"
+#: Suffixes of the keys for a server's weights: their path, and what they render.
 CHECKPOINT, SAMPLE = ".served_checkpoint", ".served_sample"
-#: Stands under the name of a part that no longer exists. Whatever has taken its place matches.
-RETIRED = "(retired)"
-#: Starts the digest of code that is all Memreel's own.
+#: Starts the hash of code that is all Memreel's own.
 BUILT_IN = "memreel-"
-
-
-class Digest(str):
-    """A digest, with another one by which stored runs may know the same files."""
-
-    alias: str
-
-    def __new__(cls, value: str, alias: str = "") -> Self:
-        digest = super().__new__(cls, value)
-        digest.alias = alias or value
-        return digest
 
 
 class IdentityDiff(NamedTuple):
@@ -38,29 +28,37 @@ class IdentityDiff(NamedTuple):
 
     @property
     def is_of_code(self) -> bool:
-        return self.key.endswith((SOURCE, CONTENT))
+        return self.key.endswith((SOURCE, CONTENT)) or LATE_IMPORT in self.key
 
     @property
     def is_of_weights(self) -> bool:
         return self.key.endswith((CHECKPOINT, SAMPLE))
 
+    @property
+    def is_of_a_secret(self) -> bool:
+        return is_masked(self.before) and is_masked(self.after)
+
     def __str__(self) -> str:
-        cause = f"{self.key} was {self.before} and is now {self.after}"
-        part = self.key.rpartition(".")[0]
+        change = f"{self.key} was {self.before} and is now {self.after}"
+        component, _, helper = self.key.partition(LATE_IMPORT)
+        if helper:
+            return f"the code of its {component} was edited ({helper})"
+        component = self.key.rpartition(".")[0]
         if self.key.endswith(CONTENT):
-            return f"the file that {part} names has changed"
+            return f"the file that {component} names has changed"
         if self.key.endswith(SAMPLE):
-            return f"the server of {part} renders otherwise, as other weights would"
-        return f"the code of its {part} was edited ({cause})" if self.is_of_code else cause
+            return f"the server of {component} renders differently, as other weights would"
+        return f"the code of its {component} was edited ({change})" if self.is_of_code else change
 
 
 @dataclass(frozen=True)
 class Identity:
+    #: By dotted key, such as `generator.video.steps`.
     values: Mapping[str, Any]
     #: Settings at their default. An identity from before such a setting existed still matches.
     at_default: frozenset[str] = field(default_factory=frozenset)
-    #: Other values that stand for the same thing. See `adapters/upgrades.py`.
-    aliases: Mapping[str, Any] = field(default_factory=dict)
+    #: The hashes that older runs in its study have for the same files.
+    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __or__(self, other: "Identity") -> "Identity":
         return Identity(
@@ -70,42 +68,66 @@ class Identity:
         )
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Identity":
-        values = redact(values)
-        digests = {key: value for key, value in values.items() if isinstance(value, Digest)}
-        aliases = {key: d.alias for key, d in digests.items() if d.alias != d}
-        return cls({**values, **{key: str(d) for key, d in digests.items()}}, aliases=aliases)
+    def of(cls, settings: Mapping[str, Any]) -> "Identity":
+        return cls(redact_settings(settings))
 
     def differences(self, before: "Identity", *prefixes: str) -> list[IdentityDiff]:
         """List what differs under these prefixes, or anywhere, with classes before settings."""
-        retired = tuple(k for own in (self, before) for k, v in own.values.items() if v == RETIRED)
+        unknown = tuple(
+            k for side in (self, before) for k, v in side.values.items() if v == UNKNOWN
+        )
         keys = (
-            k
-            for k in {*self.values, *before.values}
-            if k.startswith(prefixes or "") and not k.startswith(retired)
+            key
+            for key in {*self.values, *before.values}
+            if key.startswith(prefixes or "") and not key.startswith(unknown)
         )
         return [
-            IdentityDiff(key, before._shown(key), self._shown(key))
+            IdentityDiff(key, before._display(key), self._display(key))
             for key in sorted(keys, key=lambda key: (not key.endswith("._target_"), key))
-            if not (self._covers(before, key) or before._covers(self, key))
+            if not (self._matches(before, key) or before._matches(self, key))
         ]
 
-    def essentials(self) -> dict[str, Any]:
-        """Return the values that labels are made from. A new setting's default is not one."""
-        return {k: v for k, v in self.values.items() if k not in self.at_default and v != HIDDEN}
+    def with_aliases(self, others: Iterable["Identity"]) -> "Identity":
+        """Note the others' hashes of the same files, so that stored runs pair without the files."""
+        aliases = {key: [*hashes] for key, hashes in self.aliases.items()}
+        hashed = {key: v for key, v in self.values.items() if isinstance(v, ContentHash)}
+        for other in others:
+            for key in hashed.keys() & other.values.keys():
+                is_new = other.values[key] not in (hashed[key], *aliases.get(key, ()))
+                if is_new and is_format_1_hash(key, hashed[key], other.values):
+                    aliases.setdefault(key, []).append(other.values[key])
+        return Identity(self.values, self.at_default, aliases)
 
-    def _shown(self, key: str) -> Any:
+    def essentials(self) -> dict[str, Any]:
+        """Return the values that labels and cache keys are made from."""
+        return {
+            key: value
+            for key, value in self.values.items()
+            if key not in self.at_default and value != MASK and LATE_IMPORT not in key
+        }
+
+    def late_imports(self) -> dict[str, Any]:
+        return {key: value for key, value in self.values.items() if LATE_IMPORT in key}
+
+    def _display(self, key: str) -> Any:
         value = self.values.get(key, ABSENT)
         return f"{crc32(str(value).encode()):08x}" if key.endswith(SAMPLE) else value
 
-    def _covers(self, other: "Identity", key: str) -> bool:
-        if self.values.get(key) == HIDDEN:
-            return True
+    def _matches(self, other: "Identity", key: str) -> bool:
+        if key not in self.values:
+            return False
+        value = self.values[key]
         if key not in other.values:
-            return key in self.at_default or key.endswith((CHECKPOINT, SAMPLE))
-        if key.endswith(SAMPLE) and key in self.values:
-            return distance(str(self.values[key]), str(other.values[key])) <= TOLERANCE
-        return other.values[key] in [own[key] for own in (self.values, self.aliases) if key in own]
+            # Not every run has these, so they are compared only where both sides do.
+            is_optional = key.endswith((CHECKPOINT, SAMPLE)) or LATE_IMPORT in key
+            return is_optional or key in self.at_default or value == MASK
+        if other.values[key] in (value, *self.aliases.get(key, ())):
+            return True
+        if key.endswith(SAMPLE):
+            return distance(str(value), str(other.values[key])) <= TOLERANCE
+        if isinstance(value, ContentHash):
+            return is_format_1_hash(key, value, other.values)
+        return matches_masked(value, other.values[key])
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

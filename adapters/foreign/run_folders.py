@@ -7,7 +7,7 @@ from adapters.foreign.long_videos import Cutting, Piece, split_video
 from memreel.common.errors import MemreelError, short_list
 from memreel.common.user_files import read_document
 from stories import Story
-from stories.readers.plain import UNTOLD, untold_story
+from stories.readers.plain import UNTOLD, placeholder_story
 
 _PROGRESS = "progress.json"
 
@@ -25,7 +25,7 @@ def find_pieces(
         clips, layout_note = _read_benchmark_run(source, story)
     else:
         clips, layout_note = clips_in_order(source, story, cutting.numbering)
-    story = story or untold_story(UNTOLD, max(clips) + 1)
+    story = story or placeholder_story(UNTOLD, max(clips) + 1)
     shots = min(shots or len(story.prompts), len(story.prompts))
     if out_of_range := [
         path.name for index, path in clips.items() if not 0 <= index < len(story.prompts)

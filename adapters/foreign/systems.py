@@ -10,12 +10,11 @@ from typing import Any
 
 from adapters.foreign.long_videos import LATENT_BLOCK
 from adapters.machine.devices import gpus
-from adapters.plugins.sources import sources_of
 from adapters.process.channel import interpreter, outside_environment
 from memreel.common.errors import MemreelError
 from memreel.common.user_files import read_text
-from testbed.disk.files import write_text
-from testbed.hashes import short_digest
+from testbed.disk.files import hash_json, write_text
+from testbed.hashes import files_below, hash_source, short_file_hash
 from testbed.identity import flatten
 
 LOG = "log.txt"
@@ -118,9 +117,11 @@ class System:
             is_file = isinstance(value, str) and (self.checkout / value).is_file()
             if key not in story_keys and not key.endswith("device"):
                 values[f"config.{key}"] = (
-                    short_digest(self.checkout / value, 64) if is_file else value
+                    short_file_hash(self.checkout / value, 64) if is_file else value
                 )
-        code = sources_of(self.checkout / self.preset.script, [self.checkout]).digest
+        files = files_below(self.checkout, "Move its data out of the checkout.")
+        sources = (path for name, path in files.items() if name.endswith(".py"))
+        code = hash_json([hash_source(path.read_bytes()) for path in sources])[:16]
         values |= {"code": code, "latent_frames": self.latent_frames}
         return {f"generator.{key}": value for key, value in values.items()}
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from adapters.plugins.loading import LoadedPlugin, located
+from adapters.plugins.loader import LoadedPlugin, load_plugin
 from adapters.process.child import text_for_a_switch
-from memreel.common.errors import ContractError, explained
+from memreel.common.errors import ContractError, explain
 from testbed import Clip, Reference, Shot
 from testbed.video.encode import join_clips
 from testbed.video.pictures import read_picture, without_transparency
@@ -29,7 +29,7 @@ class VmemMemory:
     runtime_settings = ("target",)
 
     def __init__(self, target: str, *, settings: Mapping[str, Any] | None = None) -> None:
-        self._code, self._settings = located(target), settings or {}
+        self._code, self._settings = load_plugin(target), settings or {}
         self._name = self._code.component.__name__
         if mistake := text_for_a_switch(self._code.component, self._settings):
             raise ContractError(f"memory.settings.{mistake}.")
@@ -43,7 +43,7 @@ class VmemMemory:
 
     @staticmethod
     def hosted(target: str) -> LoadedPlugin:
-        return located(target)
+        return load_plugin(target)
 
     def fingerprint(self) -> dict[str, str]:
         return {"class": self._name}
@@ -81,7 +81,7 @@ class VmemMemory:
 
     def _begin(self, budget: int) -> None:
         self._began = _time_before_any_write()
-        with self._code.scope.entered() if self._code.scope else nullcontext():
+        with self._code.constructing():
             self._hooks = self._code.component(**self._settings)
         self._work = tempfile.TemporaryDirectory(prefix="memreel-")
         for needed in (("compose",), ("observe_segment", "observe")):
@@ -99,7 +99,7 @@ class VmemMemory:
                 self._call("reset", **movie)
         except (LookupError, ValueError, OSError) as error:
             raise self._breach(
-                f"it fails before the first shot ({explained(error)}). Memreel cannot serve "
+                f"it fails before the first shot ({explain(error)}). Memreel cannot serve "
                 "source_video or seconds_span_by_chunk in reset: both grow as the story plays"
             ) from error
 
@@ -120,12 +120,11 @@ class VmemMemory:
         parameters = inspect.signature(method).parameters
         whole = SimpleNamespace(**fields, prompt=fields.get("prompt_text"), extras={})
         fields.pop("video_path", None)
-        with self._code.scope.entered() if self._code.scope else nullcontext():
-            if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-                return method(**fields)
-            if parameters.keys() <= fields.keys():
-                return method(**{name: fields[name] for name in parameters})
-            return method(whole)
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            return method(**fields)
+        if parameters.keys() <= fields.keys():
+            return method(**{name: fields[name] for name in parameters})
+        return method(whole)
 
     def _pointer(self, item: Any, score: float | None) -> Reference:
         seconds, chunk = _field(item, "source_seconds"), _field(item, "source_chunk_id")

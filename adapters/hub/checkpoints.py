@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from adapters.hub import downloads, random_weights
-from adapters.hub.meta_model import bytes_of, skeleton, stored_shapes
+from adapters.hub.meta_model import skeleton, stored_shapes, total_bytes
 from adapters.machine.devices import resolve_device, torch_dtype
-from memreel.common.user_files import user_path
+from memreel.common.command import command_cache, user_path
 from testbed import MemreelError
 from testbed.components import Component, Footprint
 from testbed.disk.files import hash_json
-from testbed.hashes import digest_of
+from testbed.hashes import hash_files
 from testbed.store.records import RANDOM_WEIGHTS
 
 
@@ -54,7 +54,7 @@ class Checkpoint:
 
     def load(self, model_class: Any, subfolder: str = "", **options: Any) -> Any:
         """Load something without weights, such as a tokenizer or a scheduler."""
-        quieten_libraries()
+        silence_libraries()
         with downloads.explained(self.name), _explain_missing_torchvision(self.name):
             return model_class.from_pretrained(self.folder(subfolder), **options)
 
@@ -77,7 +77,7 @@ class Checkpoint:
         return model
 
     def skeleton(self, model_class: Any, subfolder: str = "", **options: Any) -> Any:
-        quieten_libraries()
+        silence_libraries()
         return skeleton(
             model_class, self.folder(subfolder), options.get("dtype"), options.get("config")
         )
@@ -109,7 +109,7 @@ class Checkpoint:
         download = sum(tensor.numel() for tensor in network.parameters()) * stored_dtype.itemsize
         footprint = Footprint(
             f"{Path(self._real.name).name} {subfolder}".strip(),
-            bytes_of(network.parameters()),
+            total_bytes(network.parameters()),
             0 if self._real._has_weights(subfolder) else download,
         )
         return replace(footprint, **overrides)
@@ -173,7 +173,7 @@ def _explain_missing_torchvision(name: str) -> Iterator[None]:
         raise MemreelError(f"{name} needs torchvision. {remedy}.") from error
 
 
-@cache
+@command_cache
 def _fingerprint(checkpoint: Checkpoint) -> tuple[tuple[str, str], ...]:
     if checkpoint._is_random:
         name = "local folder" if checkpoint._real._is_local else checkpoint._real.name
@@ -185,16 +185,11 @@ def _fingerprint(checkpoint: Checkpoint) -> tuple[tuple[str, str], ...]:
     root = checkpoint.folder()
     names = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
     files = {n.as_posix(): root / n for n in names if not any(p.startswith(".") for p in n.parts)}
-    return ("model", "local folder"), ("revision", digest_of(files, lambda d: hash_json(d)[:40]))
-
-
-def forget_fingerprints() -> None:
-    """Clear the fingerprint cache, so that a retrained local model is hashed again."""
-    _fingerprint.cache_clear()
+    return ("model", "local folder"), ("revision", hash_files(files, lambda d: hash_json(d)[:40]))
 
 
 @cache
-def quieten_libraries() -> None:
+def silence_libraries() -> None:
     """Silence transformers' warnings and loading bars, but keep download progress bars."""
     from huggingface_hub import utils
     from transformers.utils import logging

@@ -29,7 +29,7 @@ def skeleton(model_class: Any, folder: Path, dtype: Any = None, config: Any = No
     return model.eval()
 
 
-def bytes_of(tensors: Iterable[Any]) -> int:
+def total_bytes(tensors: Iterable[Any]) -> int:
     return sum(tensor.nbytes for tensor in tensors)
 
 

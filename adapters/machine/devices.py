@@ -35,7 +35,7 @@ def resolve_device(name: str) -> str:
             "This needs a CUDA GPU, and PyTorch finds none. "
             + (driver_advice() or "Use stack=laptop here; `memreel doctor` says what fits.")
         )
-    index = int(name.partition(":")[2] or own_gpu(count))
+    index = int(name.partition(":")[2] or current_gpu_index(count))
     if index >= count:
         raise MemreelError(f"GPU {index} was asked for, and this machine has {count}.")
     return f"cuda:{index}"
@@ -73,7 +73,7 @@ def use_gpu_of_this_rank() -> None:
             _use_gpu(rank)
 
 
-def own_gpu(count: int) -> int:
+def current_gpu_index(count: int) -> int:
     if "gpu" in _in_use:
         return _in_use["gpu"]
     return int(os.environ.get("LOCAL_RANK", "0")) if count > 1 else 0

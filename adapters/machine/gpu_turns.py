@@ -17,7 +17,7 @@ _thread_state = threading.local()
 
 
 @contextmanager
-def gpu_turn(device: str) -> Iterator[None]:
+def gpu_lock(device: str) -> Iterator[None]:
     """Hold the GPU lock. Time spent waiting for it is excluded from the current stage."""
     if not device.startswith("cuda") or getattr(_thread_state, "has_turn", False):
         yield
@@ -38,7 +38,7 @@ def gpu_turn(device: str) -> Iterator[None]:
             _gpu_lock.release()
 
 
-def let_others_in() -> None:
+def yield_gpu_lock() -> None:
     """Yield the GPU lock to waiting threads, then reacquire it. A no-op if it is not held."""
     if getattr(_thread_state, "has_turn", False):
         # An interruption of the wait must not release the lock a second time.

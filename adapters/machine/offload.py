@@ -13,7 +13,7 @@ def repeated_blocks(network: Any) -> list[Any]:
     return [module for module in network.modules() if type(module).__name__ in names]
 
 
-class _Loan:
+class _WeightGroup:
     def __init__(self, tensors: Iterable[Any], device: str) -> None:
         self._host_copies = [(tensor, tensor.data) for tensor in tensors]
         self._device = device
@@ -33,7 +33,7 @@ class Offloader:
     def __init__(self, device: str) -> None:
         self._device = device
         #: What is on the GPU: a network and, with `by_block`, one of its blocks.
-        self._on_gpu: list[_Loan] = []
+        self._on_gpu: list[_WeightGroup] = []
 
     def manage(self, network: Any, by_block: bool) -> None:
         """Hook a network so that calling it moves it to the GPU, whole or block by block."""
@@ -47,7 +47,7 @@ class Offloader:
         while len(self._on_gpu) > depth:
             self._on_gpu.pop().offload()
 
-    def _onload(self, loan: _Loan, depth: int) -> None:
+    def _onload(self, loan: _WeightGroup, depth: int) -> None:
         if loan not in self._on_gpu:
             self.clear(depth)
             # Record it first, so that a transfer that fails part-way is also undone.
@@ -57,7 +57,7 @@ class Offloader:
     def _add_hook(self, module: Any, tensors: Iterable[Any], depth: int) -> None:
         from accelerate.hooks import ModelHook, add_hook_to_module
 
-        loan, onload = _Loan(tensors, self._device), self._onload
+        loan, onload = _WeightGroup(tensors, self._device), self._onload
 
         # Use an accelerate hook, because diffusers reads the execution device from it.
         class OnloadHook(ModelHook):  # type: ignore[misc]

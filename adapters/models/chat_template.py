@@ -6,7 +6,7 @@ from typing import Any
 
 from adapters.hub.checkpoints import Checkpoint
 from adapters.models.packed_scoring import Choice
-from adapters.servers.chat import Message, image_in, text
+from adapters.servers.chat import Message, decode_image, text
 from testbed import MemreelError
 
 # Placeholders for the parts of a rendered template that vary between questions.
@@ -87,7 +87,7 @@ class ChatTemplate:
     def _encode(self, rendered: str, content: Sequence[Message]) -> Any:
         from transformers import BatchFeature
 
-        images = [image_in(part) for part in content if part["type"] != "text"]
+        images = [decode_image(part) for part in content if part["type"] != "text"]
         pictures = {"images": [images]} if images else {}
         inputs = self._processor(
             text=[rendered], **pictures, add_special_tokens=False, return_tensors="pt"

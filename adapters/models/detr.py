@@ -7,7 +7,7 @@ from typing import Any
 from PIL.Image import Image
 
 from adapters.hub.checkpoints import Checkpoint, Pretrained
-from adapters.machine.gpu_turns import gpu_turn
+from adapters.machine.gpu_turns import gpu_lock
 from adapters.models.regions import ranked_boxes
 from testbed.contracts import Box
 
@@ -67,7 +67,7 @@ class Detr(Pretrained):
 
         model, processor = _load_model(self._checkpoint, self._device)
         pixels = processor(images=image, size=_SIZE, return_tensors="pt")
-        with gpu_turn(self._device), torch.inference_mode():
+        with gpu_lock(self._device), torch.inference_mode():
             output = model(**pixels.to(self._device))
             # The last class is "no object".
             scores = 1 - output.logits[0].softmax(dim=-1)[:, -1]

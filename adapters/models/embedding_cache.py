@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memreel.common.user_files import user_path
-from testbed.disk.files import FORMAT, hash_json
+from memreel.common.command import user_path
+from testbed.disk.files import hash_json
 from testbed.loop.stopwatch import now
 
 Vectors = NDArray[np.float32]
@@ -31,7 +31,7 @@ class EmbeddingCache:
     """
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
-        self._folder, self._limit = folder / f"embeddings-{FORMAT}", limit_bytes
+        self._folder, self._limit = folder / "embeddings-1", limit_bytes
         self._bytes_since_size_check = limit_bytes
 
     def get(

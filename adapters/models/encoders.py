@@ -15,7 +15,7 @@ from PIL.Image import Image
 
 from adapters.hub.checkpoints import Checkpoint, Pretrained
 from adapters.machine.devices import check_dtype, torch_dtype
-from adapters.machine.gpu_turns import gpu_turn
+from adapters.machine.gpu_turns import gpu_lock
 from adapters.models.embedding_cache import Vectors, cache_at
 from testbed import Clip, MemreelError
 from testbed.loop.stopwatch import charge
@@ -112,7 +112,7 @@ class CachedModel(Pretrained):
             import torch
 
             inputs = preprocess()
-            with gpu_turn(self._device), torch.inference_mode():
+            with gpu_lock(self._device), torch.inference_mode():
                 vectors: Vectors = self._postprocess(forward(inputs).float()).cpu().numpy()
             if not np.isfinite(vectors).all():
                 raise MemreelError(f"{self._checkpoint.name} returned NaN. Try dtype=float32.")

@@ -8,16 +8,16 @@ import numpy as np
 from PIL.Image import Image
 
 from adapters.hub.checkpoints import Checkpoint, Pretrained
-from adapters.machine.gpu_turns import gpu_turn
+from adapters.machine.gpu_turns import gpu_lock
 from adapters.models.detr import Detr
 from adapters.models.embedding_cache import Vectors
 from adapters.models.encoders import TextFrameEncoder
 from adapters.models.regions import (
     is_flat_artwork,
-    padded,
+    pad_box,
+    pad_to_square,
     ranked_boxes,
     regions,
-    squared,
     suppress_overlaps,
 )
 from testbed.contracts import Box
@@ -40,7 +40,7 @@ def box_matches(
 ) -> Vectors:
     """Return the cosine of each box (rows) with each query (columns)."""
     vectors = encoder.embed_images(
-        [squared(crop(image, padded(box, _CROP_PADDING))) for box in boxes]
+        [pad_to_square(crop(image, pad_box(box, _CROP_PADDING))) for box in boxes]
     )
     return vectors @ np.stack([encoder.embed_text(query.lower()) for query in queries]).T
 
@@ -124,7 +124,7 @@ class GroundingDinoLocator(Pretrained):
 
         model, processor, tokenizer = _load_detector(self._checkpoint, self._device)
         pixels, detections = processor(images=image, return_tensors="pt"), []
-        with gpu_turn(self._device), torch.inference_mode():
+        with gpu_lock(self._device), torch.inference_mode():
             pixels = pixels.to(self._device)
             for query in queries:
                 # The model reads a full stop as the end of a phrase.

@@ -55,7 +55,7 @@ def ranked_boxes(
     centred: Sequence[Sequence[float]], scores: Sequence[float], threshold: float
 ) -> list[Box]:
     """Return a detector's (x, y, width, height) boxes that reach the threshold, best first."""
-    boxes = [padded((x - w / 2, y - h / 2, x + w / 2, y + h / 2), 0) for x, y, w, h in centred]
+    boxes = [pad_box((x - w / 2, y - h / 2, x + w / 2, y + h / 2), 0) for x, y, w, h in centred]
     ranked = sorted(zip(scores, boxes, strict=True), key=lambda pair: -pair[0])
     return [box for score, box in ranked if score >= threshold and area(box) > 0]
 
@@ -90,7 +90,7 @@ def _is_inside(box: Box, other: Box) -> bool:
     return other[0] <= box[0] and other[1] <= box[1] and box[2] <= other[2] and box[3] <= other[3]
 
 
-def padded(box: Box, share: float) -> Box:
+def pad_box(box: Box, share: float) -> Box:
     pad_x, pad_y = share * (box[2] - box[0]), share * (box[3] - box[1])
     return (
         max(0, box[0] - pad_x),
@@ -105,7 +105,7 @@ def rounded(box: Box) -> Box:
     return left, top, right, bottom
 
 
-def squared(image: Image.Image) -> Image.Image:
+def pad_to_square(image: Image.Image) -> Image.Image:
     """Centre the picture on a white square, since encoders stretch or trim other shapes."""
     side = max(image.size)
     square = Image.new("RGB", (side, side), "white")

@@ -1,4 +1,4 @@
-"""Our end of the line to a worker process. A crash or a hang there is an ordinary error here."""
+"""The client of a worker process. A crash or a hang there is an ordinary error here."""
 
 import json
 import os
@@ -12,10 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from adapters.plugins.loading import located_elsewhere
+from adapters.plugins.loader import external_plugin
 from adapters.process import child
-from memreel.common.errors import LASTING, ContractError
-from memreel.common.user_files import user_path
+from memreel.common.command import start_dir, user_path
+from memreel.common.errors import PERMANENT_ERRORS, ContractError
 from testbed import MemreelError
 
 _EXIT_SECONDS = 3
@@ -38,7 +38,9 @@ class Channel:
 
     def __init__(self, python: str, target: str, settings: dict[str, Any], timeout: float) -> None:
         self._python = interpreter(python)
-        self._file, self._name, _ = located_elsewhere(target)
+        source = external_plugin(target).source
+        assert source is not None
+        self._source, self._name = source, target.rpartition(":")[2]
         self._settings, self._timeout = settings, timeout
         self._process: subprocess.Popen[bytes] | None = None
         self._replies: queue.Queue[bytes | None] = queue.Queue()
@@ -77,13 +79,14 @@ class Channel:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=outside_environment(),
+            cwd=start_dir(),
             start_new_session=True,
         )
         self._replies = queue.Queue()
         threading.Thread(
             target=_listen, args=(self._process.stdout, self._replies), daemon=True
         ).start()
-        file = str(self._file)
+        file = str(self._source.path)
         self.call(
             "start", protocol=child.PROTOCOL, file=file, name=self._name, settings=self._settings
         )
@@ -104,9 +107,10 @@ class Channel:
         if line is None:
             raise MemreelError(f"The process of {self._name} died during {method}.")
         reply = json.loads(line)
+        self._source.add_paths(Path(file).resolve() for file in reply.get("loaded", ()))
         if "error" in reply:
-            lasts = {kind.__name__ for kind in LASTING} & {*reply.get("kinds", ())}
-            error = (ContractError if lasts else MemreelError)(
+            is_permanent = {kind.__name__ for kind in PERMANENT_ERRORS} & {*reply.get("kinds", ())}
+            error = (ContractError if is_permanent else MemreelError)(
                 f"{self._name}.{method} raised {reply['error']}"
             )
             error.add_note(reply.get("traceback", ""))

@@ -2,6 +2,7 @@
 
 Requests arrive on standard input, one JSON object a line: {"method": ..., "params": {...}}.
 Each is answered by one line on standard output: MARKER, then {"result": ...} or {"error": ...}.
+A result comes with "loaded", the files of the modules that were imported since the last one.
 """
 
 from __future__ import annotations
@@ -118,6 +119,15 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else vars(value)
 
 
+def _new_files(seen: set[str]) -> list[str]:
+    """Return the files of newly loaded modules, except those of the standard library."""
+    modules = {name: module for name, module in sys.modules.copy().items() if name not in seen}
+    seen.update(modules)
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in modules.values())
+    standard_library = str(Path(os.__file__).parent)
+    return [f for f in files if isinstance(f, str) and not f.startswith(standard_library)]
+
+
 def _exit_with_parent(parent: int) -> None:
     # A worker that is busy when the testbed is killed must not keep the GPU.
     while os.getppid() == parent:
@@ -131,12 +141,12 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
-    host = Host()
+    host, seen = Host(), set(sys.modules)
     for line in requests:
         try:
             request = json.loads(line)
             result = getattr(host, request["method"])(**request["params"])
-            reply = json.dumps({"result": result}, default=_plain)
+            reply = json.dumps({"result": result, "loaded": _new_files(seen)}, default=_plain)
         except Exception as error:
             failure = f"{type(error).__name__}: {error}"
             frames = traceback.extract_tb(error.__traceback__)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from adapters.plugins.loading import LoadedPlugin, located_elsewhere
+from adapters.plugins.loader import LoadedPlugin, external_plugin
 from adapters.process.channel import Channel
 from adapters.process.child import CANNOT_RESTORE
 from memreel.common.errors import ContractError
@@ -46,7 +46,7 @@ class _InAnotherProcess:
 
     @staticmethod
     def hosted(target: str) -> LoadedPlugin:
-        return located_elsewhere(target)[2]
+        return external_plugin(target)
 
     def fingerprint(self) -> dict[str, str]:
         return self._channel.fingerprint()

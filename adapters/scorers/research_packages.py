@@ -16,10 +16,10 @@ from PIL.Image import Image
 from adapters.machine.devices import resolve_device
 from adapters.process.channel import Channel
 from adapters.scorers.perceptual import loading
-from memreel.common.user_files import user_path
+from memreel.common.command import user_path
 from testbed import MemreelError
 from testbed.components import Component
-from testbed.hashes import short_digest
+from testbed.hashes import short_file_hash
 
 _SCORERS = Path(__file__).parents[1] / "hosted" / "scorers.py"
 _TIMEOUT_SECONDS = 3600
@@ -111,7 +111,7 @@ class FrameInterpolator(_SubprocessScorer):
                 f"AMT-S's weights are not at {self._path}. Download amt-s.pth from the Hub's "
                 "lalala125/AMT, and give it as models.amt.path=FILE."
             )
-        return {"revision": short_digest(self._path)}
+        return {"revision": short_file_hash(self._path)}
 
     def smoothness(self, video: Path) -> float:
         return float(self._channel.call("score", video=str(video.absolute())))

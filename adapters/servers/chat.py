@@ -38,7 +38,7 @@ def picture(image: Image.Image, max_side: int) -> Message:
     return {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{encoded}"}}
 
 
-def image_in(part: Message) -> Image.Image:
+def decode_image(part: Message) -> Image.Image:
     """Decode an image part built by `picture`, as a server would."""
     encoded = part["image_url"]["url"].partition(",")[2]
     return Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")

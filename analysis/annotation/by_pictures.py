@@ -11,12 +11,12 @@ from PIL.Image import Image
 from adapters import FrameEncoder
 from adapters.models.embedding_cache import Vectors
 from adapters.models.locators import Locator
-from adapters.models.regions import squared
+from adapters.models.regions import pad_to_square
 from analysis.annotation.by_server import Drafted
 from analysis.annotation.draft import KINDS, Draft
 from memreel.common.errors import MemreelError
 from stories.gold import Kind
-from stories.readers.given_pictures import picture_digest, picture_files
+from stories.readers.given_pictures import hash_picture, picture_files
 from stories.story import MAX_PICTURES
 from testbed.loop.references import crop
 from testbed.video.photos import read_photo
@@ -49,12 +49,12 @@ class PictureAnnotator:
         self._owners = [_parse_owner(path.relative_to(root)) for path in self._paths]
 
     def fingerprint(self) -> dict[str, list[str]]:
-        pairs = zip(self._owners, map(picture_digest, self._paths), strict=True)
+        pairs = zip(self._owners, map(hash_picture, self._paths), strict=True)
         return {"pictures": [f"{name} {kind} {file_hash}" for (name, kind), file_hash in pairs]}
 
     @cached_property
     def _vectors(self) -> Vectors:
-        return self._encoder.embed_images([squared(read_photo(path)) for path in self._paths])
+        return self._encoder.embed_images([pad_to_square(read_photo(path)) for path in self._paths])
 
     def draft(self, frames: Sequence[Image], so_far: Draft) -> Drafted:
         roster = Draft()
@@ -63,7 +63,7 @@ class PictureAnnotator:
         names, present = [e.name for e in roster.entities.values() if e.kind != "location"], set()
         for frame in frames:
             boxes = self._locator.candidates(frame, names)
-            views = [squared(frame), *(squared(crop(frame, box)) for box in boxes)]
+            views = [pad_to_square(frame), *(pad_to_square(crop(frame, box)) for box in boxes)]
             cosines = self._encoder.embed_images(views) @ self._vectors.T
             # A close-up is one object that fills the frame.
             for row in (np.where(is_place, cosines[0], -1), *np.where(is_place, -1, cosines)):

@@ -97,7 +97,7 @@ def _first_clips_differ(first: Run, second: Run) -> bool:
 
 def without_partial_counts(study: Paired) -> Paired:
     """Drop the counts that only a biased part of the shots has, and note that."""
-    study, notes = study.with_own_counts(), []
+    study, notes = study.copy_counts(), []
     for name, runs in study.runs.items():
         shots = _shots(study, name)
         if blank := sum(int(shot.counts.pop(UNANSWERED, (0, 0))[1]) for shot in shots):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from analysis.rates.metrics import PAPER
 from analysis.results import Analysis
-from analysis.stats.marks import FEWEST_FOR_THE_PAPER
+from analysis.stats.marks import PAPER_MIN_STORIES
 from analysis.stats.power import POWER
 from memreel.common.errors import pluralise
 
@@ -52,7 +52,7 @@ def head_to_head(results: Analysis, condition: str) -> HeadToHead:
     part, baseline = results.corrected or results, str(results.baseline)
     assert part.stories_needed
     effect, needed = part.stories_needed.effect, part.stories_needed.stories[condition]
-    is_too_narrow = results.protocol == PAPER and results.n_stories < FEWEST_FOR_THE_PAPER
+    is_too_narrow = results.protocol == PAPER and results.n_stories < PAPER_MIN_STORIES
     changes = {}
     for key in needed:
         difference, metric = part.diff[condition][key], results.metric(key)

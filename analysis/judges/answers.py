@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError, short_list
 from memreel.common.log import warn
 from memreel.common.sheets import Row, read_sheet
-from memreel.common.user_files import user_path
 from testbed import Run
 from testbed.disk.files import hash_json
 from testbed.judge import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict

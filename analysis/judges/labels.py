@@ -9,7 +9,7 @@ from analysis.journal import Journal
 from analysis.judges.verdicts import judge_labels, verdict_path
 from testbed import Run
 from testbed.disk.files import hash_json
-from testbed.identity import CONTENT, Identity
+from testbed.identity import CONTENT, LATE_IMPORT, Identity
 from testbed.store.records import RANDOM_WEIGHTS
 
 #: The key of the model that answered, where the server names another than was asked for.
@@ -33,15 +33,21 @@ def judge_label(
         questions,
     ]
     label = _label(words, identity.essentials() | ({} if origin else contents))
-    if origin is None and not headers(label):
-        # An earlier release may have worked out some digests otherwise.
-        for other in judge_labels(runs):
-            header = next(iter(headers(other)), {})
-            stored = Identity({f"judge.{k}": v for k, v in header.get("settings", {}).items()})
-            is_alike = (header.get("name"), header.get("questions")) == (name, questions)
-            if is_alike and not identity.differences(stored):
-                return other
     if origin is None:
+        # Stored verdicts keep their label, also where an older format hashed files differently.
+        for stored_label in dict.fromkeys([label, *judge_labels(runs)]):
+            header = next(iter(headers(stored_label)), {})
+            stored = Identity({f"judge.{k}": v for k, v in header.get("settings", {}).items()})
+            differences = identity.differences(stored)
+            if header and stored_label == label and any(LATE_IMPORT in d.key for d in differences):
+                label = _label(words, identity.essentials() | contents | identity.late_imports())
+            elif (header.get("name"), header.get("questions")) == (
+                name,
+                questions,
+            ) and not differences:
+                return stored_label
+            elif header and stored_label == label:
+                return label
         return label
     # Two people's sheets have one name, in different folders.
     place = Path(origin).parent.name.strip(".")

@@ -13,7 +13,7 @@ from analysis.judges.answers import AnswersJudge
 from analysis.judges.bias import Bias
 from analysis.judges.cases import CacheKey, JudgeCase, shot_cases, stage_cases
 from analysis.judges.verdicts import JudgeInfo, file_of, verdict_entry, verdict_path
-from analysis.judges.vlm import OtherModelError
+from analysis.judges.vlm import ModelMismatchError
 from memreel.common.errors import MemreelError
 from memreel.common.log import warn
 from testbed import Run
@@ -47,12 +47,12 @@ class JudgeRunner:
         judge: PixelJudge | RecordJudge,
         info: JudgeInfo,
         *,
-        ask_unparsable_again: bool = False,
+        retry_unparsable: bool = False,
         on_verdict: Callable[[], None] = lambda: None,
     ) -> None:
-        self.tally = JudgeStats()
+        self.stats = JudgeStats()
         self._judge, self._info = judge, info
-        self._retry_unparsable, self._on_verdict = ask_unparsable_again, on_verdict
+        self._retry_unparsable, self._on_verdict = retry_unparsable, on_verdict
         self._cache: dict[CacheKey, Verdict] = {}
         self._bias: Bias | None = Bias()
         self._has_answered = self._has_parsed_reply = False
@@ -89,9 +89,9 @@ class JudgeRunner:
             verdict = judge.look_up(case.question, run, case.subject)
             if verdict is not None:
                 entries.append(verdict_entry(run, case.subject, case.key[1], verdict))
-                self.tally.judged += 1
+                self.stats.judged += 1
             elif not (case.is_optional or hooks_of(judge, JudgeHooks).is_of_a_sample):
-                self.tally.unscored.append(f"{run}, shot {case.subject.shot}: no answer was given")
+                self.stats.unscored.append(f"{run}, shot {case.subject.shot}: no answer was given")
             self._update_stats(case, verdict or Verdict())
         saved = {e.get("shot"): e for e in journal.entries if "reference" not in e}
         for position, entry in enumerate(entries if self._info.origin else ()):
@@ -101,7 +101,7 @@ class JudgeRunner:
             if previous["pixels"] != entry["pixels"] and previous["verdict"] == entry["verdict"]:
                 # The label was for the old clip. Keeping that clip's hash leaves the shot unscored.
                 entries[position] = previous
-                self.tally.unscored.append(
+                self.stats.unscored.append(
                     f"{run}, shot {entry['shot']}: its clip was made again since it was labelled. "
                     f"Look at it, and correct its rows in {self._info.origin}. If they still hold, "
                     "give the file another name"
@@ -135,15 +135,15 @@ class JudgeRunner:
         uncached: dict[CacheKey, list[JudgeCase]] = {}
         for case in cases:
             if case.key in self._cache and self._has_parsed_reply:
-                self.tally.reused += 1
+                self.stats.reused += 1
                 save(case, self._cache[case.key])
             else:
                 uncached.setdefault(case.key, []).append(case)
         verdicts = self._run_judge(judge, run, [duplicates[0] for duplicates in uncached.values()])
         for case, verdict in self._buffer_until_parsed(run, verdicts):
             self._cache[case.key] = verdict
-            self.tally.judged += 1
-            self.tally.reused += len(uncached[case.key]) - 1
+            self.stats.judged += 1
+            self.stats.reused += len(uncached[case.key]) - 1
             for duplicate in uncached[case.key]:
                 save(duplicate, verdict)
         if not uncached and not journal.header:
@@ -151,7 +151,7 @@ class JudgeRunner:
             journal.rewrite(header, [])
 
     def _update_stats(self, case: JudgeCase, verdict: Verdict) -> None:
-        self.tally.unparsable += verdict.parse_error
+        self.stats.unparsable += verdict.parse_error
         if self._bias and case.roles:
             self._bias.add(case.roles, verdict)
             if warning := self._bias.warning(self._info.name):
@@ -170,9 +170,9 @@ class JudgeRunner:
             if self._has_parsed_reply:
                 yield from buffered
                 buffered.clear()
-            elif len(buffered) + len(self.tally.unscored) >= _MAX_CONSECUTIVE_FAILURES:
+            elif len(buffered) + len(self.stats.unscored) >= _MAX_CONSECUTIVE_FAILURES:
                 raise JudgeUnavailableError(_unparsable_message(verdict))
-        self.tally.unscored += [
+        self.stats.unscored += [
             f"{run}, shot {c.subject.shot}: {_unparsable_message(v)}" for c, v in buffered
         ]
 
@@ -193,7 +193,7 @@ class JudgeRunner:
                 case = running.pop(future)
                 try:
                     verdict = future.result()
-                except (OtherModelError, JudgeUnavailableError) as error:
+                except (ModelMismatchError, JudgeUnavailableError) as error:
                     fatal = error
                 except MemreelError as error:
                     fatal = self._record_failure(run, case, error) or fatal
@@ -206,7 +206,7 @@ class JudgeRunner:
     def _record_failure(
         self, run: Run, case: JudgeCase, error: MemreelError
     ) -> MemreelError | None:
-        self.tally.unscored.append(f"{run}, shot {case.subject.shot}: {error}")
+        self.stats.unscored.append(f"{run}, shot {case.subject.shot}: {error}")
         if isinstance(error, _DamagedFileError):
             return None
         self._consecutive_failures += 1

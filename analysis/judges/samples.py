@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 
 from memreel.common.errors import MemreelError
-from memreel.common.user_files import read_document, validated
+from memreel.common.user_files import validated
 from testbed import Run
-from testbed.disk.files import FORMAT, check_format, hash_json, write_json
+from testbed.disk.files import FORMAT, hash_json, read_json, write_json
 
 SAMPLES = "samples"
 RunShot = tuple[Run, int]
@@ -34,10 +34,10 @@ def draw_sample(shots: Sequence[RunShot], size: int, seed: int) -> list[RunShot]
         raise MemreelError(f"--sample takes 1 to {len(shots):,}, the number of clips here.")
     rng = random.Random(seed)
     order = sorted(rng.sample(shots, len(shots)), key=lambda shot: shot[0].manifest.condition)
-    return [order[i] for i in positions_drawn(len(order), size, rng.randrange(len(order)))]
+    return [order[i] for i in systematic_sample(len(order), size, rng.randrange(len(order)))]
 
 
-def positions_drawn(count: int, size: int, start: int) -> list[int]:
+def systematic_sample(count: int, size: int, start: int) -> list[int]:
     """Draw a systematic sample. Over all starts below `count`, each index occurs `size` times."""
     return [(start + step * count) // size for step in range(size)]
 
@@ -60,6 +60,6 @@ def read_sample_parts(run: Run) -> dict[str, SamplePart]:
     """Read a run's parts of the study's samples, by each sample's id."""
     parts = {}
     for path in sorted(run.folder.glob(f"{SAMPLES}/[!.]*.json")):
-        check_format(document := read_document(path), path)
+        document = read_json(path)
         parts[path.stem] = validated(SamplePart, document, path)
     return parts

@@ -10,7 +10,7 @@ from analysis.judges.answers import CLIP_HASH, COLUMNS, PROBABILITY, blind_code,
 from analysis.judges.roster import Questioning, shot_question
 from analysis.judges.samples import draw_sample, save_sample
 from memreel.common.errors import MemreelError
-from memreel.common.sheets import sheet_text
+from memreel.common.sheets import format_csv
 from testbed import Run
 from testbed.disk.files import write_text
 from testbed.disk.outputs import publish
@@ -61,7 +61,7 @@ def export_sheet(
                 rows.append([*key, "", "", "", "", clip, *described, *metadata])
     publish({folder / PAGE: _render_page(header, rows)}, "<title>Label")
     # The BOM makes Excel read the file as UTF-8.
-    write_text(path, "\ufeff" + sheet_text([header, *rows]))
+    write_text(path, "\ufeff" + format_csv([header, *rows]))
     return path
 
 
@@ -73,11 +73,11 @@ def _render_page(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str
             key: row[header.index(key)]
             for key in ("condition", "entity_id", "clip", "name", "appearance")
         }
-        | {"before": sheet_text([row[:blank]])[:-1], "after": sheet_text([row[blank + 1 :]])}
+        | {"before": format_csv([row[:blank]])[:-1], "after": format_csv([row[blank + 1 :]])}
         for row in rows
     ]
     # The browser stores answers under this id. It is random so that two annotators' sheets differ.
-    sheet = {"id": secrets.token_hex(6), "header": sheet_text([header]), "entries": entries}
+    sheet = {"id": secrets.token_hex(6), "header": format_csv([header]), "entries": entries}
     return form_page("label", sheet)
 
 

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from analysis.journal import Entry, Journal
 from analysis.judges.roster import Questioning
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError, short_list
 from memreel.common.log import warn
-from memreel.common.user_files import user_path
 from testbed import Run
 from testbed.judge import Answer, Subject, Verdict
 

@@ -16,7 +16,7 @@ from testbed.video.decode import evenly_spaced
 _YES_NO_TOKENS = 8
 
 
-class OtherModelError(MemreelError):
+class ModelMismatchError(MemreelError):
     def __init__(self, served: str | None) -> None:
         super().__init__(
             f"The server now answers with another model ({served or 'the one asked for'}). "
@@ -159,10 +159,10 @@ class VlmJudge(ChatJudge):
             schema=schema,
         )
         self._requested_model = str(server.get("model"))
-        #: The served models to accept, as `other_than_asked` names them. Empty accepts any.
+        #: The served models to accept, as `mismatched_model` names them. Empty accepts any.
         self.accepted: set[str | None] = set()
 
-    def other_than_asked(self, served: str) -> str | None:
+    def mismatched_model(self, served: str) -> str | None:
         """Return the served model's name, or None if it is the one that the settings name."""
         requested, actual = (
             name.removesuffix("@main").rstrip("/").rpartition("/")[2]
@@ -172,7 +172,7 @@ class VlmJudge(ChatJudge):
 
     def _validate_reply(self, reply: Completion) -> Completion:
         if reply.model and self.accepted:
-            served = self.other_than_asked(reply.model)
+            served = self.mismatched_model(reply.model)
             if served not in self.accepted:
-                raise OtherModelError(served)
+                raise ModelMismatchError(served)
         return reply

@@ -1,10 +1,12 @@
-"""Take a measure of each shot that lacks it, and save the result."""
+"""Computes a measure for each shot that lacks it, and saves the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from analysis.journal import Entry, Journal
-from analysis.measure_files import current_entries, input_digests, measure_path
+from analysis.measure_files import current_entries, input_hashes, measure_path
 from analysis.measures.base import Measure, numbers_in
 from memreel.common.errors import MemreelError
 from testbed import Run
@@ -19,27 +21,35 @@ class MetricRunner:
     name: str
     #: Or any object with its `measure` method.
     measure: Measure
-    identity: Identity
+    #: Returns its identity, with the helpers that these stored settings name.
+    identity: Callable[[Mapping[str, Any]], Identity]
+    #: Notes what it imports meanwhile.
+    recording: Callable[[], AbstractContextManager[object]] = nullcontext
 
     def compute(self, run: Run, on_shot: Callable[[], None]) -> None:
         """Measure the shots that lack it. With other settings than before, that is all of them."""
         path = measure_path(run, self.name)
-        header: Entry = {"name": self.name, "settings": self.identity.essentials()}
+        header: Entry = {"name": self.name}
         if isinstance(self.measure, Measure) and self.measure.metrics:
             header["metrics"] = [asdict(metric) for metric in self.measure.metrics]
         with FolderLock(path.parent, f".{self.name}.lock"):
             journal = Journal(path)
-            before = journal.header.get("settings", {})
-            if before != header["settings"]:
-                is_same = not self.identity.differences(Identity(before))
+            stored = journal.header.get("settings", {})
+            identity = self.identity(stored)
+            header["settings"] = identity.essentials() | identity.late_imports()
+            if stored != header["settings"]:
+                is_same = not identity.differences(Identity(stored))
                 journal.rewrite(header, journal.entries if is_same else [])
             done = current_entries(run, journal)
-            for shot, inputs in enumerate(input_digests(run)):
+            for shot, inputs in enumerate(input_hashes(run)):
                 if shot not in done:
-                    journal.append(header, {"shot": shot, "inputs": inputs, **self._of(run, shot)})
+                    with self.recording():
+                        values = self._measure_shot(run, shot)
+                    journal.add_settings(self.identity({}).late_imports())
+                    journal.append(header, {"shot": shot, "inputs": inputs, **values})
                 on_shot()
 
-    def _of(self, run: Run, shot: int) -> Entry:
+    def _measure_shot(self, run: Run, shot: int) -> Entry:
         if not is_intact(run.folder, run.records[shot]):
             raise MemreelError(f"{run}, shot {shot} is damaged. Repeat the rollout.")
         if run.records[shot].is_refused:

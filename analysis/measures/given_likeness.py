@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from adapters.models.embedding_cache import Vectors
 from adapters.models.locators import Locator
-from adapters.models.regions import TILES, padded, squared
+from adapters.models.regions import TILES, pad_box, pad_to_square
 from analysis.measures.base import Values
 from analysis.measures.returns import FRACTIONS, frames_at
 from analysis.rates.counts import Counts
@@ -96,7 +96,9 @@ class GivenLikeness:
         self, frame: Image.Image, targets: Sequence[GivenPicture]
     ) -> list[Image.Image]:
         boxes = self._locator.candidates(frame, [_query(picture) for picture in targets])
-        return [squared(crop(frame, padded(box, PADDING))) for box in boxes if box not in TILES]
+        return [
+            pad_to_square(crop(frame, pad_box(box, PADDING))) for box in boxes if box not in TILES
+        ]
 
     def _embed_portraits(self, pictures: tuple[GivenPicture, ...]) -> Portraits:
         if pictures not in self._portraits:
@@ -110,7 +112,9 @@ class GivenLikeness:
         if picture.kind == "location":
             return photo
         (box,) = self._locator.locate(photo, [_query(picture)])
-        return squared(crop(photo, padded(box, PADDING)) if box and box not in TILES else photo)
+        return pad_to_square(
+            crop(photo, pad_box(box, PADDING)) if box and box not in TILES else photo
+        )
 
 
 def _query(picture: GivenPicture) -> str:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from adapters.models.embedding_cache import Vectors
 from adapters.models.locators import Locator
-from adapters.models.regions import padded, squared
+from adapters.models.regions import pad_box, pad_to_square
 from analysis.measures.base import Measure, ShotScore, Values
 from analysis.measures.given_likeness import PADDING, Embedder, GivenLikeness, add_given
 from analysis.measures.identity_thresholds import add_identity, calibrate
@@ -130,9 +130,9 @@ class IdentityAcrossReturns(Measure):
             for frame in frames:
                 assert self._locator
                 for eid, box in zip(figures, self._locator.locate(frame, queries), strict=True):
-                    patch = crop(frame, padded(box, PADDING)) if box else None
+                    patch = crop(frame, pad_box(box, PADDING)) if box else None
                     if patch and min(patch.size) >= _MIN_CROP_SIDE:
-                        pictures[eid].append(squared(patch))
+                        pictures[eid].append(pad_to_square(patch))
         return {
             e: self._encoder.embed_images(images) if images else None
             for e, images in pictures.items()

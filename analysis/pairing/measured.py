@@ -37,7 +37,7 @@ _BUILT_IN: dict[str, type[Measure]] = {
 
 
 def with_measures(study: Paired) -> Paired:
-    study, added = study.with_own_counts(), dict[str, list[str]]()
+    study, added = study.copy_counts(), dict[str, list[str]]()
     runs = [run for cells in study.runs.values() for run in cells.values()]
     summaries: dict[str, Any] = {}
     definitions: dict[str, Metric] = {}
@@ -147,9 +147,11 @@ def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) 
     if not clips:
         return {"rho": None, "lo": None, "hi": None, "n": 0}
     stories, scores, recalls = zip(*clips, strict=True)
-    story_of = np.unique(stories, return_inverse=True)[1]
+    story_from_gold = np.unique(stories, return_inverse=True)[1]
     x, y = scipy.stats.rankdata(scores), scipy.stats.rankdata(recalls)
-    sums = np.stack([np.bincount(story_of, term) for term in (x**0, x, y, x * x, y * y, x * y)])
+    sums = np.stack(
+        [np.bincount(story_from_gold, term) for term in (x**0, x, y, x * x, y * y, x * y)]
+    )
 
     def correlation(totals: Floats) -> Floats:
         n, sx, sy, sxx, syy, sxy = totals

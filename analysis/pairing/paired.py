@@ -56,7 +56,7 @@ class Paired:
     measured: Mapping[str, Sequence[str]] = field(default_factory=dict)
     definitions: Mapping[str, Metric] = field(default_factory=dict)
 
-    def with_own_counts(self) -> "Paired":
+    def copy_counts(self) -> "Paired":
         """Return a copy whose shots' counts can be changed."""
         shots = {
             name: {

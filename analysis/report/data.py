@@ -17,7 +17,7 @@ from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page
 from analysis.report.words import glossary_for
 from analysis.results import Analysis
-from analysis.stats.marks import FEWEST_FOR_THE_PAPER
+from analysis.stats.marks import PAPER_MIN_STORIES
 from analysis.stats.summary import headline_of
 from analysis.tables.causes import STAGE_MEANINGS
 from analysis.tables.paper_tables import GAPS
@@ -98,7 +98,7 @@ def _conditions_data(
 def _results_data(
     results: Analysis, stories: Sequence[Mapping[str, Run]], judged: Judged, scripts: Scripts
 ) -> dict[str, Any]:
-    uncorrected, results = results.point, results.at_its_best()
+    uncorrected, results = results.point, results.with_corrected_rates()
     corrected = results.corrected.metrics if results.corrected else []
     cases: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for number, runs in enumerate(stories):
@@ -129,5 +129,5 @@ def _results_data(
         "headline": headline_of(results.metrics),
         "gaps": [(key, GAPS[key]) for key in GAP_BINS if key in metrics],
         "axes": axes,
-        "fewest_stories": FEWEST_FOR_THE_PAPER if results.protocol == PAPER else 2,
+        "fewest_stories": PAPER_MIN_STORIES if results.protocol == PAPER else 2,
     }

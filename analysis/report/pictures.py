@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from memreel.common.user_files import read_document
 from stories.story import GivenPicture
 from testbed import Run
-from testbed.disk.files import FORMAT, check_format, write_json
+from testbed.disk.files import FORMAT, read_json, write_json
 from testbed.store.run import GIVEN, damaged_files
 from testbed.video.pictures import read_picture, small_webp
 
@@ -37,7 +36,7 @@ def save_thumbnails(run: Run, folder: Path) -> None:
 def _read_thumbnails(run: Run) -> dict[str, str]:
     if not (path := run.folder / _THUMBNAILS).is_file():
         return {}
-    check_format(document := read_document(path), path)
+    document = read_json(path)
     return dict(document["webp"])
 
 

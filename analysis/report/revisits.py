@@ -9,7 +9,7 @@ from urllib.parse import quote
 from analysis.report.words import add_definitions
 from analysis.revisit.leaderboard import SUITE_TITLES, leaderboard, leaderboard_tables
 from analysis.revisit.memobench.columns import REAPPEARED, split
-from analysis.revisit.results import ClipResult, ModelResults, read_results, reasons_in
+from analysis.revisit.results import ClipResult, ModelResults, missing_reasons, read_results
 from memreel.common.errors import MemreelError
 
 
@@ -38,7 +38,9 @@ def _section(
         tables, problem = leaderboard_tables(leaderboard(list(models.values()), baseline)), None
     except MemreelError as error:
         tables, problem = {}, str(error)
-    reasons = {(metric, why) for r in models.values() for metric, why, _ in reasons_in(r.clips)}
+    reasons = {
+        (metric, why) for r in models.values() for metric, why, _ in missing_reasons(r.clips)
+    }
     return {
         "title": SUITE_TITLES[next(iter(models.values())).suite],
         "tables": {

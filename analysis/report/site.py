@@ -24,7 +24,7 @@ from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.causes import effect_tables, share_tables
 from analysis.tables.cells import cell_text
 from analysis.tables.enough import summarise_sweep
-from analysis.tables.layout import Table, notes, own_notes
+from analysis.tables.layout import Table, drop_general_notes, notes
 from memreel.common.errors import MemreelError
 from testbed.branches.branch import find_branches
 from testbed.disk.files import PARTIAL
@@ -64,7 +64,7 @@ def write_report(contents: Contents, site: Path, study: Path) -> Path:
     if any(site.glob("[!.]*")) and not is_report:
         raise MemreelError(f"{site} holds other files. Choose another --out.")
     runs, results, judged = contents.found.runs, contents.results, _load_judged(contents)
-    figures = figure_files(results.at_its_best(), "svg") if results else {}
+    figures = figure_files(results.with_corrected_rates(), "svg") if results else {}
     files: dict[str, bytes | str] = {f"figures/{name}": svg for name, svg in figures.items()}
     files |= data_scripts(runs, judged, results, site)
     assets = ["style.css", *(f"scripts/{name}.js" for name in _SCRIPTS)]
@@ -99,7 +99,7 @@ def _sweep_summary(results: Analysis) -> list[str]:
 
 def _side_tables(results: Analysis) -> dict[str, Table]:
     return {
-        SIDE_TABLES[name].heading: add_definitions(own_notes(table, results), results)
+        SIDE_TABLES[name].heading: add_definitions(drop_general_notes(table, results), results)
         for name, table in side_tables_of(results).items()
         if name not in _NOT_REPEATED
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.journal import Journal
-from analysis.measure_files import input_digests, measure_path
+from analysis.measure_files import input_hashes, measure_path
 from analysis.measures.base import numbers_in
 from analysis.revisit.definitions import definition
 from analysis.revisit.results import ClipResult
@@ -39,7 +39,7 @@ def save_as_measure(
     }
     entries = [
         {"shot": shot, "inputs": inputs, "values": {}, "counts": {}}
-        for shot, inputs in enumerate(input_digests(run))
+        for shot, inputs in enumerate(input_hashes(run))
     ]
     entries[-1] |= {"values": values, "counts": numbers_in(scores)}
     with FolderLock((path := measure_path(run, name)).parent, f".{name}.lock"):

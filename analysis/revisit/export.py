@@ -7,14 +7,13 @@ import numpy as np
 
 from analysis.revisit.loop.track import Track
 from memreel.common.errors import MemreelError
-from memreel.common.user_files import read_document
 from testbed import Run
 from testbed.contracts import TRUE_POSES
-from testbed.disk.files import FORMAT, hash_json, replacing, write_json
+from testbed.disk.files import FORMAT, hash_json, read_json, replacing, write_json
 from testbed.disk.set_aside import set_aside
-from testbed.store.film import join_film, unbroken_frames
 from testbed.store.run import check_inside
-from testbed.video.pictures import png_of
+from testbed.store.writer import join_film, unbroken_frames
+from testbed.video.pictures import encode_png
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Export:
         for path in (video, clip_dir):
             check_inside(self.root.parent, path)
         clips_hash = hash_json([record.sha256[record.clip] for record in run.records])
-        exported_hash = read_document(stamp_file)["clips"] if stamp_file.is_file() else None
+        exported_hash = read_json(stamp_file)["clips"] if stamp_file.is_file() else None
         if (
             exported_hash == clips_hash
             and video.is_file()
@@ -63,7 +62,7 @@ class Export:
             raise MemreelError(f"{run} has damaged clips, or mixed sizes. Repeat its rollout.")
         for number, frame in enumerate(unbroken_frames(run)) if route.memobench else ():
             with replacing(clip_dir / "frames" / f"{number:05d}.png") as scratch:
-                scratch.write_bytes(png_of(frame))
+                scratch.write_bytes(encode_png(frame))
         if (poses := _true_poses(run)) is not None:
             sidecar = video.with_name(f"{video.stem}_vipe_ann")
             _save(sidecar / "poses_c2w.npy", poses)

@@ -153,7 +153,7 @@ def _paired_difference(
 
 
 def _significance_mark(diff: Mapping[str, Any], protocol: str) -> str:
-    is_enough = protocol != PAPER or diff["groups"] >= marks.FEWEST_FOR_THE_PAPER
+    is_enough = protocol != PAPER or diff["groups"] >= marks.PAPER_MIN_STORIES
     return marks.mark_of(diff["lo"], diff["hi"]) if is_enough else ""
 
 

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from analysis.revisit.find_files import files_below
-from memreel.common.user_files import read_document, validated
-from testbed.disk.files import FORMAT, check_format
+from memreel.common.user_files import validated
+from testbed.disk.files import FORMAT, read_json
 from testbed.store.run import REVISIT
 
 RESULTS = "revisit.json"
@@ -71,7 +71,7 @@ class ModelResults(BaseModel):
         return self.model_copy(update={"clips": [c.without_false_revisit() for c in self.clips]})
 
 
-def reasons_in(clips: Iterable[ClipResult]) -> list[tuple[str, str, list[str]]]:
+def missing_reasons(clips: Iterable[ClipResult]) -> list[tuple[str, str, list[str]]]:
     """Return (metric, reason, clip ids) for each reason that a metric is missing."""
     clip_ids = defaultdict(list)
     for clip in clips:
@@ -81,8 +81,7 @@ def reasons_in(clips: Iterable[ClipResult]) -> list[tuple[str, str, list[str]]]:
 
 
 def read_results(path: Path) -> ModelResults:
-    document = read_document(path)
-    check_format(document, path)
+    document = read_json(path)
     return validated(ModelResults, document, path)
 
 

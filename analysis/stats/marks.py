@@ -10,7 +10,7 @@ from analysis.stats.bootstrap import Floats
 from analysis.stats.intervals import ALPHA
 
 #: With fewer stories, the paper's percentile interval undercovers, so no marks are given.
-FEWEST_FOR_THE_PAPER = 10
+PAPER_MIN_STORIES = 10
 _DRAWS_BEYOND_THRESHOLD = 10
 
 Key = TypeVar("Key", bound=Hashable)

@@ -164,7 +164,7 @@ class Comparison:
         return {"counterpart": other, "diff": diff}
 
     def _may_mark(self, gap: Resampled) -> bool:
-        return self._resampler.protocol != PAPER or gap.stories >= marks.FEWEST_FOR_THE_PAPER
+        return self._resampler.protocol != PAPER or gap.stories >= marks.PAPER_MIN_STORIES
 
     def _holm(self) -> tuple[dict[str, Any], dict[Contrast, float]]:
         metrics = [m for m in self._metrics if m in HOLM_FAMILY] or headline_of(self._metrics)
@@ -177,7 +177,7 @@ class Comparison:
         metadata = {"metrics": metrics, "contrasts": len(family), "alpha": ALPHA}
         stories = len(next(iter(self._counts.values())))
         is_paper = self._resampler.protocol == PAPER
-        if not family or stories < (marks.FEWEST_FOR_THE_PAPER if is_paper else 2):
+        if not family or stories < (marks.PAPER_MIN_STORIES if is_paper else 2):
             return {}, {}
         if not is_paper:
             return metadata, marks.holm({(n, m): p_value(self._gaps[n][m]) for n, m in family})

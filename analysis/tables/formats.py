@@ -8,7 +8,7 @@ from analysis.stats.bootstrap import rounded
 from analysis.tables.cells import cell_text
 from analysis.tables.latex import latex, tabular
 from analysis.tables.layout import Cell, Table
-from memreel.common.sheets import sheet_text
+from memreel.common.sheets import format_csv
 
 
 def markdown(table: Table, digits: int) -> str:
@@ -58,7 +58,7 @@ def csv(table: Table, digits: int) -> str:
         [label, *(f for pair in zip(table.header[1:], cells, strict=True) for f in fields(*pair))]
         for label, cells in rows
     ]
-    return sheet_text([[*header, "Source"], *([*row, table.provenance] for row in body)])
+    return format_csv([[*header, "Source"], *([*row, table.provenance] for row in body)])
 
 
 def numbers(table: Table, digits: int) -> str:
@@ -72,7 +72,7 @@ def numbers(table: Table, digits: int) -> str:
             if not suffix or any(suffix in part for part in parts):
                 columns.append([title + suffix, *(part.get(suffix) for part in parts)])
     columns.append(["Source", *[table.provenance] * len(rows)])
-    return sheet_text(zip(*columns, strict=True))
+    return format_csv(zip(*columns, strict=True))
 
 
 def _split_cell(cell: Cell, digits: int) -> dict[str, object]:
@@ -97,7 +97,7 @@ class _Number:
         return self._text
 
 
-def mark_of(table: Table, kind: str) -> str:
+def output_marker(table: Table, kind: str) -> str:
     """Return a marker that every such table contains, to recognise an earlier output file."""
     kind = "latex" if kind == "tabular" else kind
     return {"md": "| {}", "latex": "\\toprule\n{} &"}.get(kind, "{},").format(table.header[0])

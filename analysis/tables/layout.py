@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from analysis.rates.metrics import MAIN_TABLE, PAPER, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Mark, Summary
-from analysis.stats.marks import FEWEST_FOR_THE_PAPER
+from analysis.stats.marks import PAPER_MIN_STORIES
 from analysis.stats.summary import headline_of
 from memreel.common.errors import MemreelError, short_list
 
@@ -184,8 +184,8 @@ def interval_notes(results: Analysis, baseline: str) -> list[str]:
     if results.n_stories == 1:
         return [f"One story gives rates and differences from {baseline}, but no interval."]
     lines = [PAPERS_INTERVALS] if results.protocol == PAPER else []
-    if results.protocol == PAPER and results.n_stories < FEWEST_FOR_THE_PAPER:
-        narrow = f"Below {FEWEST_FOR_THE_PAPER} stories they are too narrow to earn marks."
+    if results.protocol == PAPER and results.n_stories < PAPER_MIN_STORIES:
+        narrow = f"Below {PAPER_MIN_STORIES} stories they are too narrow to earn marks."
         return [f"Differences are from {baseline}.", *lines, narrow]
     lines.append(f"+ or -: the 95% interval of the paired difference from {baseline} excludes 0.")
     if results.holm.contrasts:
@@ -224,7 +224,7 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
     return lines + [f"Warning: {warning}" for warning in results.warnings]
 
 
-def own_notes(table: Table, results: Analysis) -> Table:
+def drop_general_notes(table: Table, results: Analysis) -> Table:
     """Drop the general notes, which an earlier table of the same results already shows."""
     general = notes(results, list(results.conditions))
     shown = {*general, results.provenance}

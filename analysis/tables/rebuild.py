@@ -15,7 +15,7 @@ EACH = "each"
 NAMES = (*KINDS, *SIDE_TABLES, *CAUSE_TABLES.values())
 
 
-def rebuilt_tables(paths: Sequence[Path], options: TableOptions) -> list[tuple[str, Table]]:
+def rebuild_tables(paths: Sequence[Path], options: TableOptions) -> list[tuple[str, Table]]:
     """Rebuild the chosen tables. A name such as `stages` also picks `stages-missed`."""
     causes = {path: cause_tables(path) for path in paths}
     studies = [

@@ -22,7 +22,7 @@ from analysis.stats.intervals import Resampler
 from benchmarks.speed.timing import Inputs, Ratio, memreel, seconds, time_interleaved
 from stories import Story, load_stories
 from stories.gold import Gold
-from stories.skeletons.prompts import story_of
+from stories.skeletons.prompts import story_from_gold
 from stories.story import segment_id
 from testbed import Run
 from testbed.disk import files
@@ -115,7 +115,7 @@ def _lengthen(story: Story, name: str) -> Story:
     document = story.gold.document()
     twice = (document["segments"] * 2)[:_SHOTS]
     segments = [segment | {"segment_id": segment_id(i)} for i, segment in enumerate(twice)]
-    return story_of(Gold.model_validate(document | {"story_id": name, "segments": segments}))
+    return story_from_gold(Gold.model_validate(document | {"story_id": name, "segments": segments}))
 
 
 def _write_run(folder: Path, condition: str, story: Story) -> None:

@@ -16,7 +16,7 @@ from memreel.common.errors import ContractError
 from testbed import ReferenceImage
 from testbed.components import Probe
 from testbed.loop.render_queue import current_shot
-from testbed.video.pictures import png_of, without_transparency
+from testbed.video.pictures import encode_png, without_transparency
 
 _STEPS = "num_inference_steps"
 
@@ -81,7 +81,9 @@ class ServedPainter(ServedStage):
             self._fields(prompt=prompt, size=size, seed=seed, **self._sampling, **response_options)
             | sampling
         )
-        uploads = [("image", (f"{i}.png", png_of(p), "image/png")) for i, p in enumerate(pictures)]
+        uploads = [
+            ("image", (f"{i}.png", encode_png(p), "image/png")) for i, p in enumerate(pictures)
+        ]
         receipt = self._receipt(fields, uploads)
         if png := receipt.read(".png"):
             return _decode_image(png)
@@ -95,7 +97,7 @@ class ServedPainter(ServedStage):
                 f"{replica.shown} painted {image.width}x{image.height}, and not {size}. Set "
                 "keyframe.width and keyframe.height to a size that its model takes."
             )
-        receipt.write(".png", png_of(image))
+        receipt.write(".png", encode_png(image))
         return image
 
     def _request_image(

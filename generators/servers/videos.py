@@ -20,7 +20,7 @@ from testbed import Rendering
 from testbed.components import Probe
 from testbed.loop.render_queue import current_shot
 from testbed.video.decode import decode, refuse_hdr
-from testbed.video.pictures import png_of
+from testbed.video.pictures import encode_png
 
 _TERMINAL_STATES = ("completed", "failed", "cancelled", "deleted", "expired")
 
@@ -74,7 +74,7 @@ class ServedVideo(ServedStage):
             **length,
             **self._sampling,
         )
-        first = png_of(keyframe.resize(size, Image.Resampling.LANCZOS))
+        first = encode_png(keyframe.resize(size, Image.Resampling.LANCZOS))
         uploads = [("input_reference", ("keyframe.png", first, "image/png"))]
         receipt = self._receipt(fields, uploads)
         content = receipt.read(".mp4") or self._render(fields, uploads, receipt, replica_key)

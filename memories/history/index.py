@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adapters.machine.devices import own_gpu
+from adapters.machine.devices import current_gpu_index
 from adapters.models.embedding_cache import Vectors
 from testbed import MemreelError
 
@@ -65,7 +65,7 @@ class VectorIndex:
         if self._cpu is None:
             self._cpu = faiss.IndexFlatIP(rows.shape[1])
             if self._device == "cuda":
-                gpu = own_gpu(faiss.get_num_gpus())
+                gpu = current_gpu_index(faiss.get_num_gpus())
                 self._gpu = faiss.index_cpu_to_gpu(_gpu_resources(), gpu, self._cpu)
         self._cpu.add(rows)
         if self._gpu is not None:

@@ -8,7 +8,7 @@ from PIL.Image import Image
 from adapters import TextFrameEncoder
 from adapters.models.embedding_cache import Vectors
 from adapters.models.locators import Locator, box_matches
-from adapters.models.regions import TILES, area, enclosing, padded, rounded
+from adapters.models.regions import TILES, area, enclosing, pad_box, rounded
 from memories.ledger.record import Entry, Figure, Look, PlaceView, View
 from memories.ledger.tracker import Appearance
 from testbed import Clip
@@ -138,4 +138,4 @@ def _is_trusted(sought: Appearance, own: float, fits: Vectors, looks: Sequence[D
 
 
 def _with_margin(box: Box) -> Box:
-    return rounded(padded(box, _MARGIN_AROUND))
+    return rounded(pad_box(box, _MARGIN_AROUND))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
-from adapters.models.regions import area, enclosing, overlap, padded, rounded
+from adapters.models.regions import area, enclosing, overlap, pad_box, rounded
 from memories.ledger.record import Figure, PlaceView, Record, View
 from memories.ledger.tracker import Appearance
 from testbed import Reference
@@ -113,4 +113,4 @@ def _unwanted(scene: PlaceView, welcome: Sequence[Appearance]) -> tuple[Box, ...
     def is_welcome(figure: Figure) -> bool:
         return any((figure.name, figure.look) == (a.entry.name, a.position) for a in welcome)
 
-    return tuple(rounded(padded(f.box, _HALO)) for f in scene.figures if not is_welcome(f))
+    return tuple(rounded(pad_box(f.box, _HALO)) for f in scene.figures if not is_welcome(f))

@@ -1,4 +1,4 @@
-"""Migrate workspaces of release 92fdbb7: decisions stored separately, and no draft history."""
+"""Migrates an annotation workspace from format 1, which had no history of its draft."""
 
 import json
 import re
@@ -17,7 +17,7 @@ def unmerged_decisions(workspace: Workspace) -> list[Decision]:
 
 def recover_reviewed_draft(workspace: Workspace, draft: Draft) -> Draft:
     """Return the draft without edits made after that release wrote its review page."""
-    if not (workspace.predates_versions and workspace.page.is_file()):
+    if not (workspace.is_format_1 and workspace.page.is_file()):
         return draft
     data = _PAGE_DATA.search(workspace.page.read_text("utf-8"))
     items = json.loads(data[1])["items"] if data else []

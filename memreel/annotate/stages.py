@@ -25,7 +25,7 @@ from testbed.disk.files import hash_json, write_json, write_text
 from testbed.disk.lock import FolderLock
 from testbed.video.cuts import Span
 
-_USUAL_SAMPLE = 20
+_DEFAULT_SAMPLE_SIZE = 20
 #: Placeholder for an unusable reply. The check flags it for review.
 _EMPTY_REPLY = {"present": [], "action": ""}
 
@@ -75,7 +75,7 @@ def annotate(request: AnnotateRequest, callbacks: Callbacks) -> Annotated:
         versions, draft = history.versions, history.versions[-1]
         opinions = _query_reviewer(workspace, draft, config["reviewer"], callbacks)
         # A draft from pictures is wrong in most segments, so review all of them.
-        default_size = len(draft.segments) if request.pictures else _USUAL_SAMPLE
+        default_size = len(draft.segments) if request.pictures else _DEFAULT_SAMPLE_SIZE
         size = _sample_size(workspace, request.sample, default_size)
         seed = _sample_seed(workspace, versions[0])
         review = Review(versions, workspace.extent, seed, size, opinions, history.decisions)
@@ -93,11 +93,7 @@ def annotate(request: AnnotateRequest, callbacks: Callbacks) -> Annotated:
 def _sample_seed(workspace: Workspace, first: Draft) -> str:
     """Seed the review sample from the casts, so a corrected draft in a new folder resamples."""
     casts = [(segment.span, sorted(segment.present)) for segment in first.segments]
-    return (
-        workspace.film_hash
-        if workspace.predates_versions
-        else hash_json([workspace.film_hash, casts])
-    )
+    return workspace.film_hash if workspace.is_format_1 else hash_json([workspace.film_hash, casts])
 
 
 def _sample_size(workspace: Workspace, requested: int | None, default: int) -> int:
@@ -112,7 +108,7 @@ def _build_annotation(workspace: Workspace, review: Review, request: AnnotateReq
     draft, signed_by = review.draft, None if review.unresolved else request.signed_by
     plain = sum(map(draft.is_plain, draft.segments))
     # A model can agree with a wrong draft, so its review measures nothing.
-    is_measured = signed_by == "person" or (signed_by and workspace.predates_versions)
+    is_measured = signed_by == "person" or (signed_by and workspace.is_format_1)
     return Annotation(
         film_sha256=workspace.film_hash,
         signed_by=signed_by,

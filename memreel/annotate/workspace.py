@@ -14,14 +14,14 @@ from analysis.annotation.gold_files import gold_documents
 from analysis.journal import Journal
 from memreel.common.errors import MemreelError
 from memreel.common.log import inform
-from memreel.common.user_files import read_document
 from stories.gold import Annotation
-from stories.readers.film import INDEX, FilmFiles, how_to_freeze_again
+from stories.readers.film import INDEX, FilmFiles, refreeze_hint
 from stories.readers.film_hashes import CONTENT_HASH
 from testbed import Clip
-from testbed.disk.files import FORMAT, check_format, hash_json, write_json
+from testbed.disk.files import FORMAT, hash_json, read_json, write_json
 from testbed.disk.set_aside import set_aside
 from testbed.hashes import cached_file_hash
+from testbed.migration import is_format_1
 from testbed.video.cuts import Span, find_cuts, segments_between
 from testbed.video.decode import picture_delay, refuse_hdr
 from testbed.video.split import Cutter
@@ -46,17 +46,16 @@ class Workspace:
             info = {
                 "sha256": self.film_hash,
                 "name": film.stem[:_MAX_NAME_LENGTH],
-                "versions": True,
             }
             write_json(info_path, {"format": FORMAT, **info})
-        check_format(stored := read_document(info_path), info_path)
+        stored = read_json(info_path)
         if stored["sha256"] != self.film_hash:
             raise MemreelError(
-                f"{folder} is about another file than {film}. {how_to_freeze_again(self.gold)}"
+                f"{folder} is about another file than {film}. {refreeze_hint(self.gold)}"
             )
         self._name: str = stored["name"]
         #: Created by release 92fdbb7, whose review sample and gold hash must be preserved.
-        self.predates_versions = not stored.get("versions")
+        self.is_format_1 = is_format_1(stored)
 
     @cached_property
     def spans(self) -> list[Span]:

@@ -9,19 +9,20 @@ from typing import Any
 from adapters.machine.devices import use_device
 from memreel.common.errors import MemreelError
 from memreel.common.log import warn
-from memreel.config import trust
-from memreel.config.build import Builder, is_component
-from memreel.config.compose import SweepPoint, compose_one
-from memreel.config.hydra_session import CONF
+from memreel.config.build import Builder
+from memreel.config.compose import SweepPoint
 from memreel.config.names import check_name, component_name
-from memreel.config.overrides import Axis, Override, parse_words
+from memreel.config.overrides import Axis, parse_words
 from memreel.config.schema import RunConfig
-from memreel.rollouts.job import probe_servers, rendering_device, samples_of
+from memreel.rollouts.factories import probe_servers, samples_of
+from memreel.rollouts.from_study import compose_like_run
+from memreel.rollouts.job import rendering_device
 from memreel.rollouts.plan import gold_plan
 from testbed import Generator, Reference, Run
 from testbed.branches.branch import (
     SAME,
     Branch,
+    black_retries,
     branch_folder,
     check_history,
     clear_needless_control,
@@ -32,7 +33,7 @@ from testbed.branches.branch import (
 from testbed.branches.variants import picks_of, swapped
 from testbed.checks.replay import memory_mismatch
 from testbed.disk.files import hash_json
-from testbed.identity import BUILT_IN, SAMPLE, Identity
+from testbed.identity import BUILT_IN, SAMPLE, Identity, flatten
 from testbed.loop.repair import saved_references
 from testbed.loop.rollout import Rollout
 from testbed.loop.shots import ShotMaker
@@ -51,13 +52,13 @@ class BranchRequest:
     point: SweepPoint
     config: RunConfig
     #: Those about the memory or the generator: the run's own, or a memory that a change names.
-    of_parts: Sequence[Axis]
+    component_settings: Sequence[Axis]
     config_dir: str | None
 
     @property
-    def naming(self) -> SweepPoint:
-        parts = (axis.overrides[0] for axis in self.of_parts)
-        return replace(self.point, overrides=(*self.point.overrides, *parts))
+    def axes(self) -> list[Axis]:
+        """The command's other settings."""
+        return [Axis(o.key, [o.value], o.prefix) for o in self.point.overrides]
 
 
 @dataclass(frozen=True)
@@ -112,14 +113,11 @@ def _by_memory(
     parent: Run, shots: Sequence[int], change: str, request: BranchRequest
 ) -> list[Planned]:
     kind, _, memory = change.partition(":")
-    given = [Axis(o.key, [o.value], o.prefix) for o in request.point.overrides]
-    own = [axis for axis in request.of_parts if axis.key.startswith("memory.")]
-    point = compose_one([*parse_words([f"memory={memory}"]), *given, *own], request.config_dir)
-    name, node = component_name(point, "memory"), dict(point.config["memory"])
-    for part in node.keys() & parent.manifest.config.keys():
-        # That memory sees the history through the encoders that the run had.
-        if not any(override.key.partition(".")[0] == part for override in point.overrides):
-            node[part] = _saved_part(parent, part, request.naming)
+    settings = [axis for axis in request.component_settings if axis.key.startswith("memory.")]
+    axes = [*parse_words([f"memory={memory}"]), *request.axes, *settings]
+    # That memory sees the history through the encoders that the run had.
+    point = compose_like_run(parent, [], axes, request.config_dir)
+    name, node = component_name(point, "memory"), point.config["memory"]
     budget = RunConfig.of(point).budget
     budget = budget if point.overrides_key("budget") else parent.manifest.budget or budget
     counts = {shot: len(parent.records[shot].references) for shot in shots}
@@ -138,30 +136,16 @@ def _build(node: Mapping[str, Any], extra: Mapping[str, Any]) -> Any:
     return Builder().build("memory", node, **extra)
 
 
-def _saved_part(parent: Run, group: str, point: SweepPoint) -> Any:
-    """Return a part's config as the run had it, but for what this command names."""
-    stored: Any = parent.manifest.config.get(group)
-    if not is_component(stored):
-        raise MemreelError(f"{parent} has no settings for its {group}, so it cannot be branched.")
-    given = {o.key: o for o in point.overrides}
-    if missing := trust.withheld(group, stored, given):
-        # A memory's parts have settings only once their option is chosen.
-        files = (CONF / group).glob("*.yaml") if group not in ("memory", "generator") else ()
-        options = [Axis(group, [f.stem]) for f in files if str(stored["_target_"]) in f.read_text()]
-        raise trust.refusal(parent, [*options[:1], *missing])
-    return _as_named(trust.restored(stored), group, given, point.config)
-
-
-def _as_named(
-    node: Any, path: str, given: Mapping[str, Override], config: Mapping[str, Any]
-) -> Any:
-    key = path.rpartition(".")[2]
-    if key == "cache" or (key in ("device", "offload") and key in given):
-        return config[key]
-    if isinstance(node, Mapping):
-        return {k: _as_named(v, f"{path}.{k}", given, config) for k, v in node.items()}
-    name = path.removesuffix("._target_")
-    return given[name].resolved if name in given else node
+def _parents_config(parent: Run, request: BranchRequest) -> Mapping[str, Any]:
+    """Return the config of the parent's generator and memory, but for what this command names."""
+    components = ("generator", "memory") if request.onward else ("generator",)
+    # The others are meant for a memory that a change names.
+    stored = {
+        *components,
+        *flatten({name: parent.manifest.config.get(name) for name in components}),
+    }
+    axes = [*request.axes, *(axis for axis in request.component_settings if axis.key in stored)]
+    return compose_like_run(parent, components, axes, request.config_dir).config
 
 
 class Brancher:
@@ -169,42 +153,40 @@ class Brancher:
 
     def __init__(self, parent: Run, request: BranchRequest) -> None:
         self._parent, self._request = parent, request
-        groups = ("generator", "memory") if request.onward else ("generator",)
-        config = {group: _saved_part(parent, group, request.naming) for group in groups}
+        config = _parents_config(parent, request)
         moves = request.point.overrides_key("device")
         device = request.config.device if moves else parent.manifest.config["device"]
         self._builder = Builder()
         self._device = use_device(rendering_device(config["generator"], device))
         self._source: Generator = self._builder.build("generator", config["generator"])
-        identity = self._builder.identity | self._builder.code
-        self._require_as_it_was(identity, "generator.")
+        identity = self._builder.full_identity(parent.manifest.identity)
+        self._require_unchanged(identity, "generator.")
         if any(key.endswith(SAMPLE) for key in parent.manifest.identity):
             probes = probe_servers(self._builder, study_of(parent), budget=0)
-            self._require_as_it_was(identity | samples_of(probes), "generator.")
+            self._require_unchanged(identity | samples_of(probes), "generator.")
         if request.onward:
             plan = gold_plan(config["memory"], parent.manifest.memory, parent.story)
             self._new_memory = partial(_build, config["memory"], plan)
             self._memory_code = self._checked_memory(config["memory"], plan)
 
     def _checked_memory(self, node: Mapping[str, Any], plan: Mapping[str, Any]) -> str:
-        """Check that the memory chooses as it did, and return the digest of its code."""
+        """Check that the memory chooses as it did, and return the hash of its code."""
         parent, builder = self._parent, Builder(plug_ins="fingerprinted")
         builder.build("memory", node, **plan)
-        self._require_as_it_was(builder.identity, "memory.")
-        code = builder.code_digest("memories")
+        self._require_unchanged(builder.identity, "memory.")
+        code = builder.code_hash()
         is_edited = parent.manifest.code["memory"][-1] != code
         if is_edited or not code.startswith(BUILT_IN):
             saved = SavedShots.read(parent.folder, parent.story)
-            if cause := memory_mismatch(self._new_memory, parent.manifest, saved, is_edited):
+            if mismatch := memory_mismatch(self._new_memory, parent.manifest, saved, is_edited):
+                cause = mismatch.cause
                 raise MemreelError(f"{parent} cannot be branched onward: {cause}. Restore it.")
         return code
 
-    def _require_as_it_was(self, identity: Identity, prefix: str) -> None:
-        for difference in identity.differences(self._parent.manifest.full_identity, prefix):
-            if difference.key != "memory.plan":
-                raise MemreelError(
-                    f"{self._parent} cannot be branched: {difference}. Restore that."
-                )
+    def _require_unchanged(self, identity: Identity, prefix: str) -> None:
+        differences = identity.differences(self._parent.manifest.full_identity, prefix)
+        if difference := next((d for d in differences if d.key != "memory.plan"), None):
+            raise MemreelError(f"{self._parent} cannot be branched: {difference}. Restore that.")
 
     def render(self, planned: Sequence[Planned], on_branch: Callable[[], None]) -> None:
         parent, onward = self._parent, self._request.onward
@@ -223,9 +205,9 @@ class Brancher:
         controls = self._controls(shots)
         for branch in branches:
             if branch in pending and not is_control(branch.variant):
-                self._grow(replace(branch, control=controls[branch.shot]))
+                self._render_branch(replace(branch, control=controls[branch.shot]))
             elif branch in pending:
-                self._grow(branch)
+                self._render_branch(branch)
             on_branch()
 
     def _controls(self, shots: Sequence[int]) -> dict[int, str]:
@@ -248,15 +230,15 @@ class Brancher:
         name = next(n for n in names if not contents(branch_folder(self._parent, shot, n)))
         references = saved_references(self._parent.folder, self._parent.records[shot])
         control = Branch(self._parent, shot, name, references, self._request.onward)
-        self._grow(control)
+        self._render_branch(control)
         return control
 
-    def _grow(self, branch: Branch) -> None:
+    def _render_branch(self, branch: Branch) -> None:
         config = self._request.config
         with branch.opened(self._source, self._device, config.overwrite) as store:
             if branch.onward:
                 Rollout(
-                    ShotMaker(store, self._source, retries=store.manifest.config.get("retries", 2)),
+                    ShotMaker(store, self._source, retries=black_retries(store.manifest)),
                     self._new_memory,
                     config.retries,
                     self._device,

@@ -53,7 +53,7 @@ def branch_study(
     judged = [parent for parent in parents if parent.story.gold]
     scoring = JudgeSession(ScoringConfig.of(request.point), judged, callbacks) if judged else None
     if scoring and options.failure:
-        require_all([scoring.score(judged).tally])
+        require_all([scoring.score(judged).stats])
     chosen = {parent: _shots(parent, options, scoring) for parent in parents}
     plans = {p: plan_branches(p, shots, request) for p, shots in chosen.items() if shots}
     plans = {parent: planned for parent, planned in plans.items() if planned}
@@ -73,14 +73,18 @@ def branch_study(
 
 
 def _request(options: BranchOptions, parents: Sequence[Run]) -> BranchRequest:
-    of_parts = [a for a in options.settings if a.key.partition(".")[0] in ("memory", "generator")]
-    others = [axis for axis in options.settings if axis not in of_parts]
+    component_settings = [
+        a for a in options.settings if a.key.partition(".")[0] in ("memory", "generator")
+    ]
+    others = [axis for axis in options.settings if axis not in component_settings]
     point = compose_scoring([Axis("measures", [[]]), *others], parents, options.config_dir)
     changes = options.references or ([] if options.pick else ["none", "leave_one_out"])
     check_changes(changes)
     pick = parsed_pick(options.pick) if options.pick else []
     config = RunConfig.of(point)
-    return BranchRequest(changes, pick, options.onward, point, config, of_parts, options.config_dir)
+    return BranchRequest(
+        changes, pick, options.onward, point, config, component_settings, options.config_dir
+    )
 
 
 def _check(options: BranchOptions) -> None:
@@ -143,7 +147,7 @@ def _compare(scoring: JudgeSession, parents: Sequence[Run], study: Path) -> dict
         scored = scored_runs([*branches, *itertools.chain(*branches.values())], scoring.info.label)
         return effects(branches, scored, scoring.info.label)
 
-    require_all([scoring.score([*parents, *itertools.chain(*map(find_branches, parents))]).tally])
+    require_all([scoring.score([*parents, *itertools.chain(*map(find_branches, parents))]).stats])
     publish({study / EFFECTS: json_text(effects_in(find_runs(study)))}, '"effects"')
     inform(f"Wrote {study / EFFECTS}")
     return effects_in(parents)

@@ -11,8 +11,9 @@ from importlib.metadata import version
 from traceback import format_exception
 from types import ModuleType
 
+from memreel.common.command import command_scope, relative_paths
 from memreel.common.errors import MemreelError
-from memreel.common.log import notices_to
+from memreel.common.log import log_to
 from memreel.common.secrets import redact
 
 __all__ = ["main"]
@@ -64,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if command not in _COMMANDS:
             raise MemreelError(f"{command!r} is not a command. Use {', '.join(_COMMANDS)}.")
         module = _module_of(command)
-        with _stoppable(), notices_to(_printer()):
+        with _stoppable(), log_to(_printer()), command_scope():
             status: int = module.main(rest)
     except MemreelError as error:
         _print_error(f"error: {error}", *getattr(error, "__notes__", ()))
@@ -87,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _print_error(*lines: str) -> None:
-    print(redact("\n".join(lines)), file=sys.stderr)
+    print(relative_paths(redact("\n".join(lines))), file=sys.stderr)
 
 
 def _module_of(command: str) -> ModuleType:
@@ -101,12 +102,16 @@ def _module_of(command: str) -> ModuleType:
 
 
 def _printer() -> Callable[[str, bool], None]:
-    said: set[str] = set()
+    printed: set[str] = set()
 
     def show(message: str, is_warning: bool) -> None:
-        if message not in said:
-            said.add(message)
-            print(("warning: " if is_warning else "") + message, file=sys.stderr, flush=True)
+        if message not in printed:
+            printed.add(message)
+            print(
+                ("warning: " if is_warning else "") + relative_paths(message),
+                file=sys.stderr,
+                flush=True,
+            )
 
     return show
 
@@ -118,8 +123,8 @@ def _stoppable() -> Iterator[None]:
     def stop(number: int, _: object) -> None:
         raise KeyboardInterrupt(number)
 
-    is_builtin = threading.current_thread() is threading.main_thread()
-    before = signal.signal(signal.SIGTERM, stop) if is_builtin else None
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, stop) if is_main_thread else None
     try:
         yield
     finally:

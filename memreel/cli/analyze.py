@@ -11,7 +11,7 @@ from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import ANALYSIS
 from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
 from analysis.tables.formats import markdown
-from analysis.tables.layout import TableOptions, lay_out, own_notes
+from analysis.tables.layout import TableOptions, drop_general_notes, lay_out
 from memreel.analyze import analyse
 from memreel.cli.console import Parser, listed, note, suggest
 
@@ -78,7 +78,8 @@ def main(arguments: Sequence[str]) -> int:
     for name, table in side_tables_of(analysis).items():
         if parsed.details or name in shown:
             print(
-                f"\n{SIDE_TABLES[name].heading}\n\n{markdown(own_notes(table, analysis), 3)}",
+                f"\n{SIDE_TABLES[name].heading}\n\n"
+                f"{markdown(drop_general_notes(table, analysis), 3)}",
                 end="",
             )
     if analysis.sequential:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memreel.cli.console import Parser, note, suggest
 from memreel.common.errors import MemreelError, pluralise
-from testbed.disk.set_aside import kept_below
+from testbed.disk.set_aside import find_set_aside
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -16,7 +16,7 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_args(arguments)
     if not options.folder.is_dir():
         raise MemreelError(f"{options.folder} is not a folder. Give a study's folder.")
-    entries = list(kept_below(options.folder))
+    entries = list(find_set_aside(options.folder))
     if not entries:
         note("Nothing is set aside here.")
         return 0

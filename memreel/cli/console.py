@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from memreel.common.command import relative_paths
 from memreel.common.errors import MemreelError
 from memreel.common.secrets import redact
 from memreel.rollouts.callbacks import Callbacks
@@ -31,7 +32,7 @@ def listed(text: str) -> list[str]:
 
 def note(message: str) -> None:
     """Print a status to standard error, so that a table can be piped."""
-    print(redact(message), file=sys.stderr, flush=True)
+    print(relative_paths(redact(message)), file=sys.stderr, flush=True)
 
 
 def show(tables: Mapping[str, "Table"]) -> None:

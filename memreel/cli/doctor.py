@@ -9,7 +9,7 @@ from adapters.machine import host
 from adapters.machine.devices import check_convolutions, driver_advice, gpus, resolve_device
 from memreel.cli.console import Console, Parser, note, suggest
 from memreel.common.errors import MemreelError
-from memreel.common.log import in_detail
+from memreel.common.log import verbose
 from memreel.config.compose import options_of
 from memreel.config.overrides import parse_words
 from memreel.doctor.trial import check_kernels, download, trial_job, try_out
@@ -140,7 +140,7 @@ def _download(overrides: Sequence[str]) -> None:
 def _run_trial(overrides: Sequence[str]) -> None:
     with trial_job(parse_words(overrides)) as (job, _):
         note(f"Rendering two shots with {job.generator_title} and {job.memory}.")
-        with in_detail():
+        with verbose():
             trial = try_out(job, Console())
     print(f"Generator: {trial.generator}")
     for record in trial.records:

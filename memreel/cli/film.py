@@ -6,7 +6,7 @@ from pathlib import Path
 from memreel.cli.console import Parser, note
 from memreel.common.errors import short_list
 from testbed import find_runs
-from testbed.store.film import join_film
+from testbed.store.writer import join_film
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -11,7 +11,7 @@ from analysis.revisit.results import RESULTS, ModelResults, find_results, read_r
 from analysis.stats.bootstrap import rounded
 from memreel.cli.console import Parser, note, show, suggest
 from memreel.common.errors import MemreelError
-from memreel.common.sheets import sheet_text
+from memreel.common.sheets import format_csv
 from testbed.disk.outputs import publish
 
 
@@ -50,7 +50,7 @@ def main(arguments: Sequence[str]) -> int:
         if never_return := document["never_return"]:
             header.append("Clips without a return")
             rows = [[*row, never_return.get(row[0], 0)] for row in rows]
-        publish({options.out: sheet_text([header, *rows])}, "Model,", options.results)
+        publish({options.out: format_csv([header, *rows])}, "Model,", options.results)
         note(f"Wrote {options.out}")
     if options.json:
         Analysis.model_validate(document).write(options.json, options.results)

@@ -10,15 +10,14 @@ import yaml
 from analysis.judges.verdicts import judge_labels
 from memreel.cli.console import Console, Parser, note, suggest
 from memreel.common.errors import pluralise
-from memreel.common.secrets import redact
+from memreel.common.secrets import redact_settings
 from memreel.config.compose import options_of
-from memreel.config.overrides import parse_words
+from memreel.config.overrides import parse_words, split_launcher
 from memreel.rollouts.callbacks import JobResult
 from memreel.rollouts.dry_run import describe
-from memreel.rollouts.from_study import sweep_points
-from memreel.rollouts.launch import split_launcher
+from memreel.rollouts.from_study import compose_rollout
 from memreel.rollouts.plan import Job, plan
-from memreel.rollouts.run import roll_out
+from memreel.rollouts.run import run_jobs
 
 _GROUPS = ("memory", "stack", "generator", "keyframe", "video", "sweep")
 
@@ -51,9 +50,9 @@ examples:
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(_without_cfg_value(arguments))
     axes, launcher = split_launcher(parse_words(options.settings))
-    points = sweep_points(axes, options.multirun, options.config_dir)
+    points = compose_rollout(axes, options.multirun, options.config_dir)
     if options.cfg:
-        configs = redact([s.config for s in points], name_variables=True)
+        configs = redact_settings([point.config for point in points], keep_variables=True)
         print(yaml.safe_dump_all(configs, sort_keys=False, allow_unicode=True))
         return 0
     jobs = plan(points)
@@ -63,7 +62,7 @@ def main(arguments: Sequence[str]) -> int:
         for refusal in refusals[:1]:
             raise refusal
         return 0
-    return _conclude(jobs, roll_out(jobs, launcher, ConsoleLogger(), options.config_dir))
+    return _conclude(jobs, run_jobs(jobs, launcher, ConsoleLogger(), options.config_dir))
 
 
 def _without_cfg_value(arguments: Sequence[str]) -> list[str]:
@@ -87,8 +86,8 @@ class ConsoleLogger(Console):
             if _has_cuda():
                 note("This machine has a CUDA GPU: stack=gpu24 or stack=paper runs FLUX and Wan.")
 
-    def job_ended(self, outcome: JobResult, number: int, total: int) -> None:
-        note(f"[{number}/{total}] {_summary(outcome)}")
+    def job_ended(self, result: JobResult, number: int, total: int) -> None:
+        note(f"[{number}/{total}] {_summary(result)}")
 
 
 def _given_pictures(jobs: Sequence[Job]) -> list[str]:
@@ -107,16 +106,16 @@ def _has_cuda() -> bool:
     return bool(torch.cuda.is_available()) if torch else Path("/dev/nvidiactl").exists()
 
 
-def _summary(outcome: JobResult) -> str:
-    kept = f", {outcome.kept} kept" if outcome.kept else ""
-    kept += f", {outcome.reused} reused from equal shots" if outcome.reused else ""
-    flags = f" (warning: {'; '.join(outcome.flagged[:3])})" if outcome.flagged else ""
-    failure = f"\nerror: {outcome.error}" if outcome.error else ""
-    return f"{outcome.job}: {pluralise(outcome.made, 'shot')} made{kept}{flags}{failure}"
+def _summary(result: JobResult) -> str:
+    kept = f", {result.kept} kept" if result.kept else ""
+    kept += f", {result.reused} reused from equal shots" if result.reused else ""
+    flags = f" (warning: {'; '.join(result.flagged[:3])})" if result.flagged else ""
+    failure = f"\nerror: {result.error}" if result.error else ""
+    return f"{result.job}: {pluralise(result.made, 'shot')} made{kept}{flags}{failure}"
 
 
-def _conclude(jobs: Sequence[Job], outcomes: Sequence[JobResult]) -> int:
-    failed = [outcome.job for outcome in outcomes if outcome.error]
+def _conclude(jobs: Sequence[Job], results: Sequence[JobResult]) -> int:
+    failed = [result.job for result in results if result.error]
     if failed:
         note(
             f"{len(failed)} of {pluralise(len(jobs), 'run')} stopped early. Finished shots "

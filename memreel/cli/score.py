@@ -5,7 +5,7 @@ from pathlib import Path
 
 from analysis.judges.verdicts import judge_labels, judges_of, sample_labels
 from memreel.cli.console import Console, Parser, suggest
-from memreel.common.user_files import user_path
+from memreel.common.command import user_path
 from memreel.config.compose import compose_one, options_of
 from memreel.config.overrides import parse_words
 from memreel.revisit.score_runs import is_revisit_setting

@@ -7,7 +7,7 @@ from analysis.judges.sheet import PAGE, export_sheet
 from analysis.judges.verdicts import judges_of
 from memreel.cli.console import Parser, note, suggest
 from memreel.scoring.score import with_gold
-from memreel.scoring.session import usual_questions
+from memreel.scoring.session import default_questions
 from testbed.branches.branch import study_of
 from testbed.store.find import find_runs
 
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str]) -> int:
     add("--seed", type=int, default=0, help="for drawing the sample")
     options = parser.parse_args(arguments)
     runs, folder = with_gold(find_runs(options.folder)), options.out or Path("labels")
-    questions = options.questions or usual_questions(judges_of(study_of(runs[0])))
+    questions = options.questions or default_questions(judges_of(study_of(runs[0])))
     path = export_sheet(runs, folder, questions, options.sample, options.seed)
     note(f"Wrote {path} and its clips. Fill in its `present` column, or open {folder / PAGE}")
     note(f"in a browser, and put the labels.csv that it saves into {folder}.")

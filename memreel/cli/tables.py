@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.tables.formats import FORMATS, mark_of
+from analysis.tables.formats import FORMATS, output_marker
 from analysis.tables.layout import KINDS, TableOptions
-from analysis.tables.rebuild import EACH, NAMES, rebuilt_tables
+from analysis.tables.rebuild import EACH, NAMES, rebuild_tables
 from memreel.cli.console import Parser, listed, note, suggest
 from memreel.common.errors import pluralise
 from testbed.disk.outputs import publish
@@ -55,7 +55,7 @@ def _parser() -> Parser:
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
-    tables = rebuilt_tables(
+    tables = rebuild_tables(
         options.files, TableOptions(options.table, options.rows, options.columns)
     )
     texts = []
@@ -76,10 +76,10 @@ def main(arguments: Sequence[str]) -> int:
             seen[name] += 1
             stem = name if seen[name] == 1 else f"{name}-{seen[name]}"
             path = options.out / f"{stem}.{_SUFFIXES.get(options.format, options.format)}"
-            publish({path: text}, mark_of(table, options.format), options.files)
+            publish({path: text}, output_marker(table, options.format), options.files)
         note(f"Wrote {pluralise(len(tables), 'table')} to {options.out}")
     else:
-        mark = mark_of(tables[0][1], options.format)
+        mark = output_marker(tables[0][1], options.format)
         publish({options.out: "\n".join(texts)}, mark, options.files)
         note(f"Wrote {options.out}")
     folder = options.out if options.table == EACH else options.out.parent

@@ -1,4 +1,4 @@
-"""The one exception that commands show without a traceback."""
+"""Memreel's exceptions, and how an exception in a user's code is reported."""
 
 import sysconfig
 import traceback
@@ -8,34 +8,21 @@ from pathlib import Path
 
 from memreel.common.secrets import redact
 
+PACKAGES = ("adapters", "analysis", "generators", "memories", "memreel", "stories", "testbed")
+#: Not worth a retry: the same call would raise these again.
+PERMANENT_ERRORS = (
+    ArithmeticError, AssertionError, AttributeError, FileNotFoundError, ImportError, LookupError,
+    NameError, NotImplementedError, RecursionError, SyntaxError, TypeError, ValueError,
+)  # fmt: skip
+_OWN_FOLDERS = [Path(__file__).parents[2] / package for package in PACKAGES]
+_LIBRARIES = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
+
 
 class MemreelError(Exception):
     """A mistake the user can fix. Its message names the cause and the remedy."""
 
     def __str__(self) -> str:
         return str(redact(super().__str__()))
-
-
-def short_list(names: Iterable[object], most: int = 5) -> str:
-    """List names in a message, cutting a long list short."""
-    listed = [str(name) for name in names]
-    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest
-
-
-def pluralise(count: int, noun: str) -> str:
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
-    return f"{count:,} {noun if count == 1 else plural}"
-
-
-PACKAGES = ("adapters", "analysis", "generators", "memories", "memreel", "stories", "testbed")
-#: The same call would raise these again.
-LASTING = (
-    ArithmeticError, AssertionError, AttributeError, FileNotFoundError, ImportError, LookupError,
-    NameError, NotImplementedError, RecursionError, SyntaxError, TypeError, ValueError,
-)  # fmt: skip
-_OURS = [Path(__file__).parents[2] / package for package in PACKAGES]
-_LIBRARIES = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 
 
 class ContractError(MemreelError):
@@ -57,19 +44,19 @@ def is_library(path: Path) -> bool:
 
 
 def is_user_file(path: Path) -> bool:
-    return not (is_library(path) or any(map(path.is_relative_to, _OURS)))
+    return not (is_library(path) or any(map(path.is_relative_to, _OWN_FOLDERS)))
 
 
 def is_retryable(error: BaseException) -> bool:
-    return not isinstance(error, (ContractError, *LASTING))
+    return not isinstance(error, (ContractError, *PERMANENT_ERRORS))
 
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().split("\n")[0].rstrip(".")
 
 
-def explained(error: BaseException) -> MemreelError:
-    """Put an error in one line with its place in the user's code, and the calls as a note."""
+def explain(error: BaseException) -> MemreelError:
+    """Summarise an error with its place in the user's code, and the traceback as a note."""
     if isinstance(error, MemreelError):
         return error
     frames = [
@@ -84,9 +71,9 @@ def explained(error: BaseException) -> MemreelError:
     return summary
 
 
-def reworded(message: str, error: BaseException) -> MemreelError:
+def wrap_error(message: str, error: BaseException) -> MemreelError:
     """Make an error of `message`, with the explanation in place of its `{}`."""
-    cause = explained(error)
+    cause = explain(error)
     before, _, after = message.rpartition("{}")
     result = MemreelError(before + first_line(cause) + after)
     for note in getattr(cause, "__notes__", ()):
@@ -94,5 +81,17 @@ def reworded(message: str, error: BaseException) -> MemreelError:
     return result
 
 
-def in_full(error: BaseException) -> str:
+def format_error(error: BaseException) -> str:
     return "\n".join([str(error), *getattr(error, "__notes__", ())])
+
+
+def short_list(names: Iterable[object], most: int = 5) -> str:
+    """List names in a message, cutting a long list short."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
+def pluralise(count: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{count:,} {noun if count == 1 else plural}"

@@ -18,12 +18,12 @@ def inform(message: str) -> None:
 
 
 def detail(message: str) -> None:
-    """Report a step of long work. It is told only within `in_detail`."""
+    """Report a step of long work. It is told only within `verbose`."""
     _log.debug("%s", message)
 
 
 @contextmanager
-def in_detail() -> Iterator[None]:
+def verbose() -> Iterator[None]:
     before = _log.level
     _log.setLevel(logging.DEBUG)
     try:
@@ -45,7 +45,7 @@ class _Relay(logging.Handler):
 
 
 @contextmanager
-def notices_to(hear: Callable[[str, bool], None]) -> Iterator[None]:
+def log_to(hear: Callable[[str, bool], None]) -> Iterator[None]:
     """Send each message to `hear` alone, with whether it is a warning."""
     before = _log.handlers, _log.propagate, _log.level
     _log.handlers, _log.propagate = [_Relay(hear)], False
@@ -58,7 +58,7 @@ def notices_to(hear: Callable[[str, bool], None]) -> Iterator[None]:
 
 
 @contextmanager
-def warnings_kept() -> Iterator[list[str]]:
+def capture_warnings() -> Iterator[list[str]]:
     kept: list[str] = []
-    with notices_to(lambda message, is_warning: kept.extend([message] if is_warning else [])):
+    with log_to(lambda message, is_warning: kept.extend([message] if is_warning else [])):
         yield kept

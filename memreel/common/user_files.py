@@ -1,7 +1,6 @@
 """Text, JSON and YAML files as people save them."""
 
 import json
-import os
 import re
 import reprlib
 from collections import Counter
@@ -14,12 +13,6 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from memreel.common.errors import MemreelError
-
-
-def user_path(given: str | Path) -> Path:
-    """Expand a leading `~` as a shell does, which leaves it alone if it names no user."""
-    return Path(os.path.expanduser(given))  # noqa: PTH111  Path.expanduser raises there.
-
 
 MAX_FILE_MIB = 64
 MAX_YAML_MIB = 4

@@ -1,117 +1,163 @@
-"""Building components from config, and noting what of them belongs to a run's identity."""
+"""Builds components from their config, and records their part of a run's identity."""
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from adapters.plugins.loading import LoadedPlugin, is_builtin, locate, located
-from adapters.plugins.sources import package_digest
+from adapters.plugins.loader import LoadedPlugin, is_builtin, load_plugin, locate
+from adapters.plugins.sources import Source, builtin_code_hash
 from adapters.process.child import parameters_of, text_for_a_switch
-from memreel.common.errors import MemreelError, reworded
-from memreel.common.secrets import redact, register_secrets
+from memreel.common.errors import MemreelError, wrap_error
+from memreel.common.secrets import redact_settings, register_secrets
 from testbed.components import Component
 from testbed.contracts import Hooks, hooks_of
-from testbed.hashes import named_content
-from testbed.identity import BUILT_IN, CONTENT, SOURCE, Identity, flatten
+from testbed.hashes import hash_named_content
+from testbed.identity import BUILT_IN, CONTENT, LATE_IMPORT, SOURCE, Identity, flatten
 
-#: Which of a user's classes are built. Their constructors may load weights, or clear files.
+#: Which of a user's classes are constructed. Their constructors may load weights, or clear files.
 PlugIns = Literal["all", "fingerprinted", "none"]
 
-_ANYWHERE = {"device": "cpu", "index_device": "cpu", "offload": "none"}
+_CPU_SETTINGS = {"device": "cpu", "index_device": "cpu", "offload": "none"}
 
 
 @dataclass
 class Builder:
-    """Reads each component's `Hooks`. One that holds models is a `Component`."""
+    """Builds a memory, a generator or a judge, with the components nested in its config."""
 
-    #: Nothing is going to be rendered, so Memreel's own parts need no GPU.
+    #: Nothing is going to be rendered, so built-in components need no GPU.
     inspecting: bool = False
     plug_ins: PlugIns = "all"
+    #: Settings and fingerprints.
     identity: Identity = field(default_factory=lambda: Identity({}))
-    #: Digests of a user's code, and of the files that its settings name.
+    #: Hashes of a user's code, and of the files that its settings name.
     code: Identity = field(default_factory=lambda: Identity({}))
-    #: That code, to be saved with the run.
-    sources: dict[str, bytes] = field(default_factory=dict)
+    #: Each component's fingerprint, by its name.
     models: dict[str, Any] = field(default_factory=dict)
-    #: Each with the config that it was built from.
-    parts: list[tuple[Component, Mapping[str, Any]]] = field(default_factory=list)
-    #: The same, by the name of each.
-    named_parts: dict[str, Component] = field(default_factory=dict)
-    #: A user's classes that were left unbuilt.
+    #: The components that hold models, by name, each with the config that it was built from.
+    components: dict[str, tuple[Component, Mapping[str, Any]]] = field(default_factory=dict)
+    #: The names of a user's classes that were not constructed.
     unbuilt: list[str] = field(default_factory=list)
     #: A user's components that have no fingerprint, so that their weights are unknown.
-    unproven: list[str] = field(default_factory=list)
+    unfingerprinted: dict[str, LoadedPlugin] = field(default_factory=dict)
+    _sources: dict[str, Source] = field(default_factory=dict)
+    _builtin_classes: list[type] = field(default_factory=list)
 
     def build(self, name: str, node: Mapping[str, Any], **extra: Any) -> Any:
+        """Return an instance, or the class itself if `plug_ins` rules out constructing it."""
         register_secrets(node)
-        component = locate(node["_target_"])
-        settings = {key: value for key, value in node.items() if key != "_target_"}
+        plugin = load_plugin(node["_target_"])
+        kind = plugin.component
         arguments = {
             key: self.build(f"{name}.{key}", value) if is_component(value) else value
-            for key, value in settings.items()
-        }
-        _check_arguments(name, component, arguments | extra)
-        if self.inspecting and is_builtin(component):
-            arguments |= {key: _ANYWHERE[key] for key in arguments.keys() & _ANYWHERE.keys()}
-        has_fingerprint = bool(hooks_of(component, Hooks).fingerprint)
+            for key, value in node.items()
+            if key != "_target_"
+        } | extra
+        _check_arguments(name, kind, arguments)
+        if self.inspecting and is_builtin(kind):
+            arguments |= {key: _CPU_SETTINGS[key] for key in arguments.keys() & _CPU_SETTINGS}
+        has_fingerprint = bool(hooks_of(kind, Hooks).fingerprint)
         is_wanted = self.plug_ins == "all" or (self.plug_ins == "fingerprinted" and has_fingerprint)
-        if not (is_builtin(component) or is_wanted):
+        if not (is_builtin(kind) or is_wanted):
             self.unbuilt.append(name)
-            self._record(name, component, None, node)
-            return component
-        instance = _constructed(name, component, arguments | extra)
-        self._record(name, component, instance, node)
+            self._record(name, kind, None, node)
+            return kind
+        instance = _construct(name, plugin, arguments)
+        self._record(name, kind, instance, node)
         if isinstance(instance, Component):
-            self.parts.append((instance, node))
-            self.named_parts[name] = instance
+            self.components[name] = instance, node
         return instance
 
-    def code_digest(self, package: str) -> str:
-        """Digest a user's code if it runs any, or else Memreel's own package."""
-        own = "+".join(str(digest) for _, digest in sorted(self.code.values.items()))
-        return own or BUILT_IN + package_digest(package)
+    @property
+    def parts(self) -> list[tuple[Component, Mapping[str, Any]]]:
+        return list(self.components.values())
 
     def encode_ahead(self, prompts: Iterable[str]) -> None:
         prompts = list(prompts)
-        for part, _ in self.parts:
-            part.encode_ahead(prompts)
+        for component, _ in self.parts:
+            component.encode_ahead(prompts)
 
     def load(self) -> None:
-        for part, _ in self.parts:
-            part.load()
+        for component, _ in self.parts:
+            component.load()
 
-    def _record(self, name: str, component: Any, instance: Any, node: Mapping[str, Any]) -> None:
-        hooks = hooks_of(component if instance is None else instance, Hooks)
+    def full_identity(self, stored: Mapping[str, Any] | None = None) -> Identity:
+        """Return settings and code together, with the helpers that have been loaded so far.
+
+        `stored` is a saved identity. Its helpers are hashed too, before any call loads them.
+        """
+        late: dict[str, str] = {}
+        for name, source in self._sources.items():
+            prefix, target = name + LATE_IMPORT, f"{name}._target_"
+            if stored and stored.get(target) == self.identity.values[target]:
+                source.add_names(k.removeprefix(prefix) for k in stored if k.startswith(prefix))
+            late |= {prefix + helper: value for helper, value in source.late_hashes().items()}
+            if "source" not in self.models.get(name, {}):
+                # The same value again, but it now knows those helpers' files.
+                late[name + SOURCE] = source.hash()
+        return self.identity | self.code | Identity(late)
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Note the helper modules that a user's code loads in this block."""
+        with ExitStack() as stack:
+            for source in self._sources.values():
+                stack.enter_context(source.recording())
+            yield
+
+    def note_loaded_imports(self) -> None:
+        """Note the loaded modules that a user's code imports inside its functions."""
+        with self.recording():
+            pass
+
+    def source_files(self) -> dict[str, bytes]:
+        """Return a user's code, to be saved with a run."""
+        sources = self._sources.items()
+        return {f"{name}/{file}": text for name, s in sources for file, text in s.files().items()}
+
+    def builtin_hash(self) -> str:
+        """Hash the files of Memreel's that its components use. Empty if all are a user's."""
+        return builtin_code_hash(tuple(self._builtin_classes)) if self._builtin_classes else ""
+
+    def code_hash(self) -> str:
+        """Hash a user's code if it runs any, or else Memreel's."""
+        user_code = "+".join(str(value) for _, value in sorted(self.code.values.items()))
+        return user_code or BUILT_IN + self.builtin_hash()
+
+    def _record(self, name: str, kind: Any, instance: Any, node: Mapping[str, Any]) -> None:
+        hooks = hooks_of(kind if instance is None else instance, Hooks)
         ignored = {"_target_", "device", *hooks.runtime_settings}
-        values = {k: v for k, v in node.items() if k not in ignored and not is_component(v)}
-        settings = redact(flatten(values, f"{name}."))
+        settings = {k: v for k, v in node.items() if k not in ignored and not is_component(v)}
         if hooks.fingerprint and instance is not None:
             self.models[name] = hooks.fingerprint()
-        defaults = [
-            (key, p.default) for key, p in parameters_of(component).items() if key in values
-        ]
-        values |= {"_target_": node["_target_"] if is_builtin(component) else component.__name__}
+        values = settings | {"_target_": node["_target_"] if is_builtin(kind) else kind.__name__}
         values |= self.models.get(name, {})
+        if is_builtin(kind) and (version := getattr(kind, "code_version", 1)) != 1:
+            values["code_version"] = version
+        defaults = [(key, p.default) for key, p in parameters_of(kind).items() if key in settings]
         at_default = frozenset(f"{name}.{k}" for k, v in values.items() if (k, v) in defaults)
-        self.identity |= Identity.of(flatten(values, f"{name}.")) | Identity({}, at_default)
-        if (code := code_of(node)).sources.own:
-            self._record_code(name, code, settings)
-            if is_builtin(component) or not hooks.fingerprint:
-                self.unproven.append(name)
+        plugin, flat = plugin_of(node), flatten(values, f"{name}.")
+        if plugin.source is None:
+            self._builtin_classes.append(kind)
+        else:
+            if is_builtin(kind) or not hooks.fingerprint:
+                self.unfingerprinted[name] = plugin
+            self._record_code(name, plugin.source, flatten(settings, f"{name}."))
+            if "source" not in self.models.get(name, {}):
+                flat.pop(name + SOURCE, None)
+        self.identity |= Identity.of(flat) | Identity({}, at_default - {name + SOURCE})
 
-    def _record_code(self, name: str, code: LoadedPlugin, settings: Mapping[str, Any]) -> None:
-        self.sources |= {f"{name}/{file}": source for file, source in code.sources.own.items()}
-        files = {key + CONTENT: named_content(value) for key, value in settings.items()}
-        optional = {key: digest for key, digest in files.items() if digest}
+    def _record_code(self, name: str, source: Source, settings: Mapping[str, Any]) -> None:
+        self._sources[name] = source
+        contents = {key + CONTENT: hash_named_content(key, v) for key, v in settings.items()}
+        optional: dict[str, Any] = {key: value for key, value in contents.items() if value}
         if name + SOURCE in settings:
-            # The digest of its code takes that setting's key.
-            optional[f"{name}{SOURCE}.setting"] = settings[name + SOURCE]
-        self.code |= Identity(optional, at_default=frozenset(optional))
+            # The hash of its code takes that setting's key.
+            optional[f"{name}{SOURCE}.setting"] = redact_settings(settings[name + SOURCE])
         # A plug-in's own fingerprint may have a `source`, which then stands for its code.
-        digest = self.models.get(name, {}).get("source", code.sources.digest)
-        aliases = {name + SOURCE: code.alias} if code.alias else {}
-        self.code |= Identity({name + SOURCE: digest}, aliases=aliases)
+        source_hash = self.models.get(name, {}).get("source", source.hash())
+        self.code |= Identity(optional | {name + SOURCE: source_hash}, frozenset(optional))
 
 
 def is_component(value: Any) -> bool:
@@ -119,7 +165,7 @@ def is_component(value: Any) -> bool:
 
 
 def nodes_in(node: Any) -> Iterator[Mapping[str, Any]]:
-    """Yield a component's config, and those of its parts."""
+    """Yield a component's config, and those of the components nested in it."""
     if is_component(node):
         yield node
         yield from (inner for value in node.values() for inner in nodes_in(value))
@@ -129,30 +175,31 @@ def classes_in(node: Any) -> Iterator[Any]:
     return (locate(inner["_target_"]) for inner in nodes_in(node))
 
 
-def code_of(node: Mapping[str, Any]) -> LoadedPlugin:
-    """Find a component's code, or for an adapter, that of the class which it runs."""
-    found = located(node["_target_"])
-    if is_builtin(found.component) and hasattr(found.component, "hosted"):
-        found = found.component.hosted(node["target"])
-    return found
+def plugin_of(node: Mapping[str, Any]) -> LoadedPlugin:
+    """Load a component's class, or for an adapter such as `process`, the class that it runs."""
+    plugin = load_plugin(node["_target_"])
+    if is_builtin(plugin.component) and hasattr(plugin.component, "hosted"):
+        plugin = plugin.component.hosted(node["target"])
+    return plugin
 
 
-def _check_arguments(name: str, component: Any, arguments: Mapping[str, Any]) -> None:
+def _check_arguments(name: str, kind: Any, arguments: Mapping[str, Any]) -> None:
     for key, value in arguments.items():
         if isinstance(value, str) and value == "???":
             raise MemreelError(f"{name}.{key} is required. Add {name}.{key}=... to the command.")
-    if mistake := text_for_a_switch(component, arguments):
+    if mistake := text_for_a_switch(kind, arguments):
         raise MemreelError(f"{name}.{mistake}, or annotate it as str.")
     try:
-        inspect.signature(component).bind(**arguments)
+        inspect.signature(kind).bind(**arguments)
     except TypeError as error:
         raise MemreelError(f"Cannot build {name} ({error}). Check its settings.") from error
 
 
-def _constructed(name: str, component: Any, arguments: Mapping[str, Any]) -> Any:
+def _construct(name: str, plugin: LoadedPlugin, arguments: Mapping[str, Any]) -> Any:
     try:
-        return component(**arguments)
+        with plugin.constructing():
+            return plugin.component(**arguments)
     except MemreelError:
         raise
-    except Exception as error:
-        raise reworded(f"Cannot build {name} ({{}}). Check its settings.", error) from error
+    except (Exception, SystemExit) as error:
+        raise wrap_error(f"Cannot build {name} ({{}}). Check its settings.", error) from error

@@ -1,4 +1,7 @@
-"""One resolved config for each point of a sweep. Hydra composes the groups. Values go on top."""
+"""Composes one resolved config for each point of a sweep.
+
+The layers are Hydra's groups in `conf/`, then a saved run's config if any, then the overrides.
+"""
 
 import difflib
 import re
@@ -15,9 +18,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from adapters.machine.devices import use_gpu_of_this_rank
-from adapters.plugins.loading import encoders_wanted, locate, reload_plugins, takes_setting
+from adapters.plugins.loader import encoders_wanted, locate, takes_setting
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError
-from memreel.common.secrets import register_secrets
+from memreel.common.secrets import register_secrets, register_variables
 from memreel.config.hydra_session import CONF, hydra_session, search_path
 from memreel.config.overrides import Axis, Override, combinations, parse_words
 from testbed.identity import flatten
@@ -40,6 +44,16 @@ class SweepPoint:
         return any(override.key == key for override in self.overrides)
 
 
+@dataclass(frozen=True)
+class BaseLayer:
+    """Config that replaces the defaults of `conf/`, under the command's overrides."""
+
+    #: By group.
+    nodes: dict[str, Any]
+    #: The option that each stands for, where names are made from it.
+    chosen: dict[str, str]
+
+
 class _Groups(NamedTuple):
     """What Hydra makes of the chosen options, before any interpolation."""
 
@@ -59,20 +73,25 @@ def is_plugin(option: object) -> bool:
 
 
 def compose_sweep(
-    axes: Sequence[Axis], multirun: bool = False, config_dir: str | None = None
+    axes: Sequence[Axis],
+    multirun: bool = False,
+    config_dir: str | None = None,
+    base: BaseLayer | None = None,
 ) -> list[SweepPoint]:
-    reload_plugins()
+    config_dir = config_dir and str(user_path(config_dir))
     use_gpu_of_this_rank()
     # The last value for a key wins, also over a sweep.
-    given = list({(axis.key, axis.prefix == "~"): axis for axis in axes}.values())
-    firsts = (axis.overrides[0] for axis in given if axis.values)
+    distinct = list({(axis.key, axis.prefix == "~"): axis for axis in axes}.values())
+    firsts = (axis.overrides[0] for axis in distinct if axis.values)
     if presets := [first for first in firsts if _may_hold_a_sweep(first, config_dir)]:
-        groups = _groups(presets, config_dir)
+        groups = _compose_groups(presets, config_dir)
         if multirun := multirun or groups.is_multirun:
-            keys = {axis.key for axis in given}
-            given = [axis for axis in parse_words(groups.sweep) if axis.key not in keys] + given
-    jobs = _for_their_memories(combinations(given, multirun), config_dir)
-    return list(_points(jobs, config_dir))
+            keys = {axis.key for axis in distinct}
+            distinct = [
+                axis for axis in parse_words(groups.sweep) if axis.key not in keys
+            ] + distinct
+    jobs = _drop_inapplicable_settings(combinations(distinct, multirun), config_dir)
+    return list(_resolve_points(jobs, config_dir, base or BaseLayer({}, {})))
 
 
 def compose_one(axes: Sequence[Axis], config_dir: str | None = None) -> SweepPoint:
@@ -82,7 +101,8 @@ def compose_one(axes: Sequence[Axis], config_dir: str | None = None) -> SweepPoi
 def compose_file(name: str, axes: Sequence[Axis]) -> dict[str, Any]:
     """Compose the settings of a command that has them in `conf/NAME.yaml`."""
     (overrides,) = combinations(axes, multirun=False)
-    words = [str(_added(o) if _OPEN_KEYS.search(o.key) else o) for o in overrides]
+    words = [str(_force_add(o) if _OPEN_KEYS.search(o.key) else o) for o in overrides]
+    register_variables(" ".join(words))
     try:
         with hydra_session():
             config: Any = OmegaConf.to_container(compose(name, words), resolve=True)
@@ -93,7 +113,9 @@ def compose_file(name: str, axes: Sequence[Axis]) -> dict[str, Any]:
     return dict(config)
 
 
-def _points(jobs: list[list[Override]], config_dir: str | None) -> Iterator[SweepPoint]:
+def _resolve_points(
+    jobs: list[list[Override]], config_dir: str | None, base: BaseLayer
+) -> Iterator[SweepPoint]:
     """Resolve each job's config, and those that differ in their seed alone only once."""
     shared: dict[tuple[Override, ...], SweepPoint | None] = {}
     for job in jobs:
@@ -102,12 +124,14 @@ def _points(jobs: list[list[Override]], config_dir: str | None) -> Iterator[Swee
         if seed and (earlier := shared.get(others)):
             yield SweepPoint(earlier.config | {"seed": seed.value}, earlier.chosen, tuple(job))
             continue
-        point, depends_on_seed = _point(job, config_dir)
+        point, depends_on_seed = _resolve_point(job, config_dir, base)
         shared[others] = None if depends_on_seed else point
         yield point
 
 
-def _for_their_memories(jobs: list[list[Override]], config_dir: str | None) -> list[list[Override]]:
+def _drop_inapplicable_settings(
+    jobs: list[list[Override]], config_dir: str | None
+) -> list[list[Override]]:
     """Give a memory's setting only to the swept memories that have it, if any does."""
     memories = {o for job in jobs for o in job if o.key == "memory" and o.swept}
     keys = {o.key for o in jobs[0] if o.key.startswith("memory.") and not o.prefix}
@@ -115,7 +139,7 @@ def _for_their_memories(jobs: list[list[Override]], config_dir: str | None) -> l
         return jobs
     lacking = {}
     for memory in memories:
-        has_setting = _settings_of(memory, config_dir)
+        has_setting = _setting_filter(memory, config_dir)
         lacking[memory] = {key for key in keys if not has_setting(key.split(".")[1])}
     unknown = keys.intersection(*lacking.values())
     kept = (
@@ -125,10 +149,10 @@ def _for_their_memories(jobs: list[list[Override]], config_dir: str | None) -> l
     return [list(job) for job in dict.fromkeys(kept)]
 
 
-def _settings_of(memory: Override, config_dir: str | None) -> Callable[[str], bool]:
+def _setting_filter(memory: Override, config_dir: str | None) -> Callable[[str], bool]:
     if is_plugin(memory.value):
         return partial(takes_setting, locate(memory.value))
-    return {*_groups([memory], config_dir).config["memory"]}.__contains__
+    return {*_compose_groups([memory], config_dir).config["memory"]}.__contains__
 
 
 def _may_hold_a_sweep(override: Override, config_dir: str | None) -> bool:
@@ -138,20 +162,26 @@ def _may_hold_a_sweep(override: Override, config_dir: str | None) -> bool:
     return bool(config_dir) and preset.is_file()
 
 
-def _point(overrides: list[Override], config_dir: str | None) -> tuple[SweepPoint, bool]:
+def _resolve_point(
+    overrides: list[Override], config_dir: str | None, base: BaseLayer
+) -> tuple[SweepPoint, bool]:
     """Resolve one job's config. Also return whether some setting refers to the seed."""
-    expanded = _with_plugins(overrides)
+    expanded = _expand_plugins(overrides)
     options = [o for o in expanded if _is_for_hydra(o, config_dir)]
-    groups = _groups(options, config_dir)
-    tree = OmegaConf.create(groups.config)
+    groups = _compose_groups(options, config_dir)
+    tree = OmegaConf.create(groups.config | base.nodes)
     OmegaConf.set_struct(tree, True)
-    with hydra_errors_explained():
+    with explain_hydra_errors():
         for override in (o for o in expanded if o not in options):
-            _apply(tree, override)
+            # A saved config lacks the settings that were added since.
+            is_inherited = override.key.partition(".")[0] in base.nodes
+            _apply(tree, _force_add(override) if is_inherited else override)
+        unresolved = str(OmegaConf.to_container(tree))
+        register_variables(unresolved)
         config: Any = OmegaConf.to_container(tree, resolve=True, throw_on_missing=False)
     register_secrets(config)
-    depends_on_seed = re.search(r"\$\{[^}]*\bseed\b", str(OmegaConf.to_container(tree)))
-    return SweepPoint(config, groups.chosen, tuple(overrides)), bool(depends_on_seed)
+    depends_on_seed = re.search(r"\$\{[^}]*\bseed\b", unresolved)
+    return SweepPoint(config, groups.chosen | base.chosen, tuple(overrides)), bool(depends_on_seed)
 
 
 def _is_for_hydra(override: Override, config_dir: str | None) -> bool:
@@ -165,16 +195,19 @@ def _apply(tree: DictConfig, override: Override) -> None:
     try:
         OmegaConf.update(tree, override.key, override.value, force_add=bool(override.prefix))
     except (ConfigAttributeError, ConfigKeyError) as error:
-        known = [*flatten(_groups([], None).config), *(path.name for path in CONF.iterdir())]
+        known = [
+            *flatten(_compose_groups([], None).config),
+            *(path.name for path in CONF.iterdir()),
+        ]
         raise MemreelError(
             f"There is no setting {override.key} here.{_did_you_mean(override.key, known)} "
             "`memreel rollout --cfg` lists the settings."
         ) from error
 
 
-def _with_plugins(overrides: Sequence[Override]) -> list[Override]:
-    """Spell out `memory=FILE.py:Class`, and give such a class the encoders that it names."""
-    expanded = [_added(o) if _OPEN_KEYS.search(o.key) else o for o in overrides]
+def _expand_plugins(overrides: Sequence[Override]) -> list[Override]:
+    """Expand `memory=FILE.py:Class`, and give such a class the encoders that it names."""
+    expanded = [_force_add(o) if _OPEN_KEYS.search(o.key) else o for o in overrides]
     for group in _PLUGIN_GROUPS:
         # Another class for a judge keeps that judge's settings.
         named = [o for o in overrides if o.key == f"{group}._target_" and group != "judge"]
@@ -188,25 +221,25 @@ def _with_plugins(overrides: Sequence[Override]) -> list[Override]:
             Override(f"{group}._target_", target),
             *(Override(f"{group}.{name}", f"${{{name}}}", "+") for name in encoders_wanted(target)),
             *(o for o in expanded if o.key.partition(".")[0] != group),
-            *map(_added, settings),
+            *map(_force_add, settings),
         ]
     return expanded
 
 
-def _added(override: Override) -> Override:
+def _force_add(override: Override) -> Override:
     return replace(override, prefix=override.prefix or "++")
 
 
-def _groups(options: Sequence[Override], config_dir: str | None) -> _Groups:
+def _compose_groups(options: Sequence[Override], config_dir: str | None) -> _Groups:
     words = (*search_path(config_dir), *sorted(map(str, options), key=lambda w: w.startswith("~")))
     files = (path for root in (CONF, config_dir) if root for path in Path(root).rglob("*.yaml"))
-    return _composed(words, tuple(path.stat().st_mtime_ns for path in files))
+    return _compose_cached(words, tuple(path.stat().st_mtime_ns for path in files))
 
 
 @lru_cache(maxsize=256)
-def _composed(words: tuple[str, ...], _file_times: tuple[int, ...]) -> _Groups:
+def _compose_cached(words: tuple[str, ...], _file_times: tuple[int, ...]) -> _Groups:
     """Let Hydra compose the groups, once, since that takes a tenth of a second."""
-    with hydra_session(), hydra_errors_explained():
+    with hydra_session(), explain_hydra_errors():
         composed = compose("config", list(words), return_hydra_config=True)
         hydra, keys = composed.hydra, [str(key) for key in composed if key != "hydra"]
         return _Groups(
@@ -218,7 +251,7 @@ def _composed(words: tuple[str, ...], _file_times: tuple[int, ...]) -> _Groups:
 
 
 @contextmanager
-def hydra_errors_explained() -> Iterator[None]:
+def explain_hydra_errors() -> Iterator[None]:
     try:
         yield
     except MissingConfigException as error:

@@ -1,4 +1,4 @@
-"""Every workaround that Hydra needs. Here it never creates a folder or changes directory."""
+"""Uses Hydra as a library, so that it never creates a folder or changes directory."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ from hydra.core.utils import JobRuntime, setup_globals
 from hydra.types import HydraContext
 from hydra.version import VersionBase
 
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError
 
 # By path, not by import: many users have a `conf` package of their own.
@@ -23,25 +24,25 @@ CONF = Path(__file__).parents[2] / "conf"
 
 @contextmanager
 def hydra_session() -> Iterator[Any]:
-    """Yield the config loader, while the global state of a user's own Hydra app steps aside."""
+    """Yield the config loader, and restore the global state of a user's own Hydra app after."""
     state, kinds = Singleton._instances, (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
-    theirs = {kind: state.pop(kind) for kind in kinds if kind in state}
+    saved = {kind: state.pop(kind) for kind in kinds if kind in state}
     try:
         with initialize_config_dir(str(CONF), version_base="1.3"):
             yield GlobalHydra.instance().config_loader()
     finally:
         for kind in kinds:
             Singleton._instances.pop(kind, None)
-        Singleton._instances.update(theirs)  # type: ignore[arg-type]
+        Singleton._instances.update(saved)  # type: ignore[arg-type]
 
 
 def search_path(config_dir: str | None) -> list[str]:
     """Return the words that make Hydra look in a user's own folder of config groups too."""
     if config_dir is None:
         return []
-    if not Path(config_dir).is_dir():
+    if not user_path(config_dir).is_dir():
         raise MemreelError(f"--config-dir {config_dir} is not a folder.")
-    address = f"file://{Path(config_dir).absolute()}".replace("${", r"\${")
+    address = f"file://{user_path(config_dir)}".replace("${", r"\${")
     return [f"hydra.searchpath=[{QuotedString(address, Quote.single).with_quotes()}]"]
 
 

@@ -1,19 +1,22 @@
-"""The names of conditions, which are also their folders."""
+"""Names conditions. A condition's name is also its folder."""
 
 import glob
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
-from adapters.plugins.loading import locate, snake_case
+from adapters.plugins.loader import locate, snake_case
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError
-from memreel.common.secrets import HIDDEN, redact
-from memreel.common.user_files import user_path
+from memreel.common.secrets import MASK, redact_settings
 from memreel.config.compose import SweepPoint
 from memreel.config.overrides import Override
-from memreel.upgrades import folder_named_with_secrets
 from testbed.disk.files import hash_json
+from testbed.identity import flatten
+from testbed.migration import find_condition_named_with_secrets
+from testbed.store.find import migrated_runs
 
 _MAX_NAME = 120
 _ANY = "xANYx"
@@ -53,20 +56,32 @@ def check_name(name: str) -> None:
 def condition_name(point: SweepPoint, memory: str) -> str:
     """Name a condition after its memory and the settings that tell it apart, without secrets."""
     overrides = [o for o in point.overrides if _tells_apart(o, point, memory)]
-    secret = [o for o in overrides if _shown(o) != str(o.value)]
-    for override in (o for o in secret if o.swept and _shown(o) == HIDDEN):
-        raise MemreelError(f"{override.key} is taken for a secret. To sweep it, rename it.")
-    if secret:
-        blanked = [replace(o, key=f"{o.key}-", value=_ANY) if o in secret else o for o in overrides]
-        pattern = glob.escape(_name(point, memory, blanked)).replace(f"-{_ANY}", "*")
-        out = user_path(str(point.config["out"]))
-        if earlier := folder_named_with_secrets(out, pattern, {o.key: _shown(o) for o in secret}):
-            return earlier
-    return _name(point, memory, [o for o in overrides if _shown(o) != HIDDEN])
+    secrets = [o for o in overrides if _shown(o) != str(o.value)]
+    if swept := next((o for o in secrets if o.swept and _shown(o) == MASK), None):
+        raise MemreelError(f"{swept.key} has the name of a secret. To sweep it, rename it.")
+    if secrets and (stored := _stored_name(point, memory, overrides, secrets)):
+        return stored
+    return _name(point, memory, [o for o in overrides if _shown(o) != MASK])
+
+
+def _stored_name(
+    point: SweepPoint, memory: str, overrides: Sequence[Override], secrets: Sequence[Override]
+) -> str | None:
+    """Find the condition in a study of format 1, whose names showed or left out such values."""
+    plain = [o for o in overrides if o not in secrets]
+    blanks = [replace(o, key=o.key + _ANY, value=_ANY) for o in secrets]
+    subsets = (shown for n in range(len(blanks) + 1) for shown in combinations(blanks, n))
+    names = (glob.escape(_name(point, memory, [*plain, *shown])) for shown in subsets)
+    runs = migrated_runs(user_path(str(point.config["out"])))
+    return find_condition_named_with_secrets(
+        [name.replace(f"{_ANY}-{_ANY}", "-*") for name in names],
+        {o.key: _shown(o) for o in secrets},
+        {run.manifest.condition: flatten(run.manifest.config) for run in runs},
+    )
 
 
 def _shown(override: Override) -> str:
-    return str(redact({override.key: str(override.value)})[override.key])
+    return str(redact_settings({override.key: override.value})[override.key])
 
 
 def _name(point: SweepPoint, memory: str, overrides: Sequence[Override]) -> str:
@@ -89,10 +104,10 @@ def _name(point: SweepPoint, memory: str, overrides: Sequence[Override]) -> str:
         else:
             parts.append(suffix_of(override))
     # Settings are sorted, so that their order on the command line does not matter.
-    return joined([parts[0], *sorted(parts[1:], key=lambda part: (part != memory, part))])
+    return join_name([parts[0], *sorted(parts[1:], key=lambda part: (part != memory, part))])
 
 
-def joined(parts: Sequence[str]) -> str:
+def join_name(parts: Sequence[str]) -> str:
     condition = "_".join(parts)
     if len(condition.encode()) > _MAX_NAME:
         condition = f"{condition[: _MAX_NAME // 3]}_{hash_json(condition)[:8]}"
@@ -119,6 +134,7 @@ def _tells_apart(override: Override, point: SweepPoint, memory: str) -> bool:
 
 def suffix_of(override: Override) -> str:
     text = str(override.value).lower() if isinstance(override.value, bool) else _shown(override)
+    text = re.sub(r"^\[secret:(\w{8})\w*]$", r"\1", text)
     readable = re.sub(r"[^\w.+-]+", "-", text.rstrip("/").rpartition("/")[2]).strip("-")
     if readable != text:
         readable += f"-{hash_json(text)[:4]}"

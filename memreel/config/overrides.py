@@ -1,4 +1,4 @@
-"""A command's words, or a Python caller's values, as overrides of the config."""
+"""Parses a command's `key=value` words, or a Python caller's values, into overrides."""
 
 import itertools
 import os
@@ -6,19 +6,17 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeGuard
 
 import numpy as np
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
-from omegaconf import OmegaConf
 
-from adapters.plugins.live_classes import target_for
+from adapters.plugins.loader import register_class
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError
 from memreel.common.secrets import register_secrets
-from memreel.common.user_files import user_path
 from memreel.config.hydra_session import hydra_session
 
 #: The paper's names for its memories.
@@ -35,7 +33,7 @@ _TEXT_KEYS = re.compile(
     r"out|cache|name|stories|pictures|cohort|memory|generator|judge"
     r"|.*\.(model|turbo|revision|source|path|url|python|target|_target_)"
 )
-_HYDRAS_SYNTAX = re.compile(r"""(\[|[\w,]*,)?['"]|\$\{|(glob|choice)\(|null$""")
+_HYDRA_SYNTAX = re.compile(r"""(\[|[\w,]*,)?['"]|\$\{|(glob|choice)\(|null$""")
 
 
 @dataclass(frozen=True)
@@ -52,16 +50,10 @@ class Override:
         object.__setattr__(self, "_compared_as", repr(self.value))
 
     def __str__(self) -> str:
-        """Spell it as a command would."""
+        """Format it in Hydra's override syntax."""
         if self.prefix == "~" and self.value is None:
             return f"~{self.key}"
-        return f"{self.prefix}{self.key}={_spelt(self.value)}"
-
-    @property
-    def resolved(self) -> Any:
-        """The value, with what `${oc.env:NAME}` stands for."""
-        resolved: Any = OmegaConf.to_container(OmegaConf.create([self.value]), resolve=True)
-        return resolved[0]
+        return f"{self.prefix}{self.key}={_format_value(self.value)}"
 
 
 @dataclass(frozen=True)
@@ -97,8 +89,17 @@ def from_values(settings: Mapping[str, Any], sweep: bool = False) -> list[Axis]:
         values = list(value) if sweep and key != "stories" and _is_list(value) else [value]
         if not values:
             raise MemreelError(f"{key} is an empty list. Give it at least one value.")
-        axes.append(Axis(key, [_plain(key, item) for item in values], name.removesuffix(key)))
+        axes.append(
+            Axis(key, [to_config_value(key, item) for item in values], name.removesuffix(key))
+        )
     return axes
+
+
+def split_launcher(axes: Sequence[Axis]) -> tuple[list[Axis], list[Axis]]:
+    """Return the job's settings, and those of Hydra's launcher."""
+    launcher = [axis for axis in axes if axis.key.startswith(("hydra/launcher", "hydra.launcher"))]
+    rest = [axis for axis in axes if axis not in launcher]
+    return rest, [] if launcher == [Axis("hydra/launcher", ["basic"])] else launcher
 
 
 def combinations(axes: Sequence[Axis], multirun: bool) -> list[list[Override]]:
@@ -120,8 +121,8 @@ def _parse_word(word: str) -> Axis:
         raise MemreelError(f"Expected key=value, such as memory=seg_dino, and got {word!r}.")
     prefix, key, text = parts[1], parts[2], parts[3] or ""
     register_secrets({key: text.strip("'\"")})
-    if text and _TEXT_KEYS.fullmatch(key) and not _HYDRAS_SYNTAX.match(text):
-        return Axis(key, _as_typed(key, text), prefix)
+    if text and _TEXT_KEYS.fullmatch(key) and not _HYDRA_SYNTAX.match(text):
+        return Axis(key, _parse_literal(key, text), prefix)
     # Only `glob` asks which options there are.
     with hydra_session() if "glob(" in text else nullcontext() as loader:
         try:
@@ -135,26 +136,28 @@ def _parse_word(word: str) -> Axis:
         if not parsed.is_discrete_sweep():
             raise MemreelError(f"{word} has no finite list of values. List them with commas.")
         values = itertools.islice(parsed.sweep_iterator(), MAX_JOBS + 1)
-        return Axis(key, [_plain(key, value) for value in values], prefix)
+        return Axis(key, [to_config_value(key, value) for value in values], prefix)
 
 
-def _as_typed(key: str, text: str) -> list[Any]:
+def _parse_literal(key: str, text: str) -> list[Any]:
     if user_path(text).exists() and key not in ("memory", "generator", "judge"):
-        return [_escaped(text)]
-    is_in_a_name = any("${" in folder.name and folder.exists() for folder in Path(text).parents)
+        return [_escape(text)]
+    is_in_a_name = any(
+        "${" in folder.name and folder.exists() for folder in user_path(text).parents
+    )
     if re.search(r"\$\{[^{}]+}", text) and not is_in_a_name:
         return [text]
     if key == "pictures":
         switches = {"false": False, "true": None, "null": None}
-        return [switches.get(item.lower(), _escaped(item)) for item in text.split(",")]
+        return [switches.get(item.lower(), _escape(item)) for item in text.split(",")]
     if key == "out":
-        return [_escaped(text)]
+        return [_escape(text)]
     if key.endswith(("stories", ".url")) and text.startswith("[") and text.endswith("]"):
-        return [[_escaped(item.strip()) for item in text[1:-1].split(",")]]
-    return [_escaped(item) for item in text.split(",")]
+        return [[_escape(item.strip()) for item in text[1:-1].split(",")]]
+    return [_escape(item) for item in text.split(",")]
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     return text.replace("${", r"\${")
 
 
@@ -162,18 +165,18 @@ def _is_list(value: object) -> TypeGuard[Iterable[object]]:
     return isinstance(value, Iterable) and not isinstance(value, str | Mapping | type)
 
 
-def _plain(key: str, value: object) -> Any:
+def to_config_value(key: str, value: object) -> Any:
     """Convert a value to the types that a config holds."""
     if isinstance(value, QuotedString):
         return value.text
     if isinstance(value, type):
-        return _escaped(target_for(value))
+        return _escape(register_class(value))
     if isinstance(value, str | os.PathLike):
-        return _escaped(str(os.fspath(value)))
+        return _escape(str(os.fspath(value)))
     if isinstance(value, Mapping):
-        return {name: _plain(key, item) for name, item in value.items()}
+        return {name: to_config_value(key, item) for name, item in value.items()}
     if _is_list(value):
-        return [_plain(key, item) for item in value]
+        return [to_config_value(key, item) for item in value]
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, int | float):
@@ -184,11 +187,11 @@ def _plain(key: str, value: object) -> Any:
     )
 
 
-def _spelt(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, Mapping):
-        return f"{{{','.join(f'{name}:{_spelt(item)}' for name, item in value.items())}}}"
+        return f"{{{','.join(f'{name}:{_format_value(item)}' for name, item in value.items())}}}"
     if isinstance(value, list):
-        return f"[{','.join(map(_spelt, value))}]"
+        return f"[{','.join(map(_format_value, value))}]"
     if not isinstance(value, str):
         return "null" if value is None else str(value).lower()
     if re.fullmatch(r"(?!(?i:true|false|null|inf|nan)$)[a-zA-Z/][\w./:-]*", value, re.ASCII):

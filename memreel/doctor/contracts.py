@@ -1,19 +1,22 @@
 """Test a component against its contract, as a command names it."""
 
+import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from adapters.machine.devices import use_device_if_present
-from adapters.plugins.loading import locate
+from adapters.plugins.loader import locate
+from adapters.process.hash_seed import call_with_hash_seed
 from memreel.common.errors import MemreelError
-from memreel.config.build import Builder, code_of, nodes_in
+from memreel.config.build import Builder, nodes_in, plugin_of
 from memreel.config.compose import compose_one
 from memreel.config.overrides import Axis, from_values
-from memreel.rollouts.job import BuiltGenerator
+from memreel.rollouts.factories import SharedGenerator
 from memreel.rollouts.plan import follows_camera, plan, with_fitting_stories
 from testbed.checks.generator_contract import check_generator
-from testbed.checks.memory_contract import PROMPTS, check_memory
+from testbed.checks.memory_contract import PROMPTS, check_memory, every_selection
 from testbed.contracts import Memory, MemoryHooks, hooks_of
 from testbed.loop.memory import closing_memory
 
@@ -28,15 +31,21 @@ def memory_checks(axes: Sequence[Axis], config_dir: str | None) -> Iterator[tupl
         privileged = hooks_of(locate(node["_target_"]), MemoryHooks).privileged
         extra = {"plan": [list(range(shot)) for shot in range(len(PROMPTS))]} if privileged else {}
 
-        def new_memory(builder: Builder | None = None) -> Any:
-            return (builder or Builder()).build("memory", node, **extra)
-
+        new_memory = partial(_build_memory, node, extra)
         builder = Builder()
         with closing_memory(new_memory(builder)) as memory:
             if not isinstance(memory, Memory):
                 raise MemreelError("This is not a memory: it needs select() and observe().")
             builder.load()
-        yield from check_memory(new_memory, code_of(node).overlaps)
+        other_seed = 2 if os.environ.get("PYTHONHASHSEED") == "1" else 1
+        elsewhere = partial(call_with_hash_seed, partial(every_selection, new_memory), other_seed)
+        yield from check_memory(new_memory, plugin_of(node).overlaps, elsewhere)
+
+
+def _build_memory(
+    node: Mapping[str, Any], extra: Mapping[str, Any], builder: Builder | None = None
+) -> Any:
+    return (builder or Builder()).build("memory", node, **extra)
 
 
 def generator_checks(
@@ -49,7 +58,7 @@ def generator_checks(
         raise MemreelError("Footage renders nothing, so there is nothing to check.")
 
     def new_generator() -> Any:
-        return BuiltGenerator(job).source()
+        return SharedGenerator(job).instance()
 
-    overlaps = all(code_of(node).overlaps for node in nodes_in(job.config.generator))
+    overlaps = all(plugin_of(node).overlaps for node in nodes_in(job.config.generator))
     yield from check_generator(new_generator, overlaps, follows_camera(job.config.generator))

@@ -15,7 +15,7 @@ from memreel.config.compose import compose_sweep
 from memreel.config.overrides import Axis, from_values
 from memreel.config.schema import ComponentConfig
 from memreel.rollouts.callbacks import Callbacks
-from memreel.rollouts.job import BuiltGenerator
+from memreel.rollouts.factories import SharedGenerator
 from memreel.rollouts.plan import Job, plan, with_fitting_stories, with_random_weights
 from memreel.rollouts.prediction import has_models
 from memreel.rollouts.run import JobRunner
@@ -61,16 +61,16 @@ def download(job: Job, judge: ComponentConfig, callbacks: Callbacks) -> None:
 def check_kernels(job: Job) -> None:
     """Try the device, the compiler and the attention backend, without any download."""
     use_device(job.config.device)
-    for part, _ in BuiltGenerator(with_random_weights(job, ["generator"])).builder.parts:
+    for part, _ in SharedGenerator(with_random_weights(job, ["generator"])).builder.parts:
         part.check()
 
 
 def try_out(job: Job, callbacks: Callbacks) -> Trial:
     runner = JobRunner([job], callbacks)
     runner.check()
-    (outcome,) = runner.play()
-    if outcome.error:
-        raise MemreelError(outcome.cause or outcome.error)
+    (result,) = runner.play()
+    if result.error:
+        raise MemreelError(result.cause or result.error)
     run, gpu = Run(job.folder), None
     if (device := run.records[-1].device).startswith("cuda"):
         import torch

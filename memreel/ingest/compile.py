@@ -4,7 +4,7 @@ from pathlib import Path
 
 from memreel.common.errors import MemreelError
 from memreel.common.log import inform, warn
-from stories.readers.load import refuse_repeated_ids, story_files
+from stories.readers.load import check_unique_ids, story_files
 from stories.readers.trackb import layout_texts, skeleton_beside
 from stories.skeletons.compiler import compile_skeleton
 from stories.skeletons.prompts import prompt_stream
@@ -24,7 +24,7 @@ def compile_stories(source: str, out: Path) -> None:
                 f"{path} has pictures, which compiled files cannot hold. Play it with "
                 f"stories={path}, or move it and its pictures to {out / 'gt_source'}."
             )
-    refuse_repeated_ids(gold.story_id for gold in golds)
+    check_unique_ids(gold.story_id for gold in golds)
     layouts = [layout_texts(gold, out) for gold in golds]
     publish({path: text for texts in layouts for path, text in texts.items()}, '"story_id"', paths)
     for gold, texts in zip(golds, layouts, strict=True):

@@ -35,13 +35,13 @@ def draft_story(source: str, out: Path, axes: Sequence[Axis]) -> dict[str, Any]:
     reader = builder.build("reader", compose_one(axes).config["reader"])
     for part, _ in builder.parts:
         part.check()
-    skeleton = drafted(story, reader)
+    skeleton = draft_skeleton(story, reader)
     text = yaml.safe_dump(skeleton, allow_unicode=True, sort_keys=False, default_flow_style=None)
     publish({out: _HEADER + text}, _MARK, [Path(source)])
     return skeleton
 
 
-def drafted(story: Story, reader: Reader) -> dict[str, Any]:
+def draft_skeleton(story: Story, reader: Reader) -> dict[str, Any]:
     tracker = EntityTracker(reader)
     for index, prompt in enumerate(story.prompts):
         _track_shot(tracker, reader, Shot(index, prompt.text))

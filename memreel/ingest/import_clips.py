@@ -16,12 +16,13 @@ from memreel.config.names import check_name
 from memreel.rollouts.callbacks import Callbacks
 from memreel.rollouts.job import library_versions
 from stories import Story
-from stories.readers.plain import UNTOLD, untold_story
+from stories.readers.plain import UNTOLD, placeholder_story
 from testbed.disk.files import hash_json, replacing
-from testbed.hashes import digest_of
+from testbed.hashes import hash_files
 from testbed.identity import Identity
 from testbed.loop.rollout import Rollout
 from testbed.loop.shots import ShotMaker
+from testbed.store.find import migrated_runs
 from testbed.store.records import Manifest
 from testbed.store.resume import ResumePolicy, RunMismatchError, plan_resume
 from testbed.store.writer import RunStore, open_run
@@ -74,7 +75,7 @@ def import_clips(
     if not stories:
         for name, path in _find_promptless_sources(source).items():
             pieces, layout_note = find_pieces(path, None, shots, cutting)
-            imports.append((untold_story(name, len(pieces)), pieces, layout_note))
+            imports.append((placeholder_story(name, len(pieces)), pieces, layout_note))
     for story, pieces, layout_note in imports:
         _import_story(destination, story, pieces, callbacks)
         folder = destination.folder(story)
@@ -129,7 +130,7 @@ def _import_story(
     destination: Destination, story: Story, pieces: Sequence[Piece], callbacks: Callbacks
 ) -> None:
     paths = {piece.path: piece.path for piece in pieces}
-    clips_hash = digest_of(
+    clips_hash = hash_files(
         paths, lambda hashes: hash_json([(hashes[p.path], p.span) for p in pieces])[:16]
     )
     for path in paths:
@@ -157,6 +158,8 @@ def build_import_manifest(
     destination: Destination, story: Story, shots: int, identity: Mapping[str, Any]
 ) -> Manifest:
     run_identity = Identity.of({"story": story.text_hash, "seed": destination.seed, **identity})
+    older = (run.manifest.full_identity for run in migrated_runs(destination.out))
+    run_identity = run_identity.with_aliases(older)
     return Manifest(
         condition=destination.name,
         story=story.id,
@@ -168,7 +171,7 @@ def build_import_manifest(
         story_hash=story.text_hash,
         shots_planned=shots,
         identity=dict(run_identity.values),
-        aliases=dict(run_identity.aliases),
+        aliases={key: [*hashes] for key, hashes in run_identity.aliases.items()},
         code={},
         config={"judge": "vlm"},
         libraries=library_versions(),

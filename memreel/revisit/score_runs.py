@@ -11,9 +11,9 @@ from analysis.revisit.export import Export
 from analysis.revisit.loop.track import Track
 from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.results import ClipResult
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError, pluralise, short_list
 from memreel.common.log import inform, warn
-from memreel.common.user_files import user_path
 from memreel.config.overrides import Axis
 from memreel.revisit.models import RevisitModels
 from memreel.revisit.suites import DEFAULT_WORKERS, RevisitRunner, report_missing, sidecar_folder

@@ -15,7 +15,13 @@ from analysis.revisit.memobench import columns, files
 from analysis.revisit.memobench.case import ClipCase
 from analysis.revisit.memobench.layout import Layout
 from analysis.revisit.memobench.metrics import ALIASES, INTRINSICS, METRICS
-from analysis.revisit.results import RESULTS, ClipResult, ModelResults, read_results, reasons_in
+from analysis.revisit.results import (
+    RESULTS,
+    ClipResult,
+    ModelResults,
+    missing_reasons,
+    read_results,
+)
 from memreel.common.errors import MemreelError, pluralise, short_list
 from memreel.common.log import inform, warn
 from memreel.revisit.models import RevisitModels
@@ -107,7 +113,7 @@ class RevisitRunner:
 
 
 def report_missing(clips: Sequence[ClipResult]) -> None:
-    reasons = reasons_in(clips)
+    reasons = missing_reasons(clips)
     for metric in dict.fromkeys(metric for metric, _, _ in reasons):
         for _, cause, clip_ids in [reason for reason in reasons if reason[0] == metric][
             :_REASONS_SHOWN

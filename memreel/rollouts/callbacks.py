@@ -47,7 +47,7 @@ class Callbacks:
     def shot_saved(self, run_folder: Path, record: "ShotRecord") -> None:
         pass
 
-    def job_ended(self, outcome: JobResult, number: int, total: int) -> None:
+    def job_ended(self, result: JobResult, number: int, total: int) -> None:
         pass
 
     def elsewhere(self) -> "Callbacks":

@@ -9,7 +9,7 @@ from statistics import mean, median
 
 from memreel.common.errors import MemreelError
 from memreel.config.schema import ComponentConfig
-from memreel.rollouts.job import BuiltGenerator
+from memreel.rollouts.factories import SharedGenerator
 from memreel.rollouts.plan import Job
 from memreel.rollouts.prediction import GIB, Prediction, has_models, predict, predict_judge
 from memreel.rollouts.scheduler import may_overlap
@@ -95,7 +95,7 @@ def describe_cost(jobs: Sequence[tuple[Job, int]], judge: ComponentConfig) -> It
     groups = defaultdict(list)
     for job, left in jobs:
         if left:
-            groups[job.out, BuiltGenerator.key_of(job)].append((job, left))
+            groups[job.out, SharedGenerator.key_of(job)].append((job, left))
     works, shots = [_Work(group) for group in groups.values()], sum(left for _, left in jobs)
     judging = Prediction([])
     with suppress(MemreelError):

@@ -1,4 +1,4 @@
-"""What a command would do, without doing it."""
+"""`--dry-run`: what a command would do, without doing it."""
 
 from collections.abc import Sequence
 
@@ -6,44 +6,62 @@ from memreel.common.errors import MemreelError, pluralise
 from memreel.config.schema import ComponentConfig
 from memreel.rollouts.callbacks import Callbacks
 from memreel.rollouts.cost import describe_cost
-from memreel.rollouts.pairing_warnings import warn_of_unpairable
-from memreel.rollouts.plan import Job
+from memreel.rollouts.plan import Job, warn_of_unpairable
 from memreel.rollouts.run import JobRunner
 from testbed.store.resume import ResumePlan, RunMismatchError
+from testbed.store.run import damaged_files
 
 
 def describe(jobs: Sequence[Job], judge: ComponentConfig) -> tuple[str, list[MemreelError]]:
     """Describe what the real command would do, and list what it would refuse."""
     warn_of_unpairable(jobs)
     runner, refusals = JobRunner(jobs, Callbacks(), inspecting=True), list[MemreelError]()
-    runner.examine_memories()
-    lines, remaining = [], []
+    runner.replay_memories()
+    lines, work, fewest_in_all = [], [], 0
     width = max(len(str(job)) for job in jobs)
     for job in jobs:
-        left, remarks = job.shots, list[str]()
+        fewest, most, remarks = job.shots, job.shots, list[str]()
         try:
             if not job.is_new:
-                left, remarks = _left(runner.plan_resume(job))
+                fewest, most, remarks = _remaining(runner.prepare(job).plan)
         except RunMismatchError as error:
             lines.append(f"{job!s:<{width}}  refused: {error.cause}")
             refusals.append(error)
             continue
-        making = f"{job!s:<{width}}  {left:>5} of {pluralise(job.shots, 'shot')} to make"
+        count = f"{_at_least(fewest, most)}{most}"
+        making = f"{job!s:<{width}}  {count:>5} of {pluralise(job.shots, 'shot')} to make"
         lines.append("; ".join([making, *remarks]))
-        remaining.append((job, left))
+        work.append((job, most))
+        fewest_in_all += fewest
     if not refusals:
-        shots = sum(left for _, left in remaining)
-        lines.append(f"{pluralise(len(jobs), 'job')}, {pluralise(shots, 'shot')} to make")
-        lines += describe_cost(remaining, judge)
+        total = sum(most for _, most in work)
+        shots = _at_least(fewest_in_all, total) + pluralise(total, "shot")
+        lines.append(f"{pluralise(len(jobs), 'job')}, {shots} to make")
+        lines += describe_cost(work, judge)
     return "\n".join(lines), refusals
 
 
-def _left(plan: ResumePlan) -> tuple[int, list[str]]:
-    shots, saved = plan.shots_to_make(), plan.saved
-    lost = sum(shot < len(saved.records) for shot in shots)
-    remarks = [f"{pluralise(lost, 'clip')} missing"] if lost else []
-    remarks += [f"sets aside another run: {plan.replacing}"] if plan.replacing else []
-    if shots and saved.records and plan.manifest.declared.is_streaming:
-        return plan.manifest.shots_planned, [*remarks, "plays again from shot 0", *plan.notes]
-    remarks += [f"{len(saved.unverified)} of them may be kept"] if saved.unverified else []
-    return len(shots), remarks + plan.notes
+def _remaining(plan: ResumePlan) -> tuple[int, int, list[str]]:
+    """Return the fewest and the most shots that a resume makes, with remarks on why."""
+    saved, planned = plan.saved, plan.manifest.shots_planned
+    known = [*saved.records, *filter(None, saved.unverified.values())]
+    lost = {r.shot for r in known if r.clip in damaged_files(saved.folder, r)}
+    unsettled = lost | {*plan.shots_to_make()}
+    certain = lost | (unsettled - saved.unverified.keys())
+    remarks = [f"{pluralise(len(lost), 'clip')} missing or damaged"] if lost else []
+    if plan.replacing:
+        remarks.append(f"sets aside another run: {plan.replacing}")
+    if unsettled and saved.records and plan.manifest.declared.is_streaming:
+        return planned, planned, [*remarks, "plays again from shot 0", *plan.notes]
+    # A generator need not repeat a clip, and later shots may be made from that one's frames.
+    if unsettled and (plan.manifest.budget or saved.story.route):
+        unsettled = {*range(min(unsettled), planned)}
+    if len(unsettled) > len(certain):
+        remarks.append("later shots are kept if their references come out the same")
+    if unsettled and plan.is_generator_upgraded:
+        remarks.append("renders a saved shot again, to check the upgraded generator")
+    return len(certain), len(unsettled), remarks + plan.notes
+
+
+def _at_least(fewest: int, most: int) -> str:
+    return f"{fewest:,} to " if fewest < most else ""

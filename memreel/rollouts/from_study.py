@@ -1,66 +1,168 @@
-"""`like=DIR`, and a replay: settings that a command takes from runs that exist."""
+"""`like=DIR`, replays and branches: a saved run's config as the base layer under a command's."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from adapters.plugins.loading import locate
+from adapters.hub.random_weights import PREFIX as RANDOM
+from adapters.plugins.loader import locate
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError, short_list
-from memreel.common.user_files import user_path, validated
+from memreel.common.secrets import map_leaves, resolve_variables
+from memreel.common.user_files import validated
 from memreel.config import trust
 from memreel.config.build import is_component
-from memreel.config.compose import SweepPoint, compose_one, compose_sweep, options_of
-from memreel.config.overrides import Axis, from_values
+from memreel.config.compose import BaseLayer, SweepPoint, compose_sweep, options_of
+from memreel.config.overrides import Axis, from_values, to_config_value
 from memreel.config.schema import StoryConfig
-from memreel.rollouts.plan import as_it_was_named, stories_of
+from memreel.rollouts.plan import stories_of, without_camera_fitting
 from stories import Story
-from stories.readers.memobench import for_words_alone
+from stories.readers.memobench import as_single_shot
 from testbed import Run, find_runs
 from testbed.branches.branch import study_of
 from testbed.contracts import GeneratorHooks, hooks_of
 from testbed.identity import flatten
 
-_OF_STORIES = ("stories", "cohort", "first", "language", "prompt_mode", "strip_looks")
-_OF_THE_MACHINE = ("device", "offload", "compile", "vae_tiling", "index_device", "random_weights")
-_OF_PLAYING = ("reuse", "overlap", "film", "retries", "concurrency")
-_OF_THE_MEMORY = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "reader", "locator")
-_OF_THE_GENERATOR = ("keyframe", "video", "generator")
-_NEVER = ("_target_", "cache", "cache_gib")
+_STORY_KEYS = ("stories", "cohort", "first", "language", "prompt_mode", "strip_looks")
+_MACHINE_KEYS = ("device", "offload", "compile", "vae_tiling", "index_device", "random_weights")
+_PLAYING_KEYS = ("reuse", "overlap", "film", "retries", "concurrency")
+_MEMORY_GROUPS = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "reader", "locator")
+_GENERATOR_GROUPS = ("keyframe", "video", "generator")
 
 
-def sweep_points(axes: Sequence[Axis], multirun: bool, config_dir: str | None) -> list[SweepPoint]:
-    """Compose a rollout's sweep. Its own settings win over those that it inherits."""
-    points = compose_sweep(axes, multirun, config_dir)
+def compose_rollout(
+    axes: Sequence[Axis], multirun: bool, config_dir: str | None
+) -> list[SweepPoint]:
+    """Compose a rollout's sweep, on top of a study's config if `like=` or a replay names one."""
+    # A setting such as `keyframe.url` may exist only once the study's config is in place.
+    may_inherit = any(axis.key in ("like", "generator.source") for axis in axes)
+    first_axes = [axis for axis in axes if not (may_inherit and _is_of_a_group(axis.key))]
+    points = compose_sweep(first_axes, multirun, config_dir)
     config = points[0].config
     replays = hooks_of(locate(config["generator"]["_target_"]), GeneratorHooks).replays_runs
-    models = {str(s.config["generator"]["source"] if replays else s.config["like"]) for s in points}
     if not (replays or config["like"]):
-        return points
-    if len(models) > 1 or "???" in models:
+        return points if first_axes == [*axes] else compose_sweep(axes, multirun, config_dir)
+    folders = {
+        str(p.config["generator"]["source"] if replays else p.config["like"]) for p in points
+    }
+    if len(folders) > 1 or "???" in folders:
         raise MemreelError(f"Give one folder as {'generator.source' if replays else 'like'}.")
-    own = {axis.key for axis in axes} | {override.key for override in points[0].overrides}
-    runs = _model_runs(user_path(models.pop()))
-    inherited = _InheritedSettings(runs, own, config_dir)
-    points = compose_sweep([*inherited.axes(replays), *axes], True, config_dir)
-    parts = {key for s in points for top in ("memory", "generator") for key in s.config[top]}
-    needed = (group for group in inherited.withheld if group in parts or group in _OF_THE_GENERATOR)
-    if missing := [axis for group in needed for axis in inherited.withheld[group]]:
-        raise trust.refusal(study_of(runs[0]), missing)
-    return points
+    if not multirun and (swept := next((a for a in axes if len(a.overrides) > 1), None)):
+        raise MemreelError(f"{swept.key} has several values. Add -m to sweep over them.")
+    named = {axis.key for axis in axes} | {override.key for override in points[0].overrides}
+    runs = _template_runs(user_path(folders.pop()))
+    groups = _MEMORY_GROUPS if replays else _MEMORY_GROUPS + _GENERATOR_GROUPS
+    nodes = {} if "stack" in named else _stored_nodes(runs, groups)
+    if "generator" in nodes:
+        nodes["generator"] = without_camera_fitting(nodes["generator"])
+    nodes = {group: node for group, node in nodes.items() if group not in named}
+    all_axes = [*_inherited_settings(runs, named, replays), *axes]
+    return _compose_on(runs[0], nodes, all_axes, named, config_dir, ("memory", "generator"))
 
 
-def _model_runs(folder: Path) -> list[Run]:
+def compose_like_run(
+    run: Run, components: Collection[str], axes: Sequence[Axis], config_dir: str | None
+) -> SweepPoint:
+    """Compose a config with a run's own `components`, `memory` or `generator`, and its encoders."""
+    named = {axis.key for axis in axes}
+    nodes = _stored_nodes([run], [*_MEMORY_GROUPS, "keyframe", "video", *components])
+    if missing := [name for name in components if name not in nodes]:
+        raise MemreelError(f"{run} has no settings for its {missing[0]}, so it cannot be branched.")
+    nodes = {group: n for group, n in nodes.items() if group in components or group not in named}
+    return _compose_on(run, nodes, axes, named, config_dir, components or ["memory"])[0]
+
+
+def _compose_on(
+    run: Run,
+    nodes: Mapping[str, Mapping[str, Any]],
+    axes: Sequence[Axis],
+    named: Collection[str],
+    config_dir: str | None,
+    used: Collection[str],
+) -> list[SweepPoint]:
+    """Compose on stored nodes. Refuse one that is used, and that the user has yet to trust."""
+    untrusted = {
+        group: settings
+        for group, node in nodes.items()
+        if (settings := trust.untrusted_settings(group, node, named, _linked_groups(node)))
+    }
+
+    def compose(groups: Collection[str]) -> list[SweepPoint]:
+        layer = {g: _relink(nodes[g], named, is_trusted=g not in untrusted) for g in groups}
+        return compose_sweep(axes, True, config_dir, BaseLayer(layer, _choices(run, layer)))
+
+    points = compose(nodes)
+    if not untrusted:
+        return points
+    configs = ({root: point.config[root] for root in used} for point in points)
+    needed = {name for config in configs for key in flatten(config) for name in key.split(".")}
+    if settings := [axis for group in untrusted if group in needed for axis in untrusted[group]]:
+        raise trust.refusal(study_of(run), settings)
+    return compose(nodes.keys() - untrusted.keys())
+
+
+def _stored_nodes(runs: Sequence[Run], groups: Collection[str]) -> dict[str, Mapping[str, Any]]:
+    """Return each group's config. The copy inside a memory or a generator is the one that ran."""
+    config = runs[0].manifest.config
+    holders = [
+        config.get("generator"),
+        *(run.manifest.config.get("memory") for run in runs),
+        config,
+    ]
+    nodes: dict[str, Mapping[str, Any]] = {}
+    for holder in filter(None, holders):
+        nodes = {g: holder[g] for g in groups if is_component(holder.get(g))} | nodes
+    return nodes
+
+
+def _relink(node: Mapping[str, Any], named: Collection[str], is_trusted: bool) -> dict[str, Any]:
+    """Restore the interpolations that saving resolved, so that overrides reach a node."""
+
+    def restore(_: str, value: Any) -> Any:
+        if isinstance(value, str) and is_trusted:
+            value = resolve_variables(value)
+        is_real = isinstance(value, str) and "random_weights" in named
+        return value.removeprefix(RANDOM) if is_real else value
+
+    links = {*_linked_groups(node), *(key for key in _MACHINE_KEYS if key in named)}
+    if str(node["_target_"]).startswith("adapters."):
+        links |= {"cache", "cache_gib"}
+    restored = to_config_value("", map_leaves(node, restore))
+    return {key: f"${{{key}}}" if key in links else value for key, value in restored.items()}
+
+
+def _linked_groups(node: Mapping[str, Any]) -> list[str]:
+    return [key for key in (*_MEMORY_GROUPS, "keyframe", "video") if is_component(node.get(key))]
+
+
+def _choices(run: Run, groups: Collection[str]) -> dict[str, str]:
+    """Read the generator's options back from its name, such as `cutout+pan`."""
+    name = run.manifest.generator.partition(" ")[0]
+    keyframe, _, video = name.rpartition("+")
+    choices = {"generator": name}
+    generator = run.manifest.config.get("generator", {})
+    if str(generator.get("_target_")).startswith("generators.") and "video" in generator:
+        stages = {"keyframe": keyframe, "video": video}
+        choices = {"generator": "keyframe_first"} | {k: v for k, v in stages.items() if v}
+    return {group: option for group, option in choices.items() if group in groups}
+
+
+def _is_of_a_group(key: str) -> bool:
+    is_nested = "." in key and key.partition(".")[0] in (*_MEMORY_GROUPS, *_GENERATOR_GROUPS)
+    return is_nested and key not in ("generator.source", "generator._target_")
+
+
+def _template_runs(folder: Path) -> list[Run]:
     """Return the runs to take settings from, first those of a condition with every story."""
     runs = [run for run in find_runs(folder) if not run.manifest.imported]
     if not runs:
         raise MemreelError(f"{folder} holds only imported clips, which have no settings to take.")
-    for run in runs:
-        ours, theirs = runs[0].manifest, run.manifest
-        keys = {d.key for d in ours.full_identity.differences(theirs.full_identity, "generator.")}
-        keys |= {k for k in _OF_STORIES[3:] if ours.config.get(k) != theirs.config.get(k)}
+    first = runs[0].manifest
+    for other in (run.manifest for run in runs):
+        keys = {d.key for d in first.full_identity.differences(other.full_identity, "generator.")}
+        keys |= {k for k in _STORY_KEYS[3:] if first.config.get(k) != other.config.get(k)}
         if keys := keys - {"generator.film", "generator.clips"}:
             raise MemreelError(
                 f"The conditions of {folder} differ in {short_list(sorted(keys), 3)}. "
@@ -72,99 +174,43 @@ def _model_runs(folder: Path) -> list[Run]:
     return sorted(runs, key=lambda r: (-sizes[r.manifest.condition], -golds[r.manifest.condition]))
 
 
-class _InheritedSettings:
-    def __init__(self, runs: Sequence[Run], own: set[str], config_dir: str | None) -> None:
-        self._runs, self._own, self._config_dir = runs, own, config_dir
-        #: By group: what the user must name, for it to be taken.
-        self.withheld: dict[str, list[Axis]] = {}
-        self._stored = dict(runs[0].manifest.config)
-        self._stored["generator"] = as_it_was_named(self._stored.get("generator", {}))
-        # A locator is saved only within a memory that has one.
-        self._stored |= {
-            k: r.manifest.config["memory"][k]
-            for r in runs
-            for k in _OF_THE_MEMORY
-            if k not in self._stored and k in r.manifest.config.get("memory", {})
-        }
-
-    def axes(self, replays: bool) -> Iterator[Axis]:
-        stored, manifests = self._stored, [run.manifest for run in self._runs]
-        values = {key: stored.get(key) for key in _OF_STORIES} | self._stories(replays)
-        if not replays:
-            values |= {key: stored[key] for key in _OF_THE_MACHINE + _OF_PLAYING if key in stored}
-            lengths = [m.shots_planned for m in manifests]
-            is_whole = all(len(r.story.prompts) == r.manifest.shots_planned for r in self._runs)
-            values |= {"out": study_of(self._runs[0]), "shots": None if is_whole else max(lengths)}
-        for key in ("budget", "capacity"):
-            if len(used := {getattr(m, key) for m in manifests if m.budget}) == 1:
-                values[key] = used.pop()
-        values |= {"judge": stored["judge"]} if stored.get("judge") in options_of("judge") else {}
-        plain = from_values({k: v for k, v in values.items() if k not in self._own})
-        yield from plain
-        yield Axis("seed", sorted({manifest.seed for manifest in manifests}))
-        groups = _OF_THE_MEMORY + (() if replays else _OF_THE_GENERATOR)
-        if "stack" not in self._own:
-            usual = compose_one(plain, self._config_dir)
-            for group in groups:
-                if group in self._own or not is_component(stored.get(group)):
-                    continue
-                if trust.withheld(group, stored[group], self._own):
-                    self.withheld[group] = list(self._group(group, stored[group], plain, usual))
-                else:
-                    yield from self._group(group, trust.restored(stored[group]), plain, usual)
-
-    def _stories(self, replays: bool) -> dict[str, Any]:
-        """Name the stories as the study did if that gives the same ones, or else its own copies."""
-        if "stories" in self._own:
-            return {"cohort": None, "first": None}
-        own = [r for r in self._runs if r.manifest.condition == self._runs[0].manifest.condition]
-        saved = {_contents(run.story) for run in own}
-        folder = self._stored.get("pictures") or None
-        with suppress(MemreelError, KeyError):
-            for first in dict.fromkeys((self._stored.get("first"), len(saved))):
-                chosen = self._stored | {
-                    "first": first,
-                    "pictures": folder,
-                    "out": str(study_of(self._runs[0])),
-                }
-                named = stories_of(validated(StoryConfig, chosen, "A manifest"))
-                forms = ({*map(_contents, own)} for own in (named, map(for_words_alone, named)))
-                if not replays and saved in forms:
-                    return {"first": first, "pictures": folder}
-        return {"stories": self._runs[0].folder.parents[1], "cohort": None, "first": None}
-
-    def _group(
-        self, group: str, node: Mapping[str, Any], plain: Sequence[Axis], usual: SweepPoint
-    ) -> Iterator[Axis]:
-        """Yield the option that is closest to a saved config, and what still differs."""
-        wanted, named = _own_settings(node), re.split("[+ ]", self._runs[0].manifest.generator)
-        default, found = usual.chosen[group], []
-        for option in sorted(options_of(group), key=lambda o: (o not in named, o != default)):
-            point = usual
-            if option != default:
-                point = compose_one([*plain, Axis(group, [option])], self._config_dir)
-            if point.config[group]["_target_"] == node["_target_"]:
-                given = _own_settings(point.config[group])
-                found.append((option, {k: v for k, v in wanted.items() if given.get(k, ()) != v}))
-                if option in named or not found[-1][1]:
-                    found = found[-1:]
-                    break
-        outside = (node["_target_"], wanted)
-        option, changes = min(found, key=lambda pair: len(pair[1])) if found else outside
-        if not found and group != "generator":
-            raise MemreelError(
-                f"like= cannot rebuild {group} {node['_target_']}. Name {group}= too."
-            )
-        yield from from_values({group: option})
-        for key, value in changes.items():
-            # What the command says of the machine holds for every part.
-            if f"{group}.{key}" not in self._own and key not in self._own & {*_OF_THE_MACHINE}:
-                yield from from_values({f"++{group}.{key}": value})
+def _inherited_settings(
+    runs: Sequence[Run], named: Collection[str], replays: bool
+) -> Iterator[Axis]:
+    """Yield the study's top-level settings that the command does not name."""
+    config, manifests = runs[0].manifest.config, [run.manifest for run in runs]
+    values = {key: config.get(key) for key in _STORY_KEYS} | _story_settings(runs, named, replays)
+    if not replays:
+        keys = _PLAYING_KEYS + (("random_weights",) if "stack" in named else _MACHINE_KEYS)
+        values |= {key: config[key] for key in keys if key in config}
+        is_whole = all(len(run.story.prompts) == run.manifest.shots_planned for run in runs)
+        shots = None if is_whole else max(manifest.shots_planned for manifest in manifests)
+        values |= {"out": study_of(runs[0]), "shots": shots}
+    for key in ("budget", "capacity"):
+        if len(used := {getattr(m, key) for m in manifests if m.budget}) == 1:
+            values[key] = used.pop()
+    if config.get("judge") in options_of("judge"):
+        values["judge"] = config["judge"]
+    yield from from_values({key: value for key, value in values.items() if key not in named})
+    yield Axis("seed", sorted({manifest.seed for manifest in manifests}))
 
 
-def _contents(story: Story) -> tuple[str | None, ...]:
+def _story_settings(runs: Sequence[Run], named: Collection[str], replays: bool) -> dict[str, Any]:
+    """Name the stories as the study did if that gives the same ones, or else its own copies."""
+    if "stories" in named:
+        return {"cohort": None, "first": None}
+    config, condition = runs[0].manifest.config, runs[0].manifest.condition
+    saved = {_hashes(run.story) for run in runs if run.manifest.condition == condition}
+    pictures = config.get("pictures") or None
+    with suppress(MemreelError, KeyError):
+        for first in () if replays else dict.fromkeys((config.get("first"), len(saved))):
+            settings = {"first": first, "pictures": pictures}
+            as_named = config | settings | {"out": str(study_of(runs[0]))}
+            stories = stories_of(validated(StoryConfig, as_named, "A manifest"))
+            if saved in ({*map(_hashes, form)} for form in (stories, map(as_single_shot, stories))):
+                return settings
+    return {"stories": runs[0].folder.parents[1], "cohort": None, "first": None}
+
+
+def _hashes(story: Story) -> tuple[str | None, ...]:
     return story.id, story.text_hash, story.gold_hash, story.pictures_hash
-
-
-def _own_settings(node: Mapping[str, Any]) -> dict[str, Any]:
-    return flatten({k: v for k, v in node.items() if k not in _NEVER and not is_component(v)})

@@ -1,4 +1,4 @@
-"""Where units of work run: here, across `accelerate` ranks, or through a Hydra launcher."""
+"""Sends batches of work to a Hydra launcher, such as Slurm's or Ray's."""
 
 import math
 import os
@@ -17,10 +17,16 @@ from typing import IO, Any, TypeVar
 
 from hydra import compose
 
-from adapters.plugins.live_classes import check_can_travel
+from adapters.plugins.loader import check_importable
+from memreel.common.command import command_scope, start_dir
 from memreel.common.errors import MemreelError
-from memreel.common.secrets import REFERENCE, known_secrets, with_secrets
-from memreel.config.compose import hydra_errors_explained
+from memreel.common.secrets import (
+    ENV_REFERENCE,
+    register_variables,
+    registered_secrets,
+    replace_secrets,
+)
+from memreel.config.compose import explain_hydra_errors
 from memreel.config.hydra_session import hydra_session, launcher_for, search_path
 from memreel.config.overrides import Axis, combinations, from_values
 from testbed.identity import flatten
@@ -28,20 +34,14 @@ from testbed.identity import flatten
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
 
+_EXPORTED = "MEMREEL_SECRET_"
 _EXTRAS = {"ray": ("ray", "ray"), "slurm": ("submitit", "slurm"), "submitit": ("submitit", "slurm")}
 
 
-def split_launcher(axes: Sequence[Axis]) -> tuple[list[Axis], list[Axis]]:
-    """Return the job's settings, and those of Hydra's launcher."""
-    launcher = [axis for axis in axes if axis.key.startswith(("hydra/launcher", "hydra.launcher"))]
-    rest = [axis for axis in axes if axis not in launcher]
-    return rest, [] if launcher == [Axis("hydra/launcher", ["basic"])] else launcher
-
-
-def refuse_live_classes(config: Mapping[str, Any]) -> None:
+def check_launchable(config: Mapping[str, Any]) -> None:
     for value in flatten(config).values():
         for target in value if isinstance(value, list) else [value]:
-            check_can_travel(str(target))
+            check_importable(str(target))
 
 
 @dataclass(frozen=True)
@@ -54,41 +54,47 @@ class _Task:
     def __call__(self, config: Any) -> Any:
         # Relative paths mean what they meant where the command was typed.
         os.chdir(self.home)
-        with (self.batches / str(config.unit)).open("rb") as file:
+        with command_scope(), (self.batches / str(config.unit)).open("rb") as file:
             return _Unpickler(file).load()()
 
 
 class _Pickler(pickle.Pickler):
     """Writes the name of a secret's variable in its place. A job inherits the environment."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], variables: Mapping[str, str]) -> None:
         super().__init__(file)
-        self._secrets = known_secrets()
+        self._variables = variables
 
     def persistent_id(self, value: Any) -> str | None:
-        if not (isinstance(value, str) and any(secret in value for secret in self._secrets)):
+        if not isinstance(value, str):
             return None
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            value = value.replace(secret, f"${{oc.env:{self._secrets[secret]}}}")
-        return str(value)
+        references = {secret: f"${{oc.env:{name}}}" for secret, name in self._variables.items()}
+        text = references.get(value) or replace_secrets(value, references)
+        return None if text == value else text
 
 
 class _Unpickler(pickle.Unpickler):
     def persistent_load(self, text: str) -> str:
-        for name in {*REFERENCE.findall(text)} - {*os.environ}:
-            raise MemreelError(f"A secret is passed in {name}, which this job's environment lacks.")
-        return with_secrets(text)
+        if missing := {*ENV_REFERENCE.findall(text)} - {*os.environ}:
+            raise MemreelError(
+                f"A secret is passed in {min(missing)}, which this job's environment lacks."
+            )
+        # The user's own variables are saved by name in the run's config. Memreel's are not.
+        register_variables(text.replace(f"${{oc.env:{_EXPORTED}", ""))
+        return ENV_REFERENCE.sub(lambda match: os.environ[match[1]], text)
 
 
 @contextmanager
-def _typed_secrets_exported() -> Iterator[None]:
-    typed = [secret for secret, variable in known_secrets().items() if not variable]
-    exported = {f"MEMREEL_SECRET{number}": secret for number, secret in enumerate(typed)}
-    os.environ.update(exported)
+def _exporting_secrets() -> Iterator[dict[str, str]]:
+    """Yield each secret's environment variable, and export those that were typed."""
+    secrets = registered_secrets()
+    typed = [secret for secret, variable in secrets.items() if not variable]
+    exported = {secret: f"{_EXPORTED}{number}" for number, secret in enumerate(typed)}
+    os.environ.update({name: secret for secret, name in exported.items()})
     try:
-        yield
+        yield {secret: variable or exported[secret] for secret, variable in secrets.items()}
     finally:
-        for name in exported:
+        for name in exported.values():
             del os.environ[name]
 
 
@@ -105,15 +111,16 @@ def launch(
     (overrides,) = combinations([*axes, *from_values({"hydra.sweep.dir": logs})], multirun=False)
     words = [*map(str, overrides), *search_path(config_dir)]
     _check_installed(words)
-    with hydra_session() as loader, _typed_secrets_exported():
-        with hydra_errors_explained():
+    with hydra_session() as loader, _exporting_secrets() as variables:
+        with explain_hydra_errors():
             config = compose("launch", words, return_hydra_config=True)
         if not units:
             return []
         if config.hydra.launcher._target_.endswith(".SlurmLauncher"):
             units_per_job = max(units_per_job, math.ceil(len(units) / _slurm_array_limit()))
         batches = [units[i : i + units_per_job] for i in range(0, len(units), units_per_job)]
-        task = _Task(_handed_over([partial(work, batch) for batch in batches], logs), Path.cwd())
+        queued = _write_batches([partial(work, batch) for batch in batches], logs, variables)
+        task = _Task(queued, start_dir())
         try:
             launcher = launcher_for(task, config, loader)
             returns = launcher.launch([[f"unit={index}"] for index in range(len(batches))], 0)
@@ -129,12 +136,12 @@ def launch(
     return results
 
 
-def _handed_over(batches: Sequence[object], logs: Path) -> Path:
+def _write_batches(batches: Sequence[object], logs: Path, variables: Mapping[str, str]) -> Path:
     logs.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="queued-", dir=logs))
     for index, batch in enumerate(batches):
         with (folder / str(index)).open("wb") as file:
-            _Pickler(file).dump(batch)
+            _Pickler(file, variables).dump(batch)
     return folder
 
 
@@ -142,10 +149,10 @@ def _slurm_array_limit() -> int:
     """Return how many jobs one submission may hold on this cluster."""
     if not shutil.which("scontrol"):
         raise MemreelError("Slurm's commands are not installed here. Submit from a login node.")
-    said = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True)
-    limits = re.findall(r"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", said.stdout)
+    process = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True)
+    limits = re.findall(r"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", process.stdout)
     if not limits:
-        raise MemreelError(f"Slurm does not answer ({said.stderr.strip()[:160]}). Try `sinfo`.")
+        raise MemreelError(f"Slurm does not answer ({process.stderr.strip()[:160]}). Try `sinfo`.")
     return max(1, min(map(int, limits)))
 
 

@@ -1,40 +1,44 @@
-"""From settings to jobs. The unit of work is one condition, story and seed."""
+"""Turns a sweep's configs into jobs. A job is one condition, story and seed."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from adapters.plugins.loading import locate
+from adapters.plugins.loader import locate
 from generators.replay import replayed_run
 from memories.history.eviction import KNOWS_RETURNS
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError
-from memreel.common.user_files import user_path
+from memreel.common.log import warn
 from memreel.config.build import Builder, classes_in, nodes_in
 from memreel.config.compose import SweepPoint
-from memreel.config.names import component_name, condition_name, joined, suffix_of
+from memreel.config.names import component_name, condition_name, join_name, suffix_of
 from memreel.config.schema import ComponentConfig, RunConfig, StoryConfig, without_weights
-from memreel.rollouts.existing_runs import StoredSpeedSettings
-from memreel.rollouts.upgrades import with_stored_camera_words
-from memreel.upgrades import worded_as_stored
+from memreel.rollouts.speed_settings import StoredSpeedSettings
 from stories import Story, load_stories
 from stories.last_seen import casts_by_shot, last_seen_plan
 from stories.readers.given_pictures import with_pictures_from
 from stories.readers.load import bundled_files, in_cohort, shuffled
-from stories.readers.memobench import for_words_alone
+from stories.readers.memobench import as_single_shot
 from stories.skeletons.prompts import strip_looks
 from stories.story import MAX_SHOTS
 from testbed import Run, find_runs
 from testbed.contracts import GeneratorHooks, MemoryHooks, StreamingGenerator, WorldModel, hooks_of
 from testbed.identity import Identity
+from testbed.migration import reword_as_stored
+from testbed.store.find import existing_runs, migrated_runs
 from testbed.store.records import Declared, generator_title
 from testbed.store.resume import contents
 from testbed.store.run import MANIFEST
 from testbed.video.photos import photo_files, read_photo
 
+_TWO_STAGES, _TEXT_ONLY = "generators.KeyframeFirst", "generators.WordsAlone"
+_CAMERA_REMEDY = "Use stack=room, or a memreel.WorldModel of your own."
 _WITH_RANDOM_WEIGHTS: dict[bool | str, tuple[str, ...]] = {
     False: (),
     "generator": ("generator",),
@@ -84,7 +88,7 @@ class Job:
     def identity_of(self, part: str) -> Identity:
         builder = Builder(inspecting=True, plug_ins="fingerprinted")
         builder.build(part, self.config.part(part), **self.arguments_of(part))
-        return builder.identity | builder.code
+        return builder.full_identity()
 
     @property
     def plays_footage(self) -> bool:
@@ -133,14 +137,14 @@ class Job:
 def plan(points: Sequence[SweepPoint]) -> list[Job]:
     """List each distinct run once, story by story, so that half a sweep is already paired."""
     jobs: dict[tuple[str, str], Job] = {}
-    for job in _at_their_studys_speed(_told_apart(list(_jobs(points)))):
-        earlier = jobs.setdefault(_place(job), job)
+    for job in _with_stored_speed_settings(_disambiguate(list(_expand_stories(points)))):
+        earlier = jobs.setdefault(_folder_key(job), job)
         if earlier is job:
             continue
         if _differ(earlier, job):
             raise MemreelError(f"Two different jobs would both write {job.folder}. Run them apart.")
         if job.shots > earlier.shots:
-            jobs[_place(job)] = job
+            jobs[_folder_key(job)] = job
     # Swapping a generator's weights costs minutes, so its jobs stay together.
     generators = list(dict.fromkeys(repr(job.config.generator) for job in jobs.values()))
     stories = list(dict.fromkeys(job.story.id for job in jobs.values()))
@@ -154,7 +158,43 @@ def plan(points: Sequence[SweepPoint]) -> list[Job]:
     )
 
 
-def _place(job: Job) -> tuple[str, str]:
+def warn_of_unpairable(jobs: Sequence[Job]) -> None:
+    """Warn of conditions that could be paired with none of those under `out` already."""
+    planned: dict[tuple[Path, str], list[Job]] = defaultdict(list)
+    for job in jobs:
+        planned[job.out, job.condition].append(job)
+    for (out, condition), new_jobs in planned.items():
+        others = defaultdict(list)
+        for run in existing_runs(out):
+            if (out, run.manifest.condition) not in planned:
+                others[run.manifest.condition].append(run)
+        with suppress(MemreelError):
+            causes = {name: next(_obstacles(new_jobs, runs), None) for name, runs in others.items()}
+            if causes and all(causes.values()):
+                name = "none" if "none" in causes else next(iter(causes))
+                warn(
+                    f"{condition} cannot be paired with any condition under {out}: "
+                    f"{name} has {causes[name]}. If that is not meant, add like={out / name}."
+                )
+
+
+def _obstacles(jobs: Sequence[Job], runs: Sequence[Run]) -> Iterator[str]:
+    cells = {(run.manifest.story, run.manifest.seed): run for run in runs}
+    job = next((job for job in jobs if (job.story.id, job.config.seed) in cells), None)
+    if job is None:
+        shares_a_story = {story for story, _ in cells} & {job.story.id for job in jobs}
+        yield "other seeds" if shares_a_story else "other stories"
+        return
+    run = cells[job.story.id, job.config.seed]
+    if run.manifest.story_hash != job.story.text_hash:
+        yield "other prompts"
+    if not run.manifest.imported:
+        stored = run.manifest.full_identity
+        for key, before, after in job.identity_of("generator").differences(stored, "generator."):
+            yield f"{key}={before}, not {after}"
+
+
+def _folder_key(job: Job) -> tuple[str, str]:
     """Return a key for the job's folder, which is quicker to make than its path."""
     return os.path.normpath(job.config.out), str(job)
 
@@ -170,8 +210,8 @@ def _differ(first: Job, second: Job) -> bool:
         return True
     for part in ("memory", "generator"):
         if first.config.part(part) != second.config.part(part):
-            ours, theirs = (job.identity_of(part) for job in (first, second))
-            if ours.differences(theirs):
+            first_identity, second_identity = (job.identity_of(part) for job in (first, second))
+            if first_identity.differences(second_identity):
                 return True
     return False
 
@@ -180,29 +220,32 @@ def _addresses(job: Job) -> list[object]:
     return [node.get("url") for node in nodes_in(job.config.generator)]
 
 
-def _told_apart(planned: Sequence[tuple[Job, SweepPoint]]) -> Iterator[tuple[Job, SweepPoint]]:
+def _disambiguate(planned: Sequence[tuple[Job, SweepPoint]]) -> Iterator[tuple[Job, SweepPoint]]:
     """Add what was swept to the names of different jobs that would share a folder."""
     sharing: dict[tuple[str, str], list[tuple[Job, SweepPoint]]] = defaultdict(list)
     for job, point in planned:
-        sharing[_place(job)].append((job, point))
+        sharing[_folder_key(job)].append((job, point))
     for group in sharing.values():
         is_one_run = not any(_differ(group[0][0], job) for job, _ in group[1:])
         common = set.intersection(*(set(point.overrides) for _, point in group))
         for job, point in group:
             swept = sorted(suffix_of(o) for o in point.overrides if o not in common)
-            condition = job.condition if is_one_run else joined([job.condition, *swept])
+            condition = job.condition if is_one_run else join_name([job.condition, *swept])
             yield replace(job, condition=condition), point
 
 
-def _at_their_studys_speed(planned: Iterable[tuple[Job, SweepPoint]]) -> Iterator[Job]:
-    stored = StoredSpeedSettings()
+def _with_stored_speed_settings(planned: Iterable[tuple[Job, SweepPoint]]) -> Iterator[Job]:
+    studies: dict[Path, StoredSpeedSettings] = {}
     for job, point in planned:
-        named = [override.key for override in point.overrides]
-        identity = partial(job.identity_of, "generator")
-        yield replace(job, config=stored.applied(job.config, job.condition, named, identity))
+        if runs := existing_runs(job.out):
+            stored = studies.setdefault(job.out, StoredSpeedSettings(runs))
+            named = [override.key for override in point.overrides]
+            identity = partial(job.identity_of, "generator")
+            job = replace(job, config=stored.apply(job.config, job.condition, named, identity))
+        yield job
 
 
-def _jobs(points: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
+def _expand_stories(points: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
     loaded: dict[str, list[Story]] = {}
     for point in points:
         memory, generator = component_name(point, "memory"), component_name(point, "generator")
@@ -211,10 +254,10 @@ def _jobs(points: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
         if source not in loaded:
             loaded[source] = stories_of(config)
         _check_films(loaded[source], config)
-        config, stories = fitted_to(loaded[source], config, memory, generator), loaded[source]
+        config, stories = fit_to_camera(loaded[source], config, memory, generator), loaded[source]
         if takes_words_alone(config.generator):
             generator = f"{point.chosen['video']} (first frame and words alone)"
-            stories = [for_words_alone(story) for story in stories]
+            stories = [as_single_shot(story) for story in stories]
         condition = condition_name(point, memory)
         job = Job(config, condition, memory, generator, stories[0])
         job = with_random_weights(job, _WITH_RANDOM_WEIGHTS[config.random_weights])
@@ -229,7 +272,7 @@ def _jobs(points: Sequence[SweepPoint]) -> Iterator[tuple[Job, SweepPoint]]:
 
 
 def with_random_weights(job: Job, groups: Sequence[str]) -> Job:
-    """Have each model of ours under these settings built from its shape."""
+    """Give each built-in model under these settings random weights."""
     parts = {group: without_weights(job.config.part(group)) for group in groups}
     return replace(job, config=job.config.model_copy(update=parts))
 
@@ -244,23 +287,25 @@ def _check_films(stories: Sequence[Story], config: RunConfig) -> None:
             raise MemreelError(
                 f"{story.id} is a real film. Add generator=film generator.source=FILE."
             )
-    is_one_file = Path(str(config.generator.get("source"))).is_file()
+    is_one_file = user_path(str(config.generator.get("source"))).is_file()
     if _plays_footage(config) and len(stories) > 1 and is_one_file:
         raise MemreelError(f"{len(stories)} films need a folder as generator.source, not one file.")
 
 
 def stories_of(config: StoryConfig) -> list[Story]:
     named = config.stories if isinstance(config.stories, list) else [config.stories]
-    if len(named) == 1 and any(Path(named[0]).glob(f"*/seed_*/{MANIFEST}")):
+    if len(named) == 1 and any(user_path(named[0]).glob(f"*/seed_*/{MANIFEST}")):
         stories = list({run.story.id: run.story for run in find_runs(named[0])}.values())
         cohort = None
     else:
-        cohort = config.cohort
+        cohort, out = config.cohort, user_path(config.out)
         load = partial(
             load_stories, named, language=config.language, prompt_mode=config.prompt_mode
         )
-        stories = worded_as_stored(load, user_path(config.out))
-    stories = with_stored_camera_words(stories, user_path(config.out))
+        stories, older = load(), _older_copies(out)
+        stories = [
+            reword_as_stored(s, older[s.id], load, out) if s.id in older else s for s in stories
+        ]
     # Before any story is left out, since the folder may hold pictures for those too.
     if isinstance(config.pictures, str):
         stories = with_pictures_from(user_path(config.pictures), stories, bundled_files())
@@ -279,6 +324,16 @@ def stories_of(config: StoryConfig) -> list[Story]:
     return [strip_looks(story, which) for story in stories] if which else stories
 
 
+def _older_copies(out: Path) -> dict[str, list[tuple[Story, str | None]]]:
+    """Return each version of each story in a migrated study, with its `strip_looks`."""
+    copies = defaultdict(list)
+    runs = {(run.manifest.story, run.manifest.story_hash): run for run in migrated_runs(out)}
+    for (story, _), run in runs.items():
+        with suppress(MemreelError):
+            copies[story].append((run.story, run.manifest.config.get("strip_looks")))
+    return copies
+
+
 def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, Any]:
     """Return the extra arguments of a privileged memory or rule of eviction. Others get none."""
     is_privileged = hooks_of(locate(memory["_target_"]), MemoryHooks).privileged
@@ -293,10 +348,6 @@ def gold_plan(memory: Mapping[str, Any], name: str, story: Story) -> dict[str, A
     pictured = [story.entity_in(picture) for picture in story.given.values()]
     plan: dict[str, Any] = {"plan": last_seen_plan(story.gold, pictured)} if is_privileged else {}
     return plan | ({"casts": casts_by_shot(story.gold, pictured)} if knows_returns else {})
-
-
-_TWO_STAGES, _WORDS_ALONE = "generators.KeyframeFirst", "generators.WordsAlone"
-_REMEDY = "Use stack=room, or a memreel.WorldModel of your own."
 
 
 def _is_world_model(generator: ComponentConfig) -> bool:
@@ -319,7 +370,7 @@ def with_fitting_stories(point: SweepPoint) -> SweepPoint:
     return replace(point, config=point.config | {"stories": "loops", "first": 1})
 
 
-def fitted_to(
+def fit_to_camera(
     stories: Sequence[Story], config: RunConfig, memory: str, generator: str
 ) -> RunConfig:
     """Refuse what cannot play these stories. From a first frame, a video model plays alone."""
@@ -334,19 +385,20 @@ def fitted_to(
     if plain:
         return config
     if config.generator["_target_"] == _TWO_STAGES:
-        alone = {"_target_": _WORDS_ALONE, "video": config.generator["video"]}
+        alone = {"_target_": _TEXT_ONLY, "video": config.generator["video"]}
         config = config.model_copy(update={"generator": alone})
     if not _is_world_model(config.generator):
-        raise MemreelError(f"{moving} follows a camera, which {generator} cannot. {_REMEDY}")
+        raise MemreelError(f"{moving} follows a camera, which {generator} cannot. {_CAMERA_REMEDY}")
     if takes_words_alone(config.generator) and memory != "none":
         raise MemreelError(
             f"A video model plays {moving} from its first frame and words alone, so "
-            f"memory={memory} would change nothing. {_REMEDY}"
+            f"memory={memory} would change nothing. {_CAMERA_REMEDY}"
         )
     return config
 
 
-def as_it_was_named(generator: ComponentConfig) -> ComponentConfig:
-    """Undo `fitted_to`, for a command that takes a run's settings. The video has its own group."""
-    is_fitted = generator.get("_target_") == _WORDS_ALONE
-    return {"_target_": _TWO_STAGES} if is_fitted else generator
+def without_camera_fitting(generator: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Undo `fit_to_camera`, for a command that takes a run's settings."""
+    is_fitted = generator.get("_target_") == _TEXT_ONLY
+    two_stages = {"_target_": _TWO_STAGES, "keyframe": {"_target_": ""}}
+    return {**generator, **two_stages} if is_fitted else generator

@@ -1,4 +1,8 @@
-"""Which runs are played at the same time. Only those whose every part says that it may."""
+"""Decides which runs play at the same time, in this process and across `accelerate` ranks.
+
+Runs overlap only if every component declares that it may. Ranks never talk: each takes the next
+run that is not locked.
+"""
 
 import itertools
 import os
@@ -10,11 +14,12 @@ from pathlib import Path
 from uuid import uuid4
 
 from adapters.machine.devices import other_ranks
-from adapters.plugins.loading import encoders_wanted
+from adapters.plugins.isolation import plugins_share_state
+from adapters.plugins.loader import encoders_wanted
 from memreel.common.log import inform, warn
-from memreel.config.build import code_of, nodes_in
+from memreel.config.build import nodes_in, plugin_of
 from memreel.rollouts.callbacks import JobResult
-from memreel.rollouts.job import BuiltGenerator
+from memreel.rollouts.factories import SharedGenerator
 from memreel.rollouts.plan import Job
 from testbed.disk.files import hash_json, read_lines
 from testbed.disk.lock import FolderLock, holder
@@ -23,6 +28,8 @@ from testbed.store.run import SHOTS
 #: One renders, one is being saved, and one chooses its references.
 _AT_ONCE = 3
 _LOOKAHEAD = 64
+_RANKS = ".ranks"
+_POLL_SECONDS = 0.5
 
 
 class Scheduler:
@@ -48,13 +55,13 @@ class Scheduler:
         """Return whether the job is played on the main thread, with nothing beside it."""
         return len(self.playing) == 1 and not (self.pending and self._may_overlap(job))
 
-    def ended(self, job: Job, outcome: JobResult) -> None:
+    def ended(self, job: Job, result: JobResult) -> None:
         self.playing[:] = [other for other in self.playing if other is not job]
-        if self._has_advised or not outcome.rendering_seconds or outcome.error:
+        if self._has_advised or not result.rendering_seconds or result.error:
             return
         if _could_overlap(job) and (parts := _undeclared(job)):
             self._has_advised = True
-            idle = 1 - outcome.rendering_seconds / outcome.seconds
+            idle = 1 - result.rendering_seconds / result.seconds
             names = " and ".join(f"{part} {getattr(job, part)}" for part in parts)
             inform(
                 f"Runs go one at a time, and the generator waited {idle:.0%} of this one. To use "
@@ -74,9 +81,9 @@ class Scheduler:
             most += self.playing[0].config.concurrency - 1
         if len(self.playing) >= most or not is_enough_left_for_others(self.pending):
             return None
-        generator = BuiltGenerator.key_of(self.playing[0])
+        generator = SharedGenerator.key_of(self.playing[0])
         near = itertools.takewhile(
-            lambda job: self._may_overlap(job) and BuiltGenerator.key_of(job) == generator,
+            lambda job: self._may_overlap(job) and SharedGenerator.key_of(job) == generator,
             self.pending[:_LOOKAHEAD],
         )
         cells = [(job.story.id, job.config.seed) for job in near]
@@ -93,29 +100,18 @@ def _undeclared(job: Job) -> list[str]:
     return [
         part
         for part in ("memory", "generator")
-        if not all(code_of(node).overlaps for node in nodes_in(job.config.part(part)))
+        if not all(plugin_of(node).overlaps for node in nodes_in(job.config.part(part)))
     ]
 
 
 def _could_overlap(job: Job) -> bool:
-    """Return whether the job could overlap with others, whatever its parts say of themselves."""
+    """Return whether the job could overlap with others, whatever its components declare."""
     if not job.config.overlap or job.plays_footage or job.is_streaming:
         return False
     # The stack's encoders are shared with the memory.
     if any(encoders_wanted(node["_target_"]) for node in nodes_in(job.config.generator)):
         return False
-    ours, theirs = (
-        {scope for node in nodes_in(job.config.part(part)) if (scope := code_of(node).scope)}
-        for part in ("memory", "generator")
-    )
-    # The process has one working folder, and one module of each name.
-    if any(scope.moved_to for scope in ours | theirs):
-        return False
-    return not any(a.names() & b.names() for a in ours for b in theirs if a is not b)
-
-
-_RANKS = ".ranks"
-_POLL_SECONDS = 0.5
+    return not plugins_share_state()
 
 
 def is_enough_left_for_others(pending: Sequence[Job]) -> bool:

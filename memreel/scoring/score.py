@@ -11,13 +11,13 @@ from analysis.judges.runner import JudgeStats
 from analysis.judges.verdicts import judge_labels, refresh_verdicts
 from analysis.measure_files import measure_names, measured
 from memreel.common.errors import MemreelError, pluralise, short_list
-from memreel.common.log import inform, warn, warnings_kept
+from memreel.common.log import capture_warnings, inform, warn
 from memreel.config.compose import SweepPoint, compose_one, options_of
-from memreel.config.overrides import Axis
+from memreel.config.overrides import Axis, split_launcher
 from memreel.config.schema import ScoringConfig
 from memreel.revisit.score_runs import is_revisit_setting, measure_revisits
 from memreel.rollouts.callbacks import Callbacks
-from memreel.rollouts.launch import launch, refuse_live_classes, split_launcher
+from memreel.rollouts.launch import check_launchable, launch
 from memreel.rollouts.scheduler import until_all_ranks_end
 from memreel.scoring.session import JudgeSession, ScoringResult, measures_named, take_measures
 from testbed.branches.branch import study_of
@@ -114,8 +114,8 @@ def _with_a_locator(
     )
 
 
-def require_all(tallies: Sequence[JudgeStats]) -> None:
-    if unscored := [problem for tally in tallies for problem in tally.unscored]:
+def require_all(all_stats: Sequence[JudgeStats]) -> None:
+    if unscored := [problem for stats in all_stats for problem in stats.unscored]:
         raise MemreelError(
             f"{len(unscored):,} left unscored, the first: {unscored[0].rstrip('.')}. "
             "Repeat the command once that is fixed."
@@ -148,7 +148,7 @@ def score_study(
             return _label_of_the_source(replays)
     config = ScoringConfig.of(compose_scoring(axes, runs, config_dir))
     if launcher:
-        refuse_live_classes(dict(config))
+        check_launchable(dict(config))
         work = partial(_score_batch, config, callbacks.elsewhere())
         folders = [run.folder for run in runs]
         results = launch(work, folders, launcher, folder, config.runs_per_job, config_dir)
@@ -157,15 +157,17 @@ def score_study(
             results = [JudgeSession(config, runs, callbacks).score(runs, other_ranks() > 0)]
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         warn(warning)
-    label, tallies = max(r.label for r in results), [result.tally for result in results]
-    done = f"{sum(t.judged for t in tallies):,} judged, {sum(t.reused for t in tallies):,} reused"
-    if unparsable := sum(tally.unparsable for tally in tallies):
+    label, all_stats = max(r.label for r in results), [result.stats for result in results]
+    done = (
+        f"{sum(t.judged for t in all_stats):,} judged, {sum(t.reused for t in all_stats):,} reused"
+    )
+    if unparsable := sum(stats.unparsable for stats in all_stats):
         done += f", {unparsable:,} unparsable"
     if label:
         inform(
             f"Wrote verdicts/{label}.jsonl in {pluralise(len(runs), 'run')} under {folder}: {done}"
         )
-    require_all(tallies)
+    require_all(all_stats)
     return label
 
 
@@ -193,7 +195,7 @@ def _score_batch(
 ) -> list[ScoringResult]:
     """Score a launcher's runs. A failure is returned, so that the other jobs still count."""
     try:
-        with warnings_kept() as warnings:
+        with capture_warnings() as warnings:
             runs = [Run(folder) for folder in folders]
             return [replace(JudgeSession(config, runs, callbacks).score(runs), warnings=warnings)]
     except MemreelError as error:

@@ -1,4 +1,4 @@
-"""Assemble a judge, label it, and put runs before it."""
+"""Builds a judge and the measures, and applies them to runs."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from adapters.machine.devices import use_device_if_present
-from adapters.plugins.loading import encoders_wanted, locate, snake_case
+from adapters.plugins.loader import encoders_wanted, locate, snake_case
 from analysis.journal import Journal
 from analysis.judges.answers import answer_files
 from analysis.judges.cases import shot_cases
@@ -17,18 +17,18 @@ from analysis.judges.local_vlm import LocalVlmJudge
 from analysis.judges.roster import Questioning
 from analysis.judges.runner import JudgeRunner, JudgeStats
 from analysis.judges.verdicts import JudgeInfo, judges_of, stage_subjects, verdict_path
-from analysis.judges.vlm import OtherModelError, VlmJudge
+from analysis.judges.vlm import ModelMismatchError, VlmJudge
 from analysis.measures.compute import MetricRunner
 from generators.runtime import free_pipelines
 from memreel.common.errors import MemreelError
 from memreel.config.build import Builder
 from memreel.config.compose import is_plugin
-from memreel.config.schema import ScoringConfig, one_of
+from memreel.config.schema import ScoringConfig
 from memreel.rollouts.callbacks import Callbacks
 from testbed.branches.branch import study_of
 from testbed.contracts import hooks_of
 from testbed.disk.files import hash_file, hash_json
-from testbed.disk.lock import BusyError
+from testbed.disk.lock import BusyError, FolderLock
 from testbed.identity import Identity
 from testbed.judge import JudgeHooks, PixelJudge, RecordJudge
 from testbed.store.records import RANDOM_WEIGHTS
@@ -38,7 +38,7 @@ from testbed.store.run import Run
 @dataclass(frozen=True)
 class ScoringResult:
     label: str
-    tally: JudgeStats
+    stats: JudgeStats
     #: Those of another process, which the user would not see otherwise.
     warnings: Sequence[str] = ()
 
@@ -74,7 +74,9 @@ class JudgeSession:
             name += f" ({RANDOM_WEIGHTS})"
         study = study_of(runs[0]).resolve()
         earlier = judges_of(study)
-        self._runs, self._identity = runs, builder.identity | builder.code
+        self._runs, self._builder = runs, builder
+        for info in earlier:
+            builder.full_identity({f"judge.{key}": value for key, value in info.settings.items()})
         self.info = JudgeInfo(
             name=name,
             label="",
@@ -102,7 +104,8 @@ class JudgeSession:
         free_pipelines()
 
     def _label(self, served: str | None) -> None:
-        info, identity = self.info, self._identity | Identity({SERVED: served} if served else {})
+        info = self.info
+        identity = self._builder.full_identity() | Identity({SERVED: served} if served else {})
         label = judge_label(self._runs, info.name, info.questions, identity, info.origin)
         settings = {key.removeprefix("judge."): value for key, value in identity.values.items()}
         self.info = info.model_copy(update={"label": label, "settings": settings})
@@ -110,7 +113,7 @@ class JudgeSession:
     def _expect_a_model(self, judge: VlmJudge, earlier: Sequence[JudgeInfo]) -> None:
         """Expect the model that the server lists, or else the one that answered last time."""
         if listed := judge.client.listed_model():
-            served = judge.other_than_asked(listed)
+            served = judge.mismatched_model(listed)
             # Some servers only repeat the name that they are given.
             judge.accepted = {served, None}
         else:
@@ -123,28 +126,42 @@ class JudgeSession:
         paths = (verdict_path(run, self.info.label) for run in runs)
         new_files = [path for path in paths if not path.exists()]
         try:
-            tally = self._verdicts(runs, skip_busy)
-        except OtherModelError as error:
+            stats = self._verdicts(runs, skip_busy)
+        except ModelMismatchError as error:
             # Only a reply tells which model a hosted name stands for today.
             for path in new_files:
                 if not Journal(path).entries:
                     path.unlink(missing_ok=True)
             self.judge.accepted = {error.served}
             self._label(error.served)
-            tally = self._verdicts(runs, skip_busy)
+            stats = self._verdicts(runs, skip_busy)
         take_measures(self._measures, runs, self._callbacks, skip_busy)
-        return ScoringResult(self.info.label, tally)
+        return ScoringResult(self.info.label, stats)
 
     def _verdicts(self, runs: Sequence[Run], skip_busy: bool) -> JudgeStats:
         total = sum(1 for run in runs for _ in shot_cases(run, self.info))
         with self._callbacks.progress(total, self.info.name, "verdict") as step:
             again = self._config.retry_unparsable
-            scorer = JudgeRunner(self.judge, self.info, ask_unparsable_again=again, on_verdict=step)
+            scorer = JudgeRunner(self.judge, self.info, retry_unparsable=again, on_verdict=step)
             scorer.remember(runs)
             for run in runs:
-                with unless_busy(skip_busy):
+                with unless_busy(skip_busy), self._recording_imports(run):
                     scorer.score(run)
-        return scorer.tally
+        return scorer.stats
+
+    @contextmanager
+    def _recording_imports(self, run: Run) -> Iterator[None]:
+        """Save with the verdicts the helpers that a user's judge imports during its calls."""
+        try:
+            with self._builder.recording():
+                yield
+        finally:
+            if late := self._builder.full_identity().late_imports():
+                path = verdict_path(run, self.info.label)
+                with FolderLock(path.parent, f".{path.stem}.lock"):
+                    Journal(path).add_settings(
+                        {k.removeprefix("judge."): h for k, h in late.items()}
+                    )
 
     def score_stages(self, shots: Mapping[Run, Sequence[int]]) -> JudgeStats:
         total = sum(len(stage_subjects(run, shot)) for run in shots for shot in shots[run])
@@ -152,7 +169,7 @@ class JudgeSession:
             scorer = JudgeRunner(self.judge, self.info, on_verdict=step)
             for run, chosen in shots.items():
                 scorer.score_stages(run, chosen)
-        return scorer.tally
+        return scorer.stats
 
 
 def _check_rehearsal(config: ScoringConfig, runs: Sequence[Run]) -> None:
@@ -176,10 +193,12 @@ def _questioning(
 ) -> Any:
     if answered and wanted and answered != wanted:
         raise MemreelError(f"These answers are to questions={answered}. Drop questions={wanted}.")
-    return answered or wanted or usual_questions([j for j in earlier if j.name == name] or earlier)
+    return (
+        answered or wanted or default_questions([j for j in earlier if j.name == name] or earlier)
+    )
 
 
-def usual_questions(earlier: Sequence[JudgeInfo]) -> Questioning:
+def default_questions(earlier: Sequence[JudgeInfo]) -> Questioning:
     """Return the blind questions, unless the study has only been scored with the paper's."""
     return "paper" if {judge.questions for judge in earlier} == {"paper"} else "strict"
 
@@ -188,8 +207,8 @@ def measures_named(config: ScoringConfig, runs: Sequence[Run]) -> list[MetricRun
     if (names := config.measures) is None:
         names = ["views"] if all(run.story.is_film for run in runs) else []
     for name in names:
-        if not is_plugin(name):
-            one_of("measures", name, list(config.measure))
+        if not is_plugin(name) and name not in config.measure:
+            raise MemreelError(f"measures={name} is unknown. Use {', '.join(config.measure)}.")
     if names:
         for run in runs:
             run.require_pixels()
@@ -203,7 +222,7 @@ def _measure(config: ScoringConfig, name: str) -> MetricRunner:
         name = snake_case(locate(name).__name__)
     measure = builder.build(name, node)
     builder.load()
-    return MetricRunner(name, measure, builder.identity | builder.code)
+    return MetricRunner(name, measure, builder.full_identity, builder.recording)
 
 
 def take_measures(

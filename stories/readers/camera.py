@@ -6,14 +6,15 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError
-from memreel.common.user_files import user_path, validated
+from memreel.common.user_files import validated
 from stories.camera.paths import PATHS, closed_path
 from stories.camera.poses import MAX_POSES, Floats, check_pose_convention, read_trajectory
 from stories.camera.route import Route
 from stories.camera.words import in_words
 from stories.gold import AnyCase
-from stories.readers.given_pictures import picture_digest, picture_files
+from stories.readers.given_pictures import hash_picture, picture_files
 from stories.story import Prompt, Story, segment_id
 
 _DEFAULT_SECONDS = 60.0
@@ -36,22 +37,15 @@ class _CameraStory(AnyCase):
     field_of_view: float = Field(default=70, gt=1, lt=179)
 
 
-def is_camera_story(document: Any) -> bool:
-    keys = document if isinstance(document, dict) else ()
-    return any(
-        str(key).lower().replace("-", "_").replace(" ", "_") == "first_frame" for key in keys
-    )
-
-
 def read_camera_stories(path: Path, document: Any) -> list[Story]:
     """Read a story for each picture and path. Several are named as WorldAtlas names them."""
     spec = validated(_CameraStory, document, path)
-    source = path.parent / user_path(spec.first_frame)
+    source = user_path(spec.first_frame, path.parent)
     stills = picture_files(source, "*") if source.is_dir() else [source]
     if not stills:
         raise MemreelError(f"{path}: {source} holds no pictures. Correct first_frame.")
     names = list(PATHS) if spec.path.lower() == "all" else [spec.path]
-    hashes, stories = {still: picture_digest(still) for still in stills}, []
+    hashes, stories = {still: hash_picture(still) for still in stills}, []
     for name in names:
         poses, fps = _load_poses(name, spec, path)
         shots = math.ceil(round((len(poses) - 1) / (fps * spec.shot_seconds), 6))
@@ -80,7 +74,7 @@ def _load_poses(name: str, spec: _CameraStory, path: Path) -> tuple[Floats, floa
                 f"and has {frames:,}. Change seconds or fps."
             )
         return closed_path(path_name, frames, spec.laps), spec.fps
-    if not (file := path.parent / user_path(name)).is_file():
+    if not (file := user_path(name, path.parent)).is_file():
         raise MemreelError(
             f"{path}: there is no path {name!r}. Use {', '.join(PATHS)}, all, or a file of poses."
         )

@@ -112,7 +112,7 @@ class FilmFiles:
         return cls(index, chunks, registry, is_unchanged)
 
 
-def how_to_freeze_again(gold: object) -> str:
+def refreeze_hint(gold: object) -> str:
     return f"Freeze it again: memreel annotate FILM --out NEW --draft {shlex.quote(str(gold))}"
 
 
@@ -120,7 +120,7 @@ def read_film(index_path: Path, language: str | None, prompt_mode: str) -> Story
     files, folder = FilmFiles.read(index_path, language), index_path.parent
     index, chunks, registry = files.index, files.chunks, files.registry
     if not files.is_unchanged:
-        raise MemreelError(f"{folder} no longer fits its hash. {how_to_freeze_again(folder)}")
+        raise MemreelError(f"{folder} no longer fits its hash. {refreeze_hint(folder)}")
     spans = {span.chunk_id: span.seconds_span for span in index.chunks}
     entities = {
         entry.entity_id: Entity(

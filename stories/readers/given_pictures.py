@@ -23,10 +23,9 @@ _MAX_MIB = 128
 def pictures_of(entity: Entity | str, paths: Iterable[Path]) -> list[GivenPicture]:
     """Make given pictures of an entity's first look. Without gold, only its name is known."""
     if isinstance(entity, str):
-        return [GivenPicture(entity, "", None, picture_digest(path), path) for path in paths]
+        return [GivenPicture(entity, "", None, hash_picture(path), path) for path in paths]
     return [
-        GivenPicture(entity.name, entity.first_look, entity.kind, picture_digest(p), p)
-        for p in paths
+        GivenPicture(entity.name, entity.first_look, entity.kind, hash_picture(p), p) for p in paths
     ]
 
 
@@ -154,7 +153,7 @@ def _find_entity(file_name: str, story: Story) -> Entity | str | None:
     return None
 
 
-def picture_digest(path: Path) -> str:
+def hash_picture(path: Path) -> str:
     if not path.is_file():
         raise MemreelError(f"The picture {path} does not exist. Check its path.")
     if path.stat().st_size > _MAX_MIB * 2**20:

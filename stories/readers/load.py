@@ -12,14 +12,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError, short_list
 from memreel.common.log import warn
-from memreel.common.user_files import read_document, user_path, validated
+from memreel.common.user_files import read_document, validated
 from stories.gold import Gold
 from stories.readers import camera, film, memobench, other_benchmarks, plain, trackb, vistorybench
 from stories.readers.given_pictures import declared_pictures
 from stories.skeletons.compiler import compile_skeleton
-from stories.skeletons.prompts import looks_left_out, story_of
+from stories.skeletons.prompts import looks_left_out, story_from_gold
 from stories.skeletons.schema import Skeleton, read_skeleton
 from stories.story import Story
 
@@ -44,7 +45,7 @@ def load_stories(
     listed = [sources] if isinstance(sources, str | Path) else list(sources)
     paths = dict.fromkeys(path for source in listed for path in story_files(source))
     stories = [story for path in paths for story in read_stories(path, language, prompt_mode)]
-    refuse_repeated_ids(story.id for story in stories)
+    check_unique_ids(story.id for story in stories)
     if not stories:
         raise MemreelError("No stories were named. Try stories=bundled.")
     return in_cohort(stories, cohort) if cohort else stories
@@ -91,11 +92,11 @@ def read_stories(
 ) -> list[Story]:
     if path.suffix.lower() == ".jsonl":
         return other_benchmarks.read_story_lines(path)
-    if split := memobench.split_of(path):
+    if split := _memobench_split(path):
         return memobench.read_clips(path, split)
     if path.name == film.INDEX or path.suffix.lower() not in _DOCUMENT_SUFFIXES:
         return [read_story(path, language, prompt_mode)]
-    if camera.is_camera_story(document := read_document(path)):
+    if _is_camera_story(document := read_document(path)):
         return camera.read_camera_stories(path, document)
     return [_parse_story(path, document, language, prompt_mode)]
 
@@ -162,7 +163,7 @@ def _lowercase_keys(document: dict[object, object]) -> dict[str, object]:
 
 def story_of_skeleton(skeleton: Skeleton, path: Path) -> Story:
     gold = compile_skeleton(skeleton, path)
-    return replace(story_of(gold), pictures=declared_pictures(skeleton, gold, path))
+    return replace(story_from_gold(gold), pictures=declared_pictures(skeleton, gold, path))
 
 
 def _merge_skeleton(story: Story, path: Path) -> Story:
@@ -190,7 +191,7 @@ def _authored_fields(gold: Gold) -> dict[str, Any]:
     )
 
 
-def refuse_repeated_ids(ids: Iterable[str]) -> None:
+def check_unique_ids(ids: Iterable[str]) -> None:
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         raise MemreelError(
             f"Two stories share the id {short_list(repeated)}. Rename one, or drop it."
@@ -221,3 +222,15 @@ def in_cohort(stories: Sequence[Story], cohort: str) -> list[Story]:
 def shuffled(story_ids: Iterable[str]) -> list[str]:
     """Sort ids by their hash: a fixed shuffle, in which any subset keeps its relative order."""
     return sorted(story_ids, key=lambda name: hashlib.sha256(f"order:{name}".encode()).digest())
+
+
+def _is_camera_story(document: Any) -> bool:
+    keys = document if isinstance(document, dict) else ()
+    return any(
+        str(key).lower().replace("-", "_").replace(" ", "_") == "first_frame" for key in keys
+    )
+
+
+def _memobench_split(path: Path) -> str | None:
+    """Return the split of MemoBench's metadata file, or None for any other file."""
+    return next((s for s in memobench.SPLITS if path.name.lower() == f"{s}_metadata.csv"), None)

@@ -10,7 +10,7 @@ from memreel.common.log import warn
 from memreel.common.sheets import Row, read_sheet
 from stories.camera.poses import camera_matrices, read_array, read_trajectory
 from stories.camera.route import Route
-from stories.readers.given_pictures import picture_digest
+from stories.readers.given_pictures import hash_picture
 from stories.story import Prompt, Story, segment_id
 
 SPLITS = ("synthetic", "real")
@@ -44,11 +44,6 @@ def metadata_files(data: Path) -> list[Path]:
     """Return the metadata files of the splits that the folder holds."""
     files = (metadata_file(data, s) for s in SPLITS if child(data, FOLDERS[s]).is_dir())
     return [path for path in files if path.is_file()]
-
-
-def split_of(path: Path) -> str | None:
-    """Return the split of a metadata file, or None for any other file."""
-    return next((s for s in SPLITS if path.name.lower() == f"{s}_metadata.csv"), None)
 
 
 def camera_files(clip_dir: Path) -> tuple[Path, Path]:
@@ -90,7 +85,7 @@ def _read_clip(row: Row, clip_dir: Path, picture: Path, output_path: str) -> Sto
         raise MemreelError(f"{pose_file} holds one pose. Copy it again.")
     shots = max(_MIN_SHOTS, math.ceil((len(poses) - 1) / _MAX_FRAMES_PER_SHOT))
     route_fields = {
-        "picture": picture_digest(picture),
+        "picture": hash_picture(picture),
         "first_frame": picture,
         "memobench": output_path,
     }
@@ -123,7 +118,7 @@ def _story_from_route(route: Route, name: str, text: str) -> Story:
     return Story(name, prompts, route=route)
 
 
-def for_words_alone(story: Story) -> Story:
+def as_single_shot(story: Story) -> Story:
     """Merge a MemoBench clip into one shot for a text-only model, since it has only one prompt."""
     if not (story.route and story.route.memobench):
         return story

@@ -15,7 +15,7 @@ from stories.gold import OptionalText
 from stories.names import is_named
 from stories.readers import plain
 from stories.skeletons.compiler import compile_skeleton
-from stories.skeletons.prompts import story_of
+from stories.skeletons.prompts import story_from_gold
 from stories.skeletons.schema import Skeleton
 from stories.story import Story
 
@@ -175,7 +175,7 @@ def compile_story(
         "built_from": path.name,
         "warnings": [],
     }
-    story = story_of(compile_skeleton(skeleton, path).model_copy(update=metadata))
+    story = story_from_gold(compile_skeleton(skeleton, path).model_copy(update=metadata))
     return story if entities else replace(story, gold=None)
 
 

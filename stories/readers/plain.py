@@ -78,7 +78,7 @@ def _parse_python_list(path: Path, code: str) -> list[Any]:
     return list(items)
 
 
-def untold_story(name: str, shots: int) -> Story:
+def placeholder_story(name: str, shots: int) -> Story:
     """Make a story for clips whose prompts are not known."""
     return Story(name, tuple(Prompt(segment_id(shot), "(no prompt)") for shot in range(shots)))
 

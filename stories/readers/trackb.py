@@ -9,7 +9,7 @@ from pydantic import Field
 from memreel.common.errors import MemreelError
 from memreel.common.user_files import read_document, validated
 from stories.gold import GOLD_VERSION, AnyCase, Gold, OptionalText, lowered
-from stories.skeletons.prompts import prompt_stream, story_of
+from stories.skeletons.prompts import prompt_stream, story_from_gold
 from stories.story import Prompt, Story
 
 _STREAM_SUFFIX = "_name_anchored.json"
@@ -55,7 +55,7 @@ def from_gold(path: Path, document: Any) -> Story:
     gold = parse_gold(document, path)
     stream = path.absolute().parent.parent / "sut_prompts" / f"{gold.story_id}{_STREAM_SUFFIX}"
     if not stream.is_file():
-        return story_of(gold)
+        return story_from_gold(gold)
     return Story(
         gold.story_id, from_stream(stream, read_document(stream)).prompts, gold, gold.title
     )
@@ -88,7 +88,7 @@ def _has_scenes(path: Path) -> bool:
 
 def layout_texts(gold: Gold, folder: Path) -> dict[Path, str]:
     """Return the texts of `gt/` and `sut_prompts/` as the benchmark serialises them."""
-    name = story_of(gold).id
+    name = story_from_gold(gold).id
     documents = {
         folder / "gt" / f"{name}.json": gold.document(),
         folder / "sut_prompts" / f"{name}{_STREAM_SUFFIX}": prompt_stream(gold),

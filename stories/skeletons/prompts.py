@@ -49,7 +49,7 @@ def write_prompt(gold: Gold, segment: Segment) -> tuple[str, list[str]]:
     return text, [eid for eid in looks if eid not in spans]
 
 
-def story_of(gold: Gold) -> Story:
+def story_from_gold(gold: Gold) -> Story:
     prompts = (
         Prompt(s.segment_id, write_prompt(gold, s)[0], s.duration_sec, s.start_sec)
         for s in gold.segments

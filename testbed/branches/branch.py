@@ -13,7 +13,7 @@ from testbed.disk.files import hash_json
 from testbed.disk.lock import FolderLock
 from testbed.disk.set_aside import set_aside
 from testbed.loop.references import validate_references
-from testbed.loop.rollout import made_on
+from testbed.loop.rollout import worker_fields
 from testbed.loop.shots import ShotMaker
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import BranchPoint, Manifest, ShotRecord
@@ -55,6 +55,11 @@ def check_history(parent: Run, until: int) -> None:
     for record in parent.records[: until + 1]:
         if not is_intact(parent.folder, record):
             raise MemreelError(f"{parent}, shot {record.shot} is damaged. Repeat its rollout.")
+
+
+def black_retries(parent: Manifest) -> int:
+    """Return how many other seeds a black clip got in the parent, and so gets in its branches."""
+    return int(parent.config.get("retries", ShotMaker.retries))
 
 
 def is_control(variant: str) -> bool:
@@ -120,10 +125,12 @@ class Branch:
                 store.begin_with([_shared(parent, index, shot, folder) for index in range(shot)])
             if len(store.records) == shot or not is_intact(folder, store.records[shot]):
                 past, watch = clips_of(folder, parent.story, store.records[:shot]), Stopwatch()
-                maker = ShotMaker(store, source, retries=parent.manifest.config.get("retries", 2))
+                maker = ShotMaker(store, source, retries=black_retries(parent.manifest))
                 inputs = maker.cut_inputs(shot, self._checked(), past, watch)
                 record = maker.save(inputs, maker.generate(inputs, watch), watch)
-                store.commit(record.model_copy(update={"timings": watch.seconds} | made_on(device)))
+                store.commit(
+                    record.model_copy(update={"timings": watch.seconds} | worker_fields(device))
+                )
             yield store
 
     def _checked(self) -> list[Reference]:

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -68,6 +68,16 @@ class _Checks:
         if first != second:
             raise CheckFailedError("two fresh copies chose differently; seed any randomness")
 
+    def hash_seed(self, selections_elsewhere: Callable[[], object]) -> None:
+        if self.every_selection() != selections_elsewhere():
+            raise CheckFailedError(
+                "under another PYTHONHASHSEED it chose differently; sort any set before you "
+                "iterate over it, and do not use hash()"
+            )
+
+    def every_selection(self) -> list[list[list[object]]]:
+        return [_comparable(self._selections(budget)) for budget in _BUDGETS]
+
     def replay(self) -> None:
         states: list[Any] = []
         unbroken = _comparable(self._selections(_USUAL_BUDGET, states=states))
@@ -92,11 +102,11 @@ class _Checks:
     def _side_by_side(self, stories: Sequence[Sequence[str]]) -> list[list[list[object]]]:
         """Play two stories in turns, the second from when the first is half-way."""
         first, second = (self._playing(_USUAL_BUDGET, prompts=story) for story in stories)
-        ours, theirs = list(islice(first, len(PROMPTS) // 2)), []
+        first_results, second_results = list(islice(first, len(PROMPTS) // 2)), []
         for selection in second:
-            theirs.append(selection)
-            ours += islice(first, 1)
-        return [_comparable([*ours, *first]), _comparable(theirs)]
+            second_results.append(selection)
+            first_results += islice(first, 1)
+        return [_comparable([*first_results, *first]), _comparable(second_results)]
 
     def _selections(self, budget: int, **options: Any) -> list[list[Reference]]:
         return list(self._playing(budget, **options))
@@ -132,13 +142,19 @@ def turning_camera(shot: int, turn: int = 1) -> Camera:
 
 
 def _comparable(selections: Sequence[Sequence[Reference]]) -> list[list[object]]:
-    return [[(r, r.image.tobytes() if r.image else None) for r in found] for found in selections]
+    return [
+        [(replace(r, image=None), r.image and r.image.tobytes()) for r in selection]
+        for selection in selections
+    ]
 
 
 def check_memory(
-    new_memory: Callable[[], Memory], overlaps: bool
+    new_memory: Callable[[], Memory], overlaps: bool, selections_elsewhere: Callable[[], object]
 ) -> Iterator[tuple[str, str | None]]:
-    """Yield each check's name, with its failure or None."""
+    """Yield each check's name, with its failure or None.
+
+    `selections_elsewhere` calls `every_selection` in a process with another hash seed.
+    """
     with _synthetic_clips() as clips:
         checks = _Checks(new_memory, clips)
         yield from outcomes_of(
@@ -149,9 +165,15 @@ def check_memory(
                 "future frames": checks.future_frames,
                 "determinism": checks.determinism,
                 "replay after a resume": checks.replay,
+                "hash seed": lambda: checks.hash_seed(selections_elsewhere),
             }
             | ({"overlap": checks.overlap} if overlaps else {})
         )
+
+
+def every_selection(new_memory: Callable[[], Memory]) -> object:
+    with _synthetic_clips() as clips:
+        return _Checks(new_memory, clips).every_selection()
 
 
 def outcomes_of(checks: Mapping[str, Callable[[], object]]) -> Iterator[tuple[str, str | None]]:

@@ -1,4 +1,4 @@
-"""Whether the code at hand gives a run's saved results. Nothing here changes the run."""
+"""Checks that the current code gives a run's saved results. Nothing here changes the run."""
 
 import hashlib
 import itertools
@@ -7,19 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memreel.common.errors import MemreelError, reworded
+from memreel.common.errors import MemreelError, wrap_error
 from memreel.common.log import warn
 from testbed.contracts import Generator, Memory, Reference
 from testbed.loop.memory import MemoryRunner, closing_memory
 from testbed.loop.references import without_repeats
 from testbed.loop.repair import saved_inputs
-from testbed.loop.shots import call_generator, clip_digest
+from testbed.loop.shots import call_generator, hash_rendering
 from testbed.store.records import Manifest, ReferenceRecord, ShotRecord
+from testbed.store.resume import Mismatch
 from testbed.store.run import damaged_files, given_clips
 from testbed.store.saved_shots import SavedShots
-from testbed.video.pictures import png_of, without_transparency
+from testbed.video.pictures import encode_png, without_transparency
 
-#: Of a time in seconds, and of a box's sides. Other hardware rounds a detector's otherwise.
+#: For a time in seconds, and a box's sides. A detector rounds differently on other hardware.
 _TOLERANCE = 1e-3
 
 
@@ -28,13 +29,13 @@ class _Choice(NamedTuple):
 
     numbers: tuple[float, ...]
     caption: str | None
-    own_picture: str | None
+    picture_hash: str | None
 
     @classmethod
-    def of(cls, reference: Reference | ReferenceRecord, own_picture: str | None) -> "_Choice":
+    def of(cls, reference: Reference | ReferenceRecord, picture_hash: str | None) -> "_Choice":
         boxes = [reference.box or (-1, -1, -1, -1), *reference.hide]
         numbers = (reference.shot, reference.seconds, *itertools.chain(*boxes))
-        return cls(numbers, reference.caption, own_picture)
+        return cls(numbers, reference.caption, picture_hash)
 
     def is_like(self, other: "_Choice") -> bool:
         if (len(self.numbers), *self[1:]) != (len(other.numbers), *other[1:]):
@@ -42,40 +43,69 @@ class _Choice(NamedTuple):
         return np.allclose(self.numbers, other.numbers, rtol=0, atol=_TOLERANCE)
 
 
+Selection = list[_Choice]
+
+
 def memory_mismatch(
-    new_memory: Callable[[], Memory], manifest: Manifest, saved: SavedShots, is_edited: bool
-) -> str | None:
-    """Play the saved shots to a new memory, and name the first whose references it changes."""
+    new_memory: Callable[[], Memory],
+    manifest: Manifest,
+    saved: SavedShots,
+    may_be_edited: bool,
+    depends_on_hash_seed: Callable[[], bool] = lambda: False,
+) -> Mismatch | None:
+    """Replay the saved shots to a new memory, and name the first whose references differ.
+
+    A memory that selects differently each time can only be judged by whether its code changed.
+    """
     records = _with_intact_clips(saved)
     if len(records) < 2:
         return None
-    replayed = _choices(new_memory, manifest, saved, records)
+    replayed = replay_selections(new_memory, manifest, saved)
     first = max((change.shot for change in manifest.changes if change.of_the_memory), default=0)
     differing = (r.shot for r in records[first:] if not _agree(_saved_choices(r), replayed[r.shot]))
     if (shot := next(differing, None)) is None:
         return None
-    if all(map(_agree, replayed, _choices(new_memory, manifest, saved, records))):
-        return f"the memory now picks other references, first for shot {shot}"
-    if is_edited:
-        return f"the memory was edited, and picks other references each time, first for shot {shot}"
+    if not selections_agree(replayed, replay_selections(new_memory, manifest, saved)):
+        when, remedy = "each time", "Seed its randomness"
+    elif not may_be_edited and depends_on_hash_seed():
+        when, remedy = "in each process", "Sort any set before you iterate over it"
+    else:
+        return Mismatch("memory", f"the memory now picks other references, first for shot {shot}")
+    if may_be_edited:
+        cause = f"the memory may have been edited, and picks other references {when}"
+        return Mismatch("memory", f"{cause}, first for shot {shot}")
     warn(
-        f"Memory {manifest.memory} picks other references each time, so only its code vouches for "
-        "its saved shots. Seed its randomness."
+        f"Memory {manifest.memory} picks other references {when}, so its saved shots are kept "
+        f"only because its code is unchanged. {remedy}."
     )
     return None
 
 
-def generator_mismatch(generator: Generator, manifest: Manifest, saved: SavedShots) -> str | None:
-    """Render the last saved shot again, and say so if it comes out otherwise."""
+def generator_mismatch(
+    generator: Generator, manifest: Manifest, saved: SavedShots, change: str, must_repeat: bool
+) -> Mismatch | None:
+    """Render the last saved shot again after a change of code, and compare it.
+
+    A generator that is not deterministic cannot be checked so. It goes on, unless it `must_repeat`.
+    """
     records = _with_intact_clips(saved)
-    if not (whole := [r for r in records if not (r.flags or damaged_files(saved.folder, r))]):
+    if not (intact := [r for r in records if not (r.flags or damaged_files(saved.folder, r))]):
         return None
-    record = whole[-1]
+    record = intact[-1]
     inputs = saved_inputs(saved, record.shot).for_retry(record.black_retries)
-    again = call_generator(generator, manifest.generator, inputs)
-    if clip_digest(again) == record.sha256[record.clip]:
+
+    def render() -> str:
+        return hash_rendering(call_generator(generator, manifest.generator, inputs))
+
+    if (first := render()) == record.sha256[record.clip]:
         return None
-    return f"Memreel's generator code has changed, and shot {record.shot} now comes out otherwise"
+    if must_repeat or render() == first:
+        return Mismatch("generator", f"{change}, and shot {record.shot} now renders differently")
+    return Mismatch("generator", change, is_blocking=False)
+
+
+def selections_agree(first: Sequence[Selection], second: Sequence[Selection]) -> bool:
+    return all(map(_agree, first, second))
 
 
 def _with_intact_clips(saved: SavedShots) -> list[ShotRecord]:
@@ -89,13 +119,11 @@ def _with_intact_clips(saved: SavedShots) -> list[ShotRecord]:
     return list(itertools.takewhile(has_its_clip, saved.records))
 
 
-def _choices(
-    new_memory: Callable[[], Memory],
-    manifest: Manifest,
-    saved: SavedShots,
-    records: Sequence[ShotRecord],
-) -> list[list[_Choice]]:
-    found = []
+def replay_selections(
+    new_memory: Callable[[], Memory], manifest: Manifest, saved: SavedShots
+) -> list[Selection]:
+    """Return what a new memory selects for each saved shot."""
+    records, selections = _with_intact_clips(saved), []
     with closing_memory(new_memory()) as memory:
         player = MemoryRunner(memory, manifest, saved.folder, saved.story)
         try:
@@ -103,18 +131,18 @@ def _choices(
                 if index:
                     player.observe(records[index - 1])
                 chosen = without_repeats(player.select(index))
-                found.append([_Choice.of(r, _picture_digest(r)) for r in chosen])
+                selections.append([_Choice.of(r, _hash_picture(r)) for r in chosen])
         except MemreelError:
             raise
         except Exception as error:
             message = f"Memory {manifest.memory} fails on the saved shots of {saved.folder}: {{}}."
-            raise reworded(message, error) from error
-    return found
+            raise wrap_error(message, error) from error
+    return selections
 
 
-def _picture_digest(reference: Reference) -> str | None:
+def _hash_picture(reference: Reference) -> str | None:
     return (
-        hashlib.sha256(png_of(without_transparency(reference.image))).hexdigest()
+        hashlib.sha256(encode_png(without_transparency(reference.image))).hexdigest()
         if reference.image
         else None
     )

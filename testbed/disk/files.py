@@ -12,7 +12,7 @@ from typing import Any
 from memreel.common.errors import MemreelError
 
 #: The format number of every file that this release stores.
-FORMAT = 1
+FORMAT = 2
 PARTIAL = ".partial-"
 
 
@@ -28,6 +28,18 @@ def check_format(document: Any, source: object) -> None:
         raise NewerFormatError(
             f"{source} has format {found}, and this Memreel reads up to {FORMAT}. Upgrade Memreel."
         )
+
+
+def read_json(path: Path) -> Any:
+    """Read a file that Memreel wrote, and refuse one of a newer format."""
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise MemreelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise MemreelError(f"{path} is damaged: it is not valid JSON.") from error
+    check_format(document, path)
+    return document
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def set_aside(
 
 
 @dataclass(frozen=True)
-class Kept:
+class SetAsideEntry:
     folder: Path
     reason: str
     clips: int
@@ -48,7 +48,7 @@ class Kept:
             self.folder.parent.rmdir()
 
 
-def kept_below(folder: Path) -> Iterator[Kept]:
+def find_set_aside(folder: Path) -> Iterator[SetAsideEntry]:
     """Yield what was set aside below a folder. Links lead to others' files, and are skipped."""
     for parent, children, _ in os.walk(folder):
         children.sort()
@@ -58,10 +58,10 @@ def kept_below(folder: Path) -> Iterator[Kept]:
             children[:] = [child for child in children if not _STAMP.fullmatch(child)]
 
 
-def _described(place: Path) -> Kept:
+def _described(place: Path) -> SetAsideEntry:
     reason = "replaced"
     with suppress(OSError, ValueError, LookupError, TypeError):
         reason = str(json.loads((place / _REASON).read_bytes())["reason"])
     held = [Path(parent, name) for parent, _, names in os.walk(place) for name in names]
     clips = sum(path.stem == "clip" for path in held)
-    return Kept(place, reason, clips, sum(path.lstat().st_size for path in held))
+    return SetAsideEntry(place, reason, clips, sum(path.lstat().st_size for path in held))

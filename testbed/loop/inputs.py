@@ -16,7 +16,7 @@ from testbed.loop.references import cut_references, without_repeats
 from testbed.store.records import ShotRecord
 from testbed.store.run import first_frame_of
 from testbed.video.decode import Clip
-from testbed.video.pictures import png_of
+from testbed.video.pictures import encode_png
 
 
 def shot_seed(run_seed: int, index: int) -> int:
@@ -81,7 +81,10 @@ class ShotInputs:
     @cached_property
     def pngs(self) -> list[bytes]:
         """The pictures, as they are saved."""
-        return [_png_of(p.image.convert("RGB").tobytes(), p.image.size) for p in self.pictures]
+        return [
+            _encode_png_cached(p.image.convert("RGB").tobytes(), p.image.size)
+            for p in self.pictures
+        ]
 
     @cached_property
     def camera_digest(self) -> str | None:
@@ -102,8 +105,8 @@ class ShotInputs:
 
 # A memory hands over the same stills again and again.
 @lru_cache(maxsize=32)
-def _png_of(pixels: bytes, size: tuple[int, int]) -> bytes:
-    return png_of(frombytes("RGB", size, pixels))
+def _encode_png_cached(pixels: bytes, size: tuple[int, int]) -> bytes:
+    return encode_png(frombytes("RGB", size, pixels))
 
 
 def _last_frame(clip: Clip) -> Image:

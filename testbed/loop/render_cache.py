@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 from memreel.common.errors import MemreelError
 from testbed.loop.inputs import saved_key
 from testbed.loop.render_queue import RenderQueue
-from testbed.store.records import ShotRecord
+from testbed.store.records import Manifest, ShotRecord
 from testbed.store.run import SHOTS, Run
 
 
@@ -24,21 +24,22 @@ class CachedShot:
 
 
 class RenderCache:
-    """What one generator has rendered in a study, by its inputs.
+    """The shots that one generator has rendered in a study, by their inputs.
 
-    Without a `proof`, that is only what this very instance rendered.
+    `accepts` says whether a saved run had the same generator. Without it, the cache holds only
+    what this very instance rendered.
     """
 
-    def __init__(self, study: Path, proof: str | None) -> None:
-        self.study, self._proof = study, proof
+    def __init__(self, study: Path, accepts: Callable[[Manifest], bool] | None) -> None:
+        self.study, self._accepts = study, accepts
         self._shots: dict[str, dict[Path, ShotRecord]] = defaultdict(dict)
-        #: Of each list of shots, when it was last read.
+        #: The size of each `shots.jsonl` when it was last read.
         self._sizes: dict[str, int] = {}
         self._in_progress: dict[str, threading.Event] = {}
 
-    def catch_up(self, folder: Path) -> None:
+    def refresh(self, folder: Path) -> None:
         """Read other processes' shots: the whole study once, then the runs paired with this one."""
-        if not (self._proof and self.study.is_dir()):
+        if not (self._accepts and self.study.is_dir()):
             return
         if not self._sizes:
             logs = [str(log) for log in self.study.glob(f"*/*/seed_*/{SHOTS}")]
@@ -79,6 +80,6 @@ class RenderCache:
     def _read(self, log: str) -> None:
         if self._sizes.get(log) != (size := os.stat(log).st_size):  # noqa: PTH116 (thousands of times)
             self._sizes[log], run = size, Run(Path(log).parent)
-            if run.manifest.generator_proof == self._proof and not run.manifest.changes:
+            if self._accepts and self._accepts(run.manifest) and not run.manifest.changes:
                 for record in run.records:
                     self.add(run.folder, record)

@@ -16,14 +16,14 @@ from memreel.common.log import warn
 from testbed.contracts import Footage, Reference, Rendering, StreamingGenerator
 from testbed.disk.set_aside import set_aside
 from testbed.loop.inputs import ShotInputs, saved_key
-from testbed.loop.shots import ShotMaker, call_generator, clip_digest, record_of, save_png
+from testbed.loop.shots import ShotMaker, call_generator, hash_rendering, record_of, save_png
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import NO_KEYFRAME, RECOVERED, ShotRecord
 from testbed.store.run import clips_of, damaged_files
 from testbed.store.saved_shots import SavedShots
 from testbed.store.writer import RunStore
 from testbed.video.decode import Clip
-from testbed.video.pictures import png_of, read_picture
+from testbed.video.pictures import encode_png, read_picture
 
 _POINTER = ("shot", "seconds", "box", "score", "hide")
 
@@ -57,7 +57,7 @@ def saved_references(folder: Path, record: ShotRecord) -> list[Reference]:
     ]
 
 
-def reconsider(
+def recover_shot(
     maker: ShotMaker, inputs: ShotInputs, watch: Stopwatch
 ) -> tuple[ShotRecord | None, Rendering | None]:
     """Decide on a shot that the folder holds something of, or has held later ones than.
@@ -84,7 +84,7 @@ def _played_again(
     store, index = maker.store, inputs.shot.index
     rendering = maker.generate(inputs, watch)
     assert isinstance(rendering, Rendering)
-    digest, saved = clip_digest(rendering), store.saved.candidate(index)
+    digest, saved = hash_rendering(rendering), store.saved.candidate(index)
     kept = _kept_if_equal(maker, inputs)
     if kept and kept.sha256[kept.clip] == digest:
         return kept, None
@@ -161,4 +161,4 @@ def _with_pictures(maker: ShotMaker, record: ShotRecord, inputs: ShotInputs) -> 
 
 
 def _digest(image: Image.Image) -> str:
-    return hashlib.sha256(png_of(image)).hexdigest()
+    return hashlib.sha256(encode_png(image)).hexdigest()

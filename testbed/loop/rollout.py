@@ -4,22 +4,23 @@ import os
 import socket
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from memreel.common.errors import ContractError, MemreelError, is_retryable, pluralise, reworded
+from memreel.common.errors import ContractError, MemreelError, is_retryable, pluralise, wrap_error
 from memreel.common.log import inform
 from testbed.contracts import Memory, StreamingGenerator
 from testbed.disk.lock import BusyError
 from testbed.loop.memory import MemoryRunner, closing_memory
-from testbed.loop.repair import reconsider, repair_pictures
+from testbed.loop.repair import recover_shot, repair_pictures
 from testbed.loop.shots import ShotMaker
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import ShotRecord
 from testbed.store.run import FAILURES
 from testbed.store.writer import RunStore
 
-#: Before a retry. Each further wait is three times as long.
+#: The wait before a retry. Each further wait is three times as long.
 FIRST_WAIT_SECONDS = 3.0
 _LONGEST_WAIT_SECONDS = 300.0
 
@@ -33,11 +34,13 @@ class Rollout:
     retries: int = 2
     device: str = "cpu"
     on_shot: Callable[[ShotRecord], None] = lambda record: None
-    #: The digest of the memory's code.
+    #: The hash of the memory's code.
     memory_code: str | None = None
     #: Raises `DeviceLostError` if the GPU no longer works, so that no retry is spent on it.
     check_device: Callable[[], None] = lambda: None
-    _at: int = 0
+    #: Wraps each render, to record what the generator imports before the shot is committed.
+    watch_imports: Callable[[], AbstractContextManager[object]] = nullcontext
+    _current_shot: int = 0
 
     @property
     def store(self) -> RunStore:
@@ -48,40 +51,40 @@ class Rollout:
         while True:
             try:
                 # A retry is a resume with a new memory, so a failure leaves no trace in it.
-                self._resume()
+                self._play_remaining()
                 return
             except BusyError:
                 raise
             except Exception as error:
-                self.store.note_failure(self._at, error)
+                self.store.note_failure(self._current_shot, error)
                 self.check_device()
-                failures[self._at] += 1
+                failures[self._current_shot] += 1
                 if isinstance(error, ContractError):
                     raise
-                if failures[self._at] > self.retries or not is_retryable(error):
-                    raise self._gave_up(error, failures[self._at]) from error
-                wait = FIRST_WAIT_SECONDS * 3 ** (failures[self._at] - 1)
+                if failures[self._current_shot] > self.retries or not is_retryable(error):
+                    raise self._final_error(error, failures[self._current_shot]) from error
+                wait = FIRST_WAIT_SECONDS * 3 ** (failures[self._current_shot] - 1)
                 self.maker.render_queue.pause(min(wait, _LONGEST_WAIT_SECONDS))
 
-    def _resume(self) -> None:
+    def _play_remaining(self) -> None:
         store, planned = self.store, self.store.manifest.shots_planned
         if self._intact_until() == planned and store.records[-1].was_observed:
             return
         with closing_memory(self.new_memory()) as memory:
-            player, start = MemoryRunner(memory, store.manifest, store.folder, store.story), 0
+            runner, start = MemoryRunner(memory, store.manifest, store.folder, store.story), 0
             if isinstance(source := self.maker.source, StreamingGenerator):
                 if store.records:
                     inform(f"{store.folder}: the generator plays the saved shots again first.")
-                self._at = 0
+                self._current_shot = 0
                 source.start(store.manifest.seed)
             else:
-                start = self._catch_up(player)
+                start = self._catch_up(runner)
             for index in range(start, planned):
-                self._play_shot(player, index)
+                self._play_shot(runner, index)
 
     def _play_shot(self, memory: MemoryRunner, index: int) -> None:
         """Select, generate, save and observe."""
-        self._at = index
+        self._current_shot = index
         maker, watch = self.maker, Stopwatch()
 
         with watch.timing("select"):
@@ -90,18 +93,21 @@ class Rollout:
 
         record, rendering = None, None
         if index < self.store.saved.count:
-            record, rendering = reconsider(maker, inputs, watch)
+            with self.watch_imports():
+                record, rendering = recover_shot(maker, inputs, watch)
         is_new = record is None
         if record is None:
-            with maker.claim(inputs) as equal_shot:
-                clip = rendering or equal_shot or maker.generate(inputs, watch)
-                record = maker.save(inputs, clip, watch).model_copy(update=made_on(self.device))
+            with maker.claim(inputs) as cached, self.watch_imports():
+                clip = rendering or cached or maker.generate(inputs, watch)
+                record = maker.save(inputs, clip, watch).model_copy(
+                    update=worker_fields(self.device)
+                )
 
-        state = self._with_code(None)
+        state = self._state_fields(None)
         try:
             with watch.timing("observe"):
                 memory.observe(record)
-                state = self._with_code(memory.state()) | {"held_bytes": memory.held_bytes}
+                state = self._state_fields(memory.state()) | {"held_bytes": memory.held_bytes}
         finally:
             # The clip is kept even if the memory chokes on it.
             earlier = {stage: s for stage, s in record.timings.items() if stage != "observe"}
@@ -124,7 +130,7 @@ class Rollout:
         restored = with_state[-1].shot + 1 if with_state else 0
         is_restored = restored and memory.restore(records[:restored])
         for record in records[restored if is_restored else 0 :]:
-            self._at = record.shot
+            self._current_shot = record.shot
             memory.select(record.shot)
             memory.observe(record)
             if not record.was_observed:
@@ -133,7 +139,7 @@ class Rollout:
                     "held_bytes": memory.held_bytes,
                 }
                 self.store.commit(
-                    record.model_copy(update=self._with_code(memory.state()) | timings)
+                    record.model_copy(update=self._state_fields(memory.state()) | timings)
                 )
         return len(records)
 
@@ -143,16 +149,16 @@ class Rollout:
             (index for index in range(count) if not repair_pictures(self.maker, index)), count
         )
 
-    def _with_code(self, state: Any) -> dict[str, Any]:
+    def _state_fields(self, state: Any) -> dict[str, Any]:
         return {"memory_state": state, "memory_code": None if state is None else self.memory_code}
 
-    def _gave_up(self, error: Exception, attempts: int) -> MemreelError:
-        return reworded(
-            f"Shot {self._at} failed {pluralise(attempts, 'time')}: {{}}. "
+    def _final_error(self, error: Exception, attempts: int) -> MemreelError:
+        return wrap_error(
+            f"Shot {self._current_shot} failed {pluralise(attempts, 'time')}: {{}}. "
             f"See {self.store.folder / FAILURES}; the same command resumes from there.",
             error,
         )
 
 
-def made_on(device: str) -> dict[str, str]:
+def worker_fields(device: str) -> dict[str, str]:
     return {"device": device, "worker": f"{socket.gethostname()}:{os.getpid()}"}

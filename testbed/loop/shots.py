@@ -1,5 +1,6 @@
 """The steps that make one shot: cut its inputs, generate its clip, and save its files."""
 
+import inspect
 import os
 import shutil
 import tempfile
@@ -39,7 +40,7 @@ from testbed.store.writer import RunStore
 from testbed.video import photos
 from testbed.video.decode import Clip
 from testbed.video.encode import as_uint8, check_even, write_clip
-from testbed.video.pictures import GREY, png_of, without_transparency
+from testbed.video.pictures import GREY, encode_png, without_transparency
 
 _BLACK_BELOW = 8
 
@@ -139,8 +140,8 @@ class ShotMaker:
         home = self.earlier.study if self.earlier else self.store.folder / "shots"
         check_inside(home, home / PENDING)
         # Two models may answer to one name, and neither may collect the other's work.
-        proof = self.store.manifest.generator_proof
-        return home / PENDING / (hash_json([inputs.key, proof]) if proof else inputs.key)[:32]
+        model = self.store.manifest.cache_key
+        return home / PENDING / (hash_json([inputs.key, model]) if model else inputs.key)[:32]
 
     def save(
         self, inputs: ShotInputs, made: Rendering | CachedShot | SavedClip, watch: Stopwatch
@@ -229,7 +230,7 @@ def _reference_record(reference: Reference, image: str) -> ReferenceRecord:
 
 
 def save_png(path: Path, image: Image.Image) -> Path:
-    return _save(path, png_of(image))
+    return _save(path, encode_png(image))
 
 
 def _save(path: Path, content: bytes) -> Path:
@@ -282,7 +283,7 @@ def call_generator(source: Any, name: str, inputs: ShotInputs) -> Rendering:
             keyframe = Image.fromarray(as_uint8(keyframe[None])[0])
         return Rendering(frames, float(fps), keyframe and without_transparency(keyframe), report)
     except ContractError as error:
-        code = getattr(source.generate, "__wrapped__", source.generate).__code__
+        code = inspect.unwrap(source.generate).__code__
         place = f"{code.co_filename}, line {code.co_firstlineno}"
         raise ContractError(f"Generator {name} ({place}): {error}") from error
 
@@ -301,7 +302,7 @@ def _copy_of(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return spare
 
 
-def clip_digest(rendering: Rendering) -> str:
+def hash_rendering(rendering: Rendering) -> str:
     """Return the digest that the rendering's file would have."""
     with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
         write_clip(path := Path(folder, "clip.mp4"), rendering.frames, rendering.fps)

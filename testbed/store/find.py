@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from memreel.common.command import command_cache, user_path
 from memreel.common.errors import MemreelError, pluralise, short_list
 from memreel.common.log import warn
 from testbed.disk.files import NewerFormatError
@@ -45,7 +47,7 @@ def find_runs(folder: str | Path) -> list[Run]:
 
 
 def survey(folder: str | Path, may_be_empty: bool = False) -> Found:
-    root, found = Path(folder), Found()
+    root, found = user_path(folder), Found()
     if not root.is_dir():
         raise MemreelError(
             f"{folder} is not a folder. Give the one that out= named in the rollout."
@@ -58,6 +60,18 @@ def survey(folder: str | Path, may_be_empty: bool = False) -> Found:
             f"{folder} holds no runs{why}. Give the folder that out= named in the rollout."
         )
     return found
+
+
+@command_cache
+def existing_runs(out: Path) -> list[Run]:
+    """Return the runs that a study had when the command began. It need not exist."""
+    with suppress(MemreelError):
+        return survey(out).runs
+    return []
+
+
+def migrated_runs(out: Path) -> list[Run]:
+    return [run for run in existing_runs(out) if run.manifest.migrated_from]
 
 
 def _search(folder: Path, above: tuple[Path, ...], found: Found) -> None:

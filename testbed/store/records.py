@@ -5,11 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from memreel.common.secrets import redact
+from memreel.common.secrets import redact_settings
 from testbed.contracts import Box
 from testbed.disk.files import FORMAT
 from testbed.identity import Identity
-from testbed.migration import upgraded_manifest
 
 #: Stands for the revision of a model that was built without its weights.
 RANDOM_WEIGHTS = "random weights"
@@ -19,7 +18,7 @@ RECOVERED, NO_KEYFRAME = "recovered without its record", "without its keyframe"
 REFUSED = "refused"
 #: The flag of a clip that was still black after every retry.
 BLACK = "black"
-#: Stands in a record's timings for `generate`, where its clip was copied from an equal shot.
+#: Replaces `generate` in a record's timings where its clip came from the render cache.
 REUSE = "reuse"
 #: These become parts of paths.
 _FolderName = Annotated[str, Field(pattern=r"^[^/\x00]*[^/\x00.][^/\x00]*$")]
@@ -57,30 +56,30 @@ class ShotRecord(_Stored):
     references: list[ReferenceRecord]
     #: References dropped because they repeated an earlier one.
     repeats_dropped: int = 0
-    #: Of the first frame and the poses that a world model was given.
+    #: The hash of the first frame and the poses that a world model was given.
     camera_digest: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
     clip: str
     keyframe: str | None = None
     duration: float
     frame_count: int
     size: tuple[int, int]
-    #: The digest of every file above, by path.
+    #: The hash of every file above, by path.
     sha256: dict[str, str]
     #: Why the shot deserves a look, such as `black` or `frozen`.
     flags: list[str] = []
     #: What the generator said about its work.
     report: dict[str, Any] = {}
     memory_state: Any = None
-    #: The digest of the code that saved that state. No other code is asked to restore it.
+    #: The hash of the code that saved that state. No other code is asked to restore it.
     memory_code: str | None = Field(default=None, exclude_if=lambda code: code is None)
-    #: Of the stills that a bounded memory keeps after this shot.
+    #: The size of the stills that a bounded memory keeps after this shot.
     held_bytes: int | None = Field(default=None, exclude_if=lambda size: size is None)
     device: str = "cpu"
     #: The host and process that made the shot.
     worker: str = ""
     #: Seconds spent on `select`, `generate`, `save` and `observe`.
     timings: dict[str, float] = {}
-    #: What is otherwise from this shot on than it was before.
+    #: Code or config changes that took effect at this shot.
     changes: list[str] = []
 
     @property
@@ -99,14 +98,14 @@ class ShotRecord(_Stored):
         return [self.clip, *filter(None, pictures)]
 
     @model_validator(mode="after")
-    def _has_every_digest(self) -> Self:
+    def _has_every_hash(self) -> Self:
         if set(self.files) != self.sha256.keys():
-            raise ValueError("its files and its digests differ")
+            raise ValueError("its files and its hashes differ")
         return self
 
 
 class Change(_Stored):
-    """A run went on although something that its results depend on was no longer the same."""
+    """A code or config change that took effect in the middle of a run."""
 
     shot: int
     what: str
@@ -120,14 +119,14 @@ class BranchPoint(_Stored):
     shot: int
     #: How the references were changed, such as `none` or `without-0`.
     variant: _FolderName
-    #: A digest of the parent's clips up to and including that shot.
+    #: A hash of the parent's clips up to and including that shot.
     parent_clips: str
     #: The unchanged variant that was rendered beside it, or "" if the parent repeated there.
     control: str | None = None
 
 
 class Declared(_Stored):
-    """What the parts of a generator say of themselves."""
+    """What a generator's components declare about themselves."""
 
     is_simulator: bool = False
     keeps_keyframe: bool = False
@@ -166,33 +165,27 @@ class Manifest(_Stored):
     branch: BranchPoint | None = None
     #: The keys of `identity` whose settings were at their default.
     at_default: list[str] = []
-    #: Other values that stand for the same as those in `identity`.
-    aliases: dict[str, Any] = {}
-    #: Today's values, where `identity` holds an alias.
-    restated: dict[str, Any] = {}
-    #: For the memory and the generator: digests of code that gave the same results, latest last.
+    #: By key of `identity`: the hashes that older runs have for the same files.
+    aliases: dict[str, list[str]] = {}
+    #: For the memory and the generator: hashes of code that gave the same results, latest last.
     code: dict[str, list[str]] = {}
-    #: Runs that have the same one would render equal clips from equal inputs.
-    generator_proof: str | None = None
+    #: Runs with the same key would render equal clips from equal inputs.
+    cache_key: str | None = None
     changes: list[Change] = []
     declared: Declared = Declared()
     #: `memreel share` made it, without clips or pictures.
     is_copy: bool = False
+    #: The format that the run was begun in, if that is an older one.
+    migrated_from: int | None = Field(default=None, exclude_if=lambda number: number is None)
 
-    @model_validator(mode="before")
+    @field_validator("identity", "config", "models")
     @classmethod
-    def _upgrade(cls, stored: Any) -> Any:
-        return upgraded_manifest(stored)
-
-    @field_validator("identity", "config", "models", "aliases", "restated")
-    @classmethod
-    def _hide_secrets(cls, settings: dict[str, Any], field: ValidationInfo) -> Any:
-        return redact(settings, name_variables=field.field_name == "config")
+    def _redact(cls, settings: dict[str, Any], field: ValidationInfo) -> Any:
+        return redact_settings(settings, keep_variables=field.field_name == "config")
 
     @property
     def full_identity(self) -> Identity:
-        aliases = self.aliases | {key: self.identity[key] for key in self.restated}
-        return Identity(self.identity | self.restated, frozenset(self.at_default), aliases)
+        return Identity(self.identity, frozenset(self.at_default), self.aliases)
 
     def shares_code(self, other: "Manifest", part: str) -> bool:
         return bool({*self.code.get(part, [""])} & {*other.code.get(part, [""])})

@@ -1,4 +1,4 @@
-"""Reading a saved run."""
+"""Reads a saved run. A study may come from anyone, so no path in it may lead outside it."""
 
 import os
 import re
@@ -11,13 +11,15 @@ from pathlib import Path
 from PIL import Image
 from pydantic import ValidationError
 
+from memreel.common.command import user_path
 from memreel.common.errors import MemreelError
-from memreel.common.user_files import read_document, validated
+from memreel.common.user_files import validated
 from stories.camera.route import Route
 from stories.gold import SAVED, Gold
 from stories.story import GivenPicture, Prompt, Story
-from testbed.disk.files import check_format, hash_file, read_lines
+from testbed.disk.files import FORMAT, check_format, hash_file, read_json, read_lines
 from testbed.disk.set_aside import SET_ASIDE
+from testbed.migration import migrate_manifest
 from testbed.store.records import Manifest, ShotRecord
 from testbed.video.decode import VIDEO_SUFFIXES, Clip
 from testbed.video.photos import read_photo
@@ -39,7 +41,7 @@ class Run:
     """One condition, story and seed, as saved in `folder`. Reading never changes it."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
+        self.folder = user_path(folder)
         self.manifest = read_manifest(self.folder)
 
     def __repr__(self) -> str:
@@ -102,14 +104,14 @@ class Run:
 
 
 def read_manifest(folder: Path, name: str = MANIFEST) -> Manifest:
-    document = read_document(folder / name)
-    check_format(document, folder / name)
+    document = read_json(folder / name)
+    if document["format"] < FORMAT:
+        document = migrate_manifest(document, folder)
     return validated(Manifest, document, folder / name)
 
 
 def read_story(folder: Path, with_gold: bool = True) -> Story:
-    stored, gold = read_document(folder / PROMPTS), read_gold(folder) if with_gold else None
-    check_format(stored, folder / PROMPTS)
+    stored, gold = read_json(folder / PROMPTS), read_gold(folder) if with_gold else None
     try:
         prompts = (
             Prompt(
@@ -157,8 +159,7 @@ def _photo(path: Path, _digest: str) -> Image.Image:
 def read_gold(folder: Path) -> Gold | None:
     if not (folder / GOLD).exists():
         return None
-    document = read_document(folder / GOLD)
-    check_format(document, folder / GOLD)
+    document = read_json(folder / GOLD)
     del document["format"]
     return validated(Gold, document, folder / GOLD, SAVED)
 

@@ -1,11 +1,15 @@
-"""Writing a run. A shot exists once its record is on disk, and not before."""
+"""Writes a run. A shot exists once its record is on disk, and not before."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from traceback import format_exception
 from typing import Any
+
+import numpy as np
+from PIL.Image import Image
 
 from memreel.common.errors import MemreelError, pluralise
 from memreel.common.log import warn
@@ -14,23 +18,28 @@ from stories.story import Story
 from testbed.disk import files
 from testbed.disk.lock import FolderLock
 from testbed.disk.set_aside import set_aside
+from testbed.migration import is_same_but_for_format
 from testbed.store.records import Manifest, ShotRecord
 from testbed.store.resume import Mismatch, ResumePlan, ResumePolicy, contents, plan_resume
 from testbed.store.run import (
     FAILURES,
+    FILM,
     GIVEN,
     GOLD,
     MANIFEST,
     MANIFEST_COPY,
     PROMPTS,
     SHOTS,
+    Run,
     read_manifest,
     read_records,
     shot_folder,
 )
 from testbed.store.saved_shots import SavedShots
+from testbed.video.decode import decode
+from testbed.video.encode import join_clips, write_timed
 from testbed.video.photos import photo_files, read_photo
-from testbed.video.pictures import png_of
+from testbed.video.pictures import encode_png
 
 
 class RunStore:
@@ -40,6 +49,7 @@ class RunStore:
         self.folder, self.story = saved.folder, saved.story
         self.manifest, self.saved = manifest, saved
         self._lock = lock
+        self._saved_sources: set[str] = set()
 
     @property
     def records(self) -> list[ShotRecord]:
@@ -62,7 +72,7 @@ class RunStore:
     def commit(self, record: ShotRecord) -> None:
         """Add the next shot, or replace an earlier one.
 
-        If that one's clip is another, the shots after it must each earn their place again.
+        If its clip differs from the earlier one, the shots after it become unverified.
         """
         self._lock.check()
         saved, index = self.saved, record.shot
@@ -102,6 +112,21 @@ class RunStore:
         self.saved.take_followers()
         self._write_records()
 
+    def record_sources(self, late_imports: Mapping[str, str], sources: Mapping[str, bytes]) -> None:
+        """Add the helpers that a user's code has loaded since the run was opened."""
+        if not late_imports.keys() <= self.manifest.identity.keys():
+            self._lock.check()
+            identity = {**late_imports, **self.manifest.identity}
+            self.manifest = self.manifest.model_copy(update={"identity": identity})
+            self.write_manifest()
+        new = {name: text for name, text in sources.items() if name not in self._saved_sources}
+        _save_inputs(self.folder, {f"source/{name}": text for name, text in new.items()})
+        self._saved_sources |= new.keys()
+
+    def write_manifest(self) -> None:
+        for name in (MANIFEST, MANIFEST_COPY):
+            files.write_json(self.folder / name, self.manifest.model_dump())
+
     def note_failure(self, shot: int, error: BaseException) -> None:
         failure = {
             "format": files.FORMAT,
@@ -115,8 +140,8 @@ class RunStore:
             files.drop_torn_line(self.folder / FAILURES)
             files.append_line(self.folder / FAILURES, redact(failure))
 
-    def mend_records(self, announce: bool) -> None:
-        """Make `shots.jsonl` say what the shots' own copies say."""
+    def repair_records(self, announce: bool) -> None:
+        """Rebuild `shots.jsonl` from the copies in the shots' folders, if they disagree."""
         files.drop_torn_line(self._log)
         listed = read_records(self.folder)
         if listed == self.records and len(files.read_lines(self._log)) == len(listed):
@@ -143,24 +168,24 @@ def open_run(
     story: Story,
     resume_policy: ResumePolicy,
     sources: Mapping[str, bytes] | None = None,
-    objections: Sequence[Mismatch] = (),
+    mismatches: Sequence[Mismatch] = (),
 ) -> Iterator[RunStore]:
     """Lock a run's folder, and create the run or prepare to resume it."""
     # First, since its pictures may lie in the very run that is about to be set aside.
-    inputs = _story_files(story) | {f"source/{n}": s for n, s in (sources or {}).items()}
+    inputs = _story_files(story)
     with FolderLock(folder) as lock:
-        plan = plan_resume(folder, manifest, story, resume_policy, objections)
+        plan = plan_resume(folder, manifest, story, resume_policy, mismatches)
         _drop_scratch(folder)
-        _clear_the_way(plan)
+        _set_aside_replaced(plan)
         store = RunStore(plan.manifest, plan.saved, lock)
-        store.mend_records(announce=not plan.stale)
-        for name in (MANIFEST, MANIFEST_COPY):
-            files.write_json(folder / name, plan.manifest.model_dump())
-        _keep(folder, inputs)
+        store.repair_records(announce=not plan.stale)
+        store.write_manifest()
+        _save_inputs(folder, inputs)
+        store.record_sources({}, sources or {})
         yield store
 
 
-def _clear_the_way(plan: ResumePlan) -> None:
+def _set_aside_replaced(plan: ResumePlan) -> None:
     folder = plan.saved.folder
     about = [folder / name for name in (MANIFEST, PROMPTS, SHOTS)]
     if plan.replacing:
@@ -213,20 +238,45 @@ def _story_files(story: Story) -> dict[str, bytes]:
     }
     if route := story.route:
         documents[PROMPTS]["route"] = route.document()
-        pictures[f"{GIVEN}/{route.picture}.png"] = png_of(read_photo(route.first_frame))
+        pictures[f"{GIVEN}/{route.picture}.png"] = encode_png(read_photo(route.first_frame))
     return pictures | {
         name: files.json_text({"format": files.FORMAT, **document}).encode()
         for name, document in documents.items()
     }
 
 
-def _keep(folder: Path, contents: Mapping[str, bytes]) -> None:
+def _save_inputs(folder: Path, contents: Mapping[str, bytes]) -> None:
     """Save copies of a run's inputs. An earlier copy that differs is set aside."""
     for name, content in contents.items():
         path = folder / name
         if path.is_file() and path.read_bytes() == content:
             continue
-        if path.exists():
+        if path.exists() and not is_same_but_for_format(path.read_bytes(), content):
             set_aside(folder, f"{name} was replaced", copied=[path])
         with files.replacing(path) as scratch:
             scratch.write_bytes(content)
+
+
+def join_film(run: Run, path: Path | None = None) -> Path | None:
+    """Join the clips, or return None if any is damaged or of another size or length."""
+    run.require_pixels()
+    path, made = path or run.folder / FILM, [r for r in run.records if not r.is_refused]
+    shapes = {(r.size, run.story.route is None and r.frame_count) for r in made}
+    if run.damaged_clips or len(shapes) != 1:
+        return None
+    if not run.story.route:
+        join_clips(path, [run.clip(record.shot).path for record in made])
+        return path
+    first = next(decode(run.clip(0).path))
+    step = first.end - first.start
+    frames = enumerate(map(np.asarray, unbroken_frames(run)))
+    # Scores are taken from it, so it must lose little.
+    write_timed(path, ((f, i * step, (i + 1) * step) for i, f in frames), 1 / step, {"crf": "8"})
+    return path
+
+
+def unbroken_frames(run: Run) -> Iterator[Image]:
+    """Yield a camera run's frames, without the one that each clip repeats from the last."""
+    for record in run.records:
+        frames = decode(run.clip(record.shot).path)
+        yield from (frame.image() for frame in itertools.islice(frames, bool(record.shot), None))

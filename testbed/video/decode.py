@@ -233,6 +233,8 @@ def decode(
             container.seek(int((origin + from_seconds) / time_base), stream=stream)
         # AVI timestamps follow storage order, which B-frames make differ from display order.
         has_valid_pts = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
+        # An MPEG program stream stamps packets, not frames, so a frame's may be its neighbour's.
+        is_program_stream = container.format.name == "mpeg"
         start, end, display = -math.inf, 0.0, None
         for frame in container.decode(stream):
             if frame.is_corrupt:
@@ -241,6 +243,8 @@ def decode(
             if has_valid_pts and frame.pts is not None:
                 origin = frame.pts * time_base - end if origin is None else origin
                 timestamp = frame.pts * time_base - origin
+                if is_program_stream and end and abs(timestamp - end) < 1.5 * frame_duration:
+                    timestamp = end
             # Keep timestamps strictly increasing, so that every frame can be sampled.
             start = timestamp if timestamp > start + _MIN_FRAME_SECONDS else end
             end = start + (frame.duration * time_base or frame_duration)

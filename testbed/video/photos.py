@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps
 
 from testbed.video.encode import write_timed
-from testbed.video.pictures import GREY, open_picture, png_of, without_transparency
+from testbed.video.pictures import GREY, encode_png, open_picture, without_transparency
 
 #: Short enough to give exactly one still at any bundled memory's sampling rate.
 SECONDS = 0.5
@@ -73,4 +73,4 @@ def photo_files(path: Path, file_hash: str) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
         clip = Path(folder, "clip.mp4")
         write_timed(clip, [(np.asarray(photo), 0, SECONDS)], 1 / SECONDS, {"crf": "4"})
-        return {f"{file_hash}.png": png_of(photo), f"{file_hash}.mp4": clip.read_bytes()}
+        return {f"{file_hash}.png": encode_png(photo), f"{file_hash}.mp4": clip.read_bytes()}

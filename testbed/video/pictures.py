@@ -59,7 +59,7 @@ def without_transparency(image: Image.Image) -> Image.Image:
     return Image.frombytes("RGB", image.size, flat.tobytes())
 
 
-def png_of(image: Image.Image) -> bytes:
+def encode_png(image: Image.Image) -> bytes:
     """Encode a picture's pixels, without its metadata."""
     pixels = Image.fromarray(np.asarray(image.convert("RGB")))
     pixels.save(buffer := io.BytesIO(), "PNG", compress_level=2)

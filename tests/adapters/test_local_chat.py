@@ -14,7 +14,7 @@ from adapters.models.chat_template import ChatTemplate
 from adapters.models.closed_schemas import closed_fields
 from adapters.models.local_chat import LocalChat
 from adapters.models.packed_scoring import Choice, next_token_logits, option_probabilities
-from adapters.servers.chat import image_in, object_schema, picture, strict_schema, text
+from adapters.servers.chat import decode_image, object_schema, picture, strict_schema, text
 from testbed import MemreelError
 
 pytestmark = pytest.mark.models
@@ -166,7 +166,7 @@ def test_pictures_are_laid_out_as_smolvlm_s_own_processor_does():
     prompt = template.prompt([shown, text("Hi")])
     own = get_image_prompt_string(0, 0, 64, "<fake_token_around_image>", "<image>", "<global-img>")
     assert f"User:{own}Hi" in template.tokenizer.decode(prompt["input_ids"][0])
-    assert image_in(shown).size == (512, 288) and prompt["pixel_values"].shape == (
+    assert decode_image(shown).size == (512, 288) and prompt["pixel_values"].shape == (
         1,
         1,
         3,

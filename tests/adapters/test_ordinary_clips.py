@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -50,6 +50,7 @@ def number_in(image):
 
 
 @settings(max_examples=40)
+@example(("mpg", "mpeg2video"), 1, 0, 25, {30})
 @given(
     st.sampled_from(ENCODINGS),
     st.sampled_from([1, 5, 12, 250]),

@@ -20,6 +20,7 @@ CHECKS = (
     "future frames",
     "determinism",
     "replay",
+    "hash seed",
     "overlap",
 )
 
@@ -179,6 +180,7 @@ def test_every_bundled_memory_keeps_the_contract(memreel, tiny, name):
         ("future frames", "[Reference(shot.index, 0)] if self.seen else []"),
         ("future frames", "[Reference(i, 1.5) for i in self.seen[-1:]]"),
         ("determinism", "[Reference(i, random.random() / 9) for i in self.seen[-1:]]"),
+        ("hash seed", "[Reference(i, hash('word') % 99 / 999) for i in self.seen[-1:]]"),
         ("replay", "[Reference(i, next(self.calls) / 99) for i in self.seen[-1:]]"),
     ],
 )

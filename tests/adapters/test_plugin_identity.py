@@ -15,13 +15,13 @@ from tests.support.runs import NOISE, analysis, records
 
 MEMORY = """
     from testbed import Reference
+    from utils import STEPS
 
     class Back:
         def __init__(self, cache=0):
             pass
 
         def select(self, shot, budget):
-            from utils import STEPS
             return [Reference(max(0, shot.index - STEPS), 0)] if shot.index else []
 
         def observe(self, shot, clip):
@@ -115,7 +115,7 @@ def test_an_edit_inside_a_clone_is_refused_if_it_changes_results(job, tmp_path):
     edit("generators/pan.py", "roll", "dice")
     assert "1 shot made, 2 kept" in python(*job, "shots=3").stderr
     edit("generators/pan.py", "uniform(0.2, 0.8)", "uniform(0.0, 0.1)")
-    assert "shot 2 now comes out otherwise" in python(*job).stderr
+    assert "shot 2 now renders differently" in python(*job).stderr
     edit("memories/recency.py", "[: -budget - 1 : -1]", "[:budget]")
     assert "other references, first for shot 1" in python(*job).stderr
     assert "1 shot made, 3 kept" in python(*job, "adopt=true").stderr
@@ -169,7 +169,7 @@ def test_state_without_restore_is_saved_and_a_resume_replays(memreel, job, tmp_p
             def observe(self, shot, clip): self.seen += 1
             def state(self): return self.seen
     """
-    job.append(f"memory={write(tmp_path / 'tally.py', code)}")
+    job.append(f"memory={write(tmp_path / 'stats.py', code)}")
     memreel(*job, "shots=2")
     memreel(*job)
     assert [record.memory_state for record in find_runs("a")[0].records] == [1, 2, 3, 4]

@@ -37,7 +37,7 @@ def test_a_dangling_link_and_runs_that_never_started_are_named(memreel, study, m
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("memreel.rollouts.run.JobRunner._ready", stop)
+    monkeypatch.setattr("memreel.rollouts.run.JobRunner._load", stop)
     memreel("rollout", "memory=bm25", "stories=last_ferry", f"out={study}", ok=False)
     assert "1 not started" in memreel("status", study).out
     memreel("analyze", study)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.judges.answers import blind_code
-from analysis.judges.samples import positions_drawn
+from analysis.judges.samples import systematic_sample
 from analysis.judges.verdicts import read_verdicts
 from analysis.rates.outcomes import seen_in
 from benchmarks.correction import coverage
@@ -48,7 +48,7 @@ def missed_in(study, rows, condition):
 @given(st.integers(1, 40), st.integers(1, 40))
 def test_every_clip_has_the_same_chance(count, size):
     size = min(size, count)
-    draws = [positions_drawn(count, size, start) for start in range(count)]
+    draws = [systematic_sample(count, size, start) for start in range(count)]
     assert all(len(set(draw)) == size for draw in draws)
     assert Counter(p for draw in draws for p in draw) == dict.fromkeys(range(count), size)
 

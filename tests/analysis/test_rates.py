@@ -11,7 +11,7 @@ from analysis.rates.evidence import Evidence, EvidenceScorer, evidence_against_o
 from analysis.rates.outcomes import outcome_counts
 from stories import load_stories
 from stories.skeletons.compiler import compile_skeleton
-from stories.skeletons.prompts import story_of
+from stories.skeletons.prompts import story_from_gold
 from stories.skeletons.schema import Skeleton
 from testbed.judge import FOLLOW_UPS, Answer, Verdict
 from testbed.store.records import ReferenceRecord
@@ -105,7 +105,7 @@ def test_reference_scores_of_a_worked_shot():
     references = [ReferenceRecord(shot=shot, seconds=0, image="") for shot in (0, 0, 4, 2)]
     cosines = [[1, 0.95, 0.5, 0], [0.95, 1, 0.35, 0], [0.5, 0.35, 1, 0], [0, 0, 0, 1]]
     evidence = Evidence(references, [{"E1", "E5"}, {"E1"}, {"E1"}, {"E3"}], cosines)
-    scorer = EvidenceScorer(story_of(GOLD), GOLD)
+    scorer = EvidenceScorer(story_from_gold(GOLD), GOLD)
     rates = {metric: hits / total for metric, (hits, total) in scorer.counts(5, evidence).items()}
     expected = {
         "ref_precision": 3 / 4, "ref_recall": 1 / 2, "ref_f1": 0.6, "ref_f1_late": 0.6,

@@ -9,7 +9,7 @@ import pytest
 from analysis.judges import replies
 from analysis.judges.verdicts import judge_labels
 from analysis.revisit.results import ClipResult
-from memreel.common.sheets import sheet_text
+from memreel.common.sheets import format_csv
 from testbed import find_runs
 from tests.support.chat_server import completion, everyone_present, ids_in, serving
 from tests.support.data import skeleton, write_json
@@ -35,7 +35,7 @@ def ask(memreel, folder, server, *words, **options):
 
 
 def counts_file(path, rows):
-    path.write_text(sheet_text([("condition", "story", "metric", "hits", "total"), *rows]))
+    path.write_text(format_csv([("condition", "story", "metric", "hits", "total"), *rows]))
     return path
 
 
@@ -128,7 +128,7 @@ def label(memreel, folder, present):
         for entry in segment.cast
     ]
     header = ("condition", "story", "segment_id", "entity_id", "present")
-    (folder / "labels.csv").write_text(sheet_text([header, *rows]))
+    (folder / "labels.csv").write_text(format_csv([header, *rows]))
     memreel("score", folder, "judge=answers", f"judge.path={folder}/labels.csv")
 
 

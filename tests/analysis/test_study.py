@@ -14,7 +14,7 @@ FERRY = ["stories=last_ferry", "video.frames=3", "video.fps=1"]
 def test_the_frozen_file_holds_what_recomputes_it(memreel, study, tmp_path):
     table = memreel("analyze", study).out
     found = analysis(study)
-    assert (found["format"], found["baseline"], found["judge"]) == (1, "none", "exact")
+    assert (found["format"], found["baseline"], found["judge"]) == (2, "none", "exact")
     assert "cutout+pan (a simulator)" in table and found["protocol"] == "memreel"
     assert found["by_reference_count"]["recency_b3"]["0"]["shots"] == 2
     assert (

@@ -71,7 +71,7 @@ def test_users_text_stays_text(memreel, frozen):
 
 
 def test_a_newer_or_foreign_file_is_refused(memreel, frozen):
-    frozen.write_text(frozen.read_text().replace('"format": 1', '"format": 7'))
+    frozen.write_text(frozen.read_text().replace('"format": 2', '"format": 7'))
     assert "format 7" in memreel("tables", frozen, ok=False).error
     frozen.write_text("[]")
     assert "no frozen results" in memreel("figures", frozen, "--out", "f", ok=False).error

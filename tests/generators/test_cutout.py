@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adapters.models.regions import padded, regions
+from adapters.models.regions import pad_box, regions
 from generators import CutoutPainter, Pan
 from generators.cutout.backdrops import settings
 from generators.cutout.cast import Casting
@@ -98,7 +98,7 @@ def test_a_name_takes_its_look_from_a_frame_or_from_any_crop(margin):
     image = (
         first.image
         if margin is None
-        else crop(first.image, padded(regions(first.image)[0], margin))
+        else crop(first.image, pad_box(regions(first.image)[0], margin))
     )
     assert looks(painted("Ada runs.", [image], seed=2)) == looks(first)
 

@@ -115,7 +115,7 @@ def embedding_left_on_the_host(monkeypatch):
 
 
 def weights_never_lent(monkeypatch):
-    monkeypatch.setattr(offloading._Loan, "lend", lambda loan: None)
+    monkeypatch.setattr(offloading._WeightGroup, "lend", lambda loan: None)
 
 
 def mixed_dtypes_that_a_cpu_takes(monkeypatch):

@@ -272,7 +272,7 @@ def test_other_weights_at_one_address_are_another_model(memreel, tale, serve, sh
     load("/old/last", 0)
     memreel(*job, "shots=2", "name=old")
     load("/new/last", 1)
-    cause = "renders otherwise" if shown_as == "nothing" else "was /old/last and is now /new/last"
+    cause = "renders differently" if shown_as == "nothing" else "was /old/last and is now /new/last"
     assert cause in memreel(*job, "shots=3", "name=old", ok=False).error
     assert "reused from" not in memreel(*job, "shots=2", "name=new").err
     assert not {*clips("a/old")[0]} & {*clips("a/new")[0]}
@@ -312,7 +312,7 @@ def test_a_run_goes_on_with_other_rounding_but_shares_no_shots_with_it(memreel, 
     engine.drift = lambda: roll.random() * 3
     assert "1 shot made, 2 kept" in memreel(*job, "shots=3").err
     engine.weights = 1
-    assert "renders otherwise" in memreel(*job, "shots=4", ok=False).error
+    assert "renders differently" in memreel(*job, "shots=4", ok=False).error
 
 
 def test_a_run_that_knows_only_the_short_name_goes_on_with_its_model(memreel, tale, serve):
@@ -326,7 +326,7 @@ def test_a_run_that_knows_only_the_short_name_goes_on_with_its_model(memreel, ta
         write_json(path, stored | {"identity": identity, "code": code})
     engine.model, engine.weights = "/new/last", 1
     memreel(*job, "shots=1")
-    assert "comes out otherwise" in memreel(*job, "shots=2", ok=False).error
+    assert "renders differently" in memreel(*job, "shots=2", ok=False).error
     engine.model, engine.weights = "/old/last", 0
     assert "1 shot made, 1 kept" in memreel(*job, "shots=2").err
     engine.model = "/new/last"

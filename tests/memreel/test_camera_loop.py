@@ -15,7 +15,7 @@ from stories.camera.paths import closed_path
 from stories.readers.load import BUNDLED
 from testbed import Camera, Clip, ReferenceImage, Run, Shot, find_runs
 from tests.support import rendered_rooms
-from tests.support.runs import NOISE, analysis, committed, outcome, start, wait_until
+from tests.support.runs import NOISE, analysis, as_format_1, committed, outcome, start, wait_until
 
 SMALL = ["stack=room", "generator.width=160"]
 HALL = Image.open(BUNDLED / "loops/hall.png").convert("RGB")
@@ -225,6 +225,7 @@ def test_a_study_that_worded_the_camera_otherwise_goes_on(memreel, loops, tmp_pa
     with monkeypatch.context() as earlier:
         earlier.setattr("stories.readers.camera.in_words", lambda _: "The camera stays still.")
         memreel(*job, "memory=none", "shots=1")
+    as_format_1("a")
     memreel("rollout", "-m", *job[1:], "memory=none,recency", "shots=2")
     runs = find_runs("a")
     assert [len(run.records) for run in runs] == [2, 2]

@@ -1,6 +1,5 @@
 """Saved shots are kept, and shared, only where the code and weights at hand would give them."""
 
-import importlib
 import os
 import textwrap
 import time
@@ -10,7 +9,7 @@ import pytest
 
 import memreel as library
 from adapters import FrameEncoder
-from adapters.plugins.loading import reload_plugins
+from memreel.common.command import command_scope
 from stories import load_stories
 from testbed import find_runs, hashes
 from testbed.loop.stopwatch import Stopwatch
@@ -114,7 +113,7 @@ def test_a_memory_that_never_repeats_goes_by_its_code(memreel, job, tmp_path):
     memreel(*job, "shots=3")
     assert "Seed its randomness" in memreel(*job, "shots=4").err
     write(tmp_path / "back.py", code.replace("source", "origin"))
-    assert "was edited" in memreel(*job, ok=False).error
+    assert "may have been edited" in memreel(*job, ok=False).error
 
 
 def test_an_edited_memory_repeats_a_replay_without_a_flag(memreel, job, tmp_path):
@@ -139,31 +138,23 @@ def test_what_is_transparent_stays_hidden(memreel, job, tmp_path):
     assert np.all(np.asarray(find_runs("runs/default")[0].reference_images(1)[0]) == 128)
 
 
-def test_the_saved_source_is_the_code_that_ran(job, tmp_path, monkeypatch):
+def test_a_notebooks_generator_needs_a_fingerprint_to_resume(job, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    code = textwrap.dedent(BACK).replace("0.5)", "WHEN[0])") + "WHEN = [0.5]\n"
-    write(tmp_path / "ran.py", code)
-    kind = importlib.import_module("ran").Back
-    write(tmp_path / "ran.py", code.replace("[0.5]", "[0.25]").replace("None", "4"))
-    library.rollout(memory=kind, generator=NOISE.partition("=")[2], stories="plain.txt")
-    assert next(tmp_path.rglob("source/memory/ran.py")).read_text() == code
-
-
-def test_a_notebook_generators_settings_count(job, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    cell = textwrap.dedent(TUNED).replace("self.level = ", "self.level = CONFIG.level or ")
+    cell = textwrap.dedent(TUNED).replace("self.level = ", "self.level = LEVEL or ")
     cell = cell.replace('weights or pathlib.Path(__file__).with_name("w")', "None")
-    cell += "import argparse; CONFIG = argparse.Namespace(level=%d)"
 
-    def roll_out(level):
-        exec(cell % level, names := {"__name__": "__main__"})
-        library.rollout(generator=names["Tuned"], stories="plain.txt")
+    def roll_out(name, level, **settings):
+        exec(cell, names := {"__name__": "__main__", "LEVEL": level})
+        return library.rollout(generator=names[name], stories="plain.txt", out=name, **settings)
 
-    roll_out(50)
-    roll_out(50)
-    with pytest.raises(library.MemreelError, match="code of its generator was edited"):
-        roll_out(90)
+    roll_out("Tuned", 50, shots=2)
+    with pytest.raises(library.MemreelError, match="has no fingerprint"):
+        roll_out("Tuned", 50)
+    assert roll_out("Tuned", 50, adopt=True).runs[0].manifest.changes[0].shot == 2
+    roll_out("Proven", 50, shots=2)
+    with pytest.raises(library.MemreelError, match="level was 50 and is now 90"):
+        roll_out("Proven", 90)
+    assert not roll_out("Proven", 50).runs[0].manifest.changes
 
 
 @pytest.fixture
@@ -211,11 +202,10 @@ def test_a_local_model_is_digested_whole(tiny, tmp_path):
     def revision(weights):
         (tmp_path / "config.json").write_bytes((tiny.dinov3 / "config.json").read_bytes())
         (tmp_path / "model.safetensors").write_bytes(bytes(70_000) + weights + bytes(5_000_000))
-        reload_plugins()
-        return FrameEncoder(str(tmp_path)).fingerprint()["revision"]
+        with command_scope():
+            return FrameEncoder(str(tmp_path)).fingerprint()["revision"]
 
-    base, retrained = revision(b"base"), revision(b"more")
-    assert base != retrained and base.alias == retrained.alias
+    assert revision(b"base") != revision(b"more")
 
 
 def test_a_second_generator_that_does_not_fit_gives_its_own_error(memreel, tuned):

@@ -2,17 +2,17 @@
 
 import importlib
 import io
+import os
 import subprocess
 import sys
 import textwrap
+import time
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 import memreel
-from adapters.plugins.live_code import LiveCode
-from adapters.plugins.scopes import PluginScope
 from memories import Recency
 from memreel import Answer, Measure, MemreelError, Metric, Verdict
 from memreel.cli import main
@@ -89,24 +89,11 @@ def test_a_notebooks_class_is_known_by_its_choices(job):
             memreel.rollout(memory=run_cell(CELL.replace(old, new)), **job)
 
 
-def test_a_notebooks_class_keeps_its_digest_when_its_base_becomes_a_plug_in(tmp_path):
-    class Base:
-        def select(self, shot, budget):
-            return []
-
-    class Mine(Base):
-        pass
-
-    before = LiveCode(Mine).digest
-    PluginScope(tmp_path).host(Base)
-    assert hasattr(Base.select, "__wrapped__") and LiveCode(Mine).digest == before
-
-
 def test_a_switch_that_is_text_is_refused_when_scoring_and_branching(study, capsys):
     assert main(["score", str(study), "retry_unparsable=no"]) == 1
     assert main(["branch", str(study), "--shots", "1", "overwrite=no"]) == 1
     said = capsys.readouterr().err
-    assert "retry_unparsable=no is unknown" in said and "overwrite=no is unknown" in said
+    assert "retry_unparsable=no is not valid" in said and "overwrite=no is not valid" in said
 
 
 def test_a_notebooks_class_cannot_go_to_a_launcher(job, tmp_path):
@@ -119,9 +106,14 @@ def test_a_class_whose_file_has_moved_on_is_refused(job, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "moved_on.py").write_text(CELL)
     back = importlib.import_module("moved_on").Back
-    (tmp_path / "moved_on.py").write_text(CELL.replace("max(0", "max(1"))
+    (tmp_path / "moved_on.py").write_text(CELL.replace("STEPS = 1", "STEPS = 2"))
+    # A file's time may lag the clock.
+    os.utime(tmp_path / "moved_on.py", (time.time(),) * 2)
     with pytest.raises(MemreelError, match="Reload it"):
         memreel.rollout(memory=back, **job)
+    back = importlib.reload(sys.modules["moved_on"]).Back
+    (run,) = memreel.rollout(memory=back, **job).runs
+    assert "STEPS = 2" in (run.folder / "source/memory/moved_on.py").read_text()
 
 
 def test_mistakes_are_raised(job, monkeypatch):

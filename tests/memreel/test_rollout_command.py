@@ -7,7 +7,7 @@ import textwrap
 import pytest
 import yaml
 
-from adapters.plugins.loading import locate
+from adapters.plugins.loader import locate
 from memreel.config.compose import CONF, compose_sweep, options_of
 from memreel.config.overrides import parse_words
 from memreel.rollouts.plan import plan
@@ -70,8 +70,8 @@ def test_the_paper_preset_goes_story_by_story():
     [
         (["memory=seg_dno"], "Did you mean seg_dino?"),
         (["budgit=3"], "Did you mean budget?"),
-        (["memory=recency", "budget=0"], "whole number from 1"),
-        (["shots=many"], "whole number"),
+        (["memory=recency", "budget=0"], "Use memory=none"),
+        (["shots=many"], "valid integer"),
         (["memory=none,bm25"], "Add -m"),
         (["seg_dino"], "Expected key=value"),
         (["stories=nowhere"], "last_ferry"),

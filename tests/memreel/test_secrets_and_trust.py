@@ -1,6 +1,7 @@
 """A secret reaches no file or message, and a study's word runs no code."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -8,15 +9,18 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from memreel import share
 from memreel.common import secrets
 from memreel.rollouts import launch
 from testbed import find_runs
+from testbed.identity import Identity
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
 from tests.support.data import ROOT, skeleton, write_json
-from tests.support.runs import NOISE
+from tests.support.runs import NOISE, as_format_1
 
 KEY, PASSWORD = "Zq7-made-up-41-key", "open-sesame"
 HOSTED = """
@@ -27,12 +31,12 @@ from memreel import Rendering
 Path("imported").touch()
 
 class Hosted:
-    def __init__(self, api_key="", url="", badge="", fails=False):
-        self.said = f"{api_key} {url} {badge}"
+    def __init__(self, api_key="", url="", badge="", model_key="", fails=False):
+        self.said = f"{api_key} {url} {badge} {model_key}"
         self.fails = fails
 
     def generate(self, prompt, references, seed):
-        assert "[secret]" not in self.said and "oc.env" not in self.said
+        assert "[secret" not in self.said and "oc.env" not in self.said
         if self.fails:
             raise ValueError(f"401 for {self.said}")
         frames = np.full((2, 2, 64, 3), 50 + seed % 90, np.uint8)
@@ -42,7 +46,7 @@ class Hosted:
 
 @pytest.fixture(autouse=True)
 def _fresh(monkeypatch, tmp_path):
-    monkeypatch.setattr(secrets, "_given", set())
+    secrets.forget_secrets()
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
     (tmp_path / "hosted.py").write_text(HOSTED)
     write_json(tmp_path / "tale.json", skeleton())
@@ -64,13 +68,13 @@ def words_to_add(result):
 
 @pytest.mark.parametrize(
     "word",
-    ["api_key={}", "url=https://ada:{}@example.org/v1", "url=https://example.org/?token={}",
-     "badge=${{oc.env:SERVICE_KEY}}"],
+    ["api_key={}", "url=https://ada:{}@example.org/v1", "url=https://example.org/?api_key={}",
+     "badge=${{oc.env:SERVICE_API_KEY}}"],
 )  # fmt: skip
 def test_a_secret_is_in_no_file_and_a_new_one_resumes(memreel, monkeypatch, word):
     said = ""
     for shots, key in ((2, KEY), (3, KEY[::-1])):
-        monkeypatch.setenv("SERVICE_KEY", key if "oc.env" in word else "")
+        monkeypatch.setenv("SERVICE_API_KEY", key if "oc.env" in word else "")
         job = [*ROLL, f"generator.{word.format(key)}", f"shots={shots}"]
         said += memreel(*job).err + memreel(*job, "--cfg").out
         said += memreel(*job, "name=broken", "generator.fails=true", ok=False).err
@@ -80,11 +84,64 @@ def test_a_secret_is_in_no_file_and_a_new_one_resumes(memreel, monkeypatch, word
 
 @pytest.mark.parametrize(
     "settings",
-    [{"sort_key": "dinov2_base_cls"}, {"token": "sks"}, {"max_tokens": 123456789012},
-     {"model": "org/hf_model_with_a_long_name"}, {"url": "http://host:8000/v1?version=2024"}],
+    [{"model": "sk-" + "A1b2" * 8}, {"max_tokens": 123456789012}, {"eos_token": 2},
+     {"keyframes": "three"}, {"key_env": "MY_KEY"}, {"url": "http://host:8000/v1"}],
 )  # fmt: skip
-def test_ordinary_settings_are_not_taken_for_secrets(settings):
-    assert secrets.redact(settings) == settings
+def test_only_a_name_makes_a_secret(settings):
+    assert secrets.redact_settings(settings) == settings
+
+
+def test_the_manual_lists_every_name():
+    manual = (ROOT / "docs/rollout.md").read_text()
+    assert all(f"`{name}`" in manual for name in secrets.SECRET_NAMES + secrets.AMBIGUOUS_NAMES)
+
+
+@given(st.text(min_size=1), st.text(min_size=1), st.sampled_from(["key", "Trigger-Token", "auth2"]))
+def test_an_ambiguous_setting_is_hidden_and_still_tells_runs_apart(first, second, name):
+    assume(not any(text == "???" or "[secret" in text or "${" in text for text in (first, second)))
+    identities = [Identity.of({name: text}) for text in (first, second)]
+    assert re.fullmatch(r"\[secret:\w{12}]", identities[0].values[name])
+    assert bool(identities[0].differences(identities[1])) == (first != second)
+    assert Identity.of(identities[0].values) == identities[0]
+    assert not identities[0].differences(Identity({name: "[secret]"}))
+
+
+@pytest.mark.parametrize("word", ["model_key={}", "url=https://example.org/?model={}"])
+def test_two_values_of_an_ambiguous_setting_are_two_runs(memreel, word):
+    first, second = (f"generator.{word.format(m)}" for m in ("wan2.1-t2v-14b", "wan2.2-t2v-a14b"))
+    memreel(*ROLL, first, "shots=2")
+    refusal = memreel(*ROLL, second, ok=False)
+    assert "different config" in refusal.error and "adopt=true" in refusal.error
+    assert "1 shot made, 2 kept" in memreel(*ROLL, first).err
+    assert "wan2" not in refusal.err + everything_in("study")
+
+
+def test_a_sweep_of_an_ambiguous_setting_goes_on_in_either_format(memreel):
+    sweep = [*ROLL, "-m", "generator.model_key=model-one,model-two"]
+    memreel(*sweep, "shots=1")
+    assert memreel(*sweep, "shots=2").err.count("1 shot made, 1 kept") == 2
+    assert "model-" not in everything_in("study")
+    as_format_1("study")
+    for run in find_runs("study"):
+        mask = run.manifest.config["generator"]["model_key"]
+        plain = next(
+            m for m in ("model-one", "model-two") if Identity.of({"key": m}).values["key"] == mask
+        )
+        name = f"none_generator.model_key-{plain}"
+        for path in run.folder.rglob("manifest*.json"):
+            path.write_text(
+                path.read_text().replace(mask, plain).replace(run.manifest.condition, name)
+            )
+        run.folder.parents[1].rename(f"study/{name}")
+    assert memreel(*sweep).err.count("1 shot made, 2 kept") == 2
+    memreel("share", "study", "--out", "copy")
+    assert len(find_runs("copy")) == 2
+
+
+def test_the_environment_is_not_searched_for_secrets(memreel, monkeypatch):
+    monkeypatch.setenv("OTHER_API_KEY", "a-plain-badge")
+    memreel(*ROLL, "generator.badge=a-plain-badge")
+    assert find_runs("study")[0].manifest.identity["generator.badge"] == "a-plain-badge"
 
 
 def test_a_secret_names_no_condition_but_a_folder_named_so_goes_on(memreel, tmp_path):
@@ -95,6 +152,7 @@ def test_a_secret_names_no_condition_but_a_folder_named_so_goes_on(memreel, tmp_
     job = ["rollout", "stories=tale.json", "out=study", NOISE, "memory=keyed.py:Keyed"]
     memreel(*job, f"memory.api_key={KEY}", "shots=2")
     old = Path("study/keyed_b3").rename(f"study/keyed_b3_api_key-{KEY}")
+    as_format_1(old)
     for path in old.rglob("manifest*.json"):
         path.write_text(path.read_text().replace("[secret]", KEY).replace("keyed_b3", old.name))
     assert "1 shot made, 2 kept" in memreel(*job, "memory.api_key=another-1234", "shots=3").err
@@ -115,10 +173,11 @@ def test_a_key_goes_only_to_the_server_that_it_was_named_for(memreel, study, mon
 
 def test_a_launchers_files_hold_no_secret(tmp_path):
     secrets.register_secrets({"password": PASSWORD})
-    with launch._typed_secrets_exported():
-        folder = launch._handed_over([{"url": f"http://a:{PASSWORD}@b"}], tmp_path / "logs")
+    with launch._exporting_secrets() as variables:
+        batch = {"url": f"http://a:{PASSWORD}@b"}
+        folder = launch._write_batches([batch], tmp_path / "logs", variables)
         with (folder / "0").open("rb") as file:
-            assert launch._Unpickler(file).load() == {"url": f"http://a:{PASSWORD}@b"}
+            assert launch._Unpickler(file).load() == batch
     assert PASSWORD not in everything_in(folder)
 
 
@@ -181,7 +240,7 @@ def test_a_replay_takes_no_code_or_address_from_its_source(memreel, study, group
         write_json(path, manifest)
     job = ["rollout", "generator=replay", f"generator.source={study}/none", "out=replay"]
     memory = "memory=ledger" if group == "reader" else "memory=seg_uniform"
-    assert "on a study's word" in memreel(*job, memory, ok=False).error
+    assert "named in the saved config" in memreel(*job, memory, ok=False).error
     memreel(*job, "memory=recency")
     assert not Path("imported").exists()
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from adapters.plugins.ids import import_path
+from adapters.plugins.loader import import_path
 from benchmarks import cutout_server
 from memreel.cli import main
 from testbed import find_runs

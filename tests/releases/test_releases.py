@@ -10,8 +10,7 @@ import pytest
 from generators import WanImageToVideo
 from stories import load_stories
 from testbed import find_runs
-from testbed.identity import RETIRED
-from testbed.store.records import Manifest
+from testbed.migration import UNKNOWN, migrate_manifest
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
 from tests.support.data import ROOT, write_json
@@ -87,11 +86,12 @@ def test_a_stored_identity_is_still_the_same_run(memreel, pinned, tmp_path, name
         command.append("video.shift=5")
     assert "1 shot made" in memreel(*command).err
     (run,) = find_runs(tmp_path / "a")
-    stored = Manifest.model_validate(manifest).identity
+    stored = migrate_manifest(manifest, run.folder)["identity"]
     if name == "ledger":
-        assert stored.pop("memory.reader") == RETIRED
+        assert stored.pop("memory.reader") == UNKNOWN
         assert run.manifest.identity["memory.reader._target_"].endswith("EntailmentReader")
-    assert stored.items() <= run.manifest.identity.items()
+    for key, value in stored.items():
+        assert value in [run.manifest.identity[key], *run.manifest.aliases.get(key, ())], key
 
 
 @pytest.mark.parametrize(("pinned", "name"), cases.recorded("labels"), indirect=["pinned"])

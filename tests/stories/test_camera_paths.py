@@ -13,7 +13,7 @@ from stories import load_stories
 from stories.camera.paths import PATHS, closed_path
 from stories.camera.poses import angle
 from stories.camera.words import in_words
-from stories.readers.memobench import for_words_alone
+from stories.readers.memobench import as_single_shot
 
 
 def story_file(folder, **fields):
@@ -108,5 +108,5 @@ def test_both_of_memobenchs_splits_as_they_ship(shared, tmp_path):
     assert glass.prompts[0].text.startswith("A first-person view of a clear glass")
     assert np.allclose(hong_kong.route.poses_of(3)[-1], poses[-1])
     assert np.allclose(hong_kong.route.intrinsics(96, 54), [[48, 0, 48], [0, 48, 27], [0, 0, 1]])
-    whole = for_words_alone(glass)
+    whole = as_single_shot(glass)
     assert [p.text for p in whole.prompts] == [glass.prompts[0].text] and whole.route.ends == (149,)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from stories import MemreelError, load_stories
 from stories.last_seen import last_seen_plan
 from stories.skeletons.compiler import compile_skeleton
-from stories.skeletons.prompts import story_of, strip_looks
+from stories.skeletons.prompts import story_from_gold, strip_looks
 from stories.skeletons.schema import Skeleton
 from tests.support.data import skeleton, write_json
 
@@ -88,7 +88,7 @@ def test_errors_name_file_and_place(tmp_path, change, message):
 @given(st.lists(st.sets(st.sampled_from(["E2", "E4", "E5"])), min_size=1, max_size=12))
 def test_gaps_count_the_absent_shots_and_looks_are_given_once(casts):
     actions = [{"action": "Bea, bells, shore.", "present": sorted(cast)} for cast in casts]
-    story = story_of(compiled(skeleton(scenes=[{"id": "S", "actions": actions}])))
+    story = story_from_gold(compiled(skeleton(scenes=[{"id": "S", "actions": actions}])))
     for index, segment in enumerate(story.gold.segments):
         for entry in segment.cast:
             earlier = [i for i in range(index) if entry.eid in casts[i]]
@@ -97,7 +97,7 @@ def test_gaps_count_the_absent_shots_and_looks_are_given_once(casts):
 
 
 def test_stripping_removes_only_the_chosen_looks():
-    story = story_of(compiled(skeleton()))
+    story = story_from_gold(compiled(skeleton()))
     returns = strip_looks(story, "returns")
     assert story.prompts[4].text == "Ada（A woman in a grey cape） comes home."
     assert [p.text for p in returns.prompts if p not in story.prompts] == ["Ada comes home."]

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from analysis.judges.roster import roles
 from analysis.rates.outcomes import presence_counts
 from memories.ledger.record import Mention
-from memreel.ingest.draft import drafted
+from memreel.ingest.draft import draft_skeleton
 from stories import MemreelError, load_stories
 from stories.checks import check_story
 from stories.last_seen import last_seen_plan
-from stories.readers.plain import untold_story
+from stories.readers.plain import placeholder_story
 from stories.skeletons.compiler import compile_skeleton
 from stories.skeletons.schema import Skeleton
 from tests.support.data import skeleton, write_json
@@ -84,7 +84,7 @@ def test_a_draft_keeps_a_death_that_a_flashback_follows(recalled, is_death_shown
         [{"name": "Ivo", **recalled}, {"name": "Una", "flashback": 0}],
         [{"name": "Una"}],
     ]
-    gold = compiled(drafted(untold_story("t", 5), Scripted(shots)))
+    gold = compiled(draft_skeleton(placeholder_story("t", 5), Scripted(shots)))
     assert [bool(s.forbidden) for s in gold.segments] == [False, False, True, False, True]
     looks = [entry.state and entry.state.appearance for entry in gold.segments[3].cast]
     assert looks == [recalled.get("description"), "a girl"]

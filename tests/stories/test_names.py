@@ -7,13 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from memreel import upgrades
 from stories import load_stories
-from stories.names import mentions, names_found_by, names_in
+from stories.names import mentions, names_in, use_name_finder
 from stories.skeletons.prompts import strip_looks
-from testbed import find_runs
+from testbed import find_runs, migration
 from tests.support.data import write_json
-from tests.support.runs import NOISE
+from tests.support.runs import NOISE, as_format_1
 
 
 def nfd(text):
@@ -99,8 +98,9 @@ def test_a_look_follows_its_name_and_a_ban_is_named_only_by_a_word(owl):
 @pytest.mark.parametrize("stripping", ["null", "all"])
 def test_a_study_with_a_look_inside_a_word_goes_on_as_it_was(memreel, owl, stripping):
     job = ["rollout", f"stories={owl}", NOISE, f"strip_looks={stripping}"]
-    with names_found_by(upgrades._as_spelt_or_in_any_case):
+    with use_name_finder(migration._find_in_any_case):
         memreel(*job, "memory=none", "shots=1")
+    as_format_1("runs/default")
     before = find_runs("runs/default")[0].story
     assert before.gold.segments[1].forbidden[0].reference_indirect
     assert ("bowl（" in before.prompts[0].text) == (stripping == "null")
@@ -110,7 +110,7 @@ def test_a_study_with_a_look_inside_a_word_goes_on_as_it_was(memreel, owl, strip
 
 
 def test_gold_that_was_compiled_by_substrings_still_fits_its_skeleton(memreel, owl):
-    with names_found_by(upgrades._as_spelt):
+    with use_name_finder(migration._find_as_spelt):
         memreel("story", "compile", owl, "--out", "b")
     assert load_stories("b")[0].gold.segments[1].forbidden[0].reference_indirect
 

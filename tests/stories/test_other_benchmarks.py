@@ -9,7 +9,7 @@ from stories import load_stories
 from stories.checks import check_story
 from stories.skeletons.prompts import strip_looks
 from tests.support.data import write_json
-from tests.support.runs import analysis
+from tests.support.runs import analysis, as_format_1
 
 SCREENPLAY = """
 story_id: play
@@ -90,6 +90,7 @@ def test_a_study_begun_with_exact_names_goes_on(memreel, tmp_path):
     job = ["rollout", "stories=play.yaml", "video.frames=2"]
     (tmp_path / "play.yaml").write_text(SCREENPLAY + "write_looks: false")
     memreel(*job, "shots=1")
+    as_format_1("runs/default")
     (tmp_path / "play.yaml").write_text(SCREENPLAY)
     assert "1 shot made, 1 kept" in memreel(*job).err
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from memreel.common.sheets import read_sheet, sheet_text
+from memreel.common.sheets import format_csv, read_sheet
 from memreel.common.user_files import read_text
 from stories import MemreelError, load_stories
 from stories.skeletons.stresses import coverage
@@ -129,7 +129,7 @@ def test_bad_files_are_refused_by_cause(tmp_path, name, data, message):
 @given(st.lists(st.text("=+-@'\",; a\n", min_size=1).map(str.strip).filter(bool), min_size=1))
 def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, cells):
     path = tmp_path_factory.getbasetemp() / "round.csv"
-    path.write_text(sheet_text([["text", "n"], *([cell, 1] for cell in cells)]))
+    path.write_text(format_csv([["text", "n"], *([cell, 1] for cell in cells)]))
     assert not any(row[0][0] in "=+-@" for row in csv.reader(io.StringIO(path.read_text())))
     assert [row.get("text") for row in read_sheet(path, ["text", "n"])] == cells
 

@@ -72,3 +72,9 @@ def wait_until(condition, seconds=180):
 
 def clips_below(folder):
     return {path.read_bytes() for path in Path(folder).rglob("clip.mp4")}
+
+
+def as_format_1(folder):
+    """Mark a study's runs as begun by an earlier release."""
+    for path in Path(folder).rglob("manifest*.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 1}))

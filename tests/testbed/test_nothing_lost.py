@@ -214,6 +214,6 @@ def test_corrected_gold_costs_no_shots_and_voids_the_verdicts(memreel, tmp_path)
 def test_a_newer_format_is_refused_and_left_alone(memreel, job, tmp_path, name):
     memreel("rollout", *job, "out=a", "shots=2")
     path = tmp_path / "a" / RUN / name
-    path.write_text(newer := path.read_text().replace('"format": 1', '"format": 2'))
-    assert f"{name} has format 2" in memreel("rollout", *job, "out=a", ok=False).error
+    path.write_text(newer := path.read_text().replace('"format": 2', '"format": 3'))
+    assert f"{name} has format 3" in memreel("rollout", *job, "out=a", ok=False).error
     assert path.read_text() == newer

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from analysis.revisit.results import ModelResults
-from memreel.common.sheets import sheet_text
+from memreel.common.sheets import format_csv
 from testbed.disk.files import FORMAT, json_text
 from testbed.disk.outputs import publish
 
@@ -48,4 +48,4 @@ def write_summaries(results: ModelResults, folder: Path) -> None:
         [clip.id, clip.facts.get("pair_source"), *map(clip.values.get, results.ranked), clip.error]
         for clip in results.clips
     ]
-    publish(outputs | {folder / "per_video.csv": sheet_text([header, *rows])})
+    publish(outputs | {folder / "per_video.csv": format_csv([header, *rows])})

@@ -12,7 +12,7 @@ from analysis.revisit.memobench.vqa import DIMENSIONS
 from analysis.revisit.results import ClipResult, ModelResults
 from memreel.common.errors import MemreelError, short_list
 from memreel.common.log import warn
-from memreel.common.sheets import Row, read_sheet, sheet_text
+from memreel.common.sheets import Row, format_csv, read_sheet
 from memreel.common.user_files import read_text
 from stories.readers.memobench import clip_id
 from testbed.disk.outputs import publish
@@ -49,7 +49,7 @@ def eval_text(results: ModelResults, files: Mapping[str, Files]) -> str:
             "revision": results.revision,
         }
         rows.append([cells.get(column) for column in header])
-    return sheet_text(rows)
+    return format_csv(rows)
 
 
 def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], folder: Path) -> None:
@@ -66,7 +66,7 @@ def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], fol
         if c.values.get("ORS") is not None
     ]
     if ors_rows:
-        texts["ors_scores.csv"] = sheet_text(
+        texts["ors_scores.csv"] = format_csv(
             [["clip_id", "data_type", "scene", *_ORS_DETAILS], *ors_rows]
         )
     for clip in results.clips:
@@ -75,7 +75,7 @@ def write_for_leaderboard(results: ModelResults, files: Mapping[str, Files], fol
             clip_files, replies = files[clip.id], json.dumps(clip.details["vqa"]["evaluation"])
             row = [clip_files.scene, clip_files.number, clip.id, replies, json.dumps(scores)]
             header = ["scene", "video_id", "folder", "Evaluation", "score"]
-            texts[f"{clip_files.scene}-{clip_files.number}.csv"] = sheet_text([header, row])
+            texts[f"{clip_files.scene}-{clip_files.number}.csv"] = format_csv([header, row])
     publish({folder / name: text for name, text in texts.items()})
     # The leaderboard would read an outdated file too.
     if outdated := [path for path in folder.glob("*.csv") if path.name not in texts]:
