@@ -36,16 +36,23 @@ class Journal:
         """Add to the header's settings what was only learnt while the entries were computed."""
         stored = self.header.get("settings", {})
         if self.header and not settings.keys() <= stored.keys():
-            self.header |= {"settings": settings | stored}
-            self.rewrite(self.header, self.entries)
+            self._write(self.header | {"settings": settings | stored}, self.entries)
 
     def rewrite(self, header: Entry, entries: list[Entry]) -> None:
         """Replace the file's content, and set the old aside unless all of it is still there."""
         header = {"format": files.FORMAT, **header}
+        old, new = (
+            files.json_line(pair) for pair in ([self.header, self.entries], [header, entries])
+        )
+        if old == new:
+            return
         is_kept = self.header.items() <= header.items() if self.header else not self.path.exists()
         if not (
             is_kept and {*map(files.json_line, self.entries)} <= {*map(files.json_line, entries)}
         ):
             set_aside(self.path.parent, f"{self.path.name} was written anew", copied=[self.path])
+        self._write(header, entries)
+
+    def _write(self, header: Entry, entries: list[Entry]) -> None:
         self.header, self.entries = header, entries
         files.write_text(self.path, "".join(map(files.json_line, [header, *entries])))

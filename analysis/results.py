@@ -312,7 +312,7 @@ class Analysis(Summary):
     def metric(self, key: str) -> Metric:
         return self.definitions.get(key) or declared(key)
 
-    def with_corrected_rates(self) -> Self:
+    def at_its_best(self) -> Self:
         """Return a copy with the label-corrected rates in place of the judge's, if any."""
         if not (corrected := self.corrected):
             return self

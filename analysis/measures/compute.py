@@ -45,8 +45,8 @@ class MetricRunner:
                 if shot not in done:
                     with self.recording():
                         values = self._measure_shot(run, shot)
-                    journal.add_settings(self.identity({}).late_imports())
                     journal.append(header, {"shot": shot, "inputs": inputs, **values})
+                    journal.add_settings(self.identity({}).late_imports())
                 on_shot()
 
     def _measure_shot(self, run: Run, shot: int) -> Entry:

@@ -26,6 +26,7 @@ from analysis.stats.bootstrap import Floats
 from analysis.stats.intervals import Resampler
 from memreel.common.errors import MemreelError, pluralise, short_list
 from memreel.common.user_files import validated
+from testbed.identity import Identity
 
 _BUILT_IN: dict[str, type[Measure]] = {
     f"{kind.__module__}.{kind.__name__}": kind
@@ -118,7 +119,8 @@ def _load_scores(study: Paired, name: str) -> tuple[dict[str, Any], list[ShotSco
     }
     first, *headers = [header for header, _ in files.values() if header] or [{}]
     declarations = {m["key"]: m for header in (first, *headers) for m in header.get("metrics", ())}
-    if any(header.get("settings") != first.get("settings") for header in headers):
+    identity, *others = (Identity(header.get("settings", {})) for header in (first, *headers))
+    if any(map(identity.differences, others)):
         raise MemreelError(
             f"The {name} measure was taken with different settings in these runs. "
             f"Run `memreel score measures={name}` over all of them."
@@ -147,11 +149,9 @@ def _spearman(study: Paired, condition: str, metric: str, resampler: Resampler) 
     if not clips:
         return {"rho": None, "lo": None, "hi": None, "n": 0}
     stories, scores, recalls = zip(*clips, strict=True)
-    story_from_gold = np.unique(stories, return_inverse=True)[1]
+    story_index = np.unique(stories, return_inverse=True)[1]
     x, y = scipy.stats.rankdata(scores), scipy.stats.rankdata(recalls)
-    sums = np.stack(
-        [np.bincount(story_from_gold, term) for term in (x**0, x, y, x * x, y * y, x * y)]
-    )
+    sums = np.stack([np.bincount(story_index, term) for term in (x**0, x, y, x * x, y * y, x * y)])
 
     def correlation(totals: Floats) -> Floats:
         n, sx, sy, sxx, syy, sxy = totals

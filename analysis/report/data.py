@@ -98,7 +98,7 @@ def _conditions_data(
 def _results_data(
     results: Analysis, stories: Sequence[Mapping[str, Run]], judged: Judged, scripts: Scripts
 ) -> dict[str, Any]:
-    uncorrected, results = results.point, results.with_corrected_rates()
+    uncorrected, results = results.point, results.at_its_best()
     corrected = results.corrected.metrics if results.corrected else []
     cases: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for number, runs in enumerate(stories):

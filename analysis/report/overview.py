@@ -50,7 +50,7 @@ def study_overview(
 
 def headline_section(results: Analysis) -> dict[str, Any]:
     """Return the headline metrics, with glossary entries for the terms that they use."""
-    metrics = [results.with_corrected_rates().metric(key) for key in headline_of(results.metrics)]
+    metrics = [results.at_its_best().metric(key) for key in headline_of(results.metrics)]
     words = glossary_for(*(metric.definition for metric in metrics))
     if part := results.corrected:
         clips = pluralise(sum(part.labelled.values()), "random clip")

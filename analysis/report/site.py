@@ -64,7 +64,7 @@ def write_report(contents: Contents, site: Path, study: Path) -> Path:
     if any(site.glob("[!.]*")) and not is_report:
         raise MemreelError(f"{site} holds other files. Choose another --out.")
     runs, results, judged = contents.found.runs, contents.results, _load_judged(contents)
-    figures = figure_files(results.with_corrected_rates(), "svg") if results else {}
+    figures = figure_files(results.at_its_best(), "svg") if results else {}
     files: dict[str, bytes | str] = {f"figures/{name}": svg for name, svg in figures.items()}
     files |= data_scripts(runs, judged, results, site)
     assets = ["style.css", *(f"scripts/{name}.js" for name in _SCRIPTS)]

@@ -38,7 +38,7 @@ def summarise_sweep(results: Analysis) -> list[str]:
         return ["One story cannot show which budget or capacity is enough."]
     if not results.behind:
         return ["To learn which setting is enough, run `memreel analyze` on this file."]
-    results, setups = results.with_corrected_rates(), defaultdict(list)
+    results, setups = results.at_its_best(), defaultdict(list)
     for name in results.behind.get(trade[0], ()):
         if name in results.conditions and not results.conditions[name].imported:
             setups[results.conditions[name].setup].append(name)
@@ -96,7 +96,7 @@ def _describe_sweep(results: Analysis, names: Sequence[str], trade: Sequence[str
 def sweep_table(results: Analysis, _: Sequence[str]) -> Table | None:
     if not (swept_limits(results) and (trade := tradeoff_metrics(results))):
         return None
-    results, costs = results.with_corrected_rates(), {"references": "References delivered"}
+    results, costs = results.at_its_best(), {"references": "References delivered"}
     if "capacity" in swept_limits(results):
         costs["held"] = "Held (MiB)"
     sets = {"Shown to be enough in": results.enough, "Not ruled out as best in": results.best}

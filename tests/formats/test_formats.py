@@ -30,7 +30,7 @@ def test_it_opens_whole_and_gives_the_same_numbers(memreel, stored):
     memreel("analyze", stored)
     for metric, value in frozen["point"]["recency_b1"].items():
         now = analysis(stored)["point"]["recency_b1"][metric]
-        assert (now and round(now, 6)) == value
+        assert (now and round(now, 6)) == (value and round(value, 6))
     memreel("attribute", stored)
     assert json.loads((stored / "attribution.json").read_text())["failures"] == causes["failures"]
     assert read_results(stored / "revisit/revisit.json").numbers("memory_return_gate")

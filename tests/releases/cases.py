@@ -50,6 +50,8 @@ REMOVED_PARAMETERS = {
     f"generators.{name}": {"cache", "cache_gib"}
     for name in ("FluxKlein", "WanImageToVideo", "WanVace")
 }
+#: Their default is the current format's number.
+FORMAT_PARAMETERS = {"memreel.Analysis": "format"}
 
 _PAN = ["video.frames=2", "video.fps=1"]
 ENCODERS = [

@@ -10,6 +10,7 @@ import pytest
 from generators import WanImageToVideo
 from stories import load_stories
 from testbed import find_runs
+from testbed.disk.files import FORMAT
 from testbed.migration import UNKNOWN, migrate_manifest
 from tests.releases import cases
 from tests.support.chat_server import everyone_present, serving
@@ -43,6 +44,8 @@ def test_documented_names_and_targets_take_the_same_arguments(pinned):
     for name, before in surface["parameters"].items():
         if name in ids - cases.REMOVED_PARTS or re.fullmatch(cases.DOCUMENTED, name):
             before = [p for p in before if p[0] not in cases.REMOVED_PARAMETERS.get(name, ())]
+            numbered = cases.FORMAT_PARAMETERS.get(name)
+            before = [[n, kind, str(FORMAT) if n == numbered else d] for n, kind, d in before]
             assert_accepts_the_same_calls(name, before, cases.parameters_of(cases.named(name)))
     for name in filter(re.compile(cases.DOCUMENTED).fullmatch, surface["members"]):
         members, now = surface["members"][name], cases.members_of(cases.named(name))
