@@ -1,4 +1,4 @@
-"""Calls that may hang. Unlike a thread pool's, these never keep the program from ending."""
+"""Run calls that may hang on daemon threads, which unlike a thread pool never block exit."""
 
 import threading
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 Result = TypeVar("Result")
-#: By purpose: what each new thread does first, since some settings are a thread's own.
+#: Initializers for each new thread, by name, since some settings are thread-local.
 thread_setup: dict[str, Callable[[], object]] = {}
 
 

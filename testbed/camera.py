@@ -23,11 +23,11 @@ class Camera:
     #: 3x3, for a picture of this `size`.
     intrinsics: Floats
     size: tuple[int, int]
-    #: Poses a second.
+    #: Poses per second.
     fps: float
 
     def pose_at(self, seconds: float, clip: Clip) -> Floats:
-        """Return the pose that was asked for at a moment of the shot's clip.
+        """Return the pose that was requested at a timestamp of the shot's clip.
 
         However many frames the clip has, they span the poses evenly.
         """
@@ -36,12 +36,12 @@ class Camera:
         return np.array(self.poses[round(frame * (len(self.poses) - 1) / max(1, last))])
 
     def resized(self, size: tuple[int, int]) -> "Camera":
-        """Return a copy for the same view in another number of pixels."""
+        """Return a copy for the same view at another resolution."""
         scale = np.diag([size[0] / self.size[0], size[1] / self.size[1], 1])
         return Camera(self.poses.copy(), scale @ self.intrinsics, size, self.fps)
 
     def pixels_of(self, points: NDArray[Any], pose: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-        """Return where points of the world fall in the picture, and whether they are in it."""
+        """Project world points to pixels, and return those with a mask of the ones in view."""
         local = (points - pose[:3, 3]) @ pose[:3, :3] @ self.intrinsics.T
         pixels = local[..., :2] / np.maximum(local[..., 2:], 1e-9)
         x, y, (width, height) = pixels[..., 0], pixels[..., 1], self.size

@@ -1,4 +1,4 @@
-"""What the engine asks of a component that holds models, before the first shot."""
+"""The lifecycle of a component that holds models, and estimates of what it costs."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Work:
-    """What a computation asks of a device."""
+    """The FLOPs and memory traffic of a computation."""
 
-    #: Of matrix products, convolutions and attention.
+    #: FLOPs of matrix products, convolutions and attention.
     flops: float = 0
     #: The part of those that is in float32.
     float32_flops: float = 0
@@ -28,19 +28,19 @@ class Work:
 
 @dataclass(frozen=True)
 class Footprint:
-    """What one network costs, in bytes, worked out from the shapes of its tensors."""
+    """One network's memory use in bytes, estimated from the shapes of its tensors."""
 
     name: str
     weights: int
     #: Still to be downloaded.
     download: int
-    #: The most that its activations hold at once.
+    #: Peak activation memory.
     working: int = 0
-    #: On the GPU at once with `offload=sequential`. None where it is never offloaded.
+    #: Peak weights on the GPU with `offload=sequential`. None where it is never offloaded.
     weights_by_block: int | None = None
     #: A text encoder, which is loaded only between shots.
     between_shots: bool = False
-    #: The most that its results take of the host's memory.
+    #: Peak host memory of its outputs.
     output: int = 0
     #: For one shot. None where it is not counted.
     work: Work | None = None
@@ -50,17 +50,17 @@ class Footprint:
 
 @dataclass(frozen=True)
 class Probe:
-    """What a few renders showed of a server."""
+    """The results of a few test renders on a server."""
 
     #: The most references that it was tried with.
     budget: int
     #: Every replica gives the same bytes each time.
     repeats: bool = False
-    #: Of its fixed renders, if those are nearly the same each time. See `testbed.samples`.
+    #: A pixel sample of the test renders, if they are nearly deterministic. See `testbed.samples`.
     sample: str = ""
-    #: Of their very bytes.
+    #: A hash of their exact bytes.
     digest: str = ""
-    #: It mixes up jobs that overlap, so it gets one at a time.
+    #: It mixes up concurrent jobs, so it gets one at a time.
     is_serial: bool = False
     #: Fields left unset, whose default is shown to be the same with and without references.
     agreed: tuple[str, ...] = ()
@@ -73,17 +73,17 @@ class Component:
 
     #: The settings that name a model, which `random_weights` replaces by its shape.
     checkpoint_settings: tuple[str, ...] = ()
-    #: Settings that buy speed with slightly other pixels. A study keeps those that it began with.
+    #: Settings that trade slightly different pixels for speed. A study keeps its initial values.
     speed_settings: tuple[str, ...] = ()
 
     def fetch(self) -> None:
         """Download what is missing, and refuse files that are incomplete. Needs no GPU."""
 
     def check(self) -> None:
-        """Refuse whatever else can be found wrong without loading weights."""
+        """Validate whatever else can be checked without loading weights."""
 
     def probe(self, budget: int, earlier: Probe | None = None) -> Probe | None:
-        """Refuse a server that ignores its inputs. `earlier` stands if it still renders alike."""
+        """Reject a server that ignores its inputs. Reuse `earlier` if its renders still match."""
         return None
 
     def encode_ahead(self, prompts: Iterable[str]) -> None:

@@ -1,4 +1,4 @@
-"""What a memory and a generator are given, and what they return."""
+"""The interfaces of memories and generators, with their input and output types."""
 
 import json
 from abc import ABC, abstractmethod
@@ -37,11 +37,11 @@ class Shot:
     index: int
     prompt: str
     duration: float = 5.0
-    #: Set where this is no shot of the story, but a picture that the story was given.
+    #: Set if this is a given picture rather than a shot of the story.
     given: Given | None = None
     #: Set where the story follows a camera.
     camera: Camera | None = field(default=None, compare=False)
-    #: The names of those in it, where the story hands every method such a list with the prompt.
+    #: The names of the entities in the shot, if the story gives them to every method.
     cast: tuple[str, ...] | None = None
 
 
@@ -54,7 +54,7 @@ class Reference:
     box: Box | None = None
     score: float | None = None
     caption: str | None = None
-    #: A picture that the memory made from that moment, handed over instead of the cut.
+    #: A picture that the memory derived from that moment, used instead of the frame.
     image: Image | None = field(default=None, compare=False)
     #: Parts of the frame to paint out, such as people who are not wanted in a view of a place.
     hide: tuple[Box, ...] = ()
@@ -66,7 +66,7 @@ class ReferenceImage:
 
     image: Image
     caption: str | None = None
-    #: Where the story follows a camera: the pose that was asked for at the picture's moment.
+    #: In a camera story: the requested pose at the picture's timestamp.
     pose: Floats | None = field(default=None, compare=False)
 
 
@@ -83,13 +83,13 @@ class Rendering:
 
 @runtime_checkable
 class Memory(Protocol):
-    """Chooses references from the clips that it has observed. `MemoryHooks` has more."""
+    """Chooses references from the clips that it has observed. See also `MemoryHooks`."""
 
     def select(self, shot: Shot, budget: int) -> Sequence[Reference]:
         """Return at most `budget` references to earlier shots, best first."""
 
     def observe(self, shot: Shot, clip: Clip) -> None:
-        """Take note of a finished shot. A resumed run plays the saved shots again, in order."""
+        """Observe a finished shot. A resumed run replays the saved shots in order."""
 
 
 @runtime_checkable
@@ -114,7 +114,7 @@ class StreamingGenerator(ABC):
 
 
 class WorldModel(ABC):
-    """Goes on from a frame, along a camera's poses. It keeps no state between calls."""
+    """Continues from a frame along a camera's poses. It keeps no state between calls."""
 
     @abstractmethod
     def generate(
@@ -136,11 +136,11 @@ class Footage(Protocol):
 
 
 class Hooks:
-    """What any memory, generator, judge or measure may add. Where it does not, these hold."""
+    """Optional attributes of any memory, generator, judge or measure, with their defaults."""
 
-    #: Settings that change no result, and so are no part of a run's identity.
+    #: Settings that change no result, and so are not part of a run's identity.
     runtime_settings: Sequence[str] = ()
-    #: It shares no state, so it may work on any thread while others do. Never inherited.
+    #: It shares no state, so it may run on any thread, concurrently with others. Never inherited.
     overlaps: bool = False
     #: Returns JSON facts that change results, such as a model's revision.
     fingerprint: Callable[[], Mapping[str, Any]] | None = None
@@ -153,7 +153,7 @@ class MemoryHooks(Hooks):
     needs_camera: bool = False
     #: Returns JSON, which is saved with each shot and shown in the report.
     state: Callable[[], Any] | None = None
-    #: Takes that JSON back, so that a resume need not play the saved shots again.
+    #: Loads that JSON, so that a resume need not replay the saved shots.
     restore: Callable[[Any], object] | None = None
     #: Takes a capacity, forgets stills until at most that many are left, and returns those. With
     #: `capacity=` it is called before the first shot and after each.
@@ -163,7 +163,7 @@ class MemoryHooks(Hooks):
 
 
 class GeneratorHooks(Hooks):
-    """What a generator, or the keyframe or video model inside one, may add."""
+    """Optional attributes of a generator, or of the keyframe or video model inside one."""
 
     #: Its results are no evidence about real models, and every table says so.
     is_simulator: bool = False
@@ -171,13 +171,13 @@ class GeneratorHooks(Hooks):
     is_remote: bool = False
     #: All that the keyframe shows is in the clip too.
     keeps_keyframe: bool = False
-    #: Of a world model: it uses neither the camera nor the references.
+    #: For a world model: it is text-only, and ignores the camera and the references.
     takes_words_alone: bool = False
     #: It plays existing footage, so its constructor takes the `story` and `out`.
     is_given_the_story: bool = False
     #: That footage is the runs under its `source` setting, and its constructor takes the `seed`.
     replays_runs: bool = False
-    #: Of footage: returns what to save with a shot, as a rendering's `report` would be.
+    #: For footage: returns what to save with a shot, as a rendering's `report` would be.
     report_on: Callable[[int], dict[str, Any]] | None = None
 
 
@@ -199,13 +199,13 @@ def hooks_of(component: object, contract: type[AnyHooks]) -> AnyHooks:
 def as_json(value: Any, what: str) -> Any:
     """Copy a value as it will read back from disk. Arrays and tensors become lists."""
 
-    def plain(item: Any) -> Any:
+    def to_list(item: Any) -> Any:
         if not hasattr(item, "tolist"):
             raise TypeError(f"it holds a {type(item).__name__}")
         return item.tolist()
 
     try:
-        return json.loads(json.dumps(value, allow_nan=False, default=plain))
+        return json.loads(json.dumps(value, allow_nan=False, default=to_list))
     except (TypeError, ValueError) as error:
         raise ContractError(
             f"{what} is not JSON ({error}). Use plain lists and numbers."

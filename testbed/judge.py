@@ -1,4 +1,4 @@
-"""What a judge is asked, and what it answers."""
+"""The judge interfaces, with their question and verdict types."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,7 +50,7 @@ class Answer(_Value):
     look: int | None = None
     count: int | None = None
     instance_match: str | None = None
-    #: A judge's own measure behind `present`, higher for more likely.
+    #: The judge's raw score behind `present`. Higher means more likely.
     score: float | None = None
     #: Follow-up questions that a person left blank. They are missing, not wrong.
     skipped: tuple[FollowUp, ...] = ()
@@ -80,7 +80,7 @@ class PixelJudge(Protocol):
     """Sees pictures and a blinded roster, and nothing else."""
 
     def frames_to_see(self, clip: Clip) -> Sequence[int]:
-        """Return the numbers of the frames that it wants, from 0."""
+        """Return the indices of the frames to judge."""
 
     def judge(self, question: Question, frames: Sequence[Image]) -> Verdict:
         """Answer a question. Raising a `MemreelError` leaves the subject unscored."""
@@ -98,7 +98,7 @@ class RecordJudge(Protocol):
 
 
 class JudgeHooks(Hooks):
-    #: Starts its label. By default, its option's or its class's name.
+    #: The prefix of its label. Defaults to the name of its config option or class.
     name: str | None = None
     #: How many calls of `judge` may run at once, in threads.
     concurrency: int = 1
@@ -108,9 +108,9 @@ class JudgeHooks(Hooks):
     upper_bound: bool = False
     #: It can answer for a keyframe or a reference, as `memreel attribute` asks it to.
     judges_stages: bool = True
-    #: The questioning that its answers are to, where that is fixed.
+    #: The `questions=` setting that its answers assume, if that is fixed.
     questions: str | None = None
     #: It answers for a sample of the clips, so the others are not missing.
     is_of_a_sample: bool = False
-    #: The file that it answers from. Each file is a judge of its own.
+    #: The file that it answers from. Each file counts as a separate judge.
     origin: Path | None = None

@@ -1,4 +1,4 @@
-"""A few pixels of a fixed render, by which a model is known again on other hardware."""
+"""Pixel samples of a fixed render, which identify a model across hardware."""
 
 from collections.abc import Iterable
 

@@ -18,7 +18,7 @@ from testbed.loop.shots import ShotMaker
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import BranchPoint, Manifest, ShotRecord
 from testbed.store.resume import ResumePolicy, contents, plan_resume
-from testbed.store.run import MANIFEST, Run, check_inside, clips_of, is_intact
+from testbed.store.run import MANIFEST, Run, check_inside, is_intact, open_clips
 from testbed.store.writer import RunStore, open_run
 
 BRANCHES = "_branches"
@@ -30,24 +30,26 @@ def study_of(run: Run) -> Path:
     return Path(os.path.abspath(run.folder / ".." / ".." / ".."))  # noqa: PTH100 (links must stay)
 
 
-def _home(parent: Run) -> Path:
+def _branches_root(parent: Run) -> Path:
     manifest = parent.manifest
     return (
         study_of(parent) / BRANCHES / manifest.condition / manifest.story / f"seed_{manifest.seed}"
     )
 
 
-def _clips_until(parent: Run, shot: int) -> str:
+def _hash_clips_until(parent: Run, shot: int) -> str:
     return hash_json([record.sha256[record.clip] for record in parent.records[: shot + 1]])[:16]
 
 
 def find_branches(parent: Run) -> list[Run]:
     """Return the branches that still start from the parent's clips, with the control first."""
-    check_inside(study_of(parent), _home(parent))
-    found = (Run(path.parent) for path in _home(parent).glob(f"shot_*/*/{MANIFEST}"))
-    points = [(run.manifest.branch, run) for run in found if run.manifest.branch]
+    check_inside(study_of(parent), _branches_root(parent))
+    runs = (Run(path.parent) for path in _branches_root(parent).glob(f"shot_*/*/{MANIFEST}"))
+    points = [(run.manifest.branch, run) for run in runs if run.manifest.branch]
     points.sort(key=lambda pair: (pair[0].shot, not is_control(pair[0].variant), pair[0].variant))
-    return [run for point, run in points if point.parent_clips == _clips_until(parent, point.shot)]
+    return [
+        run for point, run in points if point.parent_clips == _hash_clips_until(parent, point.shot)
+    ]
 
 
 def check_history(parent: Run, until: int) -> None:
@@ -67,7 +69,7 @@ def is_control(variant: str) -> bool:
 
 
 def branch_folder(parent: Run, shot: int, variant: str) -> Path:
-    folder = _home(parent) / f"shot_{shot:04d}" / variant
+    folder = _branches_root(parent) / f"shot_{shot:04d}" / variant
     check_inside(study_of(parent), folder)
     return folder
 
@@ -77,8 +79,8 @@ def repeats(control: Run, parent: Run) -> bool:
     return all(control.clip(shot).sha256 == parent.clip(shot).sha256 for shot in shots)
 
 
-def clear_needless_control(parent: Run, shot: int) -> None:
-    """Set aside a control that repeated the parent, unless a branch names it."""
+def set_aside_redundant_control(parent: Run, shot: int) -> None:
+    """Set aside a control that reproduced the parent, unless a branch refers to it."""
     points = {
         run: p for run in find_branches(parent) if (p := run.manifest.branch) and p.shot == shot
     }
@@ -105,70 +107,79 @@ class Branch:
     def folder(self) -> Path:
         return branch_folder(self.parent, self.shot, self.variant)
 
-    def is_made(self, overwrite: bool) -> bool:
+    def is_complete(self, overwrite: bool) -> bool:
         plan = plan_resume(
             self.folder, self._manifest(), self.parent.story, ResumePolicy(overwrite)
         )
-        own = plan.saved.records[self.shot :]
-        return not plan.shots_to_make() and all(is_intact(self.folder, record) for record in own)
+        branch_records = plan.saved.records[self.shot :]
+        return not plan.shots_to_make() and all(
+            is_intact(self.folder, record) for record in branch_records
+        )
 
     @contextmanager
     def opened(self, source: Generator, device: str, overwrite: bool) -> Iterator[RunStore]:
         """Render the shot again, unless that is done. The store is ready to play onward."""
         parent, shot, folder, manifest = self.parent, self.shot, self.folder, self._manifest()
-        begun = Run(folder).manifest.branch if (folder / MANIFEST).is_file() else None
-        if begun and (begun.control or "") != self.control:
+        saved_point = Run(folder).manifest.branch if (folder / MANIFEST).is_file() else None
+        if saved_point and (saved_point.control or "") != self.control:
             with FolderLock(folder):
                 set_aside(folder, "it was begun beside another control", moved=contents(folder))
         with open_run(folder, manifest, parent.story, ResumePolicy(overwrite)) as store:
             if len(store.records) < shot:
-                store.begin_with([_shared(parent, index, shot, folder) for index in range(shot)])
+                store.init_from_parent(
+                    [_inherit_record(parent, index, shot, folder) for index in range(shot)]
+                )
             if len(store.records) == shot or not is_intact(folder, store.records[shot]):
-                past, watch = clips_of(folder, parent.story, store.records[:shot]), Stopwatch()
+                past, stopwatch = (
+                    open_clips(folder, parent.story, store.records[:shot]),
+                    Stopwatch(),
+                )
                 maker = ShotMaker(store, source, retries=black_retries(parent.manifest))
-                inputs = maker.cut_inputs(shot, self._checked(), past, watch)
-                record = maker.save(inputs, maker.generate(inputs, watch), watch)
+                inputs = maker.cut_inputs(shot, self._validate_references(), past, stopwatch)
+                record = maker.save(inputs, maker.generate(inputs, stopwatch), stopwatch)
                 store.commit(
-                    record.model_copy(update={"timings": watch.seconds} | worker_fields(device))
+                    record.model_copy(update={"timings": stopwatch.seconds} | worker_fields(device))
                 )
             yield store
 
-    def _checked(self) -> list[Reference]:
-        """Check the references. Those to given pictures are a memory's, and checked already."""
+    def _validate_references(self) -> list[Reference]:
+        """References to given pictures come from a memory, and are validated already."""
         past, name = [self.parent.clip(index) for index in range(self.shot)], f"pick {self.variant}"
         return [
             r if r.shot < 0 else validate_references([r], past, 1, name)[0] for r in self.references
         ]
 
     def _manifest(self) -> Manifest:
-        parent, clips = self.parent, _clips_until(self.parent, self.shot)
-        pointers = [(r.shot, r.seconds, r.box, r.caption, *r.hide) for r in self._checked()]
-        identity = {"parent": clips, "references": hash_json(pointers)[:16]}
+        parent, clips_hash = self.parent, _hash_clips_until(self.parent, self.shot)
+        pointers = [
+            (r.shot, r.seconds, r.box, r.caption, *r.hide) for r in self._validate_references()
+        ]
+        identity = {"parent": clips_hash, "references": hash_json(pointers)[:16]}
         point = {"shot": self.shot, "variant": self.variant, "control": self.control}
         changes = {
-            "branch": BranchPoint.model_validate(point | {"parent_clips": clips}),
+            "branch": BranchPoint.model_validate(point | {"parent_clips": clips_hash}),
             "identity": parent.manifest.identity | identity,
             "shots_planned": min(self.shot + 1 + self.onward, len(parent.records)),
         }
         return parent.manifest.model_copy(update=changes)
 
 
-def _shared(parent: Run, index: int, branching_at: int, folder: Path) -> ShotRecord:
+def _inherit_record(parent: Run, index: int, branch_shot: int, folder: Path) -> ShotRecord:
     """Return the parent's record, pointing to the parent's files."""
 
-    def moved(name: str) -> str:
+    def relocate(name: str) -> str:
         return Path(os.path.relpath(parent.folder / name, folder)).as_posix()
 
     record = parent.records[index]
     return record.model_copy(
         update={
-            "clip": moved(record.clip),
-            "keyframe": record.keyframe and moved(record.keyframe),
+            "clip": relocate(record.clip),
+            "keyframe": record.keyframe and relocate(record.keyframe),
             "references": [
-                r.model_copy(update={"image": moved(r.image)}) for r in record.references
+                r.model_copy(update={"image": relocate(r.image)}) for r in record.references
             ],
-            "sha256": {moved(name): digest for name, digest in record.sha256.items()},
+            "sha256": {relocate(name): file_hash for name, file_hash in record.sha256.items()},
             # Only the last state is ever restored.
-            "memory_state": record.memory_state if index == branching_at - 1 else None,
+            "memory_state": record.memory_state if index == branch_shot - 1 else None,
         }
     )

@@ -13,42 +13,44 @@ from testbed.store.run import Run
 _PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
 
 
-def swapped(run: Run, shot: int) -> list[Reference] | None:
-    """Draw as many stills as the shot had, at random from the shots that it did not draw on."""
-    own = run.records[shot].references
-    others = sorted(
+def sample_swap(run: Run, shot: int) -> list[Reference] | None:
+    """Sample as many stills as the shot had, from earlier shots that it did not reference."""
+    references = run.records[shot].references
+    unused_shots = sorted(
         {r.shot for r in run.records[:shot] if not r.is_refused}
-        - {reference.shot for reference in own}
+        - {reference.shot for reference in references}
     )
-    stills = [Reference(i, seconds) for i in others for seconds in run.clip(i).sample_times(1)]
-    if not 0 < len(own) <= len(stills):
+    stills = [
+        Reference(i, seconds) for i in unused_shots for seconds in run.clip(i).sample_times(1)
+    ]
+    if not 0 < len(references) <= len(stills):
         return None
     return random.Random(f"{run.manifest.story}:{run.manifest.seed}:{shot}").sample(
-        stills, len(own)
+        stills, len(references)
     )
 
 
-def picks_of(
+def replay_selections(
     new_memory: Callable[[], Memory], name: str, run: Run, budgets: dict[int, int]
 ) -> Iterator[tuple[int, list[Reference]]]:
     """Yield what another memory would have chosen from this run, at each shot in `budgets`."""
     manifest = run.manifest.model_copy(update={"memory": name})
     with closing_memory(new_memory()) as memory:
-        player = MemoryRunner(memory, manifest, run.folder, run.story)
+        runner = MemoryRunner(memory, manifest, run.folder, run.story)
         for record in run.records[: max(budgets, default=-1) + 1]:
-            # Its choices may change it, so it is asked for every shot, as in a rollout.
-            chosen = player.select(record.shot, budgets.get(record.shot, max(budgets.values())))
+            # `select` may change its state, so call it for every shot, as in a rollout.
+            selection = runner.select(record.shot, budgets.get(record.shot, max(budgets.values())))
             if record.shot in budgets:
-                yield record.shot, without_repeats(chosen)
-            player.observe(record)
+                yield record.shot, without_repeats(selection)
+            runner.observe(record)
 
 
-def parsed_pick(text: str) -> list[Reference]:
+def parse_pick(text: str) -> list[Reference]:
     references = []
     for word in text.split(","):
-        parts = _PICK.fullmatch(word.strip())
+        match = _PICK.fullmatch(word.strip())
         try:
-            numbers = [float(part) for part in parts.groups() if part] if parts else []
+            numbers = [float(part) for part in match.groups() if part] if match else []
             shot, seconds, *box = numbers
         except ValueError as error:
             raise MemreelError(

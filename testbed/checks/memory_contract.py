@@ -14,9 +14,9 @@ from memreel.common.errors import ContractError
 from stories.camera.paths import closed_path
 from testbed.background import in_background
 from testbed.camera import Camera
-from testbed.checks.process_state import left_alone
+from testbed.checks.process_state import check_global_state_unchanged
 from testbed.contracts import Memory, MemoryHooks, Reference, Shot, hooks_of
-from testbed.loop.memory import closing_memory, restore_state, state_of
+from testbed.loop.memory import closing_memory, dump_state, restore_state
 from testbed.loop.references import validate_references, without_repeats
 from testbed.video.decode import Clip
 from testbed.video.encode import write_clip
@@ -30,7 +30,7 @@ PROMPTS = (
     "Ada returns to the shore.",
 )
 _BUDGETS = (1, 2, 3, 16)
-_USUAL_BUDGET = 3
+_DEFAULT_BUDGET = 3
 
 
 class CheckFailedError(Exception):
@@ -43,7 +43,7 @@ class _Checks:
     clips: Sequence[Clip]
 
     def empty_history(self) -> None:
-        if selection := self._selections(_USUAL_BUDGET, until=1)[0]:
+        if selection := self._selections(_DEFAULT_BUDGET, until=1)[0]:
             raise CheckFailedError(f"it returned {len(selection)} references before any shot")
 
     def budget(self) -> None:
@@ -64,44 +64,44 @@ class _Checks:
                 validate_references(selection, self.clips[:shot], len(selection), "under test")
 
     def determinism(self) -> None:
-        first, second = (_comparable(self._selections(_USUAL_BUDGET)) for _ in range(2))
+        first, second = (_comparable(self._selections(_DEFAULT_BUDGET)) for _ in range(2))
         if first != second:
             raise CheckFailedError("two fresh copies chose differently; seed any randomness")
 
-    def hash_seed(self, selections_elsewhere: Callable[[], object]) -> None:
-        if self.every_selection() != selections_elsewhere():
+    def hash_seed(self, collect_in_subprocess: Callable[[], object]) -> None:
+        if self.collect_selections() != collect_in_subprocess():
             raise CheckFailedError(
                 "under another PYTHONHASHSEED it chose differently; sort any set before you "
                 "iterate over it, and do not use hash()"
             )
 
-    def every_selection(self) -> list[list[list[object]]]:
+    def collect_selections(self) -> list[list[list[object]]]:
         return [_comparable(self._selections(budget)) for budget in _BUDGETS]
 
     def replay(self) -> None:
         states: list[Any] = []
-        unbroken = _comparable(self._selections(_USUAL_BUDGET, states=states))
+        uninterrupted = _comparable(self._selections(_DEFAULT_BUDGET, states=states))
         for stop in (2, len(self.clips) - 1):
-            resumed = self._selections(_USUAL_BUDGET, resume=(stop, states[stop - 1]))
-            if _comparable(resumed) != unbroken[stop:]:
+            resumed = self._selections(_DEFAULT_BUDGET, resume=(stop, states[stop - 1]))
+            if _comparable(resumed) != uninterrupted[stop:]:
                 raise CheckFailedError(
                     f"resumed at shot {stop}, it chose differently; state() leaves something out"
                 )
 
     def overlap(self) -> None:
         stories = (PROMPTS, PROMPTS[::-1])
-        alone = [_comparable(self._selections(_USUAL_BUDGET, prompts=story)) for story in stories]
-        with left_alone():
-            together = in_background(lambda: self._side_by_side(stories)).result()
+        alone = [_comparable(self._selections(_DEFAULT_BUDGET, prompts=story)) for story in stories]
+        with check_global_state_unchanged():
+            together = in_background(lambda: self._interleave(stories)).result()
         if together != alone:
             raise CheckFailedError(
                 "beside another copy, on another thread, it chose differently; share no variable "
                 "or file between instances, or drop `overlaps`"
             )
 
-    def _side_by_side(self, stories: Sequence[Sequence[str]]) -> list[list[list[object]]]:
-        """Play two stories in turns, the second from when the first is half-way."""
-        first, second = (self._playing(_USUAL_BUDGET, prompts=story) for story in stories)
+    def _interleave(self, stories: Sequence[Sequence[str]]) -> list[list[list[object]]]:
+        """Interleave two stories, starting the second when the first is half-way through."""
+        first, second = (self._iter_selections(_DEFAULT_BUDGET, prompts=story) for story in stories)
         first_results, second_results = list(islice(first, len(PROMPTS) // 2)), []
         for selection in second:
             second_results.append(selection)
@@ -109,9 +109,9 @@ class _Checks:
         return [_comparable([*first_results, *first]), _comparable(second_results)]
 
     def _selections(self, budget: int, **options: Any) -> list[list[Reference]]:
-        return list(self._playing(budget, **options))
+        return list(self._iter_selections(budget, **options))
 
-    def _playing(
+    def _iter_selections(
         self,
         budget: int,
         until: int | None = None,
@@ -119,10 +119,10 @@ class _Checks:
         states: list[Any] | None = None,
         prompts: Sequence[str] = PROMPTS,
     ) -> Iterator[list[Reference]]:
-        start, saved = resume
+        start, saved_state = resume
         with closing_memory(self.new_memory()) as memory:
             needs_camera = hooks_of(memory, MemoryHooks).needs_camera
-            is_restored = saved is not None and restore_state(memory, saved)
+            is_restored = saved_state is not None and restore_state(memory, saved_state)
             for index, clip in enumerate(self.clips[:until]):
                 if index >= start or not is_restored:
                     camera = turning_camera(index) if needs_camera else None
@@ -132,7 +132,7 @@ class _Checks:
                         yield selection
                     memory.observe(shot, clip)
                 if states is not None:
-                    states.append(state_of(memory, "Its state"))
+                    states.append(dump_state(memory, "Its state"))
 
 
 def turning_camera(shot: int, turn: int = 1) -> Camera:
@@ -149,15 +149,15 @@ def _comparable(selections: Sequence[Sequence[Reference]]) -> list[list[object]]
 
 
 def check_memory(
-    new_memory: Callable[[], Memory], overlaps: bool, selections_elsewhere: Callable[[], object]
+    new_memory: Callable[[], Memory], overlaps: bool, collect_in_subprocess: Callable[[], object]
 ) -> Iterator[tuple[str, str | None]]:
     """Yield each check's name, with its failure or None.
 
-    `selections_elsewhere` calls `every_selection` in a process with another hash seed.
+    `collect_in_subprocess` calls `collect_selections` in a process with another hash seed.
     """
     with _synthetic_clips() as clips:
         checks = _Checks(new_memory, clips)
-        yield from outcomes_of(
+        yield from run_checks(
             {
                 "empty history": checks.empty_history,
                 "budget": checks.budget,
@@ -165,18 +165,18 @@ def check_memory(
                 "future frames": checks.future_frames,
                 "determinism": checks.determinism,
                 "replay after a resume": checks.replay,
-                "hash seed": lambda: checks.hash_seed(selections_elsewhere),
+                "hash seed": lambda: checks.hash_seed(collect_in_subprocess),
             }
             | ({"overlap": checks.overlap} if overlaps else {})
         )
 
 
-def every_selection(new_memory: Callable[[], Memory]) -> object:
+def collect_selections(new_memory: Callable[[], Memory]) -> object:
     with _synthetic_clips() as clips:
-        return _Checks(new_memory, clips).every_selection()
+        return _Checks(new_memory, clips).collect_selections()
 
 
-def outcomes_of(checks: Mapping[str, Callable[[], object]]) -> Iterator[tuple[str, str | None]]:
+def run_checks(checks: Mapping[str, Callable[[], object]]) -> Iterator[tuple[str, str | None]]:
     for name, check in checks.items():
         try:
             check()
@@ -190,13 +190,13 @@ def outcomes_of(checks: Mapping[str, Callable[[], object]]) -> Iterator[tuple[st
 
 @contextmanager
 def _synthetic_clips() -> Iterator[list[Clip]]:
-    """Yield clips of a square crossing a plain ground, each in its own colours and length."""
-    random = np.random.default_rng(0)
+    """Yield clips of a square crossing a plain background, each in its own colours and length."""
+    rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
         paths = [Path(folder) / f"{index}.mp4" for index in range(len(PROMPTS))]
         for path, count in zip(paths, (8, 12, 8, 2, 8, 8), strict=True):
-            ground, square = random.integers(0, 256, (2, 3))
-            frames = np.full((count, 72, 128, 3), ground, np.uint8)
+            background, square = rng.integers(0, 256, (2, 3))
+            frames = np.full((count, 72, 128, 3), background, np.uint8)
             for step, frame in enumerate(frames):
                 frame[20:52, 8 * step : 8 * step + 32] = square
             write_clip(path, frames, fps=4)

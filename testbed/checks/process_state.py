@@ -1,4 +1,4 @@
-"""What all of a process's code shares, and so code that says `overlaps = True` must leave alone."""
+"""Detect changes to global state, which code that declares `overlaps = True` must not touch."""
 
 import random
 import sys
@@ -14,17 +14,17 @@ _directory_changes = [0]
 
 
 @contextmanager
-def left_alone() -> Iterator[None]:
+def check_global_state_unchanged() -> Iterator[None]:
     before = _snapshot()
     yield
-    for name, now in _snapshot().items():
-        if before.get(name, now) != now:
+    for name, after in _snapshot().items():
+        if before.get(name, after) != after:
             raise ContractError(f"it uses {name}, which others share; drop that, or `overlaps`")
 
 
 def _snapshot() -> dict[str, object]:
     _count_directory_changes()
-    found: dict[str, object] = {
+    state: dict[str, object] = {
         "the working directory": _directory_changes[0],
         "Python's global random generator": random.getstate(),
         "NumPy's global random generator": [
@@ -33,17 +33,17 @@ def _snapshot() -> dict[str, object]:
     }
     if torch := sys.modules.get("torch"):
         states = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
-        found["PyTorch's global random generator"] = [
+        state["PyTorch's global random generator"] = [
             s.tolist() for s in (torch.get_rng_state(), *states)
         ]
-    return found
+    return state
 
 
 @cache
 def _count_directory_changes() -> None:
     """Install an audit hook, which also sees a change that is undone before the call returns."""
 
-    def hear(event: str, _: object) -> None:
+    def on_event(event: str, _: object) -> None:
         _directory_changes[0] += event == "os.chdir"
 
-    sys.addaudithook(hear)
+    sys.addaudithook(on_event)

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old content or the new, never a part."""
+"""Atomic file writes, JSON and JSONL helpers, and hashing."""
 
 import hashlib
 import json
@@ -21,12 +21,12 @@ class NewerFormatError(MemreelError):
 
 
 def check_format(document: Any, source: object) -> None:
-    found = document.get("format") if isinstance(document, Mapping) else None
-    if not isinstance(found, int):
+    number = document.get("format") if isinstance(document, Mapping) else None
+    if not isinstance(number, int):
         raise MemreelError(f"{source} has no format number, so Memreel did not write it.")
-    if found > FORMAT:
+    if number > FORMAT:
         raise NewerFormatError(
-            f"{source} has format {found}, and this Memreel reads up to {FORMAT}. Upgrade Memreel."
+            f"{source} has format {number}, and this Memreel reads up to {FORMAT}. Upgrade Memreel."
         )
 
 
@@ -44,16 +44,16 @@ def read_json(path: Path) -> Any:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which becomes `path` once the block succeeds."""
+    """Yield a temporary path, which atomically replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}{path.suffix}")
+    temp_path = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
-        yield scratch
-        sync(scratch)
-        scratch.replace(path)
+        yield temp_path
+        sync(temp_path)
+        temp_path.replace(path)
         sync(path.parent)
     finally:
-        scratch.unlink(missing_ok=True)
+        temp_path.unlink(missing_ok=True)
 
 
 def sync(path: Path) -> None:
@@ -65,8 +65,8 @@ def sync(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(text.encode())
+    with replacing(path) as temp_path:
+        temp_path.write_bytes(text.encode())
 
 
 def write_json(path: Path, document: Any) -> None:
@@ -98,7 +98,7 @@ def append_line(path: Path, document: Any) -> None:
 
 
 def read_lines(path: Path) -> list[Any]:
-    """Parse each finished line's JSON, with None for an unreadable one. A torn end is dropped."""
+    """Parse JSONL, with None for an invalid line. An unterminated last line is dropped."""
     if not path.exists():
         return []
     documents = []

@@ -15,7 +15,7 @@ from memreel.common.log import inform
 
 LOCK = ".lock"
 LEASE_SECONDS = 60.0
-_SIGNING_SECONDS = 2.0
+_OWNER_WRITE_SECONDS = 2.0
 
 
 class BusyError(MemreelError):
@@ -26,7 +26,7 @@ class FolderLock:
     """An `flock`, which the kernel frees when its owner dies, backed by a lease.
 
     On a shared filesystem a dead machine's `flock` may never be freed, and a live machine's may
-    not be seen. So the owner keeps touching the file, and across machines that decides.
+    not be seen. So the owner keeps touching the file, and other machines rely on that heartbeat.
     """
 
     def __init__(self, folder: Path, name: str = LOCK, lease: float = LEASE_SECONDS) -> None:
@@ -37,7 +37,7 @@ class FolderLock:
 
     def __enter__(self) -> Self:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        while not self._try_to_take():
+        while not self._try_acquire():
             pass
         # A full disk must not keep a run from being opened and reported on.
         with suppress(OSError):
@@ -45,25 +45,25 @@ class FolderLock:
             owner = {"host": socket.gethostname(), "pid": os.getpid()}
             os.pwrite(self._descriptor, json.dumps(owner).encode(), 0)
             os.fsync(self._descriptor)
-        self._renewer = threading.Thread(target=self._renew, daemon=True)
-        self._renewer.start()
+        self._heartbeat = threading.Thread(target=self._renew, daemon=True)
+        self._heartbeat.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._released.set()
-        self._renewer.join()
+        self._heartbeat.join()
         if self._is_current(self._descriptor):
             self._path.unlink()
         os.close(self._descriptor)
 
     def check(self) -> None:
-        """Refuse to go on if another machine took over while this one was stalled."""
+        """Raise if another machine took over while this one was stalled."""
         if not self._is_current(self._descriptor):
             raise BusyError(f"Another process took over {self._path.parent}. Let it finish.")
 
-    def _try_to_take(self) -> bool:
+    def _try_acquire(self) -> bool:
         if self._path.is_symlink():
-            raise MemreelError(f"{self._path} is a link, which no lock is. Remove it.")
+            raise MemreelError(f"{self._path} is a link, not a lock file. Remove it.")
         try:
             # Only one can create it, even where each machine has an flock of its own.
             descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
@@ -74,19 +74,19 @@ class FolderLock:
             except FileNotFoundError:
                 return False
         try:
-            if not is_new and _owner(descriptor) == (None, None):
-                # Whoever made it is about to sign it.
-                time.sleep(min(_SIGNING_SECONDS, self._lease))
+            if not is_new and _read_owner(descriptor) == (None, None):
+                # Its creator is about to write its host and pid.
+                time.sleep(min(_OWNER_WRITE_SECONDS, self._lease))
             locked = _flock(descriptor)
-            host, pid = _owner(descriptor)
+            host, pid = _read_owner(descriptor)
             if not self._is_current(descriptor):
                 return False
-            elsewhere = host not in (None, socket.gethostname())
-            if elsewhere and not self._sees_heartbeat(host):
+            is_other_host = host not in (None, socket.gethostname())
+            if is_other_host and not self._wait_for_heartbeat(host):
                 if self._is_current(descriptor):
                     self._path.unlink(missing_ok=True)
                 return False
-            if elsewhere or not locked:
+            if is_other_host or not locked:
                 raise BusyError(
                     f"{self._path.parent} is being written by process {pid} on {host}. "
                     "Wait for it, or stop it."
@@ -96,18 +96,18 @@ class FolderLock:
         finally:
             os.close(descriptor)
 
-    def _sees_heartbeat(self, host: str | None) -> bool:
+    def _wait_for_heartbeat(self, host: str | None) -> bool:
         """Watch for up to one lease. Clocks differ between machines, so only change counts."""
         inform(f"{self._path.parent} is locked by {host}. Waiting up to {self._lease:g} s for it.")
-        first = self._touched()
+        initial_mtime = self._mtime()
         deadline = time.monotonic() + self._lease
-        while first is not None and time.monotonic() < deadline:
+        while initial_mtime is not None and time.monotonic() < deadline:
             time.sleep(self._lease / 30)
-            if self._touched() != first:
-                return self._touched() is not None
+            if self._mtime() != initial_mtime:
+                return self._mtime() is not None
         return False
 
-    def _touched(self) -> int | None:
+    def _mtime(self) -> int | None:
         try:
             # Opening the file makes NFS refresh what it has cached about it.
             with self._path.open("rb") as file:
@@ -139,7 +139,7 @@ def _flock(descriptor: int) -> bool:
     return True
 
 
-def _owner(descriptor: int) -> tuple[str | None, int | None]:
+def _read_owner(descriptor: int) -> tuple[str | None, int | None]:
     try:
         owner = json.loads(os.pread(descriptor, 4096, 0))
         return owner["host"], owner["pid"]
@@ -148,13 +148,13 @@ def _owner(descriptor: int) -> tuple[str | None, int | None]:
 
 
 def holder(folder: Path, name: str = LOCK) -> str | None:
-    """Say who is writing this folder, without taking its lock."""
+    """Return who is writing this folder, without taking its lock."""
     try:
         with (folder / name).open("rb") as file:
-            (host, pid), touched = _owner(file.fileno()), os.fstat(file.fileno()).st_mtime
+            (host, pid), mtime = _read_owner(file.fileno()), os.fstat(file.fileno()).st_mtime
         if pid is not None and host == socket.gethostname():
             with suppress(PermissionError):
                 os.kill(pid, 0)
     except (FileNotFoundError, ProcessLookupError):
         return None
-    return f"process {pid} on {host}" if pid and time.time() - touched < LEASE_SECONDS else None
+    return f"process {pid} on {host}" if pid and time.time() - mtime < LEASE_SECONDS else None

@@ -1,4 +1,4 @@
-"""Writing where a user points. Only Memreel's own unedited output is ever replaced."""
+"""Write outputs to user-chosen paths. Only Memreel's own unedited output is ever replaced."""
 
 import hashlib
 import json
@@ -13,8 +13,8 @@ from memreel.common.log import inform
 from testbed.disk import files
 from testbed.disk.set_aside import set_aside
 
-#: In each folder of outputs: their digests as they were written, by name. It has no suffix, so
-#: that a script which reads `gt/*.json` passes it by.
+#: In each folder of outputs: their hashes as written, by file name. It has no suffix, so that a
+#: script which reads `gt/*.json` skips it.
 _LEDGER = ".memreel-outputs"
 
 
@@ -32,24 +32,24 @@ def publish(
         by_folder[path.parent][path] = content.encode() if isinstance(content, str) else content
         if path.exists() and any(map(path.samefile, sources)):
             raise MemreelError(f"{path} is one of the inputs. Choose another file to write.")
-    ledgers = {folder: _ledger(folder) for folder in by_folder}
-    unknown = {
-        folder: [p for p in new if not _is_replaceable(p, new[p], ledgers[folder], mark)]
-        for folder, new in by_folder.items()
+    ledgers = {folder: _read_ledger(folder) for folder in by_folder}
+    untracked = {
+        folder: [p for p in contents if not _is_replaceable(p, contents[p], ledgers[folder], mark)]
+        for folder, contents in by_folder.items()
     }
-    for folder, new in by_folder.items():
-        if unknown[folder]:
-            place = set_aside(folder, "replaced by newer output", moved=unknown[folder])
-            inform(f"Moved {pluralise(len(unknown[folder]), 'earlier file')} to {place}")
+    for folder, contents in by_folder.items():
+        if untracked[folder]:
+            destination = set_aside(folder, "replaced by newer output", moved=untracked[folder])
+            inform(f"Moved {pluralise(len(untracked[folder]), 'earlier file')} to {destination}")
         ledger = ledgers[folder]
-        for path, content in new.items():
-            # Both versions are noted first, so that an interruption leaves a known one.
-            now = [files.hash_file(path)] if path.is_file() else []
-            ledger[path.name] = [*now, hashlib.sha256(content).hexdigest()]
+        for path, content in contents.items():
+            # Record both hashes first, so that the file is recognised after an interruption.
+            old_hashes = [files.hash_file(path)] if path.is_file() else []
+            ledger[path.name] = [*old_hashes, hashlib.sha256(content).hexdigest()]
         files.write_json(folder / _LEDGER, {"format": files.FORMAT, "digests": ledger})
-        for path, content in new.items():
-            with files.replacing(path) as scratch:
-                scratch.write_bytes(content)
+        for path, content in contents.items():
+            with files.replacing(path) as temp_path:
+                temp_path.write_bytes(content)
 
 
 def has_outputs(folder: Path) -> bool:
@@ -58,8 +58,10 @@ def has_outputs(folder: Path) -> bool:
 
 def withdraw(folder: Path, current: Iterable[Path]) -> None:
     """Remove the outputs in a folder that are no longer current, unless they were edited."""
-    ledger, kept = _ledger(folder), set(current)
-    for path in [path for path in folder.iterdir() if path.name in ledger and path not in kept]:
+    ledger, current_paths = _read_ledger(folder), set(current)
+    for path in [
+        path for path in folder.iterdir() if path.name in ledger and path not in current_paths
+    ]:
         if path.is_file() and files.hash_file(path) in ledger[path.name]:
             path.unlink()
 
@@ -79,7 +81,7 @@ def _is_replaceable(path: Path, new: bytes, ledger: Mapping[str, list[str]], mar
     return path.name in ledger
 
 
-def _ledger(folder: Path) -> dict[str, list[str]]:
+def _read_ledger(folder: Path) -> dict[str, list[str]]:
     with suppress(OSError, ValueError, LookupError, TypeError):
         return dict(json.loads((folder / _LEDGER).read_bytes())["digests"])
     return {}

@@ -15,24 +15,24 @@ from testbed.disk import files
 
 SET_ASIDE = "set_aside"
 _REASON = "reason.json"
-_STAMP = re.compile(r"\d{8}T\d{12}")
+_TIMESTAMP = re.compile(r"\d{8}T\d{12}")
 
 
 def set_aside(
-    home: Path, reason: str, moved: Iterable[Path] = (), copied: Iterable[Path] = ()
+    root: Path, reason: str, moved: Iterable[Path] = (), copied: Iterable[Path] = ()
 ) -> Path:
-    """Keep these under `home`, each by its own name. Copies are made first, then moves in order."""
-    if (home / SET_ASIDE).is_symlink():
-        raise MemreelError(f"{home / SET_ASIDE} is a link. Replace it by a folder.")
-    place = home / SET_ASIDE / datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
-    files.write_json(place / _REASON, {"format": files.FORMAT, "reason": reason})
+    """Copy, then move in order, these paths to a timestamped folder under `root`. Return it."""
+    if (root / SET_ASIDE).is_symlink():
+        raise MemreelError(f"{root / SET_ASIDE} is a link. Replace it by a folder.")
+    destination = root / SET_ASIDE / datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
+    files.write_json(destination / _REASON, {"format": files.FORMAT, "reason": reason})
     for path in filter(Path.is_file, copied):
-        with files.replacing(place / path.name) as scratch:
-            shutil.copyfile(path, scratch)
+        with files.replacing(destination / path.name) as temp_path:
+            shutil.copyfile(path, temp_path)
     for path in filter(os.path.lexists, moved):
-        path.replace(place / path.name)
-    files.sync(place)
-    return place
+        path.replace(destination / path.name)
+    files.sync(destination)
+    return destination
 
 
 @dataclass(frozen=True)
@@ -49,19 +49,19 @@ class SetAsideEntry:
 
 
 def find_set_aside(folder: Path) -> Iterator[SetAsideEntry]:
-    """Yield what was set aside below a folder. Links lead to others' files, and are skipped."""
+    """Yield what was set aside below a folder. Symlinks lead elsewhere, and are skipped."""
     for parent, children, _ in os.walk(folder):
         children.sort()
         if Path(parent).name == SET_ASIDE:
-            places = [Path(parent, child) for child in children if _STAMP.fullmatch(child)]
-            yield from (_described(place) for place in places if not place.is_symlink())
-            children[:] = [child for child in children if not _STAMP.fullmatch(child)]
+            entries = [Path(parent, child) for child in children if _TIMESTAMP.fullmatch(child)]
+            yield from (_read_entry(entry) for entry in entries if not entry.is_symlink())
+            children[:] = [child for child in children if not _TIMESTAMP.fullmatch(child)]
 
 
-def _described(place: Path) -> SetAsideEntry:
+def _read_entry(folder: Path) -> SetAsideEntry:
     reason = "replaced"
     with suppress(OSError, ValueError, LookupError, TypeError):
-        reason = str(json.loads((place / _REASON).read_bytes())["reason"])
-    held = [Path(parent, name) for parent, _, names in os.walk(place) for name in names]
-    clips = sum(path.stem == "clip" for path in held)
-    return SetAsideEntry(place, reason, clips, sum(path.lstat().st_size for path in held))
+        reason = str(json.loads((folder / _REASON).read_bytes())["reason"])
+    paths = [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+    clips = sum(path.stem == "clip" for path in paths)
+    return SetAsideEntry(folder, reason, clips, sum(path.lstat().st_size for path in paths))

@@ -1,1 +1,1 @@
-"""Playing a run, shot by shot."""
+"""The rollout loop, which generates a run shot by shot."""

@@ -1,4 +1,4 @@
-"""What decides a shot's clip. A saved clip serves wherever these are equal."""
+"""The inputs that determine a shot's clip, and their cache key."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,7 @@ from testbed.contracts import Reference, ReferenceImage, Shot
 from testbed.disk.files import hash_json
 from testbed.loop.references import cut_references, without_repeats
 from testbed.store.records import ShotRecord
-from testbed.store.run import first_frame_of
+from testbed.store.run import read_first_frame
 from testbed.video.decode import Clip
 from testbed.video.pictures import encode_png
 
@@ -27,7 +27,7 @@ def shot_seed(run_seed: int, index: int) -> int:
 def shot_of(folder: Path, story: Story, index: int) -> Shot:
     prompt, camera = story.prompts[index], None
     if route := story.route:
-        size = first_frame_of(folder, route).size
+        size = read_first_frame(folder, route).size
         camera = Camera(route.poses_of(index), route.intrinsics(*size), size, route.fps)
     return Shot(index, prompt.text, prompt.duration, camera=camera, cast=prompt.cast)
 
@@ -39,7 +39,7 @@ class ShotInputs:
     pictures: Sequence[ReferenceImage]
     references: Sequence[Reference] = ()
     repeats_dropped: int = 0
-    #: Where the story follows a camera: its own picture, or the end of the clip before.
+    #: In a camera story: the story's first frame, or the last frame of the previous clip.
     first_frame: Image | None = None
 
     @classmethod
@@ -57,22 +57,22 @@ class ShotInputs:
         pictures = cut_references(references, past)
         if story.route:
             for rank, reference in enumerate(references):
-                # A given picture was taken from nowhere on the route.
+                # A given picture has no pose on the route.
                 if reference.shot >= 0 and (
                     camera := shot_of(folder, story, reference.shot).camera
                 ):
                     pose = camera.pose_at(reference.seconds, past[reference.shot])
                     pictures[rank] = replace(pictures[rank], pose=pose)
             first_frame = (
-                _last_frame(past[index - 1]) if index else first_frame_of(folder, story.route)
+                _last_frame(past[index - 1]) if index else read_first_frame(folder, story.route)
             )
         shot, dropped = shot_of(folder, story, index), len(selection) - len(references)
         return cls(shot, shot_seed(run_seed, index), pictures, references, dropped, first_frame)
 
     def for_retry(self, retry: int) -> "ShotInputs":
-        """Return the inputs after so many black clips. They are the same in every condition.
+        """Return the inputs after `retry` black clips. They are the same in every condition.
 
-        The first retry keeps the seed, since the fault may pass. Later ones draw another.
+        The first retry keeps the seed, since the fault may be transient. Later ones change it.
         """
         if retry < 2:
             return self
@@ -80,7 +80,7 @@ class ShotInputs:
 
     @cached_property
     def pngs(self) -> list[bytes]:
-        """The pictures, as they are saved."""
+        """The reference images, encoded as they are saved."""
         return [
             _encode_png_cached(p.image.convert("RGB").tobytes(), p.image.size)
             for p in self.pictures
@@ -88,39 +88,39 @@ class ShotInputs:
 
     @cached_property
     def camera_digest(self) -> str | None:
-        """Of all that only a world model gets."""
+        """A hash of the inputs that only a world model gets: first frame, camera and poses."""
         if not (self.first_frame and self.shot.camera):
             return None
-        pixels = hashlib.sha256(self.first_frame.tobytes()).hexdigest()
+        frame_hash = hashlib.sha256(self.first_frame.tobytes()).hexdigest()
         poses = [None if p.pose is None else p.pose.tolist() for p in self.pictures]
-        return hash_json([pixels, self.shot.camera.document(), poses])[:32]
+        return hash_json([frame_hash, self.shot.camera.document(), poses])[:32]
 
     @property
     def key(self) -> str:
-        digests = (hashlib.sha256(png).hexdigest() for png in self.pngs)
+        hashes = (hashlib.sha256(png).hexdigest() for png in self.pngs)
         captions = (reference.caption for reference in self.references)
-        pictures = zip(digests, captions, strict=True)
-        return _key(self.shot.prompt, self.seed, pictures, self.camera_digest)
+        pictures = zip(hashes, captions, strict=True)
+        return _cache_key(self.shot.prompt, self.seed, pictures, self.camera_digest)
 
 
-# A memory hands over the same stills again and again.
+# A memory selects the same stills repeatedly.
 @lru_cache(maxsize=32)
 def _encode_png_cached(pixels: bytes, size: tuple[int, int]) -> bytes:
     return encode_png(frombytes("RGB", size, pixels))
 
 
 def _last_frame(clip: Clip) -> Image:
-    # From the saved file, so that a resumed run goes on from the same pixels.
+    # Decode the saved file, so that a resumed run continues from the same pixels.
     return clip.numbered_frames([clip.frame_count - 1])[0]
 
 
-def saved_key(record: ShotRecord, digests: Mapping[str, str]) -> str:
-    """Return the key of a saved shot's inputs, given the digest of each of its files."""
-    pictures = ((digests[reference.image], reference.caption) for reference in record.references)
-    return _key(record.prompt, record.seed, pictures, record.camera_digest)
+def saved_key(record: ShotRecord, hashes: Mapping[str, str]) -> str:
+    """Return a saved shot's cache key, given the hash of each of its files."""
+    pictures = ((hashes[reference.image], reference.caption) for reference in record.references)
+    return _cache_key(record.prompt, record.seed, pictures, record.camera_digest)
 
 
-def _key(
-    prompt: str, seed: int, pictures: Iterable[tuple[str, str | None]], camera: str | None
+def _cache_key(
+    prompt: str, seed: int, pictures: Iterable[tuple[str, str | None]], camera_hash: str | None
 ) -> str:
-    return hash_json([prompt, seed, list(pictures), *([camera] if camera else [])])
+    return hash_json([prompt, seed, list(pictures), *([camera_hash] if camera_hash else [])])

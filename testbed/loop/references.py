@@ -1,4 +1,4 @@
-"""Check a memory's pointers and cut their pixels, so that causality holds by construction."""
+"""Validate references and extract their pixels, so that causality holds by construction."""
 
 import math
 from collections import defaultdict
@@ -24,16 +24,19 @@ def validate_references(
     pictures: int = 0,
     method: str = "select",
 ) -> list[Reference]:
-    """Return the selection with plain Python numbers. The first clips may be given `pictures`."""
+    """Validate a selection, and return it with plain Python numbers.
 
-    def breach(what: str) -> ContractError:
+    The first `pictures` clips of `past` are given pictures.
+    """
+
+    def contract_error(message: str) -> ContractError:
         return ContractError(
-            f"Memory {memory}, shot {len(past) - pictures}: {what}. Fix its {method}()."
+            f"Memory {memory}, shot {len(past) - pictures}: {message}. Fix its {method}()."
         )
 
     if not isinstance(selection, Iterable):
-        raise breach(f"it returned {type(selection).__name__}, not a list of references")
-    # A picture has one moment, whichever is asked for.
+        raise contract_error(f"it returned {type(selection).__name__}, not a list of references")
+    # A given picture is a still, so any timestamp maps to its midpoint.
     references = [
         replace(r, seconds=past[r.shot].duration / 2)
         if isinstance(r, Reference) and isinstance(r.shot, Integral) and r.shot in range(pictures)
@@ -41,10 +44,12 @@ def validate_references(
         for r in selection
     ]
     if len(references) > budget:
-        raise breach(f"it returned {len(references)} references, over the budget of {budget}")
+        raise contract_error(
+            f"it returned {len(references)} references, over the budget of {budget}"
+        )
     for reference in references:
-        if fault := _fault(reference, past):
-            raise breach(fault)
+        if problem := _find_problem(reference, past):
+            raise contract_error(problem)
     return [
         replace(
             reference,
@@ -62,7 +67,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and math.isfinite(value)
 
 
-def _fault(reference: Any, past: Sequence[Clip]) -> str | None:
+def _find_problem(reference: Any, past: Sequence[Clip]) -> str | None:
     if not isinstance(reference, Reference):
         return f"it returned a {type(reference).__name__}, not a Reference"
     shot: Any = reference.shot
@@ -96,12 +101,12 @@ def _is_box(box: Any) -> bool:
 
 def without_repeats(references: Sequence[Reference]) -> list[Reference]:
     """Drop repeated stills without replacing them, as in the paper."""
-    first: dict[object, Reference] = {}
+    unique: dict[object, Reference] = {}
     for reference in references:
-        own = reference.image.tobytes() if reference.image else None
+        pixels = reference.image.tobytes() if reference.image else None
         pointer = reference.shot, reference.seconds, reference.box, reference.hide
-        first.setdefault((pointer, own), reference)
-    return list(first.values())
+        unique.setdefault((pointer, pixels), reference)
+    return list(unique.values())
 
 
 def cut_references(
@@ -127,26 +132,28 @@ def cut_references(
 
 
 def painted_out(frame: Image.Image, boxes: Sequence[Box]) -> Image.Image:
-    """Fill each row of a box from the pixels at its two ends, as horizons and floors run."""
+    """Inpaint boxes by interpolating along each row, the direction of horizons and floors."""
     if not boxes:
         return frame
-    pixels, hidden = np.array(frame), np.zeros(frame.size[::-1], bool)
-    for left, top, right, bottom in (_in_pixels(frame, box) for box in boxes):
-        hidden[top:bottom, left:right] = True
+    pixels, mask = np.array(frame), np.zeros(frame.size[::-1], bool)
+    for left, top, right, bottom in (_pixel_box(frame, box) for box in boxes):
+        mask[top:bottom, left:right] = True
     columns = np.arange(frame.width)
-    for row, gap in zip(pixels, hidden, strict=True):
-        if gap.all():
+    for row, row_mask in zip(pixels, mask, strict=True):
+        if row_mask.all():
             row[:] = GREY
-        if gap.any() and not gap.all():
+        if row_mask.any() and not row_mask.all():
             for channel in row.T:
-                channel[gap] = np.interp(columns[gap], columns[~gap], channel[~gap]).round()
+                channel[row_mask] = np.interp(
+                    columns[row_mask], columns[~row_mask], channel[~row_mask]
+                ).round()
     return Image.fromarray(pixels)
 
 
 def crop(frame: Image.Image, box: Box) -> Image.Image:
-    return frame.crop(_in_pixels(frame, box))
+    return frame.crop(_pixel_box(frame, box))
 
 
-def _in_pixels(frame: Image.Image, box: Box) -> tuple[int, int, int, int]:
+def _pixel_box(frame: Image.Image, box: Box) -> tuple[int, int, int, int]:
     left, top = math.floor(box[0] * frame.width), math.floor(box[1] * frame.height)
     return left, top, math.ceil(box[2] * frame.width), math.ceil(box[3] * frame.height)

@@ -1,7 +1,8 @@
-"""Several runs at once, so that the generator never waits for one run's other work.
+"""A render queue that overlaps runs, so the generator does not idle during their other work.
 
-The generator runs on the thread that made it. Each run has a thread of its own, and only one of
-those works at a time, except on its own files. So no memory or generator need be thread-safe.
+The generator runs on the thread that built it. Each run has its own thread, and a lock lets only
+one of them work at a time, except on its own files. So no memory or generator need be thread-safe.
+Remote stages skip the queue, and wait for their server with the lock released.
 """
 
 import queue
@@ -20,17 +21,19 @@ from testbed.background import in_background
 from testbed.contracts import GeneratorHooks, hooks_of
 
 Result = TypeVar("Result")
-_PATIENCE_SECONDS = 20
+_SHUTDOWN_TIMEOUT_SECONDS = 20
+PENDING = ".pending"
+_current_shot = ContextVar["RemoteShotContext | None"]("shot", default=None)
 
 
 class RenderQueue:
-    """How a run shares the process. This one has it to itself."""
+    """The queue of a run that has the process to itself: every call runs inline."""
 
     def render(self, call: Callable[[], Result], shots_left: int) -> Result:
         return call()
 
     def call_on_main(self, call: Callable[[], object]) -> None:
-        """Run a caller's own callback on the caller's thread."""
+        """Run a user's callback on the main thread."""
         call()
 
     def pause(self, seconds: float) -> None:
@@ -38,25 +41,23 @@ class RenderQueue:
             self.sleep(seconds)
 
     def sleep(self, seconds: float) -> None:
-        """Wait, within `unlocked`. An interruption ends it."""
+        """Sleep until the time is up or the queue stops. Call it within `unlocked`."""
         time.sleep(seconds)
 
     @contextmanager
     def unlocked(self) -> Iterator[None]:
-        """Let other runs go on, during work that touches nothing of theirs."""
+        """Release the lock during work that touches no shared state."""
         yield
 
 
-class _Stopped(BaseException):
-    pass
-
-
 class SharedRenderQueue(RenderQueue):
+    """Serves the render requests of several run threads on the main thread."""
+
     def __init__(self) -> None:
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._renders: list[tuple[int, Callable[[], Any], Future[Any]]] = []
-        self._unanswered: set[Future[Any]] = set()
+        self._pending_futures: set[Future[Any]] = set()
         self._runs: set[Future[None]] = set()
         self._stopped = threading.Event()
 
@@ -66,16 +67,16 @@ class SharedRenderQueue(RenderQueue):
     def __exit__(self, *_: object) -> None:
         """Stop the runs. Each saves the clip that it has and releases its lock."""
         self._stopped.set()
-        for answer in list(self._unanswered):
-            answer.cancel()
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for future in list(self._pending_futures):
+            future.cancel()
+        deadline = time.monotonic() + _SHUTDOWN_TIMEOUT_SECONDS
         for run in self._runs:
             with suppress(TimeoutError):
                 run.exception(max(0, deadline - time.monotonic()))
 
     def start(self, play: Callable[[], None], on_end: Callable[[], None]) -> None:
-        def in_turn() -> None:
-            with self._turn:
+        def play_locked() -> None:
+            with self._lock:
                 play()
 
         def end(run: Future[None]) -> None:
@@ -83,42 +84,42 @@ class SharedRenderQueue(RenderQueue):
             run.result()
             on_end()
 
-        self._runs.add(run := in_background(in_turn))
-        run.add_done_callback(lambda ended: self._inbox.put(partial(end, ended)))
+        self._runs.add(run := in_background(play_locked))
+        run.add_done_callback(lambda finished: self._inbox.put(partial(end, finished)))
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """Keep every memory and generator from working meanwhile."""
-        with self._turn:
+        """Hold the lock, so that no memory or generator runs."""
+        with self._lock:
             yield
 
     def serve(self) -> None:
-        """Do the next thing that the runs ask of this thread."""
+        """Handle one callback or render request from the run threads."""
         if not (self._renders and self._inbox.empty()):
             self._inbox.get()()
             return
-        # The longest first, so that no run is left to finish by itself.
+        # Most shots left first, so that no run is left to finish alone.
         self._renders.sort(key=lambda render: -render[0])
-        _, call, answer = self._renders.pop(0)
+        _, call, future = self._renders.pop(0)
         try:
-            answer.set_result(call())
+            future.set_result(call())
         except Exception as error:
-            answer.set_exception(error)
+            future.set_exception(error)
 
     def render(self, call: Callable[[], Result], shots_left: int) -> Result:
-        answer: Future[Result] = Future()
-        self._unanswered.add(answer)
-        self._inbox.put(lambda: self._renders.append((shots_left, call, answer)))
+        future: Future[Result] = Future()
+        self._pending_futures.add(future)
+        self._inbox.put(lambda: self._renders.append((shots_left, call, future)))
         try:
             with self.unlocked():
                 if not self._stopped.is_set():
                     with suppress(CancelledError):
-                        answer.exception()
+                        future.exception()
         finally:
-            self._unanswered.discard(answer)
-        if answer.cancelled() or not answer.done():
+            self._pending_futures.discard(future)
+        if future.cancelled() or not future.done():
             raise _Stopped
-        return answer.result()
+        return future.result()
 
     def call_on_main(self, call: Callable[[], object]) -> None:
         self._inbox.put(call)
@@ -131,41 +132,39 @@ class SharedRenderQueue(RenderQueue):
 
     @contextmanager
     def unlocked(self) -> Iterator[None]:
-        self._turn.release()
+        self._lock.release()
         try:
             yield
         finally:
-            self._turn.acquire()
+            self._lock.acquire()
 
 
-PENDING = ".pending"
+class _Stopped(BaseException):
+    pass
 
 
 @dataclass(frozen=True)
-class RemoteShot:
+class RemoteShotContext:
     render_queue: RenderQueue = field(default_factory=RenderQueue)
     shots_left: int = 0
-    #: For what was paid for, such as a job's id. It lasts until the shot is committed.
+    #: A folder that tracks paid requests, such as job ids, until the shot is committed.
     receipts: Path | None = None
 
     @contextmanager
-    def under_way(self) -> Iterator[None]:
-        token = _current.set(self)
+    def activate(self) -> Iterator[None]:
+        token = _current_shot.set(self)
         try:
             yield
         finally:
-            _current.reset(token)
+            _current_shot.reset(token)
 
 
-_current = ContextVar[RemoteShot | None]("shot", default=None)
-
-
-def current_shot() -> RemoteShot:
-    return _current.get() or RemoteShot()
+def current_shot() -> RemoteShotContext:
+    return _current_shot.get() or RemoteShotContext()
 
 
 def run_stage(stage: object, call: Callable[[], Result]) -> Result:
-    """Run a remote stage beside other runs, and a local one in its turn on the main thread."""
+    """Run a remote stage concurrently with other runs; queue a local one on the main thread."""
     shot = current_shot()
     if not hooks_of(stage, GeneratorHooks).is_remote:
         return shot.render_queue.render(call, shot.shots_left)

@@ -13,16 +13,16 @@ from memreel.common.log import inform
 from testbed.contracts import Memory, StreamingGenerator
 from testbed.disk.lock import BusyError
 from testbed.loop.memory import MemoryRunner, closing_memory
-from testbed.loop.repair import recover_shot, repair_pictures
+from testbed.loop.repair import recover_shot, repair_images
 from testbed.loop.shots import ShotMaker
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import ShotRecord
 from testbed.store.run import FAILURES
 from testbed.store.writer import RunStore
 
-#: The wait before a retry. Each further wait is three times as long.
+#: The backoff before the first retry. It triples with each further retry.
 FIRST_WAIT_SECONDS = 3.0
-_LONGEST_WAIT_SECONDS = 300.0
+_MAX_WAIT_SECONDS = 300.0
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Rollout:
     memory_code: str | None = None
     #: Raises `DeviceLostError` if the GPU no longer works, so that no retry is spent on it.
     check_device: Callable[[], None] = lambda: None
-    #: Wraps each render, to record what the generator imports before the shot is committed.
+    #: Wraps each render to record what the generator imports before the shot is committed.
     watch_imports: Callable[[], AbstractContextManager[object]] = nullcontext
     _current_shot: int = 0
 
@@ -50,7 +50,7 @@ class Rollout:
         failures: Counter[int] = Counter()
         while True:
             try:
-                # A retry is a resume with a new memory, so a failure leaves no trace in it.
+                # A retry is a resume with a new memory, so a failure cannot corrupt its state.
                 self._play_remaining()
                 return
             except BusyError:
@@ -64,17 +64,17 @@ class Rollout:
                 if failures[self._current_shot] > self.retries or not is_retryable(error):
                     raise self._final_error(error, failures[self._current_shot]) from error
                 wait = FIRST_WAIT_SECONDS * 3 ** (failures[self._current_shot] - 1)
-                self.maker.render_queue.pause(min(wait, _LONGEST_WAIT_SECONDS))
+                self.maker.render_queue.pause(min(wait, _MAX_WAIT_SECONDS))
 
     def _play_remaining(self) -> None:
         store, planned = self.store, self.store.manifest.shots_planned
-        if self._intact_until() == planned and store.records[-1].was_observed:
+        if self._repair_saved_shots() == planned and store.records[-1].was_observed:
             return
         with closing_memory(self.new_memory()) as memory:
             runner, start = MemoryRunner(memory, store.manifest, store.folder, store.story), 0
             if isinstance(source := self.maker.source, StreamingGenerator):
                 if store.records:
-                    inform(f"{store.folder}: the generator plays the saved shots again first.")
+                    inform(f"{store.folder}: replaying the saved shots to restore generator state.")
                 self._current_shot = 0
                 source.start(store.manifest.seed)
             else:
@@ -85,68 +85,71 @@ class Rollout:
     def _play_shot(self, memory: MemoryRunner, index: int) -> None:
         """Select, generate, save and observe."""
         self._current_shot = index
-        maker, watch = self.maker, Stopwatch()
+        maker, stopwatch = self.maker, Stopwatch()
 
-        with watch.timing("select"):
+        with stopwatch.timing("select"):
             references = memory.select(index)
-        inputs = maker.cut_inputs(index, references, memory.past, watch)
+        inputs = maker.cut_inputs(index, references, memory.past, stopwatch)
 
         record, rendering = None, None
         if index < self.store.saved.count:
             with self.watch_imports():
-                record, rendering = recover_shot(maker, inputs, watch)
+                record, rendering = recover_shot(maker, inputs, stopwatch)
         is_new = record is None
         if record is None:
             with maker.claim(inputs) as cached, self.watch_imports():
-                clip = rendering or cached or maker.generate(inputs, watch)
-                record = maker.save(inputs, clip, watch).model_copy(
+                clip = rendering or cached or maker.generate(inputs, stopwatch)
+                record = maker.save(inputs, clip, stopwatch).model_copy(
                     update=worker_fields(self.device)
                 )
 
         state = self._state_fields(None)
         try:
-            with watch.timing("observe"):
+            with stopwatch.timing("observe"):
                 memory.observe(record)
                 state = self._state_fields(memory.state()) | {"held_bytes": memory.held_bytes}
         finally:
-            # The clip is kept even if the memory chokes on it.
-            earlier = {stage: s for stage, s in record.timings.items() if stage != "observe"}
-            record = record.model_copy(update=state | {"timings": watch.seconds | earlier})
+            # Commit the clip even if `observe` raises.
+            saved_timings = {stage: s for stage, s in record.timings.items() if stage != "observe"}
+            record = record.model_copy(
+                update=state | {"timings": stopwatch.seconds | saved_timings}
+            )
             self.store.commit(record)
             maker.drop_receipts(inputs)
         if is_new:
             self.on_shot(record)
 
     def _catch_up(self, memory: MemoryRunner) -> int:
-        """Bring the memory past the intact shots, and return their number."""
-        records = self.store.records[: self._intact_until()]
+        """Restore or replay the memory through the intact shots, and return their count."""
+        records = self.store.records[: self._repair_saved_shots()]
         first_code = next(iter(self.store.manifest.code.get("memory", ())), None)
-        with_state = [
+        checkpoints = [
             record
             for record in records
             if record.memory_state is not None
             and (record.memory_code or first_code) == self.memory_code
         ]
-        restored = with_state[-1].shot + 1 if with_state else 0
-        is_restored = restored and memory.restore(records[:restored])
-        for record in records[restored if is_restored else 0 :]:
+        restored_count = checkpoints[-1].shot + 1 if checkpoints else 0
+        is_restored = restored_count and memory.restore(records[:restored_count])
+        for record in records[restored_count if is_restored else 0 :]:
             self._current_shot = record.shot
             memory.select(record.shot)
             memory.observe(record)
             if not record.was_observed:
-                timings = {
+                observed_fields = {
                     "timings": record.timings | {"observe": 0.0},
                     "held_bytes": memory.held_bytes,
                 }
                 self.store.commit(
-                    record.model_copy(update=self._state_fields(memory.state()) | timings)
+                    record.model_copy(update=self._state_fields(memory.state()) | observed_fields)
                 )
         return len(records)
 
-    def _intact_until(self) -> int:
+    def _repair_saved_shots(self) -> int:
+        """Repair shots in order, and return how many precede the first beyond repair."""
         count = len(self.store.records)
         return next(
-            (index for index in range(count) if not repair_pictures(self.maker, index)), count
+            (index for index in range(count) if not repair_images(self.maker, index)), count
         )
 
     def _state_fields(self, state: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The steps that make one shot: cut its inputs, generate its clip, and save its files."""
+"""Make one shot: cut its inputs, call the generator, validate the clip, and save its files."""
 
 import inspect
 import os
@@ -32,7 +32,7 @@ from testbed.contracts import (
 from testbed.disk.files import hash_file, hash_json, replacing
 from testbed.loop.inputs import ShotInputs, shot_seed
 from testbed.loop.render_cache import CachedShot, RenderCache
-from testbed.loop.render_queue import PENDING, RemoteShot, RenderQueue
+from testbed.loop.render_queue import PENDING, RemoteShotContext, RenderQueue
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import BLACK, REFUSED, REUSE, ReferenceRecord, ShotRecord
 from testbed.store.run import check_inside
@@ -42,23 +42,23 @@ from testbed.video.decode import Clip
 from testbed.video.encode import as_uint8, check_even, write_clip
 from testbed.video.pictures import GREY, encode_png, without_transparency
 
-_BLACK_BELOW = 8
+_BLACK_THRESHOLD = 8
+_frame_buffers: deque[NDArray[np.uint8]] = deque(maxlen=2)
 
 
-class _Refusal(Rendering):
-    """Holds the place of a shot that the generator would not make."""
+class _RefusedRendering(Rendering):
+    """A placeholder for a shot that the generator refused."""
 
 
 @dataclass(frozen=True)
-class _Retried(Rendering):
+class _RetriedRendering(Rendering):
     black_retries: int = 0
 
 
 class SavedClip(NamedTuple):
     clip: Clip
     keyframe: Path | None
-    #: Fields of its record.
-    facts: dict[str, Any]
+    record_fields: dict[str, Any]
 
 
 @dataclass
@@ -66,127 +66,193 @@ class ShotMaker:
     store: RunStore
     source: Generator | Footage
     render_queue: RenderQueue = field(default_factory=RenderQueue)
-    #: Without them, every shot is rendered.
-    earlier: RenderCache | None = None
-    #: How many other seeds a black clip gets, after one retry with its own. 0 retries nothing.
+    #: Without a cache, every shot is rendered.
+    render_cache: RenderCache | None = None
+    #: New seeds to try for a black clip, after one retry with the same seed. 0 disables retries.
     retries: int = 2
 
     def cut_inputs(
-        self, index: int, selection: Sequence[Reference], past: Mapping[int, Clip], watch: Stopwatch
+        self,
+        index: int,
+        selection: Sequence[Reference],
+        past: Mapping[int, Clip],
+        stopwatch: Stopwatch,
     ) -> ShotInputs:
-        with self.render_queue.unlocked(), watch.timing("save"):
+        with self.render_queue.unlocked(), stopwatch.timing("save"):
             store, seed = self.store, self.store.manifest.seed
             inputs = ShotInputs.cut(store.folder, store.story, index, seed, selection, past)
-            # Encoded here, where other runs need not wait for it.
+            # Encode the PNGs now, while the lock is released.
             _ = inputs.pngs
             return inputs
 
     def claim(self, inputs: ShotInputs) -> AbstractContextManager[CachedShot | None]:
-        """Yield a shot with equal inputs, if the study has one. Other runs wait for this one."""
-        if self.earlier is None:
+        """Yield the cached shot for these inputs, or None. Runs with the same key wait."""
+        if self.render_cache is None:
             return nullcontext()
-        return self.earlier.claim(inputs.key, self.render_queue)
+        return self.render_cache.claim(inputs.key, self.render_queue)
 
-    def generate(self, inputs: ShotInputs, watch: Stopwatch) -> Rendering | SavedClip:
+    def generate(self, inputs: ShotInputs, stopwatch: Stopwatch) -> Rendering | SavedClip:
         """Render the shot, or for footage, fetch its segment."""
         source, shot = self.source, inputs.shot
         if isinstance(source, Footage):
-            self.store.fresh_shot_folder(shot.index)
-            with watch.timing("generate"):
+            self.store.reset_shot_folder(shot.index)
+            with stopwatch.timing("generate"):
                 report = hooks_of(source, GeneratorHooks).report_on
-                facts = {"report": report(shot.index)} if report else {}
-                return SavedClip(source.segment(shot.index), None, facts)
-        rendering = self._render(inputs, 0, watch)
-        # A streaming generator has taken the clip into its own state already.
+                fields = {"report": report(shot.index)} if report else {}
+                return SavedClip(source.segment(shot.index), None, fields)
+        rendering = self._render(inputs, 0, stopwatch)
+        # A streaming generator cannot retry: the clip is already part of its state.
         if not self.retries or isinstance(source, StreamingGenerator):
             return rendering
         for retry in range(1, self.retries + 2):
             if not _is_black(rendering.frames):
                 break
-            rendering = self._render(inputs, retry, watch)
-            if not isinstance(rendering, _Refusal):
-                rendering = _Retried(**vars(rendering), black_retries=retry)
+            rendering = self._render(inputs, retry, stopwatch)
+            if not isinstance(rendering, _RefusedRendering):
+                rendering = _RetriedRendering(**vars(rendering), black_retries=retry)
         return rendering
 
-    def _render(self, inputs: ShotInputs, retry: int, watch: Stopwatch) -> Rendering:
+    def _render(self, inputs: ShotInputs, retry: int, stopwatch: Stopwatch) -> Rendering:
         source, manifest, shot = self.source, self.store.manifest, inputs.shot
 
         def render() -> Rendering:
-            with watch.timing("generate"):
+            with stopwatch.timing("generate"):
                 return call_generator(source, manifest.generator, inputs.for_retry(retry))
 
         shots_left = manifest.shots_planned - shot.index
         try:
             if not hooks_of(source, GeneratorHooks).is_remote:
                 return self.render_queue.render(render, shots_left)
-            # A retry has receipts of its own, or it would collect the black clip again.
-            receipts = self._receipts(inputs) / (f"retry_{retry}" if retry else "")
-            with RemoteShot(self.render_queue, shots_left, receipts).under_way():
+            # Each retry needs separate receipts, or it would fetch the same black clip again.
+            receipts = self._receipts_folder(inputs) / (f"retry_{retry}" if retry else "")
+            with RemoteShotContext(self.render_queue, shots_left, receipts).activate():
                 return render()
         except RefusedError as refusal:
             if shot.camera:
-                # The next shot would have no frame to go on from.
+                # The next shot would have no frame to continue from.
                 raise
             # Short, so that it costs a memory at most one reference.
             grey = np.full((1, 36, 64, 3), GREY, np.uint8)
-            return _Refusal(grey, 1 / photos.SECONDS, report={REFUSED: str(refusal)})
+            return _RefusedRendering(grey, 1 / photos.SECONDS, report={REFUSED: str(refusal)})
 
     def drop_receipts(self, inputs: ShotInputs) -> None:
         if hooks_of(self.source, GeneratorHooks).is_remote:
-            shutil.rmtree(self._receipts(inputs), ignore_errors=True)
+            shutil.rmtree(self._receipts_folder(inputs), ignore_errors=True)
 
-    def _receipts(self, inputs: ShotInputs) -> Path:
-        # Where shots are shared, another run may be the one that goes on with this one.
-        home = self.earlier.study if self.earlier else self.store.folder / "shots"
-        check_inside(home, home / PENDING)
-        # Two models may answer to one name, and neither may collect the other's work.
-        model = self.store.manifest.cache_key
-        return home / PENDING / (hash_json([inputs.key, model]) if model else inputs.key)[:32]
+    def _receipts_folder(self, inputs: ShotInputs) -> Path:
+        # With a render cache, another run of the study may resume this request.
+        root = self.render_cache.study if self.render_cache else self.store.folder / "shots"
+        check_inside(root, root / PENDING)
+        # Two models may share a name, and must not fetch each other's results.
+        model_key = self.store.manifest.cache_key
+        return (
+            root / PENDING / (hash_json([inputs.key, model_key]) if model_key else inputs.key)[:32]
+        )
 
     def save(
-        self, inputs: ShotInputs, made: Rendering | CachedShot | SavedClip, watch: Stopwatch
+        self, inputs: ShotInputs, output: Rendering | CachedShot | SavedClip, stopwatch: Stopwatch
     ) -> ShotRecord:
         """Write the shot's files, and return the record that will commit them."""
         store, index = self.store, inputs.shot.index
-        if isinstance(made, CachedShot):
-            made = self._copy(made, index, watch)
-        elif isinstance(made, Rendering):
-            made = self._write(made, index, watch)
-        with watch.timing("save"):
+        if isinstance(output, CachedShot):
+            output = self._copy_cached(output, index, stopwatch)
+        elif isinstance(output, Rendering):
+            output = self._write_rendering(output, index, stopwatch)
+        with stopwatch.timing("save"):
             folder = store.shot_folder(index)
-            images = [_save(folder / f"reference_{i}.png", p) for i, p in enumerate(inputs.pngs)]
-        record = record_of(store, index, inputs.references, images, made.clip, made.keyframe)
-        facts = {"repeats_dropped": inputs.repeats_dropped, "camera_digest": inputs.camera_digest}
-        record = record.model_copy(update=facts | made.facts)
-        if self.earlier:
-            self.earlier.add(store.folder, record)
+            images = [
+                _save_bytes(folder / f"reference_{i}.png", p) for i, p in enumerate(inputs.pngs)
+            ]
+        record = build_record(store, index, inputs.references, images, output.clip, output.keyframe)
+        fields = {"repeats_dropped": inputs.repeats_dropped, "camera_digest": inputs.camera_digest}
+        record = record.model_copy(update=fields | output.record_fields)
+        if self.render_cache:
+            self.render_cache.add(store.folder, record)
         return record
 
-    def _copy(self, equal: CachedShot, index: int, watch: Stopwatch) -> SavedClip:
-        # Copies and not links, so that damage to one run stays in it.
-        folder, record = self.store.fresh_shot_folder(index), equal.record
-        with watch.timing(REUSE):
-            keyframe = _save(folder / "keyframe.png", equal.keyframe) if equal.keyframe else None
-            path = _save(folder / "clip.mp4", equal.clip)
-        digest = record.sha256[record.clip]
-        clip = Clip(path, record.duration, record.frame_count, record.size, digest)
-        facts = record.model_dump(include={"flags", "report", "black_retries"})
-        return SavedClip(clip, keyframe, facts)
+    def _copy_cached(self, cached: CachedShot, index: int, stopwatch: Stopwatch) -> SavedClip:
+        # Copy rather than link, so that damage to one run stays in it.
+        folder, record = self.store.reset_shot_folder(index), cached.record
+        with stopwatch.timing(REUSE):
+            keyframe = (
+                _save_bytes(folder / "keyframe.png", cached.keyframe) if cached.keyframe else None
+            )
+            path = _save_bytes(folder / "clip.mp4", cached.clip)
+        clip_hash = record.sha256[record.clip]
+        clip = Clip(path, record.duration, record.frame_count, record.size, clip_hash)
+        fields = record.model_dump(include={"flags", "report", "black_retries"})
+        return SavedClip(clip, keyframe, fields)
 
-    def _write(self, rendering: Rendering, index: int, watch: Stopwatch) -> SavedClip:
-        # Only now, so that a failed attempt leaves an earlier one where it was.
-        folder, still = self.store.fresh_shot_folder(index), rendering.keyframe
-        with self.render_queue.unlocked(), watch.timing("save"):
-            keyframe = save_png(folder / "keyframe.png", still) if still else None
+    def _write_rendering(self, rendering: Rendering, index: int, stopwatch: Stopwatch) -> SavedClip:
+        # Reset the folder only after rendering, so a failed attempt keeps the previous files.
+        folder, image = self.store.reset_shot_folder(index), rendering.keyframe
+        with self.render_queue.unlocked(), stopwatch.timing("save"):
+            keyframe = save_png(folder / "keyframe.png", image) if image else None
             clip = _save_clip(folder / "clip.mp4", rendering.frames, rendering.fps)
-            flags = [REFUSED] if isinstance(rendering, _Refusal) else _flags(rendering.frames)
-            retries = rendering.black_retries if isinstance(rendering, _Retried) else 0
-            facts = {"flags": flags, "report": rendering.report, "black_retries": retries}
-        recycle(rendering)
-        return SavedClip(clip, keyframe, facts)
+            flags = (
+                [REFUSED]
+                if isinstance(rendering, _RefusedRendering)
+                else _detect_flags(rendering.frames)
+            )
+            retries = rendering.black_retries if isinstance(rendering, _RetriedRendering) else 0
+            fields = {"flags": flags, "report": rendering.report, "black_retries": retries}
+        recycle_frames(rendering)
+        return SavedClip(clip, keyframe, fields)
 
 
-def record_of(
+def call_generator(source: Any, name: str, inputs: ShotInputs) -> Rendering:
+    """Generate one clip, validate it, and convert it to the types that are saved."""
+    arguments = [inputs.shot.prompt, deepcopy(list(inputs.pictures)), inputs.seed]
+    if (first_frame := inputs.first_frame) and inputs.shot.camera:
+        arguments += [first_frame.copy(), inputs.shot.camera.resized(first_frame.size)]
+    rendering = source.generate(*arguments)
+    try:
+        if not isinstance(rendering, Rendering):
+            raise ContractError(f"It must return a Rendering, not a {type(rendering).__name__}.")
+        frames, keyframe = as_uint8(rendering.frames), rendering.keyframe
+        check_even(*frames.shape[2:0:-1])
+        fps: Any = rendering.fps
+        report = redact(as_json(dict(rendering.report), "Its report"))
+        # The generator may overwrite its frames before they are saved.
+        frames = _copy_frames(frames)
+        fps = fps.item() if hasattr(fps, "item") else fps
+        if not (isinstance(fps, Real) and 0 < float(fps) <= 1000):
+            raise ContractError(f"Its frame rate must lie between 0 and 1000, not {fps!r}.")
+        if not isinstance(keyframe, Image.Image | None):
+            keyframe = Image.fromarray(as_uint8(keyframe[None])[0])
+        return Rendering(frames, float(fps), keyframe and without_transparency(keyframe), report)
+    except ContractError as error:
+        code = inspect.unwrap(source.generate).__code__
+        location = f"{code.co_filename}, line {code.co_firstlineno}"
+        raise ContractError(f"Generator {name} ({location}): {error}") from error
+
+
+def _copy_frames(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    # This copy blocks the generator, and a newly allocated buffer takes ten times as long to fill.
+    buffer = _frame_buffers.pop() if _frame_buffers else None
+    if buffer is None or buffer.shape != frames.shape:
+        return frames.copy()
+    np.copyto(buffer, frames)
+    return buffer
+
+
+def recycle_frames(rendering: Rendering) -> None:
+    """Release the frame buffer for reuse by a later clip. The frames must not be read again."""
+    _frame_buffers.append(rendering.frames)
+
+
+def _is_black(frames: NDArray[np.uint8]) -> bool:
+    return all(frame.max() < _BLACK_THRESHOLD for frame in frames)
+
+
+def _detect_flags(frames: NDArray[np.uint8]) -> list[str]:
+    flags = [BLACK] if _is_black(frames) else []
+    if len(frames) > 1 and all(np.array_equal(frame, frames[0]) for frame in frames[::-1]):
+        flags.append("frozen")
+    return flags
+
+
+def build_record(
     store: RunStore,
     index: int,
     references: Sequence[Reference],
@@ -229,16 +295,6 @@ def _reference_record(reference: Reference, image: str) -> ReferenceRecord:
     )
 
 
-def save_png(path: Path, image: Image.Image) -> Path:
-    return _save(path, encode_png(image))
-
-
-def _save(path: Path, content: bytes) -> Path:
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
-    return path
-
-
 def _save_clip(path: Path, frames: NDArray[np.uint8], fps: float) -> Clip:
     write_clip(path, frames, fps)
     clip = Clip.open(path)
@@ -247,63 +303,18 @@ def _save_clip(path: Path, frames: NDArray[np.uint8], fps: float) -> Clip:
     return clip
 
 
-def _is_black(frames: NDArray[np.uint8]) -> bool:
-    return all(frame.max() < _BLACK_BELOW for frame in frames)
+def save_png(path: Path, image: Image.Image) -> Path:
+    return _save_bytes(path, encode_png(image))
 
 
-def _flags(frames: NDArray[np.uint8]) -> list[str]:
-    flags = [BLACK] if _is_black(frames) else []
-    if len(frames) > 1 and all(np.array_equal(frame, frames[0]) for frame in frames[::-1]):
-        flags.append("frozen")
-    return flags
-
-
-_spare_frames: deque[NDArray[np.uint8]] = deque(maxlen=2)
-
-
-def call_generator(source: Any, name: str, inputs: ShotInputs) -> Rendering:
-    """Generate one clip, and return it in the plain types that are saved."""
-    arguments = [inputs.shot.prompt, deepcopy(list(inputs.pictures)), inputs.seed]
-    if (first := inputs.first_frame) and inputs.shot.camera:
-        arguments += [first.copy(), inputs.shot.camera.resized(first.size)]
-    rendering = source.generate(*arguments)
-    try:
-        if not isinstance(rendering, Rendering):
-            raise ContractError(f"It must return a Rendering, not a {type(rendering).__name__}.")
-        frames, keyframe = as_uint8(rendering.frames), rendering.keyframe
-        check_even(*frames.shape[2:0:-1])
-        fps: Any = rendering.fps
-        report = redact(as_json(dict(rendering.report), "Its report"))
-        # The generator may write over its frames before they are saved.
-        frames = _copy_of(frames)
-        fps = fps.item() if hasattr(fps, "item") else fps
-        if not (isinstance(fps, Real) and 0 < float(fps) <= 1000):
-            raise ContractError(f"Its frame rate must lie between 0 and 1000, not {fps!r}.")
-        if not isinstance(keyframe, Image.Image | None):
-            keyframe = Image.fromarray(as_uint8(keyframe[None])[0])
-        return Rendering(frames, float(fps), keyframe and without_transparency(keyframe), report)
-    except ContractError as error:
-        code = inspect.unwrap(source.generate).__code__
-        place = f"{code.co_filename}, line {code.co_firstlineno}"
-        raise ContractError(f"Generator {name} ({place}): {error}") from error
-
-
-def recycle(rendering: Rendering) -> None:
-    """Let a later clip be copied into this one's memory. Its frames must not be used again."""
-    _spare_frames.append(rendering.frames)
-
-
-def _copy_of(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    # The generator waits meanwhile, and fresh memory takes ten times as long to fill.
-    spare = _spare_frames.pop() if _spare_frames else None
-    if spare is None or spare.shape != frames.shape:
-        return frames.copy()
-    np.copyto(spare, frames)
-    return spare
+def _save_bytes(path: Path, content: bytes) -> Path:
+    with replacing(path) as temp_path:
+        temp_path.write_bytes(content)
+    return path
 
 
 def hash_rendering(rendering: Rendering) -> str:
-    """Return the digest that the rendering's file would have."""
+    """Return the hash that the rendering's clip file would have."""
     with tempfile.TemporaryDirectory(prefix="memreel-") as folder:
         write_clip(path := Path(folder, "clip.mp4"), rendering.frames, rendering.fps)
         return hash_file(path)

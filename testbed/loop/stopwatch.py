@@ -1,4 +1,4 @@
-"""The seconds that each stage of a shot takes."""
+"""Per-stage timings of a shot."""
 
 import time
 from collections.abc import Iterator
@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-_charged = ContextVar("charged", default=0.0)
+_clock_offset = ContextVar("charged", default=0.0)
 
 
 def charge(seconds: float) -> None:
-    """Add work that a cache saved, or take off a wait, so that equal work is timed the same."""
-    _charged.set(_charged.get() + seconds)
+    """Add time that a cache saved, or subtract a wait, so that equal work is timed equally."""
+    _clock_offset.set(_clock_offset.get() + seconds)
 
 
 def now() -> float:
-    """Return the time on this thread's clock, with what was charged."""
-    return time.perf_counter() + _charged.get()
+    """Return the time on this thread's clock, including `charge` adjustments."""
+    return time.perf_counter() + _clock_offset.get()
 
 
 @dataclass

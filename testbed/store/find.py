@@ -1,4 +1,4 @@
-"""Finding a study's runs, and naming those that should be there and are not."""
+"""Find a study's runs, and list the expected ones that are missing."""
 
 import os
 from collections.abc import Iterable
@@ -40,26 +40,26 @@ class Found:
 
 def find_runs(folder: str | Path) -> list[Run]:
     """Find every run at or below a folder, in a fixed order, and warn of what is absent."""
-    found = survey(folder)
-    if found.absent:
-        warn(f"Left out: {short_list(found.absent)}.")
-    return found.runs
+    result = survey(folder)
+    if result.absent:
+        warn(f"Left out: {short_list(result.absent)}.")
+    return result.runs
 
 
 def survey(folder: str | Path, may_be_empty: bool = False) -> Found:
-    root, found = user_path(folder), Found()
+    root, result = user_path(folder), Found()
     if not root.is_dir():
         raise MemreelError(
             f"{folder} is not a folder. Give the one that out= named in the rollout."
         )
-    # A run reaches its branches and its film through `..`, so it must be seen where it lies.
-    _search(root if root.resolve() == root.absolute() else root.resolve(), (), found)
-    if not (found.runs or (may_be_empty and found.absent)):
-        why = f" ({short_list(found.absent, 3)})" if found.absent else ""
+    # A run reaches its branches and its film through `..`, so resolve symlinks first.
+    _search(root if root.resolve() == root.absolute() else root.resolve(), (), result)
+    if not (result.runs or (may_be_empty and result.absent)):
+        reason = f" ({short_list(result.absent, 3)})" if result.absent else ""
         raise NoRunsError(
-            f"{folder} holds no runs{why}. Give the folder that out= named in the rollout."
+            f"{folder} holds no runs{reason}. Give the folder that out= named in the rollout."
         )
-    return found
+    return result
 
 
 @command_cache
@@ -74,15 +74,15 @@ def migrated_runs(out: Path) -> list[Run]:
     return [run for run in existing_runs(out) if run.manifest.migrated_from]
 
 
-def _search(folder: Path, above: tuple[Path, ...], found: Found) -> None:
-    real, entries = folder.resolve(), sorted(folder.iterdir())
-    if real in above or _is_run(folder, entries, found):
+def _search(folder: Path, ancestors: tuple[Path, ...], result: Found) -> None:
+    resolved, entries = folder.resolve(), sorted(folder.iterdir())
+    if resolved in ancestors or _collect_if_run(folder, entries, result):
         return
     for entry in entries:
         if entry.is_symlink() and not entry.exists() and not entry.suffix[1:].isalpha():
-            found.absent.append(Absent(str(entry), "is a link to nothing"))
+            result.absent.append(Absent(str(entry), "is a link to nothing"))
         elif entry.is_dir() and os.access(entry, os.R_OK | os.X_OK) and _may_hold_runs(entry):
-            _search(entry, (*above, real), found)
+            _search(entry, (*ancestors, resolved), result)
 
 
 def _may_hold_runs(folder: Path) -> bool:
@@ -91,22 +91,23 @@ def _may_hold_runs(folder: Path) -> bool:
     return not is_hidden or any(folder.glob("seed_*"))
 
 
-def _is_run(folder: Path, entries: list[Path], found: Found) -> bool:
+def _collect_if_run(folder: Path, entries: list[Path], result: Found) -> bool:
     *_, condition, story, seed = "", "", *folder.absolute().parts
     names = {entry.name for entry in entries if not entry.name.startswith(".")}
-    is_named_so = seed.startswith("seed_") and (MANIFEST in names or seed[5:].isdigit())
-    if not is_named_so or not (names <= {SET_ASIDE} or names & {MANIFEST, "shots", "shots.jsonl"}):
+    has_run_name = seed.startswith("seed_") and (MANIFEST in names or seed[5:].isdigit())
+    if not has_run_name or not (names <= {SET_ASIDE} or names & {MANIFEST, "shots", "shots.jsonl"}):
         return False
     try:
-        found.runs.append(Run(folder))
+        result.runs.append(Run(folder))
     except NewerFormatError:
         raise
     except MemreelError:
-        why = UNREADABLE if names - {SET_ASIDE} else NOT_STARTED
-        found.absent.append(Absent(f"{condition}/{story}/{seed}", why))
+        reason = UNREADABLE if names - {SET_ASIDE} else NOT_STARTED
+        result.absent.append(Absent(f"{condition}/{story}/{seed}", reason))
     return True
 
 
 def warn_of_missing_clips(runs: Iterable[Run]) -> None:
-    if lost := [f"{run}, shot {shot}" for run in runs for shot in run.missing_clips]:
-        warn(f"{pluralise(len(lost), 'clip')} missing: {short_list(lost, 3)}. Repeat the rollout.")
+    if missing := [f"{run}, shot {shot}" for run in runs for shot in run.missing_clips]:
+        clips = pluralise(len(missing), "clip")
+        warn(f"{clips} missing: {short_list(missing, 3)}. Repeat the rollout.")

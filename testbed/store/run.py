@@ -1,4 +1,7 @@
-"""Reads a saved run. A study may come from anyone, so no path in it may lead outside it."""
+"""Read a saved run: its manifest, story, records and clips.
+
+A study is untrusted input, so every path in it is checked to stay inside the study.
+"""
 
 import os
 import re
@@ -35,6 +38,13 @@ FILM = "film.mp4"
 GIVEN = "given"
 #: In a study: its runs in the revisit suites' layouts, and those suites' results.
 REVISIT = "_revisit"
+_NAME = r"(?!\.\.?/)[^/\0]+"
+_RUN_FILE = rf"shots/\d+/(?!\.){_NAME}"
+# A run's own file; a parent's, seen from its branch; or footage, which conditions share.
+_ALLOWED_FILE = re.compile(
+    rf"{_RUN_FILE}|(\.\./){{6}}{_NAME}/{_NAME}/seed_\d+/{_RUN_FILE}"
+    r"|(\.\./){3}_segments/([0-9a-f]+-\d+/-?[\d.]+--?[\d.]+\.mp4|replayed/[0-9a-f]+\.\w+)"
+)
 
 
 class Run:
@@ -56,7 +66,7 @@ class Run:
 
     @property
     def own_records(self) -> list[ShotRecord]:
-        """Without those that a branch shares with its parent."""
+        """The records, excluding those that a branch shares with its parent."""
         return self.records[self.manifest.branch.shot if self.manifest.branch else 0 :]
 
     @cached_property
@@ -65,7 +75,7 @@ class Run:
 
     @property
     def was_generated(self) -> bool:
-        """Its clips were made here, from its references."""
+        """Whether its clips were rendered from its references."""
         manifest = self.manifest
         return not (self.story.is_film or manifest.imported or manifest.declared.is_open_loop)
 
@@ -75,14 +85,14 @@ class Run:
 
     @property
     def missing_clips(self) -> list[int]:
-        """The shots whose record is there and whose clip is not. A copy has lost none."""
+        """The shots that have a record but no clip. Empty for a shared copy."""
         if self.manifest.is_copy:
             return []
         return [r.shot for r in self.records if r.clip in missing_files(self.folder, r)]
 
     @property
     def damaged_clips(self) -> list[int]:
-        """The shots whose clip is missing, or is not the one that was saved. Reads them all."""
+        """The shots whose clip is missing or has a hash mismatch. Reads every clip."""
         return [r.shot for r in self.records if r.clip in damaged_files(self.folder, r)]
 
     def require_pixels(self) -> None:
@@ -92,7 +102,7 @@ class Run:
             )
 
     def clip(self, shot: int) -> Clip:
-        """Return a shot's clip. A number below 0 is a given picture's, as in a reference."""
+        """Return a shot's clip. A negative index is a given picture, as in a reference."""
         if shot < 0 and shot in self.story.given:
             return given_clips(self.folder, self.story)[shot]
         return clip_of(self.folder, self.records[shot])
@@ -111,7 +121,7 @@ def read_manifest(folder: Path, name: str = MANIFEST) -> Manifest:
 
 
 def read_story(folder: Path, with_gold: bool = True) -> Story:
-    stored, gold = read_json(folder / PROMPTS), read_gold(folder) if with_gold else None
+    document, gold = read_json(folder / PROMPTS), read_gold(folder) if with_gold else None
     try:
         prompts = (
             Prompt(
@@ -121,39 +131,25 @@ def read_story(folder: Path, with_gold: bool = True) -> Story:
                 s.get("start_sec"),
                 tuple(s["cast"]) if "cast" in s else None,
             )
-            for s in stored["segments"]
+            for s in document["segments"]
         )
         pictures = (
-            GivenPicture(**p, path=_given(folder, p["digest"])) for p in stored.get("pictures", ())
+            GivenPicture(**p, path=_given_path(folder, p["digest"]))
+            for p in document.get("pictures", ())
         )
-        if route := stored.get("route"):
-            route = Route.from_document(route, _given(folder, route["picture"]))
+        if route := document.get("route"):
+            route = Route.from_document(route, _given_path(folder, route["picture"]))
         return Story(
-            stored["story_id"],
+            document["story_id"],
             tuple(prompts),
             gold,
-            stored["title"],
+            document["title"],
             pictures=tuple(pictures),
-            withholds_pictures=stored.get("withholds_pictures", False),
+            withholds_pictures=document.get("withholds_pictures", False),
             route=route,
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise MemreelError(f"{folder / PROMPTS} is damaged. Repeat its rollout.") from error
-
-
-def _given(folder: Path, digest: str) -> Path:
-    return folder / GIVEN / f"{int(digest, 16):016x}.png"
-
-
-def first_frame_of(folder: Path, route: Route) -> Image.Image:
-    """Read the run's own copy of its first frame, or the user's file while that is lost."""
-    copy = _given(folder, route.picture)
-    return _photo(copy if copy.is_file() else route.first_frame, route.picture)
-
-
-@lru_cache(maxsize=8)
-def _photo(path: Path, _digest: str) -> Image.Image:
-    return read_photo(path)
 
 
 def read_gold(folder: Path) -> Gold | None:
@@ -164,7 +160,28 @@ def read_gold(folder: Path) -> Gold | None:
     return validated(Gold, document, folder / GOLD, SAVED)
 
 
-def readable_records(folder: Path) -> dict[int, ShotRecord]:
+def read_first_frame(folder: Path, route: Route) -> Image.Image:
+    """Read the run's copy of its first frame, or the user's file if the copy is missing."""
+    copy = _given_path(folder, route.picture)
+    return _read_photo_cached(copy if copy.is_file() else route.first_frame, route.picture)
+
+
+@lru_cache(maxsize=8)
+def _read_photo_cached(path: Path, _cache_key: str) -> Image.Image:
+    return read_photo(path)
+
+
+def _given_path(folder: Path, file_hash: str) -> Path:
+    return folder / GIVEN / f"{int(file_hash, 16):016x}.png"
+
+
+def read_records(folder: Path) -> list[ShotRecord]:
+    """Return the records before the first one that is missing or unreadable."""
+    records = read_valid_records(folder)
+    return [records[index] for index in takewhile(records.__contains__, count())]
+
+
+def read_valid_records(folder: Path) -> dict[int, ShotRecord]:
     records: dict[int, ShotRecord] = {}
     for document in read_lines(folder / SHOTS):
         if isinstance(document, dict) and isinstance(document.get("format"), int):
@@ -176,14 +193,13 @@ def readable_records(folder: Path) -> dict[int, ShotRecord]:
     return records
 
 
-def read_records(folder: Path) -> list[ShotRecord]:
-    """Return the records before the first one that is missing or unreadable."""
-    records = readable_records(folder)
-    return [records[index] for index in takewhile(records.__contains__, count())]
-
-
 def shot_folder(folder: Path, index: int) -> Path:
     return folder / "shots" / f"{index:04d}"
+
+
+def open_clips(folder: Path, story: Story, records: Sequence[ShotRecord]) -> dict[int, Clip]:
+    """Return every clip that the next shot can reference, by shot index."""
+    return given_clips(folder, story) | {r.shot: clip_of(folder, r) for r in records}
 
 
 def clip_of(folder: Path, record: ShotRecord) -> Clip:
@@ -193,17 +209,12 @@ def clip_of(folder: Path, record: ShotRecord) -> Clip:
 
 
 def given_clips(folder: Path, story: Story) -> dict[int, Clip]:
-    """Open the given pictures' clips, by the numbers that references give them."""
+    """Open the given pictures' clips, keyed by their negative shot indices."""
     return {shot: Clip.open(folder / GIVEN / f"{p.digest}.mp4") for shot, p in story.given.items()}
 
 
-def clips_of(folder: Path, story: Story, records: Sequence[ShotRecord]) -> dict[int, Clip]:
-    """Return all that the shot after these can point to, by shot."""
-    return given_clips(folder, story) | {r.shot: clip_of(folder, r) for r in records}
-
-
-def missing_files(folder: Path, record: ShotRecord) -> list[str]:
-    return [name for name in record.files if not Path(os.path.normpath(folder / name)).is_file()]
+def is_intact(folder: Path, record: ShotRecord) -> bool:
+    return not damaged_files(folder, record)
 
 
 def damaged_files(folder: Path, record: ShotRecord) -> list[str]:
@@ -211,22 +222,13 @@ def damaged_files(folder: Path, record: ShotRecord) -> list[str]:
     missing = missing_files(folder, record)
     return [
         name
-        for name, digest in record.sha256.items()
-        if name in missing or hash_file(Path(os.path.normpath(folder / name))) != digest
+        for name, file_hash in record.sha256.items()
+        if name in missing or hash_file(Path(os.path.normpath(folder / name))) != file_hash
     ]
 
 
-def is_intact(folder: Path, record: ShotRecord) -> bool:
-    return not damaged_files(folder, record)
-
-
-_NAME = r"(?!\.\.?/)[^/\0]+"
-_OWN = rf"shots/\d+/(?!\.){_NAME}"
-# A run's own file; a parent's, seen from its branch; or footage, which conditions share.
-_FILE = re.compile(
-    rf"{_OWN}|(\.\./){{6}}{_NAME}/{_NAME}/seed_\d+/{_OWN}"
-    r"|(\.\./){3}_segments/([0-9a-f]+-\d+/-?[\d.]+--?[\d.]+\.mp4|replayed/[0-9a-f]+\.\w+)"
-)
+def missing_files(folder: Path, record: ShotRecord) -> list[str]:
+    return [name for name in record.files if not Path(os.path.normpath(folder / name)).is_file()]
 
 
 def check_paths(folder: Path, record: ShotRecord) -> None:
@@ -234,7 +236,7 @@ def check_paths(folder: Path, record: ShotRecord) -> None:
         is_shared_link = (
             name.startswith("..") and Path(os.path.normpath(folder / name)).is_symlink()
         )
-        if not _FILE.fullmatch(name) or is_shared_link:
+        if not _ALLOWED_FILE.fullmatch(name) or is_shared_link:
             raise MemreelError(
                 f"{folder}: shot {record.shot} names {name}, which is outside the run. "
                 "Ask for a copy of the study that holds its own files."
@@ -247,23 +249,25 @@ def check_paths(folder: Path, record: ShotRecord) -> None:
 
 
 def check_links(folder: Path) -> None:
-    """Refuse a link inside a run that leads further than another run of its study."""
-    pending, real = [folder] if folder.is_dir() else [], folder.resolve()
+    """Reject a symlink in a run unless it points into that run or another run of its study."""
+    pending, resolved = [folder] if folder.is_dir() else [], folder.resolve()
     while pending:
         for entry in os.scandir(pending.pop()):
             if entry.is_symlink():
                 target = Path(os.path.realpath(entry))
-                inside = os.path.relpath(target, real / ".." / ".." / "..")
-                if not (target.is_relative_to(real) or re.match(rf"({_NAME}/){{2}}seed_", inside)):
-                    raise outward(Path(entry))
+                relative = os.path.relpath(target, resolved / ".." / ".." / "..")
+                if not (
+                    target.is_relative_to(resolved) or re.match(rf"({_NAME}/){{2}}seed_", relative)
+                ):
+                    raise _link_error(Path(entry))
             elif entry.is_dir() and entry.name != SET_ASIDE:
                 pending.append(Path(entry))
 
 
 def check_inside(study: Path, path: Path) -> None:
     if not path.resolve().is_relative_to(study.resolve()):
-        raise outward(path)
+        raise _link_error(path)
 
 
-def outward(path: Path) -> MemreelError:
+def _link_error(path: Path) -> MemreelError:
     return MemreelError(f"{path} leads out of the study through a link. Remove the link.")

@@ -1,4 +1,7 @@
-"""Writes a run. A shot exists once its record is on disk, and not before."""
+"""Write a run: open or resume its folder, commit its shots, and join its clips into a film.
+
+Commits are atomic: a shot exists only once its record is on disk.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,7 +46,7 @@ from testbed.video.pictures import encode_png
 
 
 class RunStore:
-    """The one process that may write a run holds this. Get it from `open_run`."""
+    """Exclusive write access to a run. Get it from `open_run`."""
 
     def __init__(self, manifest: Manifest, saved: SavedShots, lock: FolderLock) -> None:
         self.folder, self.story = saved.folder, saved.story
@@ -58,11 +61,11 @@ class RunStore:
     def shot_folder(self, index: int) -> Path:
         return shot_folder(self.folder, index)
 
-    def fresh_shot_folder(self, index: int) -> Path:
+    def reset_shot_folder(self, index: int) -> Path:
         """Return an empty folder for a shot's files, setting aside what an earlier attempt left."""
         self._lock.check()
         folder = self.shot_folder(index)
-        _drop_scratch(folder)
+        _remove_temp_files(folder)
         if any(folder.glob("*")):
             set_aside(self.folder, f"shot {index} was made again", moved=[folder])
         folder.mkdir(parents=True, exist_ok=True)
@@ -78,50 +81,50 @@ class RunStore:
         saved, index = self.saved, record.shot
         if changes := [change.what for change in self.manifest.changes if change.shot == index]:
             record = record.model_copy(update={"changes": changes})
-        earlier = saved.records[index] if index < len(saved.records) else None
-        if earlier and earlier.sha256[earlier.clip] == record.sha256[record.clip]:
-            saved.write_copy(record, saved.context(index))
+        previous = saved.records[index] if index < len(saved.records) else None
+        if previous and previous.sha256[previous.clip] == record.sha256[record.clip]:
+            saved.write_backup(record, saved.context(index))
             saved.records[index] = record
             self._write_records()
             return
-        if earlier:
+        if previous:
             set_aside(self.folder, f"shot {index} came out differently", copied=[self._log])
-            saved.break_at(index)
+            saved.invalidate_from(index)
             self._write_records()
-        saved.write_copy(record, saved.context())
+        saved.write_backup(record, saved.context())
         files.append_line(self._log, record.model_dump())
         saved.append(record)
-        if saved.take_followers():
+        if saved.promote_unverified():
             self._write_records()
 
-    def set_aside_from(self, index: int, why: str) -> int:
+    def set_aside_from(self, index: int, reason: str) -> int:
         """Set aside this shot and all after it, and return how many there were."""
         self._lock.check()
-        later = [self.shot_folder(i) for i in range(index, self.saved.count)]
-        if later := [folder for folder in reversed(later) if folder.exists()]:
-            set_aside(self.folder, f"shots from {index} on: {why}", later, copied=[self._log])
+        folders = [self.shot_folder(i) for i in range(index, self.saved.count)]
+        if folders := [folder for folder in reversed(folders) if folder.exists()]:
+            set_aside(self.folder, f"shots from {index} on: {reason}", folders, copied=[self._log])
         self.saved.forget_from(index)
         self._write_records()
-        return len(later)
+        return len(folders)
 
-    def begin_with(self, records: list[ShotRecord]) -> None:
+    def init_from_parent(self, records: list[ShotRecord]) -> None:
         """Start a branch from its parent's records."""
-        self.saved.break_at(0)
+        self.saved.invalidate_from(0)
         for record in records:
             self.saved.append(record)
-        self.saved.take_followers()
+        self.saved.promote_unverified()
         self._write_records()
 
     def record_sources(self, late_imports: Mapping[str, str], sources: Mapping[str, bytes]) -> None:
-        """Add the helpers that a user's code has loaded since the run was opened."""
+        """Record the modules that a user's code has imported since the run was opened."""
         if not late_imports.keys() <= self.manifest.identity.keys():
             self._lock.check()
             identity = {**late_imports, **self.manifest.identity}
             self.manifest = self.manifest.model_copy(update={"identity": identity})
             self.write_manifest()
-        new = {name: text for name, text in sources.items() if name not in self._saved_sources}
-        _save_inputs(self.folder, {f"source/{name}": text for name, text in new.items()})
-        self._saved_sources |= new.keys()
+        unsaved = {name: text for name, text in sources.items() if name not in self._saved_sources}
+        _save_inputs(self.folder, {f"source/{name}": text for name, text in unsaved.items()})
+        self._saved_sources |= unsaved.keys()
 
     def write_manifest(self) -> None:
         for name in (MANIFEST, MANIFEST_COPY):
@@ -141,12 +144,12 @@ class RunStore:
             files.append_line(self.folder / FAILURES, redact(failure))
 
     def repair_records(self, announce: bool) -> None:
-        """Rebuild `shots.jsonl` from the copies in the shots' folders, if they disagree."""
+        """Rebuild `shots.jsonl` from the backups in the shots' folders, if they disagree."""
         files.drop_torn_line(self._log)
-        listed = read_records(self.folder)
-        if listed == self.records and len(files.read_lines(self._log)) == len(listed):
+        logged = read_records(self.folder)
+        if logged == self.records and len(files.read_lines(self._log)) == len(logged):
             return
-        self.saved.keep_unverified()
+        self.saved.back_up_unverified()
         if self._log.exists():
             set_aside(self.folder, f"{SHOTS} was rewritten", copied=[self._log])
         self._write_records()
@@ -171,11 +174,11 @@ def open_run(
     mismatches: Sequence[Mismatch] = (),
 ) -> Iterator[RunStore]:
     """Lock a run's folder, and create the run or prepare to resume it."""
-    # First, since its pictures may lie in the very run that is about to be set aside.
+    # Read these first: the story's pictures may be in the run that is about to be set aside.
     inputs = _story_files(story)
     with FolderLock(folder) as lock:
         plan = plan_resume(folder, manifest, story, resume_policy, mismatches)
-        _drop_scratch(folder)
+        _remove_temp_files(folder)
         _set_aside_replaced(plan)
         store = RunStore(plan.manifest, plan.saved, lock)
         store.repair_records(announce=not plan.stale)
@@ -187,18 +190,18 @@ def open_run(
 
 def _set_aside_replaced(plan: ResumePlan) -> None:
     folder = plan.saved.folder
-    about = [folder / name for name in (MANIFEST, PROMPTS, SHOTS)]
+    metadata = [folder / name for name in (MANIFEST, PROMPTS, SHOTS)]
     if plan.replacing:
-        # The manifest goes last, so that an interruption cannot leave its shots to another run.
-        everything = sorted(contents(folder), key=lambda p: (p.name != SHOTS, p.name == MANIFEST))
+        # Move the manifest last, so that after an interruption no other run adopts these shots.
+        paths = sorted(contents(folder), key=lambda p: (p.name != SHOTS, p.name == MANIFEST))
         had_shots = any(folder.glob("shots/[0-9]*"))
-        place = set_aside(folder, plan.replacing, moved=everything, copied=about)
+        destination = set_aside(folder, plan.replacing, moved=paths, copied=metadata)
         if had_shots:
-            warn(f"{folder} held another run, which is now in {place}: {plan.replacing}.")
+            warn(f"{folder} held another run, which is now in {destination}: {plan.replacing}.")
     if plan.stale:
         stale = [shot_folder(folder, index) for index in plan.stale]
-        place = set_aside(folder, "the story changed", moved=stale, copied=about)
-        warn(f"Moved {pluralise(len(stale), 'shot')} to {place}.")
+        destination = set_aside(folder, "the story changed", moved=stale, copied=metadata)
+        warn(f"Moved {pluralise(len(stale), 'shot')} to {destination}.")
     if not plan.replacing and (folder / MANIFEST_COPY).exists() and not _has_manifest(folder):
         warn(f"{folder / MANIFEST} was missing or damaged, and is restored from its copy.")
     for note in plan.notes:
@@ -211,7 +214,7 @@ def _has_manifest(folder: Path) -> bool:
     return False
 
 
-def _drop_scratch(folder: Path) -> None:
+def _remove_temp_files(folder: Path) -> None:
     for leftover in folder.glob(f"{files.PARTIAL}*"):
         leftover.unlink()
 
@@ -229,8 +232,8 @@ def _story_files(story: Story) -> dict[str, bytes]:
     if story.gold:
         documents[GOLD] = story.gold.document()
     if story.pictures:
-        listed = [{k: v for k, v in vars(p).items() if k != "path"} for p in story.pictures]
-        documents[PROMPTS] |= {"pictures": listed, "withholds_pictures": story.withholds_pictures}
+        entries = [{k: v for k, v in vars(p).items() if k != "path"} for p in story.pictures]
+        documents[PROMPTS] |= {"pictures": entries, "withholds_pictures": story.withholds_pictures}
     pictures = {
         f"{GIVEN}/{name}": content
         for picture in story.pictures
@@ -253,24 +256,24 @@ def _save_inputs(folder: Path, contents: Mapping[str, bytes]) -> None:
             continue
         if path.exists() and not is_same_but_for_format(path.read_bytes(), content):
             set_aside(folder, f"{name} was replaced", copied=[path])
-        with files.replacing(path) as scratch:
-            scratch.write_bytes(content)
+        with files.replacing(path) as temp_path:
+            temp_path.write_bytes(content)
 
 
 def join_film(run: Run, path: Path | None = None) -> Path | None:
     """Join the clips, or return None if any is damaged or of another size or length."""
     run.require_pixels()
-    path, made = path or run.folder / FILM, [r for r in run.records if not r.is_refused]
-    shapes = {(r.size, run.story.route is None and r.frame_count) for r in made}
+    path, records = path or run.folder / FILM, [r for r in run.records if not r.is_refused]
+    shapes = {(r.size, run.story.route is None and r.frame_count) for r in records}
     if run.damaged_clips or len(shapes) != 1:
         return None
     if not run.story.route:
-        join_clips(path, [run.clip(record.shot).path for record in made])
+        join_clips(path, [run.clip(record.shot).path for record in records])
         return path
     first = next(decode(run.clip(0).path))
     step = first.end - first.start
     frames = enumerate(map(np.asarray, unbroken_frames(run)))
-    # Scores are taken from it, so it must lose little.
+    # Scores are computed from this file, so encode it nearly losslessly.
     write_timed(path, ((f, i * step, (i + 1) * step) for i, f in frames), 1 / step, {"crf": "8"})
     return path
 
