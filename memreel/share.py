@@ -26,14 +26,14 @@ from testbed.video.pictures import read_picture
 
 _JOURNALS = ("verdicts/[!.]*", "stages/[!.]*", "measures/[!.]*")
 #: Other files hold their hashes, so they are copied as they are.
-_AS_THEY_ARE = (PROMPTS, GOLD, f"{SAMPLES}/[!.]*")
+_VERBATIM = (PROMPTS, GOLD, f"{SAMPLES}/[!.]*")
 _FOLDERS = re.compile(
     r"(?:^(?:~|(?:\.\./)*\.\.)?(?:/[^/\n]+)*|(?<=[\s='\"(])~?(?:/[^/\s]+)+)/(?=[^/])"
 )
 
 
 def share(study: Path, copy: Path) -> list[Run]:
-    """Copy a study, whole or not at all, and return the runs that were copied."""
+    """Copy a study atomically, and return the runs that were copied."""
     if copy.exists() and (copy.is_file() or any(copy.iterdir())):
         raise MemreelError(f"{copy} exists and is not empty. Choose another --out.")
     if copy.resolve().is_relative_to(study.resolve()):
@@ -41,25 +41,25 @@ def share(study: Path, copy: Path) -> list[Run]:
     runs = find_runs(study)
     for run in runs:
         register_secrets(files.read_json(run.folder / MANIFEST).get("config", {}))
-    if len({_public(repr(run)) for run in runs}) < len(runs):
+    if len({_sanitize(repr(run)) for run in runs}) < len(runs):
         raise MemreelError(f"{study} holds several studies. Share one at a time.")
     target = copy.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=target.parent) as scratch:
-        _fill(Path(scratch, target.name), study, runs)
-        Path(scratch, target.name).replace(target)
+    with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=target.parent) as temp_dir:
+        _copy_study(Path(temp_dir, target.name), study, runs)
+        Path(temp_dir, target.name).replace(target)
     return runs
 
 
-def _fill(copy: Path, study: Path, runs: list[Run]) -> None:
+def _copy_study(copy: Path, study: Path, runs: list[Run]) -> None:
     for run in runs:
-        _copy(run, copy / _public(repr(run)))
+        _copy(run, copy / _sanitize(repr(run)))
         for branch in find_branches(run):
-            _copy(branch, copy / _public(str(branch.folder.relative_to(study_of(run)))))
+            _copy(branch, copy / _sanitize(str(branch.folder.relative_to(study_of(run)))))
     for name in (ANALYSIS, ATTRIBUTION, EFFECTS):
         if (study / name).is_file():
             check_inside(study, study / name)
-            files.write_json(copy / name, _public(json.loads((study / name).read_bytes())))
+            files.write_json(copy / name, _sanitize(json.loads((study / name).read_bytes())))
     for path in find_results(study):
         _copy_revisit(path, copy / path.relative_to(study))
     try:
@@ -69,49 +69,51 @@ def _fill(copy: Path, study: Path, runs: list[Run]) -> None:
 
 
 def _copy(run: Run, folder: Path) -> None:
-    slim = [record.model_dump(exclude={"memory_state", "worker"}) for record in run.records]
-    for last in slim[-1:]:
-        last["memory_state"] = run.records[-1].memory_state
-    for record in slim:
-        record |= _public({key: record[key] for key in record.keys() & {"memory_state", "report"}})
-    files.write_text(folder / SHOTS, "".join(map(files.json_line, slim)))
+    records = [record.model_dump(exclude={"memory_state", "worker"}) for record in run.records]
+    if records:
+        records[-1]["memory_state"] = run.records[-1].memory_state
+    for record in records:
+        record |= _sanitize(
+            {key: record[key] for key in record.keys() & {"memory_state", "report"}}
+        )
+    files.write_text(folder / SHOTS, "".join(map(files.json_line, records)))
     save_thumbnails(run, folder)
-    for path in (path for pattern in _AS_THEY_ARE for path in run.folder.glob(pattern)):
-        with files.replacing(folder / path.relative_to(run.folder)) as scratch:
-            shutil.copyfile(path, scratch)
+    for path in (path for pattern in _VERBATIM for path in run.folder.glob(pattern)):
+        with files.replacing(folder / path.relative_to(run.folder)) as temp_path:
+            shutil.copyfile(path, temp_path)
     for path in (p for pattern in _JOURNALS for p in run.folder.glob(pattern) if p.is_file()):
-        lines = map(files.json_line, _public(files.read_lines(path)))
+        lines = map(files.json_line, _sanitize(files.read_lines(path)))
         files.write_text(folder / path.relative_to(run.folder), "".join(lines))
-    files.write_json(folder / MANIFEST, _public(run.manifest.model_dump()) | {"is_copy": True})
+    files.write_json(folder / MANIFEST, _sanitize(run.manifest.model_dump()) | {"is_copy": True})
 
 
 def _copy_revisit(source: Path, target: Path) -> None:
     results = read_results(source)
-    files.write_json(target, _public(results.model_dump()))
+    files.write_json(target, _sanitize(results.model_dump()))
     for name in (name for clip in results.clips for name in clip.pictures.values()):
         check_inside(source.parent, source.parent / name)
         check_inside(target.parent, target.parent / name)
         if (source.parent / name).is_file():
-            with files.replacing(target.parent / name) as scratch:
-                read_picture(source.parent / name).save(scratch)
+            with files.replacing(target.parent / name) as temp_path:
+                read_picture(source.parent / name).save(temp_path)
 
 
-def _public(document: Any) -> Any:
-    """Remove secrets, and replace an absolute path's folders by a hash, so that two stay apart."""
+def _sanitize(document: Any) -> Any:
+    """Redact secrets, and replace absolute paths' folders by a hash that keeps them distinct."""
 
-    def plain(item: Any) -> Any:
+    def clean(item: Any) -> Any:
         if isinstance(item, Mapping):
             return {
-                redact(key) if key in conditions else key: plain(
+                redact(key) if key in conditions else key: clean(
                     redact_settings(value) if key == "settings" else value
                 )
                 for key, value in item.items()
             }
         if isinstance(item, list):
-            return [plain(part) for part in item]
+            return [clean(part) for part in item]
         if isinstance(item, str) and "/" in item:
-            return _FOLDERS.sub(lambda found: f"[{files.hash_json(found[0])[:6]}]/", item)
+            return _FOLDERS.sub(lambda match: f"[{files.hash_json(match[0])[:6]}]/", item)
         return item
 
     conditions = {*document.get("conditions", ())} if isinstance(document, dict) else set()
-    return plain(redact(document))
+    return clean(redact(document))

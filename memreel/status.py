@@ -19,10 +19,10 @@ class Status(NamedTuple):
 
 
 def statuses(folder: Path) -> list[Status]:
-    found = survey(folder, may_be_empty=True)
-    return [_status(run) for run in found.runs] + [
+    inventory = survey(folder, may_be_empty=True)
+    return [_status(run) for run in inventory.runs] + [
         Status(a.name, "", *(["not started"] if a.why == NOT_STARTED else ["damaged", a.why]))
-        for a in found.absent
+        for a in inventory.absent
     ]
 
 
@@ -39,8 +39,11 @@ def _state(run: Run) -> tuple[str, str]:
         return "running", writer
     if run.manifest.is_copy:
         return "copy", f"without clips; verdicts: {', '.join(judge_labels([run])) or 'none'}"
-    if lost := run.missing_clips:
-        return "damaged", f"{pluralise(len(lost), 'clip')} missing, of shots {short_list(lost)}"
+    if missing := run.missing_clips:
+        return (
+            "damaged",
+            f"{pluralise(len(missing), 'clip')} missing, of shots {short_list(missing)}",
+        )
     if damaged := [name for r in run.records for name in damaged_files(run.folder, r)]:
         return "damaged", f"missing or changed: {short_list(damaged)}"
     if run.finished:
@@ -48,8 +51,11 @@ def _state(run: Run) -> tuple[str, str]:
         return "finished", f"verdicts: {', '.join(labels)}" if labels else ""
     if any(shot_folder(run.folder, len(run.records) + n).is_dir() for n in (1, 2)):
         return "stopped", f"it holds later shots than {SHOTS} lists"
-    last = (read_lines(run.folder / FAILURES) or [None])[-1]
+    last_failure = (read_lines(run.folder / FAILURES) or [None])[-1]
     # A memory that fails to observe leaves its shot committed.
-    if last and last["shot"] >= sum(record.was_observed for record in run.records):
-        return "failed", f"shot {last['shot']}: {last['error'].splitlines()[0][:160]}"
+    if last_failure and last_failure["shot"] >= sum(record.was_observed for record in run.records):
+        return (
+            "failed",
+            f"shot {last_failure['shot']}: {last_failure['error'].splitlines()[0][:160]}",
+        )
     return "stopped", ""

@@ -25,16 +25,16 @@ from testbed.branches.branch import (
     black_retries,
     branch_folder,
     check_history,
-    clear_needless_control,
     is_control,
     repeats,
+    set_aside_redundant_control,
     study_of,
 )
-from testbed.branches.variants import picks_of, swapped
+from testbed.branches.variants import replay_selections, sample_swap
 from testbed.checks.replay import memory_mismatch
 from testbed.disk.files import hash_json
 from testbed.identity import BUILT_IN, SAMPLE, Identity, flatten
-from testbed.loop.repair import saved_references
+from testbed.loop.repair import load_references
 from testbed.loop.rollout import Rollout
 from testbed.loop.shots import ShotMaker
 from testbed.store.resume import contents
@@ -51,7 +51,7 @@ class BranchRequest:
     onward: int
     point: SweepPoint
     config: RunConfig
-    #: Those about the memory or the generator: the run's own, or a memory that a change names.
+    #: Overrides for the run's memory or generator, or for a memory that a change names.
     component_settings: Sequence[Axis]
     config_dir: str | None
 
@@ -62,7 +62,7 @@ class BranchRequest:
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedBranch:
     shot: int
     variant: str
     references: Sequence[Reference]
@@ -78,40 +78,45 @@ def check_changes(changes: Sequence[str]) -> None:
             )
 
 
-def plan_branches(parent: Run, shots: Sequence[int], request: BranchRequest) -> list[Planned]:
+def plan_branches(parent: Run, shots: Sequence[int], request: BranchRequest) -> list[PlannedBranch]:
     check_history(parent, max(shots))
     planned = []
     for change in request.changes:
         if ":" in change:
-            planned += _by_memory(parent, shots, change, request)
+            planned += _plan_by_memory(parent, shots, change, request)
         else:
-            planned += [branch for shot in shots for branch in _by_rule(parent, shot, change)]
+            planned += [branch for shot in shots for branch in _plan_by_rule(parent, shot, change)]
     if request.pick:
         name = f"pick-{hash_json(repr(request.pick))[:6]}"
-        planned += [Planned(shot, name, request.pick) for shot in shots]
+        planned += [PlannedBranch(shot, name, request.pick) for shot in shots]
     if name := request.point.config["name"]:
         check_name(str(name))
-        planned = [Planned(p.shot, f"{p.variant}_{name}", p.references) for p in planned]
+        planned = [PlannedBranch(p.shot, f"{p.variant}_{name}", p.references) for p in planned]
     return sorted(planned, key=lambda branch: branch.shot)
 
 
-def _by_rule(parent: Run, shot: int, change: str) -> Iterator[Planned]:
-    own = saved_references(parent.folder, parent.records[shot])
+def _plan_by_rule(parent: Run, shot: int, change: str) -> Iterator[PlannedBranch]:
+    references = load_references(parent.folder, parent.records[shot])
     if change == SAME:
-        yield Planned(shot, SAME, own)
-    elif change == "none" and own:
-        yield Planned(shot, "none", [])
-    elif change == "swap" and (others := swapped(parent, shot)):
-        yield Planned(shot, "swap", others)
+        yield PlannedBranch(shot, SAME, references)
+    elif change == "none" and references:
+        yield PlannedBranch(shot, "none", [])
+    elif change == "swap" and (replacements := sample_swap(parent, shot)):
+        yield PlannedBranch(shot, "swap", replacements)
     elif change == "leave_one_out":
-        yield from (Planned(shot, f"without-{i}", own[:i] + own[i + 1 :]) for i in range(len(own)))
+        yield from (
+            PlannedBranch(shot, f"without-{i}", references[:i] + references[i + 1 :])
+            for i in range(len(references))
+        )
     elif change == "each_alone":
-        yield from (Planned(shot, f"only-{i}", [reference]) for i, reference in enumerate(own))
+        yield from (
+            PlannedBranch(shot, f"only-{i}", [reference]) for i, reference in enumerate(references)
+        )
 
 
-def _by_memory(
+def _plan_by_memory(
     parent: Run, shots: Sequence[int], change: str, request: BranchRequest
-) -> list[Planned]:
+) -> list[PlannedBranch]:
     kind, _, memory = change.partition(":")
     settings = [axis for axis in request.component_settings if axis.key.startswith("memory.")]
     axes = [*parse_words([f"memory={memory}"]), *request.axes, *settings]
@@ -124,38 +129,41 @@ def _by_memory(
     budgets = (
         {s: c for s, c in counts.items() if c} if kind == "swap" else dict.fromkeys(shots, budget)
     )
-    new_memory = partial(_build, node, gold_plan(node, name, parent.story))
+    new_memory = partial(_build_memory, node, gold_plan(node, name, parent.story))
     return [
-        Planned(shot, f"{kind}-{name}", references)
-        for shot, references in picks_of(new_memory, name, parent, budgets)
+        PlannedBranch(shot, f"{kind}-{name}", references)
+        for shot, references in replay_selections(new_memory, name, parent, budgets)
         if kind == "policy" or len(references) == counts[shot]
     ]
 
 
-def _build(node: Mapping[str, Any], extra: Mapping[str, Any]) -> Any:
+def _build_memory(node: Mapping[str, Any], extra: Mapping[str, Any]) -> Any:
     return Builder().build("memory", node, **extra)
 
 
-def _parents_config(parent: Run, request: BranchRequest) -> Mapping[str, Any]:
-    """Return the config of the parent's generator and memory, but for what this command names."""
+def _parent_config(parent: Run, request: BranchRequest) -> Mapping[str, Any]:
+    """Return the config of the parent's generator and memory, with this command's overrides."""
     components = ("generator", "memory") if request.onward else ("generator",)
-    # The others are meant for a memory that a change names.
-    stored = {
+    # Other keys are meant for a memory that a change names.
+    parent_keys = {
         *components,
         *flatten({name: parent.manifest.config.get(name) for name in components}),
     }
-    axes = [*request.axes, *(axis for axis in request.component_settings if axis.key in stored)]
+    axes = [
+        *request.axes,
+        *(axis for axis in request.component_settings if axis.key in parent_keys),
+    ]
     return compose_like_run(parent, components, axes, request.config_dir).config
 
 
-class Brancher:
+class BranchRenderer:
     """Rebuilds the parent's generator and memory, and refuses them if they have changed since."""
 
     def __init__(self, parent: Run, request: BranchRequest) -> None:
         self._parent, self._request = parent, request
-        config = _parents_config(parent, request)
-        moves = request.point.overrides_key("device")
-        device = request.config.device if moves else parent.manifest.config["device"]
+        config = _parent_config(parent, request)
+        overrides_device = request.point.overrides_key("device")
+        device = request.config.device if overrides_device else parent.manifest.config["device"]
         self._builder = Builder()
         self._device = use_device(rendering_device(config["generator"], device))
         self._source: Generator = self._builder.build("generator", config["generator"])
@@ -166,32 +174,32 @@ class Brancher:
             self._require_unchanged(identity | samples_of(probes), "generator.")
         if request.onward:
             plan = gold_plan(config["memory"], parent.manifest.memory, parent.story)
-            self._new_memory = partial(_build, config["memory"], plan)
-            self._memory_code = self._checked_memory(config["memory"], plan)
+            self._new_memory = partial(_build_memory, config["memory"], plan)
+            self._memory_code = self._verify_memory(config["memory"], plan)
 
-    def _checked_memory(self, node: Mapping[str, Any], plan: Mapping[str, Any]) -> str:
-        """Check that the memory chooses as it did, and return the hash of its code."""
+    def _verify_memory(self, node: Mapping[str, Any], plan: Mapping[str, Any]) -> str:
+        """Check that the memory still selects the same references, and return its code hash."""
         parent, builder = self._parent, Builder(plug_ins="fingerprinted")
         builder.build("memory", node, **plan)
         self._require_unchanged(builder.identity, "memory.")
-        code = builder.code_hash()
-        is_edited = parent.manifest.code["memory"][-1] != code
-        if is_edited or not code.startswith(BUILT_IN):
+        code_hash = builder.code_hash()
+        is_edited = parent.manifest.code["memory"][-1] != code_hash
+        if is_edited or not code_hash.startswith(BUILT_IN):
             saved = SavedShots.read(parent.folder, parent.story)
             if mismatch := memory_mismatch(self._new_memory, parent.manifest, saved, is_edited):
                 cause = mismatch.cause
                 raise MemreelError(f"{parent} cannot be branched onward: {cause}. Restore it.")
-        return code
+        return code_hash
 
     def _require_unchanged(self, identity: Identity, prefix: str) -> None:
         differences = identity.differences(self._parent.manifest.full_identity, prefix)
         if difference := next((d for d in differences if d.key != "memory.plan"), None):
             raise MemreelError(f"{self._parent} cannot be branched: {difference}. Restore that.")
 
-    def render(self, planned: Sequence[Planned], on_branch: Callable[[], None]) -> None:
+    def render(self, planned: Sequence[PlannedBranch], on_branch: Callable[[], None]) -> None:
         parent, onward = self._parent, self._request.onward
         branches = [Branch(parent, p.shot, p.variant, p.references, onward) for p in planned]
-        pending = [b for b in branches if not b.is_made(self._request.config.overwrite)]
+        pending = [b for b in branches if not b.is_complete(self._request.config.overwrite)]
         shots = sorted({branch.shot for branch in pending})
         if not parent.finished and max(p.shot for p in planned) + onward >= len(parent.records):
             warn(
@@ -202,7 +210,7 @@ class Brancher:
             spans = (parent.story.prompts[shot : shot + 1 + onward] for shot in shots)
             self._builder.encode_ahead(prompt.text for span in spans for prompt in span)
             self._builder.load()
-        controls = self._controls(shots)
+        controls = self._choose_controls(shots)
         for branch in branches:
             if branch in pending and not is_control(branch.variant):
                 self._render_branch(replace(branch, control=controls[branch.shot]))
@@ -210,25 +218,25 @@ class Brancher:
                 self._render_branch(branch)
             on_branch()
 
-    def _controls(self, shots: Sequence[int]) -> dict[int, str]:
-        """Name each shot's control, after repeating one to see whether the parent will do."""
+    def _choose_controls(self, shots: Sequence[int]) -> dict[int, str]:
+        """Name each shot's control. If one re-render matches the parent, the parent serves."""
         if not shots:
             return {}
-        first = self._new_control(shots[0])
+        first = self._render_control(shots[0])
         if repeats(Run(first.folder), self._parent):
             return dict.fromkeys(shots, "")
         warn(
             f"{self._parent}: unchanged references gave another clip, so this hardware or "
             "generator does not repeat. Each shot gets a control of its own."
         )
-        return {first.shot: first.variant} | {s: self._new_control(s).variant for s in shots[1:]}
+        return {first.shot: first.variant} | {s: self._render_control(s).variant for s in shots[1:]}
 
-    def _new_control(self, shot: int) -> Branch:
+    def _render_control(self, shot: int) -> Branch:
         """Render a control now, since one that was saved earlier may come from other hardware."""
-        clear_needless_control(self._parent, shot)
+        set_aside_redundant_control(self._parent, shot)
         names = itertools.chain([SAME], (f"{SAME}-{number}" for number in itertools.count(2)))
         name = next(n for n in names if not contents(branch_folder(self._parent, shot, n)))
-        references = saved_references(self._parent.folder, self._parent.records[shot])
+        references = load_references(self._parent.folder, self._parent.records[shot])
         control = Branch(self._parent, shot, name, references, self._request.onward)
         self._render_branch(control)
         return control

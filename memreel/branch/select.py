@@ -1,4 +1,4 @@
-"""Choose a study's shots, branch them, and work out what the branches show."""
+"""Choose a study's shots, branch them, and compute the effects."""
 
 import itertools
 from collections.abc import Sequence
@@ -10,17 +10,17 @@ from typing import Any
 from analysis.causes.effects import EFFECTS, effects
 from analysis.causes.failures import failures
 from analysis.rates.scored import scored_runs
-from memreel.branch.render import Brancher, BranchRequest, check_changes, plan_branches
+from memreel.branch.render import BranchRenderer, BranchRequest, check_changes, plan_branches
 from memreel.common.errors import MemreelError, pluralise, short_list
 from memreel.common.log import inform
 from memreel.config.overrides import Axis
 from memreel.config.schema import RunConfig, ScoringConfig
 from memreel.rollouts.callbacks import Callbacks
-from memreel.scoring.score import compose_scoring, require_all
+from memreel.scoring.score import compose_scoring, require_all_scored
 from memreel.scoring.session import JudgeSession
 from testbed import Run, find_runs
 from testbed.branches.branch import BRANCHES, find_branches, study_of
-from testbed.branches.variants import parsed_pick
+from testbed.branches.variants import parse_pick
 from testbed.disk.files import json_text
 from testbed.disk.outputs import publish
 
@@ -47,15 +47,15 @@ def branch_study(
     options: BranchOptions, callbacks: Callbacks
 ) -> tuple[Path, dict[str, Any] | None]:
     """Branch the shots. Return the study's folder, and the effects if these runs have gold."""
-    _check(options)
-    parents = _parents(options)
-    request, study = _request(options, parents), study_of(parents[0])
+    _check_options(options)
+    parents = _find_parents(options)
+    request, study = _build_request(options, parents), study_of(parents[0])
     judged = [parent for parent in parents if parent.story.gold]
-    scoring = JudgeSession(ScoringConfig.of(request.point), judged, callbacks) if judged else None
-    if scoring and options.failure:
-        require_all([scoring.score(judged).stats])
-    chosen = {parent: _shots(parent, options, scoring) for parent in parents}
-    plans = {p: plan_branches(p, shots, request) for p, shots in chosen.items() if shots}
+    session = JudgeSession(ScoringConfig.of(request.point), judged, callbacks) if judged else None
+    if session and options.failure:
+        require_all_scored([session.score(judged).stats])
+    selected = {parent: _select_shots(parent, options, session) for parent in parents}
+    plans = {p: plan_branches(p, shots, request) for p, shots in selected.items() if shots}
     plans = {parent: planned for parent, planned in plans.items() if planned}
     if not plans:
         raise MemreelError("No chosen shot has references that this would change. Choose others.")
@@ -64,30 +64,32 @@ def branch_study(
     inform(f"{pluralise(len(plans), 'run')}, branches: {total:,}; with controls up to {renders}")
     if options.dry_run:
         return study, None
-    paused = scoring.paused() if scoring else nullcontext()
+    paused = session.paused() if session else nullcontext()
     with paused, callbacks.progress(total, "branches", "branch") as step:
         for parent, planned in plans.items():
-            Brancher(parent, request).render(planned, step)
+            BranchRenderer(parent, request).render(planned, step)
     inform(f"Wrote the branches under {study / BRANCHES}")
-    return study, _compare(scoring, [p for p in plans if p.story.gold], study) if scoring else None
+    return study, _write_effects(
+        session, [p for p in plans if p.story.gold], study
+    ) if session else None
 
 
-def _request(options: BranchOptions, parents: Sequence[Run]) -> BranchRequest:
+def _build_request(options: BranchOptions, parents: Sequence[Run]) -> BranchRequest:
     component_settings = [
         a for a in options.settings if a.key.partition(".")[0] in ("memory", "generator")
     ]
-    others = [axis for axis in options.settings if axis not in component_settings]
-    point = compose_scoring([Axis("measures", [[]]), *others], parents, options.config_dir)
+    other_settings = [axis for axis in options.settings if axis not in component_settings]
+    point = compose_scoring([Axis("measures", [[]]), *other_settings], parents, options.config_dir)
     changes = options.references or ([] if options.pick else ["none", "leave_one_out"])
     check_changes(changes)
-    pick = parsed_pick(options.pick) if options.pick else []
+    pick = parse_pick(options.pick) if options.pick else []
     config = RunConfig.of(point)
     return BranchRequest(
         changes, pick, options.onward, point, config, component_settings, options.config_dir
     )
 
 
-def _check(options: BranchOptions) -> None:
+def _check_options(options: BranchOptions) -> None:
     if not (options.shots or options.stress or options.failure):
         raise MemreelError("Choose shots with --shots, --stress or --failure.")
     if not all(map(str.isdigit, options.shots or ())):
@@ -96,12 +98,13 @@ def _check(options: BranchOptions) -> None:
         raise MemreelError("--onward cannot be negative, and --most must be at least 1.")
 
 
-def _parents(options: BranchOptions) -> list[Run]:
+def _find_parents(options: BranchOptions) -> list[Run]:
     runs = find_runs(options.folder)
-    known = sorted({run.manifest.condition for run in runs})
-    for name in set(options.conditions or ()) - set(known):
-        raise MemreelError(f"There is no condition {name}. Use {short_list(known, 12)}.")
-    runs = [run for run in runs if run.manifest.condition in (options.conditions or known)]
+    conditions = sorted({run.manifest.condition for run in runs})
+    if unknown := set(options.conditions or ()) - set(conditions):
+        name = min(unknown)
+        raise MemreelError(f"There is no condition {name}. Use {short_list(conditions, 12)}.")
+    runs = [run for run in runs if run.manifest.condition in (options.conditions or conditions)]
     runs = [run for run in runs if run.was_generated]
     if not runs:
         raise MemreelError(
@@ -112,9 +115,9 @@ def _parents(options: BranchOptions) -> list[Run]:
             f"{streaming[0]} was made by a streaming generator, which cannot render one shot "
             "again. Leave its condition out with --conditions."
         )
-    if drifting := [run for run in runs if run.manifest.declared.is_unrepeatable]:
+    if unstable := [run for run in runs if run.manifest.declared.is_unrepeatable]:
         raise MemreelError(
-            f"{drifting[0]} was made by a server that does not repeat a render, so a branch would "
+            f"{unstable[0]} was made by a server that does not repeat a render, so a branch would "
             "differ by chance. Leave its condition out with --conditions."
         )
     if (last := max(map(int, options.shots or ["0"]))) >= max(len(run.records) for run in runs):
@@ -128,26 +131,28 @@ def _parents(options: BranchOptions) -> list[Run]:
     return runs
 
 
-def _shots(parent: Run, options: BranchOptions, scoring: JudgeSession | None) -> list[int]:
+def _select_shots(parent: Run, options: BranchOptions, session: JudgeSession | None) -> list[int]:
     """Return the shots that meet every criterion given."""
     shots, gold = set(range(len(parent.records))), parent.story.gold
     if options.shots:
         shots &= set(map(int, options.shots))
     if options.stress:
         shots = {s for s in shots if gold and options.stress in gold.segments[s].memory_probes}
-    if options.failure and scoring:
-        scored = scored_runs([parent], scoring.info.label).get(parent, {})
+    if options.failure and session:
+        scored = scored_runs([parent], session.info.label).get(parent, {})
         shots &= {f.shot for f in failures(parent, scored) if f.kind == options.failure}
     return sorted(shots)[: options.most]
 
 
-def _compare(scoring: JudgeSession, parents: Sequence[Run], study: Path) -> dict[str, Any]:
-    def effects_in(runs: Sequence[Run]) -> dict[str, Any]:
-        branches = {run: found for run in runs if (found := find_branches(run))}
-        scored = scored_runs([*branches, *itertools.chain(*branches.values())], scoring.info.label)
-        return effects(branches, scored, scoring.info.label)
+def _write_effects(session: JudgeSession, parents: Sequence[Run], study: Path) -> dict[str, Any]:
+    def compute_effects(runs: Sequence[Run]) -> dict[str, Any]:
+        branches = {run: run_branches for run in runs if (run_branches := find_branches(run))}
+        scored = scored_runs([*branches, *itertools.chain(*branches.values())], session.info.label)
+        return effects(branches, scored, session.info.label)
 
-    require_all([scoring.score([*parents, *itertools.chain(*map(find_branches, parents))]).stats])
-    publish({study / EFFECTS: json_text(effects_in(find_runs(study)))}, '"effects"')
+    require_all_scored(
+        [session.score([*parents, *itertools.chain(*map(find_branches, parents))]).stats]
+    )
+    publish({study / EFFECTS: json_text(compute_effects(find_runs(study)))}, '"effects"')
     inform(f"Wrote {study / EFFECTS}")
-    return effects_in(parents)
+    return compute_effects(parents)

@@ -46,9 +46,9 @@ examples:
 
 
 def main(arguments: Sequence[str]) -> int:
-    given = _parser().parse_intermixed_args(arguments)
-    given.settings = parse_words(given.settings)
-    options = BranchOptions(**vars(given))
+    parsed = _parser().parse_intermixed_args(arguments)
+    parsed.settings = parse_words(parsed.settings)
+    options = BranchOptions(**vars(parsed))
     study, effects = branch_study(options, Console())
     if effects:
         show(effect_tables(effects))

@@ -1,4 +1,4 @@
-"""Talking to the user: arguments, progress, and the next command."""
+"""Console helpers: argument parsing, status messages, progress bars and tables."""
 
 import argparse
 import shlex

@@ -48,7 +48,7 @@ examples:
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = _parser().parse_intermixed_args(_without_cfg_value(arguments))
+    options = _parser().parse_intermixed_args(_normalize_cfg_flag(arguments))
     axes, launcher = split_launcher(parse_words(options.settings))
     points = compose_rollout(axes, options.multirun, options.config_dir)
     if options.cfg:
@@ -58,14 +58,14 @@ def main(arguments: Sequence[str]) -> int:
     jobs = plan(points)
     if options.dry_run:
         description, refusals = describe(jobs, points[0].config["judge"])
-        print(description, *_given_pictures(jobs), sep="\n")
-        for refusal in refusals[:1]:
-            raise refusal
+        print(description, *_describe_pictures(jobs), sep="\n")
+        if refusals:
+            raise refusals[0]
         return 0
-    return _conclude(jobs, run_jobs(jobs, launcher, ConsoleLogger(), options.config_dir))
+    return _report_results(jobs, run_jobs(jobs, launcher, ConsoleLogger(), options.config_dir))
 
 
-def _without_cfg_value(arguments: Sequence[str]) -> list[str]:
+def _normalize_cfg_flag(arguments: Sequence[str]) -> list[str]:
     """Read Hydra's `--cfg job` and `--cfg=job` as `--cfg`."""
     pairs = zip(["", *arguments], arguments, strict=False)
     words = (word for before, word in pairs if (before, word) != ("--cfg", "job"))
@@ -77,7 +77,7 @@ class ConsoleLogger(Console):
         generators = ", ".join(dict.fromkeys(job.generator_title for job in jobs))
         shots = pluralise(sum(job.shots for job in jobs), "shot")
         note(f"{pluralise(len(jobs), 'run')}, {shots}, generator {generators}")
-        for line in _given_pictures(jobs):
+        for line in _describe_pictures(jobs):
             note(line)
         if any(job.replays for job in jobs):
             note("This is open-loop: the references are scored, and change no clip.")
@@ -90,13 +90,13 @@ class ConsoleLogger(Console):
         note(f"[{number}/{total}] {_summary(result)}")
 
 
-def _given_pictures(jobs: Sequence[Job]) -> list[str]:
-    """Say who has how many pictures, for each story, where any story has some."""
+def _describe_pictures(jobs: Sequence[Job]) -> list[str]:
+    """List each story's given pictures per entity, if any story has pictures."""
     lines = []
     for story in (job.story for job in jobs):
         counts = Counter(picture.name for picture in story.pictures)
-        listed = ", ".join(f"{name} {count}" for name, count in counts.items())
-        lines.append(f"Pictures in {story.id}: {listed or 'none'}")
+        summary = ", ".join(f"{name} {count}" for name, count in counts.items())
+        lines.append(f"Pictures in {story.id}: {summary or 'none'}")
     return list(dict.fromkeys(lines)) if any(job.story.pictures for job in jobs) else []
 
 
@@ -107,14 +107,14 @@ def _has_cuda() -> bool:
 
 
 def _summary(result: JobResult) -> str:
-    kept = f", {result.kept} kept" if result.kept else ""
-    kept += f", {result.reused} reused from equal shots" if result.reused else ""
+    counts = f", {result.kept} kept" if result.kept else ""
+    counts += f", {result.reused} reused from equal shots" if result.reused else ""
     flags = f" (warning: {'; '.join(result.flagged[:3])})" if result.flagged else ""
     failure = f"\nerror: {result.error}" if result.error else ""
-    return f"{result.job}: {pluralise(result.made, 'shot')} made{kept}{flags}{failure}"
+    return f"{result.job}: {pluralise(result.made, 'shot')} made{counts}{flags}{failure}"
 
 
-def _conclude(jobs: Sequence[Job], results: Sequence[JobResult]) -> int:
+def _report_results(jobs: Sequence[Job], results: Sequence[JobResult]) -> int:
     failed = [result.job for result in results if result.error]
     if failed:
         note(
@@ -123,11 +123,11 @@ def _conclude(jobs: Sequence[Job], results: Sequence[JobResult]) -> int:
         )
         return 1
     for out in dict.fromkeys(job.out for job in jobs):
-        here = [job for job in jobs if job.out == out]
-        note(f"Wrote {here[0].folder if len(here) == 1 else out}")
-        if all(job.replayed and judge_labels([job.replayed]) for job in here):
+        study_jobs = [job for job in jobs if job.out == out]
+        note(f"Wrote {study_jobs[0].folder if len(study_jobs) == 1 else out}")
+        if all(job.replayed and judge_labels([job.replayed]) for job in study_jobs):
             suggest("analyze", out)
-        elif any(job.story.gold or job.story.route for job in here):
+        elif any(job.story.gold or job.story.route for job in study_jobs):
             suggest("score", f"out={out}")
         else:
             note("These stories have no gold, so no judge can score them.")

@@ -1,4 +1,4 @@
-"""What the user should know, told through the `memreel` logger. The commands print it."""
+"""User-facing messages, sent through the `memreel` logger. The commands print them."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -18,47 +18,52 @@ def inform(message: str) -> None:
 
 
 def detail(message: str) -> None:
-    """Report a step of long work. It is told only within `verbose`."""
+    """Log a step of a long task. It is shown only within `verbose`."""
     _log.debug("%s", message)
 
 
 @contextmanager
 def verbose() -> Iterator[None]:
-    before = _log.level
+    previous_level = _log.level
     _log.setLevel(logging.DEBUG)
     try:
         yield
     finally:
-        _log.setLevel(before)
+        _log.setLevel(previous_level)
 
 
-class _Relay(logging.Handler):
-    def __init__(self, hear: Callable[[str, bool], None]) -> None:
+class _CallbackHandler(logging.Handler):
+    def __init__(self, callback: Callable[[str, bool], None]) -> None:
         super().__init__()
-        self._hear = hear
+        self._callback = callback
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
         if record.levelno < logging.INFO:
             message = f"[{record.relativeCreated / 1000:7.1f} s] {message}"
-        self._hear(message, record.levelno >= logging.WARNING)
+        self._callback(message, record.levelno >= logging.WARNING)
 
 
 @contextmanager
-def log_to(hear: Callable[[str, bool], None]) -> Iterator[None]:
-    """Send each message to `hear` alone, with whether it is a warning."""
-    before = _log.handlers, _log.propagate, _log.level
-    _log.handlers, _log.propagate = [_Relay(hear)], False
+def log_to(callback: Callable[[str, bool], None]) -> Iterator[None]:
+    """Send each message only to `callback`, with whether it is a warning."""
+    previous = _log.handlers, _log.propagate, _log.level
+    _log.handlers, _log.propagate = [_CallbackHandler(callback)], False
     _log.setLevel(logging.INFO)
     try:
         yield
     finally:
-        _log.handlers, _log.propagate = before[:2]
-        _log.setLevel(before[2])
+        _log.handlers, _log.propagate = previous[:2]
+        _log.setLevel(previous[2])
 
 
 @contextmanager
 def capture_warnings() -> Iterator[list[str]]:
-    kept: list[str] = []
-    with log_to(lambda message, is_warning: kept.extend([message] if is_warning else [])):
-        yield kept
+    warnings: list[str] = []
+
+    def collect(message: str, is_warning: bool) -> None:
+        if is_warning:
+            warnings.append(message)
+
+    with log_to(collect):
+        yield warnings

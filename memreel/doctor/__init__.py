@@ -1,1 +1,1 @@
-"""Finding out, before a rollout, whether it will work."""
+"""Preflight checks for a rollout."""

@@ -1,4 +1,4 @@
-"""Test a component against its contract, as a command names it."""
+"""Build the component that a command names, and test it against its contract."""
 
 import os
 import tempfile
@@ -16,7 +16,7 @@ from memreel.config.overrides import Axis, from_values
 from memreel.rollouts.factories import SharedGenerator
 from memreel.rollouts.plan import follows_camera, plan, with_fitting_stories
 from testbed.checks.generator_contract import check_generator
-from testbed.checks.memory_contract import PROMPTS, check_memory, every_selection
+from testbed.checks.memory_contract import PROMPTS, check_memory, collect_selections
 from testbed.contracts import Memory, MemoryHooks, hooks_of
 from testbed.loop.memory import closing_memory
 
@@ -38,8 +38,10 @@ def memory_checks(axes: Sequence[Axis], config_dir: str | None) -> Iterator[tupl
                 raise MemreelError("This is not a memory: it needs select() and observe().")
             builder.load()
         other_seed = 2 if os.environ.get("PYTHONHASHSEED") == "1" else 1
-        elsewhere = partial(call_with_hash_seed, partial(every_selection, new_memory), other_seed)
-        yield from check_memory(new_memory, plugin_of(node).overlaps, elsewhere)
+        in_subprocess = partial(
+            call_with_hash_seed, partial(collect_selections, new_memory), other_seed
+        )
+        yield from check_memory(new_memory, plugin_of(node).overlaps, in_subprocess)
 
 
 def _build_memory(

@@ -1,4 +1,4 @@
-"""Two shots through the code of a real run, to measure what they cost."""
+"""A two-shot trial rollout, which measures time and peak memory."""
 
 import resource
 import sys
@@ -32,7 +32,7 @@ _PROMPTS = (
 class Trial:
     generator: str
     records: Sequence[ShotRecord]
-    #: Peaks of this process, in bytes.
+    #: Peak memory of this process, in bytes.
     host: int
     gpu: int | None
 
@@ -40,11 +40,11 @@ class Trial:
 @contextmanager
 def trial_job(axes: Sequence[Axis]) -> Iterator[tuple[Job, ComponentConfig]]:
     """Yield a job with these settings on a story of two shots, and the config of its judge."""
-    with tempfile.TemporaryDirectory(prefix="memreel-") as scratch:
-        story = Path(scratch) / "trial.txt"
+    with tempfile.TemporaryDirectory(prefix="memreel-") as temp_dir:
+        story = Path(temp_dir) / "trial.txt"
         story.write_text(_PROMPTS, "utf-8")
-        fixed = {"stories": story, "out": scratch, "cohort": None, "shots": 2, "cache": None}
-        points = compose_sweep([*axes, *from_values(fixed | {"retries": 0})])
+        overrides = {"stories": story, "out": temp_dir, "cohort": None, "shots": 2, "cache": None}
+        points = compose_sweep([*axes, *from_values(overrides | {"retries": 0})])
         yield plan([with_fitting_stories(point) for point in points])[0], points[0].config["judge"]
 
 
@@ -54,15 +54,15 @@ def download(job: Job, judge: ComponentConfig, callbacks: Callbacks) -> None:
     if has_models(judge):
         builder = Builder(inspecting=True, plug_ins="none")
         builder.build("judge", judge)
-        for part, _ in builder.parts:
-            part.fetch()
+        for component, _ in builder.parts:
+            component.fetch()
 
 
 def check_kernels(job: Job) -> None:
     """Try the device, the compiler and the attention backend, without any download."""
     use_device(job.config.device)
-    for part, _ in SharedGenerator(with_random_weights(job, ["generator"])).builder.parts:
-        part.check()
+    for component, _ in SharedGenerator(with_random_weights(job, ["generator"])).builder.parts:
+        component.check()
 
 
 def try_out(job: Job, callbacks: Callbacks) -> Trial:

@@ -1,4 +1,4 @@
-"""How the engine tells of its progress. It prints nothing itself."""
+"""Progress callbacks. The engine prints nothing itself."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,33 +16,33 @@ class JobResult:
     job: str
     made: int = 0
     kept: int = 0
-    #: Of those made, how many were copied from an equal shot instead of rendered.
+    #: Of those made, how many were copied from the render cache.
     reused: int = 0
     flagged: list[str] = field(default_factory=list)
     error: str | None = None
-    #: What went wrong, without where the run lies and how to resume it.
+    #: The error, without the run's path and the advice on resuming.
     cause: str | None = None
-    #: Those of a job in another process, which the user would not see otherwise.
+    #: Warnings from a job in another process, which the user would not see otherwise.
     warnings: list[str] = field(default_factory=list)
     #: Another process was writing the run.
     busy: bool = False
-    #: Spent on the shots that it made: in the generator, and in all.
+    #: Time spent on the new shots: in the generator, and in total.
     rendering_seconds: float = 0
     seconds: float = 0
 
 
 class Callbacks:
-    """Hears everything, and does nothing with it."""
+    """The base class, whose callbacks do nothing."""
 
     @contextmanager
     def progress(
         self, total: int, label: str, unit: str = "shot", done: int = 0
     ) -> Iterator[Callable[[], None]]:
-        """Yield what to call after each step."""
+        """Yield a function to call after each step."""
         yield lambda: None
 
     def planned(self, jobs: Sequence["Job"]) -> None:
-        """Hear that every check has passed, and rendering is about to start."""
+        """Called once every check has passed, just before rendering starts."""
 
     def shot_saved(self, run_folder: Path, record: "ShotRecord") -> None:
         pass
@@ -51,5 +51,5 @@ class Callbacks:
         pass
 
     def elsewhere(self) -> "Callbacks":
-        """Return the listener for a launcher's jobs, which is copied to them."""
+        """Return the callbacks to copy to a launcher's jobs."""
         return self

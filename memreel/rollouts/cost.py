@@ -19,7 +19,7 @@ from testbed.store.find import survey
 from testbed.store.records import REUSE, ShotRecord
 
 _SHOTS_SAMPLED = 20
-# Allowances for each pixel. Enlarged to 832x480, Big Buck Bunny takes 0.02 and up to 1.2.
+# Estimated bytes per pixel. Upscaled to 832x480, Big Buck Bunny takes 0.02 and up to 1.2.
 _CLIP_BYTES, _PNG_BYTES = 0.05, 1.4
 # For each shot: the embeddings in the cache, and the seconds of saving and observing.
 _CACHED_BYTES, _HOST_SECONDS = 2**16, 1.5
@@ -28,7 +28,7 @@ _KERNEL_BYTES = GIB // 4
 
 
 @dataclass(frozen=True)
-class _Shot:
+class _ShotCost:
     render_seconds: float
     other_seconds: float
     clip_bytes: float
@@ -36,12 +36,12 @@ class _Shot:
     reference_bytes: float | None
 
 
-class _Work:
+class _JobGroup:
     """The jobs of one study that share a generator, with the shots that each has left."""
 
     def __init__(self, jobs: Sequence[tuple[Job, int]]) -> None:
         self.jobs, self.first = jobs, jobs[0][0]
-        self.measured = _measured(self.first)
+        self.measured = _measure_saved_shots(self.first)
 
     @cached_property
     def prediction(self) -> Prediction:
@@ -70,12 +70,12 @@ class _Work:
         keyframe = median(shot.keyframe_bytes for shot in self._shots)
         reference = median([s.reference_bytes for s in self._shots if s.reference_bytes] or [0])
         return sum(
-            left * ((1 + job.config.film) * clip + keyframe + job.budget * reference)
+            left * ((2 if job.config.film else 1) * clip + keyframe + job.budget * reference)
             for job, left in self.jobs
         )
 
     @cached_property
-    def _shots(self) -> list[_Shot]:
+    def _shots(self) -> list[_ShotCost]:
         if self.measured:
             return [shot for shots in self.measured.values() for shot in shots]
         settings = flatten(self.first.config.generator)
@@ -87,94 +87,97 @@ class _Work:
         pixels = width[0] * height[0]
         clip, picture = pixels * frames[-1] * _CLIP_BYTES, pixels * _PNG_BYTES
         seconds = self.prediction.seconds_on(self.prediction.likely_gpu())
-        return [_Shot(seconds, _HOST_SECONDS, clip, picture, picture)]
+        return [_ShotCost(seconds, _HOST_SECONDS, clip, picture, picture)]
 
 
 def describe_cost(jobs: Sequence[tuple[Job, int]], judge: ComponentConfig) -> Iterator[str]:
-    """Yield the lines that price these jobs, given the shots that each has left."""
-    groups = defaultdict(list)
+    """Yield time and disk estimates for these jobs, given the shots that each has left."""
+    jobs_by_generator = defaultdict(list)
     for job, left in jobs:
         if left:
-            groups[job.out, SharedGenerator.key_of(job)].append((job, left))
-    works, shots = [_Work(group) for group in groups.values()], sum(left for _, left in jobs)
+            jobs_by_generator[job.out, SharedGenerator.key_of(job)].append((job, left))
+    groups = [_JobGroup(members) for members in jobs_by_generator.values()]
+    shots = sum(left for _, left in jobs)
     judging = Prediction([])
     with suppress(MemreelError):
         judging = predict_judge(judge)
-    if unknown := sorted({work.first.generator for work in works if not work.is_known}):
+    if unknown := sorted({group.first.generator for group in groups if not group.is_known}):
         yield (
             f"Hours and disk space are unknown: no shot of {', '.join(unknown)} was measured "
             "under out=. Run the same command with shots=3 first; those shots are kept."
         )
-    elif works:
-        yield from _time(works, judging, shots)
-    yield from _disk(works, judging, shots)
+    elif groups:
+        yield from _describe_time(groups, judging, shots)
+    yield from _describe_disk(groups, judging, shots)
 
 
-def _time(works: Sequence[_Work], judging: Prediction, shots: int) -> Iterator[str]:
-    seconds = sum(work.seconds for work in works)
-    if predicted := next((work.prediction for work in works if not work.measured), None):
-        yield f"Rendering  {_gpu_hours(seconds)} (predicted for {predicted.likely_gpu().name})"
+def _describe_time(groups: Sequence[_JobGroup], judging: Prediction, shots: int) -> Iterator[str]:
+    seconds = sum(group.seconds for group in groups)
+    if predicted := next((group.prediction for group in groups if not group.measured), None):
+        gpu = predicted.likely_gpu()
+        yield f"Rendering  {_format_gpu_hours(seconds)} (predicted for {gpu.name})"
     else:
         yield f"Rendering  {seconds / 3600:,.2f} hours in one process (from measured shots)"
     if judging.is_timed:
         gpu = judging.likely_gpu()
         seconds = judging.start_up_seconds + shots * judging.seconds_on(gpu)
-        yield f"Judging    {_gpu_hours(seconds)} (predicted for {gpu.name})"
-    if borrowed := {
+        yield f"Judging    {_format_gpu_hours(seconds)} (predicted for {gpu.name})"
+    if unmeasured := {
         job.memory
-        for w in works
-        for job, _ in w.jobs
-        if w.measured and job.memory not in w.measured
+        for g in groups
+        for job, _ in g.jobs
+        if g.measured and job.memory not in g.measured
     }:
-        yield f"Timed by other memories' shots, so likely too low: {', '.join(sorted(borrowed))}"
+        yield f"Timed by other memories' shots, so likely too low: {', '.join(sorted(unmeasured))}"
 
 
-def _disk(works: Sequence[_Work], judging: Prediction, shots: int) -> Iterator[str]:
-    footprints = {n.footprint.name: n.footprint for w in works for n in w.prediction.networks}
+def _describe_disk(groups: Sequence[_JobGroup], judging: Prediction, shots: int) -> Iterator[str]:
+    footprints = {n.footprint.name: n.footprint for g in groups for n in g.prediction.networks}
     sizes: dict[str, float] = {}
-    if not any(work.first.config.random_weights for work in works):
+    if not any(group.first.config.random_weights for group in groups):
         for footprint in (*footprints.values(), *(n.footprint for n in judging.networks)):
             if footprint.download:
                 yield f"Download   {footprint.download / GIB:5.1f} GiB  {footprint.name}"
         sizes["weights"] = sum(footprint.download for footprint in footprints.values())
         sizes["judge"] = judging.download
-    if works and all(work.is_known for work in works):
-        kernels = _KERNEL_BYTES * any(footprint.is_compiled for footprint in footprints.values())
-        sizes |= {"caches": kernels + shots * _CACHED_BYTES, "study": sum(w.bytes for w in works)}
+    if groups and all(group.is_known for group in groups):
+        is_compiled = any(footprint.is_compiled for footprint in footprints.values())
+        kernels = _KERNEL_BYTES if is_compiled else 0
+        sizes |= {"caches": kernels + shots * _CACHED_BYTES, "study": sum(g.bytes for g in groups)}
         parts = ", ".join(f"{name} {size / GIB:.2f}" for name, size in sizes.items())
-        basis = "from measured shots" if all(work.measured for work in works) else "predicted"
+        basis = "from measured shots" if all(group.measured for group in groups) else "predicted"
         yield f"Disk       {sum(sizes.values()) / GIB:.2f} GiB more: {parts} ({basis})"
 
 
-def _gpu_hours(seconds: float) -> str:
+def _format_gpu_hours(seconds: float) -> str:
     minutes = f", or {seconds / 60:.0f} minutes" if seconds < 3600 else ""
     return f"{seconds / 3600:,.2f} GPU-hours{minutes}"
 
 
-def _measured(job: Job) -> Mapping[str, list[_Shot]]:
+def _measure_saved_shots(job: Job) -> Mapping[str, list[_ShotCost]]:
     """Collect recent shots of the job's generator under its `out`, by memory."""
     runs: list[Run] = []
     with suppress(MemreelError):
         runs = [run for run in survey(job.out).runs if run.manifest.generator == job.generator]
     if runs and has_models(job.config.generator):
-        wanted = job.identity_of("generator")
-        runs = [r for r in runs if not wanted.differences(r.manifest.full_identity, "generator.")]
+        identity = job.identity_of("generator")
+        runs = [r for r in runs if not identity.differences(r.manifest.full_identity, "generator.")]
     shots = defaultdict(list)
     for run in runs:
         for record in [r for r in run.records if REUSE not in r.timings][-_SHOTS_SAMPLED:]:
-            shots[run.manifest.memory].append(_shot(run, record))
+            shots[run.manifest.memory].append(_shot_cost(run, record))
     return dict(shots)
 
 
-def _shot(run: Run, record: ShotRecord) -> _Shot:
+def _shot_cost(run: Run, record: ShotRecord) -> _ShotCost:
     def size(name: str | None) -> int:
-        # Footage stays where it is.
-        is_own = name and not name.startswith("..") and (run.folder / name).exists()
-        return (run.folder / str(name)).stat().st_size if is_own else 0
+        # Footage is not copied into the run.
+        is_in_run = name and not name.startswith("..") and (run.folder / name).exists()
+        return (run.folder / str(name)).stat().st_size if is_in_run else 0
 
     rendering = record.timings.get("generate", 0)
     references = [size(reference.image) for reference in record.references]
-    return _Shot(
+    return _ShotCost(
         rendering,
         sum(record.timings.values()) - rendering,
         size(record.clip),

@@ -1,4 +1,4 @@
-"""What jobs will need, worked out from the shapes of their models before any is downloaded."""
+"""Estimate jobs' memory and time from the shapes of their models, before any download."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,17 +14,17 @@ from testbed.components import Footprint, Work
 from testbed.disk.files import hash_json
 
 GIB = 2**30
-# Allowances for what no shape tells: Python with its libraries, which grow on a GPU; and there,
-# CUDA's context, cuDNN's workspace and the encoders' activations.
-_PROCESS, _PROCESS_WITH_CUDA, _CUDA = 1 * GIB, 2.5 * GIB, 2 * GIB
+# Fixed overheads. On the host: Python and its libraries, which are larger with CUDA. On the GPU:
+# the CUDA context, cuDNN's workspace and the encoders' activations.
+_PROCESS_BYTES, _CUDA_PROCESS_BYTES, _CUDA_BYTES = 1 * GIB, 2.5 * GIB, 2 * GIB
 #: The allocator reserves more than the activations hold.
-_SLACK = 1.2
-# Allowances in seconds: a shot's work on the host, and a process's loading and compiling.
-_AROUND_A_SHOT, _LOADING, _COMPILING = 0.3, 60, 120
+_ALLOCATOR_OVERHEAD = 1.2
+# Fixed overheads: a shot's work on the host, and a process's loading and compiling.
+_HOST_SECONDS, _LOAD_SECONDS, _COMPILE_SECONDS = 0.3, 60, 120
 
 
 @dataclass(frozen=True)
-class Placed:
+class PlacedNetwork:
     footprint: Footprint
     device: str
     offload: str
@@ -36,40 +36,44 @@ class Placed:
         )
 
     @property
-    def home(self) -> str:
+    def resident_device(self) -> str:
         return "cpu" if self.is_offloaded else self.device
 
     @property
-    def while_working(self) -> float:
-        """What its turn adds to its device."""
+    def working_bytes(self) -> float:
+        """The extra memory that it needs on its device while it runs."""
         footprint = self.footprint
-        borrowed = footprint.weights if self.offload == "model" else footprint.weights_by_block
-        return _SLACK * footprint.working + ((borrowed or 0) if self.is_offloaded else 0)
+        onloaded = footprint.weights if self.offload == "model" else footprint.weights_by_block
+        return _ALLOCATOR_OVERHEAD * footprint.working + (
+            (onloaded or 0) if self.is_offloaded else 0
+        )
 
     def seconds_on(self, gpu: GpuSpeed) -> float:
         footprint = self.footprint
         if footprint.work is None:
             return 0
-        moving = footprint.weights / gpu.bus if self.is_offloaded else 0
-        return gpu.seconds(footprint.work, footprint.is_compiled) + moving
+        transfer = footprint.weights / gpu.bus if self.is_offloaded else 0
+        return gpu.seconds(footprint.work, footprint.is_compiled) + transfer
 
 
 @dataclass(frozen=True)
 class Prediction:
     """What one process is expected to need. Sizes are in bytes."""
 
-    networks: Sequence[Placed]
+    networks: Sequence[PlacedNetwork]
 
     @property
     def gpu(self) -> float:
         """The peak on the fullest GPU."""
         devices = {network.device for network in self.networks} - {"cpu"}
-        return max((self._peak_on(device) + _CUDA for device in devices), default=0)
+        return max((self._peak_on(device) + _CUDA_BYTES for device in devices), default=0)
 
     @property
     def host(self) -> float:
         outputs = sum(network.footprint.output for network in self.networks)
-        return self._peak_on("cpu") + outputs + (_PROCESS_WITH_CUDA if self.gpu else _PROCESS)
+        return (
+            self._peak_on("cpu") + outputs + (_CUDA_PROCESS_BYTES if self.gpu else _PROCESS_BYTES)
+        )
 
     @property
     def download(self) -> int:
@@ -89,14 +93,15 @@ class Prediction:
 
     @property
     def start_up_seconds(self) -> float:
-        return _LOADING + _COMPILING * any(n.footprint.is_compiled for n in self.networks)
+        is_compiled = any(n.footprint.is_compiled for n in self.networks)
+        return _LOAD_SECONDS + (_COMPILE_SECONDS if is_compiled else 0)
 
     def seconds_on(self, gpu: GpuSpeed) -> float:
         """For one shot."""
-        return sum(network.seconds_on(gpu) for network in self.networks) + _AROUND_A_SHOT
+        return sum(network.seconds_on(gpu) for network in self.networks) + _HOST_SECONDS
 
     def likely_gpu(self) -> GpuSpeed:
-        """Measure this machine's GPU, or without a free one, name a card that would do."""
+        """Benchmark this machine's GPU, or if none is free, assume a card that is big enough."""
         # Another program may have filled it.
         with suppress(RuntimeError):
             if gpus():
@@ -104,14 +109,18 @@ class Prediction:
         return RTX_4090 if self.gpu <= 24 * GIB else H100
 
     def _peak_on(self, device: str) -> float:
-        """Return a device's peak. A full GPU is cleared of the pipelines for a text encoder."""
+        """Return a device's peak memory. A full GPU evicts the pipelines for a text encoder."""
         encoders = [n for n in self.networks if n.footprint.between_shots]
         rendering = [n for n in self.networks if n not in encoders]
-        lasting = [n for n in rendering if n.footprint.weights_by_block is None or n.home == "cpu"]
-        stages = [(rendering, rendering), *(([e, *lasting], [e]) for e in encoders)]
+        resident = [
+            n
+            for n in rendering
+            if n.footprint.weights_by_block is None or n.resident_device == "cpu"
+        ]
+        stages = [(rendering, rendering), *(([e, *resident], [e]) for e in encoders)]
         return max(
-            sum(n.footprint.weights for n in loaded if n.home == device)
-            + max((n.while_working for n in running if n.device == device), default=0)
+            sum(n.footprint.weights for n in loaded if n.resident_device == device)
+            + max((n.working_bytes for n in running if n.device == device), default=0)
             for loaded, running in stages
         )
 
@@ -134,21 +143,23 @@ def predict_judge(judge: ComponentConfig) -> Prediction:
 
 
 def has_models(part: ComponentConfig) -> bool:
-    """Return whether a part of ours loads weights in this process."""
-    return any(getattr(kind, "checkpoint_settings", ()) for kind in classes_in(part))
+    """Return whether a built-in component loads weights in this process."""
+    return any(getattr(cls, "checkpoint_settings", ()) for cls in classes_in(part))
 
 
-def _prediction(networks: Iterable[Placed]) -> Prediction:
+def _prediction(networks: Iterable[PlacedNetwork]) -> Prediction:
     # A network that two parts name is loaded once.
     return Prediction(list(dict.fromkeys(networks)))
 
 
-def _networks(name: str, config: ComponentConfig, budget: int, **extra: Any) -> Iterator[Placed]:
+def _networks(
+    name: str, config: ComponentConfig, budget: int, **extra: Any
+) -> Iterator[PlacedNetwork]:
     builder = Builder(inspecting=True, plug_ins="none")
     builder.build(name, without_weights(config), **extra)
     for part, node in builder.parts:
         for footprint in part.footprints(budget):
-            yield Placed(footprint, _device(node), node.get("offload", "none"))
+            yield PlacedNetwork(footprint, _device(node), node.get("offload", "none"))
 
 
 def _device(node: Mapping[str, Any]) -> str:

@@ -19,13 +19,13 @@ from memreel.revisit.score_runs import is_revisit_setting, measure_revisits
 from memreel.rollouts.callbacks import Callbacks
 from memreel.rollouts.launch import check_launchable, launch
 from memreel.rollouts.scheduler import until_all_ranks_end
-from memreel.scoring.session import JudgeSession, ScoringResult, measures_named, take_measures
+from memreel.scoring.session import JudgeSession, ScoringResult, build_measures, compute_measures
 from testbed.branches.branch import study_of
 from testbed.store.find import find_runs, warn_of_missing_clips
 from testbed.store.run import Run
 
 _LOCAL_JUDGE = "local_vlm"
-#: The GPU stacks' sizes of it, each with the same model behind a server.
+#: The GPU stacks' local judges, each mapped to the judge that uses the same model on a server.
 _GPU_JUDGES = {"local_vlm_8b": "vlm_8b", "local_vlm_32b": "vlm"}
 
 
@@ -36,53 +36,56 @@ def with_gold(runs: Sequence[Run]) -> list[Run]:
             "These stories have no gold to score against. `memreel report` shows them, and "
             "`memreel score measures=[quality]` needs none."
         )
-    if others := [run for run in runs if not run.story.gold]:
-        warn(f"Skipping {pluralise(len(others), 'run')} without gold: {short_list(others)}.")
+    if skipped := [run for run in runs if not run.story.gold]:
+        warn(f"Skipping {pluralise(len(skipped), 'run')} without gold: {short_list(skipped)}.")
     warn_of_missing_clips(scorable)
     return scorable
 
 
-def _fitting_judge(runs: Sequence[Run]) -> str:
-    """Name the judge of the stack that made the runs, or for films the one without a model."""
-    chosen = {str(run.manifest.config.get("judge", "exact")) for run in runs}
-    # A study may come from anyone, and a path here would choose the code that runs.
-    for name in chosen - {*options_of("judge")}:
+def _default_judge(runs: Sequence[Run]) -> str:
+    """Return the judge of the stack that made the runs, or the model-free judge for films."""
+    judges = {str(run.manifest.config.get("judge", "exact")) for run in runs}
+    # A study is untrusted input, and a path here would choose the code that runs.
+    if unknown := judges - {*options_of("judge")}:
+        name = min(unknown)
         raise MemreelError(f"These runs name a judge that is not built in, {name!r}. Add judge=.")
-    if chosen == {"exact"} and all(run.story.is_film for run in runs):
+    if judges == {"exact"} and all(run.story.is_film for run in runs):
         return "timeline"
-    if len(chosen) > 1:
+    if len(judges) > 1:
         raise MemreelError(
-            f"These runs expect different judges. Choose: judge={'|'.join(sorted(chosen))}."
+            f"These runs expect different judges. Choose: judge={'|'.join(sorted(judges))}."
         )
-    return str(chosen.pop())
+    return str(judges.pop())
 
 
 def compose_scoring(
     axes: Sequence[Axis], runs: Sequence[Run], config_dir: str | None
 ) -> SweepPoint:
-    given = {axis.key: axis.values[-1] for axis in axes if axis.values}
-    judge = given.get("judge")
+    overrides = {axis.key: axis.values[-1] for axis in axes if axis.values}
+    judge = overrides.get("judge")
     if judge == _LOCAL_JUDGE:
-        judge = _local_judge(given, runs, config_dir)
+        judge = _choose_local_judge(overrides, runs, config_dir)
         axes = [Axis("judge", [judge]) if axis.key == "judge" else axis for axis in axes]
-    elif not given.keys() & {"judge", "stack"}:
-        judge = _fitting_judge(runs)
-        judge = _local_judge(given, runs, config_dir) if judge == _LOCAL_JUDGE else judge
-        judge = _GPU_JUDGES.get(judge, judge) if "judge.url" in given else judge
+    elif not overrides.keys() & {"judge", "stack"}:
+        judge = _default_judge(runs)
+        judge = _choose_local_judge(overrides, runs, config_dir) if judge == _LOCAL_JUDGE else judge
+        judge = _GPU_JUDGES.get(judge, judge) if "judge.url" in overrides else judge
         axes = [Axis("judge", [judge]), *axes]
-    if judge in _GPU_JUDGES and not given.keys() & {"stack", "device", "judge.device"}:
+    if judge in _GPU_JUDGES and not overrides.keys() & {"stack", "device", "judge.device"}:
         axes = [Axis("device", ["cuda"]), *axes]
-    return _with_a_locator(axes, runs, config_dir)
+    return _compose_with_locator(axes, runs, config_dir)
 
 
-def _local_judge(given: Mapping[str, Any], runs: Sequence[Run], config_dir: str | None) -> str:
-    """Name the size of the local judge that the command's stack has, or else the runs'."""
-    if "stack" in given:
-        own = compose_one([Axis("stack", [given["stack"]])], config_dir).chosen["judge"]
-        return own if own in _GPU_JUDGES else _LOCAL_JUDGE
-    stored = {str(run.manifest.config.get("judge")) for run in runs}
-    if len(stored) == 1 and stored <= {*_GPU_JUDGES}:
-        return stored.pop()
+def _choose_local_judge(
+    overrides: Mapping[str, Any], runs: Sequence[Run], config_dir: str | None
+) -> str:
+    """Return the local judge of the command's stack, or else that of the runs."""
+    if "stack" in overrides:
+        stack_judge = compose_one([Axis("stack", [overrides["stack"]])], config_dir).chosen["judge"]
+        return stack_judge if stack_judge in _GPU_JUDGES else _LOCAL_JUDGE
+    run_judges = {str(run.manifest.config.get("judge")) for run in runs}
+    if len(run_judges) == 1 and run_judges <= {*_GPU_JUDGES}:
+        return run_judges.pop()
     if any(str(run.manifest.config.get("device")).startswith("cuda") for run in runs):
         raise MemreelError(
             f"These runs were made on a GPU, and do not say which size of {_LOCAL_JUDGE} fits it. "
@@ -91,30 +94,33 @@ def _local_judge(given: Mapping[str, Any], runs: Sequence[Run], config_dir: str 
     return _LOCAL_JUDGE
 
 
-def _with_a_locator(
+def _compose_with_locator(
     axes: Sequence[Axis], runs: Sequence[Run], config_dir: str | None
 ) -> SweepPoint:
     """Compose with the detector of the stored measures, or else one that no memory crops with."""
     point = compose_one(axes, config_dir)
     if not point.config["measures"] or any(o.key.startswith("locator") for o in point.overrides):
         return point
-    croppers = {run.manifest.identity.get("memory.locator._target_") for run in runs}
-    stored = {
+    memory_locators = {run.manifest.identity.get("memory.locator._target_") for run in runs}
+    measure_locators = {
         measured(run, name)[0].get("settings", {}).get(f"{name}.locator._target_")
         for run in runs
         for name in measure_names(run)
     }
-    is_drawn = all(run.manifest.declared.is_simulator for run in runs)
-    others = ["detr", "contrast"] if is_drawn else ["grounding_dino", "detr", "contrast"]
-    points = [point, *(compose_one([*axes, Axis("locator", [o])], config_dir) for o in others)]
+    is_simulated = all(run.manifest.declared.is_simulator for run in runs)
+    fallbacks = ["detr", "contrast"] if is_simulated else ["grounding_dino", "detr", "contrast"]
+    points = [point, *(compose_one([*axes, Axis("locator", [o])], config_dir) for o in fallbacks)]
     # A memory that crops with a measure's own detector would pick what that detector finds best.
     return min(
         points,
-        key=lambda p: ((own := p.config["locator"]["_target_"]) not in stored, own in croppers),
+        key=lambda p: (
+            (target := p.config["locator"]["_target_"]) not in measure_locators,
+            target in memory_locators,
+        ),
     )
 
 
-def require_all(all_stats: Sequence[JudgeStats]) -> None:
+def require_all_scored(all_stats: Sequence[JudgeStats]) -> None:
     if unscored := [problem for stats in all_stats for problem in stats.unscored]:
         raise MemreelError(
             f"{len(unscored):,} left unscored, the first: {unscored[0].rstrip('.')}. "
@@ -127,25 +133,25 @@ def score_study(
 ) -> str:
     """Judge and measure every run below a folder, and return the judge's label."""
     axes, launcher = split_launcher(axes)
-    everything = find_runs(folder)
-    moving = [run for run in everything if run.story.route]
-    if moving:
-        measure_revisits(moving, axes, callbacks)
+    candidates = find_runs(folder)
+    camera_runs = [run for run in candidates if run.story.route]
+    if camera_runs:
+        measure_revisits(camera_runs, axes, callbacks)
         axes = [axis for axis in axes if not is_revisit_setting(axis)]
     if any(axis.key == "measures" for axis in axes):
-        if ungraded := [run for run in everything if not run.story.gold]:
-            _measure_alone(ungraded, axes, callbacks, config_dir)
-        if not (everything := [run for run in everything if run.story.gold]):
+        if without_gold := [run for run in candidates if not run.story.gold]:
+            _measure_without_gold(without_gold, axes, callbacks, config_dir)
+        if not (candidates := [run for run in candidates if run.story.gold]):
             return ""
-    elif not (everything := [run for run in everything if not run.story.route]):
+    elif not (candidates := [run for run in candidates if not run.story.route]):
         return ""
-    runs = with_gold(everything)
+    runs = with_gold(candidates)
     replays = [run for run in runs if run.manifest.declared.is_open_loop]
     if replays and not any(axis.key.startswith(("judge", "measures")) for axis in axes):
         refresh_verdicts(replays)
         inform("Replays are scored by their source's verdicts. To judge crops, name the judge.")
         if not (runs := [run for run in runs if run not in replays]):
-            return _label_of_the_source(replays)
+            return _source_label(replays)
     config = ScoringConfig.of(compose_scoring(axes, runs, config_dir))
     if launcher:
         check_launchable(dict(config))
@@ -158,33 +164,32 @@ def score_study(
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         warn(warning)
     label, all_stats = max(r.label for r in results), [result.stats for result in results]
-    done = (
+    summary = (
         f"{sum(t.judged for t in all_stats):,} judged, {sum(t.reused for t in all_stats):,} reused"
     )
     if unparsable := sum(stats.unparsable for stats in all_stats):
-        done += f", {unparsable:,} unparsable"
+        summary += f", {unparsable:,} unparsable"
     if label:
-        inform(
-            f"Wrote verdicts/{label}.jsonl in {pluralise(len(runs), 'run')} under {folder}: {done}"
-        )
-    require_all(all_stats)
+        run_count = pluralise(len(runs), "run")
+        inform(f"Wrote verdicts/{label}.jsonl in {run_count} under {folder}: {summary}")
+    require_all_scored(all_stats)
     return label
 
 
-def _measure_alone(
+def _measure_without_gold(
     runs: Sequence[Run], axes: Sequence[Axis], callbacks: Callbacks, config_dir: str | None
 ) -> None:
-    """Take the measures of runs without gold, which no judge can score."""
-    measures = measures_named(ScoringConfig.of(_with_a_locator(axes, runs, config_dir)), runs)
+    """Compute the measures of runs without gold, which no judge can score."""
+    measures = build_measures(ScoringConfig.of(_compose_with_locator(axes, runs, config_dir)), runs)
     with until_all_ranks_end(study_of(runs[0])):
-        take_measures(measures, runs, callbacks, other_ranks() > 0)
+        compute_measures(measures, runs, callbacks, other_ranks() > 0)
     names = short_list(measure.name for measure in measures)
     inform(
         f"Measured {names} in {pluralise(len(runs), 'run')} without gold, which no judge can score."
     )
 
 
-def _label_of_the_source(replays: Sequence[Run]) -> str:
+def _source_label(replays: Sequence[Run]) -> str:
     if not all(judge_labels([run]) for run in replays):
         raise MemreelError("Their source has no verdicts. Score it, then repeat this.")
     return judge_labels(replays)[0]

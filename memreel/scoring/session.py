@@ -1,8 +1,8 @@
-"""Builds a judge and the measures, and applies them to runs."""
+"""Build a judge and the measures from a scoring config, and apply them to runs."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ from testbed.store.run import Run
 class ScoringResult:
     label: str
     stats: JudgeStats
-    #: Those of another process, which the user would not see otherwise.
+    #: Warnings from another process, which the user would not see otherwise.
     warnings: Sequence[str] = ()
 
 
@@ -48,18 +48,18 @@ class JudgeSession:
 
     def __init__(self, config: ScoringConfig, runs: Sequence[Run], callbacks: Callbacks) -> None:
         self._config, self._callbacks = config, callbacks
-        films = {run.story.is_film for run in runs}
+        film_flags = {run.story.is_film for run in runs}
         use_device_if_present(config.device)
-        _check_rehearsal(config, runs)
+        _check_random_weights(config, runs)
         builder = Builder()
         judge = builder.build("judge", config.judge)
         if not isinstance(judge, PixelJudge | RecordJudge):
             raise MemreelError(f"{type(judge).__name__} is not a judge. See docs/judges.md.")
         if isinstance(judge, RecordJudge):
             judge.check(runs)
-        elif len(films) > 1:
+        elif len(film_flags) > 1:
             raise MemreelError(
-                "Films and generated stories are judged differently. Score them apart."
+                "Films and generated stories are judged differently. Score them separately."
             )
         else:
             for run in runs:
@@ -68,33 +68,35 @@ class JudgeSession:
         self.judge: Any = judge
         self.hooks = hooks = hooks_of(judge, JudgeHooks)
         # A film's clips are real, so a pixel judge looks at the references instead.
-        looks_at_films = isinstance(judge, PixelJudge) and films == {True}
+        judges_film_references = isinstance(judge, PixelJudge) and film_flags == {True}
         name = hooks.name or config.judge_name
         if RANDOM_WEIGHTS in builder.identity.values.values():
             name += f" ({RANDOM_WEIGHTS})"
         study = study_of(runs[0]).resolve()
-        earlier = judges_of(study)
+        previous_judges = judges_of(study)
         self._runs, self._builder = runs, builder
-        for info in earlier:
+        for info in previous_judges:
             builder.full_identity({f"judge.{key}": value for key, value in info.settings.items()})
         self.info = JudgeInfo(
             name=name,
             label="",
-            questions=_questioning(config.questions, hooks.questions, earlier, name),
-            of_references=looks_at_films if hooks.of_references is None else hooks.of_references,
+            questions=_resolve_questions(config.questions, hooks.questions, previous_judges, name),
+            of_references=judges_film_references
+            if hooks.of_references is None
+            else hooks.of_references,
             upper_bound=hooks.upper_bound,
             origin=os.path.relpath(hooks.origin.resolve(), study) if hooks.origin else None,
-            content=_content(hooks.origin) if hooks.origin else None,
+            content=_hash_answers(hooks.origin) if hooks.origin else None,
             of_a_sample=hooks.is_of_a_sample,
         )
-        self._label(None)
+        self._update_label(None)
         if isinstance(judge, VlmJudge):
-            self._expect_a_model(judge, earlier)
-        self._measures = measures_named(config, runs)
+            self._set_expected_model(judge, previous_judges)
+        self._measures = build_measures(config, runs)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Lend the device to a generator. It may not hold both that and a local judge."""
+        """Unload a local judge while a generator runs, since both may not fit on the device."""
         if not isinstance(self.judge, LocalVlmJudge):
             yield
             return
@@ -103,107 +105,111 @@ class JudgeSession:
         yield
         free_pipelines()
 
-    def _label(self, served: str | None) -> None:
+    def _update_label(self, served: str | None) -> None:
         info = self.info
         identity = self._builder.full_identity() | Identity({SERVED: served} if served else {})
         label = judge_label(self._runs, info.name, info.questions, identity, info.origin)
         settings = {key.removeprefix("judge."): value for key, value in identity.values.items()}
         self.info = info.model_copy(update={"label": label, "settings": settings})
 
-    def _expect_a_model(self, judge: VlmJudge, earlier: Sequence[JudgeInfo]) -> None:
+    def _set_expected_model(self, judge: VlmJudge, previous_judges: Sequence[JudgeInfo]) -> None:
         """Expect the model that the server lists, or else the one that answered last time."""
         if listed := judge.client.listed_model():
             served = judge.mismatched_model(listed)
-            # Some servers only repeat the name that they are given.
+            # Some servers only echo the requested name.
             judge.accepted = {served, None}
         else:
-            alike = (j for j in earlier if j.settings.get("model") == self.info.settings["model"])
-            served = [None, *(info.settings.get("served") for info in alike)][-1]
+            same_model = (
+                j for j in previous_judges if j.settings.get("model") == self.info.settings["model"]
+            )
+            served = [None, *(info.settings.get("served") for info in same_model)][-1]
             judge.accepted = {served}
-        self._label(served)
+        self._update_label(served)
 
     def score(self, runs: Sequence[Run], skip_busy: bool = False) -> ScoringResult:
         paths = (verdict_path(run, self.info.label) for run in runs)
         new_files = [path for path in paths if not path.exists()]
         try:
-            stats = self._verdicts(runs, skip_busy)
+            stats = self._judge_runs(runs, skip_busy)
         except ModelMismatchError as error:
-            # Only a reply tells which model a hosted name stands for today.
+            # Only a reply reveals which model a hosted alias currently points to.
             for path in new_files:
                 if not Journal(path).entries:
                     path.unlink(missing_ok=True)
             self.judge.accepted = {error.served}
-            self._label(error.served)
-            stats = self._verdicts(runs, skip_busy)
-        take_measures(self._measures, runs, self._callbacks, skip_busy)
+            self._update_label(error.served)
+            stats = self._judge_runs(runs, skip_busy)
+        compute_measures(self._measures, runs, self._callbacks, skip_busy)
         return ScoringResult(self.info.label, stats)
 
-    def _verdicts(self, runs: Sequence[Run], skip_busy: bool) -> JudgeStats:
+    def _judge_runs(self, runs: Sequence[Run], skip_busy: bool) -> JudgeStats:
         total = sum(1 for run in runs for _ in shot_cases(run, self.info))
         with self._callbacks.progress(total, self.info.name, "verdict") as step:
-            again = self._config.retry_unparsable
-            scorer = JudgeRunner(self.judge, self.info, retry_unparsable=again, on_verdict=step)
-            scorer.remember(runs)
+            retry = self._config.retry_unparsable
+            runner = JudgeRunner(self.judge, self.info, retry_unparsable=retry, on_verdict=step)
+            runner.remember(runs)
             for run in runs:
-                with unless_busy(skip_busy), self._recording_imports(run):
-                    scorer.score(run)
-        return scorer.stats
+                with _suppress_busy(skip_busy), self._recording_imports(run):
+                    runner.score(run)
+        return runner.stats
 
     @contextmanager
     def _recording_imports(self, run: Run) -> Iterator[None]:
-        """Save with the verdicts the helpers that a user's judge imports during its calls."""
+        """Record, with the verdicts, the modules that a user's judge imports during its calls."""
         try:
             with self._builder.recording():
                 yield
         finally:
-            if late := self._builder.full_identity().late_imports():
+            if late_imports := self._builder.full_identity().late_imports():
                 path = verdict_path(run, self.info.label)
                 with FolderLock(path.parent, f".{path.stem}.lock"):
                     Journal(path).add_settings(
-                        {k.removeprefix("judge."): h for k, h in late.items()}
+                        {k.removeprefix("judge."): h for k, h in late_imports.items()}
                     )
 
     def score_stages(self, shots: Mapping[Run, Sequence[int]]) -> JudgeStats:
         total = sum(len(stage_subjects(run, shot)) for run in shots for shot in shots[run])
         with self._callbacks.progress(total, self.info.name, "verdict") as step:
-            scorer = JudgeRunner(self.judge, self.info, on_verdict=step)
-            for run, chosen in shots.items():
-                scorer.score_stages(run, chosen)
-        return scorer.stats
+            runner = JudgeRunner(self.judge, self.info, on_verdict=step)
+            for run, indices in shots.items():
+                runner.score_stages(run, indices)
+        return runner.stats
 
 
-def _check_rehearsal(config: ScoringConfig, runs: Sequence[Run]) -> None:
+def _check_random_weights(config: ScoringConfig, runs: Sequence[Run]) -> None:
     """Keep random answers out of a real run's measures, which have no label to mark them."""
-    asks_the_judge = any("judge" in config.measure.get(name, ()) for name in config.measures or ())
-    are_rehearsals = all(RANDOM_WEIGHTS in run.manifest.identity.values() for run in runs)
-    if config.random_weights is True and asks_the_judge and not are_rehearsals:
+    uses_judge = any("judge" in config.measure.get(name, ()) for name in config.measures or ())
+    all_random = all(RANDOM_WEIGHTS in run.manifest.identity.values() for run in runs)
+    if config.random_weights is True and uses_judge and not all_random:
         raise MemreelError(
             "A judge with random weights would replace these runs' real measurements. "
             "Drop measures=, or score runs that were made with random_weights=true."
         )
 
 
-def _content(origin: Path) -> str:
-    first, *more = map(hash_file, answer_files(origin))
-    return (hash_json([first, *more]) if more else first)[:16]
-
-
-def _questioning(
-    wanted: str | None, answered: str | None, earlier: Sequence[JudgeInfo], name: str
+def _resolve_questions(
+    requested: str | None, fixed: str | None, previous_judges: Sequence[JudgeInfo], name: str
 ) -> Any:
-    if answered and wanted and answered != wanted:
-        raise MemreelError(f"These answers are to questions={answered}. Drop questions={wanted}.")
+    if fixed and requested and fixed != requested:
+        raise MemreelError(f"These answers are to questions={fixed}. Drop questions={requested}.")
     return (
-        answered or wanted or default_questions([j for j in earlier if j.name == name] or earlier)
+        fixed
+        or requested
+        or default_questions([j for j in previous_judges if j.name == name] or previous_judges)
     )
 
 
-def default_questions(earlier: Sequence[JudgeInfo]) -> Questioning:
+def default_questions(previous_judges: Sequence[JudgeInfo]) -> Questioning:
     """Return the blind questions, unless the study has only been scored with the paper's."""
-    return "paper" if {judge.questions for judge in earlier} == {"paper"} else "strict"
+    return "paper" if {judge.questions for judge in previous_judges} == {"paper"} else "strict"
 
 
-def measures_named(config: ScoringConfig, runs: Sequence[Run]) -> list[MetricRunner]:
+def _hash_answers(origin: Path) -> str:
+    first, *rest = map(hash_file, answer_files(origin))
+    return (hash_json([first, *rest]) if rest else first)[:16]
+
+
+def build_measures(config: ScoringConfig, runs: Sequence[Run]) -> list[MetricRunner]:
     if (names := config.measures) is None:
         names = ["views"] if all(run.story.is_film for run in runs) else []
     for name in names:
@@ -212,10 +218,10 @@ def measures_named(config: ScoringConfig, runs: Sequence[Run]) -> list[MetricRun
     if names:
         for run in runs:
             run.require_pixels()
-    return [_measure(config, name) for name in names]
+    return [_build_measure(config, name) for name in names]
 
 
-def _measure(config: ScoringConfig, name: str) -> MetricRunner:
+def _build_measure(config: ScoringConfig, name: str) -> MetricRunner:
     builder, node = Builder(), config.measure.get(name)
     if node is None:
         node = {"_target_": name} | {e: getattr(config, e) for e in encoders_wanted(name)}
@@ -225,15 +231,15 @@ def _measure(config: ScoringConfig, name: str) -> MetricRunner:
     return MetricRunner(name, measure, builder.full_identity, builder.recording)
 
 
-def take_measures(
+def compute_measures(
     measures: Sequence[MetricRunner], runs: Sequence[Run], callbacks: Callbacks, skip_busy: bool
 ) -> None:
     for measure in measures:
         with callbacks.progress(sum(len(run.records) for run in runs), measure.name) as step:
             for run in runs:
-                with unless_busy(skip_busy):
+                with _suppress_busy(skip_busy):
                     measure.compute(run, step)
 
 
-def unless_busy(skip: bool) -> suppress:
-    return suppress(*([BusyError] if skip else []))
+def _suppress_busy(skip: bool) -> AbstractContextManager[None]:
+    return suppress(BusyError) if skip else nullcontext()
