@@ -9,7 +9,7 @@ from memreel.common.command import user_path
 from memreel.common.errors import MemreelError
 from stories import Story
 from testbed import Clip, Run
-from testbed.disk.files import hash_file, hash_json, replacing
+from testbed.disk.files import atomic_write, hash_file, hash_json
 from testbed.store.records import RANDOM_WEIGHTS
 
 
@@ -37,7 +37,7 @@ class Replay:
         if not (path.is_file() and hash_file(path) == clip.sha256):
             if not (clip.path.is_file() and hash_file(clip.path) == clip.sha256):
                 raise MemreelError(f"{clip.path} is missing or damaged. Repeat its rollout.")
-            with replacing(path) as scratch:
+            with atomic_write(path) as scratch:
                 shutil.copyfile(clip.path, scratch)
         return replace(clip, path=path)
 

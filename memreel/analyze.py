@@ -15,7 +15,7 @@ from analysis.results import ANALYSIS, Analysis
 from memreel.common.errors import MemreelError, short_list
 from memreel.common.log import warn
 from testbed.disk.files import hash_json
-from testbed.store.find import Found, survey
+from testbed.store.find import RunInventory, survey
 
 
 def analyse(
@@ -82,7 +82,9 @@ def _run_analysis(sources: Sequence[Path], overrides: Mapping[str, Any]) -> Anal
             )
     if all(source.is_dir() for source in sources):
         surveys = [survey(source) for source in sources]
-        merged = Found([r for s in surveys for r in s.runs], [a for s in surveys for a in s.absent])
+        merged = RunInventory(
+            [r for s in surveys for r in s.runs], [a for s in surveys for a in s.absent]
+        )
         return analyse_runs(merged, Options(**overrides))
     if sources[1:]:
         raise MemreelError("Only studies' folders can be joined. `memreel share` makes small ones.")

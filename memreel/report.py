@@ -20,7 +20,7 @@ from memreel.analyze import log_warnings
 from memreel.common.errors import MemreelError, short_list
 from memreel.common.log import warn
 from testbed.disk.files import check_format
-from testbed.store.find import Found, NoRunsError, survey, warn_of_missing_clips
+from testbed.store.find import NoRunsError, RunInventory, survey, warn_of_missing_clips
 from testbed.store.run import check_inside
 
 
@@ -43,7 +43,7 @@ def report(folder: Path, overrides: Mapping[str, Any], site: Path | None = None)
             raise MemreelError(
                 f"There is no model {overrides['baseline']}. Use {short_list(models)}."
             ) from None
-        return write_report(Contents(Found(), **revisit_fields), site, folder)
+        return write_report(Contents(RunInventory(), **revisit_fields), site, folder)
     if overrides.get("baseline") in {*models} - {run.manifest.condition for run in inventory.runs}:
         del overrides["baseline"]
     warn_of_missing_clips(inventory.runs)
@@ -52,7 +52,9 @@ def report(folder: Path, overrides: Mapping[str, Any], site: Path | None = None)
     )
 
 
-def _build_contents(folder: Path, inventory: Found, overrides: Mapping[str, Any]) -> Contents:
+def _build_contents(
+    folder: Path, inventory: RunInventory, overrides: Mapping[str, Any]
+) -> Contents:
     saved, attribution = _read_saved(folder / ANALYSIS), _read_saved(folder / ATTRIBUTION)
     saved_options = (
         saved.get("options", {}) | {"protocol": saved.get("protocol", PAPER)} if saved else {}
@@ -90,7 +92,7 @@ def _build_contents(folder: Path, inventory: Found, overrides: Mapping[str, Any]
 
 
 def _pair_finished_conditions(
-    inventory: Found, options: Options
+    inventory: RunInventory, options: Options
 ) -> tuple[Options, Paired, list[str]]:
     names = list(dict.fromkeys(run.manifest.condition for run in inventory.runs))
     # An excluded condition may since have been moved away.

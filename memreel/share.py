@@ -79,7 +79,7 @@ def _copy(run: Run, folder: Path) -> None:
     files.write_text(folder / SHOTS, "".join(map(files.json_line, records)))
     save_thumbnails(run, folder)
     for path in (path for pattern in _VERBATIM for path in run.folder.glob(pattern)):
-        with files.replacing(folder / path.relative_to(run.folder)) as temp_path:
+        with files.atomic_write(folder / path.relative_to(run.folder)) as temp_path:
             shutil.copyfile(path, temp_path)
     for path in (p for pattern in _JOURNALS for p in run.folder.glob(pattern) if p.is_file()):
         lines = map(files.json_line, _sanitize(files.read_lines(path)))
@@ -94,7 +94,7 @@ def _copy_revisit(source: Path, target: Path) -> None:
         check_inside(source.parent, source.parent / name)
         check_inside(target.parent, target.parent / name)
         if (source.parent / name).is_file():
-            with files.replacing(target.parent / name) as temp_path:
+            with files.atomic_write(target.parent / name) as temp_path:
                 read_picture(source.parent / name).save(temp_path)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from analysis.judges.verdicts import judge_labels
 from memreel.common.errors import pluralise, short_list
 from testbed.disk.files import read_lines
-from testbed.disk.lock import holder
+from testbed.disk.lock import lock_owner
 from testbed.store.find import NOT_STARTED, survey
 from testbed.store.run import FAILURES, SHOTS, Run, damaged_files, shot_folder
 
@@ -35,7 +35,7 @@ def _status(run: Run) -> Status:
 
 
 def _state(run: Run) -> tuple[str, str]:
-    if writer := holder(run.folder):
+    if writer := lock_owner(run.folder):
         return "running", writer
     if run.manifest.is_copy:
         return "copy", f"without clips; verdicts: {', '.join(judge_labels([run])) or 'none'}"

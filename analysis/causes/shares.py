@@ -13,7 +13,7 @@ from analysis.stats.bootstrap import rounded
 from analysis.stats.intervals import Resampler
 from testbed import Run
 from testbed.disk.files import FORMAT
-from testbed.store.find import Absent
+from testbed.store.find import MissingRun
 
 ATTRIBUTION = "attribution.json"
 
@@ -21,7 +21,7 @@ ATTRIBUTION = "attribution.json"
 def shares(
     causes: Mapping[Run, Sequence[Cause]],
     scored: Mapping[Run, Sized],
-    absent: Sequence[Absent],
+    absent: Sequence[MissingRun],
     judge: str,
     second: str | None,
 ) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from analysis.results import Analysis, counts_in
 from analysis.stats.intervals import Resampler
 from analysis.stats.summary import headline_of, metrics_in
 from memreel.common.errors import MemreelError, short_list
-from testbed.store.find import Absent, Found
+from testbed.store.find import MissingRun, RunInventory
 from testbed.store.records import BLACK
 
 _JUDGE_OPTIONS = ("judge", "second_judge", "correct_with")
@@ -91,12 +91,12 @@ def _reanalyse(path: Path, overrides: Mapping[str, Any]) -> Analysis:
     return Analysis.model_validate(comparison({n: counts[n] for n in names}, facts, options))
 
 
-def paired_runs(saved: Found, options: Options) -> Paired:
+def paired_runs(saved: RunInventory, options: Options) -> Paired:
     """Return the paired shots, with their verdicts and measure scores."""
     return with_measures(_pair_verdicts(saved, options))
 
 
-def _pair_verdicts(saved: Found, options: Options) -> Paired:
+def _pair_verdicts(saved: RunInventory, options: Options) -> Paired:
     available = {run.manifest.condition for run in saved.runs}
     # A condition may have crashed before it saved anything.
     available |= {a.name.split("/")[0] for a in saved.absent} & {*options.without}
@@ -106,7 +106,7 @@ def _pair_verdicts(saved: Found, options: Options) -> Paired:
     absent = [a for a in absent if a.name.split("/")[0] not in options.without]
     # A condition without shots is reported as absent, and does not block the analysis.
     if started := {run.manifest.condition for run in runs if run.records}:
-        absent += [Absent(name, "has no shots") for name in names if name not in started]
+        absent += [MissingRun(name, "has no shots") for name in names if name not in started]
         runs = [run for run in runs if run.manifest.condition in started]
     trusted = options.correct_with and choose_judge(runs, options.correct_with, "--correct-with")
     is_only_measured = any(map(measure_names, runs)) and not (options.judge or judge_labels(runs))
@@ -130,7 +130,7 @@ def _pair_verdicts(saved: Found, options: Options) -> Paired:
     return without_partial_counts(study if options.protocol == PAPER else without_unparsable(study))
 
 
-def analyse_runs(saved: Found, options: Options, study: Paired | None = None) -> Analysis:
+def analyse_runs(saved: RunInventory, options: Options, study: Paired | None = None) -> Analysis:
     study = study or paired_runs(saved, options)
     options = replace(options, judge=study.judge.label or None)
     facts = _study_metadata(study, resampler := Resampler(options.protocol, options.draws))

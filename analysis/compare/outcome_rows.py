@@ -25,7 +25,7 @@ from memreel.common.log import warn
 from stories.gold import CastEntry
 from testbed import Run
 from testbed.judge import Answer
-from testbed.store.find import Found
+from testbed.store.find import RunInventory
 from testbed.store.records import BLACK
 
 #: The `attrs` key for the study's stories and seeds. They are stored as JSON text, since pandas
@@ -35,7 +35,7 @@ _CELLS_ATTR = "memreel.cells"
 _CONDITION_COLUMNS = ("memory", "budget", "capacity", "setup")
 
 
-def outcome_rows(saved: Found, options: Options) -> pd.DataFrame:
+def outcome_rows(saved: RunInventory, options: Options) -> pd.DataFrame:
     """Tabulate the shots that `analyze` counts, with the same validation."""
     # Setups may differ here: each row names its setup, and `paired` never compares across them.
     study = paired_runs(saved, replace(options, compare=[*options.compare, "generator", "prompts"]))

@@ -7,7 +7,7 @@ from analysis.judges.verdicts import read_verdicts
 from analysis.measure_files import measure_names
 from memreel.common.errors import MemreelError, pluralise, short_list
 from testbed import Run
-from testbed.store.find import Absent
+from testbed.store.find import MissingRun
 
 
 def distinct_runs(runs: Sequence[Run], label: str) -> list[Run]:
@@ -36,7 +36,7 @@ def distinct_runs(runs: Sequence[Run], label: str) -> list[Run]:
     return [max(copies, key=progress) if copies[1:] else copies[0] for copies in by_name.values()]
 
 
-def distinct_stories(runs: Sequence[Run]) -> tuple[list[Run], list[Absent]]:
+def distinct_stories(runs: Sequence[Run]) -> tuple[list[Run], list[MissingRun]]:
     """Exclude and report duplicate stories, which add no independent evidence."""
     originals: dict[str, str] = {}
     hashes = defaultdict(set)
@@ -48,7 +48,8 @@ def distinct_stories(runs: Sequence[Run]) -> tuple[list[Run], list[Absent]]:
         if (first := min(originals.setdefault(text, story) for text in hashes[story])) != story:
             copies[story] = first
     left_out = [
-        Absent(f"story {story}", f"has the prompts of {first}") for story, first in copies.items()
+        MissingRun(f"story {story}", f"has the prompts of {first}")
+        for story, first in copies.items()
     ]
     return [run for run in runs if run.manifest.story not in copies], left_out
 

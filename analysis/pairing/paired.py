@@ -13,7 +13,7 @@ from analysis.rates.scored import Rosters, ScoredShot, scored_shots, unjudged_sh
 from memreel.common.errors import MemreelError, short_list
 from testbed import Run
 from testbed.identity import BUILT_IN
-from testbed.store.find import UNREADABLE, Absent
+from testbed.store.find import UNREADABLE, MissingRun
 
 #: A story and a seed: the unit that conditions are paired on.
 Cell = tuple[str, str]
@@ -136,7 +136,7 @@ def provenance(runs: Collection[Run], judge: str) -> str:
 
 
 def pair_up(
-    runs: Sequence[Run], label: str, pairing: Pairing, absent: Sequence[Absent] = ()
+    runs: Sequence[Run], label: str, pairing: Pairing, absent: Sequence[MissingRun] = ()
 ) -> Paired:
     """Pair the shots that every condition has. Under `NO_JUDGE`, only measures can count."""
     usable = [run for run in runs if run.story.gold or label == NO_JUDGE.label]

@@ -30,7 +30,7 @@ from testbed.branches.branch import find_branches
 from testbed.disk.files import PARTIAL
 from testbed.disk.lock import FolderLock
 from testbed.disk.outputs import has_outputs, publish, withdraw
-from testbed.store.find import Found
+from testbed.store.find import RunInventory
 from testbed.store.run import check_inside
 
 _ASSETS = Path(__file__).parent
@@ -47,7 +47,7 @@ _NOT_REPEATED = ("evidence", "identity", "quality", "revisits", "measures")
 
 @dataclass(frozen=True)
 class Contents:
-    found: Found
+    found: RunInventory
     label: str | None = None
     second_label: str | None = None
     results: Analysis | None = None

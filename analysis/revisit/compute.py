@@ -17,7 +17,7 @@ from analysis.journal import Journal
 from analysis.revisit.frames import Pixels
 from analysis.revisit.results import ClipResult
 from memreel.common.errors import MemreelError
-from testbed.disk.files import hash_json, replacing
+from testbed.disk.files import atomic_write, hash_json
 from testbed.disk.lock import FolderLock
 
 #: Bump on any change of a definition, so that old and new results are never averaged.
@@ -196,6 +196,6 @@ class _ClipEvaluator:
             paths[caption] = f"pictures/{hash_json([case.id, case.content_hash])[:12]}_{number}.jpg"
             image = Image.fromarray(pixels)
             image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
-            with replacing(self._folder / paths[caption]) as scratch:
+            with atomic_write(self._folder / paths[caption]) as scratch:
                 image.save(scratch, quality=88)
         return {"facts": facts, "pictures": paths}

@@ -9,7 +9,7 @@ from analysis.revisit.loop.track import Track
 from memreel.common.errors import MemreelError
 from testbed import Run
 from testbed.contracts import TRUE_POSES
-from testbed.disk.files import FORMAT, hash_json, read_json, replacing, write_json
+from testbed.disk.files import FORMAT, atomic_write, hash_json, read_json, write_json
 from testbed.disk.set_aside import set_aside
 from testbed.store.run import check_inside
 from testbed.store.writer import join_film, unbroken_frames
@@ -61,7 +61,7 @@ class Export:
         if not join_film(run, video):
             raise MemreelError(f"{run} has damaged clips, or mixed sizes. Repeat its rollout.")
         for number, frame in enumerate(unbroken_frames(run)) if route.memobench else ():
-            with replacing(clip_dir / "frames" / f"{number:05d}.png") as scratch:
+            with atomic_write(clip_dir / "frames" / f"{number:05d}.png") as scratch:
                 scratch.write_bytes(encode_png(frame))
         if (poses := _true_poses(run)) is not None:
             sidecar = video.with_name(f"{video.stem}_vipe_ann")
@@ -81,5 +81,5 @@ def _true_poses(run: Run) -> np.ndarray | None:
 
 
 def _save(path: Path, array: np.ndarray) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with atomic_write(path) as scratch, scratch.open("wb") as file:
         np.save(file, array)

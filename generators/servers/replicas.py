@@ -16,7 +16,7 @@ from adapters.servers.connection import AttemptError, Connection, TransportError
 from generators.servers import probes
 from memreel.common.errors import ContractError, MemreelError, RefusedError, short_list
 from testbed.components import Component, Probe
-from testbed.disk.files import hash_json, replacing
+from testbed.disk.files import atomic_write, hash_json
 from testbed.identity import CHECKPOINT
 from testbed.loop.render_queue import current_shot
 
@@ -171,7 +171,7 @@ class Receipt:
 
     def write(self, suffix: str, content: bytes) -> None:
         if self._folder:
-            with replacing(self._folder / (self._name + suffix)) as scratch:
+            with atomic_write(self._folder / (self._name + suffix)) as scratch:
                 scratch.write_bytes(content)
 
     def drop(self, suffix: str) -> None:

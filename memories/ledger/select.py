@@ -8,7 +8,7 @@ from memories.ledger.record import Figure, PlaceView, Record, View
 from memories.ledger.tracker import Appearance
 from testbed import Reference
 from testbed.contracts import Box
-from testbed.loop.references import without_repeats
+from testbed.loop.references import deduplicate
 
 _PRIORITY = ("person", "thing", "place")
 #: The upper part of an upright figure that holds its face.
@@ -49,7 +49,7 @@ class Chooser:
         ranked += [self._face(a) for a in needed if a not in pictured and a.entry.kind == "person"]
         ranked += [self._crop(a, a.look.views[0]) for a in crops if a not in needed]
         ranked += [self._crop(a, view) for a in asked for view in a.look.views[1:2]]
-        kept = without_repeats(list(filter(None, ranked)))[:budget]
+        kept = deduplicate(list(filter(None, ranked)))[:budget]
         order = [a.entry.name for a in needed if a is not place]
         return sorted(
             kept, key=lambda r: order.index(r.caption) if r.caption in order else len(order)

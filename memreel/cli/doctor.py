@@ -12,7 +12,7 @@ from memreel.common.errors import MemreelError
 from memreel.common.log import verbose
 from memreel.config.compose import options_of
 from memreel.config.overrides import parse_words
-from memreel.doctor.trial import check_kernels, download, trial_job, try_out
+from memreel.doctor.trial import check_kernels, download, run_trial, trial_job
 from memreel.rollouts.job import library_versions
 from memreel.rollouts.prediction import GIB, Prediction, predict, predict_judge
 
@@ -141,7 +141,7 @@ def _run_trial(overrides: Sequence[str]) -> None:
     with trial_job(parse_words(overrides)) as (job, _):
         note(f"Rendering two shots with {job.generator_title} and {job.memory}.")
         with verbose():
-            trial = try_out(job, Console())
+            trial = run_trial(job, Console())
     print(f"Generator: {trial.generator}")
     for record in trial.records:
         stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in record.timings.items())

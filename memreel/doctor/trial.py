@@ -65,7 +65,7 @@ def check_kernels(job: Job) -> None:
         component.check()
 
 
-def try_out(job: Job, callbacks: Callbacks) -> Trial:
+def run_trial(job: Job, callbacks: Callbacks) -> Trial:
     runner = JobRunner([job], callbacks)
     runner.check()
     (result,) = runner.play()

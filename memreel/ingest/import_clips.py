@@ -17,7 +17,7 @@ from memreel.rollouts.callbacks import Callbacks
 from memreel.rollouts.job import library_versions
 from stories import Story
 from stories.readers.plain import UNTOLD, placeholder_story
-from testbed.disk.files import hash_json, replacing
+from testbed.disk.files import atomic_write, hash_json
 from testbed.hashes import hash_files
 from testbed.identity import Identity
 from testbed.loop.rollout import Rollout
@@ -111,7 +111,7 @@ class _ClipImporter:
         elif _is_animation(piece):
             convert_animation(piece.path, path)
         else:
-            with replacing(path := path.with_suffix(piece.path.suffix.lower())) as scratch:
+            with atomic_write(path := path.with_suffix(piece.path.suffix.lower())) as scratch:
                 shutil.copyfile(piece.path, scratch)
         clip = Clip.open(path)
         if piece.frame_count not in (None, clip.frame_count):

@@ -18,10 +18,10 @@ from memreel.rollouts.job import PreparedJob
 from memreel.rollouts.launch import check_launchable, launch
 from memreel.rollouts.plan import Job, warn_of_unpairable
 from memreel.rollouts.replay_check import ReplayCheck
-from memreel.rollouts.scheduler import Scheduler, left_by_others, until_all_ranks_end
+from memreel.rollouts.scheduler import Scheduler, rank_barrier, wait_for_unfinished
 from testbed import find_runs
 from testbed.components import Component
-from testbed.disk.lock import BusyError, holder
+from testbed.disk.lock import BusyError, lock_owner
 from testbed.loop.render_queue import RenderQueue, SharedRenderQueue
 
 
@@ -38,7 +38,7 @@ def run_jobs(
         runner = JobRunner(jobs, callbacks)
         runner.check()
         _announce(jobs, callbacks)
-        with until_all_ranks_end(jobs[0].out):
+        with rank_barrier(jobs[0].out):
             results = _report(runner.play(), callbacks, jobs)
     # The study's earlier replays must not keep verdicts that their source has since corrected.
     for out in {job.out for job in jobs if job.replays}:
@@ -86,7 +86,7 @@ class JobRunner:
                     busy.append(job)
                 else:
                     yield result
-            jobs = left_by_others(busy, self._has_shots_to_make)
+            jobs = wait_for_unfinished(busy, self._has_shots_to_make)
             self._list_work(jobs)
 
     def prepare(self, job: Job) -> PreparedJob:
@@ -146,7 +146,7 @@ class JobRunner:
     def _load(self, job: Job, result: JobResult, render_queue: RenderQueue) -> Callable[[], None]:
         """Load the weights that a job needs, and return the function that plays it."""
         with _recording_failure(result):
-            if other_ranks() and (writer := holder(job.folder)):
+            if other_ranks() and (writer := lock_owner(job.folder)):
                 raise BusyError(f"{job.folder} is being written by {writer}.")
             prepared, render_cache = self._refresh(job), None
             generator, memory = self._activate(prepared), prepared.memory

@@ -22,7 +22,7 @@ from memreel.rollouts.callbacks import JobResult
 from memreel.rollouts.factories import SharedGenerator
 from memreel.rollouts.plan import Job
 from testbed.disk.files import hash_json, read_lines
-from testbed.disk.lock import FolderLock, holder
+from testbed.disk.lock import FolderLock, lock_owner
 from testbed.store.run import SHOTS
 
 #: One renders, one is being saved, and one chooses its references.
@@ -123,12 +123,12 @@ def _leaves_work_for_other_ranks(pending: Sequence[Job]) -> bool:
     unclaimed = (
         job
         for job in reversed(pending)
-        if not holder(job.folder) and len(read_lines(job.folder / SHOTS)) < job.shots
+        if not lock_owner(job.folder) and len(read_lines(job.folder / SHOTS)) < job.shots
     )
     return next(islice(unclaimed, other_ranks(), None), None) is not None
 
 
-def left_by_others(jobs: list[Job], is_unfinished: Callable[[Job], bool]) -> list[Job]:
+def wait_for_unfinished(jobs: list[Job], is_unfinished: Callable[[Job], bool]) -> list[Job]:
     """Wait for runs that others are writing, and return the first that are left unfinished.
 
     The result also includes those still being written, so that the caller waits for them again.
@@ -136,7 +136,7 @@ def left_by_others(jobs: list[Job], is_unfinished: Callable[[Job], bool]) -> lis
     if jobs:
         inform("This rank is done, and waits in case another leaves a run unfinished.")
     while jobs:
-        released = [job for job in jobs if not holder(job.folder)]
+        released = [job for job in jobs if not lock_owner(job.folder)]
         jobs = [job for job in jobs if job not in released]
         if unfinished := [job for job in released if is_unfinished(job)]:
             return unfinished + jobs
@@ -145,7 +145,7 @@ def left_by_others(jobs: list[Job], is_unfinished: Callable[[Job], bool]) -> lis
 
 
 @contextmanager
-def until_all_ranks_end(out: Path) -> Iterator[None]:
+def rank_barrier(out: Path) -> Iterator[None]:
     """Wait for the other ranks at the end, since the launcher stops all once one has failed."""
     if not other_ranks():
         yield
@@ -162,7 +162,7 @@ def until_all_ranks_end(out: Path) -> Iterator[None]:
 
 def _wait_for_ranks(folder: Path, launch_id: str) -> None:
     def any_rank_running() -> bool:
-        return any(holder(folder, path.name) for path in folder.glob(f"{launch_id}-*"))
+        return any(lock_owner(folder, path.name) for path in folder.glob(f"{launch_id}-*"))
 
     if any_rank_running():
         inform("This rank is done, and waits for the others.")

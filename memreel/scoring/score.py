@@ -18,7 +18,7 @@ from memreel.config.schema import ScoringConfig
 from memreel.revisit.score_runs import is_revisit_setting, measure_revisits
 from memreel.rollouts.callbacks import Callbacks
 from memreel.rollouts.launch import check_launchable, launch
-from memreel.rollouts.scheduler import until_all_ranks_end
+from memreel.rollouts.scheduler import rank_barrier
 from memreel.scoring.session import JudgeSession, ScoringResult, build_measures, compute_measures
 from testbed.branches.branch import study_of
 from testbed.store.find import find_runs, warn_of_missing_clips
@@ -159,7 +159,7 @@ def score_study(
         folders = [run.folder for run in runs]
         results = launch(work, folders, launcher, folder, config.runs_per_job, config_dir)
     else:
-        with until_all_ranks_end(folder):
+        with rank_barrier(folder):
             results = [JudgeSession(config, runs, callbacks).score(runs, other_ranks() > 0)]
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         warn(warning)
@@ -181,7 +181,7 @@ def _measure_without_gold(
 ) -> None:
     """Compute the measures of runs without gold, which no judge can score."""
     measures = build_measures(ScoringConfig.of(_compose_with_locator(axes, runs, config_dir)), runs)
-    with until_all_ranks_end(study_of(runs[0])):
+    with rank_barrier(study_of(runs[0])):
         compute_measures(measures, runs, callbacks, other_ranks() > 0)
     names = short_list(measure.name for measure in measures)
     inform(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from memreel.common.errors import MemreelError
 from testbed.contracts import Memory, Reference
 from testbed.loop.memory import MemoryRunner, closing_memory
-from testbed.loop.references import without_repeats
+from testbed.loop.references import deduplicate
 from testbed.store.run import Run
 
 _PICK = re.compile(r"(\d+)@([\d.]+)(?::([\d.]+):([\d.]+):([\d.]+):([\d.]+))?")
@@ -41,7 +41,7 @@ def replay_selections(
             # `select` may change its state, so call it for every shot, as in a rollout.
             selection = runner.select(record.shot, budgets.get(record.shot, max(budgets.values())))
             if record.shot in budgets:
-                yield record.shot, without_repeats(selection)
+                yield record.shot, deduplicate(selection)
             runner.observe(record)
 
 

@@ -17,7 +17,7 @@ from testbed.camera import Camera
 from testbed.checks.process_state import check_global_state_unchanged
 from testbed.contracts import Memory, MemoryHooks, Reference, Shot, hooks_of
 from testbed.loop.memory import closing_memory, dump_state, restore_state
-from testbed.loop.references import validate_references, without_repeats
+from testbed.loop.references import deduplicate, validate_references
 from testbed.video.decode import Clip
 from testbed.video.encode import write_clip
 
@@ -55,7 +55,7 @@ class _Checks:
     def duplicates(self) -> None:
         for budget in _BUDGETS[-2:]:
             for shot, selection in enumerate(self._selections(budget)):
-                if len(without_repeats(selection)) < len(selection):
+                if len(deduplicate(selection)) < len(selection):
                     raise CheckFailedError(f"shot {shot} got one still twice at budget {budget}")
 
     def future_frames(self) -> None:

@@ -11,7 +11,7 @@ from memreel.common.errors import MemreelError, wrap_error
 from memreel.common.log import warn
 from testbed.contracts import Generator, Memory, Reference
 from testbed.loop.memory import MemoryRunner, closing_memory
-from testbed.loop.references import without_repeats
+from testbed.loop.references import deduplicate
 from testbed.loop.repair import saved_inputs
 from testbed.loop.shots import call_generator, hash_rendering
 from testbed.store.records import Manifest, ReferenceRecord, ShotRecord
@@ -130,7 +130,7 @@ def replay_selections(
             for index in range(len(records)):
                 if index:
                     player.observe(records[index - 1])
-                chosen = without_repeats(player.select(index))
+                chosen = deduplicate(player.select(index))
                 selections.append([_Choice.of(r, _hash_picture(r)) for r in chosen])
         except MemreelError:
             raise

@@ -43,7 +43,7 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which atomically replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temp_path = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}{path.suffix}")
@@ -65,7 +65,7 @@ def sync(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as temp_path:
+    with atomic_write(path) as temp_path:
         temp_path.write_bytes(text.encode())
 
 

@@ -147,7 +147,7 @@ def _read_owner(descriptor: int) -> tuple[str | None, int | None]:
         return None, None
 
 
-def holder(folder: Path, name: str = LOCK) -> str | None:
+def lock_owner(folder: Path, name: str = LOCK) -> str | None:
     """Return who is writing this folder, without taking its lock."""
     try:
         with (folder / name).open("rb") as file:

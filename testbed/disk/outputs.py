@@ -48,7 +48,7 @@ def publish(
             ledger[path.name] = [*old_hashes, hashlib.sha256(content).hexdigest()]
         files.write_json(folder / _LEDGER, {"format": files.FORMAT, "digests": ledger})
         for path, content in contents.items():
-            with files.replacing(path) as temp_path:
+            with files.atomic_write(path) as temp_path:
                 temp_path.write_bytes(content)
 
 

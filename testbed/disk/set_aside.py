@@ -27,7 +27,7 @@ def set_aside(
     destination = root / SET_ASIDE / datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
     files.write_json(destination / _REASON, {"format": files.FORMAT, "reason": reason})
     for path in filter(Path.is_file, copied):
-        with files.replacing(destination / path.name) as temp_path:
+        with files.atomic_write(destination / path.name) as temp_path:
             shutil.copyfile(path, temp_path)
     for path in filter(os.path.lexists, moved):
         path.replace(destination / path.name)

@@ -12,7 +12,7 @@ from stories.story import Story
 from testbed.camera import Camera
 from testbed.contracts import Reference, ReferenceImage, Shot
 from testbed.disk.files import hash_json
-from testbed.loop.references import cut_references, without_repeats
+from testbed.loop.references import cut_references, deduplicate
 from testbed.store.records import ShotRecord
 from testbed.store.run import read_first_frame
 from testbed.video.decode import Clip
@@ -53,7 +53,7 @@ class ShotInputs:
         past: Mapping[int, Clip],
     ) -> "ShotInputs":
         """Cut the selected pictures out of the earlier clips."""
-        references, first_frame = without_repeats(selection), None
+        references, first_frame = deduplicate(selection), None
         pictures = cut_references(references, past)
         if story.route:
             for rank, reference in enumerate(references):

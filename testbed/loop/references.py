@@ -99,7 +99,7 @@ def _is_box(box: Any) -> bool:
     return bool(0 <= left < right <= 1 and 0 <= top < bottom <= 1)
 
 
-def without_repeats(references: Sequence[Reference]) -> list[Reference]:
+def deduplicate(references: Sequence[Reference]) -> list[Reference]:
     """Drop repeated stills without replacing them, as in the paper."""
     unique: dict[object, Reference] = {}
     for reference in references:

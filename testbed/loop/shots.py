@@ -29,7 +29,7 @@ from testbed.contracts import (
     as_json,
     hooks_of,
 )
-from testbed.disk.files import hash_file, hash_json, replacing
+from testbed.disk.files import atomic_write, hash_file, hash_json
 from testbed.loop.inputs import ShotInputs, shot_seed
 from testbed.loop.render_cache import CachedShot, RenderCache
 from testbed.loop.render_queue import PENDING, RemoteShotContext, RenderQueue
@@ -308,7 +308,7 @@ def save_png(path: Path, image: Image.Image) -> Path:
 
 
 def _save_bytes(path: Path, content: bytes) -> Path:
-    with replacing(path) as temp_path:
+    with atomic_write(path) as temp_path:
         temp_path.write_bytes(content)
     return path
 

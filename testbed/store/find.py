@@ -22,7 +22,7 @@ class NoRunsError(MemreelError):
 
 
 @dataclass(frozen=True)
-class Absent:
+class MissingRun:
     """A run, or a whole condition, by its path within the study."""
 
     name: str
@@ -33,9 +33,9 @@ class Absent:
 
 
 @dataclass
-class Found:
+class RunInventory:
     runs: list[Run] = field(default_factory=list)
-    absent: list[Absent] = field(default_factory=list)
+    absent: list[MissingRun] = field(default_factory=list)
 
 
 def find_runs(folder: str | Path) -> list[Run]:
@@ -46,8 +46,8 @@ def find_runs(folder: str | Path) -> list[Run]:
     return result.runs
 
 
-def survey(folder: str | Path, may_be_empty: bool = False) -> Found:
-    root, result = user_path(folder), Found()
+def survey(folder: str | Path, may_be_empty: bool = False) -> RunInventory:
+    root, result = user_path(folder), RunInventory()
     if not root.is_dir():
         raise MemreelError(
             f"{folder} is not a folder. Give the one that out= named in the rollout."
@@ -74,13 +74,13 @@ def migrated_runs(out: Path) -> list[Run]:
     return [run for run in existing_runs(out) if run.manifest.migrated_from]
 
 
-def _search(folder: Path, ancestors: tuple[Path, ...], result: Found) -> None:
+def _search(folder: Path, ancestors: tuple[Path, ...], result: RunInventory) -> None:
     resolved, entries = folder.resolve(), sorted(folder.iterdir())
     if resolved in ancestors or _collect_if_run(folder, entries, result):
         return
     for entry in entries:
         if entry.is_symlink() and not entry.exists() and not entry.suffix[1:].isalpha():
-            result.absent.append(Absent(str(entry), "is a link to nothing"))
+            result.absent.append(MissingRun(str(entry), "is a link to nothing"))
         elif entry.is_dir() and os.access(entry, os.R_OK | os.X_OK) and _may_hold_runs(entry):
             _search(entry, (*ancestors, resolved), result)
 
@@ -91,7 +91,7 @@ def _may_hold_runs(folder: Path) -> bool:
     return not is_hidden or any(folder.glob("seed_*"))
 
 
-def _collect_if_run(folder: Path, entries: list[Path], result: Found) -> bool:
+def _collect_if_run(folder: Path, entries: list[Path], result: RunInventory) -> bool:
     *_, condition, story, seed = "", "", *folder.absolute().parts
     names = {entry.name for entry in entries if not entry.name.startswith(".")}
     has_run_name = seed.startswith("seed_") and (MANIFEST in names or seed[5:].isdigit())
@@ -103,7 +103,7 @@ def _collect_if_run(folder: Path, entries: list[Path], result: Found) -> bool:
         raise
     except MemreelError:
         reason = UNREADABLE if names - {SET_ASIDE} else NOT_STARTED
-        result.absent.append(Absent(f"{condition}/{story}/{seed}", reason))
+        result.absent.append(MissingRun(f"{condition}/{story}/{seed}", reason))
     return True
 
 

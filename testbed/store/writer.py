@@ -256,7 +256,7 @@ def _save_inputs(folder: Path, contents: Mapping[str, bytes]) -> None:
             continue
         if path.exists() and not is_same_but_for_format(path.read_bytes(), content):
             set_aside(folder, f"{name} was replaced", copied=[path])
-        with files.replacing(path) as temp_path:
+        with files.atomic_write(path) as temp_path:
             temp_path.write_bytes(content)
 
 

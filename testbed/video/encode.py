@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memreel.common.errors import ContractError, MemreelError
-from testbed.disk.files import replacing
+from testbed.disk.files import atomic_write
 from testbed.video.decode import open_video
 
 # More threads change the pixels, and so does x264's macroblock tree on AVX-512 processors.
@@ -82,7 +82,7 @@ def write_timed(
 
     tick = Fraction(1, _TICKS_PER_SECOND)
     durations: dict[int | None, int] = {}
-    with replacing(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4") as container:
+    with atomic_write(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4") as container:
         stream = container.add_stream(
             "libx264", Fraction(fps).limit_denominator(1001), {**_X264, **(options or {})}
         )
@@ -114,7 +114,7 @@ def join_clips(path: Path, clips: Sequence[Path], starts: Sequence[float] = ()) 
     """
     import av
 
-    with replacing(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4") as film:
+    with atomic_write(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4") as film:
         offset = 0
         for index, clip in enumerate(clips):
             with open_video(clip) as source:
