@@ -70,7 +70,8 @@ def compose_like_run(
     nodes = _stored_nodes([run], [*_MEMORY_GROUPS, "keyframe", "video", *components])
     if missing := [name for name in components if name not in nodes]:
         raise MemreelError(f"{run} has no settings for its {missing[0]}, so it cannot be branched.")
-    nodes = {group: n for group, n in nodes.items() if group in components or group not in named}
+    # The run's own components must stay as they were. Another memory may get other encoders.
+    nodes = {group: node for group, node in nodes.items() if components or group not in named}
     return _compose_on(run, nodes, axes, named, config_dir, components or ["memory"])[0]
 
 
