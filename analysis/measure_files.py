@@ -21,7 +21,8 @@ def input_hashes(run: Run) -> list[str]:
 
 
 def current_entries(run: Run, journal: Journal) -> dict[int, Entry]:
-    if not journal.entries:
+    cast = journal.header.get("cast")
+    if not journal.entries or (cast and cast["story"] != run.story.text_hash):
         return {}
     shot_of = {input_hash: shot for shot, input_hash in enumerate(input_hashes(run))}
     current = (entry for entry in journal.entries if entry.get("inputs") in shot_of)
@@ -30,6 +31,13 @@ def current_entries(run: Run, journal: Journal) -> dict[int, Entry]:
 
 def measure_names(run: Run) -> list[str]:
     return [path.stem for path in run.folder.glob("measures/[!.]*.jsonl")]
+
+
+def drafted_cast(run: Run) -> Entry | None:
+    """Return the cast that was drafted for a run without gold, as its measures saved it."""
+    names = [] if run.story.gold else sorted(measure_names(run))
+    casts = (Journal(measure_path(run, name)).header.get("cast") for name in names)
+    return next((cast for cast in casts if cast and cast["story"] == run.story.text_hash), None)
 
 
 def measured(run: Run, name: str) -> tuple[dict[str, Any], dict[int, Entry]]:

@@ -3,6 +3,8 @@
 questions: null # strict, unless the study has been scored with `paper`
 retry_unparsable: false # ask again where the saved reply was unparsable
 measures: null # names from the list below; by default `views` for films, else none
+# Drafts the cast of a story without gold. Not in `measure`, whose settings are stored and compared.
+cast_reader: ${reader}
 
 measure:
   views:

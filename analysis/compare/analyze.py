@@ -11,7 +11,7 @@ from analysis.compare.caveats import caveats, without_partial_counts
 from analysis.compare.correction import correction
 from analysis.compare.from_counts import comparison, missing_baseline_warnings
 from analysis.compare.options import Options
-from analysis.compare.remarks import gold_notes, truncation_notes
+from analysis.compare.remarks import draft_notes, gold_notes, truncation_notes
 from analysis.compare.shared_references import selection_overlap
 from analysis.judges.verdicts import choose_judge, judge_labels, sample_labels
 from analysis.measure_files import measure_names
@@ -22,7 +22,7 @@ from analysis.pairing.paired import NO_JUDGE, Paired, Pairing, by_condition, pai
 from analysis.pairing.swept import swept_settings
 from analysis.pairing.unparsable import without_unparsable
 from analysis.rates.counts import filter_stories, read_counts
-from analysis.rates.metrics import PAPER
+from analysis.rates.metrics import PAPER, ZERO_IF_NOT_FOUND
 from analysis.results import Analysis, counts_in
 from analysis.stats.intervals import Resampler
 from analysis.stats.summary import headline_of, metrics_in
@@ -88,12 +88,17 @@ def _reanalyse(path: Path, overrides: Mapping[str, Any]) -> Analysis:
             f"{path} holds counts of unparsable replies, which the protocols treat differently. "
             "To change the protocol, analyse the study."
         )
+    if options.protocol != previous.protocol and {*ZERO_IF_NOT_FOUND} & {*previous.metrics}:
+        raise MemreelError(
+            f"{path} holds identity scores, which the protocols count differently. "
+            "To change the protocol, analyse the study."
+        )
     return Analysis.model_validate(comparison({n: counts[n] for n in names}, facts, options))
 
 
 def paired_runs(saved: RunInventory, options: Options) -> Paired:
     """Return the paired shots, with their verdicts and measure scores."""
-    return with_measures(_pair_verdicts(saved, options))
+    return with_measures(_pair_verdicts(saved, options), options.protocol)
 
 
 def _pair_verdicts(saved: RunInventory, options: Options) -> Paired:
@@ -185,7 +190,7 @@ def _study_metadata(study: Paired, resampler: Resampler) -> dict[str, Any]:
         "conditions": conditions,
         "left_out": study.left_out,
         "warnings": warnings,
-        "remarks": [*truncation_notes(runs), *gold_notes(runs)],
+        "remarks": [*truncation_notes(runs), *gold_notes(runs), *draft_notes(runs)],
         "is_simulated": any(run.manifest.declared.is_simulator for run in runs),
         "definitions": study.definitions,
         "measures": measures,

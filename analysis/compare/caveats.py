@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from analysis.judges.bias import Bias
+from analysis.judges.siglip_thresholds import misapplied_thresholds
 from analysis.measure_files import measure_names, measured
 from analysis.pairing.paired import Paired
 from analysis.rates.metrics import EVIDENCE, REFERENCES, declared
@@ -27,6 +28,8 @@ def caveats(study: Paired) -> list[str]:
             f"The gold of {short_list(sorted(drafts), 3)} is machine-drafted, by the reader "
             "that the ledger uses too, which favours the ledger."
         )
+    if misapplied_thresholds(study.judge.settings, runs):
+        warnings.append("The siglip judge used the simulator's thresholds on other pictures.")
     warnings += _shared_detector_warnings(runs)
     return list(dict.fromkeys(filter(None, [*warnings, *study.notes])))
 

@@ -1,4 +1,4 @@
-"""A study as a DataFrame with a row per judged entity, and the paired bootstrap on any subset."""
+"""A study as a DataFrame with a row per entity and clip, and the paired bootstrap on any subset."""
 
 import json
 from collections import defaultdict
@@ -12,6 +12,7 @@ import pandas as pd
 from analysis.compare.analyze import condition_facts, paired_runs
 from analysis.compare.caveats import caveats
 from analysis.compare.options import Options
+from analysis.measures.appearances import appearances, has_drafted_cast
 from analysis.pairing.baselines import choose_baselines
 from analysis.pairing.paired import paired_counts
 from analysis.rates.counts import Counts, StudyCounts
@@ -33,6 +34,11 @@ from testbed.store.records import BLACK
 _CELLS_ATTR = "memreel.cells"
 #: Columns that are constant within a condition.
 _CONDITION_COLUMNS = ("memory", "budget", "capacity", "setup")
+#: Columns that may have missing values.
+_DTYPES: dict[str, Any] = {
+    **dict.fromkeys(("gap", "score", "similarity", "previous_similarity"), float),
+    **dict.fromkeys(("right_look", "found", "outlier", "drafted"), "boolean"),
+}
 
 
 def outcome_rows(saved: RunInventory, options: Options) -> pd.DataFrame:
@@ -48,13 +54,39 @@ def outcome_rows(saved: RunInventory, options: Options) -> pd.DataFrame:
         settings = ({"setup": facts["setup"]} if facts["setup"] else {}) | facts["settings"]
         for cell, run in study.runs[name].items():
             keys = {"condition": name, "story": run.manifest.story, "seed": run.manifest.seed}
+            identity = _identity_rows(run)
             for index, shot in study.shots[name][cell].items():
-                rows += [keys | row | settings for row in _shot_rows(run, index, shot)]
+                for row in _shot_rows(run, index, shot):
+                    is_cast = row["role"] == "required"
+                    located = identity[index].pop(row["entity"], {}) if is_cast else {}
+                    rows.append(keys | row | located | settings)
+                rows += [keys | row | settings for row in identity[index].values()]
     if not rows:
-        raise MemreelError("No judge has judged a clip here, so there are no outcomes.")
-    table = pd.DataFrame(rows).astype({"gap": float, "score": float, "right_look": "boolean"})
+        raise MemreelError(
+            "No judge has judged a clip here, so there are no outcomes. "
+            "Score it with a judge, or with measures=[identity]."
+        )
+    table = pd.DataFrame(rows)
+    table = table.astype({column: kind for column, kind in _DTYPES.items() if column in table})
     table.attrs[_CELLS_ATTR] = json.dumps(list(next(iter(study.runs.values()))))
     return table
+
+
+def _identity_rows(run: Run) -> dict[int, dict[str, dict[str, Any]]]:
+    """Return the identity measure's values, by shot and entity."""
+    rows: dict[int, dict[str, dict[str, Any]]] = defaultdict(dict)
+    is_drafted = has_drafted_cast(run)
+    for appearance in appearances(run):
+        rows[appearance.shot][appearance.entity] = {
+            **{key: getattr(appearance, key) for key in ("shot", "entity", "name", "kind")},
+            "role": "required",
+            "found": appearance.thumbnail is not None,
+            "similarity": appearance.similarity,
+            "previous_similarity": appearance.previous_similarity,
+            "outlier": appearance.outlier is not None,
+            "drafted": is_drafted,
+        }
+    return rows
 
 
 def _shot_rows(run: Run, shot: int, scored: ScoredShot) -> Iterator[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from analysis.measure_files import drafted_cast
 from memreel.common.errors import short_list
 from stories.gold import Annotation
 from testbed import Run
@@ -12,6 +13,12 @@ def truncation_notes(runs: Iterable[Run]) -> list[str]:
         r.manifest.shots_planned for r in runs if r.manifest.shots_planned < len(r.story.prompts)
     }
     return [f"Stories were cut short, at {short_list(sorted(planned))} shots."] if planned else []
+
+
+def draft_notes(runs: Iterable[Run]) -> list[str]:
+    if not (stories := short_list(sorted({r.story.id for r in runs if drafted_cast(r)}), 3)):
+        return []
+    return [f"The cast of {stories} is machine-drafted from the prompts, and may be wrong."]
 
 
 def gold_note(film: str, annotation: Annotation) -> str:

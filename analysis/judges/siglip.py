@@ -8,6 +8,7 @@ from PIL.Image import Image
 from adapters import TextFrameEncoder
 from adapters.models.locators import box_matches
 from adapters.models.regions import regions as contrast_regions
+from analysis.judges.siglip_thresholds import SIMULATOR_THRESHOLDS
 from testbed import Clip
 from testbed.judge import FOLLOW_UPS, Answer, Candidate, Question, Verdict
 from testbed.video.decode import evenly_spaced
@@ -22,8 +23,8 @@ class SiglipJudge:
         self,
         text_frame_encoder: TextFrameEncoder,
         *,
-        threshold: float = 0.087,
-        place_threshold: float = 0.037,
+        threshold: float = SIMULATOR_THRESHOLDS["threshold"],
+        place_threshold: float = SIMULATOR_THRESHOLDS["place_threshold"],
         frames: int = 1,
         regions: int = 8,
     ) -> None:

@@ -39,8 +39,12 @@ class Measure:
         """Return a sum and its number of cases, by metric. By default each number is one case."""
         return numbers_in(values)
 
+    def _drafted_cast(self, run: Run) -> Values | None:
+        """Return the cast that stands in for a run's gold. It is saved with the values."""
+        return None
+
     @classmethod
-    def _pool(cls, scores: Sequence[ShotScore]) -> dict[str, Any]:
+    def _pool(cls, scores: Sequence[ShotScore], protocol: str) -> dict[str, Any]:
         """Add the counts that depend on the whole study, and return any calibrated thresholds.
 
         Only for built-in measures, since the analysis runs no code that a study names.

@@ -27,7 +27,7 @@ class MetricRunner:
     recording: Callable[[], AbstractContextManager[object]] = nullcontext
 
     def compute(self, run: Run, on_shot: Callable[[], None]) -> None:
-        """Measure the shots that lack it. With other settings than before, that is all of them."""
+        """Measure the shots that lack it. With other settings or another cast, that is all."""
         path = measure_path(run, self.name)
         header: Entry = {"name": self.name}
         if isinstance(self.measure, Measure) and self.measure.metrics:
@@ -37,7 +37,11 @@ class MetricRunner:
             stored = journal.header.get("settings", {})
             identity = self.identity(stored)
             header["settings"] = identity.essentials() | identity.late_imports()
-            if stored != header["settings"]:
+            if isinstance(self.measure, Measure) and (cast := self.measure._drafted_cast(run)):
+                header["cast"] = cast
+            if journal.header.get("cast") != header.get("cast"):
+                journal.rewrite(header, [])
+            elif stored != header["settings"]:
                 is_same = not identity.differences(Identity(stored))
                 journal.rewrite(header, journal.entries if is_same else [])
             done = current_entries(run, journal)

@@ -1,17 +1,24 @@
 """Whether a returning entity keeps its identity, by the similarity of its crop embeddings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
+
+from PIL.Image import Image
 
 from adapters.models.embedding_cache import Vectors
 from adapters.models.locators import Locator
 from adapters.models.regions import pad_box, pad_to_square
+from analysis.measures.appearances import encode_crop
 from analysis.measures.base import Measure, ShotScore, Values
 from analysis.measures.given_likeness import PADDING, Embedder, GivenLikeness, add_given
 from analysis.measures.identity_thresholds import add_identity, calibrate
 from analysis.measures.returns import FRACTIONS, frames_at, look_in, returns
 from analysis.rates.counts import Counts
+from analysis.rates.metrics import PAPER
+from memreel.common.user_files import validated
 from stories.gold import Gold
+from stories.skeletons.compiler import compile_skeleton
+from stories.skeletons.schema import Skeleton
 from testbed import Run
 from testbed.loop.references import crop
 
@@ -31,18 +38,22 @@ class IdentityAcrossReturns(Measure):
     def __init__(self, locator: Locator | None, frame_encoder: Embedder) -> None:
         self._locator, self._encoder = locator, frame_encoder
         self._given = GivenLikeness(locator, frame_encoder) if locator and not self._NAMES else None
+        #: Returns the drafted cast of a run without gold.
+        self.draft_cast: Callable[[Run], Values] | None = None
         self._run: Run | None = None
+        self._gold: Gold | None = None
         self._cache: dict[int, Embeddings] = {}
 
     def measure(self, run: Run, shot: int) -> Values:
-        gold = run.story.gold
+        if run is not self._run:
+            self._run, self._gold, self._cache = run, self._gold_or_draft(run), {}
+        gold = self._gold
         given = (
             {"given": self._given.units(run, shot)} if self._given and run.story.pictures else {}
         )
         if gold is None:
             return {"units": [], **given}
-        if run is not self._run:
-            self._run, self._cache = run, {}
+        appearances = {} if self._NAMES else {"appearances": self._appearances(run, gold, shot)}
         units = [
             {
                 "entity": returning.eid,
@@ -61,14 +72,39 @@ class IdentityAcrossReturns(Measure):
         return {
             "units": units,
             "calibration": self._calibration_pairs(run, gold, shot) if is_baseline else [],
+            **appearances,
             **given,
         }
 
+    def _drafted_cast(self, run: Run) -> Values | None:
+        return self.draft_cast(run) if self.draft_cast and not run.story.gold else None
+
+    def _gold_or_draft(self, run: Run) -> Gold | None:
+        if not (cast := self._drafted_cast(run)):
+            return run.story.gold
+        source = f"The drafted cast of {run.story.id}"
+        return compile_skeleton(validated(Skeleton, cast["skeleton"], source), source)
+
+    def _appearances(self, run: Run, gold: Gold, shot: int) -> list[Values]:
+        crops = self._crop_entities(run, gold, shot, self._cast(gold, shot), FRACTIONS)
+        self._cache[shot] = self._embed(crops)
+        return [
+            {"entity": eid, "name": entity.name, "kind": entity.kind}
+            | {"look": look_in(gold, shot, eid)}
+            | encode_crop(crops[eid], self._cache[shot][eid])
+            for eid in crops
+            if (entity := gold.entities[eid]).kind != "location"
+        ]
+
     @classmethod
-    def _pool(cls, scores: Sequence[ShotScore]) -> dict[str, Any]:
+    def _pool(cls, scores: Sequence[ShotScore], protocol: str) -> dict[str, Any]:
         thresholds = calibrate(scores)
+        # Stored shots may lack them, and a rate over the others would not be paired.
+        has_appearances = all("appearances" in shot.values for shot in scores)
         for shot in scores:
-            add_identity(counts := Counts(), shot.values, thresholds)
+            add_identity(counts := Counts(), shot.values, thresholds, protocol != PAPER)
+            for appearance in shot.values["appearances"] if has_appearances else ():
+                counts.add("identity_found", appearance["thumbnail"] is not None)
             add_given(counts, shot.values.get("given", ()))
             shot.counts.update(cls._rename_keys(counts))
         return cls._rename_keys(thresholds)
@@ -88,7 +124,7 @@ class IdentityAcrossReturns(Measure):
             if entry.op == "introduce" and gold.entities[entry.eid].kind in self._KINDS
         }
         new = [eid for eid, index in introductions.items() if index == shot]
-        early, late = (self._embed_entities(run, gold, shot, new, half) for half in _HALVES)
+        early, late = (self._embed(self._crop_entities(run, gold, shot, new, h)) for h in _HALVES)
         pairs = [(eid, True, _max_cosine(early[eid], late[eid])) for eid in new]
         pairs += [
             (
@@ -111,15 +147,17 @@ class IdentityAcrossReturns(Measure):
 
     def _cast_embeddings(self, run: Run, gold: Gold, shot: int) -> Embeddings:
         if shot not in self._cache:
-            cast = [entry.eid for entry in gold.segments[shot].cast]
-            cast = [eid for eid in cast if gold.entities[eid].kind in self._KINDS]
-            self._cache[shot] = self._embed_entities(run, gold, shot, cast, FRACTIONS)
+            crops = self._crop_entities(run, gold, shot, self._cast(gold, shot), FRACTIONS)
+            self._cache[shot] = self._embed(crops)
         return self._cache[shot]
 
-    def _embed_entities(
+    def _cast(self, gold: Gold, shot: int) -> list[str]:
+        return [e.eid for e in gold.segments[shot].cast if gold.entities[e.eid].kind in self._KINDS]
+
+    def _crop_entities(
         self, run: Run, gold: Gold, shot: int, eids: Sequence[str], fractions: Sequence[float]
-    ) -> Embeddings:
-        """Embed each entity's crops, or for a place the frames. None means not found."""
+    ) -> dict[str, list[Image]]:
+        """Return each entity's crops, or for a place the frames."""
         if not eids:
             return {}
         frames = frames_at(run.clip(shot), fractions)
@@ -133,6 +171,10 @@ class IdentityAcrossReturns(Measure):
                     patch = crop(frame, pad_box(box, PADDING)) if box else None
                     if patch and min(patch.size) >= _MIN_CROP_SIDE:
                         pictures[eid].append(pad_to_square(patch))
+        return pictures
+
+    def _embed(self, pictures: Mapping[str, Sequence[Image]]) -> Embeddings:
+        """Embed each entity's pictures. None means not found."""
         return {
             e: self._encoder.embed_images(images) if images else None
             for e, images in pictures.items()

@@ -48,7 +48,11 @@ def _confirmed_returns(scores: Sequence[ShotScore]) -> Iterator[float]:
                     yield unit["similarity"]
 
 
-def add_identity(counts: Counts, values: Values, calibration: Mapping[str, Any]) -> None:
+def add_identity(
+    counts: Counts, values: Values, calibration: Mapping[str, Any], misses_are_zero: bool
+) -> None:
+    """Count a shot's returns. A miss is one that was not found in both of its clips."""
+
     def add_consistent(metric: str, threshold_name: str, similarity: float | None) -> None:
         if (threshold := calibration[threshold_name]["threshold"]) is not None:
             counts.add(metric, similarity is not None and similarity >= threshold)
@@ -63,6 +67,9 @@ def add_identity(counts: Counts, values: Values, calibration: Mapping[str, Any])
             continue
         if similarity is not None:
             counts.add(means.get(unit["unit"], "stale_look_similarity"), similarity)
+        elif misses_are_zero and unit["unit"] in means:
+            # Not for a stale look, where 0 is the best score.
+            counts.add(means[unit["unit"]], 0)
         if is_main:
             counts.add("identity_coverage", similarity is not None)
             add_consistent("identity_consistent", "crop", similarity)

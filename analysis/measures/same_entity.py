@@ -52,7 +52,7 @@ class SameEntity(Measure):
         return {"units": units}
 
     @classmethod
-    def _pool(cls, scores: Sequence[ShotScore]) -> dict[str, Any]:
+    def _pool(cls, scores: Sequence[ShotScore], protocol: str) -> dict[str, Any]:
         for shot in scores:
             for unit in shot.values["units"]:
                 both_visible = unit["visible_A"] and unit["visible_B"]

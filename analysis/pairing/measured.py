@@ -21,7 +21,7 @@ from analysis.measures.same_entity import SameEntity
 from analysis.measures.views import ReferenceViews
 from analysis.pairing.paired import Paired, common_units
 from analysis.rates.counts import Counts
-from analysis.rates.metrics import METRICS, QUALITY, Metric, declared
+from analysis.rates.metrics import METRICS, PAPER, QUALITY, ZERO_IF_NOT_FOUND, Metric, declared
 from analysis.stats.bootstrap import Floats
 from analysis.stats.intervals import Resampler
 from memreel.common.errors import MemreelError, pluralise, short_list
@@ -37,7 +37,7 @@ _BUILT_IN: dict[str, type[Measure]] = {
 }  # fmt: skip
 
 
-def with_measures(study: Paired) -> Paired:
+def with_measures(study: Paired, protocol: str) -> Paired:
     study, added = study.copy_counts(), dict[str, list[str]]()
     runs = [run for cells in study.runs.values() for run in cells.values()]
     summaries: dict[str, Any] = {}
@@ -49,7 +49,7 @@ def with_measures(study: Paired) -> Paired:
         if header.get("of_whole_runs"):
             notes += _drop_unpaired_scores(scores)
         measure_class = _BUILT_IN.get(summary["settings"].get(f"{name}._target_"), Measure)
-        if calibration := measure_class._pool(scores):
+        if calibration := measure_class._pool(scores, protocol):
             summary["calibration"] = calibration
         # A metric whose key is already in use is prefixed with its measure's name.
         in_use = used_keys | (METRICS.keys() if measure_class is Measure else set())
@@ -63,6 +63,11 @@ def with_measures(study: Paired) -> Paired:
         for metric in validated(RootModel[list[Metric]], header.get("metrics", []), name).root:
             if metric.key in keys:
                 definitions[keys[metric.key]] = replace(metric, key=keys[metric.key])
+        if protocol != PAPER:
+            # Saved with the analysis, so that a frozen one keeps the definition of its numbers.
+            for metric in (METRICS[key] for key in ZERO_IF_NOT_FOUND if key in keys.values()):
+                definition = f"{metric.definition}; 0 where it is not found in both"
+                definitions[metric.key] = replace(metric, definition=definition)
         summaries[name], added[name] = summary, list(keys.values())
     return replace(study, measures=summaries, measured=added, definitions=definitions, notes=notes)
 
@@ -124,6 +129,13 @@ def _load_scores(study: Paired, name: str) -> tuple[dict[str, Any], list[ShotSco
         raise MemreelError(
             f"The {name} measure was taken with different settings in these runs. "
             f"Run `memreel score measures={name}` over all of them."
+        )
+    casts = [header["cast"] for header in (first, *headers) if "cast" in header]
+    by_story = {cast["story"]: cast["skeleton"] for cast in casts}
+    if any(cast["skeleton"] != by_story[cast["story"]] for cast in casts):
+        raise MemreelError(
+            f"The {name} measure was taken with different drafts of a cast in these runs. "
+            f"Run `memreel score measures={name}` over all of them, in one study."
         )
     scores, missing = [], 0
     for (condition, cell), (_, entries) in files.items():

@@ -41,6 +41,9 @@ HOLM_FAMILY = frozenset({*HEADLINE, *MAIN_TABLE, "gap_1_4", "gap_5_29"})
 #: The paper computes these as 1 - violations / opportunities, which can round differently.
 AVOIDANCE = frozenset({"avoid_ok", "deprecation", "indirect", "lookalike_absent"})
 
+#: These count an entity that is not found as 0. The paper's protocol leaves it out.
+ZERO_IF_NOT_FOUND = ("identity_similarity", "identity_similarity_gap0", "face_similarity")
+
 CLIPS, REFERENCES = "Clips", "References"
 WORLD_ATLAS, MEMOBENCH = "WorldAtlas", "MemoBench"
 EVIDENCE, IDENTITY, QUALITY = "Evidence against outcome", "Identity across returns", "Clip quality"
@@ -130,6 +133,8 @@ _IDENTITY_METRICS = [
     Metric("identity_similarity_gap0", "Identity similarity (gap 0)",
            "The same, for entities that were in the shot before", is_share=False),
     Metric("identity_coverage", "Identity coverage", "Returns that were located in both clips"),
+    Metric("identity_found", "Identity found",
+           "Characters and props that were located in a shot where they belong"),
     Metric("identity_consistent", "Identity consistent",
            "Returns whose similarity reaches the threshold"),
     Metric("identity_consistent_given_both", "Identity consistent (both found)",

@@ -13,6 +13,7 @@ from typing import Any
 from analysis.figures.styles import styles
 from analysis.pairing.paired import Cell, by_condition
 from analysis.rates.metrics import GAP_BINS, PAPER, harmonic_parts
+from analysis.report.characters import character_strips
 from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page
 from analysis.report.words import glossary_for
@@ -52,6 +53,8 @@ def data_scripts(
         page = story_page(cells[cell], judged, site)
         shots = [_summarise_shot(shot["takes"], list(conditions), kinds) for shot in page["shots"]]
         stories.append({"id": cell[0], "seed": cell[1], "file": scripts.add(page), "shots": shots})
+        if strips := character_strips(cells[cell]):
+            stories[-1]["characters"] = scripts.add(strips)
     index = {
         "format": FORMAT,
         "conditions": _conditions_data(conditions, results),

@@ -12,6 +12,8 @@ from analysis.causes.effects import effects
 from analysis.causes.shares import shares
 from analysis.figures.save import figure_files
 from analysis.judges.verdicts import verdict_path
+from analysis.measure_files import measure_names
+from analysis.measures.appearances import MEASURE
 from analysis.pairing.paired import Paired
 from analysis.rates.scored import scored_runs
 from analysis.report.data import data_scripts
@@ -37,7 +39,7 @@ _ASSETS = Path(__file__).parent
 #: In dependency order.
 _SCRIPTS = (
     "dom", "loading", "address", "place", "rates", "symbols", "findings", "tables", "plots",
-    "judging", "takes", "shots", "entity", "controls", "main",
+    "judging", "takes", "shots", "entity", "characters", "controls", "main",
 )  # fmt: skip
 #: Identifies a report that the first release wrote.
 _FIRST_RELEASES_SCRIPT = "viewer.js"
@@ -84,6 +86,7 @@ def write_report(contents: Contents, site: Path, study: Path) -> Path:
         enough=_sweep_summary(results) if results else [],
         side_tables=_side_tables(results) if results else {},
         causes={h: add_definitions(t, results) for h, t in _cause_tables(contents, judged).items()},
+        has_identity=any(MEASURE in measure_names(run) for run in runs),
         revisits=revisit_sections(contents.revisits, site, contents.revisit_baseline),
         figures=list(figures),
         scripts=assets[1:],

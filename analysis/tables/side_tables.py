@@ -112,6 +112,8 @@ def thresholds(results: Analysis, _: Metrics) -> Table | None:
         (name, [Cell(value) for _, value in threshold])
         for measure in results.measures.values()
         for name, threshold in measure.calibration.items()
+        # Without a `none` run, nothing was calibrated.
+        if any(other.positives or other.negatives for other in measure.calibration.values())
     ]
     return _table(results, ["Calibration", "Threshold", "AUC", "Positives", "Negatives"], rows)
 

@@ -34,7 +34,7 @@ class ExactJudge:
             if not painted or not run.manifest.declared.keeps_keyframe:
                 raise MemreelError(
                     f"judge=exact reads only the cut-out painter's runs with video=pan, and {run} "
-                    f"was made by {run.manifest.generator}. Use judge=vlm or judge=siglip."
+                    f"was made by {run.manifest.generator}. Use judge=vlm or local_vlm."
                 )
 
     def look_up(self, question: Question, run: Run, subject: Subject) -> Verdict | None:

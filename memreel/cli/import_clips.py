@@ -43,5 +43,6 @@ def main(arguments: Sequence[str]) -> int:
     stories = load_stories(options.stories) if options.stories else []
     import_clips(options.source, stories, options.shots, cutting, destination, Console())
     has_gold = any(story.gold for story in stories)
-    suggest("score", f"out={options.out}", "judge=vlm" if has_gold else "measures=[quality]")
+    measures = "measures=[identity,quality]" if stories else "measures=[quality]"
+    suggest("score", f"out={options.out}", "judge=vlm" if has_gold else measures)
     return 0

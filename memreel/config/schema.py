@@ -20,7 +20,7 @@ from memreel.config.compose import SweepPoint
 from memreel.config.names import component_name
 
 MAX_BUDGET = 1024
-_SCORING_KEYS = ("locator", "questions", "retry_unparsable", "measures", "measure")
+_SCORING_KEYS = ("locator", "questions", "retry_unparsable", "measures", "measure", "cast_reader")
 #: A class under `_target_`, with the arguments that only it knows.
 ComponentConfig = dict[str, Any]
 
@@ -124,6 +124,7 @@ class ScoringConfig(_Settings):
     #: Names from `measure`, or classes.
     measures: Annotated[list[str] | None, BeforeValidator(_as_list)]
     measure: dict[str, ComponentConfig]
+    cast_reader: ComponentConfig
     runs_per_job: _Count
     random_weights: _RandomWeights
     device: str

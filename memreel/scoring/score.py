@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from adapters.machine.devices import other_ranks
+from analysis.compare.remarks import draft_notes
 from analysis.judges.runner import JudgeStats
+from analysis.judges.siglip_thresholds import misapplied_thresholds
 from analysis.judges.verdicts import judge_labels, refresh_verdicts
 from analysis.measure_files import measure_names, measured
+from analysis.measures.identity import IdentityAcrossReturns
 from memreel.common.errors import MemreelError, pluralise, short_list
 from memreel.common.log import capture_warnings, inform, warn
 from memreel.config.compose import SweepPoint, compose_one, options_of
@@ -19,6 +22,7 @@ from memreel.revisit.score_runs import is_revisit_setting, measure_revisits
 from memreel.rollouts.callbacks import Callbacks
 from memreel.rollouts.launch import check_launchable, launch
 from memreel.rollouts.scheduler import rank_barrier
+from memreel.scoring.cast import CastDrafter
 from memreel.scoring.session import JudgeSession, ScoringResult, build_measures, compute_measures
 from testbed.branches.branch import study_of
 from testbed.store.find import find_runs, warn_of_missing_clips
@@ -34,7 +38,7 @@ def with_gold(runs: Sequence[Run]) -> list[Run]:
     if not scorable:
         raise MemreelError(
             "These stories have no gold to score against. `memreel report` shows them, and "
-            "`memreel score measures=[quality]` needs none."
+            "`memreel score measures=[quality]` and `measures=[identity]` need none."
         )
     if skipped := [run for run in runs if not run.story.gold]:
         warn(f"Skipping {pluralise(len(skipped), 'run')} without gold: {short_list(skipped)}.")
@@ -73,7 +77,14 @@ def compose_scoring(
         axes = [Axis("judge", [judge]), *axes]
     if judge in _GPU_JUDGES and not overrides.keys() & {"stack", "device", "judge.device"}:
         axes = [Axis("device", ["cuda"]), *axes]
-    return _compose_with_locator(axes, runs, config_dir)
+    point = _compose_with_locator(axes, runs, config_dir)
+    unset = misapplied_thresholds(point.config["judge"], runs)
+    if unset := [f"judge.{key}=" for key in unset if not point.overrides_key(f"judge.{key}")]:
+        raise MemreelError(
+            "The thresholds of judge=siglip were calibrated on the cut-out simulator, and do not "
+            f"hold for these pictures. Give {' and '.join(unset)}, or use judge=local_vlm or vlm."
+        )
+    return point
 
 
 def _choose_local_judge(
@@ -180,13 +191,21 @@ def _measure_without_gold(
     runs: Sequence[Run], axes: Sequence[Axis], callbacks: Callbacks, config_dir: str | None
 ) -> None:
     """Compute the measures of runs without gold, which no judge can score."""
-    measures = build_measures(ScoringConfig.of(_compose_with_locator(axes, runs, config_dir)), runs)
+    config = ScoringConfig.of(_compose_with_locator(axes, runs, config_dir))
+    measures = build_measures(config, runs)
+    is_reader_named = any(axis.key.startswith(("reader", "cast_reader")) for axis in axes)
+    drafter = CastDrafter(config.cast_reader, is_reader_named)
+    for runner in measures:
+        if isinstance(runner.measure, IdentityAcrossReturns):
+            runner.measure.draft_cast = drafter
     with rank_barrier(study_of(runs[0])):
         compute_measures(measures, runs, callbacks, other_ranks() > 0)
     names = short_list(measure.name for measure in measures)
     inform(
         f"Measured {names} in {pluralise(len(runs), 'run')} without gold, which no judge can score."
     )
+    for note in draft_notes(runs):
+        inform(note)
 
 
 def _source_label(replays: Sequence[Run]) -> str:

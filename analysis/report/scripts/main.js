@@ -16,7 +16,7 @@ async function render(event) {
   if (study.results) [renderFindings, renderTables, renderPlots].forEach((part) => part(view));
   hideUnticked(view);
   try {
-    const parts = await Promise.all([loadShots(view), loadEntities(view)]);
+    const parts = await Promise.all([loadShots(view), loadEntities(view), loadCharacters(view)]);
     if (ticket !== renders) return;
     parts.forEach((putInPlace) => putInPlace());
     scrollToThePlace(view, event?.type === "hashchange");
