@@ -65,6 +65,10 @@ class ContrastLocator:
         cosines = box_matches(self._encoder, image, boxes, queries)
         return [boxes[c.argmax()] if c.max() >= self._threshold else None for c in cosines.T]
 
+    def match(self, image: Image, query: str) -> float:
+        """Return the cosine of a whole image with a query."""
+        return float(box_matches(self._encoder, image, [(0, 0, 1, 1)], [query])[0, 0])
+
 
 class DetrLocator(ContrastLocator):
     """Class-agnostic DETR detections, ranked by SigLIP. Fast enough for a CPU.

@@ -36,7 +36,7 @@ _CELLS_ATTR = "memreel.cells"
 _CONDITION_COLUMNS = ("memory", "budget", "capacity", "setup")
 #: Columns that may have missing values.
 _DTYPES: dict[str, Any] = {
-    **dict.fromkeys(("gap", "score", "similarity", "previous_similarity"), float),
+    **dict.fromkeys(("gap", "score", "similarity", "text_match"), float),
     **dict.fromkeys(("right_look", "found", "outlier", "drafted"), "boolean"),
 }
 
@@ -82,7 +82,7 @@ def _identity_rows(run: Run) -> dict[int, dict[str, dict[str, Any]]]:
             "role": "required",
             "found": appearance.thumbnail is not None,
             "similarity": appearance.similarity,
-            "previous_similarity": appearance.previous_similarity,
+            "text_match": appearance.text_match,
             "outlier": appearance.outlier is not None,
             "drafted": is_drafted,
         }

@@ -2,9 +2,9 @@
 
 import base64
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations
 
 import numpy as np
 from PIL.Image import Image
@@ -16,11 +16,12 @@ from testbed import Run
 from testbed.video.pictures import small_webp
 
 MEASURE = "identity"
+_SAVED_FIELDS = ("entity", "name", "kind", "look", "thumbnail", "text_match")
 _THUMBNAIL_SIDE = 112
-#: The Hampel rule: three standard deviations, each estimated as 1.4826 MADs.
-_MADS = 3 * 1.4826
-#: Near-identical crops have a MAD near 0, which would make any difference an outlier.
-_MIN_DROP = 0.1
+#: An outlier has less than this share of the entity's own median. Few shots give no stable spread.
+_OUTLIER_RATIO = 2 / 3
+#: The crops on each side of a lasting change.
+_WINDOW = 3
 #: Fewer crops do not show how much an entity varies.
 MIN_CROPS = 4
 
@@ -36,22 +37,28 @@ class Appearance:
     look: str
     #: A WebP in base64, or None where the entity was not found.
     thumbnail: str | None
+    #: The cosine of its crop with its description, where the locator has a text encoder.
+    text_match: float | None
     #: The median cosine with its other crops. 0 if it was not found, and None if it has no others.
     similarity: float | None = None
-    #: The cosine with its previous crop, skipping those that are unlike the rest.
-    previous_similarity: float | None = None
-    #: Which of the two similarities is an outlier, if either is.
+    #: Why it is an outlier: a low `similarity` or `text_match`, or a lasting `change` from here.
     outlier: str | None = None
 
 
-def encode_crop(crops: Sequence[Image], vectors: Vectors | None) -> Values:
+def encode_crop(
+    crops: Sequence[Image], vectors: Vectors | None, text_match: Callable[[Image], float | None]
+) -> Values:
     """Encode the medoid of a clip's crops, so that one frame's wrong box is outvoted."""
     if vectors is None:
         return {"thumbnail": None}
     medoid = int((vectors @ vectors.T).sum(axis=1).round(4).argmax())
     # URL-safe, since `memreel share` takes text that starts with a slash for a path.
     embedding = base64.urlsafe_b64encode(vectors[medoid].astype("<f2").tobytes()).decode()
-    return {"thumbnail": small_webp(crops[medoid], _THUMBNAIL_SIDE), "embedding": embedding}
+    return {
+        "thumbnail": small_webp(crops[medoid], _THUMBNAIL_SIDE),
+        "embedding": embedding,
+        "text_match": text_match(crops[medoid]),
+    }
 
 
 def has_drafted_cast(run: Run) -> bool:
@@ -65,8 +72,8 @@ def appearances(run: Run) -> list[Appearance]:
     for shot, entry in sorted(measured(run, MEASURE)[1].items()):
         values = entry["values"]
         for saved in values.get("appearances", ()) if isinstance(values, dict) else ():
-            fields = (saved[key] for key in ("entity", "name", "kind", "look", "thumbnail"))
-            result.append(appearance := Appearance(shot, *fields))
+            fields = {key: saved.get(key) for key in _SAVED_FIELDS}
+            result.append(appearance := Appearance(shot, **fields))
             if appearance.thumbnail is None:
                 appearance.similarity = 0.0
             else:
@@ -79,29 +86,22 @@ def appearances(run: Run) -> list[Appearance]:
 
 
 def _score_track(track: Sequence[Appearance], vectors: Vectors) -> None:
-    """Mark the crops that are unlike the rest, and those with which a lasting change starts."""
+    """Score the crops of one entity in one look, and mark its outliers."""
     cosines = (vectors @ vectors.T).clip(-1, 1)
-    medians = [float(np.median(np.delete(row, index))) for index, row in enumerate(cosines)]
-    cutoff, previous = _lower_fence(medians, len(track)), None
-    for index, (appearance, median) in enumerate(zip(track, medians, strict=True)):
-        appearance.similarity = round(median, 3)
-        if previous is not None:
-            appearance.previous_similarity = round(float(cosines[previous, index]), 3)
-        if median < cutoff:
-            appearance.outlier = "similarity"
-        else:
-            previous = index
-    # A change halfway leaves two groups of equal standing, and shows only between neighbours.
+    for index, appearance in enumerate(track):
+        appearance.similarity = round(float(np.median(np.delete(cosines[index], index))), 3)
+    if len(track) < MIN_CROPS:
+        return
+    for key in ("text_match", "similarity"):
+        values = np.array([getattr(appearance, key) for appearance in track], float)
+        for index in np.flatnonzero(values < _OUTLIER_RATIO * np.median(values)).tolist():
+            track[index].outlier = key
+    # A change halfway leaves two groups, neither of which is unusual.
     inliers = [index for index, appearance in enumerate(track) if not appearance.outlier]
-    steps = {later: float(cosines[earlier, later]) for earlier, later in pairwise(inliers)}
-    cutoff = _lower_fence(list(steps.values()), len(inliers))
-    for index, step in steps.items():
-        if step < cutoff:
-            track[index].outlier = "previous_similarity"
-
-
-def _lower_fence(values: Sequence[float], crops: int) -> float:
-    if crops < MIN_CROPS:
-        return -np.inf
-    median = float(np.median(values))
-    return median - max(_MADS * float(np.median(np.abs(np.subtract(values, median)))), _MIN_DROP)
+    for split in range(_WINDOW, len(inliers) - _WINDOW + 1):
+        before, after = inliers[split - _WINDOW : split], inliers[split : split + _WINDOW]
+        within = min(
+            np.median([cosines[pair] for pair in combinations(side, 2)]) for side in (before, after)
+        )
+        if np.median(cosines[np.ix_(before, after)]) < _OUTLIER_RATIO * within:
+            track[after[0]].outlier = "change"

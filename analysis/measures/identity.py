@@ -1,12 +1,13 @@
 """Whether a returning entity keeps its identity, by the similarity of its crop embeddings."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 from PIL.Image import Image
 
 from adapters.models.embedding_cache import Vectors
-from adapters.models.locators import Locator
+from adapters.models.locators import ContrastLocator, Locator
 from adapters.models.regions import pad_box, pad_to_square
 from analysis.measures.appearances import encode_crop
 from analysis.measures.base import Measure, ShotScore, Values
@@ -91,10 +92,17 @@ class IdentityAcrossReturns(Measure):
         return [
             {"entity": eid, "name": entity.name, "kind": entity.kind}
             | {"look": look_in(gold, shot, eid)}
-            | encode_crop(crops[eid], self._cache[shot][eid])
+            | encode_crop(
+                crops[eid], self._cache[shot][eid], partial(self._match, _query(gold, shot, eid))
+            )
             for eid in crops
             if (entity := gold.entities[eid]).kind != "location"
         ]
+
+    def _match(self, query: str, picture: Image) -> float | None:
+        if not isinstance(self._locator, ContrastLocator):
+            return None
+        return round(self._locator.match(picture, query), 3)
 
     @classmethod
     def _pool(cls, scores: Sequence[ShotScore], protocol: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ def character_strips(runs: Mapping[str, Run]) -> dict[str, Any] | None:
         for a in appearances(run):
             title = {"name": a.name, "look": a.look, "condition": condition, "drafted": is_drafted}
             key = a.kind != "character", a.name, a.entity, a.look, condition
-            fields = ("shot", "thumbnail", "similarity", "previous_similarity", "outlier")
+            fields = ("shot", "thumbnail", "similarity", "text_match", "outlier")
             crops = strips.setdefault(key, title | {"crops": []})["crops"]
             crops.append({field: getattr(a, field) for field in fields})
         values = (entry["values"] for entry in measured(run, MEASURE)[1].values())

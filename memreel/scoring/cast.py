@@ -1,10 +1,11 @@
 """Draft the cast of stories without gold, for the identity measures. No judge ever sees it."""
 
+import glob
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from analysis.measure_files import drafted_cast
+from analysis.journal import Journal
 from analysis.measures.base import Values
 from memreel.common.errors import MemreelError
 from memreel.common.log import inform, warn
@@ -12,7 +13,7 @@ from memreel.config.build import Builder
 from memreel.ingest.draft import draft_skeleton
 from stories import Story
 from stories.readers.plain import placeholder_story
-from testbed import Run, find_runs
+from testbed import Run
 from testbed.branches.branch import study_of
 from testbed.contracts import as_json
 from testbed.identity import Identity
@@ -40,12 +41,13 @@ class CastDrafter:
         return self._builder.build("reader", self._config), self._builder.full_identity()
 
     def _saved(self, run: Run) -> Values | None:
-        siblings = (r for r in find_runs(study_of(run)) if r.manifest.story == run.manifest.story)
-        for cast in filter(None, map(drafted_cast, siblings)):
+        siblings = study_of(run).glob(f"*/{glob.escape(run.manifest.story)}/seed_*")
+        paths = sorted(p for f in (*siblings, run.folder) for p in f.glob("measures/[!.]*.jsonl"))
+        for cast in filter(None, (Journal(path).header.get("cast") for path in paths)):
             if cast["story"] == run.story.text_hash and not (
                 self._is_reader_named and self._reader[1].differences(Identity(cast["reader"]))
             ):
-                return cast
+                return dict(cast)
         return None
 
     def _draft(self, story: Story) -> Values:

@@ -2,7 +2,7 @@ import pytest
 
 from testbed import Run
 from tests.support.data import prompts_file, skeleton, write_json
-from tests.support.runs import NOISE
+from tests.support.runs import NOISE, SIGLIP
 from tests.support.videos import number_of, steady
 
 IMPORT = ["import", "source", "--stories", "plain.txt", "--name", "theirs", "--out", "a"]
@@ -98,7 +98,7 @@ def test_an_imported_run_is_scored_and_set_apart(memreel, tiny, tmp_path):
         "--frames-per-shot",
         3,
     )
-    memreel("score", "out=a", "judge=siglip", *tiny.encoders)
+    memreel("score", "out=a", *SIGLIP, *tiny.encoders)
     memreel("analyze", "a")
     table = memreel("tables", "a/analysis.json", "--format", "latex").out
     assert "\\midrule\nflow (whole system)" in table

@@ -11,7 +11,7 @@ from generators import FluxKlein, WanImageToVideo, WanVace
 from generators.turbo import turbo_scheduler
 from testbed import MemreelError, ReferenceImage, Run
 from tests.support.data import prompts_file
-from tests.support.runs import outcome
+from tests.support.runs import SIGLIP, outcome
 
 CPU = {"device": "cpu", "dtype": "float32"}
 SMALL = {"width": 64, "height": 32, "frames": 5, "steps": 4, "guidance": 1.0, **CPU}
@@ -169,6 +169,6 @@ def test_vace_takes_references_without_a_keyframe(memreel, tiny, tmp_path):
     without, with_ = (Run(folder).records for folder in sorted(tmp_path.glob("a/*/*/*")))
     clips = [[record.sha256[record.clip] for record in run] for run in (without, with_)]
     assert clips[0][0] == clips[1][0] and clips[0][1] != clips[1][1] and with_[1].keyframe is None
-    memreel("score", "out=a", "judge=siglip", *tiny.encoders)
+    memreel("score", "out=a", *SIGLIP, *tiny.encoders)
     memreel("report", "a")
     memreel("filmstrip", "a", "--shots", "0,1", "--out", "strip.pdf")

@@ -21,6 +21,7 @@ from generators import FluxKlein, WanImageToVideo, prompt_cache, runtime
 from testbed import MemreelError, ReferenceImage
 from tests.support.chat_server import serving
 from tests.support.data import ROOT, prompts_file
+from tests.support.runs import SIGLIP
 
 SMALL = {"width": 64, "height": 32, "frames": 5, "steps": 2, "device": "cpu"}
 KEYFRAME = Image.effect_mandelbrot((64, 32), (-2, -1, 1, 1), 30).convert("RGB")
@@ -293,7 +294,7 @@ def test_a_cached_model_loads_while_the_hub_stays_silent(tiny, tmp_path):
 def test_random_weights_are_named_wherever_the_run_is_shown(memreel, tiny, tmp_path):
     words = ["-m", "memory=none,recency", *tiny.diffusion, "stories=last_ferry", "shots=2", "out=a"]
     assert "(random weights)" in memreel("rollout", *words, "random_weights=true").err
-    memreel("score", "out=a", "judge=siglip", *tiny.encoders)
+    memreel("score", "out=a", *SIGLIP, *tiny.encoders)
     for command in ("status", "analyze"):
         assert "(random weights)" in memreel(command, "a").out
     assert "(random weights)" in memreel("tables", "a/analysis.json").out

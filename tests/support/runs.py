@@ -11,6 +11,7 @@ from tests.support.data import ROOT
 
 PARTS = Path(__file__).with_name("parts.py")
 NOISE = f"generator={PARTS}:Noise"
+SIGLIP = ["judge=siglip", "judge.threshold=0.1", "judge.place_threshold=0.1"]
 
 
 @dataclass

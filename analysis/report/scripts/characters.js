@@ -12,7 +12,8 @@ function cropCard(story, condition, crop) {
   return Object.assign(linkTo(toShot(story, crop.shot, condition),
     crop.thumbnail ? element("img", { src: `data:image/webp;base64,${crop.thumbnail}`, alt: "" }) : element("span", { className: "blank" }, "✗"),
     element("span", {}, `shot ${crop.shot}`, flagOf(crop) && `: ${flagOf(crop)}`),
-    score("similarity", "similarity"), score("to previous", "previous_similarity")), { className: flagOf(crop) ? "flagged" : "" });
+    score("similarity", "similarity"), score("text match", "text_match"),
+    crop.outlier === "change" && element("small", { className: "worse" }, "changes from here")), { className: flagOf(crop) ? "flagged" : "" });
 }
 
 function stripsOf(view, story, { strips, without_crops, min_crops }) {
