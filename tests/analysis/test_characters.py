@@ -108,6 +108,15 @@ def test_a_story_is_drafted_once_and_never_becomes_gold(memreel, imported, score
     assert "machine-drafted" in memreel("tables", study, "--table", "identity").out
 
 
+def test_a_rollout_resumes_and_keeps_its_draft(memreel, imported, score, tmp_path):
+    words = ["rollout", "stories=plain.txt", "video.frames=1", "out=study"]
+    memreel(*words, "shots=2")
+    score("reader=mine")
+    assert "1 shot made, 2 kept" in memreel(*words, "shots=3").err
+    score()
+    assert prompts_read(tmp_path) == 7 and len(open_study("study").outcomes()) == 3
+
+
 def test_another_reader_drafts_again_and_two_drafts_are_not_compared(memreel, imported, score):
     study = imported()
     score("reader=mine")
