@@ -10,16 +10,21 @@ from contextlib import contextmanager
 
 from testbed.loop.stopwatch import charge
 
+
+class _ThreadState(threading.local):
+    holds_lock = False
+
+
 _gpu_lock = threading.Lock()
-#: Held while waiting for `_gpu`, so that a thread that has just released it cannot jump the queue.
+#: Held while waiting, so that a thread that has just released the lock cannot jump the queue.
 _queue = threading.Lock()
-_thread_state = threading.local()
+_thread_state = _ThreadState()
 
 
 @contextmanager
 def gpu_lock(device: str) -> Iterator[None]:
     """Hold the GPU lock. Time spent waiting for it is excluded from the current stage."""
-    if not device.startswith("cuda") or getattr(_thread_state, "has_turn", False):
+    if not device.startswith("cuda") or _thread_state.holds_lock:
         yield
         return
     import torch
@@ -40,7 +45,7 @@ def gpu_lock(device: str) -> Iterator[None]:
 
 def yield_gpu_lock() -> None:
     """Yield the GPU lock to waiting threads, then reacquire it. A no-op if it is not held."""
-    if getattr(_thread_state, "has_turn", False):
+    if _thread_state.holds_lock:
         # An interruption of the wait must not release the lock a second time.
         _thread_state.holds_lock = False
         _gpu_lock.release()

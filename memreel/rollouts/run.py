@@ -106,8 +106,9 @@ class JobRunner:
         """Check each condition that has saved runs against its memory's current code."""
         conditions = defaultdict(list)
         for job in self._jobs:
-            conditions[job.folder.parents[1]].append(self.prepare(job))
-        for jobs in (jobs for folder, jobs in conditions.items() if folder.exists()):
+            if (folder := job.folder.parents[1]).exists():
+                conditions[folder].append(self.prepare(job))
+        for jobs in conditions.values():
             try:
                 ReplayCheck(self.prepare).check(jobs)
             finally:

@@ -112,7 +112,7 @@ def test_an_edit_inside_a_clone_is_refused_if_it_changes_results(job, tmp_path):
     ]
     assert python(*job, "shots=2").returncode == 0
     edit("memories/recency.py", "The newest", "The latest")
-    edit("generators/pan.py", "roll", "dice")
+    edit("generators/pan.py", "rng", "dice")
     assert "1 shot made, 2 kept" in python(*job, "shots=3").stderr
     edit("generators/pan.py", "uniform(0.2, 0.8)", "uniform(0.0, 0.1)")
     assert "shot 2 now renders differently" in python(*job).stderr

@@ -245,7 +245,7 @@ def test_pictures_need_no_server_and_their_plain_prompts_follow_corrections(
         (path := tmp_path / "cast" / name).parent.mkdir(parents=True)
         Image.new("RGB", (64, 36), colour).save(path)
     fast = ["locator=contrast", "locator.most=0", "pictures.frames=1", "pictures.threshold=0.98"]
-    monkeypatch.setattr("memreel.annotate.stages._USUAL_SAMPLE", 1)
+    monkeypatch.setattr("memreel.annotate.stages._DEFAULT_SAMPLE_SIZE", 1)
     said = memreel(*ANNOTATE, "--pictures", "cast", *fast).err
     assert f"Review {len(casts(folder))} segments" in said
     assert casts(folder)[:2] == ["Ada Lee", "blue cup"]

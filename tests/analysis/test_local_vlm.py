@@ -121,7 +121,7 @@ def test_same_entity_attribute_and_branch(memreel, local, loads, tmp_path):
 
 
 def test_a_branch_s_judge_and_generator_take_turns(memreel, local, loads, monkeypatch):
-    monkeypatch.setattr("memreel.branch.select._shots", lambda *_: [2])
+    monkeypatch.setattr("memreel.branch.select._select_shots", lambda *_: [2])
     monkeypatch.setattr("generators.runtime._pipelines", pipelines := {"video": object()})
     memreel("rollout", "memory=recency", *SHORT, "shots=4", "out=a")
     words = ["--failure", "missed", "--references", "none"]
