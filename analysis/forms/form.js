@@ -15,6 +15,10 @@ function say(id, text) {
   Object.assign(byId(id), { textContent: text.trim(), hidden: !text.trim() });
 }
 
+// Chromium silently disconnects storage that a page opens before its navigation is committed.
+// Registering a blob URL is a synchronous call to the browser, which waits for that commit.
+URL.revokeObjectURL(URL.createObjectURL(new Blob()));
+
 // A browser has one store for all local files, and each copy of a page is someone else's.
 const keyOf = (name) => `memreel-${data.id}-${location.pathname}-${name}`;
 
