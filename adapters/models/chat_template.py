@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import cycle
 from typing import Any
 
 from adapters.hub.checkpoints import Checkpoint
@@ -11,6 +12,8 @@ from testbed import MemreelError
 
 # Placeholders for the parts of a rendered template that vary between questions.
 _QUESTION, _REPLY = "\ue000", "\ue001"
+#: Some templates state today's date, which would let a reply change overnight.
+_FIXED_DATE = "{% macro strftime_now(format) %}01 July 2025{% endmacro %}"
 
 
 class ChatTemplate:
@@ -36,6 +39,14 @@ class ChatTemplate:
         """Return the inputs from which a reply is generated."""
         rendered = self._render([self._build_turn("user", content)], add_generation_prompt=True)
         return self._encode(rendered, content)
+
+    def conversation(self, turns: Sequence[str]) -> Any:
+        """Return the inputs for a reply to turns of text, which alternate from the user's."""
+        roles = cycle(("user", "assistant"))
+        built = [
+            self._build_turn(role, [text(turn)]) for role, turn in zip(roles, turns, strict=False)
+        ]
+        return self._encode(self._render(built, add_generation_prompt=True), [])
 
     def branches(
         self, content: Sequence[Message], questions: Sequence[tuple[str, tuple[str, ...]]]
@@ -79,8 +90,9 @@ class ChatTemplate:
         return content
 
     def _render(self, turns: Sequence[Message], **options: Any) -> str:
+        template = _FIXED_DATE + self._template
         rendered = self.tokenizer.apply_chat_template(
-            turns, chat_template=self._template, tokenize=False, enable_thinking=False, **options
+            turns, chat_template=template, tokenize=False, enable_thinking=False, **options
         )
         return str(rendered)
 

@@ -1,6 +1,7 @@
 """A natural language inference (NLI) model: does one sentence entail another?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -8,6 +9,7 @@ from adapters.hub.checkpoints import Checkpoint
 from adapters.machine.devices import torch_dtype
 from adapters.models.encoders import CachedModel, load_tokenizer
 from testbed import MemreelError
+from testbed.components import Footprint
 
 DEFAULT = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 _MAX_TOKENS = 256
@@ -46,6 +48,15 @@ class Entailer(CachedModel):
             return []
         probabilities = self._cached(list(pairs), tokenize, forward)
         return [float(p) for p in probabilities[:, self._entailment_index()]]
+
+    def load(self) -> None:
+        """Load nothing yet, since every answer may be cached."""
+
+    def unload(self) -> None:
+        _load_classifier.cache_clear()
+
+    def footprints(self, budget: int) -> Iterator[Footprint]:
+        yield from (replace(cost, before_shots=True) for cost in super().footprints(budget))
 
     def check(self) -> None:
         self._entailment_index()

@@ -1,5 +1,6 @@
 """An in-process chat model: vision-language, or text only."""
 
+import gc
 import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ from adapters.hub.checkpoints import Pretrained
 from adapters.machine.devices import check_dtype, torch_dtype
 from adapters.models.chat_template import ChatTemplate
 from adapters.models.closed_schemas import ClosedField, closed_fields, fill_schema
+from adapters.models.conversation import Conversation
 from adapters.models.decoding import generate
 from adapters.models.packed_scoring import NotFiniteError, can_pack, option_probabilities
 from adapters.servers.chat import Message
@@ -45,6 +47,8 @@ class LocalChat(Pretrained):
         super().__init__(model, revision=revision, device=device)
         self._dtype, self._memory_advice = check_dtype(dtype), memory_advice
         self._network: Any = None
+        #: By their first turn.
+        self._conversations: dict[str, Conversation] = {}
 
     @property
     def has_vision(self) -> bool:
@@ -69,7 +73,12 @@ class LocalChat(Pretrained):
 
     def unload(self) -> None:
         """Release the weights. The next call reloads them."""
-        self._network = None
+        was_loaded, self._network, self._conversations = self._network is not None, None, {}
+        if was_loaded and self._device.startswith("cuda"):
+            import torch
+
+            gc.collect()
+            torch.cuda.empty_cache()
 
     def complete(
         self, content: list[Message], max_tokens: int | None, schema: Message | None = None
@@ -82,6 +91,20 @@ class LocalChat(Pretrained):
             raise self._too_long_error(context)
         limit = min(max_tokens or remaining, remaining)
         return self._run(prompt, lambda model, p: generate(model, tokenizer, p, limit, schema))
+
+    def converse(self, turns: Sequence[str], schema: Message, max_tokens: int | None) -> Completion:
+        prompt = self._template.conversation(turns)
+        context = self._config.get_text_config().max_position_embeddings
+        if (remaining := context - prompt["input_ids"].shape[1]) < (max_tokens or 1):
+            raise self._too_long_error(context)
+        limit = max_tokens or remaining
+
+        def reply(model: Any, inputs: Any) -> Completion:
+            new = Conversation(model, self._template.tokenizer)
+            conversation = self._conversations.setdefault(turns[0], new)
+            return conversation.reply(inputs["input_ids"][0].tolist(), schema, limit)
+
+        return self._run(prompt, reply)
 
     def yes_or_no(
         self, content: list[Message], questions: Sequence[str], max_tokens: int | None

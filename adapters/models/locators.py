@@ -35,14 +35,18 @@ class Locator(Protocol):
         """Return the best box for each query, or None where nothing fits well enough."""
 
 
+def embed_boxes(encoder: TextFrameEncoder, image: Image, boxes: Sequence[Box]) -> Vectors:
+    return encoder.embed_images(
+        [pad_to_square(crop(image, pad_box(box, _CROP_PADDING))) for box in boxes]
+    )
+
+
 def box_matches(
     encoder: TextFrameEncoder, image: Image, boxes: Sequence[Box], queries: Sequence[str]
 ) -> Vectors:
     """Return the cosine of each box (rows) with each query (columns)."""
-    vectors = encoder.embed_images(
-        [pad_to_square(crop(image, pad_box(box, _CROP_PADDING))) for box in boxes]
-    )
-    return vectors @ np.stack([encoder.embed_text(query.lower()) for query in queries]).T
+    texts = np.stack([encoder.embed_text(query.lower()) for query in queries])
+    return embed_boxes(encoder, image, boxes) @ texts.T
 
 
 class ContrastLocator:

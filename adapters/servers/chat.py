@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import cycle
 from typing import Any, Protocol
 
 import httpx
@@ -55,6 +56,9 @@ class Chat(Protocol):
     ) -> Completion:
         """Reply in free text, or with JSON that fits the schema."""
 
+    def converse(self, turns: Sequence[str], schema: Message, max_tokens: int | None) -> Completion:
+        """Reply with JSON to turns of text, which alternate from the user's."""
+
     def yes_or_no(
         self, content: list[Message], questions: Sequence[str], max_tokens: int | None
     ) -> Iterator[Completion]:
@@ -100,10 +104,11 @@ class ChatClient:
         max_tokens: int | None,
         schema: Message | None = None,
         with_probabilities: bool = False,
+        history: Sequence[Message] = (),
     ) -> Completion:
         request: Message = {
             "model": self._model,
-            "messages": [{"role": "user", "content": content}],
+            "messages": [*history, {"role": "user", "content": content}],
             "temperature": self._temperature,
             "max_tokens": max_tokens,
         }
@@ -125,6 +130,11 @@ class ChatClient:
             raise TransportError(
                 f"{self._server.shown} gave no reply ({error}). {remedy}"
             ) from error
+
+    def converse(self, turns: Sequence[str], schema: Message, max_tokens: int | None) -> Completion:
+        roles = zip(cycle(("user", "assistant")), turns[:-1], strict=False)
+        history = [{"role": role, "content": turn} for role, turn in roles]
+        return self.complete([text(turns[-1])], max_tokens, schema, history=history)
 
     def yes_or_no(
         self, content: list[Message], questions: Sequence[str], max_tokens: int | None
