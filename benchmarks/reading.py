@@ -5,17 +5,22 @@ python -m benchmarks.reading STORIES... [--errors]
 
 import argparse
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from memories.ledger.record import Reader
-from memories.ledger.words import stems
+from memories.ledger.text import words
 from memreel.config.build import Builder
 from memreel.config.compose import compose_one
+from memreel.config.overrides import parse_words
 from memreel.ingest.draft import draft_skeleton
 from stories import Story, load_stories
 from stories.gold import LOOKALIKE_ABSENT, Gold
+
+
+def _stems(name: str) -> set[str]:
+    return {word.removesuffix("s") for word in words(name)}
 
 
 def _match_entities(entities: dict[str, Any], gold: Gold) -> dict[str, str]:
@@ -24,7 +29,7 @@ def _match_entities(entities: dict[str, Any], gold: Gold) -> dict[str, str]:
         (len(draft_stems & gold_stems) / len(draft_stems | gold_stems), draft_id, eid)
         for draft_id, declared in entities.items()
         for eid, entity in gold.entities.items()
-        if (draft_stems := stems(declared["name"])) & (gold_stems := stems(entity.name))
+        if (draft_stems := _stems(declared["name"])) & (gold_stems := _stems(entity.name))
         and (declared["kind"] == "location") == (entity.kind == "location")
     ]
     matches: dict[str, str] = {}
@@ -34,8 +39,8 @@ def _match_entities(entities: dict[str, Any], gold: Gold) -> dict[str, str]:
     return matches
 
 
-def default_reader() -> Any:
-    return Builder().build("reader", compose_one([]).config["reader"])
+def default_reader(settings: Sequence[str] = ()) -> Any:
+    return Builder().build("reader", compose_one(parse_words(settings)).config["reader"])
 
 
 def findings(story: Story, reader: Reader) -> Iterator[tuple[str, str, int, str]]:

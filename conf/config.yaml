@@ -8,7 +8,7 @@ defaults:
   - frame_encoder: dinov2_small
   - judge: exact
   - locator: detr
-  - reader: entailment
+  - reader: local_llm
   - scoring
   - _self_
   - stack: laptop

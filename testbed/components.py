@@ -1,7 +1,9 @@
 """The lifecycle of a component that holds models, and estimates of what it costs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+
+from testbed.contracts import Shot
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Footprint:
     weights_by_block: int | None = None
     #: A text encoder, which is loaded only between shots.
     between_shots: bool = False
+    #: It is freed before the generator loads.
+    before_shots: bool = False
     #: Peak host memory of its outputs.
     output: int = 0
     #: For one shot. None where it is not counted.
@@ -69,18 +73,29 @@ class Probe:
 
 
 class Component:
-    """A component that holds models. The engine calls `check`, `fetch`, `encode_ahead`, `load`."""
+    """A component that holds models. A rollout calls its hooks in the order in which they stand."""
 
     #: The settings that name a model, which `random_weights` replaces by its shape.
     checkpoint_settings: tuple[str, ...] = ()
     #: Settings that trade slightly different pixels for speed. A study keeps its initial values.
     speed_settings: tuple[str, ...] = ()
+    #: It has `read_ahead`.
+    reads_ahead: bool = False
+
+    def check(self) -> None:
+        """Validate whatever can be checked without loading weights."""
+
+    def check_prompts(self, prompts: Sequence[str]) -> None:
+        """Refuse a story whose language it cannot read."""
 
     def fetch(self) -> None:
         """Download what is missing, and refuse files that are incomplete. Needs no GPU."""
 
-    def check(self) -> None:
-        """Validate whatever else can be checked without loading weights."""
+    def read_ahead(self, shots: Sequence[Shot], on_shot: Callable[[], object]) -> None:
+        """Cache its reading of each shot of a story, made from the shots before it alone."""
+
+    def unload(self) -> None:
+        """Free the weights that `read_ahead` loaded."""
 
     def probe(self, budget: int, earlier: Probe | None = None) -> Probe | None:
         """Reject a server that ignores its inputs. Reuse `earlier` if its renders still match."""

@@ -31,6 +31,12 @@ UNKNOWN = "(unknown)"
 Document = dict[str, Any]
 
 _WAN = ("generators.WanImageToVideo", "generators.WanVace")
+_GRAMMAR_READERS = ("rule_reader.RuleReader", "entailment_reader.EntailmentReader")
+_LOCAL_READER = {
+    "_target_": "memories.ledger.reader.LocalLlmReader",
+    "model": "HuggingFaceTB/SmolLM3-3B",
+    "entailer": {"_target_": "adapters.Entailer"},
+}
 _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".gguf", ".onnx")
 
 
@@ -48,7 +54,7 @@ def migrate_manifest(stored: Document, run_folder: Path) -> Document:
     if "code" not in manifest:
         _move_memory_code_out_of_identity(manifest)
         manifest["config"] = _without_default_key(manifest["config"])
-    _replace_rule_reader(manifest)
+    _replace_reader(manifest)
     _add_wan_version(manifest)
     _migrate_source_hashes(manifest, run_folder)
     manifest["cache_key"] = manifest.pop("generator_proof", None)
@@ -219,21 +225,22 @@ def _without_default_key(node: Any) -> Any:
     }
 
 
-def _replace_rule_reader(manifest: Document) -> None:
-    """Hand the rule reader's runs to its successor, which goes on if it selects the same."""
-    rules = "memories.ledger.rule_reader.RuleReader"
+def _replace_reader(manifest: Document) -> None:
+    """Hand a ledger's run to today's reader, which goes on if the ledger selects the same."""
+    identity = manifest["identity"]
     config = manifest["config"] = dict(manifest["config"])
-    if config.get("reader") == {"_target_": rules}:
+
+    def is_gone(node: Any) -> bool:
+        return isinstance(node, dict) and str(node.get("_target_")).endswith(_GRAMMAR_READERS)
+
+    if is_gone(config.get("reader")):
         del config["reader"]
-    if manifest["identity"].get("memory.reader._target_") == rules:
-        del manifest["identity"]["memory.reader._target_"]
-        manifest["identity"]["memory.reader"] = UNKNOWN
-        successor = {
-            "_target_": "memories.ledger.entailment_reader.EntailmentReader",
-            "entailer": {"_target_": "adapters.Entailer"},
-        }
-        config["memory"] = config.get("memory", {}) | {"reader": successor}
-    if manifest["identity"].get("memory.reader") == "(retired)":
+    if is_gone(config.get("memory", {}).get("reader")):
+        config["memory"] = config["memory"] | {"reader": _LOCAL_READER}
+    keys = [key for key in identity if key.startswith("memory.reader")]
+    is_users = not str(identity.get("memory.reader._target_", "memories.")).startswith("memories.")
+    if keys and not is_users:
+        manifest["identity"] = {key: identity[key] for key in identity if key not in keys}
         manifest["identity"]["memory.reader"] = UNKNOWN
 
 

@@ -30,6 +30,7 @@ _MOVED = {
     "adapters.recognisers": "adapters.scorers.recognisers",
     "adapters.research_packages": "adapters.scorers.research_packages",
     "adapters.torchvision_models": "adapters.scorers.torchvision_models",
+    "memories.ledger.llm_reader": "memories.ledger.reader",
     "generators.WordsAlone": "generators.TextOnlyI2V",
 }
 _NOTEBOOK = "defined-here:"

@@ -8,6 +8,7 @@ defaults:
   - override /frame_encoder: dinov2_base
   - override /judge: local_vlm_8b
   - override /locator: grounding_dino
+  - override /reader: local_llm_8b
 
 device: cuda
 offload: model

@@ -8,6 +8,7 @@ defaults:
   - override /frame_encoder: dinov3_base
   - override /judge: local_vlm_32b
   - override /locator: grounding_dino
+  - override /reader: local_llm_8b
 
 device: cuda
 turbo_shift: 8 # as Turbo's own pipeline, which the paper used, samples

@@ -6,10 +6,12 @@ from generators.cutout.cast import Casting
 from generators.cutout.layout import SIZE, paint
 from generators.cutout.recognition import see
 from generators.keyframe_first import Keyframe
+from memreel.common.languages import require_english
 from testbed import MemreelError, ReferenceImage
+from testbed.components import Component
 
 
-class CutoutPainter:
+class CutoutPainter(Component):
     """Paints what the prompt mentions, and takes unspecified traits from the references.
 
     Both probabilities are assumptions about how references affect a model, not findings.
@@ -26,6 +28,9 @@ class CutoutPainter:
             if not isinstance(value, int | float) or not 0 <= value <= 1:
                 raise MemreelError(f"keyframe.{name} is a probability: give 0 to 1, not {value}.")
         self._tag_along, self._stale_look = tag_along, stale_look
+
+    def check_prompts(self, prompts: Sequence[str]) -> None:
+        require_english(prompts, "The simulator", "Translate the story, or use a real generator.")
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
         scenes = see(reference.image for reference in references)

@@ -7,8 +7,8 @@ from PIL.Image import Image
 
 from adapters import TextFrameEncoder
 from adapters.models.embedding_cache import Vectors
-from adapters.models.locators import Locator, box_matches
-from adapters.models.regions import TILES, area, enclosing, pad_box, rounded
+from adapters.models.locators import Locator, box_matches, embed_boxes
+from adapters.models.regions import TILES, area, enclosing, is_flat_artwork, pad_box, rounded
 from memories.ledger.record import Entry, Figure, Look, PlaceView, View
 from memories.ledger.tracker import Appearance
 from testbed import Clip
@@ -21,6 +21,12 @@ _ALIKE_IN_SIZE = 1.5
 _NOISE = 0.02
 _FAR_BEHIND = 0.05
 _CONVINCING = 0.1
+#: Between two crops: below is another figure, and above is the same view.
+_OTHER_VIEW = (0.75, 0.93)
+#: A smaller share of a photograph is a blur, which fits any text about as well.
+_MIN_AREA = 0.01
+#: Cosine per unit of log area, by which a whole figure beats its parts.
+_PROMINENCE = 0.01
 
 Described = tuple[Entry, Look]
 
@@ -47,6 +53,7 @@ class Detector:
                 if who and not who.look.is_given and _outdoes(score, who.look):
                     who.look.views.clear()
                     lacking.append(who)
+        first_views: dict[str, Vectors] = {}
         for seconds, frame in zip(times, frames, strict=False):
             wanting = [a for a in lacking if len(a.look.views) < views]
             wanting = [a for a in wanting if seconds == times[0] or a.mention.description]
@@ -56,7 +63,11 @@ class Detector:
                 middle if seconds == times[0] else self.sightings(cast, known, frame)
             ):
                 if sought and any(sought is appearance for appearance in wanting):
-                    sought.look.views.append(View(shot=shot, seconds=seconds, box=box, score=score))
+                    (vector,) = embed_boxes(self._encoder, frame, [box])
+                    first = first_views.setdefault(sought.entry.name, vector)
+                    if first is vector or _OTHER_VIEW[0] < first @ vector < _OTHER_VIEW[1]:
+                        view = View(shot=shot, seconds=seconds, box=box, score=score)
+                        sought.look.views.append(view)
         figures = [
             Figure(box=box, name=who.entry.name, look=who.position) if who else Figure(box=box)
             for who, box, _ in middle
@@ -71,6 +82,8 @@ class Detector:
 
         queries = [appearance.query for appearance in cast]
         boxes = self._locator.candidates(frame, queries or ["a person"])
+        is_photo = not is_flat_artwork(frame)
+        boxes = [box for box in boxes if not is_photo or area(box) >= _MIN_AREA]
         if not (boxes and cast):
             return [(None, _with_margin(box), 0) for box in boxes if box not in TILES]
         looks = [(appearance.entry, appearance.look) for appearance in cast]
@@ -80,7 +93,8 @@ class Detector:
         # The whole cast is matched at once, so that look-alikes cannot both claim one figure.
         # Kinds count too, or "a mask maker" would be matched with the masks.
         kinds = np.outer(personhood, [a.entry.kind == "person" for a in cast])
-        rows, columns = linear_sum_assignment(fits[:, : len(cast)] + kinds, maximize=True)
+        sizes = is_photo * _PROMINENCE * np.log([[area(box)] for box in boxes])
+        rows, columns = linear_sum_assignment(fits[:, : len(cast)] + kinds + sizes, maximize=True)
         spare = [row for row in range(len(boxes)) if row not in rows]
         found: list[tuple[Appearance | None, Box, float]] = []
         claimed = set()
@@ -97,8 +111,11 @@ class Detector:
             claimed |= {row, *fellows}
             box = enclosing(boxes[index] for index in (row, *fellows))
             found.append((sought, _with_margin(box), round(own, 4)))
-        rest = (box for row, box in enumerate(boxes) if row not in claimed and box not in TILES)
-        return found + [(None, _with_margin(box), 0) for box in rest]
+        # In a photograph, the objects that nobody claims are the place's furniture.
+        rest = (
+            r for r in range(len(boxes)) if r not in claimed and (personhood[r] > 0 or not is_photo)
+        )
+        return found + [(None, _with_margin(boxes[r]), 0) for r in rest if boxes[r] not in TILES]
 
     def _fits(
         self, frame: Image, boxes: Sequence[Box], looks: Sequence[Described]
@@ -126,7 +143,8 @@ def _is_trusted(sought: Appearance, own: float, fits: Vectors, looks: Sequence[D
     if sought.look.views:
         # It was handed its view, so a faithful copy fits its description about as well.
         return own >= (sought.look.views[0].score or 0) - _NOISE and own >= fits.max() - _NOISE
-    if not sought.mention.description:
+    is_newcomer = sought.entry.kind == "person" and len(sought.entry.shots) == 1
+    if not (sought.mention.description or is_newcomer):
         # Without a description or a reference, the generator most likely painted a stranger.
         return own >= max(_CONVINCING, float(fits.max()))
     # A crop that fits another look as well as that look's own view does is a copy of it.

@@ -37,27 +37,27 @@ class Ledger:
         self._without = {without} if isinstance(without, str) else set(without or ())
         if unknown := self._without - set(IDEAS):
             raise MemreelError(f"memory.without={min(unknown)} is unknown. Use {', '.join(IDEAS)}.")
-        self._books = EntityTracker(reader, self._without)
-        self._sighter = Detector(locator, text_frame_encoder, "checks" not in self._without)
+        self._tracker = EntityTracker(reader, self._without)
+        self._detector = Detector(locator, text_frame_encoder, "checks" not in self._without)
 
     def select(self, shot: Shot, budget: int) -> list[Reference]:
         if shot.given:
             return []
-        needed, record = self._books.returning(shot), self._books.record
-        unnamed = likely_unnamed(shot.prompt, self._books.mentions(shot), record)
+        needed, record = self._tracker.returning(shot), self._tracker.record
+        unnamed = likely_unnamed(shot.prompt, self._tracker.mentions(shot), record)
         return Chooser(record, self._without).references(needed, unnamed, budget)
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         if shot.given:
-            self._start_from(self._books.enter_given(shot, shot.given), shot, clip)
+            self._start_from(self._tracker.enter_given(shot, shot.given), shot, clip)
             return
-        record, before = self._books.record, self._books.record.on_screen
-        shown = self._books.enter(shot)
+        record, before = self._tracker.record, self._tracker.record.on_screen
+        shown = self._tracker.enter(shot)
         cast = [appearance for appearance in shown if appearance.entry.kind != "place"]
         # Only these can have been in the references, and so be mistaken for one of the cast.
         nearby = [entry for entry in record.ledger if entry.name in (*before, *record.on_screen)]
         views = 1 if "views" in self._without else _VIEWS
-        scene, frame = self._sighter.find(cast, nearby, shot.index, clip, views)
+        scene, frame = self._detector.find(cast, nearby, shot.index, clip, views)
         for who in cast:
             if who.look.views and who.look.views[0].shot == shot.index:
                 forget_sightings(record, who)
@@ -67,16 +67,16 @@ class Ledger:
         seconds = clip.duration / 2
         if who.entry.kind == "place":
             scene = PlaceView(shot=shot.index, seconds=seconds)
-            add_scene(self._books.record, scene, clip.frames([seconds])[0], who)
+            add_scene(self._tracker.record, scene, clip.frames([seconds])[0], who)
         else:
             # The user framed it, so it is handed over whole.
             who.look.views.append(View(shot=shot.index, seconds=seconds))
 
     def keep(self, capacity: int) -> list[Reference]:
-        return eviction.keep(self._books.record, capacity)
+        return eviction.keep(self._tracker.record, capacity)
 
     def state(self) -> Any:
-        return self._books.record.model_dump(mode="json", exclude_defaults=True)
+        return self._tracker.record.model_dump(mode="json", exclude_defaults=True)
 
     def restore(self, state: Any) -> None:
-        self._books.record = Record.model_validate(state)
+        self._tracker.record = Record.model_validate(state)

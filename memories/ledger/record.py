@@ -3,7 +3,6 @@
 from typing import Literal, Protocol
 
 from pydantic import BaseModel
-from pydantic.json_schema import SkipJsonSchema
 
 from testbed import name_key
 from testbed.contracts import Box
@@ -62,8 +61,6 @@ class Entry(BaseModel):
     gone_since: int | None = None
     #: It was only taken away, or its end is in doubt, so it is back as soon as it acts.
     may_return: bool = False
-    #: Its other names.
-    aliases: list[str] = []
 
     @property
     def is_gone(self) -> bool:
@@ -93,14 +90,10 @@ class Mention(BaseModel):
     leaves: bool = False
     #: Several alike, such as five keys.
     group: bool = False
-    # A language model is not asked for these.
-    may_return: SkipJsonSchema[bool] = False
-    #: It is the subject of a verb.
-    acts: SkipJsonSchema[bool] = False
-    #: A place in which the shot is set, and not one that is only seen or spoken of.
-    is_setting: SkipJsonSchema[bool] = False
-    #: Another name that the prompt gives it.
-    alias: SkipJsonSchema[str | None] = None
+    #: It was only taken away, or its end is in doubt.
+    may_return: bool = False
+    #: The prompt opens with it, as the subject of a verb.
+    acts: bool = False
 
 
 class Record(BaseModel):
@@ -111,12 +104,18 @@ class Record(BaseModel):
     on_screen: list[str] = []
     #: Where the latest shot was set.
     place: str | None = None
+    flashbacks: list[int] = []
     scenes: list[PlaceView] = []
 
     @property
     def has_looks_in_brackets(self) -> bool:
         """Such a story says so whenever something new matters, or a look changes."""
         return any("（" in prompt for prompt in [p for p in self.prompts if p][:3])
+
+    def introduces_in_brackets(self, kind: Kind) -> bool:
+        """Return whether whatever matters of this kind enters with a look in brackets."""
+        looks = (entry.looks[0].description for entry in self.ledger if entry.kind == kind)
+        return self.has_looks_in_brackets and any(looks)
 
     def entry(self, name: str) -> Entry | None:
         return next((e for e in self.ledger if name_key(e.name) == name_key(name)), None)
@@ -125,3 +124,6 @@ class Record(BaseModel):
 class Reader(Protocol):
     def read(self, prompt: str, record: Record) -> list[Mention]:
         """Return each entity once, in the order of the prompt, without changing the record."""
+
+    def classify(self, name: str, look: str) -> Kind:
+        """Say what a given picture shows, where the story does not."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from memories.ledger import words
 from memories.ledger.record import Entry, Mention, Record
+from memories.ledger.text import split_looks, stems
 from memories.ledger.tracker import Appearance
 
 #: What an appearance still counts for, after each further shot in the same place.
@@ -23,11 +23,11 @@ def likely_unnamed(prompt: str, mentions: Sequence[Mention], record: Record) -> 
         here = [] if place else [len(record.prompts) - 1]
     # A picture of somebody else could win over the description of a newcomer.
     ruled_out = {"place", *(m.kind for m in mentions if m.kind == "person" and m.description)}
-    said = words.stems(words.text_of(words.tokens(prompt)))
-    said -= words.stems(" ".join(mention.name for mention in mentions))
+    said = stems(split_looks(prompt)[0])
+    said -= stems(" ".join(mention.name for mention in mentions))
 
     def likelihood(entry: Entry) -> float:
-        own, shots = words.stems(entry.name), entry.shots
+        own, shots = stems(entry.name), entry.shots
         lately = sum(_FADING**age for age, shot in enumerate(here) if shot in shots)
         return (1 - _FADING) * lately + len(own & said) / max(1, len(own))
 

@@ -88,6 +88,8 @@ def _print_prediction(overrides: Sequence[str]) -> None:
         cost, placement = network.footprint, network.device
         if network.is_offloaded:
             placement += ", offloaded"
+        if cost.before_shots:
+            placement += ", before the first shot"
         if cost.between_shots:
             placement += ", between shots"
         if network in judging.networks:

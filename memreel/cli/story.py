@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from generators.cutout.exact import confusions
-from memreel.cli.console import Parser, note, suggest
+from memreel.cli.console import Console, Parser, note, suggest
 from memreel.common.errors import pluralise, short_list
 from memreel.ingest.compile import compile_stories
 from stories.checks import StoryCheck, check_story
@@ -25,9 +25,11 @@ def main(arguments: Sequence[str]) -> int:
     draft.add_argument("prompts", metavar="PROMPTS")
     draft.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="such as reader=llm")
     draft.add_argument("--out", type=Path, required=True, metavar="SKELETON.yaml")
-    options = parser.parse_args(arguments)
-    if options.action == "draft":
+    if list(arguments[:1]) == ["draft"]:
+        # Only the subcommand's own parser takes settings after an option.
+        options = draft.parse_intermixed_args(arguments[1:])
         return _draft(options.prompts, options.out, options.settings)
+    options = parser.parse_args(arguments)
     if options.action == "compile":
         return _compile(options.skeleton, options.out)
     return _check(options.paths, options.strict)
@@ -37,7 +39,7 @@ def _draft(source: str, out: Path, settings: Sequence[str]) -> int:
     from memreel.config.overrides import parse_words
     from memreel.ingest.draft import draft_story
 
-    entities = draft_story(source, out, parse_words(settings))["entities"]
+    entities = draft_story(source, out, parse_words(settings), Console())["entities"]
     note(f"Wrote {out}, with {pluralise(len(entities), 'entity')}. Read it, and correct it.")
     suggest("story", "check", out)
     return 0

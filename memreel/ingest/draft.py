@@ -1,18 +1,18 @@
 """Draft a story skeleton from a plain list of prompts, for the user to correct and compile."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from memories.ledger.entailment_reader import EntailmentReader
 from memories.ledger.record import Entry, Reader
 from memories.ledger.tracker import EntityTracker
 from memreel.common.errors import MemreelError
 from memreel.config.build import Builder
 from memreel.config.compose import compose_one
 from memreel.config.overrides import Axis
+from memreel.rollouts.callbacks import Callbacks
 from stories import Story, load_stories
 from stories.gold import Params
 from stories.names import is_named
@@ -27,24 +27,38 @@ _HEADER = """\
 _KINDS = {"person": "character", "thing": "prop", "place": "location"}
 
 
-def draft_story(source: str, out: Path, axes: Sequence[Axis]) -> dict[str, Any]:
+def draft_story(
+    source: str, out: Path, axes: Sequence[Axis], callbacks: Callbacks
+) -> dict[str, Any]:
     story, *others = load_stories(source)
     if others or out.suffix.lower() not in (".yaml", ".yml"):
         raise MemreelError("Give one story to draft, and an --out that ends in .yaml.")
     builder = Builder()
     reader = builder.build("reader", compose_one(axes).config["reader"])
-    for part, _ in builder.parts:
-        part.check()
-    skeleton = draft_skeleton(story, reader)
+    skeleton = check_and_draft(story, reader, builder, callbacks)
     text = yaml.safe_dump(skeleton, allow_unicode=True, sort_keys=False, default_flow_style=None)
     publish({out: _HEADER + text}, _MARK, [Path(source)])
     return skeleton
 
 
-def draft_skeleton(story: Story, reader: Reader) -> dict[str, Any]:
+def check_and_draft(
+    story: Story, reader: Reader, builder: Builder, callbacks: Callbacks
+) -> dict[str, Any]:
+    """Draft with progress, if the reader's components, which `builder` made, accept the story."""
+    for component, _ in builder.parts:
+        component.check()
+        component.check_prompts([prompt.text for prompt in story.prompts])
+    with callbacks.progress(len(story.prompts), f"reading {story.id}") as step:
+        return draft_skeleton(story, reader, step)
+
+
+def draft_skeleton(
+    story: Story, reader: Reader, on_shot: Callable[[], object] = lambda: None
+) -> dict[str, Any]:
     tracker = EntityTracker(reader)
     for index, prompt in enumerate(story.prompts):
-        _track_shot(tracker, reader, Shot(index, prompt.text))
+        tracker.enter(Shot(index, prompt.text))
+        on_shot()
     entries = _drop_scenery(
         [entry for entry in tracker.record.ledger if _is_relevant(entry, story)]
     )
@@ -78,28 +92,10 @@ def draft_skeleton(story: Story, reader: Reader) -> dict[str, Any]:
     }
 
 
-def _track_shot(tracker: EntityTracker, reader: Reader, shot: Shot) -> None:
-    """Track one shot. A new description revives a removed entity, except in a flashback."""
-    removed = [(entry, entry.gone_since) for entry in tracker.record.ledger if entry.is_gone]
-    mentions = tracker.mentions(shot)
-    tracker.enter(shot)
-    revived = [(entry, since) for entry, since in removed if entry.gone_since != since]
-    if revived and (
-        any(mention.flashback is not None for mention in mentions)
-        or (isinstance(reader, EntailmentReader) and reader.is_flashback(shot.prompt))
-    ):
-        for entry, since in revived:
-            entry.gone_since = since
-
-
-def _display_name(entry: Entry) -> str:
-    return next((name for name in (entry.name, *entry.aliases) if not name.islower()), entry.name)
-
-
 def _is_mentioned_early(entry: Entry, shot: int, prompt: str) -> bool:
     """Return whether the prompt names a prop before the reader first recorded it."""
-    is_early = entry.kind == "thing" and shot < min(entry.shots) and " " in _display_name(entry)
-    return is_early and is_named(_display_name(entry), prompt)
+    is_early = entry.kind == "thing" and shot < min(entry.shots) and " " in entry.name
+    return is_early and is_named(entry.name, prompt)
 
 
 def _is_relevant(entry: Entry, story: Story) -> bool:
@@ -108,23 +104,23 @@ def _is_relevant(entry: Entry, story: Story) -> bool:
         f"{opening}{entry.looks[0].description}" in story.prompts[min(entry.shots)].text
         for opening in "（("
     )
-    has_name = not _display_name(entry).islower() or (has_brackets and entry.looks[0].description)
+    has_name = not entry.name.islower() or (has_brackets and entry.looks[0].description)
     return bool(entry.kind != "thing" or len(entry.shots) > 1 or has_name)
 
 
 def _drop_scenery(entries: Sequence[Entry]) -> list[Entry]:
     """Drop unnamed props if the story names most of its props, as in "the Water Jug"."""
     things = [entry for entry in entries if entry.kind == "thing"]
-    unnamed = [thing for thing in things if _display_name(thing).islower()]
+    unnamed = [thing for thing in things if thing.name.islower()]
     is_by_name = len(things) - len(unnamed) > max(2, len(unnamed))
     return [entry for entry in entries if not (is_by_name and entry in unnamed)]
 
 
 def _entity_spec(entry: Entry) -> dict[str, Any]:
-    looks = [look.description or _display_name(entry) for look in entry.looks]
+    looks = [look.description or entry.name for look in entry.looks]
     states = {f"look_{number}": look for number, look in enumerate(looks, start=1)}
     appearance = {"states": states} if looks[1:] else {"appearance": looks[0]}
-    return {"name": _display_name(entry), "kind": _KINDS[entry.kind], **appearance}
+    return {"name": entry.name, "kind": _KINDS[entry.kind], **appearance}
 
 
 def _is_removed(entry: Entry, shot: int) -> bool:

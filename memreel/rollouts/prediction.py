@@ -111,13 +111,18 @@ class Prediction:
     def _peak_on(self, device: str) -> float:
         """Return a device's peak memory. A full GPU evicts the pipelines for a text encoder."""
         encoders = [n for n in self.networks if n.footprint.between_shots]
-        rendering = [n for n in self.networks if n not in encoders]
+        readers = [n for n in self.networks if n.footprint.before_shots]
+        rendering = [n for n in self.networks if n not in (*encoders, *readers)]
         resident = [
             n
             for n in rendering
             if n.footprint.weights_by_block is None or n.resident_device == "cpu"
         ]
-        stages = [(rendering, rendering), *(([e, *resident], [e]) for e in encoders)]
+        stages = [
+            (readers, readers),
+            (rendering, rendering),
+            *(([e, *resident], [e]) for e in encoders),
+        ]
         return max(
             sum(n.footprint.weights for n in loaded if n.resident_device == device)
             + max((n.working_bytes for n in running if n.device == device), default=0)

@@ -22,6 +22,7 @@ from memreel.rollouts.scheduler import Scheduler, rank_barrier, wait_for_unfinis
 from testbed import find_runs
 from testbed.components import Component
 from testbed.disk.lock import BusyError, lock_owner
+from testbed.loop.memory import shots_as_text
 from testbed.loop.render_queue import RenderQueue, SharedRenderQueue
 
 
@@ -66,9 +67,11 @@ class JobRunner:
         pending = self._list_work(self._jobs)
         for component in self._components_of(pending):
             component.check()
+        self._check_languages(pending)
         for component in self._components_of(pending):
             component.fetch()
         self._probe_servers()
+        self._read_stories(pending)
         # A user's constructor may refuse its settings.
         if pending:
             self._activate(pending[0]).instance()
@@ -222,6 +225,28 @@ class JobRunner:
             yield from (component for component, _ in memory.builder.parts)
         for generator in dict.fromkeys(prepared.generator for prepared in jobs):
             yield from generator.unloaded
+
+    def _check_languages(self, jobs: Sequence[PreparedJob]) -> None:
+        # A run that has begun goes on as it began.
+        new = {(p.memory, p.generator, p.job.story.text_hash): p for p in jobs if not p.stored}
+        for prepared in new.values():
+            prompts = [prompt.text for prompt in prepared.job.story.prompts[: prepared.job.shots]]
+            for component in self._components_of([prepared]):
+                component.check_prompts(prompts)
+
+    def _read_stories(self, jobs: Sequence[PreparedJob]) -> None:
+        """Have each reader of prompts read its stories now, and free it, so that no run waits."""
+        for memory in self._memories.values():
+            components = [component for component, _ in memory.builder.parts]
+            longest = sorted((p.job for p in jobs if p.memory is memory), key=lambda job: job.shots)
+            for reader in (component for component in components if component.reads_ahead):
+                for job in {job.story.id: job for job in longest}.values():
+                    shots = shots_as_text(job.story)[: len(job.story.given) + job.shots]
+                    with self._callbacks.progress(len(shots), f"reading {job.story.id}") as step:
+                        reader.read_ahead(shots, step)
+            if any(component.reads_ahead for component in components):
+                for component in components:
+                    component.unload()
 
     def _probe_servers(self) -> None:
         """Try the servers that have work, and refuse saved runs of other weights."""

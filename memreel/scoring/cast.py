@@ -10,7 +10,8 @@ from analysis.measures.base import Values
 from memreel.common.errors import MemreelError
 from memreel.common.log import inform, warn
 from memreel.config.build import Builder
-from memreel.ingest.draft import draft_skeleton
+from memreel.ingest.draft import check_and_draft
+from memreel.rollouts.callbacks import Callbacks
 from stories import Story
 from stories.readers.plain import placeholder_story
 from testbed import Run
@@ -25,9 +26,11 @@ class CastDrafter:
     With `is_reader_named`, a saved draft is reused only if it came from this reader.
     """
 
-    def __init__(self, reader: Mapping[str, Any], is_reader_named: bool) -> None:
+    def __init__(
+        self, reader: Mapping[str, Any], is_reader_named: bool, callbacks: Callbacks
+    ) -> None:
         self._config, self._is_reader_named = reader, is_reader_named
-        self._builder = Builder()
+        self._builder, self._callbacks = Builder(), callbacks
         self._casts: dict[str, Values] = {}
 
     def __call__(self, run: Run) -> Values:
@@ -57,10 +60,8 @@ class CastDrafter:
                 "--stories, or use measures=[quality]."
             )
         reader, identity = self._reader
-        for part, _ in self._builder.parts:
-            part.check()
         inform(f"Drafting the cast of {story.id} from its prompts.")
-        skeleton = draft_skeleton(story, reader)
+        skeleton = check_and_draft(story, reader, self._builder, self._callbacks)
         if not skeleton["entities"]:
             warn(f"The reader found no cast in {story.id}. Give it gold, or name another reader=.")
         cast = {"story": story.text_hash, "reader": identity.essentials(), "skeleton": skeleton}

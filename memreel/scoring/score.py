@@ -194,7 +194,7 @@ def _measure_without_gold(
     config = ScoringConfig.of(_compose_with_locator(axes, runs, config_dir))
     measures = build_measures(config, runs)
     is_reader_named = any(axis.key.startswith(("reader", "cast_reader")) for axis in axes)
-    drafter = CastDrafter(config.cast_reader, is_reader_named)
+    drafter = CastDrafter(config.cast_reader, is_reader_named, callbacks)
     for runner in measures:
         if isinstance(runner.measure, IdentityAcrossReturns):
             runner.measure.draft_cast = drafter

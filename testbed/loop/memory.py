@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from memreel.common.errors import ContractError
-from stories.story import Story
+from stories.story import GivenPicture, Story
 from testbed.contracts import Given, Memory, MemoryHooks, Reference, Shot, as_json, hooks_of
 from testbed.loop.inputs import shot_of
 from testbed.loop.references import validate_references
@@ -88,11 +88,22 @@ class MemoryRunner:
     def _observe_given_pictures(self) -> None:
         pictures, self._unseen_pictures = self._unseen_pictures, {}
         for index, picture in pictures.items():
-            clip, given = self.past[index], Given(picture.name, picture.look, picture.kind)
-            shot = Shot(index + self._offset, picture.prompt, clip.duration, given)
+            clip = self.past[index]
+            shot = replace(_given_shot(picture, index + self._offset), duration=clip.duration)
             # A memory may rely on a `select` call before each `observe`.
             list(self._memory.select(shot, self._manifest.budget))
             self._observe(shot, clip)
+
+
+def shots_as_text(story: Story) -> list[Shot]:
+    """Return a story's shots as a memory is shown them, given pictures first, without a camera."""
+    given = [_given_shot(picture, index) for index, picture in enumerate(story.given.values())]
+    prompts = enumerate(story.prompts, start=len(given))
+    return [*given, *(Shot(index, p.text, p.duration, cast=p.cast) for index, p in prompts)]
+
+
+def _given_shot(picture: GivenPicture, index: int) -> Shot:
+    return Shot(index, picture.prompt, given=Given(picture.name, picture.look, picture.kind))
 
 
 class CapacityGuard:

@@ -16,11 +16,12 @@ from adapters.servers.chat import ChatClient, CutOffError
 from adapters.servers.connection import TransportError
 from analysis.judges import replies
 from analysis.judges.vlm import VlmJudge
-from memories.ledger.llm_reader import LlmReader
+from memories.ledger.reader import LlmReader
 from memories.ledger.record import Record
 from testbed import MemreelError
 from testbed.judge import Candidate, Question
 from tests.support.chat_server import completion, everyone_present, ids_in, serving
+from tests.support.readers import EMPTY
 from tests.support.runs import analysis, wait_until
 
 ROSTER = (
@@ -231,17 +232,17 @@ def test_the_judge_that_the_runs_name_takes_settings(memreel, tmp_path):
         assert "1 judged" in memreel("score", "out=a", f"judge.url={server.url}").err
 
 
-def test_the_ledgers_reader_recovers_from_a_cut_off_reply():
-    mention = '{"name": "%s", "kind": "person"}'
-    whole = f'{{"mentions": [{mention % "Ada"}, {mention % "Bo"}]}}'
+def test_the_ledgers_reader_uses_no_part_of_a_cut_off_reply():
+    whole = json.dumps(EMPTY | {"characters": ["Ada", "Bo"], "look": ""})
 
     def names(respond):
         with serving(respond) as server:
             reader = LlmReader(url=server.url, model="m", max_tokens=10)
             return [mention.name for mention in reader.read("Ada and Bo.", Record())]
 
-    cut = completion(whole[:-12], "length")
-    assert names(lambda r: cut if r["max_tokens"] == 10 else completion(whole)) == ["Ada", "Bo"]
-    assert names(lambda _: cut) == ["Ada"]
+    cut = completion(whole[:24], "length")
+    assert names(lambda _: completion(whole)) == ["Ada", "Bo"]
+    with pytest.raises(MemreelError, match="a larger reader"):
+        names(lambda _: cut)
     with pytest.raises(MemreelError, match="max_tokens"):
         names(lambda _: completion("<think>", "length"))

@@ -271,7 +271,7 @@ def test_a_missing_reader_is_found_before_weights_load(memreel, tiny, networks_l
         pass
     words = ["-m", "memory=none,ledger", "reader=llm", f"reader.url={server.url}"]
     refusal = memreel("rollout", *words, *tiny.diffusion, *tiny.encoders, ok=False)
-    assert "does not answer" in refusal.error and "reader=entailment" in refusal.error
+    assert "does not answer" in refusal.error and "reader=local_llm" in refusal.error
     assert not networks_loaded
 
 

@@ -12,6 +12,7 @@ from testbed import Clip, Reference, Shot
 from testbed.video.encode import write_clip
 from tests.memories.test_policies import Encoder, dot, vector
 from tests.support.data import ROOT, write_json
+from tests.support.readers import LITERAL_READER
 from tests.support.runs import NOISE, outcome, records
 
 STORY = ["stories=last_ferry", "shots=7", NOISE]
@@ -150,7 +151,8 @@ def test_memories_without_models(memreel, tmp_path, memory):
     ["frame_text", "seg_uniform", "seg_dino", "seg_frame", "ledger", f"{ROOT}/examples/mmr.py:Mmr"],
 )
 def test_memories_with_models(memreel, tmp_path, tiny, memory):
-    check_bounded(memreel, tmp_path, f"memory={memory}", "locator=contrast", *tiny.encoders)
+    parts = ["locator=contrast", LITERAL_READER, *tiny.encoders]
+    check_bounded(memreel, tmp_path, f"memory={memory}", *parts)
 
 
 def test_room_for_everything_changes_nothing(memreel, tmp_path):

@@ -10,7 +10,6 @@ from adapters import TextFrameEncoder
 from adapters.models.detr import Detr
 from adapters.models.locators import ContrastLocator, DetrLocator
 from adapters.models.regions import is_flat_artwork, overlap
-from benchmarks.reading import default_reader
 from generators import CutoutPainter
 from generators.cutout.recognition import see
 from memories import Ledger
@@ -19,6 +18,7 @@ from testbed import Clip, Shot
 from testbed.loop.references import cut_references
 from testbed.video.encode import write_clip
 from tests.support.data import write_json
+from tests.support.readers import LITERAL_READER, ScriptedReader
 from tests.support.runs import analysis, outcome
 
 ADA = "Ada（A woman with black hair, in a red coat）"
@@ -40,7 +40,7 @@ def encoder(tmp_path_factory):
 @pytest.fixture
 def ledger_after(encoder, tmp_path):
     def play(prompts, painted=None, without=None):
-        ledger = Ledger(default_reader(), ContrastLocator(encoder), encoder, without=without)
+        ledger = Ledger(ScriptedReader(), ContrastLocator(encoder), encoder, without=without)
         for index, prompt in enumerate(prompts):
             keyframe = CutoutPainter().paint((painted or prompts)[index], [], 0).image
             write_clip(tmp_path / f"{index}.mp4", np.asarray(keyframe)[None], 1)
@@ -73,11 +73,10 @@ CASES = {
         [BEACH, ("Bo's face", 1, True)],
         [BEACH, ("bell", 1, True)],
     ),
-    "views": ("Flashback: Bo nods.", 3, [BO_ALONE, BO_ALONE, BEACH], [BO_ALONE, BEACH]),
 }
 
 
-@pytest.mark.parametrize("idea", [idea for idea in IDEAS if idea != "checks"])
+@pytest.mark.parametrize("idea", [idea for idea in IDEAS if idea not in ("checks", "views")])
 def test_each_idea_and_its_ablation(ledger_after, idea):
     prompt, budget, with_it, without_it = CASES[idea]
     assert picks(ledger_after(STORY), prompt, budget) == with_it
@@ -129,6 +128,7 @@ def test_it_recalls_without_raising_the_dead_and_resumes(memreel, tmp_path, visi
     scenes = [{"id": "S", "present": ["A", "B"], "actions": actions}]
     write_json(tmp_path / "s.json", {"story_id": "s", "entities": entities, "scenes": scenes})
     words = ["stories=s.json", "video.frames=2", "video.fps=1", "locator=contrast"]
+    words.append(LITERAL_READER)
     memreel("rollout", "-m", "memory=none,recency,ledger", *words, "out=study")
     memreel("score", "out=study")
     memreel("analyze", "study")
@@ -146,8 +146,8 @@ def test_it_recalls_without_raising_the_dead_and_resumes(memreel, tmp_path, visi
     expect(timeline.locator("tr", has_text="recency_b3").locator(".returned")).to_have_count(1)
 
 
-def test_it_keeps_the_contract(memreel, tiny):
-    memreel("check-memory", "memory=ledger", "locator=contrast", tiny.encoders[1])
+def test_it_keeps_the_contract(memreel, tiny, tmp_path):
+    memreel("check-memory", "memory=ledger", LITERAL_READER, "locator=contrast", tiny.encoders[1])
     assert "Use crops" in memreel("rollout", "memory=ledger", "memory.without=x", ok=False).error
 
 
@@ -165,7 +165,7 @@ def test_the_default_locator_tells_characters_apart_on_film(shared, encoder):
 def test_an_unconvincing_crop_gives_way_to_a_later_one(shared, encoder, tmp_path):
     film = Clip(shared / "footage/big_buck_bunny.mp4", 596, 0, (512, 288), "")
     ledger = Ledger(
-        default_reader(), DetrLocator(encoder, Detr("facebook/detr-resnet-50")), encoder
+        ScriptedReader(), DetrLocator(encoder, Detr("facebook/detr-resnet-50")), encoder
     )
     story = ["Bunny (a huge white rabbit with thick fur and long ears) sleeps.", "Bunny breathes."]
     sources = []
@@ -175,3 +175,17 @@ def test_an_unconvincing_crop_gives_way_to_a_later_one(shared, encoder, tmp_path
         ledger.observe(Shot(index, story[index]), Clip.open(tmp_path / f"{index}.mp4"))
         sources.append([r.shot for r in ledger.select(Shot(index + 1, "Bunny smiles."), 1)])
     assert sources == [[0], [1]]
+
+
+@pytest.mark.parametrize(
+    ("moments", "without", "views"),
+    [([110, 60, 110], None, 2), ([110, 60, 110], "views", 1), ([110, 110, 110], None, 1)],
+)
+def test_a_second_view_must_differ(shared, encoder, tmp_path, moments, without, views):
+    film = Clip(shared / "footage/big_buck_bunny.mp4", 596, 0, (512, 288), "")
+    frames = [np.asarray(film.frames([moment])[0]) for moment in moments]
+    write_clip(tmp_path / "0.mp4", np.stack(frames), 1)
+    locator = DetrLocator(encoder, Detr("facebook/detr-resnet-50"))
+    ledger = Ledger(ScriptedReader(), locator, encoder, without=without)
+    ledger.observe(Shot(0, "Bunny (a big white rabbit) waits."), Clip.open(tmp_path / "0.mp4"))
+    assert [r.caption for r in ledger.select(Shot(1, "Bunny smiles."), 3)] == ["Bunny"] * views

@@ -28,8 +28,11 @@ DOCUMENTED = (
 #: No manual showed these.
 REMOVED_FLAGS = {"--resolve", "--story", "--eval-dir", "--ors-dir", "--vqa-dir"}
 #: Parts that the changelog says are gone, with the options that chose them.
-REMOVED_PARTS = {"memories.ledger.rule_reader.RuleReader"}
-REMOVED_OPTIONS = {"reader=rules"}
+REMOVED_PARTS = {
+    "memories.ledger.rule_reader.RuleReader",
+    "memories.ledger.entailment_reader.EntailmentReader",
+}
+REMOVED_OPTIONS = {"reader=rules", "reader=entailment"}
 #: Settings that 92fdbb7 changed under every option, as the changelog says.
 UPGRADED_EVERYWHERE = r"questions|.*\.key_env"
 #: The ledger's default reader is another one, on every stack.

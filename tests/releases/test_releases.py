@@ -72,8 +72,8 @@ def test_settings_and_options_keep_their_values(pinned, monkeypatch):
             kept = (key for key in kept if not re.fullmatch(cases.GPU_JUDGE, key))
         if "reader=entailment" not in surface["options"]:  # Before 92fdbb7.
             kept = (key for key in kept if not re.fullmatch(cases.UPGRADED_EVERYWHERE, key))
-            if "reader=" not in option:
-                kept = (key for key in kept if not re.fullmatch(cases.DEFAULT_READER, key))
+        if "reader=" not in option:
+            kept = (key for key in kept if not re.fullmatch(cases.DEFAULT_READER, key))
         kept = {key: settings[key] for key in kept}
         assert kept.items() <= cases.settings_of(*option.split()).items(), option
     missing = {preset for preset in surface["presets"] if not (ROOT / "conf" / preset).is_file()}
@@ -92,7 +92,7 @@ def test_a_stored_identity_is_still_the_same_run(memreel, pinned, tmp_path, name
     stored = migrate_manifest(manifest, run.folder)["identity"]
     if name == "ledger":
         assert stored.pop("memory.reader") == UNKNOWN
-        assert run.manifest.identity["memory.reader._target_"].endswith("EntailmentReader")
+        assert run.manifest.identity["memory.reader._target_"].endswith("LocalLlmReader")
     for key, value in stored.items():
         assert value in [run.manifest.identity[key], *run.manifest.aliases.get(key, ())], key
 

@@ -15,6 +15,7 @@ from testbed import find_runs
 from testbed.video.photos import read_photo
 from tests.support.data import ROOT, skeleton, write_json
 from tests.support.manual import blocks
+from tests.support.readers import LITERAL_READER
 from tests.support.runs import NOISE, PARTS, analysis, outcome
 
 SMALL = ["video.frames=2", "video.fps=1"]
@@ -241,8 +242,8 @@ def test_a_look_alike_cannot_cover_for_a_missed_character(tmp_path):
 
 
 @pytest.mark.models
-def test_likeness_is_measured_and_the_ledger_starts_from_pictures(memreel, tale):
-    memreel("rollout", "-m", "memory=none,cast,ledger", tale, *SMALL, "shots=6")
+def test_likeness_is_measured_and_the_ledger_starts_from_pictures(memreel, tale, tmp_path):
+    memreel("rollout", "-m", "memory=none,cast,ledger", LITERAL_READER, tale, *SMALL, "shots=6")
     assert pointers(by_condition()["ledger_b3"])[0] == [-2]
     memreel("score", "measures=[identity]")
     memreel("analyze", "runs/default")
@@ -270,8 +271,8 @@ def test_without_gold_too_the_measure_takes_another_detector_than_the_ledger(mem
         tmp_path / "cast/Ada.png"
     )
     (tmp_path / "p.txt").write_text("Ada waits.\n")
-    memreel("rollout", "memory=ledger", "stories=p.txt", "pictures=cast", *SMALL)
-    memreel("score", "measures=[identity]")
+    memreel("rollout", "memory=ledger", LITERAL_READER, "stories=p.txt", "pictures=cast", *SMALL)
+    memreel("score", "measures=[identity]", LITERAL_READER)
     assert "may flatter it" not in memreel("analyze", "runs/default").err
-    memreel("score", "measures=[identity]", "locator=detr")
+    memreel("score", "measures=[identity]", LITERAL_READER, "locator=detr")
     assert "may flatter it" in memreel("analyze", "runs/default").err
