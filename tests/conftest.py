@@ -1,3 +1,4 @@
+import fcntl
 import functools
 import gc
 import os
@@ -9,6 +10,7 @@ import omegaconf.base
 import pytest
 from hypothesis import settings
 
+from adapters.models.local_chat import LocalChat
 from memreel.cli import main
 from tests.support import miniatures
 from tests.support.data import ROOT
@@ -43,6 +45,21 @@ def _only_declared_models(request, monkeypatch):
         monkeypatch.setattr("adapters.hub.checkpoints.Checkpoint.folder", refuse)
 
 
+@pytest.fixture(autouse=True)
+def _one_default_reader_at_a_time(monkeypatch, tmp_path_factory):
+    """In float32 it takes 12 GB, so two workers must not hold it at once."""
+    load = LocalChat._load_weights
+
+    def locking(chat):
+        if "SmolLM3" in chat._checkpoint.name:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        return load(chat)
+
+    monkeypatch.setattr(LocalChat, "_load_weights", locking)
+    with (tmp_path_factory.getbasetemp().parent / "reader.lock").open("w") as lock:
+        yield
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _private_cache(tmp_path_factory):
     os.environ["MEMREEL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
@@ -74,7 +91,7 @@ def memreel(capsys, monkeypatch, tmp_path):
     def run(*words, ok=True):
         capsys.readouterr()
         result = Result(main([str(word) for word in words]), *capsys.readouterr())
-        assert (result.status == 0) == ok, result.err + result.out
+        assert ok in (None, result.status == 0), result.err + result.out
         return result
 
     return run

@@ -46,7 +46,7 @@ class _ChatReader(Component):
     _max_tokens: int | None = 1024
 
     def __init__(
-        self, chat: Chat, entailer: Entailer | None, cache: str | None, model: Any
+        self, chat: Chat, entailer: Entailer | None, cache: str | None, model: Any, /
     ) -> None:
         self._chat, self._entailer, self._model = chat, entailer, model
         self._folder = user_path(cache) / "readings" if cache else None

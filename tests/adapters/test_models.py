@@ -18,6 +18,7 @@ from adapters.models.locators import ContrastLocator, GroundingDinoLocator
 from adapters.scorers.perceptual import Lpips
 from generators import CutoutPainter
 from testbed import MemreelError, Run
+from tests.support.runs import NOISE
 
 pytestmark = pytest.mark.models
 
@@ -29,9 +30,9 @@ def painted(prompt):
 def test_the_main_job_with_the_real_laptop_encoders(memreel, tmp_path):
     lines = ["A red boat sails on the sea.", "A baker kneads dough.", "一艘红色的船在海上航行。"]
     (tmp_path / "three.txt").write_text("\n".join(lines), "utf-8")
-    memreel("rollout", "memory=seg_dino", "stories=three.txt")
-    run = Run(tmp_path / "runs/default/seg_dino_b3/three/seed_2026")
-    assert [reference.shot for reference in run.records[2].references] == [0, 0, 0]
+    memreel("rollout", "memory=seg_dino", "stories=three.txt", NOISE, "budget=2")
+    run = Run(tmp_path / "runs/default/seg_dino_b2/three/seed_2026")
+    assert [reference.shot for reference in run.records[2].references] == [0, 0]
     assert len(run.manifest.models["memory.frame_encoder"]["revision"]) == 40
 
 

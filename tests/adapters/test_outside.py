@@ -10,6 +10,7 @@ import pytest
 from memreel.config.compose import options_of
 from testbed import Run
 from tests.support.data import ROOT, prompts_file, skeleton, write_json
+from tests.support.readers import LITERAL_READER
 from tests.support.runs import NOISE, outcome, records
 
 EXAMPLES = ROOT / "examples"
@@ -168,7 +169,8 @@ def test_the_benchmarks_hooks(memreel, tmp_path):
 
 @pytest.mark.parametrize("name", [m for m in options_of("memory") if m not in ("process", "vmem")])
 def test_every_bundled_memory_keeps_the_contract(memreel, tiny, name):
-    assert memreel("check-memory", f"memory={name}", *tiny.encoders).out.count("ok ") == len(CHECKS)
+    parts = [LITERAL_READER, *tiny.encoders]
+    assert memreel("check-memory", f"memory={name}", *parts).out.count("ok ") == len(CHECKS)
 
 
 @pytest.mark.parametrize(

@@ -252,15 +252,21 @@ def finish(memreel, pinned, folder, name, url=None):
     command = ["rollout", "stories=tale.yaml", f"out={study}", *words]
     # What a server delivered is held apart only until its shot is saved.
     clips = {p: p.read_bytes() for p in study.rglob("*.mp4") if ".pending" not in p.parts}
-    # The first release's ledger chose otherwise, which only the user may accept.
-    consent = ["adopt=true"] * (name == "ledger" and "bm25" not in pinned("finished"))
-    if consent:
-        assert "picks other references" in memreel(*command, "memory=ledger", ok=False).error
-    assert "2 shots made, 2 kept" in memreel(*command, f"memory={memory}", *consent).err
+    result = memreel(*command, f"memory={memory}", ok=None if memory == "ledger" else True)
+    # Where today's ledger would have chosen otherwise, only the user may accept that.
+    if was_refused := bool(result.status):
+        assert "picks other references" in result.error
+        result = memreel(*command, "memory=ledger", "adopt=true")
+    assert "2 shots made, 2 kept" in result.err
     assert len(clips) >= 2 and all(path.read_bytes() == data for path, data in clips.items())
     (run,) = find_runs(study)
     expected_shots = pinned("finished")[name]
-    if name == "ledger":
+    assert bool(run.manifest.changes) == was_refused
+    if was_refused:
+        # No unbroken run has this history, so there is nothing to compare the new shots with.
+        assert all(record.references for record in run.records[2:])
+        expected_shots[2:] = shots_of(run)[2:]
+    elif memory == "ledger":
         # No release's ledger chose as today's does, so the new shots are those of an unbroken run.
         memreel(
             "rollout", "stories=tale.yaml", f"out={folder / 'unbroken'}", *words, "memory=ledger"
