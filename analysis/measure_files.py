@@ -15,6 +15,7 @@ def measure_path(run: Run, name: str) -> Path:
 def input_hashes(run: Run) -> list[str]:
     """Return for each shot a hash of the gold, the given pictures and all files up to it."""
     hashes = [(run.story.gold_hash or "") + (run.story.pictures_hash or "")]
+    hashes[0] += hash_json(run.story.continued) if run.story.continued else ""
     for record in run.records:
         hashes.append(hash_json([hashes[-1], record.sha256])[:16])
     return hashes[1:]

@@ -77,6 +77,8 @@ class Condition(_Model):
     capacity: int | None = None
     generator: str | None = None
     privileged: bool = False
+    #: Its memory added text to some prompts.
+    adds_text: bool = False
     imported: bool = False
     shots: int | None = None
     unparsable: int = 0
@@ -399,6 +401,8 @@ class Analysis(Summary):
         label = title or facts.title or condition
         if facts.privileged:
             label += " (privileged)"
+        if facts.adds_text:
+            label += " (adds text)"
         if facts.imported:
             label += " (whole system)"
         return label

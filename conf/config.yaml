@@ -21,6 +21,7 @@ stories: bundled # a bundled name, a file, a folder, or a list of these
 cohort: null # `paper`, or a range of story numbers such as 1-10
 first: null # only this many of the stories, in a fixed shuffled order
 shots: null # stop each story after this many
+cuts: story # shots with `cut: false` continue from the last frame; `all` makes every shot a cut
 language: null # of a Track A film's gold: zh or en; by default the one that it has
 prompt_mode: name_anchored # for films; or description_provided, description_only
 pictures: null # a folder of pictures by entity name, or false to keep a story's own from the memory

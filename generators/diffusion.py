@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,11 @@ from adapters.hub.meta_model import total_bytes
 from adapters.machine.devices import check_convolutions, is_emulated, torch_dtype
 from adapters.machine.gpu_turns import yield_gpu_lock
 from adapters.machine.offload import repeated_blocks
+from generators.captions import CaptionTemplate
 from generators.kernel_checks import check_attention, check_compiler
 from generators.prompt_cache import MAX_CACHED_TOKENS, TOKENS, Encode, PromptCache
 from generators.runtime import Runtime, compile_failure, free_pipelines, library_class
+from memreel.common.errors import ContractError
 from memreel.common.log import detail, inform, warn
 from testbed import MemreelError
 from testbed.components import Component, Footprint
@@ -61,7 +64,7 @@ class Source:
 class DiffusionModel(Component):
     runtime_settings: tuple[str, ...] = ("model", "revision", "offload")
     checkpoint_settings: tuple[str, ...] = ("model",)
-    speed_settings: tuple[str, ...] = ("compile",)
+    kept_settings: tuple[str, ...] = ("compile",)
     #: A process holds one pipeline for each role.
     _role: str
     _pipeline_class: str
@@ -69,6 +72,7 @@ class DiffusionModel(Component):
     _encoding_class: str
     #: Whether the transformer's input grows with the references.
     _dynamic_shapes = False
+    _captions = CaptionTemplate(None)
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self._checkpoint, self._runtime = checkpoint, runtime
@@ -102,6 +106,15 @@ class DiffusionModel(Component):
     def encode_ahead(self, prompts: Iterable[str]) -> None:
         self._prompts.expect(text for prompt in prompts for text in self._texts(prompt).values())
 
+    def check_length(self, prompt: str) -> None:
+        """Refuse a prompt with added text or captions, if the pipeline would truncate it."""
+        counts = (self._count_tokens(self._tokenizer, t) for t in self._texts(prompt).values())
+        if (tokens := max(counts, default=0)) > TOKENS:
+            raise ContractError(
+                f"With what the memory adds, the prompt has {tokens} tokens, and the {self._role} "
+                f"model reads {TOKENS}. Add less text, or shorten this prompt: {prompt[:60]!r}"
+            )
+
     def load(self) -> Any:
         key = (self._pipeline_class, self._cache_key(), *sorted(self.fingerprint().items()))
         return self._runtime.pipeline(self._role, key, lambda: self._warm_up(self._new_pipeline()))
@@ -120,6 +133,7 @@ class DiffusionModel(Component):
                 )
                 estimates: dict[str, Any] = {
                     "between_shots": True,
+                    "reads_captions": self._captions.template is not None,
                     "output": MAX_CACHED_TOKENS * token_bytes,
                 }
             else:
@@ -149,6 +163,13 @@ class DiffusionModel(Component):
 
     def _embed(self, encoding_pipeline: Any, text: str) -> Any:
         raise NotImplementedError
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return self._sources()["tokenizer"].load()
+
+    def _count_tokens(self, tokenizer: Any, text: str) -> int:
+        return len(tokenizer(text)["input_ids"])
 
     def _embedding_width(self, text_config: Any) -> int:
         return int(text_config.hidden_size)
@@ -233,13 +254,13 @@ class DiffusionModel(Component):
     def _text_config(self) -> Any:
         return self._checkpoint.load(library_class("transformers", "AutoConfig"), "text_encoder")
 
-    def _new_encoder(self) -> Encode:
+    def _new_encoder(self, stays_loaded: bool) -> Encode:
         import torch
 
         sources, runtime = self._sources(), self._runtime
         source = self._text_encoder(sources["text_encoder"])
-        # It has the GPU to itself, so only `sequential` needs a copy on the host.
-        if runtime.offload == "sequential":
+        # One that is freed again has the GPU to itself, and needs no copy on the host.
+        if runtime.offload == "sequential" or (stays_loaded and runtime.offload == "model"):
             network = runtime.place(source.load())
         else:
             network = source.load(runtime.device).to(runtime.device)

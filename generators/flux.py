@@ -10,11 +10,13 @@ from PIL import Image, ImageOps
 
 from adapters.hub.checkpoints import Checkpoint
 from adapters.machine.devices import torch_dtype
+from generators.captions import CaptionTemplate
 from generators.diffusion import INDEX, DiffusionModel, Source, check_size, seeded
 from generators.keyframe_first import Keyframe
 from generators.prompt_cache import TOKENS
 from generators.runtime import Runtime, library_class
 from testbed import ReferenceImage
+from testbed.contracts import SENT_PROMPT
 from testbed.video.decode import STILL_WIDTH
 from testbed.video.encode import as_uint8
 
@@ -31,6 +33,7 @@ class FluxKlein(DiffusionModel):
     _role = "keyframe"
     _encoding_class = "Flux2KleinPipeline"
     _dynamic_shapes = True
+    kept_settings = ("compile", "caption_template")
 
     def __init__(
         self,
@@ -43,6 +46,7 @@ class FluxKlein(DiffusionModel):
         steps: int = 4,
         guidance: float = 1.0,
         style: str = "cinematic film still",
+        caption_template: str | None = None,
         device: str = "cuda",
         dtype: str = "bfloat16",
         offload: str = "none",
@@ -56,7 +60,7 @@ class FluxKlein(DiffusionModel):
         check_size("keyframe", width, height, self._multiple)
         self.size = width, height
         self._pipeline_class = "Flux2KleinKVPipeline" if kv else "Flux2KleinPipeline"
-        self._kv, self._style = kv, style
+        self._kv, self._style, self._captions = kv, style, CaptionTemplate(caption_template)
         # The KV pipeline is distilled for guidance and takes no scale.
         self._sampling: dict[str, Any] = {} if kv else {"guidance_scale": guidance}
         # Without an explicit size, the pipeline uses that of the first reference.
@@ -66,12 +70,20 @@ class FluxKlein(DiffusionModel):
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
         images = [self._fit_reference(reference.image) for reference in references]
+        if (bound := self._captions.bind(prompt, references)) != prompt:
+            self.check_length(bound)
         output = self._call(
-            prompt, image=images or None, generator=seeded(seed), output_type="pt", **self._sampling
+            bound, image=images or None, generator=seeded(seed), output_type="pt", **self._sampling
         )
         report = {"reference_sizes": [list(image.size) for image in images]}
         (pixels,) = as_uint8(output.images.permute(0, 2, 3, 1))
-        return Keyframe(Image.fromarray(pixels), {"flux": report})
+        sent = self._texts(bound)["prompt_embeds"]
+        return Keyframe(Image.fromarray(pixels), {"flux": report, SENT_PROMPT: sent})
+
+    def _count_tokens(self, tokenizer: Any, text: str) -> int:
+        turn = [{"role": "user", "content": text}]
+        options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
+        return super()._count_tokens(tokenizer, tokenizer.apply_chat_template(turn, **options))
 
     def _texts(self, prompt: str) -> dict[str, str]:
         scene = {"scene": prompt, "subjects": [], "style": self._style}

@@ -8,11 +8,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from adapters.hub.checkpoints import Checkpoint
+from generators.captions import CaptionTemplate
 from generators.diffusion import Source, check_size, seeded
 from generators.runtime import Runtime, library_class
 from generators.whole_pipelines import WholePipeline
 from memreel.common.errors import ContractError
 from testbed import MemreelError, ReferenceImage, Rendering
+from testbed.contracts import SENT_PROMPT
 from testbed.video.encode import as_uint8
 
 _INDEX = "modular_model_index.json"
@@ -37,6 +39,7 @@ class _H3(WholePipeline):
         frames: int = 124,
         steps: int = 50,
         reference_side: int = 2048,
+        caption_template: str | None = None,
         device: str = "cuda",
         dtype: str = "bfloat16",
         offload: str = "none",
@@ -48,7 +51,7 @@ class _H3(WholePipeline):
         check_size(self._setting, width, height, 32)
         if frames not in _FRAME_COUNTS:
             raise MemreelError(f"frames={frames} does not fit H3. Use 124, 141 and so on, to 345.")
-        self._reference_side = reference_side
+        self._reference_side, self._captions = reference_side, CaptionTemplate(caption_template)
         self._sampling = {"width": width, "height": height, "num_frames": frames}
         self._sampling["num_inference_steps"] = steps
 
@@ -106,9 +109,9 @@ class H3FromReferences(_H3):
         images = [
             reference_class(image=_pad_to_aspect_limit(reference.image)) for reference in references
         ]
-        return Rendering(
-            self._sample(prompt, seed, **({"references": images} if images else {})), _FPS
-        )
+        prompt = self._captions.bind(prompt, references)
+        frames = self._sample(prompt, seed, **({"references": images} if images else {}))
+        return Rendering(frames, _FPS, report={SENT_PROMPT: prompt})
 
 
 def _pad_to_aspect_limit(image: Image.Image) -> Image.Image:

@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from testbed import MemreelError, Rendering
@@ -22,11 +23,19 @@ class Pan:
         self._frames, self._fps, self._zoom = frames, fps, zoom
 
     def animate(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
+        return self._render(keyframe, seed, np.linspace(1, self._zoom, self._frames))
+
+    def extend(self, keyframe: Image.Image, prompt: str, seed: int) -> Rendering:
+        """Zoom in and out again, so that nothing leaves the frame along a chain of shots."""
+        there_and_back = 1 - np.abs(np.linspace(-1, 1, self._frames))
+        return self._render(keyframe, seed, 1 + (self._zoom - 1) * there_and_back)
+
+    def _render(self, keyframe: Image.Image, seed: int, zooms: NDArray[np.float64]) -> Rendering:
         rng = random.Random(seed)
         towards_x, towards_y = rng.uniform(0.2, 0.8), rng.uniform(0.4, 0.7)
         width, height = keyframe.size
         frames = np.empty((self._frames, height, width, 3), np.uint8)
-        for index, zoom in enumerate(np.linspace(1, self._zoom, self._frames).tolist()):
+        for index, zoom in enumerate(zooms.tolist()):
             margin_x, margin_y = width * (1 - 1 / zoom), height * (1 - 1 / zoom)
             left, top = margin_x * towards_x, margin_y * towards_y
             bbox = (left, top, left + width - margin_x, top + height - margin_y)

@@ -19,13 +19,16 @@ Encode = Callable[[str], Any]
 class PromptCache:
     """An LRU cache in host memory. A miss also encodes the upcoming prompts.
 
-    The text encoder is loaded between shots, when no activations occupy the GPU.
+    The text encoder is loaded between shots, when no activations occupy the GPU. It stays loaded
+    once prompts keep coming that were not known ahead, as a memory's text and captions are not.
     """
 
-    def __init__(self, new_encoder: Callable[[], Encode], runtime: Runtime) -> None:
+    def __init__(self, new_encoder: Callable[[bool], Encode], runtime: Runtime) -> None:
         self._new_encoder, self._runtime = new_encoder, runtime
         self._upcoming: list[str] = []
         self._rows: OrderedDict[str, Any] = OrderedDict()
+        self._unexpected = 0
+        self._loaded: Encode | None = None
 
     def expect(self, texts: Iterable[str]) -> None:
         """Register the texts that shots will need, in order, and encode the first batch."""
@@ -38,6 +41,7 @@ class PromptCache:
         import torch
 
         if text not in self._rows:
+            self._unexpected += text not in self._upcoming
             self._encode_from(text)
         self._rows.move_to_end(text)
         rows = self._rows[text].to(self._runtime.device)
@@ -54,7 +58,8 @@ class PromptCache:
                 # The pipelines reload on their next use.
                 free_pipelines()
                 self._encode_batch(missing)
-        free_pipelines([])
+        if not self._loaded:
+            free_pipelines([])
         while sum(map(len, self._rows.values())) > MAX_CACHED_TOKENS:
             self._rows.popitem(last=False)
 
@@ -69,7 +74,10 @@ class PromptCache:
         return True
 
     def _encode_batch(self, texts: Sequence[str]) -> None:
-        encode, tokens = self._new_encoder(), 0
+        # A single one may be a saved shot that is rendered again as a check.
+        if self._unexpected > 1 and not self._loaded:
+            self._loaded = self._new_encoder(True)
+        encode, tokens = self._loaded or self._new_encoder(False), 0
         for text in texts:
             self._rows[text] = _strip_padding(encode(text))
             if (tokens := tokens + len(self._rows[text])) >= _BATCH_TOKENS:

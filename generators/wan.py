@@ -32,7 +32,7 @@ class WanModel(DiffusionModel):
     resizes with Pillow, and tiles encoding as well as decoding.
     """
 
-    speed_settings = ("compile", "decode_dtype", "vae_tiling", "version")
+    kept_settings = ("compile", "decode_dtype", "vae_tiling", "version")
     _role = "video"
     _encoding_class = "WanPipeline"
 

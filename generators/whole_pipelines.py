@@ -9,17 +9,20 @@ from PIL import Image
 from adapters.hub.checkpoints import Checkpoint
 from adapters.hub.meta_model import total_bytes
 from adapters.machine.offload import repeated_blocks
+from generators.captions import CaptionTemplate
 from generators.diffusion import INDEX, DiffusionModel, seeded
 from generators.keyframe_first import Keyframe
 from generators.runtime import Runtime, library_class
 from memreel.common.errors import ContractError
 from testbed import MemreelError, ReferenceImage
 from testbed.components import Footprint
+from testbed.contracts import SENT_PROMPT
 from testbed.video.encode import as_uint8
 
 
 class WholePipeline(DiffusionModel):
     _dynamic_shapes = True
+    kept_settings = ("compile", "caption_template")
 
     def encode_ahead(self, prompts: Iterable[str]) -> None:
         pass
@@ -56,6 +59,7 @@ class ImagePipeline(WholePipeline):
         height: int = 480,
         references_as: str = "image",
         arguments: Mapping[str, Any] | None = None,
+        caption_template: str | None = None,
         device: str = "cuda",
         dtype: str = "bfloat16",
         offload: str = "none",
@@ -66,6 +70,7 @@ class ImagePipeline(WholePipeline):
         super().__init__(Checkpoint(str(model), revision, INDEX), runtime)
         self._pipeline_class = self._checkpoint.config(INDEX)["_class_name"]
         self.size, self._references_as = (width, height), references_as
+        self._captions = CaptionTemplate(caption_template)
         self._arguments = {**(arguments or {}), "width": width, "height": height}
 
     def check(self) -> None:
@@ -81,6 +86,7 @@ class ImagePipeline(WholePipeline):
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
         pipeline, pictures = self.load(), [reference.image for reference in references]
         arguments = self._arguments | ({self._references_as: pictures} if pictures else {})
+        prompt = self._captions.bind(prompt, references)
         with self._runtime.gpu_context():
             images = pipeline(
                 prompt=prompt, generator=seeded(seed), output_type="np", **arguments
@@ -92,7 +98,7 @@ class ImagePipeline(WholePipeline):
                 "use budget=1."
             )
         # Some pipelines also paint transparency.
-        return Keyframe(Image.fromarray(as_uint8(images[..., :3])[0]))
+        return Keyframe(Image.fromarray(as_uint8(images[..., :3])[0]), {SENT_PROMPT: prompt})
 
     def _cache_key(self) -> Hashable:
         return "whole"

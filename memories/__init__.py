@@ -3,6 +3,7 @@
 from memories.anchor_recent import AnchorRecent
 from memories.bm25 import Bm25
 from memories.by_pose import FieldOfView, NearestPose
+from memories.cards import Cards
 from memories.cast import Cast
 from memories.frame_text import FrameText
 from memories.history.stills import History, HistoryMemory
@@ -19,6 +20,7 @@ from memories.seg_uniform import SegUniform
 __all__ = [
     "AnchorRecent",
     "Bm25",
+    "Cards",
     "Cast",
     "FieldOfView",
     "FrameText",

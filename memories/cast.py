@@ -9,6 +9,7 @@ class Cast:
     """Selects the given pictures of the cast, or else of the named entities, round-robin."""
 
     overlaps = True
+    adds_captions = True
 
     def __init__(self) -> None:
         self._pictures: dict[str, list[Reference]] = {}

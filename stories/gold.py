@@ -125,7 +125,10 @@ class Segment(_GoldModel):
     duration_sec: float = 5.0
     #: The segment's start time, in a real film.
     start_sec: float | None = None
+    #: The benchmark's mark of a scene's first shot. It says nothing about frames.
     transition: str = "cut"
+    #: False where the shot continues from the last frame of the one before.
+    cut: bool | None = None
     action: str = ""
     memory_probes: list[str] = []
     cast: list[CastEntry]

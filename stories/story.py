@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,10 @@ class Prompt:
     start: float | None = None
     #: The names of the shot's cast, if the benchmark gives them as input, as ViStoryBench does.
     cast: tuple[str, ...] | None = None
+    #: False asks that the shot continue the one before it. See `Story.continued`.
+    cut: bool = field(default=True, compare=False)
+    #: Its scene's number, in a script whose scorer names clips by scene.
+    scene: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,8 @@ class Story:
     pictures: tuple[GivenPicture, ...] = ()
     #: If true, only measures see the pictures, and memories do not.
     withholds_pictures: bool = False
+    #: If true, every shot is played as a cut, whatever its prompt asks.
+    cuts_only: bool = False
     #: Set where the story follows a camera.
     route: Route | None = None
     #: The film's path when it was annotated.
@@ -106,6 +113,16 @@ class Story:
             return None
         document = self.gold.document()
         return _hash([document["entities"], document["segments"]])
+
+    @cached_property
+    def continuations(self) -> Sequence[int]:
+        """The shots that ask to continue the one before them."""
+        return [shot for shot, prompt in enumerate(self.prompts) if shot and not prompt.cut]
+
+    @property
+    def continued(self) -> Sequence[int]:
+        """The shots that are played as continuations."""
+        return [] if self.cuts_only else self.continuations
 
     @property
     def given(self) -> dict[int, GivenPicture]:

@@ -42,6 +42,8 @@ class Footprint:
     weights_by_block: int | None = None
     #: A text encoder, which is loaded only between shots.
     between_shots: bool = False
+    #: A text encoder that is given the references' captions.
+    reads_captions: bool = False
     #: It is freed before the generator loads.
     before_shots: bool = False
     #: Peak host memory of its outputs.
@@ -77,8 +79,8 @@ class Component:
 
     #: The settings that name a model, which `random_weights` replaces by its shape.
     checkpoint_settings: tuple[str, ...] = ()
-    #: Settings that trade slightly different pixels for speed. A study keeps its initial values.
-    speed_settings: tuple[str, ...] = ()
+    #: Settings whose default in `conf/` is not the constructor's. A study keeps its own values.
+    kept_settings: tuple[str, ...] = ()
     #: It has `read_ahead`.
     reads_ahead: bool = False
 

@@ -17,6 +17,9 @@ from testbed.video.decode import Clip
 Box = tuple[float, float, float, float]
 #: In a simulator's report: the pose from which each frame was really rendered.
 TRUE_POSES = "true_poses"
+#: In a generator's report: the prompt as the model that sees the references received it.
+SENT_PROMPT = "sent_prompt"
+MAX_TEXT_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Shot:
     camera: Camera | None = field(default=None, compare=False)
     #: The names of the entities in the shot, if the story gives them to every method.
     cast: tuple[str, ...] | None = None
+    #: It starts from the last frame of the clip before it.
+    continues: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,24 @@ class Reference:
     image: Image | None = field(default=None, compare=False)
     #: Parts of the frame to paint out, such as people who are not wanted in a view of a place.
     hide: tuple[Box, ...] = ()
+
+
+@dataclass(frozen=True)
+class Selection(Sequence[Reference]):
+    """A sequence of references, with text that is added to the shot's prompt."""
+
+    references: Sequence[Reference] = ()
+    text: str = ""
+
+    @classmethod
+    def of(cls, selected: Iterable[Reference]) -> "Selection":
+        return selected if isinstance(selected, Selection) else cls(list(selected))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.references[index]
+
+    def __len__(self) -> int:
+        return len(self.references)
 
 
 @dataclass(frozen=True)
@@ -86,7 +109,7 @@ class Memory(Protocol):
     """Chooses references from the clips that it has observed. See also `MemoryHooks`."""
 
     def select(self, shot: Shot, budget: int) -> Sequence[Reference]:
-        """Return at most `budget` references to earlier shots, best first."""
+        """Return at most `budget` references to earlier shots, best first, or a `Selection`."""
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         """Observe a finished shot. A resumed run replays the saved shots in order."""
@@ -151,6 +174,9 @@ class MemoryHooks(Hooks):
     privileged: bool = False
     #: It reads each shot's `camera`, so it plays only stories that have one.
     needs_camera: bool = False
+    #: It adds text, or captions its references. Estimates then allow for loaded text encoders.
+    adds_text: bool = False
+    adds_captions: bool = False
     #: Returns JSON, which is saved with each shot and shown in the report.
     state: Callable[[], Any] | None = None
     #: Loads that JSON, so that a resume need not replay the saved shots.
@@ -177,6 +203,12 @@ class GeneratorHooks(Hooks):
     is_given_the_story: bool = False
     #: That footage is the runs under its `source` setting, and its constructor takes the `seed`.
     replays_runs: bool = False
+    #: Like `generate`, with one more argument: the `first_frame` that the clip must start from.
+    continue_from: Callable[[str, Sequence[ReferenceImage], int, Image], Rendering] | None = None
+    #: Its `continue_from` has no use for references, so such a shot is given none.
+    continues_without_references: bool = False
+    #: Raises `MemreelError` if the text encoder would truncate this prompt.
+    check_length: Callable[[str], None] | None = None
     #: For footage: returns what to save with a shot, as a rendering's `report` would be.
     report_on: Callable[[int], dict[str, Any]] | None = None
 

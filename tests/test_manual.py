@@ -11,7 +11,7 @@ import nbformat
 import pytest
 
 import memreel
-from analysis.rates.metrics import HISTORY_THIRDS, METRICS
+from analysis.rates.metrics import DRIFT_BY_DEPTH, HISTORY_THIRDS, METRICS
 from tests.support.data import ROOT
 from tests.support.manual import blocks, follow_the_tutorial
 
@@ -24,7 +24,7 @@ def test_the_tutorial(tmp_path):
 
 
 def test_the_memory_that_searches_its_history(tmp_path, tiny):
-    (tmp_path / "best.py").write_text(blocks("extending.md", "python")[1])
+    (tmp_path / "best.py").write_text(blocks("extending.md", "python")[2])
     settings = {"text_frame_encoder.model": tiny.siglip, "video.frames": 2, "shots": 3}
     memories = [f"{tmp_path / 'best.py'}:BestStills", "frame_text"]
     study = memreel.rollout(memory=memories, stories="last_ferry", out=tmp_path, settings=settings)
@@ -49,7 +49,10 @@ def test_every_python_name_is_in_the_reference():
 
 def test_the_metrics_page_repeats_the_declarations():
     page = (ROOT / "docs/metrics.md").read_text()
-    listed = (m for m in METRICS.values() if not m.key.endswith(HISTORY_THIRDS))
+    by_depth = {key for keys in DRIFT_BY_DEPTH.values() for key in keys}
+    listed = (
+        m for m in METRICS.values() if not (m.key.endswith(HISTORY_THIRDS) or m.key in by_depth)
+    )
     rows = [f"| `{m.key}`{' ↓' * (m.better == 'lower')} | {m.definition} |" for m in listed]
     assert not [row for row in rows if row not in page]
 

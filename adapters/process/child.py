@@ -68,7 +68,10 @@ class Host:
         self._instance = kind(**settings)
 
     def select(self, shot: dict[str, Any], budget: int) -> Any:
-        return list(self._instance.select(_shot(shot), budget))
+        selected = self._instance.select(_shot(shot), budget)
+        if isinstance(selected, dict):
+            return selected
+        return {"references": list(selected), "text": getattr(selected, "text", "")}
 
     def observe(self, shot: dict[str, Any], clip: dict[str, Any]) -> None:
         self._instance.observe(_shot(shot), SimpleNamespace(**clip))

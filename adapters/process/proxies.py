@@ -20,6 +20,7 @@ from testbed import (
     Reference,
     ReferenceImage,
     Rendering,
+    Selection,
     Shot,
     StreamingGenerator,
     WorldModel,
@@ -59,8 +60,14 @@ class _InAnotherProcess:
 class ProcessMemory(_InAnotherProcess):
     """A memory in another process, which each run has to itself."""
 
-    def select(self, shot: Shot, budget: int) -> list[Reference]:
-        return self._references(self._channel.call("select", shot=_fields(shot), budget=budget))
+    def select(self, shot: Shot, budget: int) -> Selection:
+        selected = self._channel.call("select", shot=_fields(shot), budget=budget)
+        if not selected.keys() <= {"references", "text"}:
+            raise ContractError(
+                f"Memory {self.fingerprint()['class']} must return a list, or a dict with "
+                "`references` and `text`."
+            )
+        return Selection(self._references(selected.get("references", ())), selected.get("text", ""))
 
     def keep(self, capacity: int) -> list[Reference]:
         return self._references(self._channel.call("keep", capacity=capacity))

@@ -35,6 +35,8 @@ class Trail:
     has_keyframe: bool = True
     #: This is its first shot, so it had to come from the prompt.
     is_new: bool = False
+    #: The shot continued the last one without references, so only the video model had a say.
+    is_continued: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def stage_of(failure: str, trail: Trail) -> str:
     referenced = _any_seen(trail.references)
     if failure == "returned":
         return _pick_stage(referenced, "references", "generator")
-    if trail.keyframe:
+    if trail.keyframe or trail.is_continued:
         return "video"
     if referenced or trail.is_new:
         return _pick_stage(trail.keyframe, "video", "keyframe") if trail.has_keyframe else "video"
@@ -104,6 +106,7 @@ def attribute(
             second=_presence(_verdict_for(second, Subject(shot=shot)), eid),
             has_keyframe=record.keyframe is not None or NO_KEYFRAME in record.flags,
             is_new=not cast_in,
+            is_continued=not run.takes_references(shot),
         )
         showing = tuple(i for i, seen in enumerate(trail.references) if seen)
         name, stage = gold.entities[eid].name, stage_of(failure.kind, trail)

@@ -11,7 +11,7 @@ from analysis.compare.caveats import caveats, without_partial_counts
 from analysis.compare.correction import correction
 from analysis.compare.from_counts import comparison, missing_baseline_warnings
 from analysis.compare.options import Options
-from analysis.compare.remarks import draft_notes, gold_notes, truncation_notes
+from analysis.compare.remarks import cut_notes, draft_notes, gold_notes, truncation_notes
 from analysis.compare.shared_references import selection_overlap
 from analysis.judges.verdicts import choose_judge, judge_labels, sample_labels
 from analysis.measure_files import measure_names
@@ -174,7 +174,9 @@ def _study_metadata(study: Paired, resampler: Resampler) -> dict[str, Any]:
     overlap = selection_overlap(study)
     pairs = ((a, b) for a in overlap for b in overlap if a < b and overlap[a][b] == 1)
     if identical := [
-        f"{a} and {b}" for a, b in pairs if conditions[a]["setup"] == conditions[b]["setup"]
+        f"{a} and {b}"
+        for a, b in pairs
+        if all(conditions[a][key] == conditions[b][key] for key in ("setup", "adds_text"))
     ]:
         warnings.append(
             f"These chose the same references in every shot: {short_list(identical, 3)}."
@@ -190,7 +192,12 @@ def _study_metadata(study: Paired, resampler: Resampler) -> dict[str, Any]:
         "conditions": conditions,
         "left_out": study.left_out,
         "warnings": warnings,
-        "remarks": [*truncation_notes(runs), *gold_notes(runs), *draft_notes(runs)],
+        "remarks": [
+            *truncation_notes(runs),
+            *cut_notes(runs),
+            *gold_notes(runs),
+            *draft_notes(runs),
+        ],
         "is_simulated": any(run.manifest.declared.is_simulator for run in runs),
         "definitions": study.definitions,
         "measures": measures,
@@ -225,6 +232,7 @@ def condition_facts(study: Paired) -> dict[str, dict[str, Any]]:
             "generator": run.manifest.generator_title,
             "shots": len(shots),
             "unparsable": sum(shot.unparsable for shot in shots) + study.unparsable_in(name),
+            "adds_text": any(record.text for record in records),
             "black": sum(BLACK in record.flags for record in records),
             "refused": sum(record.is_refused for record in records),
             "settings": settings[name],

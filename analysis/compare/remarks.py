@@ -15,6 +15,12 @@ def truncation_notes(runs: Iterable[Run]) -> list[str]:
     return [f"Stories were cut short, at {short_list(sorted(planned))} shots."] if planned else []
 
 
+def cut_notes(runs: Iterable[Run]) -> list[str]:
+    if names := sorted({run.manifest.condition for run in runs if run.story.cuts_only}):
+        return [f"Shots that continue the one before were played as cuts in {short_list(names)}."]
+    return []
+
+
 def draft_notes(runs: Iterable[Run]) -> list[str]:
     if not (stories := short_list(sorted({r.story.id for r in runs if drafted_cast(r)}), 3)):
         return []

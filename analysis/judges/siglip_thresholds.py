@@ -22,5 +22,5 @@ def misapplied_thresholds(judge: Mapping[str, Any], runs: Sequence[Run]) -> list
 
 
 def _is_cutout(run: Run) -> bool:
-    is_painted = all("cutout" in record.report or record.is_refused for record in run.records)
+    is_painted = all("cutout" in r.report or r.is_refused or r.continues_from for r in run.records)
     return is_painted and run.manifest.declared.keeps_keyframe

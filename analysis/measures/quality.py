@@ -1,4 +1,4 @@
-"""Clip quality, to show whether a memory's gain is only better-looking video."""
+"""Clip quality, and its drift along chains of shots that continue one another."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,8 @@ from adapters.models.embedding_cache import Vectors
 from adapters.scorers.perceptual import ImageScorer, Lpips
 from analysis.measures.base import Measure, Values
 from analysis.measures.returns import frames_at
+from analysis.rates.metrics import DRIFT_DEPTHS
+from analysis.stats.bootstrap import Floats
 from testbed import Clip, Run
 from testbed.video.decode import evenly_spaced
 
@@ -23,6 +25,30 @@ def _frames(clip: Clip, count: int) -> list[Image]:
 
 def _follows_a_clip(run: Run, shot: int) -> bool:
     return shot > 0 and not run.records[shot - 1].is_refused
+
+
+def _depth_in_chain(run: Run, shot: int) -> int:
+    """Count the joins since the last cut."""
+    first, continued = shot, set(run.story.continued)
+    while first in continued and _follows_a_clip(run, first):
+        first -= 1
+    return shot - first
+
+
+def _mean_colour(frame: Image) -> Floats:
+    """Return the mean in CIELAB, where a distance of about 2 is just noticeable."""
+    import cv2
+
+    pixels = np.asarray(frame.resize(_THUMBNAIL), np.float32) / 255
+    mean: Floats = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab).mean(axis=(0, 1))
+    return mean
+
+
+def _detail(frame: Image) -> float:
+    """Return the Laplacian's standard deviation. The offset keeps a blank frame's ratio finite."""
+    from scipy.ndimage import laplace
+
+    return float(laplace(np.asarray(frame.convert("L"), np.float32)).std()) + 0.01
 
 
 def _middle_frames(run: Run, shot: int) -> list[Image]:
@@ -48,7 +74,26 @@ class ClipQuality(Measure):
             scores["near_duplicate"] = (
                 _mean_change(_middle_frames(run, shot)) < _NEAR_DUPLICATE_BELOW
             )
+        if depth := _depth_in_chain(run, shot):
+            drift = self._drift(_frames(run.clip(shot - depth), self._frames), frames)
+            before = run.clip(shot - 1)
+            (last,) = before.numbered_frames([before.frame_count - 1])
+            drift["join_jump"] = _mean_change([last, frames[0]]) / 255
+            scores |= drift | {f"{m}_{min(depth, DRIFT_DEPTHS)}": v for m, v in drift.items()}
         return {metric: round(float(score), 5) for metric, score in scores.items()}
+
+    def _drift(self, first: Sequence[Image], current: Sequence[Image]) -> dict[str, float]:
+        """Compare a clip's frames with those of the clip that began its chain."""
+        encoder, clips = self._encoders["subject_consistency"], (first, current)
+        colours = [np.mean([_mean_colour(frame) for frame in clip], axis=0) for clip in clips]
+        details = [np.mean([_detail(frame) for frame in clip]) for clip in clips]
+        before, after = (encoder.embed_images(clip).mean(axis=0) for clip in clips)
+        return {
+            "colour_drift": float(np.linalg.norm(colours[1] - colours[0])),
+            "sharpness_drift": float(np.log2(details[1] / details[0])),
+            "identity_drift": 1
+            - float(before @ after / np.linalg.norm(before) / np.linalg.norm(after)),
+        }
 
 
 class ShotDistance(Measure):

@@ -11,7 +11,7 @@ from testbed import Run
 Facts = Mapping[str, Mapping[str, Any]]
 
 _NO_MEMORY = ("none", "no_memory")
-_SETUP_KEYS = ("generator", "keyframe", "video", "strip_looks", "prompt_mode", "language")
+_SETUP_KEYS = ("generator", "keyframe", "video", "cuts", "strip_looks", "prompt_mode", "language")
 
 
 def is_setup_key(key: str) -> bool:

@@ -25,6 +25,7 @@ _PER_STORY_KEYS = (
     "seed",
     "pictures",
     "route",
+    "continued",
     "memory.plan",
     "generator.film",
     "generator.clips",
@@ -254,6 +255,8 @@ def mismatches(runs: Sequence[Run], pairing: Pairing) -> Iterator[str]:
             yield f"{run} has another story text than {first} (--compare prompts allows it)"
         # An imported system has its own generator, and tables list it separately.
         if "generator" not in pairing.compare and not run.manifest.imported:
+            if run.story.continued != first.story.continued:
+                yield f"{run} has other cuts than {first} (--compare generator allows it)"
             differences = first.manifest.full_identity.differences(
                 run.manifest.full_identity, "generator."
             )

@@ -33,6 +33,8 @@ def _run_settings(run: Run) -> dict[str, Any]:
         settings["capacity"] = manifest.capacity
     if run.story.pictures and manifest.memory != "none":
         settings["pictures"] = bool(run.story.given)
+    if run.story.continuations:
+        settings["cuts"] = "all" if run.story.cuts_only else "story"
     config = flatten(manifest.config)
     for key, value in sorted(config.items(), key=lambda pair: pair[0] in _PROMPT_KEYS):
         changes_results = any(

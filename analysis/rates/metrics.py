@@ -183,6 +183,30 @@ _QUALITY_METRICS = [
     Metric("imaging_quality", "Imaging quality", "MUSIQ, over 100", is_share=False),
     Metric("aesthetic_quality", "Aesthetic quality", "LAION's score, over 10", is_share=False),
 ]
+_DRIFT_METRICS = [
+    Metric("colour_drift", "Colour drift",
+           "The CIELAB distance of a continued clip's mean colour from its chain's first clip",
+           "lower", False),
+    Metric("sharpness_drift", "Sharpness drift",
+           "Log2 of its detail over that first clip's: below 0 is blurrier, above 0 harsher",
+           None, False),
+    Metric("identity_drift", "Identity drift",
+           "One minus the DINO cosine between its frames and that first clip's", "lower", False),
+    Metric("join_jump", "Jump at the join",
+           "The mean pixel change from the frame before it to its first, from 0 to 1", "lower"),
+]
+#: Each drift metric's keys by depth, with each depth's label. The last takes in deeper shots.
+DRIFT_DEPTHS = 6
+DRIFT_BY_DEPTH = {
+    m.key: {f"{m.key}_{d}": f"{d}{'+' * (d == DRIFT_DEPTHS)}" for d in range(1, DRIFT_DEPTHS + 1)}
+    for m in _DRIFT_METRICS
+}
+_DRIFT_METRICS += [
+    replace(m, key=key, label=f"{m.label} (depth {depth})",
+            definition=f"{m.label} of the shots that are {depth} joins after a cut")
+    for m in _DRIFT_METRICS
+    for key, depth in DRIFT_BY_DEPTH[m.key].items()
+]
 # fmt: on
 _GROUPS = {
     CLIPS: _CLIP_METRICS,
@@ -190,6 +214,7 @@ _GROUPS = {
     EVIDENCE: _EVIDENCE_METRICS,
     IDENTITY: _IDENTITY_METRICS,
     QUALITY: _QUALITY_METRICS,
+    "Drift along continued shots": _DRIFT_METRICS,
 }
 METRICS = {m.key: replace(m, group=group) for group, metrics in _GROUPS.items() for m in metrics}
 

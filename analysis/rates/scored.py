@@ -90,6 +90,7 @@ def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, Sc
             shown = [seen_in(source) for source in sources if source is not None]
             cosines = views.get(record.shot, {}).get("values", {}).get("cosines")
             evidence = Evidence(record.references, shown, cosines)
+        if evidence and run.takes_references(record.shot):
             counts.update(scorer.counts(record.shot, evidence))
             if verdict is not None:
                 counts.update(evidence_against_outcome(gold, segment, evidence, seen_in(verdict)))

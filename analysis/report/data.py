@@ -12,7 +12,7 @@ from typing import Any
 
 from analysis.figures.styles import styles
 from analysis.pairing.paired import Cell, by_condition
-from analysis.rates.metrics import GAP_BINS, PAPER, harmonic_parts
+from analysis.rates.metrics import DRIFT_BY_DEPTH, GAP_BINS, PAPER, harmonic_parts
 from analysis.report.characters import character_strips
 from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page
@@ -91,6 +91,8 @@ def _conditions_data(
         label = name
         if manifest.privileged:
             label += " (privileged)"
+        if any(record.text for run in runs.values() for record in run.records):
+            label += " (adds text)"
         if manifest.imported:
             label += " (whole system)"
         baseline = results and results.baseline_of(name)
@@ -131,6 +133,11 @@ def _results_data(
         "words": glossary_for(*(results.metric(key).definition for key in results.metrics)),
         "headline": headline_of(results.metrics),
         "gaps": [(key, GAPS[key]) for key in GAP_BINS if key in metrics],
+        "drift": {
+            metric: [(key, depth) for key, depth in keys.items() if key in metrics]
+            for metric, keys in DRIFT_BY_DEPTH.items()
+            if metric in metrics
+        },
         "axes": axes,
         "fewest_stories": PAPER_MIN_STORIES if results.protocol == PAPER else 2,
     }

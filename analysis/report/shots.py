@@ -16,7 +16,9 @@ from analysis.report.pictures import Pictures
 from analysis.revisit.as_measure import MEASURES
 from testbed import Run
 from testbed.branches.branch import is_control
+from testbed.contracts import SENT_PROMPT
 from testbed.judge import Subject
+from testbed.loop.inputs import with_text
 from testbed.store.records import REFUSED, ShotRecord
 
 _REPLY_CHARACTERS = 2000
@@ -96,7 +98,7 @@ class _Takes:
             """Sort the smallest change that fixes a failure first, and the control last."""
             before, after = take.get("outcomes", {}), branch.get("outcomes", {})
             fixes = any(o in _FAILURES and after.get(e) not in _FAILURES for e, o in before.items())
-            size = len(branch["dropped"]) + branch["added"]
+            size = len(branch["dropped"]) + branch["added"] + bool(branch["text_change"])
             return is_control(branch["variant"]), not (after and fixes), before == after, size
 
         branches = sorted(self._branch_takes(lead_record, take), key=rank)
@@ -130,6 +132,7 @@ class _Takes:
                     for rank, image_hash in enumerate(parent_hashes)
                     if image_hash not in branch_hashes
                 ],
+                "text_change": _text_change(*(t._run.records[point.shot] for t in (self, branch))),
                 "added": sum(image_hash not in parent_hashes for image_hash in branch_hashes),
             }
 
@@ -141,6 +144,9 @@ class _Takes:
             "clip": None if run.manifest.is_copy else address(run, shot, record.clip),
             "still": still and address(run, shot, still),
             "prompt": None if record.prompt == lead_record.prompt else record.prompt,
+            "text": record.text,
+            "sent": self._sent_prompt(record),
+            "continues": bool(record.continues_from),
             "flags": record.flags,
             "revisit": self._revisit(shot),
             "refusal": record.report.get(REFUSED) if record.is_refused else None,
@@ -177,6 +183,11 @@ class _Takes:
             key: value for key, value in take.items() if value or key in ("outcomes", "references")
         }
 
+    def _sent_prompt(self, record: ShotRecord) -> str | None:
+        """Return the prompt as the model received it, unless that is the story's own."""
+        sent = str(record.report.get(SENT_PROMPT, with_text(record.prompt, record.text)))
+        return sent if sent != record.prompt and self._run.was_generated else None
+
     def _reference_contents(self, shot: int, rank: int, returned: set[str]) -> dict[str, Any]:
         """Return the entities that a reference shows. The full list needs its own verdict."""
         subject = Subject(shot=shot, reference=rank)
@@ -202,6 +213,12 @@ class _Takes:
             return None
         entries = (measured(self._run, name)[1].get(shot) for name in MEASURES.values())
         return next((entry["values"] for entry in entries if entry), None)
+
+
+def _text_change(parent: ShotRecord, branch: ShotRecord) -> str | None:
+    if parent.text == branch.text:
+        return None
+    return "with other text" if branch.text else "without the added text"
 
 
 def _reference_hashes(record: ShotRecord) -> list[str]:

@@ -7,6 +7,7 @@ height: 480
 steps: 4
 guidance: 1.0
 style: cinematic film still
+caption_template: "Image {number} shows {caption}." # a line for each captioned reference, or null
 device: ${device}
 dtype: bfloat16
 offload: ${offload}

@@ -6,6 +6,7 @@ width: 832
 height: 480
 steps: null # null leaves a field out of the request
 guidance: null
+caption_template: "Image {number} shows {caption}." # a line for each captioned reference, or null
 extra: {} # more fields, or null for one to leave out
 probe: true # test that it heeds the seed and the pictures
 concurrency: ${concurrency}

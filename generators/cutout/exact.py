@@ -14,7 +14,6 @@ from stories.gold import Entity, Gold
 from testbed import Run
 from testbed.contracts import Box
 from testbed.judge import FOLLOW_UPS, Answer, Candidate, Question, Subject, Verdict
-from testbed.store.records import ShotRecord
 
 Key = TypeVar("Key")
 
@@ -29,7 +28,7 @@ class ExactJudge:
 
     def check(self, runs: Sequence[Run]) -> None:
         for run in runs:
-            painted = all("cutout" in record.report for record in run.records)
+            painted = all("cutout" in r.report or r.continues_from for r in run.records)
             # Another video model could lose what the painter put in the keyframe.
             if not painted or not run.manifest.declared.keeps_keyframe:
                 raise MemreelError(
@@ -41,13 +40,13 @@ class ExactJudge:
         gold, record = run.story.gold, run.records[subject.shot]
         if gold is None:
             return None
-        figures = _painted_figures(record)
+        figures = _painted_figures(run, subject.shot)
         if subject.reference is not None:
             reference = record.references[subject.reference]
             if reference.derived:
                 # An image that a memory made has no painter's report.
                 return Verdict()
-            figures = _painted_figures(run.records[reference.shot], reference.box, reference.hide)
+            figures = _painted_figures(run, reference.shot, reference.box, reference.hide)
         shown = [(figure, _entities_of(figure.look, gold)) for figure in figures]
         answers = {
             candidate.entity_id: _answer(
@@ -62,10 +61,12 @@ class ExactJudge:
 
 
 def _painted_figures(
-    record: ShotRecord, box: Box | None = None, hidden: Sequence[Box] = ()
+    run: Run, shot: int, box: Box | None = None, hidden: Sequence[Box] = ()
 ) -> list[CutoutFigure]:
     """Return a shot's figures and place, or the figures whose centre lies in a crop."""
-    report = record.report["cutout"]
+    while run.records[shot].continues_from:
+        shot -= 1
+    report = run.records[shot].report["cutout"]
     figures = [CutoutFigure(figure["look"], figure["count"]) for figure in report["figures"]]
     if box or hidden:
         figures = [

@@ -9,12 +9,14 @@ from typing import Any
 from PIL import Image
 
 from adapters.servers.connection import AttemptError, Connection
+from generators.captions import CaptionTemplate
 from generators.keyframe_first import Keyframe
 from generators.servers import probes
 from generators.servers.replicas import ServedStage, Upload, request_error
 from memreel.common.errors import ContractError
 from testbed import ReferenceImage
 from testbed.components import Probe
+from testbed.contracts import SENT_PROMPT
 from testbed.loop.render_queue import current_shot
 from testbed.video.pictures import encode_png, without_transparency
 
@@ -25,6 +27,7 @@ class ServedPainter(ServedStage):
     """Paints on a server: `images/edits` with references, `images/generations` without."""
 
     overlaps = True
+    kept_settings = ("caption_template",)
 
     def __init__(
         self,
@@ -33,14 +36,17 @@ class ServedPainter(ServedStage):
         height: int = 480,
         steps: int | None = None,
         guidance: float | None = None,
+        caption_template: str | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
-        self.size = width, height
+        self.size, self._captions = (width, height), CaptionTemplate(caption_template)
         self._sampling = {_STEPS: steps, "guidance_scale": guidance}
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
-        return Keyframe(self._render(prompt, [r.image for r in references], seed))
+        prompt = self._captions.bind(prompt, references)
+        image = self._render(prompt, [r.image for r in references], seed)
+        return Keyframe(image, {SENT_PROMPT: prompt})
 
     def probe(self, budget: int, earlier: Probe | None = None) -> Probe:
         result = super().probe(budget, earlier)

@@ -12,7 +12,7 @@ from memories.ledger.scenes import add_scene, forget_sightings
 from memories.ledger.select import Chooser
 from memories.ledger.tracker import Appearance, EntityTracker
 from memories.ledger.unnamed import likely_unnamed
-from testbed import Clip, MemreelError, Reference, Shot
+from testbed import Clip, MemreelError, Reference, Selection, Shot
 
 IDEAS = (
     "crops", "departures", "hearsay", "current_looks", "flashbacks", "deference", "checks",
@@ -25,6 +25,7 @@ class Ledger:
     """One crop for each entity that the shot needs, in the look that it needs, and its place."""
 
     overlaps = True
+    adds_captions = True
 
     def __init__(
         self,
@@ -33,19 +34,24 @@ class Ledger:
         text_frame_encoder: TextFrameEncoder,
         *,
         without: str | Sequence[str] | None = None,
+        descriptions: bool = False,
     ) -> None:
+        self.adds_text = descriptions
         self._without = {without} if isinstance(without, str) else set(without or ())
         if unknown := self._without - set(IDEAS):
             raise MemreelError(f"memory.without={min(unknown)} is unknown. Use {', '.join(IDEAS)}.")
         self._tracker = EntityTracker(reader, self._without)
         self._detector = Detector(locator, text_frame_encoder, "checks" not in self._without)
 
-    def select(self, shot: Shot, budget: int) -> list[Reference]:
+    def select(self, shot: Shot, budget: int) -> Sequence[Reference]:
         if shot.given:
             return []
         needed, record = self._tracker.returning(shot), self._tracker.record
         unnamed = likely_unnamed(shot.prompt, self._tracker.mentions(shot), record)
-        return Chooser(record, self._without).references(needed, unnamed, budget)
+        references = Chooser(record, self._without).references(needed, unnamed, budget)
+        if not self.adds_text:
+            return references
+        return Selection(references, self._tracker.descriptions(shot, budget))
 
     def observe(self, shot: Shot, clip: Clip) -> None:
         if shot.given:

@@ -8,6 +8,8 @@ from testbed import name_key
 from testbed.contracts import Box
 
 Kind = Literal["person", "thing", "place"]
+#: Who wins a short budget.
+PRIORITY = ("person", "thing", "place")
 
 
 class View(BaseModel):

@@ -4,13 +4,12 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from adapters.models.regions import area, enclosing, overlap, pad_box, rounded
-from memories.ledger.record import Figure, PlaceView, Record, View
+from memories.ledger.record import PRIORITY, Figure, PlaceView, Record, View
 from memories.ledger.tracker import Appearance
 from testbed import Reference
 from testbed.contracts import Box
 from testbed.loop.references import deduplicate
 
-_PRIORITY = ("person", "thing", "place")
 #: The upper part of an upright figure that holds its face.
 _HEAD = 0.38
 _UPRIGHT = 1.3
@@ -42,7 +41,7 @@ class Chooser:
         shared, covered = self._scene(wanted, figures, budget)
         crops = [a for a in figures if a not in covered]
         asked = sorted(
-            (a for a in crops if a in needed), key=lambda a: _PRIORITY.index(a.entry.kind)
+            (a for a in crops if a in needed), key=lambda a: PRIORITY.index(a.entry.kind)
         )
         ranked: list[Reference | None] = [self._crop(a, a.look.views[0]) for a in asked]
         ranked.insert(0 if covered else len(ranked), shared)

@@ -3,11 +3,13 @@
 from collections.abc import Set
 from dataclasses import dataclass
 
-from memories.ledger.record import Entry, Kind, Look, Mention, Reader, Record
+from memories.ledger.record import PRIORITY, Entry, Kind, Look, Mention, Reader, Record
 from testbed import Shot, names_in
 from testbed.contracts import Given
 
 _KINDS: dict[str, Kind] = {"character": "person", "prop": "thing", "location": "place"}
+#: About half of what FLUX's and Wan's text encoders read.
+_MAX_DESCRIPTION_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,18 @@ class EntityTracker:
         belonging = (m for m in self.mentions(shot) if self._belongs(m, self._without))
         known = ((m, self.record.entry(m.name)) for m in belonging)
         return [Appearance(m, e, self._position(m, e, self._without)) for m, e in known if e]
+
+    def descriptions(self, shot: Shot, limit: int) -> str:
+        """Describe whoever returns in this shot, people first, unless its prompt does so."""
+        wanted = [
+            a for a in self.returning(shot) if a.look.description and not a.mention.description
+        ]
+        text = ""
+        for who in sorted(wanted, key=lambda a: PRIORITY.index(a.entry.kind))[:limit]:
+            article = "The " if who.entry.kind != "person" or who.entry.name.islower() else ""
+            line = f"{article}{who.entry.name} ({who.look.description.rstrip('.。')}).\n"
+            text += line if len(text + line) <= _MAX_DESCRIPTION_CHARACTERS else ""
+        return text.strip()
 
     def enter(self, shot: Shot) -> list[Appearance]:
         """Write a finished shot into the record, and return who is to be sought in its clip.

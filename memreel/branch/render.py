@@ -18,7 +18,7 @@ from memreel.rollouts.factories import probe_servers, samples_of
 from memreel.rollouts.from_study import compose_like_run
 from memreel.rollouts.job import rendering_device
 from memreel.rollouts.plan import gold_plan
-from testbed import Generator, Reference, Run
+from testbed import Generator, Reference, Run, Selection
 from testbed.branches.branch import (
     SAME,
     Branch,
@@ -34,7 +34,7 @@ from testbed.branches.variants import replay_selections, sample_swap
 from testbed.checks.replay import memory_mismatch
 from testbed.disk.files import hash_json
 from testbed.identity import BUILT_IN, SAMPLE, Identity, flatten
-from testbed.loop.repair import load_references
+from testbed.loop.repair import load_selection
 from testbed.loop.rollout import Rollout
 from testbed.loop.shots import ShotMaker
 from testbed.store.resume import contents
@@ -65,7 +65,7 @@ class BranchRequest:
 class PlannedBranch:
     shot: int
     variant: str
-    references: Sequence[Reference]
+    selection: Selection
 
 
 def check_changes(changes: Sequence[str]) -> None:
@@ -88,30 +88,37 @@ def plan_branches(parent: Run, shots: Sequence[int], request: BranchRequest) -> 
             planned += [branch for shot in shots for branch in _plan_by_rule(parent, shot, change)]
     if request.pick:
         name = f"pick-{hash_json(repr(request.pick))[:6]}"
-        planned += [PlannedBranch(shot, name, request.pick) for shot in shots]
+        for shot in shots:
+            if not parent.takes_references(shot):
+                raise MemreelError(
+                    f"{parent}, shot {shot} continues the one before, and takes no references."
+                )
+            selection = Selection(request.pick, parent.records[shot].text)
+            planned.append(PlannedBranch(shot, name, selection))
     if name := request.point.config["name"]:
         check_name(str(name))
-        planned = [PlannedBranch(p.shot, f"{p.variant}_{name}", p.references) for p in planned]
+        planned = [PlannedBranch(p.shot, f"{p.variant}_{name}", p.selection) for p in planned]
     return sorted(planned, key=lambda branch: branch.shot)
 
 
 def _plan_by_rule(parent: Run, shot: int, change: str) -> Iterator[PlannedBranch]:
-    references = load_references(parent.folder, parent.records[shot])
+    """Yield a rule's variants. Added text is left out, or kept alone, as a reference is."""
+    saved = load_selection(parent.folder, parent.records[shot])
+    references, text, variants = [*saved], saved.text, dict[str, Selection]()
     if change == SAME:
-        yield PlannedBranch(shot, SAME, references)
-    elif change == "none" and references:
-        yield PlannedBranch(shot, "none", [])
+        variants = {SAME: saved}
+    elif change == "none" and (references or text):
+        variants = {"none": Selection()}
     elif change == "swap" and (replacements := sample_swap(parent, shot)):
-        yield PlannedBranch(shot, "swap", replacements)
+        variants = {"swap": Selection(replacements, text)}
     elif change == "leave_one_out":
-        yield from (
-            PlannedBranch(shot, f"without-{i}", references[:i] + references[i + 1 :])
-            for i in range(len(references))
-        )
+        for i in range(len(references)):
+            variants[f"without-{i}"] = Selection(references[:i] + references[i + 1 :], text)
+        variants |= {"without-text": Selection(references)} if text else {}
     elif change == "each_alone":
-        yield from (
-            PlannedBranch(shot, f"only-{i}", [reference]) for i, reference in enumerate(references)
-        )
+        variants = {f"only-{i}": Selection([reference]) for i, reference in enumerate(references)}
+        variants |= {"only-text": Selection([], text)} if text else {}
+    return (PlannedBranch(shot, name, selection) for name, selection in variants.items())
 
 
 def _plan_by_memory(
@@ -198,7 +205,7 @@ class BranchRenderer:
 
     def render(self, planned: Sequence[PlannedBranch], on_branch: Callable[[], None]) -> None:
         parent, onward = self._parent, self._request.onward
-        branches = [Branch(parent, p.shot, p.variant, p.references, onward) for p in planned]
+        branches = [Branch(parent, p.shot, p.variant, p.selection, onward) for p in planned]
         pending = [b for b in branches if not b.is_complete(self._request.config.overwrite)]
         shots = sorted({branch.shot for branch in pending})
         if not parent.finished and max(p.shot for p in planned) + onward >= len(parent.records):
@@ -236,8 +243,8 @@ class BranchRenderer:
         set_aside_redundant_control(self._parent, shot)
         names = itertools.chain([SAME], (f"{SAME}-{number}" for number in itertools.count(2)))
         name = next(n for n in names if not contents(branch_folder(self._parent, shot, n)))
-        references = load_references(self._parent.folder, self._parent.records[shot])
-        control = Branch(self._parent, shot, name, references, self._request.onward)
+        selection = load_selection(self._parent.folder, self._parent.records[shot])
+        control = Branch(self._parent, shot, name, selection, self._request.onward)
         self._render_branch(control)
         return control
 

@@ -15,9 +15,9 @@ def _parser() -> Parser:
         "memreel branch",
         "Render chosen shots again with the same history, prompt and seed, and other references.",
         epilog="""--references:
-  none           no references
-  leave_one_out  without each reference in turn
-  each_alone     with each reference by itself
+  none           no references, and no added text
+  leave_one_out  without each reference in turn, and without the text
+  each_alone     with each of them by itself
   swap           as many as before, at random from other shots
   policy:NAME    that memory's pick from the same history
   swap:NAME      the same, but exactly as many as before

@@ -70,6 +70,7 @@ class RunConfig(StoryConfig):
     capacity: _Count | None
     seed: Annotated[StrictInt, Field(ge=0, lt=2**32)]
     shots: _Count | None
+    cuts: Literal["story", "all"]
     like: str | None
     retries: Annotated[StrictInt, Field(ge=0, le=100)]
     concurrency: Annotated[StrictInt, Field(ge=1, le=256)]

@@ -79,6 +79,8 @@ def draft_skeleton(
         action: dict[str, Any] = {"action": prompt.text, "present": cast}
         if prompt.start is not None:
             action["start"] = prompt.start
+        if not prompt.cut:
+            action["cut"] = False
         if prompt.duration != Params().segment_sec:
             action["duration"] = prompt.duration
         scenes[-1]["actions"].append(action | ({"events": events} if events else {}))

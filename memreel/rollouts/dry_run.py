@@ -54,7 +54,7 @@ def _remaining(plan: ResumePlan) -> tuple[int, int, list[str]]:
     if unsettled and saved.records and plan.manifest.declared.is_streaming:
         return planned, planned, [*remarks, "plays again from shot 0", *plan.notes]
     # A generator need not repeat a clip, and later shots may be made from that one's frames.
-    if unsettled and (plan.manifest.budget or saved.story.route):
+    if unsettled and (plan.manifest.budget or saved.story.route or saved.story.continued):
         unsettled = {*range(min(unsettled), planned)}
     if len(unsettled) > len(certain):
         remarks.append("later shots are kept if their references come out the same")

@@ -186,7 +186,7 @@ def _inherited_settings(
         values |= {key: config[key] for key in keys if key in config}
         is_whole = all(len(run.story.prompts) == run.manifest.shots_planned for run in runs)
         shots = None if is_whole else max(manifest.shots_planned for manifest in manifests)
-        values |= {"out": study_of(runs[0]), "shots": shots}
+        values |= {"out": study_of(runs[0]), "shots": shots, "cuts": config.get("cuts", "all")}
     for key in ("budget", "capacity"):
         if len(used := {getattr(m, key) for m in manifests if m.budget}) == 1:
             values[key] = used.pop()

@@ -91,6 +91,8 @@ class PreparedJob:
             basics["capacity"] = job.capacity
         if job.story.given:
             basics["pictures"] = job.story.pictures_hash
+        if job.story.continued:
+            basics["continued"] = hash_json(job.story.continued)[:16]
         if job.story.route:
             basics["route"] = job.story.route.digest
         if self.memory.gold_plan:

@@ -19,7 +19,7 @@ from memreel.config.build import Builder, classes_in, nodes_in
 from memreel.config.compose import SweepPoint
 from memreel.config.names import component_name, condition_name, join_name, suffix_of
 from memreel.config.schema import ComponentConfig, RunConfig, StoryConfig, without_weights
-from memreel.rollouts.speed_settings import StoredSpeedSettings
+from memreel.rollouts.kept_settings import KeptSettings
 from stories import Story, load_stories
 from stories.last_seen import casts_by_shot, last_seen_plan
 from stories.readers.given_pictures import with_pictures_from
@@ -114,6 +114,13 @@ class Job:
         return replayed_run(str(self.config.generator["source"]), self.story, self.config.seed)
 
     @property
+    def plays_continuations(self) -> bool:
+        if self.replayed:
+            return bool(self.replayed.story.continued)
+        hooks = hooks_of(locate(self.config.generator["_target_"]), GeneratorHooks)
+        return self.config.cuts == "story" and bool(hooks.continue_from or self.plays_footage)
+
+    @property
     def declared(self) -> Declared:
         if self.replayed:
             return self.replayed.manifest.declared.model_copy(update={"is_open_loop": True})
@@ -122,6 +129,8 @@ class Job:
             is_simulator=any(part.is_simulator for part in parts),
             keeps_keyframe=any(part.keeps_keyframe for part in parts),
             is_streaming=self.is_streaming,
+            continues_without_references=bool(self.story.continued)
+            and parts[0].continues_without_references,
         )
 
     @property
@@ -137,7 +146,7 @@ class Job:
 def plan(points: Sequence[SweepPoint]) -> list[Job]:
     """List each distinct run once, story by story, so that half a sweep is already paired."""
     jobs: dict[tuple[str, str], Job] = {}
-    for job in _with_stored_speed_settings(_disambiguate(list(_expand_stories(points)))):
+    for job in _with_kept_settings(_disambiguate(list(_expand_stories(points)))):
         earlier = jobs.setdefault(_folder_key(job), job)
         if earlier is job:
             continue
@@ -188,6 +197,8 @@ def _obstacles(jobs: Sequence[Job], runs: Sequence[Run]) -> Iterator[str]:
     run = cells[job.story.id, job.config.seed]
     if run.manifest.story_hash != job.story.text_hash:
         yield "other prompts"
+    if run.story.continued != job.story.continued and not run.manifest.imported:
+        yield "other cuts"
     if not run.manifest.imported:
         stored = run.manifest.full_identity
         for key, before, after in job.identity_of("generator").differences(stored, "generator."):
@@ -201,7 +212,8 @@ def _folder_key(job: Job) -> tuple[str, str]:
 
 def _differ(first: Job, second: Job) -> bool:
     def basics(job: Job) -> tuple[object, ...]:
-        return job.memory, job.budget, job.capacity, job.story.text_hash, job.story.given
+        story = job.story.text_hash, job.story.given, job.config.cuts
+        return job.memory, job.budget, job.capacity, story
 
     if basics(first) != basics(second):
         return True
@@ -234,14 +246,18 @@ def _disambiguate(planned: Sequence[tuple[Job, SweepPoint]]) -> Iterator[tuple[J
             yield replace(job, condition=condition), point
 
 
-def _with_stored_speed_settings(planned: Iterable[tuple[Job, SweepPoint]]) -> Iterator[Job]:
-    studies: dict[Path, StoredSpeedSettings] = {}
+def _with_kept_settings(planned: Iterable[tuple[Job, SweepPoint]]) -> Iterator[Job]:
+    studies: dict[Path, KeptSettings] = {}
     for job, point in planned:
         if runs := existing_runs(job.out):
-            stored = studies.setdefault(job.out, StoredSpeedSettings(runs))
+            stored = studies.setdefault(job.out, KeptSettings(runs))
             named = [override.key for override in point.overrides]
             identity = partial(job.identity_of, "generator")
             job = replace(job, config=stored.apply(job.config, job.condition, named, identity))
+            if job.story.continuations and "cuts" not in named:
+                job = replace(job, config=stored.with_cuts(job.config, job.condition))
+        if job.story.continuations:
+            job = replace(job, story=replace(job.story, cuts_only=not job.plays_continuations))
         yield job
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from adapters.machine.devices import gpus, resolve_device
 from adapters.machine.gpu_speed import H100, RTX_4090, GpuSpeed, measure_speed
+from generators.prompt_cache import TOKENS
 from memreel.config.build import Builder, classes_in
 from memreel.config.schema import ComponentConfig, without_weights
 from memreel.rollouts.plan import Job
 from testbed.components import Footprint, Work
+from testbed.contracts import MemoryHooks, hooks_of
 from testbed.disk.files import hash_json
 
 GIB = 2**30
@@ -135,11 +137,28 @@ def predict(jobs: Sequence[Job]) -> Prediction:
     budget = max(job.budget for job in jobs)
     memories = {hash_json(job.config.memory): job for job in jobs}.values()
     parts = [("generator", jobs[0]), *(("memory", job) for job in memories)]
+    hooks = [_memory_hooks(job) for job in memories]
     return _prediction(
-        network
+        _with_loaded_encoder(network, hooks)
         for name, job in parts
         for network in _networks(name, job.config.part(name), budget, **job.arguments_of(name))
     )
+
+
+def _memory_hooks(job: Job) -> MemoryHooks:
+    builder, config = Builder(inspecting=True, plug_ins="none"), without_weights(job.config.memory)
+    return hooks_of(builder.build("memory", config, **job.arguments_of("memory")), MemoryHooks)
+
+
+def _with_loaded_encoder(network: PlacedNetwork, memories: Sequence[MemoryHooks]) -> PlacedNetwork:
+    """A text encoder stays loaded, and runs for each shot, if a memory changes its prompts."""
+    footprint = network.footprint
+    is_needed = any(m.adds_text or (m.adds_captions and footprint.reads_captions) for m in memories)
+    if not (footprint.between_shots and is_needed):
+        return network
+    # Two operations for each token and weight, and two bytes for each weight.
+    work = Work(flops=TOKENS * footprint.weights)
+    return replace(network, footprint=replace(footprint, between_shots=False, work=work))
 
 
 def predict_judge(judge: ComponentConfig) -> Prediction:

@@ -12,7 +12,7 @@ from memreel.rollouts.factories import MemoryFactory
 from memreel.rollouts.job import PreparedJob, library_versions
 from memreel.rollouts.plan import Job
 from testbed import Run
-from testbed.checks.replay import Selection, memory_mismatch, replay_selections, selections_agree
+from testbed.checks.replay import Selected, memory_mismatch, replay_selections, selections_agree
 from testbed.identity import BUILT_IN
 from testbed.store.records import Manifest
 from testbed.store.resume import Mismatch
@@ -128,7 +128,7 @@ def _unedited_shots(job: Job) -> SavedShots:
     return shots
 
 
-def _replay(job: Job, inspecting: bool) -> list[Selection]:
+def _replay(job: Job, inspecting: bool) -> list[Selected]:
     new_memory = MemoryFactory(job, inspecting).new_instance
     return replay_selections(new_memory, Run(job.folder).manifest, _unedited_shots(job))
 

@@ -77,6 +77,7 @@ class _LongStory(BaseModel):
 class _Scene(BaseModel):
     scene_num: int
     video_prompts: list[str]
+    cut: list[bool] | None = None
 
 
 class _Script(BaseModel):
@@ -134,6 +135,18 @@ def _longstory_actions(source: _LongStory, entities: dict[str, Any]) -> Iterator
 def read_script(path: Path, document: Any) -> Story:
     """Read StoryMem's script, or EntityBench's, which adds who is in each shot."""
     script = validated(_Script, document, path)
+    marks = []
+    for scene in script.scenes:
+        cuts = [True] * len(scene.video_prompts) if scene.cut is None else scene.cut
+        if len(cuts) != len(scene.video_prompts):
+            raise MemreelError(f"{path}: scene {scene.scene_num} needs one `cut` for each prompt.")
+        marks += [(cut, scene.scene_num) for cut in cuts]
+    story = _script_story(path, script)
+    marked = zip(story.prompts, marks, strict=True)
+    return replace(story, prompts=tuple(replace(p, cut=c, scene=s) for p, (c, s) in marked))
+
+
+def _script_story(path: Path, script: _Script) -> Story:
     shots = {
         f"{scene.scene_num}:{number}": prompt
         for scene in script.scenes

@@ -4,10 +4,12 @@ import ast
 import io
 import itertools
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from memreel.common.errors import MemreelError, short_list
 from memreel.common.sheets import Row, read_sheet
@@ -48,6 +50,7 @@ _REDUNDANT_TIME_COLUMNS = (
 _NUMBERING = re.compile(r"(prompt|shot|scene|segment|clip|story)?_?(id|index|number|num|no\.?)?")
 _COMMENT = re.compile(r"_.*|notes?|comments?|remarks?")
 _LABELS = ("title", "name", "id", "story_id")
+_BOOLEAN = TypeAdapter(bool)
 _NAME_SEPARATOR = re.compile(r"[|;,\n｜；，、､،؛]")
 
 
@@ -103,7 +106,8 @@ def read_csv(path: Path) -> Story:
         if duration <= 0:
             raise row.mistake("a segment must last longer than 0 seconds")
         name = row.get("segment_id") or segment_id(index)
-        prompts.append(Prompt(name, row.text("prompt"), duration, start))
+        cut = _parse_cut(row.get("cut") or True, row.mistake)
+        prompts.append(Prompt(name, row.text("prompt"), duration, start, cut=cut))
     if len({prompt.start is None for prompt in prompts}) > 1:
         raise MemreelError(f"{path}: some rows lack a start or an end. Give both on every row.")
     has_cast = any(row.get("present") for row in rows)
@@ -112,9 +116,16 @@ def read_csv(path: Path) -> Story:
     )
 
 
+def _parse_cut(value: Any, mistake: Callable[[str], MemreelError]) -> bool:
+    try:
+        return _BOOLEAN.validate_python(value)
+    except ValidationError:
+        raise mistake(f"cut is {value!r}. Write true or false") from None
+
+
 def _check_columns(path: Path, rows: Sequence[Row]) -> None:
     filled = {column for row in rows for column in row.cells if row.get(column)}
-    supported = ["prompt", "duration", "start", "end", "present", "segment_id"]
+    supported = ["prompt", "duration", "cut", "start", "end", "present", "segment_id"]
     if filled >= {"start", "end"}:
         filled -= set(_REDUNDANT_TIME_COLUMNS)
     elif film_columns := sorted(filled & {"start", "end", "present"}):
@@ -187,12 +198,12 @@ def from_mapping(path: Path, fields: Mapping[str, Any]) -> Story:
 
 
 def from_list(path: Path, items: list[Any]) -> Story:
-    """Make a story of texts, or of mappings with a `prompt` and perhaps a `duration`."""
+    """Make a story of texts, or of mappings with a `prompt` and perhaps `duration` and `cut`."""
     if len(items) > MAX_SHOTS:
         raise MemreelError(f"{path} has more than the limit of {MAX_SHOTS:,} prompts. Split it.")
     shots = [_parse_item(path, index + 1, item) for index, item in enumerate(items)]
     filled = {name for fields in shots for name in fields}
-    _check_fields(path, "field", shots, ["prompt", "duration"], filled)
+    _check_fields(path, "field", shots, ["prompt", "duration", "cut"], filled)
     prompts = []
     for index, fields in enumerate(shots):
         try:
@@ -201,7 +212,8 @@ def from_list(path: Path, items: list[Any]) -> Story:
             duration = 0.0
         if not 0 < duration < float("inf"):
             raise MemreelError(f"{path}: item {index + 1} needs a duration in seconds, above 0.")
-        prompts.append(Prompt(segment_id(index), fields["prompt"].strip(), duration))
+        cut = _parse_cut(fields.get("cut", True), lambda cause: MemreelError(f"{path}: {cause}."))
+        prompts.append(Prompt(segment_id(index), fields["prompt"].strip(), duration, cut=cut))
     return Story(path.stem, tuple(prompts))
 
 

@@ -20,6 +20,7 @@ class _StreamSegment(AnyCase):
     prompt: str
     duration_sec: float = Field(5.0, gt=0, allow_inf_nan=False)
     start_sec: float | None = Field(None, ge=0, allow_inf_nan=False)
+    cut: bool = True
 
 
 class _Stream(AnyCase):
@@ -46,7 +47,10 @@ def from_stream(path: Path, document: Any) -> Story:
         )
     gold_path = path.absolute().parent.parent / "gt" / f"{stream.story_id}.json"
     gold = parse_gold(read_document(gold_path), gold_path) if gold_path.is_file() else None
-    prompts = (Prompt(s.segment_id, s.prompt, s.duration_sec, s.start_sec) for s in stream.segments)
+    prompts = (
+        Prompt(s.segment_id, s.prompt, s.duration_sec, s.start_sec, cut=s.cut)
+        for s in stream.segments
+    )
     return Story(stream.story_id, tuple(prompts), gold, stream.title)
 
 

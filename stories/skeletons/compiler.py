@@ -93,6 +93,7 @@ class _Timeline:
             duration_sec=beat.duration,
             start_sec=beat.start,
             transition="cut" if beat.opens_scene else "continue",
+            cut=None if beat.cut else False,
             action=beat.action,
             memory_probes=sorted(tags),
             cast=cast,

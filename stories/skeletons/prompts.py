@@ -51,7 +51,13 @@ def write_prompt(gold: Gold, segment: Segment) -> tuple[str, list[str]]:
 
 def story_from_gold(gold: Gold) -> Story:
     prompts = (
-        Prompt(s.segment_id, write_prompt(gold, s)[0], s.duration_sec, s.start_sec)
+        Prompt(
+            s.segment_id,
+            write_prompt(gold, s)[0],
+            s.duration_sec,
+            s.start_sec,
+            cut=s.cut is not False,
+        )
         for s in gold.segments
     )
     return Story(gold.story_id, tuple(prompts), gold, gold.title)
@@ -75,6 +81,7 @@ def prompt_stream(gold: Gold) -> dict[str, Any]:
                 "prompt": text,
             }
             | ({} if segment.start_sec is None else {"start_sec": segment.start_sec})
+            | ({} if segment.cut is None else {"cut": segment.cut})
             for segment, text in written
         ],
         "warnings": looks_left_out(gold),

@@ -95,6 +95,8 @@ class Action(_SkeletonModel):
     #: In seconds. A `start` in every action makes it the story of a real film.
     start: float | None = Field(None, ge=0, allow_inf_nan=False)
     duration: float | None = Field(None, gt=0, allow_inf_nan=False)
+    #: False continues from the last frame of the shot before.
+    cut: bool = True
     present: Present | None = None
     events: list[Event] = []
     lookalike_present: PairOnScreen | None = None
@@ -153,6 +155,7 @@ class Beat:
     lookalike: PairOnScreen | None
     start: float | None
     duration: float
+    cut: bool
 
 
 def read_skeleton(path: Path) -> Skeleton:
@@ -176,6 +179,7 @@ def beats(skeleton: Skeleton) -> Iterator[Beat]:
                 lookalike=action.lookalike_present if overrides_pair else scene.lookalike_present,
                 start=action.start,
                 duration=action.duration or skeleton.segment_sec,
+                cut=action.cut,
             )
             index += 1
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from memreel.common.errors import MemreelError
-from testbed.contracts import Generator, Reference
+from testbed.contracts import Generator, Selection
 from testbed.disk.files import hash_json
 from testbed.disk.lock import FolderLock
 from testbed.disk.set_aside import set_aside
@@ -99,7 +99,7 @@ class Branch:
     parent: Run
     shot: int
     variant: str
-    references: Sequence[Reference]
+    selection: Selection
     onward: int = 0
     control: str = ""
 
@@ -135,26 +135,26 @@ class Branch:
                     Stopwatch(),
                 )
                 maker = ShotMaker(store, source, retries=black_retries(parent.manifest))
-                inputs = maker.cut_inputs(shot, self._validate_references(), past, stopwatch)
+                inputs = maker.cut_inputs(shot, self._validated(), past, stopwatch)
                 record = maker.save(inputs, maker.generate(inputs, stopwatch), stopwatch)
                 store.commit(
                     record.model_copy(update={"timings": stopwatch.seconds} | worker_fields(device))
                 )
             yield store
 
-    def _validate_references(self) -> list[Reference]:
+    def _validated(self) -> Selection:
         """References to given pictures come from a memory, and are validated already."""
         past, name = [self.parent.clip(index) for index in range(self.shot)], f"pick {self.variant}"
-        return [
-            r if r.shot < 0 else validate_references([r], past, 1, name)[0] for r in self.references
+        references = [
+            r if r.shot < 0 else validate_references([r], past, 1, name)[0] for r in self.selection
         ]
+        return Selection(references, self.selection.text)
 
     def _manifest(self) -> Manifest:
         parent, clips_hash = self.parent, _hash_clips_until(self.parent, self.shot)
-        pointers = [
-            (r.shot, r.seconds, r.box, r.caption, *r.hide) for r in self._validate_references()
-        ]
+        pointers = [(r.shot, r.seconds, r.box, r.caption, *r.hide) for r in self._validated()]
         identity = {"parent": clips_hash, "references": hash_json(pointers)[:16]}
+        identity |= {"text": self.selection.text} if self.selection.text else {}
         point = {"shot": self.shot, "variant": self.variant, "control": self.control}
         changes = {
             "branch": BranchPoint.model_validate(point | {"parent_clips": clips_hash}),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from memreel.common.errors import MemreelError
-from testbed.contracts import Memory, Reference
+from testbed.contracts import Memory, Reference, Selection
 from testbed.loop.memory import MemoryRunner, closing_memory
 from testbed.loop.references import deduplicate
 from testbed.store.run import Run
@@ -32,7 +32,7 @@ def sample_swap(run: Run, shot: int) -> list[Reference] | None:
 
 def replay_selections(
     new_memory: Callable[[], Memory], name: str, run: Run, budgets: dict[int, int]
-) -> Iterator[tuple[int, list[Reference]]]:
+) -> Iterator[tuple[int, Selection]]:
     """Yield what another memory would have chosen from this run, at each shot in `budgets`."""
     manifest = run.manifest.model_copy(update={"memory": name})
     with closing_memory(new_memory()) as memory:
@@ -41,7 +41,7 @@ def replay_selections(
             # `select` may change its state, so call it for every shot, as in a rollout.
             selection = runner.select(record.shot, budgets.get(record.shot, max(budgets.values())))
             if record.shot in budgets:
-                yield record.shot, deduplicate(selection)
+                yield record.shot, Selection(deduplicate(selection), selection.text)
             runner.observe(record)
 
 

@@ -15,7 +15,7 @@ from stories.camera.paths import closed_path
 from testbed.background import in_background
 from testbed.camera import Camera
 from testbed.checks.process_state import check_global_state_unchanged
-from testbed.contracts import Memory, MemoryHooks, Reference, Shot, hooks_of
+from testbed.contracts import Memory, MemoryHooks, Selection, Shot, hooks_of
 from testbed.loop.memory import closing_memory, dump_state, restore_state
 from testbed.loop.references import deduplicate, validate_references
 from testbed.video.decode import Clip
@@ -108,7 +108,7 @@ class _Checks:
             first_results += islice(first, 1)
         return [_comparable([*first_results, *first]), _comparable(second_results)]
 
-    def _selections(self, budget: int, **options: Any) -> list[list[Reference]]:
+    def _selections(self, budget: int, **options: Any) -> list[Selection]:
         return list(self._iter_selections(budget, **options))
 
     def _iter_selections(
@@ -118,7 +118,7 @@ class _Checks:
         resume: tuple[int, Any] = (0, None),
         states: list[Any] | None = None,
         prompts: Sequence[str] = PROMPTS,
-    ) -> Iterator[list[Reference]]:
+    ) -> Iterator[Selection]:
         start, saved_state = resume
         with closing_memory(self.new_memory()) as memory:
             needs_camera = hooks_of(memory, MemoryHooks).needs_camera
@@ -127,7 +127,7 @@ class _Checks:
                 if index >= start or not is_restored:
                     camera = turning_camera(index) if needs_camera else None
                     shot = Shot(index, prompts[index], clip.duration, camera=camera)
-                    selection = list(memory.select(shot, budget))
+                    selection = Selection.of(memory.select(shot, budget))
                     if index >= start:
                         yield selection
                     memory.observe(shot, clip)
@@ -141,9 +141,12 @@ def turning_camera(shot: int, turn: int = 1) -> Camera:
     return Camera(poses, np.array([[366.0, 0, 256], [0, 366, 144], [0, 0, 1]]), (512, 288), 16)
 
 
-def _comparable(selections: Sequence[Sequence[Reference]]) -> list[list[object]]:
+def _comparable(selections: Sequence[Selection]) -> list[list[object]]:
     return [
-        [(replace(r, image=None), r.image and r.image.tobytes()) for r in selection]
+        [
+            selection.text,
+            *((replace(r, image=None), r.image and r.image.tobytes()) for r in selection),
+        ]
         for selection in selections
     ]
 

@@ -43,7 +43,9 @@ class _Choice(NamedTuple):
         return np.allclose(self.numbers, other.numbers, rtol=0, atol=_TOLERANCE)
 
 
-Selection = list[_Choice]
+class Selected(NamedTuple):
+    choices: list[_Choice]
+    text: str
 
 
 def memory_mismatch(
@@ -58,7 +60,7 @@ def memory_mismatch(
     A memory that selects differently each time can only be judged by whether its code changed.
     """
     records = _with_intact_clips(saved)
-    if len(records) < 2:
+    if len(records) < 2 and not any(record.text for record in records):
         return None
     replayed = replay_selections(new_memory, manifest, saved)
     first = max((change.shot for change in manifest.changes if change.of_the_memory), default=0)
@@ -70,7 +72,12 @@ def memory_mismatch(
     elif not may_be_edited and depends_on_hash_seed():
         when, remedy = "in each process", "Sort any set before you iterate over it"
     else:
-        return Mismatch("memory", f"the memory now picks other references, first for shot {shot}")
+        does = (
+            "picks other references"
+            if replayed[shot].text == records[shot].text
+            else "adds other text"
+        )
+        return Mismatch("memory", f"the memory now {does}, first for shot {shot}")
     if may_be_edited:
         cause = f"the memory may have been edited, and picks other references {when}"
         return Mismatch("memory", f"{cause}, first for shot {shot}")
@@ -104,7 +111,7 @@ def generator_mismatch(
     return Mismatch("generator", change, is_blocking=False)
 
 
-def selections_agree(first: Sequence[Selection], second: Sequence[Selection]) -> bool:
+def selections_agree(first: Sequence[Selected], second: Sequence[Selected]) -> bool:
     return all(map(_agree, first, second))
 
 
@@ -121,7 +128,7 @@ def _with_intact_clips(saved: SavedShots) -> list[ShotRecord]:
 
 def replay_selections(
     new_memory: Callable[[], Memory], manifest: Manifest, saved: SavedShots
-) -> list[Selection]:
+) -> list[Selected]:
     """Return what a new memory selects for each saved shot."""
     records, selections = _with_intact_clips(saved), []
     with closing_memory(new_memory()) as memory:
@@ -130,8 +137,9 @@ def replay_selections(
             for index in range(len(records)):
                 if index:
                     player.observe(records[index - 1])
-                chosen = deduplicate(player.select(index))
-                selections.append([_Choice.of(r, _hash_picture(r)) for r in chosen])
+                selection = player.select(index)
+                choices = [_Choice.of(r, _hash_picture(r)) for r in deduplicate(selection)]
+                selections.append(Selected(choices, selection.text))
         except MemreelError:
             raise
         except Exception as error:
@@ -148,9 +156,14 @@ def _hash_picture(reference: Reference) -> str | None:
     )
 
 
-def _saved_choices(record: ShotRecord) -> list[_Choice]:
-    return [_Choice.of(r, record.sha256[r.image] if r.derived else None) for r in record.references]
+def _saved_choices(record: ShotRecord) -> Selected:
+    choices = [
+        _Choice.of(r, record.sha256[r.image] if r.derived else None) for r in record.references
+    ]
+    return Selected(choices, record.text)
 
 
-def _agree(first: Sequence[_Choice], second: Sequence[_Choice]) -> bool:
-    return len(first) == len(second) and all(map(_Choice.is_like, first, second))
+def _agree(first: Selected, second: Selected) -> bool:
+    if (len(first.choices), first.text) != (len(second.choices), second.text):
+        return False
+    return all(map(_Choice.is_like, first.choices, second.choices))

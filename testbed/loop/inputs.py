@@ -10,7 +10,7 @@ from PIL.Image import Image, frombytes
 
 from stories.story import Story
 from testbed.camera import Camera
-from testbed.contracts import Reference, ReferenceImage, Shot
+from testbed.contracts import Reference, ReferenceImage, Selection, Shot
 from testbed.disk.files import hash_json
 from testbed.loop.references import cut_references, deduplicate
 from testbed.store.records import ShotRecord
@@ -24,12 +24,18 @@ def shot_seed(run_seed: int, index: int) -> int:
     return run_seed + index
 
 
-def shot_of(folder: Path, story: Story, index: int) -> Shot:
+def continues(story: Story, index: int, previous: ShotRecord | None) -> bool:
+    """Return whether a shot continues. A refused shot has no frame to continue from."""
+    return index in story.continued and not (previous and previous.is_refused)
+
+
+def shot_of(folder: Path, story: Story, index: int, previous: ShotRecord | None = None) -> Shot:
     prompt, camera = story.prompts[index], None
     if route := story.route:
         size = read_first_frame(folder, route).size
         camera = Camera(route.poses_of(index), route.intrinsics(*size), size, route.fps)
-    return Shot(index, prompt.text, prompt.duration, camera=camera, cast=prompt.cast)
+    goes_on = bool(camera and index) or continues(story, index, previous)
+    return Shot(index, prompt.text, prompt.duration, None, camera, prompt.cast, goes_on)
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,12 @@ class ShotInputs:
     pictures: Sequence[ReferenceImage]
     references: Sequence[Reference] = ()
     repeats_dropped: int = 0
-    #: In a camera story: the story's first frame, or the last frame of the previous clip.
+    #: The last frame of the previous clip, or a camera story's first frame.
     first_frame: Image | None = None
+    #: What the memory adds to the prompt.
+    text: str = ""
+    #: Outside camera stories: the hash of the clip that `first_frame` is from.
+    continues_from: str | None = None
 
     @classmethod
     def cut(
@@ -51,9 +61,10 @@ class ShotInputs:
         run_seed: int,
         selection: Sequence[Reference],
         past: Mapping[int, Clip],
+        previous: ShotRecord | None,
     ) -> "ShotInputs":
         """Cut the selected pictures out of the earlier clips."""
-        references, first_frame = deduplicate(selection), None
+        shot, references = shot_of(folder, story, index, previous), deduplicate(selection)
         pictures = cut_references(references, past)
         if story.route:
             for rank, reference in enumerate(references):
@@ -63,11 +74,22 @@ class ShotInputs:
                 ):
                     pose = camera.pose_at(reference.seconds, past[reference.shot])
                     pictures[rank] = replace(pictures[rank], pose=pose)
-            first_frame = (
-                _last_frame(past[index - 1]) if index else read_first_frame(folder, story.route)
-            )
-        shot, dropped = shot_of(folder, story, index), len(selection) - len(references)
-        return cls(shot, shot_seed(run_seed, index), pictures, references, dropped, first_frame)
+        first_frame = read_first_frame(folder, story.route) if story.route else None
+        return cls(
+            shot,
+            shot_seed(run_seed, index),
+            pictures,
+            references,
+            repeats_dropped=len(selection) - len(references),
+            first_frame=_last_frame(past[index - 1]) if shot.continues else first_frame,
+            text=Selection.of(selection).text,
+            continues_from=past[index - 1].sha256 if shot.continues and not story.route else None,
+        )
+
+    @property
+    def prompt(self) -> str:
+        """The prompt that the generator receives."""
+        return with_text(self.shot.prompt, self.text)
 
     def for_retry(self, retry: int) -> "ShotInputs":
         """Return the inputs after `retry` black clips. They are the same in every condition.
@@ -100,7 +122,9 @@ class ShotInputs:
         hashes = (hashlib.sha256(png).hexdigest() for png in self.pngs)
         captions = (reference.caption for reference in self.references)
         pictures = zip(hashes, captions, strict=True)
-        return _cache_key(self.shot.prompt, self.seed, pictures, self.camera_digest)
+        return _cache_key(
+            self.prompt, self.seed, pictures, self.camera_digest or self.continues_from
+        )
 
 
 # A memory selects the same stills repeatedly.
@@ -117,10 +141,15 @@ def _last_frame(clip: Clip) -> Image:
 def saved_key(record: ShotRecord, hashes: Mapping[str, str]) -> str:
     """Return a saved shot's cache key, given the hash of each of its files."""
     pictures = ((hashes[reference.image], reference.caption) for reference in record.references)
-    return _cache_key(record.prompt, record.seed, pictures, record.camera_digest)
+    start = record.camera_digest or record.continues_from
+    return _cache_key(with_text(record.prompt, record.text), record.seed, pictures, start)
+
+
+def with_text(prompt: str, text: str) -> str:
+    return f"{prompt}\n{text}" if text else prompt
 
 
 def _cache_key(
-    prompt: str, seed: int, pictures: Iterable[tuple[str, str | None]], camera_hash: str | None
+    prompt: str, seed: int, pictures: Iterable[tuple[str, str | None]], start_hash: str | None
 ) -> str:
-    return hash_json([prompt, seed, list(pictures), *([camera_hash] if camera_hash else [])])
+    return hash_json([prompt, seed, list(pictures), *([start_hash] if start_hash else [])])

@@ -13,7 +13,16 @@ from typing import Any
 
 from memreel.common.errors import ContractError
 from stories.story import GivenPicture, Story
-from testbed.contracts import Given, Memory, MemoryHooks, Reference, Shot, as_json, hooks_of
+from testbed.contracts import (
+    Given,
+    Memory,
+    MemoryHooks,
+    Reference,
+    Selection,
+    Shot,
+    as_json,
+    hooks_of,
+)
 from testbed.loop.inputs import shot_of
 from testbed.loop.references import validate_references
 from testbed.store.records import Manifest, ShotRecord
@@ -28,7 +37,7 @@ class MemoryRunner:
         self.past = given_clips(folder, story)
         self._offset = len(self.past)
         self._unseen_pictures = story.given
-        self._refused: set[int] = set()
+        self._records: dict[int, ShotRecord] = {}
         self._guard: CapacityGuard | None = None
         if manifest.capacity is not None:
             self._guard = CapacityGuard(memory, manifest.memory, manifest.capacity, self._offset)
@@ -39,20 +48,23 @@ class MemoryRunner:
         """The size of the kept stills, or None if the memory has no capacity."""
         return self._guard.bytes if self._guard else None
 
-    def select(self, index: int, budget: int | None = None) -> list[Reference]:
-        """Return validated references for the next unobserved shot."""
+    def select(self, index: int, budget: int | None = None) -> Selection:
+        """Return the validated selection for the next unobserved shot."""
         self._observe_given_pictures()
         budget = self._manifest.budget if budget is None else budget
-        selection = self._memory.select(self._shot(index), budget)
+        selection = self._memory.select(shot := self._shot(index), budget)
         past = [*self.past.values()]
         validated = validate_references(
             selection, past, budget, self._manifest.memory, self._offset
         )
         if self._guard:
             self._guard.check(validated)
+        if shot.continues and self._manifest.declared.continues_without_references:
+            return Selection([], validated.text)
         renumbered = (replace(r, shot=r.shot - self._offset) for r in validated)
         # A refused shot's prompt is part of the story, but its clip shows nothing.
-        return [reference for reference in renumbered if reference.shot not in self._refused]
+        usable = [r for r in renumbered if r.shot < 0 or not self._records[r.shot].is_refused]
+        return Selection(usable, validated.text)
 
     def observe(self, record: ShotRecord) -> None:
         self._register_shot(record)
@@ -79,11 +91,11 @@ class MemoryRunner:
 
     def _register_shot(self, record: ShotRecord) -> None:
         self.past[record.shot] = clip_of(self._folder, record)
-        if record.is_refused:
-            self._refused.add(record.shot)
+        self._records[record.shot] = record
 
     def _shot(self, index: int) -> Shot:
-        return replace(shot_of(self._folder, self._story, index), index=index + self._offset)
+        shot = shot_of(self._folder, self._story, index, self._records.get(index - 1))
+        return replace(shot, index=index + self._offset)
 
     def _observe_given_pictures(self) -> None:
         pictures, self._unseen_pictures = self._unseen_pictures, {}

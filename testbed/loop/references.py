@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from memreel.common.errors import ContractError
-from testbed.contracts import Box, Reference, ReferenceImage
+from testbed.contracts import MAX_TEXT_CHARACTERS, Box, Reference, ReferenceImage, Selection
 from testbed.video.decode import Clip, as_still
 from testbed.video.pictures import GREY, without_transparency
 
@@ -23,7 +23,7 @@ def validate_references(
     memory: str,
     pictures: int = 0,
     method: str = "select",
-) -> list[Reference]:
+) -> Selection:
     """Validate a selection, and return it with plain Python numbers.
 
     The first `pictures` clips of `past` are given pictures.
@@ -34,6 +34,13 @@ def validate_references(
             f"Memory {memory}, shot {len(past) - pictures}: {message}. Fix its {method}()."
         )
 
+    text: Any = ""
+    if isinstance(selection, Selection):
+        selection, text = selection.references, selection.text
+    if not isinstance(text, str):
+        raise contract_error(f"its text is a {type(text).__name__}, not a str")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise contract_error(f"its text has {len(text):,} characters, over {MAX_TEXT_CHARACTERS:,}")
     if not isinstance(selection, Iterable):
         raise contract_error(f"it returned {type(selection).__name__}, not a list of references")
     # A given picture is a still, so any timestamp maps to its midpoint.
@@ -50,7 +57,7 @@ def validate_references(
     for reference in references:
         if problem := _find_problem(reference, past):
             raise contract_error(problem)
-    return [
+    plain = [
         replace(
             reference,
             shot=int(reference.shot),
@@ -61,6 +68,7 @@ def validate_references(
         )
         for reference in references
     ]
+    return Selection(plain, text.strip())
 
 
 def _is_number(value: Any) -> bool:

@@ -1,6 +1,6 @@
 """Repair and reuse saved shots on resume, instead of rendering them again.
 
-A generator is stateless, so a clip stays valid while its prompt, seed and references are unchanged.
+A generator is stateless, so a clip stays valid while its inputs are unchanged.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ from PIL import Image
 
 from memreel.common.errors import MemreelError, pluralise
 from memreel.common.log import warn
-from testbed.contracts import Footage, Reference, Rendering, StreamingGenerator
+from testbed.contracts import Footage, Reference, Rendering, Selection, StreamingGenerator
 from testbed.disk.set_aside import set_aside
 from testbed.loop.inputs import ShotInputs, saved_key
 from testbed.loop.shots import ShotMaker, build_record, call_generator, hash_rendering, save_png
@@ -42,19 +42,21 @@ def repair_images(maker: ShotMaker, index: int) -> bool:
 def saved_inputs(saved: SavedShots, index: int) -> ShotInputs:
     """Cut a saved shot's inputs again, from the clips before it."""
     folder, story, record = saved.folder, saved.story, saved.records[index]
-    references, past = (
-        load_references(folder, record),
+    selection, past = (
+        load_selection(folder, record),
         open_clips(folder, story, saved.records[:index]),
     )
-    return ShotInputs.cut(folder, story, index, record.seed - index, references, past)
+    previous = saved.records[index - 1] if index else None
+    return ShotInputs.cut(folder, story, index, record.seed - index, selection, past, previous)
 
 
-def load_references(folder: Path, record: ShotRecord) -> list[Reference]:
-    return [
+def load_selection(folder: Path, record: ShotRecord) -> Selection:
+    references = [
         Reference(r.shot, r.seconds, r.box, r.score, r.caption, image, r.hide)
         for r in record.references
         for image in [read_picture(folder / r.image) if r.derived else None]
     ]
+    return Selection(references, record.text)
 
 
 def recover_shot(

@@ -88,8 +88,8 @@ class Rollout:
         maker, stopwatch = self.maker, Stopwatch()
 
         with stopwatch.timing("select"):
-            references = memory.select(index)
-        inputs = maker.cut_inputs(index, references, memory.past, stopwatch)
+            selection = memory.select(index)
+        inputs = maker.cut_inputs(index, selection, memory.past, stopwatch)
 
         record, rendering = None, None
         if index < self.store.saved.count:

@@ -80,7 +80,10 @@ class ShotMaker:
     ) -> ShotInputs:
         with self.render_queue.unlocked(), stopwatch.timing("save"):
             store, seed = self.store, self.store.manifest.seed
-            inputs = ShotInputs.cut(store.folder, store.story, index, seed, selection, past)
+            previous = store.records[index - 1] if index else None
+            inputs = ShotInputs.cut(
+                store.folder, store.story, index, seed, selection, past, previous
+            )
             # Encode the PNGs now, while the lock is released.
             _ = inputs.pngs
             return inputs
@@ -164,7 +167,8 @@ class ShotMaker:
                 _save_bytes(folder / f"reference_{i}.png", p) for i, p in enumerate(inputs.pngs)
             ]
         record = build_record(store, index, inputs.references, images, output.clip, output.keyframe)
-        fields = {"repeats_dropped": inputs.repeats_dropped, "camera_digest": inputs.camera_digest}
+        names = ("repeats_dropped", "camera_digest", "text", "continues_from")
+        fields = {name: getattr(inputs, name) for name in names}
         record = record.model_copy(update=fields | output.record_fields)
         if self.render_cache:
             self.render_cache.add(store.folder, record)
@@ -202,10 +206,14 @@ class ShotMaker:
 
 def call_generator(source: Any, name: str, inputs: ShotInputs) -> Rendering:
     """Generate one clip, validate it, and convert it to the types that are saved."""
-    arguments = [inputs.shot.prompt, deepcopy(list(inputs.pictures)), inputs.seed]
-    if (first_frame := inputs.first_frame) and inputs.shot.camera:
-        arguments += [first_frame.copy(), inputs.shot.camera.resized(first_frame.size)]
-    rendering = source.generate(*arguments)
+    if inputs.text and (check_length := hooks_of(source, GeneratorHooks).check_length):
+        check_length(inputs.prompt)
+    arguments = [inputs.prompt, deepcopy(list(inputs.pictures)), inputs.seed]
+    if first_frame := inputs.first_frame:
+        camera = [inputs.shot.camera.resized(first_frame.size)] if inputs.shot.camera else []
+        arguments += [first_frame.copy(), *camera]
+    method = source.continue_from if inputs.continues_from else source.generate
+    rendering = method(*arguments)
     try:
         if not isinstance(rendering, Rendering):
             raise ContractError(f"It must return a Rendering, not a {type(rendering).__name__}.")
@@ -222,7 +230,7 @@ def call_generator(source: Any, name: str, inputs: ShotInputs) -> Rendering:
             keyframe = Image.fromarray(as_uint8(keyframe[None])[0])
         return Rendering(frames, float(fps), keyframe and without_transparency(keyframe), report)
     except ContractError as error:
-        code = inspect.unwrap(source.generate).__code__
+        code = inspect.unwrap(method).__code__
         location = f"{code.co_filename}, line {code.co_firstlineno}"
         raise ContractError(f"Generator {name} ({location}): {error}") from error
 

@@ -49,7 +49,12 @@ class ShotRecord(_Stored):
     format: int = FORMAT
     shot: int
     segment_id: str
+    #: As the story has it.
     prompt: str
+    #: What the memory added to it.
+    text: str = Field(default="", exclude_if=lambda text: not text)
+    #: The hash of the clip whose last frame this shot continues from.
+    continues_from: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
     seed: int
     #: How many black clips were rendered and discarded before this one.
     black_retries: int = Field(default=0, exclude_if=lambda count: not count)
@@ -134,6 +139,8 @@ class Declared(_Stored):
     is_open_loop: bool = False
     #: Each clip depends on the calls before it, so none can be made or used alone.
     is_streaming: bool = False
+    #: A shot that continues another is given no references.
+    continues_without_references: bool = Field(default=False, exclude_if=lambda value: not value)
     #: Its server gives another clip each time, whatever the seed.
     is_unrepeatable: bool = Field(default=False, exclude_if=lambda value: not value)
 

@@ -209,6 +209,8 @@ def _refusal(plan: ResumePlan, differences: Sequence[IdentityDiff]) -> RunMismat
         remedy += " If only a credential changed, go on with adopt=true."
     elif "pictures" in keys:
         cause = "it was given other pictures"
+    elif "continued" in keys:
+        cause = "other shots of it continue the one before them"
     elif "route" in keys:
         cause = "it has another first frame or camera path"
     elif settings := _settings_that_restore(plan.manifest, differences):

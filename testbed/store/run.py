@@ -95,6 +95,11 @@ class Run:
         """The shots whose clip is missing or has a hash mismatch. Reads every clip."""
         return [r.shot for r in self.records if r.clip in damaged_files(self.folder, r)]
 
+    def takes_references(self, shot: int) -> bool:
+        """Return False for a shot that was animated from the last frame and its prompt alone."""
+        is_continued = self.records[shot].continues_from is not None
+        return not (is_continued and self.manifest.declared.continues_without_references)
+
     def require_pixels(self) -> None:
         if self.manifest.is_copy:
             raise MemreelError(
@@ -130,6 +135,8 @@ def read_story(folder: Path, with_gold: bool = True) -> Story:
                 s["duration_sec"],
                 s.get("start_sec"),
                 tuple(s["cast"]) if "cast" in s else None,
+                s.get("cut", True),
+                s.get("scene"),
             )
             for s in document["segments"]
         )
@@ -146,6 +153,7 @@ def read_story(folder: Path, with_gold: bool = True) -> Story:
             document["title"],
             pictures=tuple(pictures),
             withholds_pictures=document.get("withholds_pictures", False),
+            cuts_only=document.get("cuts_only", False),
             route=route,
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:

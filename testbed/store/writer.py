@@ -224,11 +224,15 @@ def _story_files(story: Story) -> dict[str, bytes]:
         {"segment_id": p.segment_id, "duration_sec": p.duration, "prompt": p.text}
         | ({} if p.start is None else {"start_sec": p.start})
         | ({} if p.cast is None else {"cast": p.cast})
+        | ({} if p.cut else {"cut": False})
+        | ({} if p.scene is None else {"scene": p.scene})
         for p in story.prompts
     ]
     documents: dict[str, dict[str, Any]] = {
         PROMPTS: {"story_id": story.id, "title": story.title, "segments": segments}
     }
+    if story.cuts_only:
+        documents[PROMPTS]["cuts_only"] = True
     if story.gold:
         documents[GOLD] = story.gold.document()
     if story.pictures:

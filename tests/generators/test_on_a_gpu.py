@@ -187,11 +187,11 @@ def test_a_text_encoder_that_does_not_fit_beside_the_pipelines_takes_their_place
         flux.paint("a boat", [], 0)
         real, tries = flux._prompts._new_encoder, []
 
-        def new_encoder():
+        def new_encoder(stays_loaded):
             tries.append(gpu.held)
             if squeeze and len(tries) == 1:
                 raise torch.OutOfMemoryError
-            return real()
+            return real(stays_loaded)
 
         flux._prompts._new_encoder = new_encoder
         return flux.paint("a gull", [], 0).image.tobytes(), tries

@@ -25,11 +25,13 @@ def predicted(*words):
 @pytest.mark.parametrize(("memory", "reader_gib"), [("seg_dino", 0), ("ledger", 16.3)])
 def test_each_stack_is_predicted_to_fit_its_card(memory, reader_gib):
     paper, small = (predicted(f"stack={s}", f"memory={memory}") for s in ("paper", "gpu24"))
-    assert 40 * GIB < paper.gpu <= 56 * GIB
+    # The ledger's captions keep FLUX's text encoder loaded.
+    loaded_9b, loaded_4b = (11.3 * GIB, 6 * GIB) if memory == "ledger" else (0, 0)
+    assert 40 * GIB < paper.gpu - loaded_9b <= 56 * GIB
     # The ledger's reader is freed before the generator loads.
     reader = sum(n.footprint.weights for n in small.networks if n.footprint.before_shots)
     assert round(reader / GIB, 1) == reader_gib
-    assert 12 * GIB < small.gpu <= 22 * GIB and 19 * GIB < small.host <= 25 * GIB
+    assert 12 * GIB < small.gpu <= 22 * GIB and 19 * GIB < small.host - loaded_4b <= 25 * GIB
     judges = [processes(f"stack={s}", f"memory={memory}")[1].gpu for s in ("paper", "gpu24")]
     assert 62 * GIB < judges[0] < 79 * GIB and 16 * GIB < judges[1] < 23 * GIB
 

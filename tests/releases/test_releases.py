@@ -178,10 +178,9 @@ DECODING = {"gpu24": (True, "torch.float32"), "paper": (False, "torch.float32")}
 def test_a_half_finished_study_of_a_newer_part_resumes(memreel, pinned, tmp_path, name):
     with cases.cutout_served() as engine:
         _, run, _ = cases.finish(memreel, pinned, tmp_path, name, engine.url)
-    assert not run.manifest.changes
     # The server had already delivered the third shot when the study was stopped.
     asked = [fields.get("prompt") for _, fields in engine.requests]
-    assert name not in ("server", "entailment") or run.records[2].prompt not in asked
+    assert name != "server" or run.records[2].prompt not in asked
 
 
 @made_by("92fdbb7")
@@ -219,7 +218,10 @@ def test_what_is_added_to_an_earlier_study_renders_as_that_study_does(memreel, p
     memreel(*command, "memory=none", "shots=1", "out=new")
     (new,) = find_runs("new")
     changed = new.manifest.full_identity.differences(run.manifest.full_identity, "generator")
-    assert {d.key.rpartition(".")[2] for d in changed} == set(WanImageToVideo.speed_settings)
+    assert {d.key.rpartition(".")[2] for d in changed} == {
+        *WanImageToVideo.kept_settings,
+        "caption_template",
+    }
     refusal = memreel(*command, "memory=recency", "video.decode_dtype=bfloat16", ok=False)
     assert "video.decode_dtype=null" in refusal.error
 

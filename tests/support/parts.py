@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from memories import Recency
-from testbed import Reference, Rendering
+from testbed import Reference, Rendering, Selection
 from testbed.judge import Answer, Verdict
 
 LAMPS = {"Red": 0, "Blue": 2}
@@ -141,3 +141,40 @@ class FirstFrame:
             c.entity_id: Answer(present=digest[i] > 99) for i, c in enumerate(question.roster)
         }
         return Verdict(answers=answers)
+
+
+class Wordy(Recency):
+    """Adds the environment's words to what `recency` selects, from shot 1 on."""
+
+    def select(self, shot, budget):
+        words = os.environ.get("WORDY_TEXT", "It is raining.")
+        return Selection(super().select(shot, budget), words if shot.index else "")
+
+
+class Continuing(Noise):
+    """Starts a continued clip from the given frame."""
+
+    def continue_from(self, prompt, references, seed, first_frame):
+        frames = self.generate(prompt, references, seed).frames
+        frames[0] = np.asarray(first_frame) / 255
+        return Rendering(frames, 2, report={"references": len(references)})
+
+
+class Decaying:
+    """Holds a photograph, and at each join does to it what `decay` names."""
+
+    def __init__(self, photo, decay="none"):
+        self.photo, self.decay = Image.open(photo).convert("RGB"), decay
+
+    def generate(self, prompt, references, seed):
+        return Rendering(np.stack([self.photo] * 3), 2)
+
+    def continue_from(self, prompt, references, seed, first_frame):
+        pixels = np.asarray(first_frame)
+        later = {
+            "none": pixels,
+            "tint": (pixels * [1, 0.9, 0.8]).astype(np.uint8),
+            "blur": np.asarray(first_frame.filter(ImageFilter.GaussianBlur(1.5))),
+            "jump": pixels[:, ::-1],
+        }[self.decay]
+        return Rendering(np.stack([later if self.decay == "jump" else pixels, later, later]), 2)

@@ -99,12 +99,15 @@ function settingPlots(view, setting, curves) {
 }
 
 function renderPlots(view) {
-  const { headline, gaps, axes: swept, metrics } = study.results;
+  const { headline, gaps, drift, axes: swept, metrics } = study.results;
   const byGap = analysed(view).map((c) => gaps.map(([key], step) => ({ c, step, ...rate(view, c.name, key), lo: null, hi: null })));
   byId("plots").replaceChildren(...present([
     headline.map((key) => intervalPlot(view, key)),
     tradeoffPlot(view),
     curvePlot("Recall by gap, the shots for which an entity was away", byGap, gaps.map(([, label]) => label), "Shots since last cast", metrics.recall),
+    Object.entries(drift).map(([metric, depths]) => curvePlot(`${metrics[metric].label} along continued shots`,
+      analysed(view).map((c) => depths.map(([key], step) => ({ c, step, ...rate(view, c.name, key) }))),
+      depths.map(([, label]) => label), "Joins since the last cut", metrics[metric])),
     Object.entries(swept).flatMap(([setting, curves]) => settingPlots(view, setting, curves)),
   ]));
 }

@@ -95,11 +95,14 @@ function takeCard(context, take, heading, more = []) {
   return element("div", { className: Object.values(take.outcomes ?? {}).includes("returned") ? "take violation" : "take" },
     element("h4", {}, heading, take.flags && ` (${take.flags.join(", ")})`),
     take.prompt && promptText(take.prompt),
+    take.continues && small("Continues from the last frame of the shot before"),
     take.refusal ? element("p", { className: "notice" }, `Not made, and not scored. ${take.refusal}`) : screenOf(page, take),
     element("div", { className: "verdicts" }, cases && element("span", { className: "verdict cases" }, cases),
       take.unparsable && element("span", { className: "verdict unsure" }, "unparsable reply"), outcomeChips(context, take)),
     (take.causes ?? []).map((cause) => causeLine(page, cause)),
     element("div", { className: "references" }, references, more),
+    take.text && element("p", { className: "added" }, element("strong", {}, "Added text: "), take.text),
+    take.sent && foldout("The prompt as it was sent", () => element("pre", {}, take.sent)),
     take.references.some((reference) => reference.is_unjudged) && small("Not every reference has been judged, so a guilty one may be unmarked. memreel attribute judges them."),
     take.revisit && revisitOf(take.revisit),
     shot.roster && take.outcomes && foldout("What the judge was asked, and said", () => judgeRecord(page, shot, take)),
@@ -109,7 +112,7 @@ function takeCard(context, take, heading, more = []) {
 
 function branchCard(context, parent, branch, isAtItsStart) {
   const changes = present([branch.dropped.length > 0 && `without reference ${branch.dropped.join(", ")}`,
-    branch.added > 0 && `with ${counted(branch.added, "other picture")}`]).join(", ") || "unchanged";
+    branch.added > 0 && `with ${counted(branch.added, "other picture")}`, branch.text_change]).join(", ") || "unchanged";
   const heading = [`Branch at shot ${branch.from}: ${changes}`, small(`${context.condition.name}:${branch.variant}`)];
   const dropped = branch.dropped.filter(() => isAtItsStart).map((rank) =>
     Object.assign(referenceLink(context, parent.references[rank], "Dropped"), { className: parent.references[rank].guilty?.length ? "dropped guilty" : "dropped" }));

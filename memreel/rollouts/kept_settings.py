@@ -1,4 +1,4 @@
-"""A study keeps the speed settings that it began with, so that its runs resume and pair."""
+"""A study keeps settings whose default has since changed, so that its runs resume and pair."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -18,8 +18,8 @@ from testbed.identity import ABSENT, Identity
 from testbed.store.records import Manifest
 
 
-class StoredSpeedSettings:
-    """Takes the speed settings that a command does not name from a study's runs."""
+class KeptSettings:
+    """Takes the kept settings that a command does not name from a study's runs."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self._runs = runs
@@ -36,7 +36,7 @@ class StoredSpeedSettings:
     ) -> RunConfig:
         defaults = {
             key: default
-            for key, default in _speed_settings("generator", config.generator)
+            for key, default in _kept_settings("generator", config.generator)
             if not any(f".{key}".endswith(f".{name}") for name in named)
         }
         if not defaults:
@@ -51,6 +51,15 @@ class StoredSpeedSettings:
             self._announce(config.out, changes)
         return _with_values(config, self._changes[case]) if self._changes[case] else config
 
+    def with_cuts(self, config: RunConfig, condition: str) -> RunConfig:
+        """Play every shot as a cut if the condition, or else the whole study, was begun so."""
+        played = [run.manifest for run in self._runs if not run.manifest.imported]
+        played = [manifest for manifest in played if manifest.condition == condition] or played
+        if {manifest.config.get("cuts", "all") for manifest in played} != {"all"}:
+            return config
+        self._announce(config.out, {"cuts": "all"})
+        return config.model_copy(update={"cuts": "all"})
+
     def _announce(self, out: str, changes: Mapping[str, Any]) -> None:
         words = " ".join(str(Override(".".join(k.split(".")[-2:]), v)) for k, v in changes.items())
         if words and words not in self._announced:
@@ -58,20 +67,20 @@ class StoredSpeedSettings:
             inform(f"{out} was begun with {words}, and keeps them. A new out= gets the defaults.")
 
 
-def _speed_settings(name: str, node: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Yield the dotted key of each speed setting, with its constructor's default."""
+def _kept_settings(name: str, node: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the dotted key of each kept setting, with its constructor's default."""
     component = locate(node["_target_"])
-    for setting in getattr(component, "speed_settings", ()):
+    for setting in getattr(component, "kept_settings", ()):
         yield f"{name}.{setting}", parameters_of(component)[setting].default
     for key, value in node.items():
         if is_component(value):
-            yield from _speed_settings(f"{name}.{key}", value)
+            yield from _kept_settings(f"{name}.{key}", value)
 
 
 def _changes(
     wanted: Identity, manifests: Sequence[Manifest], condition: str, defaults: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Find the stored generator that differs least, and in speed settings alone.
+    """Find the stored generator that differs least, and in kept settings alone.
 
     The condition's own runs come before all others.
     """

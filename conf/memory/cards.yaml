@@ -1,0 +1,2 @@
+_target_: memories.Cards
+reader: ${reader}
