@@ -33,6 +33,7 @@ _COMMANDS = {
     "film": "join each run's clips into one video",
     "sheet": "export a blinded sheet for people to label",
     "share": "write a small copy of a study, to send to someone",
+    "export": "copy clips for LongStory's, EntityBench's or StoryMem's scorer",
     "import": "bring in clips that another system made",
     "system": "play stories through MemFlow, LongLive or IAMFlow",
     "status": "show which runs are finished, running and failed",
