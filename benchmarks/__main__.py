@@ -16,6 +16,7 @@ BENCHMARKS = {
     "resume": rollouts.resume,
     "idleness": generator_time.idleness,
     "concurrency": generator_time.concurrency,
+    "concurrency_comfy": generator_time.concurrency_of_comfy,
     "reuse": generator_time.reuse,
     "planning": generator_time.planning,
     "bootstrap": statistics_and_report.bootstrapping,

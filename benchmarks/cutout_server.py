@@ -18,6 +18,7 @@ from email.parser import BytesParser
 from email.policy import HTTP
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+from urllib.parse import parse_qsl
 
 import av
 import numpy as np
@@ -58,6 +59,7 @@ class Engine:
     references_used: int = 16
     #: Sees each request first, and may answer it instead.
     intercept: Callable[[str, dict[str, Any]], Reply | bool] = lambda route, fields: False
+    root: str = "/v1"
     url: str = ""
     requests: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     jobs: dict[str, bytes | None] = field(default_factory=dict)
@@ -112,7 +114,7 @@ class Engine:
             first = _open_image(uploads[0]) if uploads else Image.new("RGB", (8, 8), "grey")
             pan = Pan(frames=int(fields.get("num_frames", 1)), fps=int(fields.get("fps", 24)))
             clip = pan.animate(first.resize(_size(fields)), fields["prompt"], self._seed(fields))
-            content = _encode_lossless(clip.frames, int(clip.fps))
+            content = encode_lossless(clip.frames, int(clip.fps))
             self._pipe += [content] if self.shares_a_pipe else []
             time.sleep(max(0, end - time.monotonic()))
             self.jobs[job] = self._pipe.pop() if self.shares_a_pipe else content
@@ -127,7 +129,7 @@ def _open_image(content: bytes) -> Image.Image:
     return Image.open(io.BytesIO(content)).convert("RGB")
 
 
-def _encode_lossless(frames: np.ndarray, fps: int) -> bytes:
+def encode_lossless(frames: np.ndarray, fps: int) -> bytes:
     """Encode losslessly, so that a served run matches a local one byte for byte."""
     with av.open(buffer := io.BytesIO(), "w", "mp4") as container:
         stream: Any = container.add_stream("libx264rgb", fps, {"qp": "0", "preset": "ultrafast"})
@@ -159,6 +161,7 @@ def serving(engine: Engine, port: int = 0) -> Iterator[Engine]:
             if len(body) < length:
                 return
             fields = _parse_fields(self.headers.get("Content-Type", ""), body)
+            fields |= dict(parse_qsl(self.path.partition("?")[2]))
             route = f"{self.command} {self.path.removeprefix('/v1/').partition('?')[0]}"
             if reply := engine.answer(route, fields | {"key": self.headers["Authorization"]}):
                 status, content, headers = reply
@@ -177,7 +180,7 @@ def serving(engine: Engine, port: int = 0) -> Iterator[Engine]:
 
     ThreadingHTTPServer.request_queue_size = 128
     with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
-        engine.url = f"http://127.0.0.1:{server.server_port}/v1"
+        engine.url = f"http://127.0.0.1:{server.server_port}{engine.root}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield engine

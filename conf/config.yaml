@@ -36,6 +36,7 @@ reuse: true # copy a shot from an equal one in the study, instead of rendering i
 overlap: true # render one run's shot while another run's is saved and observed
 film: true # join each run's clips into film.mp4; `memreel film` does so later
 concurrency: 1 # runs that a server may have under way at once
+max_renders: null # the most requests to render that this command may send
 retries: 2 # further attempts at a failed shot
 runs_per_job: 1 # with a launcher: how many runs share one job, and so one load of the weights
 

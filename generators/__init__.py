@@ -9,6 +9,7 @@ from generators.keyframe_first import Keyframe, KeyframeFirst
 from generators.pan import Pan
 from generators.replay import Replay
 from generators.room.model import Room
+from generators.servers.comfy import ComfyGenerator, ComfyPainter, ComfyVideo
 from generators.servers.images import ServedPainter
 from generators.servers.videos import ServedVideo
 from generators.text_only_i2v import TextOnlyI2V
@@ -17,6 +18,9 @@ from generators.wan import WanImageToVideo
 from generators.whole_pipelines import ImagePipeline
 
 __all__ = [
+    "ComfyGenerator",
+    "ComfyPainter",
+    "ComfyVideo",
     "CutoutPainter",
     "ExactJudge",
     "Film",

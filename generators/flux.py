@@ -1,12 +1,11 @@
 """FLUX.2 klein as a keyframe model, through diffusers."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from adapters.hub.checkpoints import Checkpoint
 from adapters.machine.devices import torch_dtype
@@ -14,14 +13,13 @@ from generators.captions import CaptionTemplate
 from generators.diffusion import INDEX, DiffusionModel, Source, check_size, seeded
 from generators.keyframe_first import Keyframe
 from generators.prompt_cache import TOKENS
+from generators.references import fit_reference
 from generators.runtime import Runtime, library_class
 from testbed import ReferenceImage
 from testbed.contracts import SENT_PROMPT
 from testbed.video.decode import STILL_WIDTH
 from testbed.video.encode import as_uint8
 
-# The pipeline's own limits for a reference.
-_MIN_SIDE, _MAX_ASPECT, _MAX_AREA = 64, 8, 1024 * 1024
 # The pipeline concatenates these hidden states of its text encoder, and uses no later layer.
 _TEXT_LAYERS = (9, 18, 27)
 
@@ -69,7 +67,7 @@ class FluxKlein(DiffusionModel):
         self._is_guided = guidance > 1 and not is_distilled
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
-        images = [self._fit_reference(reference.image) for reference in references]
+        images = [fit_reference(reference.image, self._multiple) for reference in references]
         if (bound := self._captions.bind(prompt, references)) != prompt:
             self.check_length(bound)
         output = self._call(
@@ -137,7 +135,7 @@ class FluxKlein(DiffusionModel):
 
     def _warm_up_calls(self) -> list[dict[str, Any]]:
         sampling = self._sampling | {"num_inference_steps": 2, "output_type": "latent"}
-        blank = self._fit_reference(Image.new("RGB", self.size))
+        blank = fit_reference(Image.new("RGB", self.size), self._multiple)
         return [sampling | {"image": images} for images in ([blank, blank], None)]
 
     def _profile_decoder(self, vae: Any) -> object:
@@ -145,20 +143,3 @@ class FluxKlein(DiffusionModel):
 
         sides = (2 * side // self._multiple for side in self.size)
         return vae.decode(torch.empty(1, vae.config.latent_channels, *sides, dtype=vae.dtype))
-
-    def _fit_reference(self, image: Image.Image) -> Image.Image:
-        """Resize a reference to the pipeline's limits here, so that its size can be recorded.
-
-        Otherwise the pipeline rejects small crops, and silently shrinks and crops large images.
-        """
-        shortest = math.ceil(max(image.size) / (_MAX_ASPECT / 2))
-        if min(image.size) < shortest:
-            padded = (max(image.width, shortest), max(image.height, shortest))
-            image = ImageOps.pad(image, padded, color="grey")
-        scale = max(1.0, _MIN_SIDE / min(image.size))
-        scale = min(scale, math.sqrt(_MAX_AREA / (image.width * image.height)))
-        width, height = (
-            max(_MIN_SIDE, int(side * scale) // self._multiple * self._multiple)
-            for side in image.size
-        )
-        return image.resize((width, height), Image.Resampling.LANCZOS)

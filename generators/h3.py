@@ -5,11 +5,12 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from adapters.hub.checkpoints import Checkpoint
 from generators.captions import CaptionTemplate
 from generators.diffusion import Source, check_size, seeded
+from generators.references import pad_to_aspect_limit
 from generators.runtime import Runtime, library_class
 from generators.whole_pipelines import WholePipeline
 from memreel.common.errors import ContractError
@@ -107,15 +108,8 @@ class H3FromReferences(_H3):
             "diffusers.modular_pipelines.minimax_h3"
         ).MiniMaxH3ImageReference
         images = [
-            reference_class(image=_pad_to_aspect_limit(reference.image)) for reference in references
+            reference_class(image=pad_to_aspect_limit(reference.image)) for reference in references
         ]
         prompt = self._captions.bind(prompt, references)
         frames = self._sample(prompt, seed, **({"references": images} if images else {}))
         return Rendering(frames, _FPS, report={SENT_PROMPT: prompt})
-
-
-def _pad_to_aspect_limit(image: Image.Image) -> Image.Image:
-    """Pad a picture that is over four times as long as it is wide, which H3 would refuse."""
-    shortest = -(-max(image.size) // 4)
-    size = max(image.width, shortest), max(image.height, shortest)
-    return image if size == image.size else ImageOps.pad(image, size, color="grey")

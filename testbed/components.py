@@ -99,6 +99,10 @@ class Component:
     def unload(self) -> None:
         """Free the weights that `read_ahead` loaded."""
 
+    def probe_renders(self, budget: int) -> int:
+        """Return the most renders that `probe` requests."""
+        return 0
+
     def probe(self, budget: int, earlier: Probe | None = None) -> Probe | None:
         """Reject a server that ignores its inputs. Reuse `earlier` if its renders still match."""
         return None

@@ -1,5 +1,6 @@
 """Generator utilisation in a sweep: idle time, duplicate renders, planning and concurrency."""
 
+import json
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 from PIL import Image
 
+from benchmarks.comfy_server import ComfyEngine, workflow
 from benchmarks.cutout_server import Engine, serving
 from benchmarks.speed.timing import Inputs, Ratio, memreel, seconds, time_interleaved
 from testbed import ReferenceImage, Rendering, find_runs
@@ -95,16 +97,28 @@ def planning(inputs: Inputs) -> Iterator[Ratio]:
 
 def concurrency(inputs: Inputs) -> Iterator[Ratio]:
     """Eight runs against a video server with 8 slots and 3 seconds a clip, once it is probed."""
+    engine = Engine(slots=8, seconds=3)
+    yield _concurrent_sweep(inputs, engine, ["video=server", "video.frames=3", "video.fps=1"])
+
+
+def concurrency_of_comfy(inputs: Inputs) -> Iterator[Ratio]:
+    """The same through ComfyUI's protocol."""
+    (path := inputs.scratch / "video.json").write_text(json.dumps(workflow("video")))
+    engine = ComfyEngine(slots=8, seconds=3)
+    yield _concurrent_sweep(inputs, engine, ["video=comfy", f"video.workflow={path}"])
+
+
+def _concurrent_sweep(inputs: Inputs, engine: Engine, stage: list[str]) -> Ratio:
     durations, clips = {}, {}
-    with serving(Engine(slots=8, seconds=3)) as engine:
+    with serving(engine):
         sweep = ["rollout", "-m", "memory=none", "seed=range(8)", "stories=last_ferry"]
-        sweep += ["video=server", f"video.url={engine.url}", "video.frames=3", "video.fps=1"]
+        sweep += [*stage, f"video.url={engine.url}"]
         for workers in (8, 1):
-            overrides = [*sweep, f"concurrency={workers}", f"out={inputs.scratch / str(workers)}"]
+            out = inputs.scratch / f"{type(engine).__name__}_{workers}"
+            overrides = [*sweep, f"concurrency={workers}", f"out={out}"]
             memreel(*overrides, "seed=0", "shots=1")
-            durations[workers] = seconds(partial(memreel, *overrides, "shots=6"))
-            runs = find_runs(inputs.scratch / str(workers))
-            clips[workers] = [record.sha256 for run in runs for record in run.records]
+            durations[workers] = seconds(partial(memreel, *overrides, "shots=12"))
+            clips[workers] = [record.sha256 for run in find_runs(out) for record in run.records]
     if clips[8] != clips[1]:
         raise RuntimeError("The two sweeps saved different bytes.")
-    yield Ratio("a sweep at concurrency=8, against 1", durations[8], durations[1], 1 / 7)
+    return Ratio("a sweep at concurrency=8, against 1", durations[8], durations[1], 1 / 7)

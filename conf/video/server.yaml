@@ -12,5 +12,6 @@ extra: {} # more fields, or null for one to leave out
 probe: true # test that it heeds the seed and the pictures
 concurrency: ${concurrency}
 timeout: 3600
+patience: 1200 # seconds for which an outage is waited out
 retries: 4
 backoff: 1.0

@@ -1,7 +1,7 @@
 """`keyframe=server`: a keyframe model behind OpenAI's image routes."""
 
 import base64
-import io
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,23 +11,24 @@ from PIL import Image
 from adapters.servers.connection import AttemptError, Connection
 from generators.captions import CaptionTemplate
 from generators.keyframe_first import Keyframe
+from generators.references import fit_reference
 from generators.servers import probes
-from generators.servers.replicas import ServedStage, Upload, request_error
-from memreel.common.errors import ContractError
+from generators.servers.media import decode_picture
+from generators.servers.openai import OpenAiJob, OpenAiStage
 from testbed import ReferenceImage
 from testbed.components import Probe
 from testbed.contracts import SENT_PROMPT
-from testbed.loop.render_queue import current_shot
-from testbed.video.pictures import encode_png, without_transparency
+from testbed.video.pictures import encode_png
 
 _STEPS = "num_inference_steps"
 
 
-class ServedPainter(ServedStage):
+class ServedPainter(OpenAiStage):
     """Paints on a server: `images/edits` with references, `images/generations` without."""
 
     overlaps = True
     kept_settings = ("caption_template",)
+    _role = "keyframe"
 
     def __init__(
         self,
@@ -37,10 +38,12 @@ class ServedPainter(ServedStage):
         steps: int | None = None,
         guidance: float | None = None,
         caption_template: str | None = None,
+        image_field: str = "image",
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
         self.size, self._captions = (width, height), CaptionTemplate(caption_template)
+        self._image_field = image_field
         self._sampling = {_STEPS: steps, "guidance_scale": guidance}
 
     def paint(self, prompt: str, references: Sequence[ReferenceImage], seed: int) -> Keyframe:
@@ -61,12 +64,22 @@ class ServedPainter(ServedStage):
         return result
 
     def _run_probe(self, budget: int) -> Probe:
-        replicas, configured = [*self._replicas], self._fields(**self._sampling)
+        replicas = [*self._replicas]
         result = probes.probe_painter(self._render, replicas, budget, self._probe_concurrency)
         if not result.sample:
             return result
-        unset = [field for field in self._sampling if field not in configured]
-        return replace(result, agreed=probes.agreed_defaults(self._render, replicas[0], unset))
+        return replace(
+            result, agreed=probes.agreed_defaults(self._render, replicas[0], self._unset)
+        )
+
+    def _count_probe_renders(self, budget: int) -> int:
+        return probes.painter_renders(
+            len(self._replicas), budget, self._probe_concurrency, self._unset
+        )
+
+    @property
+    def _unset(self) -> list[str]:
+        return [field for field in self._sampling if field not in self._fields(**self._sampling)]
 
     def _fixed_renders(self, replica_key: str) -> list[Image.Image]:
         return probes.fixed_pictures(self._render, replica_key)
@@ -88,54 +101,45 @@ class ServedPainter(ServedStage):
             | sampling
         )
         uploads = [
-            ("image", (f"{i}.png", encode_png(p), "image/png")) for i, p in enumerate(pictures)
+            (self._image_field, (f"{i}.png", encode_png(fit_reference(picture)), "image/png"))
+            for i, picture in enumerate(pictures)
         ]
-        receipt = self._receipt(fields, uploads)
-        if png := receipt.read(".png"):
-            return _decode_image(png)
-        with self._slot(replica_key) as key:
-            self._wait_until_idle(replica := self._replicas[key])
-            image = self._request_image(
-                replica, fields | {"model": self._resolve_model(replica)}, uploads
-            )
-        if image.size != self.size:
-            raise ContractError(
-                f"{replica.shown} painted {image.width}x{image.height}, and not {size}. Set "
-                "keyframe.width and keyframe.height to a size that its model takes."
-            )
-        receipt.write(".png", encode_png(image))
-        return image
+        return self._request(_ImageJob(self, fields, uploads), replica_key)
 
-    def _request_image(
-        self, replica: Connection, fields: dict[str, Any], uploads: Sequence[Upload]
-    ) -> Image.Image:
-        def attempt() -> Image.Image:
-            if uploads:
-                return replica.ask(
-                    "POST", "images/edits", _parse_image_reply, data=fields, files=uploads
-                )
-            try:
-                return replica.ask("POST", "images/generations", _parse_image_reply, json=fields)
-            except AttemptError as error:
-                if error.status not in (404, 405):
-                    raise
-            # FastVideo has this route under another name.
-            return replica.ask("POST", "images", _parse_image_reply, json=fields)
 
+class _ImageJob(OpenAiJob[Image.Image]):
+    """Its handle is the whole reply, which is saved before any attempt to read it."""
+
+    suffix, is_synchronous = ".png", True
+    _stage: ServedPainter
+
+    def submit(self, replica: Connection, handle: str | None) -> str:
+        return self._post(replica).decode(errors="replace")
+
+    def is_done(self, replica: Connection, handle: str) -> bool:
+        return True
+
+    def download(self, replica: Connection, handle: str) -> bytes:
         try:
-            return replica.retried(attempt, sleep=current_shot().render_queue.sleep)
+            picture = json.loads(handle)["data"][0]
+            text = picture.get("b64_json") or picture["url"]
+            if not picture.get("b64_json") and not text.startswith("data:"):
+                return replica.download(text)
+            # Some servers send a data URI, or leave out the padding.
+            return base64.b64decode(text.rpartition(",")[2] + "==")
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"it holds no picture: {' '.join(handle[:200].split())}") from error
+
+    def decode(self, content: bytes) -> Image.Image:
+        return decode_picture(content, *self._stage.size)
+
+    def _post(self, replica: Connection) -> bytes:
+        if self.uploads:
+            return replica.request("POST", "images/edits", data=self._form, files=self.uploads)
+        try:
+            return replica.request("POST", "images/generations", json=self._form)
         except AttemptError as error:
-            raise request_error(replica, error) from error
-
-
-def _parse_image_reply(reply: Any) -> Image.Image:
-    return _decode_image(base64.b64decode(reply["data"][0]["b64_json"]))
-
-
-def _decode_image(content: bytes) -> Image.Image:
-    try:
-        return without_transparency(
-            Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "WEBP"))
-        )
-    except OSError as error:
-        raise ValueError("the reply holds no picture") from error
+            if error.status not in (404, 405):
+                raise
+        # FastVideo has this route under another name.
+        return replica.request("POST", "images", json=self._form)

@@ -14,8 +14,7 @@ from PIL import Image
 from generators.cutout.layout import paint
 from generators.cutout.looks import PERSON, PUPPET_FORMS, CutoutFigure
 from generators.cutout.vocabulary import SKINS
-from memreel.common.errors import ContractError, MemreelError, pluralise
-from memreel.common.log import inform
+from memreel.common.errors import ContractError, MemreelError, RenderLimitError, pluralise
 from testbed import Rendering
 from testbed.background import in_background
 from testbed.components import Probe
@@ -56,15 +55,18 @@ Animator = Callable[[Image.Image, str, int, str], Rendering]
 
 
 def probe_painter(
-    painter: Painter, replicas: Sequence[str], budget: int, concurrency: int = 1
+    painter: Painter,
+    replicas: Sequence[str],
+    budget: int,
+    concurrency: int = 1,
+    role: str = "keyframe",
 ) -> Probe:
     """Probe both routes, since shots with and without references use different ones."""
-    inform("Trying the keyframe server with a few renders.")
-    routes = [_probe_route(painter, replicas, count) for count in sorted({0, budget})]
+    routes = [_probe_route(painter, replicas, count, role) for count in sorted({0, budget})]
     if not all(_are_close([first], [repeat]) for first, repeat, *_ in routes):
         return Probe(budget)
     fixed = [fixed_pictures(painter, replica_key) for replica_key in (replicas[0], *replicas)]
-    result = _build_probe("keyframe", budget, fixed)
+    result = _build_probe(role, budget, fixed)
     repeats = result.repeats and all(other == route[0] for route in routes for other in route)
 
     def render(seed: int) -> Image.Image:
@@ -75,6 +77,19 @@ def probe_painter(
         render, seeds, [render(seed) for seed in seeds]
     )
     return replace(result, repeats=repeats, is_serial=is_serial)
+
+
+def painter_renders(replicas: int, budget: int, concurrency: int, unset: Sequence[str] = ()) -> int:
+    """Return the most renders of `probe_painter`, with `agreed_defaults` for the unset fields."""
+    routes = len({0, budget}) * (replicas + 2) + (2 * _TRIALS if budget else 0)
+    concurrent = 2 * min(concurrency, len(_COLOURS)) if concurrency > 1 else 0
+    defaults = 4 + sum(2 * len(_COMMON_DEFAULTS[field][1]) for field in unset) if unset else 0
+    return routes + 2 * (replicas + 1) + concurrent + defaults
+
+
+def video_renders(replicas: int, concurrency: int) -> int:
+    """Return the most renders of `probe_video`."""
+    return 3 + replicas + (min(concurrency, len(_COLOURS)) if concurrency > 1 else 0)
 
 
 def fixed_pictures(painter: Painter, replica_key: str) -> list[Image.Image]:
@@ -115,7 +130,9 @@ def agreed_defaults(painter: Painter, replica_key: str, unset: Sequence[str]) ->
     return tuple(agreed)
 
 
-def _probe_route(painter: Painter, replicas: Sequence[str], budget: int) -> list[Image.Image]:
+def _probe_route(
+    painter: Painter, replicas: Sequence[str], budget: int, role: str
+) -> list[Image.Image]:
     """Test a route by changing only the last reference, which a server would drop first.
 
     Returns one render, followed by a repeat of it from each replica.
@@ -137,7 +154,7 @@ def _probe_route(painter: Painter, replicas: Sequence[str], budget: int) -> list
     first = render("red")
     rerenders = [render("red", replica_key=replica) for replica in replicas]
     if first == rerenders[0] and first == render("red", seed=2):
-        raise _ignored_input_error("keyframe", "the seed")
+        raise _ignored_input_error(role, "the seed")
     if budget and first == rerenders[0]:
         uses_reference = first != render("blue")
     elif budget:
@@ -147,7 +164,7 @@ def _probe_route(painter: Painter, replicas: Sequence[str], budget: int) -> list
         )
         uses_reference = sum(r <= b for r, b in product(red, blue)) <= _MAX_INVERSIONS
     if budget and not uses_reference:
-        raise _ignored_input_error("keyframe", f"the last of {pluralise(budget, 'reference')}")
+        raise _ignored_input_error(role, f"the last of {pluralise(budget, 'reference')}")
     return [first, *rerenders]
 
 
@@ -157,7 +174,6 @@ def probe_video(
     def render(colour: str, seed: int = 1, replica_key: str = replicas[0]) -> np.ndarray:
         return animator(_test_image(colour), _PROMPT, seed, replica_key).frames
 
-    inform("Trying the video server with a few renders.")
     first, other = render("red"), render("blue")
     expected = _redness(_test_image("red")) - _redness(_test_image("blue"))
     if _redness(first[0]) - _redness(other[0]) < expected / 2:
@@ -220,7 +236,8 @@ def _fails_concurrently(
     """Run jobs concurrently, and return whether one fails or is closer to another's result."""
     jobs = [in_background(partial(render, item)) for item in inputs]
     failures = [job.exception() for job in jobs]
-    if any(isinstance(failure, MemreelError) for failure in failures):
+    # Reaching `max_renders` says nothing about the server, and is raised below.
+    if any(isinstance(f, MemreelError) and not isinstance(f, RenderLimitError) for f in failures):
         return True
     for index, job in enumerate(jobs):
         pixels = np.asarray(job.result(), np.float32)

@@ -34,6 +34,7 @@ from testbed.branches.variants import replay_selections, sample_swap
 from testbed.checks.replay import memory_mismatch
 from testbed.disk.files import hash_json
 from testbed.identity import BUILT_IN, SAMPLE, Identity, flatten
+from testbed.loop.render_limit import render_limit
 from testbed.loop.repair import load_selection
 from testbed.loop.rollout import Rollout
 from testbed.loop.shots import ShotMaker
@@ -171,7 +172,7 @@ class BranchRenderer:
         config = _parent_config(parent, request)
         overrides_device = request.point.overrides_key("device")
         device = request.config.device if overrides_device else parent.manifest.config["device"]
-        self._builder = Builder()
+        self._builder, render_limit().maximum = Builder(), request.config.max_renders
         self._device = use_device(rendering_device(config["generator"], device))
         self._source: Generator = self._builder.build("generator", config["generator"])
         identity = self._builder.full_identity(parent.manifest.identity)

@@ -33,6 +33,10 @@ class RefusedError(MemreelError):
     """The generator will not render this prompt. The shot is recorded as that, and not scored."""
 
 
+class RenderLimitError(MemreelError):
+    """The command has sent as many requests as `max_renders` allows."""
+
+
 class DeviceLostError(MemreelError):
     """The process can no longer use its GPU, so it must leave its runs to another."""
 

@@ -24,8 +24,8 @@ _MEMORY_PARTS = ("prompt_encoder", "text_frame_encoder", "frame_encoder", "locat
 # These have a folder level of their own, or change no result.
 _NEVER_IN_NAMES = re.compile(
     r"seed|stories|cohort|shots|out|name|overwrite|adopt|retries|runs_per_job|sweep|judge.*|hydra.*"
-    r"|first|like|reuse|overlap|film"
-    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout|concurrency|url|key_env)|memory\.(_target_|target|python)|generator\.source"
+    r"|max_renders|first|like|reuse|overlap|film"
+    r"|(.*\.)?(device|index_device|offload|cache|cache_gib|timeout|patience|concurrency|url|key_env)|memory\.(_target_|target|python)|generator\.source"
 )
 
 

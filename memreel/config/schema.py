@@ -74,6 +74,7 @@ class RunConfig(StoryConfig):
     like: str | None
     retries: Annotated[StrictInt, Field(ge=0, le=100)]
     concurrency: Annotated[StrictInt, Field(ge=1, le=256)]
+    max_renders: Annotated[StrictInt, Field(ge=0)] | None
     runs_per_job: _Count
     random_weights: _RandomWeights
     overwrite: StrictBool

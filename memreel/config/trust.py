@@ -22,7 +22,7 @@ from testbed.disk.files import hash_json
 from testbed.identity import flatten
 
 #: The settings by which Memreel's own components reach code, a server, a key or somebody's video.
-_SENSITIVE_KEYS = ("url", "key_env", "python", "target", "settings", "code", "source")
+_SENSITIVE_KEYS = ("url", "key_env", "python", "target", "settings", "code", "source", "workflow")
 
 
 def mark_as_trusted(config: Mapping[str, Any]) -> None:

@@ -8,6 +8,7 @@ from memreel.rollouts.callbacks import Callbacks
 from memreel.rollouts.cost import describe_cost
 from memreel.rollouts.plan import Job, warn_of_unpairable
 from memreel.rollouts.run import JobRunner
+from testbed.contracts import GeneratorHooks, hooks_of
 from testbed.store.resume import ResumePlan, RunMismatchError
 from testbed.store.run import damaged_files
 
@@ -37,8 +38,28 @@ def describe(jobs: Sequence[Job], judge: ComponentConfig) -> tuple[str, list[Mem
         total = sum(most for _, most in work)
         shots = _at_least(fewest_in_all, total) + pluralise(total, "shot")
         lines.append(f"{pluralise(len(jobs), 'job')}, {shots} to make")
+        lines += _describe_requests(work, runner)
         lines += describe_cost(work, judge)
     return "\n".join(lines), refusals
+
+
+def _describe_requests(work: Sequence[tuple[Job, int]], runner: JobRunner) -> list[str]:
+    """Count the requests to servers, without retries and before any shot is reused."""
+    shots, probes = 0, dict[object, int]()
+    for job, left in ((job, left) for job, left in work if left and job.is_remote):
+        generator = runner.prepare(job).generator
+        stages = [c for c in generator.unloaded if hooks_of(c, GeneratorHooks).is_remote]
+        shots += left * len(stages)
+        renders = sum(stage.probe_renders(job.budget) for stage in stages)
+        probes[generator] = max(renders, probes.get(generator, 0))
+    if not shots:
+        return []
+    total, limit = shots + sum(probes.values()), work[0][0].config.max_renders
+    stop = f". It would stop at max_renders={limit}" if limit is not None and limit < total else ""
+    return [
+        f"Requests   up to {total:,} renders: {shots:,} for shots and {total - shots:,} for "
+        f"probes, without retries{stop}"
+    ]
 
 
 def _remaining(plan: ResumePlan) -> tuple[int, int, list[str]]:

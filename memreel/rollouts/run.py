@@ -23,6 +23,7 @@ from testbed import find_runs
 from testbed.components import Component
 from testbed.disk.lock import BusyError, lock_owner
 from testbed.loop.memory import shots_as_text
+from testbed.loop.render_limit import render_limit
 from testbed.loop.render_queue import RenderQueue, SharedRenderQueue
 
 
@@ -30,6 +31,8 @@ def run_jobs(
     jobs: Sequence[Job], launcher: Sequence[Axis], callbacks: Callbacks, config_dir: str | None
 ) -> list[JobResult]:
     """Run the jobs here, or through the Hydra launcher whose settings `launcher` holds."""
+    if jobs[0].config.max_renders is not None and (launcher or other_ranks()):
+        raise MemreelError("max_renders needs one process. Use concurrency= instead of a launcher.")
     warn_of_unpairable(jobs)
     for config in {id(job.config): job.config for job in jobs}.values():
         mark_as_trusted(dict(config))
@@ -63,6 +66,8 @@ class JobRunner:
 
     def check(self) -> None:
         """Refuse every mistake that can be known before a generator's weights load."""
+        limits = (job.config.max_renders for job in self._jobs)
+        render_limit().maximum = min((n for n in limits if n is not None), default=None)
         self.replay_memories()
         pending = self._list_work(self._jobs)
         for component in self._components_of(pending):
@@ -156,6 +161,7 @@ class JobRunner:
             generator, memory = self._activate(prepared), prepared.memory
             # Before the folder is touched, so that missing weights cannot cost an overwritten run.
             if prepared.shots_to_make():
+                render_limit().raise_if_hit()
                 generator.probe(job.out, job.budget)
                 generator.load(self._prompts.pop(generator.key, []))
                 memory.build_spare()

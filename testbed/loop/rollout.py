@@ -8,7 +8,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from memreel.common.errors import ContractError, MemreelError, is_retryable, pluralise, wrap_error
+from memreel.common.errors import (
+    ContractError,
+    MemreelError,
+    RenderLimitError,
+    is_retryable,
+    pluralise,
+    wrap_error,
+)
 from memreel.common.log import inform
 from testbed.contracts import Memory, StreamingGenerator
 from testbed.disk.lock import BusyError
@@ -53,7 +60,7 @@ class Rollout:
                 # A retry is a resume with a new memory, so a failure cannot corrupt its state.
                 self._play_remaining()
                 return
-            except BusyError:
+            except (BusyError, RenderLimitError):
                 raise
             except Exception as error:
                 self.store.note_failure(self._current_shot, error)

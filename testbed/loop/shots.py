@@ -32,6 +32,7 @@ from testbed.contracts import (
 from testbed.disk.files import atomic_write, hash_file, hash_json
 from testbed.loop.inputs import ShotInputs, shot_seed
 from testbed.loop.render_cache import CachedShot, RenderCache
+from testbed.loop.render_limit import render_limit
 from testbed.loop.render_queue import PENDING, RemoteShotContext, RenderQueue
 from testbed.loop.stopwatch import Stopwatch
 from testbed.store.records import BLACK, REFUSED, REUSE, ReferenceRecord, ShotRecord
@@ -206,8 +207,12 @@ class ShotMaker:
 
 def call_generator(source: Any, name: str, inputs: ShotInputs) -> Rendering:
     """Generate one clip, validate it, and convert it to the types that are saved."""
-    if inputs.text and (check_length := hooks_of(source, GeneratorHooks).check_length):
-        check_length(inputs.prompt)
+    hooks = hooks_of(source, GeneratorHooks)
+    if inputs.text and hooks.check_length:
+        hooks.check_length(inputs.prompt)
+    # A served stage counts its own requests.
+    if not hooks.is_remote:
+        render_limit().spend()
     arguments = [inputs.prompt, deepcopy(list(inputs.pictures)), inputs.seed]
     if first_frame := inputs.first_frame:
         camera = [inputs.shot.camera.resized(first_frame.size)] if inputs.shot.camera else []
