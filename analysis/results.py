@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from analysis.rates.counts import Counts, StudyCounts, invalid_count_reason
 from analysis.rates.metrics import PAPER, Metric, declared
@@ -72,6 +72,8 @@ class Holm(_Model):
 
 class Condition(_Model):
     title: str | None = None
+    #: Set by `--rows`, where it renames a memory at all of its settings.
+    memory_title: str | None = Field(default=None, exclude=True)
     memory: str | None = None
     budget: int | None = None
     capacity: int | None = None

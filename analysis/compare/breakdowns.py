@@ -15,13 +15,13 @@ from testbed.store.records import REUSE
 
 #: The keys of `cost`, with their labels.
 COSTS = {
-    "select": "Select (s)",
-    "observe": "Observe (s)",
-    "generate": "Generate (s)",
-    "save": "Save (s)",
+    "select": "Memory lookup (s)",
+    "observe": "Memory update (s)",
+    "generate": "Generation (s)",
+    "save": "Saving (s)",
     "references": "References",
-    "reused": "Reused",
-    "held": "Held (MiB)",
+    "reused": "Share reused",
+    "held": "Stills kept (MiB)",
 }
 
 #: The keys of `by_case`, with their labels.

@@ -47,9 +47,9 @@ class HeadToHead:
         return "\n".join([self.heading, *lines])
 
 
-def head_to_head(results: Analysis, condition: str) -> HeadToHead:
-    """Describe a condition against the analysis's baseline."""
-    part, baseline = results.corrected or results, str(results.baseline)
+def changes_of(results: Analysis, condition: str) -> dict[str, MetricChange]:
+    """Compare a condition with its baseline, in each leading metric that both have cases of."""
+    part, baseline = results.corrected or results, str(results.baseline_of(condition))
     assert part.stories_needed
     effect, needed = part.stories_needed.effect, part.stories_needed.stories[condition]
     is_too_narrow = results.protocol == PAPER and results.n_stories < PAPER_MIN_STORIES
@@ -78,10 +78,15 @@ def head_to_head(results: Analysis, condition: str) -> HeadToHead:
             stories,
             effect,
         )
+    return changes
+
+
+def head_to_head(results: Analysis, condition: str) -> HeadToHead:
+    baseline = str(results.baseline_of(condition))
     basis = "with 95% intervals" if results.n_stories > 1 else "which gives no interval"
     corrected = f" Corrected with {results.corrected.judge}." if results.corrected else ""
     return HeadToHead(
         f"{results.label(condition)} against {results.label(baseline)}, on "
         f"{pluralise(results.n_stories, 'story')}, {basis}. {results.provenance}{corrected}",
-        changes,
+        changes_of(results, condition),
     )

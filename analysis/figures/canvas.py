@@ -1,36 +1,110 @@
-"""Helpers that all plots share: figure size, legend, ticks and overlapping markers."""
+"""What all plots share: the figure, its legend, and marks that know their conditions."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import offset_copy
 
+from analysis.figures.styles import Style
 from analysis.results import Analysis, Interval, Summary
-from analysis.stats.bootstrap import Floats
+from analysis.tables.answer import by_rank
+from analysis.tables.titles import memory_of, shared_title
 
 COLUMN_INCHES = 3.3
-_POINTS_PER_INCH, _MARKER_POINTS = 72, 3.5
 _LINE_CHARACTERS = 62
+#: With more series than this, a plot shows each memory at its best setting only.
+_MAX_SERIES = 8
+_FILLS = ("full", "none", "left", "right", "top", "bottom")
 
 
-def new_figure(height: float, rows: int = 1) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(COLUMN_INCHES, height), layout="constrained")
-    return figure, list(figure.subplots(rows, squeeze=False)[:, 0])
+@dataclass(frozen=True)
+class Study:
+    results: Analysis
+    styles: Mapping[str, Style]
+
+
+@dataclass(frozen=True)
+class Series:
+    """One entry of a legend: a condition, or several that differ in one setting."""
+
+    label: str
+    names: Sequence[str]
+    #: Line2D's properties. Settings of one memory differ only in their dashes and fill.
+    style: dict[str, Any]
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return self.style | {"marker": ""}
+
+
+class Plot:
+    """A figure one column wide. `marks` lets the report show tooltips and hide conditions."""
+
+    def __init__(self, title: str, height: float, panels: int = 1) -> None:
+        self.title = title
+        self.figure = Figure(figsize=(COLUMN_INCHES, height), layout="constrained")
+        self.panels: list[Axes] = list(self.figure.subplots(panels, squeeze=False)[:, 0])
+        self.marks: dict[Artist, tuple[Sequence[str], str]] = {}
+        self.note = ""
+
+    def mark(self, artist: Artist, names: Sequence[str], tooltip: str = "") -> None:
+        self.marks[artist] = names, tooltip
+
+    def series(self, study: Study, groups: Sequence[list[str]], key: str = "") -> list[Series]:
+        """Turn groups of conditions that differ in `key` into series, and add their legend."""
+        results = study.results
+        if len(groups) > _MAX_SERIES and len(best := _best_of_each(results, groups)) < len(groups):
+            groups, self.note = best, "Each memory is shown at its best setting."
+        series, memories = [], [memory_of(results, names[0]) for names in groups]
+        for index, names in enumerate(groups):
+            variant, style = memories[:index].count(memories[index]), study.styles[names[0]]
+            dashes = ((), (4, 1.5), (1, 1.2), (4, 1.2, *(1, 1.2) * (variant - 2)))[min(variant, 3)]
+            properties = {"color": style.colour, "marker": style.marker, "dashes": dashes}
+            properties["fillstyle"] = _FILLS[variant % len(_FILLS)]
+            series.append(Series(shared_title(results, names, key), names, properties))
+        return series
+
+    def add_legend(self, series: Sequence[Series]) -> None:
+        labels = [wrap_label(entry.label, _LINE_CHARACTERS - 14) for entry in series]
+        columns = max(1, min(3, _LINE_CHARACTERS // (max(map(len, labels)) + 9)))
+        handles = [Line2D([], [], **entry.style) for entry in series]
+        legend = self.figure.legend(
+            handles, labels, loc="outside upper center", ncols=columns, columnspacing=1
+        )
+        for entry, *artists in zip(series, legend.get_lines(), legend.get_texts(), strict=True):
+            for artist in artists:
+                self.mark(artist, entry.names)
+        rows = math.ceil(len(labels) / columns) + "".join(labels).count("\n")
+        self.figure.set_figheight(self.figure.get_figheight() + 0.14 * rows)
+
+
+def _best_of_each(results: Analysis, groups: Sequence[list[str]]) -> list[list[str]]:
+    best: dict[object, list[str]] = {}
+    for name in (*by_rank(results), *results.conditions):
+        for group in (group for group in groups if name in group):
+            best.setdefault((memory_of(results, name), results.conditions[name].setup), group)
+    return [group for group in groups if group in best.values()]
 
 
 def number(value: float | None) -> float:
     return math.nan if value is None else value
 
 
-def bounds(part: Summary, name: str, metric: str) -> tuple[float, float]:
+def estimate(part: Summary, name: str, metric: str) -> tuple[float, float, float]:
+    """Return a rate and its bounds, with NaN for what is missing."""
     interval = part.interval.get(name, {}).get(metric, Interval())
-    return number(interval.lo), number(interval.hi)
+    return number(part.point[name].get(metric)), number(interval.lo), number(interval.hi)
+
+
+def estimate_text(value: float, low: float, high: float) -> str:
+    return f"{value:.3f}" + ("" if math.isnan(low) else f" [{low:.3f}, {high:.3f}]")
 
 
 def wrap_label(label: str, width: int = 26) -> str:
@@ -38,68 +112,12 @@ def wrap_label(label: str, width: int = 26) -> str:
     return "\n".join(re.findall(rf".{{1,{width}}}$|.{{1,{width}}}[_ ]|.{{{width}}}", label))
 
 
-def add_legend(figure: Figure, axes: Axes) -> None:
-    # Passed by hand, since matplotlib would hide a label that starts with an underscore.
-    lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
-    labels = [wrap_label(str(line.get_label()), _LINE_CHARACTERS - 14) for line in lines]
-    columns = max(1, min(3, _LINE_CHARACTERS // (max(map(len, labels), default=0) + 9)))
-    figure.legend(lines, labels, loc="outside upper center", ncols=columns, columnspacing=1)
-    rows = math.ceil(len(lines) / columns) + "".join(labels).count("\n")
-    figure.set_figheight(figure.get_figheight() + 0.14 * rows)
-
-
-def clip_share_ticks(
-    results: Analysis, axes: Axes, y_metric: str, x_metric: str | None = None
-) -> None:
-    """Remove the ticks outside [0, 1] on axes that show a share."""
-    for axis, metric in ((axes.yaxis, y_metric), (axes.xaxis, x_metric)):
-        if metric and results.metric(metric).is_share:
-            low, high = axis.get_view_interval()
-            axis.set_ticks(
-                [t for t in axis.get_ticklocs() if max(low, -1e-9) <= t <= min(high, 1 + 1e-9)]
-            )
-
-
-def separate_ties(figure: Figure) -> None:
-    """Spread out overlapping markers, with a leader line from each to its true position."""
-    figure.draw_without_rendering()
-    for axes in figure.axes:
-        groups: list[list[tuple[Line2D, int, Floats]]] = []
-        for line in [line for line in axes.lines if line.get_marker() != "None"]:
-            positions = axes.transData.transform(line.get_xydata()) * _POINTS_PER_INCH / figure.dpi
-            for index, position in enumerate(positions):
-                near = (g for g in groups if np.hypot(*(g[0][2] - position)) < _MARKER_POINTS)
-                if (group := next(near, None)) is None:
-                    groups.append(group := [])
-                group.append((line, index, position))
-        axes.set_autoscale_on(False)
-        for group in (group for group in groups if group[1:]):
-            _fan_out(axes, group)
-
-
-def _fan_out(axes: Axes, group: Sequence[tuple[Line2D, int, Floats]]) -> None:
-    centre = np.mean([position for _, _, position in group], axis=0)
-    radius = _MARKER_POINTS * max(0.9, len(group) / 4)
-    for number, (line, index, position) in enumerate(group):
-        angle = 2 * math.pi * number / len(group)
-        shift = centre - position + radius * np.array([-math.cos(angle), math.sin(angle)])
-        points: Any = line.get_xydata()
-        shown: Any = line.get_markevery()
-        line.set_markevery(
-            [i for i in (range(len(points)) if shown is None else shown) if i != index]
+def label_axis(results: Analysis, axis: Axis, metric: str) -> None:
+    """Label an axis with its metric, add grid lines, and drop a share's ticks outside [0, 1]."""
+    axis.set_label_text(results.metric(metric).label)
+    axis.grid(True, color="#e8eaee", linewidth=0.5)
+    if results.metric(metric).is_share:
+        low, high = axis.get_view_interval()
+        axis.set_ticks(
+            [t for t in axis.get_ticklocs() if max(low, -1e-9) <= t <= min(high, 1 + 1e-9)]
         )
-        leader = {
-            "arrowstyle": "-",
-            "linewidth": 0.4,
-            "color": line.get_color(),
-            "shrinkB": 0,
-            "shrinkA": 0,
-        }
-        axes.annotate(
-            "", points[index], tuple(shift), textcoords="offset points", arrowprops=leader
-        )
-        moved = offset_copy(
-            axes.transData, axes.get_figure(root=True), shift[0], shift[1], units="points"
-        )
-        style: Any = {"marker": line.get_marker(), "color": line.get_color()}
-        axes.plot(*points[index], transform=moved, clip_on=False, in_layout=False, **style)

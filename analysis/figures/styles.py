@@ -1,10 +1,13 @@
-"""One colour and one symbol for each condition, in every plot."""
+"""One colour and one marker for each memory, in every plot and on the report's page."""
 
-from collections import Counter
-from typing import Any
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
 from analysis.results import Analysis
-from analysis.tables.sweeps import family
+from analysis.tables.titles import memory_of
 
 GREY = "#555555"
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and then Tol's.
@@ -15,15 +18,29 @@ _COLOURS = (
 _MARKERS = "osD^vP*<>hdp"
 
 
-def styles(results: Analysis) -> dict[str, dict[str, Any]]:
-    """Give each condition a colour and a symbol. A memory's budgets share its colour."""
-    by_condition, families, sizes = {}, dict[str, int](), Counter[str]()
-    for name in results.conditions:
-        if name == results.baseline:
-            by_condition[name] = {"color": GREY, "marker": "X"}
-            continue
-        index = families.setdefault(family_name := family(results, name), len(families))
-        marker = _MARKERS[(index + sizes[family_name]) % len(_MARKERS)]
-        by_condition[name] = {"color": _COLOURS[index % len(_COLOURS)], "marker": marker}
-        sizes[family_name] += 1
-    return by_condition
+@dataclass(frozen=True)
+class Style:
+    colour: str
+    marker: str
+
+    @property
+    def polygon(self) -> str:
+        """The marker as the points of an SVG polygon, about one unit wide."""
+        marker = MarkerStyle(self.marker)
+        # Curves are flattened to about a unit, so the marker is enlarged first.
+        enlarged = marker.get_transform() + Affine2D().scale(100, -100)
+        outline = np.asarray(marker.get_path().to_polygons(enlarged)[0]) / 100
+        return " ".join(f"{x:.2f},{y:.2f}" for x, y in outline)
+
+
+def styles(results: Analysis) -> dict[str, Style]:
+    """Return each condition's style. Call it before rows are chosen, so that it stays the same."""
+    memories = {name: memory_of(results, name) for name in results.conditions}
+    by_memory = {
+        memories[n]: Style(GREY, "X") for n in memories if memories[n] in ("none", "no_memory")
+    }
+    for index, memory in enumerate(
+        dict.fromkeys(m for m in memories.values() if m not in by_memory)
+    ):
+        by_memory[memory] = Style(_COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)])
+    return {name: by_memory[memory] for name, memory in memories.items()}

@@ -17,6 +17,8 @@ class Metric:
     is_share: bool = True
     #: The heading that it is shown under.
     group: str = "Other measures"
+    #: The lowest and highest possible values of a score that is not a share, where known.
+    scale: tuple[float | None, float | None] = (None, None)
 
 
 #: The protocols: ours, and the published one.
@@ -27,6 +29,8 @@ MAIN_TABLE = (
     "gap_ge30", "lookalike", "false_friend", "count", "temporal",
     "state_change", "persist", "deprecation", "indirect", "recall",
 )  # fmt: skip
+#: Where the paper titles a column otherwise.
+PAPERS_TITLES = {"deprecation": "Avoid"}
 GAP_BINS = {"gap_0": 0, "gap_1_4": 1, "gap_5_29": 5, "gap_ge30": 30}
 REFERENCE_HEADLINE = ("ref_precision", "ref_recall", "ref_f1")
 LOOP_HEADLINE = ("memory_revisit_fidelity", "memory_geometric_closure_all", "memory_return_gate")
@@ -43,6 +47,8 @@ AVOIDANCE = frozenset({"avoid_ok", "deprecation", "indirect", "lookalike_absent"
 
 #: These count an entity that is not found as 0. The paper's protocol leaves it out.
 ZERO_IF_NOT_FOUND = ("identity_similarity", "identity_similarity_gap0", "face_similarity")
+
+COSINE, UNIT, POSITIVE = (-1.0, 1.0), (0.0, 1.0), (0.0, None)
 
 CLIPS, REFERENCES = "Clips", "References"
 WORLD_ATLAS, MEMOBENCH = "WorldAtlas", "MemoBench"
@@ -65,8 +71,8 @@ _CLIP_METRICS = [
     Metric("temporal", "Temporal", "Entities that the prompt names only by a time, and are seen"),
     Metric("state_change", "State change", "Seen entities that have their new look as it changes"),
     Metric("persist", "Persist", "Seen entities that keep their new look in later shots"),
-    Metric("deprecation", "Avoid", "Entities that left the story, and are not seen"),
-    Metric("indirect", "Indirect", "Avoid, where the prompt speaks of the one that left"),
+    Metric("deprecation", "Departed avoided", "Entities that left the story, and are not seen"),
+    Metric("indirect", "Indirect", "Departed avoided, where the prompt speaks of the departed"),
     Metric("state_change_all", "State change (all)", "State change, with the unseen as wrong"),
     Metric("persist_all", "Persist (all)", "Persist, with the unseen as wrong"),
     Metric("count_all", "Count (all)", "Count, with the unseen as wrong"),
@@ -103,13 +109,13 @@ _REFERENCE_METRICS = [
     Metric("ref_repetition", "View repetition",
            "Relevant references that repeat a view of the same entity", "lower"),
     Metric("ref_similarity", "Appearance similarity",
-           "The mean DINO cosine between references to one entity", None, False),
+           "The mean DINO cosine between references to one entity", None, False, scale=COSINE),
     Metric("ref_intrusion", "Intruders",
            "Entities in the references that are not in the shot's cast", "lower"),
     Metric("ref_outdated", "Outdated",
            "References that show a cast member in a state that no longer holds", "lower"),
     Metric("ref_empty", "Empty", "Shots after the first that have no references", None),
-    Metric("ref_count", "Refs", "References per shot that has any", None, False),
+    Metric("ref_count", "Refs", "References per shot that has any", None, False, scale=POSITIVE),
     *(
         Metric(f"{m.key}_{third}", f"{m.label} ({third})", f"{m.label} in the story's {nth} third")
         for m in _REFERENCE_SCORES
@@ -129,9 +135,9 @@ _EVIDENCE_METRICS = [
 _IDENTITY_METRICS = [
     Metric("identity_similarity", "Identity similarity",
            "The best DINO cosine between crops of a returning entity and of its last shot",
-           is_share=False),
+           is_share=False, scale=COSINE),
     Metric("identity_similarity_gap0", "Identity similarity (gap 0)",
-           "The same, for entities that were in the shot before", is_share=False),
+           "The same, for entities that were in the shot before", is_share=False, scale=COSINE),
     Metric("identity_coverage", "Identity coverage", "Returns that were located in both clips"),
     Metric("identity_found", "Identity found",
            "Characters and props that were located in a shot where they belong"),
@@ -143,7 +149,7 @@ _IDENTITY_METRICS = [
            "Returns whose similarity reaches the threshold that was set across clips"),
     Metric("stale_look_similarity", "Stale-look similarity",
            "The similarity to its old look of a character that is back changed after 30 shots",
-           "lower", False),
+           "lower", False, scale=COSINE),
     Metric("given_likeness", "Likeness to the given picture",
            "The best DINO cosine of an entity with its given pictures; 0 where it is not found"),
     Metric("given_likeness_changed", "Likeness to the outdated picture",
@@ -152,19 +158,20 @@ _IDENTITY_METRICS = [
            "Near 1 for a copy of a given picture, and near 0.5 for a new view", "lower"),
     Metric("place_similarity", "Place similarity",
            "The best DINO cosine between frames of a returning place and of its last shot",
-           is_share=False),
+           is_share=False, scale=COSINE),
     Metric("place_consistent", "Place consistent", "Returning places that reach the threshold"),
     Metric("face_similarity", "Face similarity",
            "The best ArcFace cosine between faces of a returning character and of its last shot",
-           is_share=False),
+           is_share=False, scale=COSINE),
     Metric("face_coverage", "Face coverage", "Returning characters with a face in both clips"),
     Metric("face_consistent", "Face consistent",
            "Returning characters whose face reaches the threshold"),
     Metric("stale_face_similarity", "Stale-face similarity",
-           "Face similarity, for a character that is back changed after 30 shots", None, False),
+           "Face similarity, for a character that is back changed after 30 shots", None, False,
+           scale=COSINE),
     Metric("megaloc_similarity", "Place similarity (MegaLoc)",
            "The best MegaLoc cosine between frames of a returning place and of its last shot",
-           is_share=False),
+           is_share=False, scale=COSINE),
     Metric("megaloc_consistent", "Place consistent (MegaLoc)",
            "Returning places that reach MegaLoc's threshold"),
     Metric("same_entity", "Same entity (both visible)",
@@ -179,19 +186,22 @@ _QUALITY_METRICS = [
     Metric("near_duplicate", "Near-duplicate shots",
            "Shots whose middle differs from the last one's by under 10 of 255", "lower"),
     Metric("shot_lpips", "LPIPS between shots",
-           "The perceptual distance between the middles of adjacent shots", None, False),
-    Metric("imaging_quality", "Imaging quality", "MUSIQ, over 100", is_share=False),
-    Metric("aesthetic_quality", "Aesthetic quality", "LAION's score, over 10", is_share=False),
+           "The perceptual distance between the middles of adjacent shots", None, False,
+           scale=POSITIVE),
+    Metric("imaging_quality", "Imaging quality", "MUSIQ, over 100", is_share=False, scale=UNIT),
+    Metric("aesthetic_quality", "Aesthetic quality", "LAION's score, over 10", is_share=False,
+           scale=UNIT),
 ]
 _DRIFT_METRICS = [
     Metric("colour_drift", "Colour drift",
            "The CIELAB distance of a continued clip's mean colour from its chain's first clip",
-           "lower", False),
+           "lower", False, scale=POSITIVE),
     Metric("sharpness_drift", "Sharpness drift",
            "Log2 of its detail over that first clip's: below 0 is blurrier, above 0 harsher",
            None, False),
     Metric("identity_drift", "Identity drift",
-           "One minus the DINO cosine between its frames and that first clip's", "lower", False),
+           "One minus the DINO cosine between its frames and that first clip's", "lower", False,
+           scale=POSITIVE),
     Metric("join_jump", "Jump at the join",
            "The mean pixel change from the frame before it to its first, from 0 to 1", "lower"),
 ]

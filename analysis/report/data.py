@@ -12,17 +12,18 @@ from typing import Any
 
 from analysis.figures.styles import styles
 from analysis.pairing.paired import Cell, by_condition
-from analysis.rates.metrics import DRIFT_BY_DEPTH, GAP_BINS, PAPER, harmonic_parts
+from analysis.rates.metrics import PAPER, harmonic_parts
 from analysis.report.characters import character_strips
+from analysis.report.contrast import contrasts
 from analysis.report.outcomes import findings
 from analysis.report.shots import Judged, story_page
-from analysis.report.words import glossary_for
+from analysis.report.words import metric_text
 from analysis.results import Analysis
 from analysis.stats.marks import PAPER_MIN_STORIES
 from analysis.stats.summary import headline_of
+from analysis.tables.answer import answer, by_rank, finding
 from analysis.tables.causes import STAGE_MEANINGS
-from analysis.tables.paper_tables import GAPS
-from analysis.tables.sweeps import curves_along, settings_of, swept_keys
+from memreel.common.log import tracked
 from testbed import Run
 from testbed.disk.files import FORMAT
 
@@ -48,11 +49,12 @@ def data_scripts(
         for cell, run in by_cell.items():
             cells[cell][condition] = run
     order, kinds = sorted(cells), dict[tuple[str, ...], int]()
-    stories = []
-    for cell in order:
+    stories: list[dict[str, Any]] = []
+    for cell in tracked(order, "Writing stories"):
         page = story_page(cells[cell], judged, site)
         shots = [_summarise_shot(shot["takes"], list(conditions), kinds) for shot in page["shots"]]
         stories.append({"id": cell[0], "seed": cell[1], "file": scripts.add(page), "shots": shots})
+        stories[-1]["contrasts"] = contrasts(cells[cell], judged, results) if results else {}
         if strips := character_strips(cells[cell]):
             stories[-1]["characters"] = scripts.add(strips)
     index = {
@@ -85,7 +87,8 @@ def _summarise_shot(
 def _conditions_data(
     conditions: Mapping[str, Mapping[Cell, Run]], results: Analysis | None
 ) -> list[dict[str, Any]]:
-    entries, style = [], styles(results) if results else {}
+    entries: list[dict[str, Any]] = []
+    style = styles(results) if results else {}
     for name, runs in conditions.items():
         manifest = next(iter(runs.values())).manifest
         label = name
@@ -95,15 +98,21 @@ def _conditions_data(
             label += " (adds text)"
         if manifest.imported:
             label += " (whole system)"
-        baseline = results and results.baseline_of(name)
-        entries.append({"name": name, "label": label, "baseline": baseline, **style.get(name, {})})
+        entries.append({"name": name, "label": label, "baseline": None})
+        if results and name in results.conditions:
+            entries[-1] |= {
+                "label": results.label(name),
+                "baseline": results.baseline_of(name),
+                "colour": style[name].colour,
+                "marker": style[name].polygon,
+            }
     return entries
 
 
 def _results_data(
-    results: Analysis, stories: Sequence[Mapping[str, Run]], judged: Judged, scripts: Scripts
+    uncorrected: Analysis, stories: Sequence[Mapping[str, Run]], judged: Judged, scripts: Scripts
 ) -> dict[str, Any]:
-    uncorrected, results = results.point, results.at_its_best()
+    results = uncorrected.at_its_best()
     corrected = results.corrected.metrics if results.corrected else []
     cases: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for number, runs in enumerate(stories):
@@ -114,30 +123,28 @@ def _results_data(
                         cases[key][name].append((number, shot, round(hits, 4), total))
     metrics = {
         key: vars(results.metric(key))
-        | {"parts": parts, "file": scripts.add(cases[parts[0] if parts else key])}
+        | {
+            "definition": metric_text(results.metric(key)),
+            "uncorrected_label": uncorrected.metric(key).label,
+            "parts": parts,
+            "file": scripts.add(cases[parts[0] if parts else key]),
+        }
         for key in results.metrics
         for parts in [harmonic_parts(key, results.protocol)]
     }
-    axes = {
-        key: [
-            {"points": [(name, settings_of(results, name)[key]) for name in curve]}
-            for curve in curves_along(results, key)
-        ]
-        for key in swept_keys(results)
-    }
-    return results.model_dump(include={"point", "interval", "diff", "marks", "counts"}) | {
-        "metrics": metrics,
+    return results.model_dump(include={"point", "interval", "diff", "marks"}) | {
+        # A correction holds for the whole study, so a story's rates are the judge's own.
+        "counts": uncorrected.counts,
         "uncorrected": {
-            n: {m: rates.get(m) for m in corrected} for n, rates in uncorrected.items()
+            n: {m: rates.get(m) for m in corrected} for n, rates in uncorrected.point.items()
         },
-        "words": glossary_for(*(results.metric(key).definition for key in results.metrics)),
+        "metrics": metrics,
         "headline": headline_of(results.metrics),
-        "gaps": [(key, GAPS[key]) for key in GAP_BINS if key in metrics],
-        "drift": {
-            metric: [(key, depth) for key, depth in keys.items() if key in metrics]
-            for metric, keys in DRIFT_BY_DEPTH.items()
-            if metric in metrics
-        },
-        "axes": axes,
+        "answer": answer(uncorrected),
+        "findings": [
+            (name, finding(uncorrected, name))
+            for name in by_rank(uncorrected)
+            if results.baseline_of(name)
+        ],
         "fewest_stories": PAPER_MIN_STORIES if results.protocol == PAPER else 2,
     }

@@ -64,10 +64,14 @@ def _records_from_ledger(run: Run) -> dict[str, Record]:
                 first = {"description": look["description"], "from": look["shots"][0] - offset}
                 record["looks"].append(first | {"views": {}})
             look_scenes = [scene for scene in scenes if scene.get("place_look", 0) == number]
-            for view in (*look.get("views", ()), *look_scenes[:1]):
-                _add_view(
-                    record["looks"][number], view["shot"] - offset, view["seconds"], view.get("box")
-                )
+            views = record["looks"][number]["views"]
+            for view in views.values():
+                view.setdefault("evicted", shot)
+            # A place shows its first scene, and any later one that it showed before.
+            for index, view in enumerate((*look.get("views", ()), *look_scenes)):
+                kept = _view(view["shot"] - offset, view["seconds"], view.get("box"))
+                if index <= len(look.get("views", ())) or repr(kept) in views:
+                    views[repr(kept)] = kept
     return records
 
 
@@ -78,9 +82,13 @@ def _records_from_captions(run: Run) -> dict[str, Record]:
             look = looks.setdefault(
                 reference.caption, {"description": "", "from": None, "views": {}}
             )
-            _add_view(look, reference.shot, reference.seconds, reference.box)
-    return {name: {"looks": [look], "absences": []} for name, look in looks.items()}
+            view = _view(reference.shot, reference.seconds, reference.box)
+            look["views"][repr(view)] = view
+    return {
+        name: {"looks": [look], "absences": [], "is_from_captions": True}
+        for name, look in looks.items()
+    }
 
 
-def _add_view(look: Record, shot: int, seconds: float, box: Any) -> None:
-    look["views"][shot, seconds, str(box)] = {"shot": shot, "seconds": seconds, "box": box}
+def _view(shot: int, seconds: float, box: Any) -> Record:
+    return {"shot": shot, "seconds": seconds, "box": box}

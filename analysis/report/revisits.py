@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from analysis.report.words import add_definitions
 from analysis.revisit.leaderboard import SUITE_TITLES, leaderboard, leaderboard_tables
 from analysis.revisit.memobench.columns import REAPPEARED, split
 from analysis.revisit.results import ClipResult, ModelResults, missing_reasons, read_results
@@ -43,9 +42,7 @@ def _section(
     }
     return {
         "title": SUITE_TITLES[next(iter(models.values())).suite],
-        "tables": {
-            h: t if index else add_definitions(t) for index, (h, t) in enumerate(tables.items())
-        },
+        "tables": tables,
         "problem": problem,
         "reasons": sorted(reasons),
         "clips": clips,

@@ -8,6 +8,7 @@ from typing import Any
 from analysis.causes.attribution import Cause
 from analysis.judges.verdicts import Verdicts, crop_subjects, read_verdicts
 from analysis.measure_files import measured
+from analysis.measures.appearances import MEASURE
 from analysis.rates.outcomes import seen_in
 from analysis.rates.scored import ScoredShot
 from analysis.report.entities import records_by_entity
@@ -86,6 +87,7 @@ class _Takes:
     def __init__(self, run: Run, judged: Judged, pictures: Pictures) -> None:
         self._run, self._judged, self._pictures = run, judged, pictures
         self.length = len(run.records)
+        self._identity = measured(run, MEASURE)[1] if run.story.pictures else {}
         self._stages: Verdicts | None = None
         if judged.label:
             self._stages = read_verdicts(run, judged.label, of_stages=True)
@@ -149,6 +151,7 @@ class _Takes:
             "continues": bool(record.continues_from),
             "flags": record.flags,
             "revisit": self._revisit(shot),
+            "likeness": self._likeness(shot),
             "refusal": record.report.get(REFUSED) if record.is_refused else None,
             "causes": [
                 {"entity": cause.eid, "stage": cause.stage, "references": cause.references}
@@ -206,6 +209,13 @@ class _Takes:
         if source and source.verdict and subject not in crop_subjects(self._run, shot):
             return {"guilty": sorted(returned & seen_in(source.verdict))}
         return {"is_unjudged": True}
+
+    def _likeness(self, shot: int) -> list[dict[str, Any]]:
+        """Return each pictured entity's likeness to its given picture, where it was measured."""
+        values, story = self._identity.get(shot, {}).get("values"), self._run.story
+        entities = {picture.name: story.entity_in(picture) for picture in story.pictures}
+        units = values.get("given", ()) if isinstance(values, dict) else ()
+        return [unit | {"entity": entities.get(unit["name"])} for unit in units]
 
     def _revisit(self, shot: int) -> dict[str, Any] | None:
         """Return a camera's first view and its revisit, with the scores of the whole run."""

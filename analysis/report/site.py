@@ -1,8 +1,9 @@
 """Write the report: one page, its scripts, and data files that load on demand."""
 
 import itertools
+from collections import ChainMap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -10,23 +11,33 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from analysis.causes.attribution import attribute, has_stages
 from analysis.causes.effects import effects
 from analysis.causes.shares import shares
-from analysis.figures.save import figure_files
+from analysis.figures.canvas import Study
+from analysis.figures.plots import report_plots
+from analysis.figures.save import house_style, inline_svg
+from analysis.figures.styles import styles
 from analysis.judges.verdicts import verdict_path
 from analysis.measure_files import measure_names
 from analysis.measures.appearances import MEASURE
 from analysis.pairing.paired import Paired
 from analysis.rates.scored import scored_runs
 from analysis.report.data import data_scripts
-from analysis.report.overview import headline_section, study_overview
+from analysis.report.overview import study_overview
 from analysis.report.revisits import revisit_sections
 from analysis.report.shots import Judged
-from analysis.report.words import add_definitions, glossary_for
+from analysis.report.words import definitions
 from analysis.results import Analysis
-from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
-from analysis.tables.causes import effect_tables, share_tables
+from analysis.tables.answer import answer
+from analysis.tables.catalogue import SIDE_TABLES, named_table
+from analysis.tables.causes import STAGE_MEANINGS, effect_tables, share_tables
 from analysis.tables.cells import cell_text
-from analysis.tables.enough import summarise_sweep
-from analysis.tables.layout import Table, drop_general_notes, notes
+from analysis.tables.layout import (
+    Table,
+    TableOptions,
+    drop_empty_columns,
+    drop_general_notes,
+    notes,
+)
+from analysis.tables.titles import with_titles
 from memreel.common.errors import MemreelError
 from testbed.branches.branch import find_branches
 from testbed.disk.files import PARTIAL
@@ -38,8 +49,8 @@ from testbed.store.run import check_inside
 _ASSETS = Path(__file__).parent
 #: In dependency order.
 _SCRIPTS = (
-    "dom", "loading", "address", "place", "rates", "symbols", "findings", "tables", "plots",
-    "judging", "takes", "shots", "entity", "characters", "controls", "main",
+    "dom", "loading", "address", "place", "rates", "tables", "judging", "takes", "results",
+    "shots", "entity", "characters", "controls", "main",
 )  # fmt: skip
 #: Identifies a report that the first release wrote.
 _FIRST_RELEASES_SCRIPT = "viewer.js"
@@ -65,12 +76,17 @@ def write_report(contents: Contents, site: Path, study: Path) -> Path:
     is_report = has_outputs(site) or (site / _FIRST_RELEASES_SCRIPT).exists()
     if any(site.glob("[!.]*")) and not is_report:
         raise MemreelError(f"{site} holds other files. Choose another --out.")
-    runs, results, judged = contents.found.runs, contents.results, _load_judged(contents)
-    figures = figure_files(results.at_its_best(), "svg") if results else {}
-    files: dict[str, bytes | str] = {f"figures/{name}": svg for name, svg in figures.items()}
-    files |= data_scripts(runs, judged, results, site)
+    runs, judged = contents.found.runs, _load_judged(contents)
+    results = with_titles(contents.results) if contents.results else None
+    files: dict[str, bytes | str] = {**data_scripts(runs, judged, results, site)}
     assets = ["style.css", *(f"scripts/{name}.js" for name in _SCRIPTS)]
     files |= {asset: (_ASSETS / asset).read_bytes() for asset in assets}
+    side_tables = _side_tables(results) if results else {}
+    causes = {h: _for_page(t, results) for h, t in _cause_tables(contents, judged).items()}
+    revisits = revisit_sections(contents.revisits, site, contents.revisit_baseline)
+    tables = [*side_tables.values(), *causes.values()]
+    tables += [table for suite in revisits for table in suite["tables"].values()]
+    glossary = definitions(results and results.at_its_best(), tables)
     environment = Environment(
         loader=FileSystemLoader(_ASSETS), autoescape=True, undefined=StrictUndefined
     )
@@ -79,33 +95,58 @@ def write_report(contents: Contents, site: Path, study: Path) -> Path:
         cell_text=cell_text,
         facts=study_overview(runs, contents.label, results) if runs else {},
         notices=contents.notices,
-        notes=[n for n in notes(results, list(results.conditions)) if n[0] not in "+†"]
-        if results
-        else [],
-        opening=headline_section(results) if results else None,
-        enough=_sweep_summary(results) if results else [],
-        side_tables=_side_tables(results) if results else {},
-        causes={h: add_definitions(t, results) for h, t in _cause_tables(contents, judged).items()},
+        has_results=results is not None,
+        answer=answer(results) if results else "",
+        notes=_notes(results) if results else [],
+        warnings=results.warnings if results else [],
+        plots=_plots(results) if results else [],
+        side_tables=side_tables,
+        causes=causes,
         has_identity=any(MEASURE in measure_names(run) for run in runs),
-        revisits=revisit_sections(contents.revisits, site, contents.revisit_baseline),
-        figures=list(figures),
+        revisits=revisits,
+        definitions=glossary,
+        meanings=ChainMap(*glossary.values()),
         scripts=assets[1:],
     )
     _publish_site(site, {site / name: content for name, content in files.items()})
     return site / "index.html"
 
 
-def _sweep_summary(results: Analysis) -> list[str]:
-    sentences = summarise_sweep(results)
-    return [*sentences, *glossary_for(*sentences)]
+def _notes(results: Analysis) -> list[str]:
+    """Return the tables' general notes, without the marks' key and the warnings."""
+    general = notes(results, list(results.conditions))
+    return [note for note in general if not note.startswith(("+", "†", "Warning:"))]
+
+
+def _plots(results: Analysis) -> list[dict[str, str]]:
+    with house_style():
+        return [
+            {"title": plot.title, "note": plot.note, "svg": inline_svg(plot)}
+            for plot in report_plots(Study(results.at_its_best(), styles(results)))
+        ]
 
 
 def _side_tables(results: Analysis) -> dict[str, Table]:
-    return {
-        SIDE_TABLES[name].heading: add_definitions(drop_general_notes(table, results), results)
-        for name, table in side_tables_of(results).items()
-        if name not in _NOT_REPEATED
-    }
+    tables = (
+        named_table(results, TableOptions(name))
+        for name, spec in SIDE_TABLES.items()
+        if name not in _NOT_REPEATED and spec.is_notable(results)
+    )
+    trimmed = (drop_empty_columns(drop_general_notes(table, results)) for table in tables if table)
+    return {table.heading: table for table in trimmed if table.header[1:]}
+
+
+def _for_page(table: Table, results: Analysis | None) -> Table:
+    """Give a cause table the page's titles, and drop what the page says elsewhere."""
+
+    def title(label: str) -> str:
+        name, *branch = label.partition(": ")
+        return results.label(name) + "".join(branch) if results else label
+
+    groups = [[(title(label), cells) for label, cells in group] for group in table.groups]
+    meanings = tuple(STAGE_MEANINGS.values())
+    kept = [n.removeprefix(table.provenance) for n in table.notes if not n.endswith(meanings)]
+    return drop_empty_columns(replace(table, groups=groups, notes=kept))
 
 
 def _publish_site(site: Path, outputs: dict[Path, bytes | str]) -> None:

@@ -38,7 +38,10 @@ def leaderboard(
     by_name = {model.model: model for model in models}
     if baseline is not None and baseline not in by_name:
         raise MemreelError(f"There is no model {baseline}. Use {short_list(by_name, 12)}.")
-    base = by_name[choose_baselines({name: {} for name in by_name}, baseline)[0] or models[0].model]
+    # A study's videos are exported as `<condition>_seed<N>`.
+    facts = {name: {"memory": name.partition("_")[0]} for name in by_name}
+    no_memory = (name for name in by_name if facts[name]["memory"] == "none")
+    base = by_name[choose_baselines(facts, baseline)[0] or next(no_memory, models[0].model)]
     columns = list(dict.fromkeys(column for model in models for column in model.ranked))
     groups = {clip.id: clip.group for model in models for clip in model.clips}
     numbers = {name: {c: model.numbers(c) for c in columns} for name, model in by_name.items()}

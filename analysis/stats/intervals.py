@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,8 @@ class Resampled:
     limits: tuple[float, float] = (-math.inf, math.inf)
     #: The fraction of its cases that were labelled.
     labelled: float = 1
+    #: The range of a score that is not a share. Its own interval is cut to it.
+    scale: tuple[float | None, float | None] = (None, None)
 
     def __sub__(self, other: "Resampled") -> "Resampled":
         return Resampled(
@@ -103,7 +105,8 @@ class Resampler:
         for metric, keys in parts.items():
             values = self._rate(keys, sums)
             limits = (0, 1) if self._is_share(keys[0], by_story[keys[0]]) else (-math.inf, math.inf)
-            rates[metric] = self._split_values(values, by_story[keys[0]][1], limits)
+            rate = self._split_values(values, by_story[keys[0]][1], limits)
+            rates[metric] = replace(rate, scale=self._definition(metric).scale)
         return rates
 
     def drawn_rates(
@@ -128,21 +131,30 @@ class Resampler:
         values = from_sums(self._resample_sums(table, (1,) * table.shape[1]))
         return self._split_values(values, table[0], limits)
 
-    def difference(self, estimate: Resampled, alpha: float = ALPHA) -> Bounds:
+    def difference(
+        self, estimate: Resampled, alpha: float = ALPHA, limits: tuple[float, float] | None = None
+    ) -> Bounds:
         """Return `{diff, lo, hi}`. One story has no interval."""
         low, high = None, None
         if self.protocol == PAPER and estimate.stories > 1:
             low, high = bootstrap.percentiles(estimate.draws)
         elif self.protocol != PAPER:
             half = estimate.half_width(alpha)
-            low, high = np.clip([estimate.value - half, estimate.value + half], *estimate.limits)
+            low, high = np.clip(
+                [estimate.value - half, estimate.value + half], *(limits or estimate.limits)
+            )
         value = float(np.clip(estimate.value, *estimate.limits))
         return {"diff": rounded(value), "lo": rounded(low), "hi": rounded(high)}
 
     def interval(self, estimate: Resampled) -> Bounds:
         """Return a rate's `{lo, hi}`. Shares use Wilson's interval, which suits 0 and 1."""
         if self.protocol == PAPER or estimate.limits != (0, 1) or math.isnan(estimate.error):
-            bounds = self.difference(estimate)
+            low, high = estimate.scale
+            limits = (
+                estimate.limits[0] if low is None else min(low, estimate.value),
+                estimate.limits[1] if high is None else max(high, estimate.value),
+            )
+            bounds = self.difference(estimate, limits=limits)
             return {"lo": bounds["lo"], "hi": bounds["hi"]}
         share, cases = min(1, max(0, estimate.value)), estimate.cases.sum()
         # Effective sample size: the number of independent cases with the same variance.
@@ -199,9 +211,12 @@ class Resampler:
         end = 1 + self.draws
         return Resampled(float(values[0]), values[1:end], values[end:], cases, limits)
 
+    def _definition(self, metric: str) -> Metric:
+        return self.definitions.get(metric) or declared(metric.partition("/")[0])
+
     def _is_share(self, metric: str, by_story: Floats) -> bool:
         """Return whether a metric is declared a share, or is undeclared and counts cases."""
-        definition = self.definitions.get(metric) or declared(metric.partition("/")[0])
+        definition = self._definition(metric)
         hits, totals = by_story
         is_count = np.all((hits % 1 == 0) & (hits >= 0) & (hits <= totals))
         return definition.is_share or (definition.label == definition.key and bool(is_count))

@@ -8,13 +8,15 @@ from analysis.rates.metrics import (
     EVIDENCE,
     IDENTITY,
     MEMOBENCH,
+    PAPERS_TITLES,
     QUALITY,
     REFERENCES,
     WORLD_ATLAS,
 )
 from analysis.results import Analysis
-from analysis.tables import enough, paper_tables, side_tables
-from analysis.tables.layout import KINDS, Table, TableOptions, check_keys, lay_out
+from analysis.tables import enough, paper_tables, pivots, side_tables
+from analysis.tables.layout import KINDS, Table, TableOptions, lay_out
+from analysis.tables.titles import select
 
 #: Takes the requested metrics, if any. Returns None if the results have no data for the table.
 TableBuilder = Callable[[Analysis, Sequence[str]], Table | None]
@@ -24,6 +26,8 @@ TableBuilder = Callable[[Analysis, Sequence[str]], Table | None]
 class TableSpec:
     heading: str
     make: TableBuilder
+    #: Whether it adds anything to the headline table. The report shows it only then.
+    is_notable: Callable[[Analysis], bool] = lambda _: True
 
 
 def _group_builder(*selected: str) -> TableBuilder:
@@ -41,10 +45,16 @@ def _group_builder(*selected: str) -> TableBuilder:
 SIDE_TABLES = {
     "corrected": TableSpec("Corrected for the judge's error", paper_tables.corrected_rates),
     "enough": TableSpec("How much memory is enough", enough.sweep_table),
+    "budgets": TableSpec("Memories by budget", pivots.by_budget),
+    "stories": TableSpec("Results by story", pivots.by_story),
     "setups": TableSpec("Generators and prompts side by side", paper_tables.by_setup),
     "kinds": TableSpec("Recall by kind, gap and look", paper_tables.by_kind),
-    "datasets": TableSpec("By data set", paper_tables.by_dataset),
-    "history": TableSpec("References by length of history", paper_tables.by_history),
+    "datasets": TableSpec("By data set", paper_tables.by_dataset, lambda r: len(r.by_dataset) > 1),
+    "history": TableSpec(
+        "References by length of history",
+        paper_tables.by_history,
+        lambda r: "recall" not in r.metrics,
+    ),
     "hard-cases": TableSpec("Reference recall by hard case and by kind", paper_tables.by_case),
     "evidence": TableSpec(EVIDENCE, _group_builder(EVIDENCE)),
     "identity": TableSpec(IDENTITY, _group_builder(IDENTITY)),
@@ -60,39 +70,37 @@ SIDE_TABLES = {
     ),
     "unparsable": TableSpec("Without unparsable shots", side_tables.without_unparsable),
     "reference-count": TableSpec(
-        "By the number of references delivered", side_tables.by_reference_count
+        "By the number of references delivered",
+        side_tables.by_reference_count,
+        side_tables.has_varied_counts,
     ),
     "cost": TableSpec("Cost", paper_tables.cost),
-    "overlap": TableSpec("Overlap of selections", side_tables.overlap),
-    "jackknife": TableSpec("Jackknife intervals", side_tables.jackknife),
+    "overlap": TableSpec("Overlap of selections", side_tables.overlap, lambda r: r.is_open_loop),
+    "jackknife": TableSpec(
+        "Jackknife intervals", side_tables.jackknife, side_tables.jackknife_disagrees
+    ),
     "looks": TableSpec("Looks", side_tables.looks),
-    "power": TableSpec("Stories needed", side_tables.stories_needed),
+    "power": TableSpec("Stories needed", side_tables.stories_needed, side_tables.has_undecided),
 }
 
 
 def named_table(results: Analysis, options: TableOptions) -> Table | None:
-    check_keys(results, options)
-    renamed = results.renamed(options.rows, options.columns)
+    renamed = select(results, options.rows, options.columns)
     if options.kind in KINDS:
         table, heading = lay_out(results, options), KINDS[options.kind]
     elif side_table := SIDE_TABLES[options.kind].make(renamed, list(options.columns)):
-        shown = options.rows or results.conditions
-        dropped = {results.label(name) for name in results.conditions if name not in shown}
+        dropped = {results.label(n) for n in results.conditions if n not in renamed.conditions}
         groups = ([row for row in group if row[0] not in dropped] for group in side_table.groups)
         table = replace(side_table, groups=list(filter(None, groups)))
         heading = SIDE_TABLES[options.kind].heading
     else:
         return None
     metrics = map(renamed.metric, results.metrics)
-    table = replace(table, heading=heading, better={m.label: m.better for m in metrics})
+    better = {m.label: m.better for m in metrics}
+    better |= {title: results.metric(key).better for key, title in PAPERS_TITLES.items()}
+    table = replace(table, heading=heading, better=better)
     baselines = ", ".join(map(renamed.label, dict.fromkeys(results.baselines.values())))
     lacks_note = f"from {baselines}" not in " ".join(table.notes)
     if options.kind not in KINDS and "Δ" in "".join(table.header) and baselines and lacks_note:
         return replace(table, notes=[*table.notes, f"Δ is the difference from {baselines}."])
     return table
-
-
-def side_tables_of(results: Analysis) -> dict[str, Table]:
-    """Build the side tables that these results have, by name."""
-    tables = {name: named_table(results, TableOptions(name)) for name in SIDE_TABLES}
-    return {name: table for name, table in tables.items() if table}

@@ -20,7 +20,7 @@ STAGE_MEANINGS = {
     "selection": "An earlier clip showed it, but the memory chose no picture of it.",
     "keyframe": "The keyframe model left it out.",
     "video": "The video model lost it.",
-    "references": "The memory handed it over.",
+    "references": "The memory passed a picture of it as a reference.",
     "generator": "The generator painted it, although no reference showed it.",
     "judge": "The second judge disagrees about this clip.",
     UNRESOLVED: "The judge was unsure at some stage.",

@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from analysis.compare.breakdowns import COSTS
 from analysis.results import Analysis
 from analysis.tables.layout import Cell, Table, rate_cell
-from analysis.tables.sweeps import settings_of, swept_keys
+from analysis.tables.sweeps import LIMITS, settings_of, swept_keys
 from memreel.common.errors import pluralise
 
-LIMITS = ("budget", "capacity")
 #: Pairs of metrics: one that more memory improves, and one that it may harm.
 _TRADEOFFS = (("recall", "avoid_ok"), ("ref_recall", "ref_precision"))
 
@@ -98,7 +98,7 @@ def sweep_table(results: Analysis, _: Sequence[str]) -> Table | None:
         return None
     results, costs = results.at_its_best(), {"references": "References delivered"}
     if "capacity" in swept_limits(results):
-        costs["held"] = "Held (MiB)"
+        costs["held"] = COSTS["held"]
     sets = {"Shown to be enough in": results.enough, "Not ruled out as best in": results.best}
     # One story shows nothing either way.
     sets = {title: sets[title] for title in sets if sets[title] and results.n_stories > 1}

@@ -1,6 +1,7 @@
-"""A table as booktabs LaTeX that fits its page, with its caveats in the caption."""
+"""A table as booktabs LaTeX that fits its page, with its source and marks in the caption."""
 
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 
 from analysis.tables.cells import cell_text, number_text
 from analysis.tables.latex_text import engine_notes, escape_latex
@@ -21,9 +22,7 @@ Row = tuple[str, list[Cell]] | None
 def tabular(table: Table, digits: int) -> str:
     """Write only the `tabular`, for the user's own float. The caption becomes a comment."""
     lines = _block(table, _rows(table), range(len(table.header) - 1), digits)
-    notes = [*_caption(table), *engine_notes("".join(lines))]
-    comments = [f"% {' '.join(note.split())}".replace("†", "Dagger") for note in notes]
-    return "\n".join([*comments, *lines]) + "\n"
+    return _with_comments(_caption(table), lines)
 
 
 def latex(table: Table, digits: int) -> str:
@@ -37,7 +36,7 @@ def latex(table: Table, digits: int) -> str:
                 lines_left = _PAGE_LINES - len(part) - _RULE_LINES
             floats[-1] += [r"\medskip", _FIT, *_block(table, part, columns, digits), "}", ""]
     captions = [
-        " ".join(_caption(table)),
+        " ".join(filterfalse(_is_warning, _caption(table))),
         *[f"{table.heading}, continued.".lstrip(", ")] * len(floats),
     ]
     lines = [
@@ -45,7 +44,17 @@ def latex(table: Table, digits: int) -> str:
         for caption, body in zip(captions, floats, strict=False)
         for line in (*_OPENING, rf"\caption{{{escape_latex(caption)}}}", *body, r"\end{table}")
     ]
-    return "\n".join([*(f"% {note}" for note in engine_notes("".join(lines))), *lines]) + "\n"
+    return _with_comments([*filter(_is_warning, table.notes)], lines)
+
+
+def _is_warning(note: str) -> bool:
+    """Return whether a note is for the author, and so a comment rather than part of the caption."""
+    return note.startswith("Warning: ")
+
+
+def _with_comments(notes: Sequence[str], lines: Sequence[str]) -> str:
+    comments = (" ".join(note.split()) for note in (*notes, *engine_notes("".join(lines))))
+    return "\n".join([*(f"% {c}".replace("†", "Dagger") for c in comments), *lines]) + "\n"
 
 
 def _rows(table: Table) -> list[Row]:
@@ -58,10 +67,8 @@ def _caption(table: Table) -> list[str]:
     sentences = [f"{table.heading}."] if table.heading else []
     sentences += [f"Marked {note}" if note.startswith("+") else note for note in table.notes]
     rows = list(filter(None, _rows(table)))
-    if any(table.better.get(text) for text in (*table.header, *(label for label, _ in rows))):
-        sentences.append("Arrows point the better way.")
     if any(cell.is_best for _, cells in rows for cell in cells):
-        sentences.append("In bold: the best value.")
+        sentences.append("Bold: best.")
     return sentences
 
 

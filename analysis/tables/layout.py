@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from analysis.rates.metrics import MAIN_TABLE, PAPER, REFERENCE_TABLE
+from analysis.rates.metrics import MAIN_TABLE, PAPER, PAPERS_TITLES, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Mark, Summary
 from analysis.stats.marks import PAPER_MIN_STORIES
 from analysis.stats.summary import headline_of
+from analysis.tables.titles import Titles, select
 from memreel.common.errors import MemreelError, short_list
 
 #: The main kinds of table, with their headings.
 KINDS = {
+    "headline": "Headline rates",
     "main": "Results by condition",
     "paired": "Headline rates and their paired differences",
     "references": "Scores of the references",
@@ -47,24 +49,22 @@ class Table:
 
 @dataclass(frozen=True)
 class TableOptions:
-    kind: str = "main"
-    #: Keys in the order wanted, each with a new title or None.
-    rows: Mapping[str, str | None] = field(default_factory=dict)
-    columns: Mapping[str, str | None] = field(default_factory=dict)
+    kind: str = "headline"
+    rows: Titles = field(default_factory=dict)
+    columns: Titles = field(default_factory=dict)
 
 
 def lay_out(results: Analysis, options: TableOptions) -> Table:
-    check_keys(results, options)
-    results = results.renamed(options.rows, options.columns)
+    columns = options.columns or _default_columns(results, options.kind)
+    results = select(results, options.rows, columns)
     rows = list(results.conditions)
-    columns = options.columns or dict.fromkeys(_default_columns(results, options.kind))
     paired = options.kind == "paired" and bool(results.diff)
 
     def cells(name: str) -> list[Cell]:
         if paired:
             return paired_cells(results, results, name, list(columns))
         return [
-            rate_cell(results, results, name, m, *_significance(results, name, m)) for m in columns
+            rate_cell(results, results, name, m, *significance(results, name, m)) for m in columns
         ]
 
     titles = [results.metric(metric).label for metric in columns]
@@ -131,35 +131,27 @@ def paired_cells(results: Analysis, part: Summary, name: str, metrics: Sequence[
 def difference_cell(results: Analysis, part: Summary, name: str, metric: str) -> Cell:
     difference = part.diff.get(name, {}).get(metric)
     if difference and difference.diff is not None:
-        return Cell(difference, *_significance(part, name, metric))
+        return Cell(difference, *significance(part, name, metric))
     return Cell(Difference(diff=None) if results.is_baseline(name) else None)
 
 
-def _significance(part: Summary, name: str, metric: str) -> tuple[str, bool]:
+def significance(part: Summary, name: str, metric: str) -> tuple[str, bool]:
     mark = part.marks.get(name, {}).get(metric, Mark())
     return mark.paper, bool(mark.holm)
 
 
-def _default_columns(results: Analysis, kind: str) -> Sequence[str]:
-    available = results.metrics
+def _default_columns(results: Analysis, kind: str) -> Titles:
+    """Return a table's metrics, without those of which no condition has a case."""
+    rates = results.point.values()
+    available = [m for m in results.metrics if any(r.get(m) is not None for r in rates)]
     references = [metric for metric in REFERENCE_TABLE if metric in available]
     if kind == "references" and not references:
         raise MemreelError("These results have no reference scores. Choose another --table.")
-    if kind == "main" and len(set(MAIN_TABLE) & set(available)) > 1:
-        return MAIN_TABLE
+    if kind == "main" and len(set(MAIN_TABLE) & set(results.metrics)) > 1:
+        return {m: PAPERS_TITLES.get(m) for m in MAIN_TABLE if m in available}
     if kind in ("main", "references"):
-        return references or available
-    return headline_of(available) if kind == "paired" else available
-
-
-def check_keys(results: Analysis, options: TableOptions) -> None:
-    for axis, requested, available in (
-        ("row", options.rows, list(results.conditions)),
-        ("column", options.columns, results.metrics),
-    ):
-        for key in requested:
-            if key not in available:
-                raise MemreelError(f"There is no {axis} {key}. Use {short_list(available, 20)}.")
+        return dict.fromkeys(references or available)
+    return dict.fromkeys(available if kind == "all" else headline_of(available))
 
 
 def _suite_notes(results: Analysis, shown: Sequence[str]) -> list[str]:
@@ -198,8 +190,6 @@ def notes(results: Analysis, shown: Sequence[str]) -> list[str]:
         return _suite_notes(results, shown)
     stories = f"{results.n_stories} {'story' if results.n_stories == 1 else 'stories'}."
     lines = [f"{results.provenance} {stories}"]
-    if results.is_simulated:
-        lines.append("A simulator shows what a memory does, not what a real model would do.")
     if sources := ", ".join(sorted({*results.datasets.values()})):
         lines.append(f"These are Memreel's rates on the gold of {sources}, not official scores.")
     if results.corrected:
@@ -229,3 +219,12 @@ def drop_general_notes(table: Table, results: Analysis) -> Table:
     general = notes(results, list(results.conditions))
     shown = {*general, results.provenance}
     return replace(table, notes=[note for note in table.notes if note not in shown])
+
+
+def drop_empty_columns(table: Table) -> Table:
+    rows = [cells for group in table.groups for _, cells in group]
+    kept = [i for i in range(len(table.header) - 1) if any(r[i].value is not None for r in rows)]
+    groups = [[(label, [cells[i] for i in kept]) for label, cells in g] for g in table.groups]
+    return replace(
+        table, header=[table.header[0], *(table.header[i + 1] for i in kept)], groups=groups
+    )

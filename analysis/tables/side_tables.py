@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from analysis.compare.head_to_head import changes_of
 from analysis.results import Analysis, Correlation, Difference, StoriesNeeded, Subset
+from analysis.stats.marks import mark_of
 from analysis.stats.summary import headline_of
 from analysis.tables.layout import Cell, Table
 
@@ -42,6 +44,25 @@ def by_reference_count(results: Analysis, _: Metrics) -> Table | None:
     return _table(results, ["Condition", "References", "Shots", *_headline_labels(results)], rows)
 
 
+def has_varied_counts(results: Analysis) -> bool:
+    """Return whether a memory often passed fewer references than its budget, yet not none."""
+    return any(
+        sum(part.shots for count, part in by_count.items() if 0 < int(count) < (budget or 0))
+        > sum(part.shots for part in by_count.values()) / 4
+        for name, by_count in results.by_reference_count.items()
+        for budget in [results.conditions[name].budget]
+    )
+
+
+def has_undecided(results: Analysis) -> bool:
+    return any(
+        change.verdict == "undecided"
+        for name in results.diff
+        for key, change in changes_of(results, name).items()
+        if key in headline_of(results.metrics)
+    )
+
+
 def stories_needed(results: Analysis, _: Metrics) -> Table | None:
     if not (needed := _power_analysis(results)) or results.n_stories < 2:
         return None
@@ -79,6 +100,14 @@ def jackknife(results: Analysis, chosen: Metrics) -> Table | None:
         (results.label(n), [Cell(by[m]) for m in metrics]) for n, by in results.jackknife.items()
     ]
     return _table(results, ["Condition", *(f"Δ {results.metric(m).label}" for m in metrics)], rows)
+
+
+def jackknife_disagrees(results: Analysis) -> bool:
+    return any(
+        mark_of(by_metric[m].lo, by_metric[m].hi) != results.marks[name][m].paper
+        for name, by_metric in results.jackknife.items()
+        for m in headline_of(results.metrics)
+    )
 
 
 def looks(results: Analysis, _: Metrics) -> Table | None:

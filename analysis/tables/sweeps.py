@@ -5,6 +5,8 @@ from typing import Any
 
 from analysis.results import Analysis
 
+LIMITS = ("budget", "capacity")
+
 
 def family(results: Analysis, name: str) -> str:
     """Return a condition's name without its budget."""
@@ -27,7 +29,7 @@ def curves_along(results: Analysis, key: str) -> list[list[str]]:
     curves: list[list[str]] = []
     for name in results.conditions:
         settings = settings_of(results, name)
-        if (key in ("budget", "capacity") and not settings["budget"]) or (
+        if (key in LIMITS and not settings["budget"]) or (
             key.startswith("memory.") and settings[key] is None
         ):
             continue

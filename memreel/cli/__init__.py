@@ -18,32 +18,43 @@ from memreel.common.secrets import redact
 
 __all__ = ["main"]
 
-_COMMANDS = {
-    "rollout": "generate stories shot by shot with a memory",
-    "score": "judge the saved shots of every run in a folder",
-    "analyze": "compare conditions with the paired story bootstrap",
-    "compare": "say what one condition gains and costs against another",
-    "report": "write a static site with the results and every shot",
-    "attribute": "assign every failure to the stage that caused it",
-    "branch": "render shots again with other references, to see what those cause",
-    "revisit": "MemoBench's and WorldAtlas's metrics for a camera that returns",
-    "tables": "rebuild tables from frozen JSON",
-    "figures": "draw figures from frozen JSON",
-    "filmstrip": "export chosen shots by conditions",
-    "film": "join each run's clips into one video",
-    "sheet": "export a blinded sheet for people to label",
-    "share": "write a small copy of a study, to send to someone",
-    "export": "copy clips for LongStory's, EntityBench's or StoryMem's scorer",
-    "import": "bring in clips that another system made",
-    "system": "play stories through MemFlow, LongLive or IAMFlow",
-    "status": "show which runs are finished, running and failed",
-    "clean": "show what was set aside, and remove it",
-    "check-memory": "test a memory's contract",
-    "check-generator": "test a generator's contract",
-    "story": "draft, compile or check stories",
-    "annotate": "turn a film into gold, with its error measured",
-    "doctor": "say what this machine can run",
+_GROUPS = {
+    "Main commands, in the order of use": {
+        "rollout": "generate stories shot by shot with a memory",
+        "score": "judge the saved shots",
+        "analyze": "compare conditions with the paired story bootstrap",
+        "report": "write a web page with the results and every shot",
+    },
+    "Look deeper": {
+        "compare": "say what one condition gains and costs against another",
+        "attribute": "find the stage that caused each failure",
+        "branch": "render shots again with other references",
+        "sheet": "export a blinded sheet for people to label",
+    },
+    "Publish": {
+        "tables": "rebuild tables from frozen JSON",
+        "figures": "draw figures from frozen JSON",
+        "filmstrip": "draw chosen shots of several conditions as one figure",
+        "film": "join each run's clips into one video",
+        "share": "write a small copy of a study, to send to someone",
+        "export": "copy clips for LongStory's, EntityBench's or StoryMem's scorer",
+    },
+    "Bring your own": {
+        "check-memory": "test a memory against its contract",
+        "check-generator": "test a generator against its contract",
+        "story": "draft, compile or check stories",
+        "annotate": "turn a film into gold, with its error measured",
+        "import": "add clips that another system made",
+        "system": "run stories through MemFlow, LongLive or IAMFlow",
+        "revisit": "score camera loops with MemoBench's and WorldAtlas's metrics",
+    },
+    "Maintain": {
+        "doctor": "say what this machine can run",
+        "status": "show which runs are finished, running and failed",
+        "clean": "list the files that were replaced, and remove them",
+    },
 }
+_COMMANDS = [name for commands in _GROUPS.values() for name in commands]
 _MODULES = {
     "import": "import_clips",
     "check-memory": "check_memory",
@@ -134,7 +145,10 @@ def _stoppable() -> Iterator[None]:
 
 
 def _help() -> str:
-    commands = "\n".join(f"  {name:<17}{summary}" for name, summary in _COMMANDS.items())
+    commands = "\n\n".join(
+        "\n".join([f"{title}:", *(f"  {name:<17}{summary}" for name, summary in group.items())])
+        for title, group in _GROUPS.items()
+    )
     return (
         "Memreel: a closed-loop testbed for visual memory in long-video generation.\n\n"
         f"usage: memreel COMMAND [--help]\n\n{commands}\n\n"

@@ -9,15 +9,16 @@ from typing import Any
 from analysis.compare.options import COMPARABLE, Options
 from analysis.rates.metrics import MEMREEL, PAPER
 from analysis.results import ANALYSIS
-from analysis.tables.catalogue import SIDE_TABLES, side_tables_of
+from analysis.tables.answer import answer
+from analysis.tables.catalogue import SIDE_TABLES, named_table
 from analysis.tables.formats import markdown
 from analysis.tables.layout import TableOptions, drop_general_notes, lay_out
 from memreel.analyze import analyse
 from memreel.cli.console import Parser, listed, note, suggest
 
+#: These exist only where the user asked for them, or where they qualify the result.
 _ALWAYS_SHOWN = (
-    "corrected", "enough", "setups", "hard-cases", "revisits", "measures",
-    "judges-agreement", "judges-changes", "unparsable", "looks",
+    "corrected", "setups", "measures", "judges-agreement", "judges-changes", "unparsable", "looks",
 )  # fmt: skip
 
 
@@ -67,20 +68,14 @@ def main(arguments: Sequence[str]) -> int:
     parsed = parser.parse_args(arguments)
     analysis, target = analyse(parsed.sources, explicit_options(parsed), parsed.json, parsed.save)
 
+    print(f"{answer(analysis)}\n".lstrip())
     print(markdown(lay_out(analysis, TableOptions("paired")), 3), end="")
-    shown = list(_ALWAYS_SHOWN)
-    if parsed.effect:
-        shown.append("power")
-    if analysis.is_open_loop:
-        shown.append("overlap")
-    if not analysis.options["judge"]:
-        shown.append("quality")
-    for name, table in side_tables_of(analysis).items():
-        if parsed.details or name in shown:
+    shown = [*_ALWAYS_SHOWN, *(["power"] if parsed.effect else [])]
+    shown += ["overlap"] if analysis.is_open_loop else []
+    for name in (name for name in SIDE_TABLES if parsed.details or name in shown):
+        if table := named_table(analysis, TableOptions(name)):
             print(
-                f"\n{SIDE_TABLES[name].heading}\n\n"
-                f"{markdown(drop_general_notes(table, analysis), 3)}",
-                end="",
+                f"\n{table.heading}\n\n{markdown(drop_general_notes(table, analysis), 3)}", end=""
             )
     if analysis.sequential:
         print(f"\n{analysis.sequential.advice}")

@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from memreel.common.command import relative_paths
@@ -38,8 +39,11 @@ def note(message: str) -> None:
 def show(tables: Mapping[str, "Table"]) -> None:
     from analysis.tables.formats import markdown
 
+    printed: set[str] = set()
     for heading, table in tables.items():
-        print(f"{heading}\n\n{markdown(table, 3)}")
+        notes = [note for note in table.notes if note not in printed]
+        printed.update(notes)
+        print(f"{heading}\n\n{markdown(replace(table, notes=notes), 3)}")
 
 
 def suggest(*command: object) -> None:
@@ -53,8 +57,8 @@ class Console(Callbacks):
     ) -> Iterator[Callable[[], None]]:
         from tqdm import tqdm
 
-        # In a log file, a line a minute is enough.
-        interval = 0.2 if sys.stderr.isatty() else 60
+        # A log file gets a line every ten seconds.
+        interval = 0.2 if sys.stderr.isatty() else 10
         with tqdm(
             total=total,
             initial=done,

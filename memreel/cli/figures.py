@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from analysis.figures.canvas import Study
 from analysis.figures.save import FIGURE_MARK, figure_files
+from analysis.figures.styles import styles
 from analysis.tables.frozen import read_frozen
-from analysis.tables.layout import TableOptions, check_keys
+from analysis.tables.titles import select, with_titles
 from memreel.cli.console import Parser, listed, note, suggest
 from memreel.cli.tables import add_name_options
 from memreel.common.errors import MemreelError
@@ -28,9 +30,8 @@ def main(arguments: Sequence[str]) -> int:
         if unknown := [metric for metric in options.metrics if metric not in results.metrics]:
             raise MemreelError(f"There is no metric {unknown[0]}. docs/metrics.md lists the keys.")
         prefix = f"{number}-" if len(studies) > 1 else ""
-        check_keys(results, TableOptions(rows=options.rows, columns=options.columns))
-        renamed = results.renamed(options.rows, options.columns)
-        figures = figure_files(renamed, options.format, options.metrics, options.x)
+        study = Study(with_titles(select(results, options.rows, options.columns)), styles(results))
+        figures = figure_files(study, options.format, options.metrics, options.x)
         outputs |= {options.out / f"{prefix}{name}": content for name, content in figures.items()}
     if not outputs:
         raise MemreelError("These results hold nothing to draw. Analyse two or more conditions.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from analysis.tables.formats import FORMATS, output_marker
 from analysis.tables.layout import KINDS, TableOptions
-from analysis.tables.rebuild import EACH, NAMES, rebuild_tables
+from analysis.tables.rebuild import DEFAULT, EACH, NAMES, rebuild_tables
 from memreel.cli.console import Parser, listed, note, suggest
 from memreel.common.errors import pluralise
 from testbed.disk.outputs import publish
@@ -26,7 +26,11 @@ def add_name_options(parser: Parser) -> None:
     """Add the --rows and --columns options, which `memreel figures` shares."""
     add = parser.add_argument
     add(
-        "--rows", type=_parse_titles, default={}, metavar="A,B=Title", help="pick, order and rename"
+        "--rows",
+        type=_parse_titles,
+        default={},
+        metavar="A,B=Title",
+        help="pick, order and rename conditions or memories",
     )
     add(
         "--columns",
@@ -46,7 +50,9 @@ def _parser() -> Parser:
     add = parser.add_argument
     add("files", nargs="+", type=Path, metavar="FROZEN.json|DIR")
     add("--format", choices=list(FORMATS), default="md", help="numbers is CSV of bare numbers")
-    add("--table", default="main", metavar="NAME", help=f"see below, or {EACH} (default: main)")
+    add(
+        "--table", default=DEFAULT, metavar="NAME", help=f"see below, or {EACH} (default: headline)"
+    )
     add_name_options(parser)
     add("--digits", type=int, choices=range(1, 7), metavar="1-6", help="default: 3")
     add("--out", type=Path, metavar="FILE", help=f"a folder, with --table {EACH}")

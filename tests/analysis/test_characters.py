@@ -185,7 +185,7 @@ def test_the_report_and_a_shared_copy_point_to_the_shots(memreel, imported, scor
     for folder in (study, tmp_path / "copy"):
         page = visit(folder)
         expect(page.locator(".flags li")).to_have_text(
-            [f"{NAME} (drafted cast) in drift: shot 2 outlier, shot 4 not found"]
+            [f"{NAME} (drafted cast) in drift (whole system): shot 2 outlier, shot 4 not found"]
         )
         expect(page.locator(".strip img")).to_have_count(13)
         page.wait_for_function("document.querySelector('.strip img').naturalWidth > 0")

@@ -53,6 +53,17 @@ def test_every_clip_has_the_same_chance(count, size):
     assert Counter(p for draw in draws for p in draw) == dict.fromkeys(range(count), size)
 
 
+def test_a_story_of_a_corrected_report_has_the_judges_own_rates(memreel, study, visit, tmp_path):
+    memreel("sheet", study, "--sample", 26, "--out", "labels")
+    memreel("score", study, *label(tmp_path / "labels/sheet.csv", lambda row: "no"))
+    memreel("report", study, "--correct-with", "answers")
+    assert "Recall (corrected)" in visit(study).locator("#headline table").inner_text()
+    memreel("analyze", study, "--judge", "exact")
+    hits, total = analysis(study)["counts"]["none"]["last_ferry"]["2026"]["recall"]
+    table = visit(study, "story=last_ferry").locator("#headline table").inner_text()
+    assert f"{hits / total:.3f} {hits} of {total}" in table and "corrected" not in table
+
+
 def test_each_label_counts_by_its_inverse_probability(memreel, study, tmp_path):
     memreel("sheet", study, "--sample", 26, "--out", "labels")
     rows = read(sheet := tmp_path / "labels/sheet.csv")

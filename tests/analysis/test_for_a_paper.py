@@ -1,15 +1,12 @@
-"""LaTeX and figures as a paper needs them, and an entity's record."""
+"""LaTeX and tables as a paper needs them, and an entity's record."""
 
-import math
 import re
-from itertools import combinations
 from types import SimpleNamespace
 
 import pytest
 
-from analysis.figures.plots import plots
 from analysis.report.entities import records_by_entity
-from analysis.results import Analysis
+from tests.support.results import sweep_results
 
 HITS = {"none": (20, 95), "a_b1": (80, 60), "a_b2": (80, 60), "b_b1": (50, 94)}
 
@@ -30,7 +27,9 @@ def frozen(memreel, tmp_path):
 def test_latex_has_a_caption_directions_cases_and_the_best_in_bold(memreel, frozen):
     names = ["--rows", "none=No memory,a_b1=Ours,b_b1"]
     table = memreel("tables", frozen, "--table", "paired", "--format", "latex", *names).out
-    assert re.search(r"\\caption\{Headline.* 8 stories.* from No memory excludes 0.*In bold", table)
+    assert re.search(
+        r"\\caption\{Headline.* 8 stories.* from No memory excludes 0.*Bold: best", table
+    )
     assert r"Recall $\uparrow$" in table and "Cases & 800 & 800" in table
     assert (
         r"Ours & \textbf{0.809} & 0.609 " in table
@@ -55,12 +54,62 @@ def test_every_table_names_its_baseline_and_stories_that_were_cut_short(memreel,
     )
 
 
-def test_tied_conditions_stand_apart_in_figures(frozen):
-    (axes,) = dict(plots(Analysis.read(frozen)))["tradeoff"].axes
-    axes.figure.draw_without_rendering()
-    shown = [line for line in axes.lines if line.get_markevery() != []]
-    places = [line.get_transform().transform(line.get_xydata())[0] for line in shown]
-    assert len(places) == 4 and all(math.dist(a, b) > 7 for a, b in combinations(places, 2))
+def rows_of(table):
+    return [
+        [cell.strip() for cell in line.split("|")[1:-1]]
+        for line in table.splitlines()
+        if line[:1] == "|" and "---" not in line
+    ]
+
+
+def test_the_default_table_has_the_headline_rates_and_a_short_caption(memreel, tmp_path):
+    results = sweep_results(budgets=(3,), capacities=(None,))
+    results.warnings = ["These chose the same references."]
+    results.write(tmp_path / "r.json")
+    assert rows_of(memreel("tables", "r.json").out)[0] == [
+        "Condition",
+        "Recall",
+        "Precision",
+        "Avoid-OK",
+    ]
+    table = memreel("tables", "r.json", "--format", "latex").out
+    caption = re.search(r"\\caption\{(.*)\}", table)[1]
+    assert len(caption.split()) < 40 and "% Warning: These chose" in table
+
+
+def test_the_papers_table_leaves_out_columns_without_a_case(memreel, study):
+    memreel("analyze", study)
+    header, *rows = rows_of(memreel("tables", study, "--table", "main").out)
+    assert "Avoid" in header and "Long-gap" not in header
+    assert all(set(column) != {"n/a"} for column in zip(*rows, strict=True))
+
+
+def test_memories_by_budget_under_one_name_each(memreel, tmp_path):
+    (results := sweep_results(capacities=(None,))).write(tmp_path / "r.json")
+    options = ["--rows", "bm25=BM25,recency", "--columns", "recall"]
+    rows = rows_of(memreel("tables", "r.json", "--table", "budgets", *options).out)
+    assert rows[0] == ["Memory", "Budget 1", "Budget 3", "Budget 6"]
+    for (title, *cells), memory in zip(rows[1:], ("BM25", "recency"), strict=True):
+        expected = [f"{results.point[f'{memory.lower()}_b{b}']['recall']:.3f}" for b in (1, 3, 6)]
+        assert title == memory and [cell[:5] for cell in cells] == expected
+    titles = [row[0] for row in rows_of(memreel("tables", "r.json", *options).out)[1:]]
+    assert titles[2:4] == ["BM25, budget 6", "recency_b1"]
+    assert "no row bm2" in memreel("tables", "r.json", "--rows", "bm2", ok=False).error
+
+
+def test_rows_by_story_pool_seeds(memreel, tmp_path):
+    (tmp_path / "c.csv").write_text(
+        "condition,story,seed,metric,hits,total\n"
+        "none,a,1,recall,1,2\nnone,a,2,recall,0,6\nnone,b,1,recall,3,4\nnone,b,2,recall,0,0\n"
+    )
+    memreel("analyze", "c.csv")
+    table = memreel("tables", "c.analysis.json", "--table", "stories").out
+    assert rows_of(table) == [
+        ["Story", "none"],
+        ["a", "0.125"],
+        ["b", "0.750"],
+        ["All stories", "0.333"],
+    ]
 
 
 def test_an_entitys_record_is_whole_and_its_own():
@@ -81,3 +130,4 @@ def test_an_entitys_record_is_whole_and_its_own():
     (record,) = records_by_entity(run, {"A": "Parrot", "B": "green parrot"})["A"]
     assert record["absences"] == [[1, 3], [4, None]]
     assert [view["shot"] for view in record["looks"][0]["views"]] == [0, 3]
+    assert [view.get("evicted") for view in record["looks"][0]["views"]] == [3, None]

@@ -90,7 +90,7 @@ def test_cost_is_the_mean_of_the_records(memreel, stripped):
     (row,) = rows_of(memreel, stripped, "--table", "cost", "--rows", "recency_b3=Ours")
     rendered = [r.timings["generate"] for r in records if "generate" in r.timings]
     assert row["Condition"] == "Ours" and len(rendered) < len(records)
-    assert float(row["Generate (s)"]) == pytest.approx(sum(rendered) / len(rendered))
+    assert float(row["Generation (s)"]) == pytest.approx(sum(rendered) / len(rendered))
     assert float(row["References"]) == pytest.approx(sum(len(r.references) for r in records) / 26)
 
 
@@ -112,6 +112,7 @@ def test_every_table_is_numbers_and_needs_no_torch(stripped, tmp_path):
     files = {path.stem: path for path in tmp_path.glob("t/*.csv")}
     assert files.keys() >= {"main", "setups", "kinds", "judges", "history", "cost"}
     words = {"Condition", "Source", "Setup", "Judge", "Kind", "Gap", "Look given", "Role", "Metric"}
+    words.add("Story")
     for path in files.values():
         rows = list(csv.DictReader(io.StringIO(path.read_text())))
         assert [float(v) for row in rows for key, v in row.items() if v and key not in words]
@@ -130,7 +131,7 @@ def test_stages_and_branches_come_from_their_files(memreel, study):
     printed = memreel("attribute", study).out
     printed += memreel("branch", study / "recency_b3", "--shots", 3, "--references", "none").out
     for words in (["--table", "stages"], ["--table", "branches"]):
-        tables = memreel("tables", study, *words).out.split("\n\n")
+        tables = memreel("tables", study, *words).out.splitlines()
         assert all(part in printed for part in tables)
     assert "Δ Recall" in memreel("tables", study / "branches.json").out
 

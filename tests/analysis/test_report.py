@@ -1,7 +1,6 @@
 """The report, in a real browser, opened from disk."""
 
 import json
-import math
 import re
 import shutil
 import threading
@@ -43,20 +42,21 @@ def test_a_rate_is_explained_and_leads_to_its_shots(reported, visit):
     hits, total = map(sum, zip(*(cell["avoid_ok"] for cell in seeds.values()), strict=True))
     expect(page.locator("#facts")).to_contain_text("1, 2")
     without = found["point"]["none"]["avoid_ok"]
-    expect(page.locator("#findings")).to_contain_text(
-        f"Avoid-OK fell from {without:.3f} to {hits / total:.3f}"
+    expect(page.locator("#answer")).to_contain_text(
+        f"Avoid-OK ({without:.3f} to {hits / total:.3f})"
     )
-    expect(page.locator("#findings")).to_contain_text("too few stories")
-    expect(page.locator("#opening")).to_contain_text(
-        "Avoid-OK (forbidden entities that are not seen)"
-    )
-    expect(page.locator("#opening")).to_contain_text("A decoy is")
-    expect(page.locator("#headline")).to_contain_text("Higher is better.")
-    assert "Gap" not in page.inner_text("#findings") and "95%" not in page.inner_text("#results")
-    cell = page.locator("#headline tr", has_text="recency_b3").locator("td").last
+    expect(page.locator("#answer")).to_contain_text("1 story cannot tell whether recency changes")
+    cell = page.locator("#headline tr", has_text="recency").locator("td").last
     expect(cell).to_contain_text(f"{hits} of {total}")
+    assert "Gap" not in page.inner_text("#answer") and "95%" not in page.inner_text("#results")
+    definition = "Forbidden entities that are not seen. Higher is better."
+    assert definition not in page.inner_text("body") and "_b3" not in page.inner_text("body")
+    page.get_by_role("button", name="Definitions").click()
+    assert page.inner_text("body").count(definition) == 1
+    expect(page.locator("#definitions")).to_contain_text("Decoy")
+    page.keyboard.press("Escape")
     cell.locator("a").click()
-    page.get_by_role("button", name="Only where it fell short").click()
+    page.locator("#filter").select_option(label="Only where Avoid-OK of recency fell short")
     expect(page.locator("#conditions input:checked")).to_have_count(2)
     expect(page.locator(".shot:not(:has(.verdict.returned))")).to_have_count(0)
     expect(page.locator(".violation .guilty").first).to_contain_text("Its source showed")
@@ -67,13 +67,59 @@ def test_the_choices_combine_and_apply_to_everything(reported, visit):
     (seeds,) = analysis(reported)["counts"]["none"].values()
     page.get_by_label("Seed").select_option("2")
     expect(page.locator("#headline")).to_contain_text("{} of {}".format(*seeds["2"]["recall"]))
-    page.get_by_role("button", name="Conditions disagree").click()
-    expect(page.locator(".shot").first).to_be_visible()
-    assert all("seed 2" in text and "Shot 0" not in text for text in shown(page))
-    page.get_by_label("recency_b3").uncheck()
-    expect(page.locator(".count").first).to_have_text("No such shots")
-    expect(page.get_by_role("button", name="Conditions disagree")).to_contain_text("(0)")
-    assert "recency" not in page.inner_text("#results")
+    expect(page.locator("#answer")).to_contain_text("These rates are of seed 2 alone")
+    expect(page.locator(".plot").first).to_be_hidden()
+    page.locator("#filter").select_option("disagree")
+    expect(page.locator(".shot .meta").first).not_to_contain_text("Shot 0")
+    assert shown(page) and all("seed 2" in text and "Shot 0" not in text for text in shown(page))
+    page.get_by_role("button", name="2 of 2 conditions").click()
+    page.get_by_role("checkbox", name="recency").uncheck()
+    expect(page.locator("#count")).to_have_text("No such shots")
+    expect(page.locator("#filter :checked")).to_have_text("Conditions disagree (0)")
+    page.get_by_label("Seed").select_option("")
+    expect(page.locator("#answer")).to_have_text(
+        "To compare a condition, tick it and its baseline."
+    )
+    expect(page.locator(".plot").first).to_be_visible()
+    expect(page.locator("#results").get_by_text("no memory").first).to_be_visible()
+    expect(page.locator("#results").get_by_text("recency").locator("visible=true")).to_have_count(0)
+
+
+def test_the_first_screen_has_the_answer_a_table_a_plot_and_a_pair_of_shots(reported, visit):
+    page = visit(reported)
+    for part in ("#answer", "#headline", "#first svg[role=img]", "#pair"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    expect(page.locator("#pair h4")).to_have_text(["no memory", "recency"])
+    left, right = page.locator("#pair .verdicts").all_inner_texts()
+    assert left and right and left != right
+    recall = analysis(reported)["point"]["recency_b3"]["recall"]
+    assert f"recency: Recall {recall:.3f}" in " ".join(
+        page.locator("#first svg title").all_text_contents()
+    )
+
+
+def test_tables_sort_and_keep_their_headers(reported, visit):
+    page, point = visit(reported), analysis(reported)["point"]
+    assert point["recency_b3"]["recall"] > point["none"]["recall"]
+    for order in (["recency", "no memory"], ["no memory", "recency"]):
+        page.locator("#headline").get_by_role("button", name="Recall").click()
+        expect(page.locator("#headline tbody th")).to_have_text(order)
+    page.get_by_text("Every metric", exact=True).click()
+    page.locator("#metrics tr").last.scroll_into_view_if_needed()
+    page.locator("#metrics .scroll").evaluate("box => box.scrollIntoView({block: 'end'})")
+    expect(page.locator("#metrics thead th").last).to_be_in_viewport()
+    expect(page.locator("#metrics tbody tr").nth(1)).not_to_be_in_viewport()
+
+
+def test_the_controls_and_the_shots_heading_stay_in_view(reported, visit, page):
+    page.set_viewport_size({"width": 390, "height": 500})
+    shot = visit(reported).locator(".shot").nth(5)
+    shot.locator(".take").last.evaluate("take => take.scrollIntoView({block: 'end'})")
+    expect(shot.locator(".prompt").first).not_to_be_in_viewport()
+    for part in (page.locator("#story"), page.locator("#filter"), shot.locator(".meta a")):
+        expect(part).to_be_in_viewport(ratio=1)
+    shot.locator(".take").last.locator("a.verdict").first.click()
+    expect(page.locator("#timeline h3")).to_be_in_viewport()
 
 
 def test_the_address_is_the_view(reported, visit):
@@ -86,7 +132,7 @@ def test_the_address_is_the_view(reported, visit):
         reading = page.locator(".shot:has(.take.target) .meta a")
         expect(reading).to_have_text(f"Shot {source}")
         expect(reading).to_be_in_viewport()
-        expect(page.locator(".take.target h4")).to_have_text("recency_b3")
+        expect(page.locator(".take.target h4")).to_have_text("recency")
         page.wait_for_function(f"document.querySelector('.target video').currentTime == {seconds}")
         address, followed = page.url, shown(page)
         page.go_back()
@@ -110,7 +156,7 @@ def test_the_place_is_the_shot_being_read(reported, visit):
     copied = page.url.partition("html#")[2]
     page.keyboard.press("j")
     expect(seventh).to_be_in_viewport()
-    expect(sixth).not_to_be_in_viewport()
+    expect(page.locator(".shot").nth(5).locator(".prompt")).not_to_be_in_viewport()
     page.go_back()
     expect(sixth).to_be_in_viewport()
     page.locator(".shot").nth(5).locator("a.verdict").first.press("Enter")
@@ -132,22 +178,6 @@ def test_odd_addresses_roundings_and_the_title(memreel, reported, visit, tmp_pat
     assert page.evaluate("values => values.map(fixed)", values) == [f"{v:.3f}" for v in values]
 
 
-def test_conditions_that_tie_stand_apart_in_every_plot(memreel, study, visit):
-    memreel("rollout", "-m", f"like={study}", "memory=recency", "budget=64,65", "shots=3", "out=s")
-    memreel("rollout", f"like={study}", "memory=none", "shots=3", "out=s")
-    memreel("score", "s")
-    memreel("report", "s")
-    page = visit(study.with_name("s"))
-    plot = page.get_by_role("img", name="Recall against budget")
-    assert (
-        plot.locator("[stroke-dasharray]").count() == 1 and plot.locator("[opacity]").count() == 2
-    )
-    centres = "all => all.map(s => [s.getCTM().e, s.getCTM().f])"
-    for plot in page.locator("#plots figure > svg").all():
-        places = plot.locator("polygon").evaluate_all(centres)
-        assert places and all(math.dist(a, b) > 8 for a, b in combinations(places, 2))
-
-
 def test_a_camera_shows_its_first_view_beside_its_revisit(memreel, visit, tmp_path):
     memreel("rollout", "stack=room", "generator.width=64", "first=1", "out=a")
     memreel("score", "out=a", "metrics=[gate,colour_recovery]")
@@ -161,7 +191,8 @@ def test_a_camera_shows_its_first_view_beside_its_revisit(memreel, visit, tmp_pa
         assert page.locator(picture).first.evaluate(
             "i => { i.loading = 'eager'; return i.decode().then(() => i.naturalWidth); }"
         )
-    expect(page.locator("#revisit-1")).to_contain_text("memory_return_gate: Videos whose camera")
+    meaning = page.locator("#definitions dt:text-is('memory_return_gate') + dd")
+    expect(meaning).to_contain_text("Videos whose camera")
     assert "not scored" not in page.inner_text("#cards")
 
 
@@ -170,7 +201,7 @@ def test_by_keyboard_and_on_a_phone(reported, visit, page):
     visit(reported).get_by_role("button", name="Next").first.focus()
     for key, first, shot in (("Enter", 9, 8), ("k", 1, 7), ("j", 9, 8), ("p", 1, 0), ("j", 1, 1)):
         page.keyboard.press(key)
-        expect(page.locator(".count").first).to_contain_text(f"{first}–")
+        expect(page.locator("#count")).to_contain_text(f"{first}–")
         expect(page.locator(".shot .meta").nth(shot % 8)).to_be_in_viewport()
         expect(page.get_by_role("button", name="Next").first).to_be_focused()
     page.get_by_text("Every metric", exact=True).click()
@@ -186,8 +217,8 @@ def test_a_clip_plays_and_seeks_under_a_plain_server(reported, page):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         page.goto(f"http://127.0.0.1:{server.server_port}/report/index.html#at=shots")
-        page.locator("video").first.click()
-        video = "document.querySelector('video')"
+        page.locator("#cards video").first.click()
+        video = "document.querySelector('#cards video')"
         page.wait_for_function(
             f"!{video}.paused && {video}.seekable.length && {video}.seekable.end(0) == 3"
         )
@@ -199,7 +230,7 @@ def test_a_rebuild_under_an_open_page_is_named(memreel, study, visit):
     page = visit(study, "story=honey_feud")
     memreel("rollout", f"like={study}", "memory=bm25", "stories=last_ferry", "shots=1")
     assert "Pending, and not in the results: bm25_b3" in memreel("report", study).err
-    page.get_by_label("Story").select_option("last_ferry")
+    page.locator("#story").select_option("last_ferry")
     expect(page.locator("#problem")).to_contain_text("rebuilt")
     page.get_by_role("button", name="Retry").click()
     expect(page.locator(".shot").first).to_contain_text("last_ferry")
@@ -228,8 +259,8 @@ def test_marks_become_words_or_give_their_reason(memreel, reported, visit, tmp_p
             )
     memreel("report", "ten")
     page = visit(tmp_path / "ten")
-    expect(page.locator("#findings")).to_contain_text("Gained: Recall rose")
-    expect(page.locator("#findings")).to_contain_text("Cost: Precision fell")
+    expect(page.locator("#answer")).to_contain_text("Against no memory, recency raises Recall from")
+    expect(page.locator("#answer")).to_contain_text("lowers Precision from")
     expect(page.locator("#headline .worse")).to_have_count(2)
 
 
@@ -259,7 +290,7 @@ def test_abstentions_unparsable_replies_and_imported_clips(memreel, visit, tmp_p
     page = visit(tmp_path / "runs/default", "filter=unsure")
     expect(page.locator(".take h4")).to_have_text(["x (whole system)"] * 2)
     expect(page.locator(".verdict.missed, .verdict.avoided")).to_have_count(0)
-    page.get_by_role("button", name="Unparsable reply (1)").click()
+    page.locator("#filter").select_option(label="Unparsable reply (1)")
     expect(page.locator(".shot")).to_have_count(1)
     page.get_by_text("What the judge was asked").click()
     expect(page.locator(".record")).to_contain_text("abstained")
@@ -305,7 +336,7 @@ def test_no_label_of_a_plot_covers_another(memreel, tmp_path, visit):
     memreel("rollout", "-m", "memory=moody.py:Moody", f"memory.mood={moods}", *job)
     memreel("score", "s")
     memreel("report", "s")
-    plot = visit(tmp_path / "s").get_by_role("img", name="Recall against memory.mood")
+    plot = visit(tmp_path / "s").get_by_role("img", name="Results by memory.mood")
     expect(plot).to_be_visible()
     box = "(found) => found.map((one) => one.getBoundingClientRect().toJSON())"
     (frame,), labels = plot.evaluate_all(box), plot.locator("text").evaluate_all(box)

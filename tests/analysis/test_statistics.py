@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.rates.counts import Counts
+from analysis.revisit.definitions import definition
 from analysis.stats import bootstrap, estimates, marks
 from analysis.stats.intervals import Resampler
 from analysis.stats.power import sample_size
@@ -17,6 +18,14 @@ from benchmarks.coverage import WORLDS, World, coverage
 def summarise(counts, protocol):
     baselines = dict.fromkeys(counts.keys() - {"none"}, "none")
     return Comparison(counts, baselines, Resampler(protocol)).summary(with_holm=True)
+
+
+@pytest.mark.parametrize("key", ["memory_revisit_fidelity", "identity_similarity"])
+def test_a_scores_interval_stays_on_its_scale(key):
+    cells = {str(s): {"": Counts({key: (value, 1)})} for s, value in enumerate((0.7, 0.95, 0.99))}
+    resampler = Resampler(definitions={key: metric} if (metric := definition(key)) else {})
+    bounds = resampler.interval(resampler.rates(cells, [key])[key])
+    assert 0 < bounds["lo"] < 0.88 and bounds["hi"] == 1
 
 
 def test_the_papers_test_vector():

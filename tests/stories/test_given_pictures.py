@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from analysis.measure_files import measured
 from analysis.measures.given_likeness import GivenLikeness
 from generators import CutoutPainter
 from stories import MemreelError, load_stories
@@ -242,7 +243,7 @@ def test_a_look_alike_cannot_cover_for_a_missed_character(tmp_path):
 
 
 @pytest.mark.models
-def test_likeness_is_measured_and_the_ledger_starts_from_pictures(memreel, tale, tmp_path):
+def test_likeness_is_measured_and_the_ledger_starts_from_pictures(memreel, tale, visit, tmp_path):
     memreel("rollout", "-m", "memory=none,cast,ledger", LITERAL_READER, tale, *SMALL, "shots=6")
     assert pointers(by_condition()["ledger_b3"])[0] == [-2]
     memreel("score", "measures=[identity]")
@@ -250,6 +251,10 @@ def test_likeness_is_measured_and_the_ledger_starts_from_pictures(memreel, tale,
     point = analysis("runs/default")["point"]
     assert point["cast_b3"]["given_likeness"] > point["none"]["given_likeness"] > 0
     assert point["cast_b3"]["given_pasting"] > 0.5 and point["none"]["given_likeness_changed"] < 1
+    memreel("report", "runs/default")
+    chip = visit(tmp_path / "runs/default").locator("#cards .take").first.get_by_text("Ada: ").first
+    (unit, *_) = measured(by_condition()["none"], "identity")[1][0]["values"]["given"]
+    assert chip.inner_text().endswith(f"likeness {unit['likeness']:.2f}") and unit["name"] == "Ada"
 
 
 def test_the_report_and_a_shared_copy_show_them(memreel, tale, page, tmp_path):

@@ -27,6 +27,7 @@ function go(change) {
 const linkTo = (change, ...children) => element("a", { href: addressOf(change) }, ...children);
 const placeOf = (story, shot) => `${story.id}/${story.seed}/${shot}`;
 const isChosen = (view, story, seed) => [null, story].includes(view.story) && [null, seed].includes(view.seed);
+const conditionNamed = (name) => study.conditions.find((condition) => condition.name === name);
 const shownConditions = (view) => study.conditions.filter(({ name }) => view.conditions?.includes(name) ?? true);
 
 // A shot in its whole story, with one condition picked out.

@@ -18,7 +18,7 @@ function cropCard(story, condition, crop) {
 
 function stripsOf(view, story, { strips, without_crops, min_crops }) {
   const shown = strips.filter(({ condition }) => view.conditions?.includes(condition) ?? true);
-  const title = ({ name, drafted, condition }) => `${name}${drafted ? " (drafted cast)" : ""} in ${condition}`;
+  const title = ({ name, drafted, condition }) => `${name}${drafted ? " (drafted cast)" : ""} in ${conditionNamed(condition).label}`;
   const flags = ({ condition, crops }) => crops.filter(flagOf).flatMap((crop, at) =>
     [at ? ", " : ": ", linkTo(toShot(story, crop.shot, condition), `shot ${crop.shot}`), ` ${flagOf(crop)}`]);
   return present([

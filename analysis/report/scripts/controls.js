@@ -11,21 +11,24 @@ function setOptions(select, nothing, options, chosen) {
 function makeControls() {
   for (const stage of Object.keys(study.stages)) FILTERS[stage] = `Cause: ${stage}`;
   for (const key of ["story", "seed"]) {
-    byId(key).onchange = ({ target }) => go({ [key]: target.value || null, place: null, at: null, ...(key === "story" && { entity: null }) });
+    byId(key).onchange = ({ target }) => go({ [key]: target.value || null, place: null, ...(key === "story" && { entity: null }) });
   }
   byId("entity").onchange = ({ target }) => go({ entity: target.value || null });
   byId("conditions").append(...study.conditions.map((condition) => {
     const onchange = () => {
       const ticked = [...document.querySelectorAll("#conditions :checked")].map(({ value }) => value);
-      go({ conditions: ticked.length < study.conditions.length ? ticked : null, at: null });
+      go({ conditions: ticked.length < study.conditions.length ? ticked : null });
     };
     return element("label", {}, element("input", { type: "checkbox", value: condition.name, onchange }), named(condition));
   }));
-  const button = (value, id = "") => element("button", { value, id, onclick: ({ target }) => go({ filter: target.value || null, ...(!id && { behind: null }), place: null, at: "shots" }) });
-  byId("filters").append(button(""), button("", "cases"), button("", "short"), ...Object.keys(FILTERS).map((filter) => button(filter)));
-  for (const pager of document.querySelectorAll(".pager")) {
-    pager.querySelector(".previous").onclick = () => moveBy(-PAGE_SIZE);
-    pager.querySelector(".next").onclick = () => moveBy(PAGE_SIZE);
+  byId("filter").onchange = ({ target }) => go({ filter: target.value || null, ...(!metricOf(target.value) && { behind: null }), place: null, at: "shots" });
+  byId("previous").onclick = () => moveBy(-PAGE_SIZE);
+  byId("next").onclick = () => moveBy(PAGE_SIZE);
+  // What sticks below a bar needs its height.
+  for (const [name, bar] of [["--header", document.querySelector("header")], ["--browse", byId("browse")]]) {
+    const measure = () => document.documentElement.style.setProperty(name, `${bar.offsetHeight}px`);
+    measure();
+    new ResizeObserver(measure).observe(bar);
   }
   addEventListener("keydown", (event) => {
     const isTyping = event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select");
@@ -39,15 +42,19 @@ function updateControls(view) {
   setOptions(byId("seed"), "All", listOf("seed"), view.seed);
   for (const box of document.querySelectorAll("#conditions input")) box.checked = view.conditions?.includes(box.value) ?? true;
   for (const link of document.querySelectorAll("[data-at]")) link.href = addressOf({ at: link.dataset.at });
+  byId("seed").parentNode.hidden = listOf("seed").length < 2;
+  byId("ticked").textContent = `${shownConditions(view).length} of ${counted(study.conditions.length, "condition")}`;
   const metric = metricOf(view.filter);
-  Object.assign(byId("cases"), { hidden: !metric, value: `metric:${metric?.key}`, textContent: `Behind ${metric?.label}${view.behind ? ` of ${view.behind}` : ""}` });
-  Object.assign(byId("short"), { hidden: !(metric?.is_share && metric.better), value: `short:${metric?.key}`, textContent: "Only where it fell short" });
-  for (const button of byId("filters").children) {
-    button.ariaPressed = button.value === (view.filter ?? "");
-    if (button.id) continue;
-    const count = passing(view, button.value).length;
-    button.textContent = `${FILTERS[button.value] ?? "All"} (${count.toLocaleString("en")})`;
-    button.title = study.stages[button.value] ?? "";
-    button.hidden = count === 0 && button.value !== "" && button.value !== view.filter;
-  }
+  const ofMetric = !metric ? [] : [[`metric:${metric.key}`, `Shots that count for ${metric.label}`],
+    ...(metric.is_share && metric.better ? [[`short:${metric.key}`, `Only where ${metric.label}${behindText(view)} fell short`]] : [])];
+  const total = (filter) => passing(view, filter).length;
+  const filters = Object.entries(FILTERS).map(([filter, label]) => [filter, label, total(filter)])
+    .filter(([filter, , count]) => count > 0 || filter === view.filter)
+    .map(([filter, label, count]) => [filter, `${label} (${count.toLocaleString("en")})`]);
+  setOptions(byId("filter"), `All shots (${total("").toLocaleString("en")})`, [...ofMetric, ...filters], view.filter);
+}
+
+function behindText(view) {
+  const condition = conditionNamed(view.behind);
+  return condition ? ` of ${condition.label}` : "";
 }

@@ -23,18 +23,12 @@ function foldout(heading, content) {
   return node;
 }
 
-function tableOf(header, rows) {
-  const heads = header.map((title) => element("th", { scope: "col" }, title));
-  // On a phone, each cell stands under its column's title.
-  const titles = heads.map((head) => (head.querySelector(".metric")?.firstChild ?? head).textContent);
-  const labelled = (cell, at) => {
-    const node = element("td", {}, cell);
-    node.dataset.label = titles[at + 1];
-    return node;
-  };
-  const lines = rows.map(([name, ...cells]) => element("tr", {}, element("th", { scope: "row" }, name), cells.map(labelled)));
-  return element("div", { className: "scroll", tabIndex: 0 },
-    element("table", {}, element("thead", {}, element("tr", {}, heads)), element("tbody", {}, lines)));
-}
-
+const small = (...children) => element("small", {}, ...children);
 const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+
+// A condition's title, after its memory's marker. The tooltip has the name that commands take.
+function named(condition, text = condition.label) {
+  const icon = condition.marker && drawing("svg", { viewBox: "-0.75 -0.75 1.5 1.5", class: "symbol", "aria-hidden": true },
+    drawing("polygon", { points: condition.marker, fill: condition.colour }));
+  return element("span", { className: "named", title: condition.name }, icon, text);
+}

@@ -19,10 +19,14 @@ function cropOf(page, condition, { shot, seconds, box }) {
   return frame;
 }
 
-function recordOf(story, page, condition, { name, looks, absences }) {
+function recordOf(story, page, condition, { name, looks, absences, is_from_captions: isFromCaptions }) {
   const toSource = (shot, seconds, ...children) => linkTo(toShot(story, Math.max(0, shot), condition.name, shot < 0 ? null : seconds), ...children);
-  const view = (own) => toSource(own.shot, own.seconds, cropOf(page, condition, own), own.shot < 0 ? "given" : `shot ${own.shot}, ${own.seconds} s`);
+  const view = (own) => Object.assign(
+    toSource(own.shot, own.seconds, cropOf(page, condition, own), own.shot < 0 ? "given" : `shot ${own.shot}, ${own.seconds} s`,
+      "evicted" in own && element("small", { className: "worse" }, `Evicted after shot ${own.evicted}`)),
+    { className: "evicted" in own ? "dropped" : "" });
   return element("div", { className: "record" }, element("h4", {}, named(condition, `${condition.label}: ${name}`)),
+    isFromCaptions && small("The references that it passed under this name"),
     absences.map(([left, back]) => element("p", { className: "cause" }, `Gone since shot ${left}`, back !== null && `, and back in shot ${back}`, ".")),
     looks.flatMap((look) => [
       look.from !== null && element("p", { className: "cause" }, `${look.description} `, toSource(look.from, null, look.from < 0 ? "given" : `from shot ${look.from}`)),
@@ -38,7 +42,7 @@ function timelineOf(view, story, page) {
     { className: `verdict ${found}`, title: OUTCOMES[found], ariaLabel: `Shot ${shot}: ${OUTCOMES[found]}` });
   const used = new Set(shots.flatMap((shot) => present(conditions.map((condition) => outcome(shot, condition)))));
   return [element("h3", {}, `${name}, in ${story.id} with seed ${story.seed}`),
-    tableOf(["Shot", ...shots], conditions.map((condition) => [named(condition), ...shots.map((shot) => cell(shot, condition))])),
+    tableOf(["Shot", ...shots], [conditions.map((condition) => [named(condition), ...shots.map((shot) => cell(shot, condition))])]),
     element("p", { className: "notes" }, [...used].map((found) => `${GLYPHS[found]} ${OUTCOMES[found]}`).join(", ")),
     ...conditions.flatMap((condition) => (page.records[condition.name]?.[view.entity] ?? []).map((record) => recordOf(story, page, condition, record)))];
 }
@@ -53,6 +57,6 @@ async function loadEntities(view) {
     setOptions(byId("entity"), isOneStory ? "No entity" : "Choose a story first", Object.entries(entities), isFollowed && view.entity);
     byId("timeline").replaceChildren(...present(isFollowed ? stories.flatMap((story, at) => timelineOf(view, story, pages[at])) : []));
     // It stands with the shot being read, so that the reader need not leave that.
-    if (view.place) cardAt(listed.places[listed.at])?.append(byId("timeline"));
+    if (view.place) cardAt(listed.places[listed.at])?.querySelector(".prompt").after(byId("timeline"));
   };
 }

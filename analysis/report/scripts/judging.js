@@ -8,16 +8,24 @@ const OUTCOMES = {
   returned: "came back",
   avoided: "stayed away",
   unsure: "judge unsure",
-  uninvited: "not cast",
+  uninvited: "seen, though not cast",
   covered: "in the references",
   uncovered: "not in the references",
 };
 
-function outcomeChips({ story, page, position }, take) {
-  if (!take.outcomes) return page.has_gold && element("span", { className: "verdict" }, "not scored");
-  return Object.entries(take.outcomes).map(([entity, outcome]) => Object.assign(
-    linkTo({ story: story.id, seed: story.seed, entity, place: placeOf(story, position), at: "shots" }, `${page.entities[entity]}: ${OUTCOMES[outcome]}`),
+function likenessText({ likeness, pasting, changed }) {
+  if (pasting === undefined) return "not found, so no likeness";
+  return `likeness ${likeness.toFixed(2)}${changed ? " to its outdated picture" : ""}`;
+}
+
+function outcomeChips({ story, page, position }, { outcomes, likeness = [] }) {
+  const chips = Object.entries(outcomes ?? {}).map(([entity, outcome]) => Object.assign(
+    linkTo({ story: story.id, seed: story.seed, entity, place: placeOf(story, position), at: "shots" }, `${page.entities[entity]}: ${OUTCOMES[outcome]}`,
+      likeness.filter((unit) => unit.entity === entity).map((unit) => ` · ${likenessText(unit)}`)),
     { className: `verdict ${outcome}` }));
+  const plain = (text) => element("span", { className: "verdict" }, text);
+  return [!outcomes && page.has_gold && plain("not scored"), ...chips,
+    ...likeness.filter(({ entity }) => !outcomes?.[entity]).map((unit) => plain(`${unit.name}: ${likenessText(unit)}`))];
 }
 
 function causeLine(page, { entity, stage, references }) {
@@ -37,7 +45,7 @@ function judgeRecord(page, shot, take) {
   const rows = shot.roster.map((entry) => [
     element("div", {}, page.entities[entry.entity_id], small(entry.role.replaceAll("_", " "))),
     element("div", {}, asked(entry)), said(take.answers?.[entry.entity_id])]);
-  return element("div", { className: "record" }, tableOf(["Entity", "Asked", "Said"], rows),
+  return element("div", { className: "record" }, tableOf(["Entity", "Asked", "Said"], [rows]),
     small(`It was not told the roles. It was ${shot.judge_sees_prompt ? "also" : "not"} given the prompt.`,
       take.frames && ` It saw frames ${take.frames.join(", ")}.`),
     take.replies && element("pre", {}, take.replies));

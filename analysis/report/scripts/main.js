@@ -13,10 +13,9 @@ async function render(event) {
   const unknown = unknownNames(view);
   say(unknown.length ? `This report has no ${unknown.join(", and no ")}.` : "");
   updateControls(view);
-  if (study.results) [renderFindings, renderTables, renderPlots].forEach((part) => part(view));
-  hideUnticked(view);
+  hideUnchosen(view);
   try {
-    const parts = await Promise.all([loadShots(view), loadEntities(view), loadCharacters(view)]);
+    const parts = await Promise.all([loadResults(view), loadShots(view), loadEntities(view), loadCharacters(view)]);
     if (ticket !== renders) return;
     parts.forEach((putInPlace) => putInPlace());
     scrollToThePlace(view, event?.type === "hashchange");

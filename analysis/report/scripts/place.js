@@ -19,9 +19,9 @@ function followScroll() {
   if (location.href !== shownAddress || Math.abs(scrollY - scrolledTo) < 2) return;
   scrolledTo = NaN;
   const cards = [...document.querySelectorAll("#cards .shot")];
-  const isReached = (card) => card.getBoundingClientRect().top < innerHeight / 4;
-  const isPast = byId("shots").getBoundingClientRect().bottom < 0;
-  noteReading(!isPast && cards.findLast(isReached));
+  const isReached = (card) => card.getBoundingClientRect().top < byId("browse").getBoundingClientRect().bottom + innerHeight / 8;
+  const { top, bottom } = byId("shots").getBoundingClientRect();
+  noteReading(top < innerHeight / 4 && bottom > 0 && cards.findLast(isReached));
 }
 
 function scrollToThePlace(view, isReturning) {

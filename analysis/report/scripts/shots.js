@@ -86,14 +86,12 @@ async function loadShots(view) {
     listed = { places, at: reading };
     // The timeline may stand in one of the cards.
     byId("cards").before(byId("timeline"));
-    firstFrames.disconnect();
+    for (const video of byId("cards").querySelectorAll("video")) firstFrames.unobserve(video);
     byId("cards").replaceChildren(...visible.map((at, n) => shotCard(view, at, pages[n], cases?.get(`${at.number}/${at.shot}`))));
-    for (const pager of document.querySelectorAll(".pager")) {
-      pager.querySelector(".previous").ariaDisabled = first === 0;
-      pager.querySelector(".next").ariaDisabled = first + PAGE_SIZE >= found.length;
-      pager.querySelector(".count").textContent = found.length ? `${first + 1}–${first + visible.length} of ${counted(found.length, "shot")}` : "No such shots";
-    }
-    const video = document.querySelector(".take.target video");
+    byId("previous").ariaDisabled = first === 0;
+    byId("next").ariaDisabled = first + PAGE_SIZE >= found.length;
+    byId("count").textContent = found.length ? `${first + 1}–${first + visible.length} of ${found.length.toLocaleString("en")}` : "No such shots";
+    const video = document.querySelector("#cards .take.target video");
     if (video && view.t !== null && Number.isFinite(Number(view.t))) showMoment(video, Number(view.t));
   };
 }

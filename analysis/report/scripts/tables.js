@@ -1,66 +1,34 @@
-// The tables of metrics. Each rate leads to the shots behind it.
+// Building tables, and sorting any table on the page by a column.
 "use strict";
 
-const small = (...children) => element("small", {}, ...children);
-const bounds = ({ lo, hi }, shown) => lo !== null && hi !== null && ` [${shown(lo)}, ${shown(hi)}]`;
-
-function definitionOf({ definition, better }) {
-  return `${definition ? `${definition}. ` : ""}${better ? `${better === "higher" ? "Higher" : "Lower"} is better.` : "Neither direction is better."}`;
+// `groups` are lists of rows. A row is its heading and its cells, and a heading alone titles its group.
+function tableOf(header, groups, isSortable = false) {
+  const heads = header.map((title) => element("th", { scope: "col" }, isSortable ? element("button", { className: "sort" }, title) : title));
+  // On a phone, each cell stands under its column's title.
+  const labelled = (cell, at) => {
+    const node = element("td", {}, cell);
+    node.dataset.label = heads[at + 1].textContent;
+    return node;
+  };
+  const line = ([name, ...cells]) => element("tr", { className: cells.length ? "" : "group" },
+    element("th", { scope: "row" }, name), cells.length ? cells.map(labelled) : element("td", { colSpan: Math.max(1, header.length - 1) }));
+  return element("div", { className: "scroll", tabIndex: 0 },
+    element("table", {}, element("thead", {}, element("tr", {}, heads)), groups.map((rows) => element("tbody", {}, rows.map(line)))));
 }
 
-function rateCell(view, condition, key) {
-  const found = rate(view, condition.name, key);
-  if (found.value === null) return small("no cases");
-  const change = difference(view, condition, key);
-  const isSaidBelow = !isWhole(view) || Object.keys(study.results.counts[condition.name]).length < study.results.fewest_stories;
-  const judges = study.results.uncorrected[condition.name][key];
-  const isCount = judges === undefined && Number.isInteger(found.hits) && study.results.metrics[key].is_share && !study.results.metrics[key].parts;
-  const cases = isCount ? `${found.hits.toLocaleString("en")} of ${found.cases.toLocaleString("en")}` : counted(Math.round(found.cases), "case");
-  const behind = { filter: `metric:${key}`, behind: condition.name, place: null, at: "shots" };
-  return element("div", {}, linkTo(behind, fixed(found.value)), !change && bounds(found, fixed), " ",
-    element("span", { className: "cases" }, cases),
-    typeof judges === "number" && isWhole(view) && small(`by the judge alone: ${fixed(judges)}`),
-    change && small(signed(change.value), bounds(change, signed)),
-    change && !isSaidBelow && element("small", { className: change.verdict ?? "" },
-      change.verdict ?? change.reason, change.holm && ", also after Holm’s correction"));
+// Each group is sorted by itself: numbers from the largest, text from A, and missing values last.
+function sortBy(head) {
+  const [table, column] = [head.closest("table"), head.cellIndex];
+  const textOf = (row) => row.cells[column].textContent.trim();
+  const numberOf = (row) => parseFloat(textOf(row).replace("−", "-").replace(/,(?=\d{3})/g, ""));
+  const groups = [...table.tBodies].map((body) => [body, [...body.querySelectorAll(":scope > tr:not(.group)")]]);
+  const isNumeric = column > 0 && groups.some(([, rows]) => rows.some((row) => !Number.isNaN(numberOf(row))));
+  const isAscending = head.ariaSort ? head.ariaSort === "descending" : !isNumeric;
+  for (const other of head.parentNode.cells) other.ariaSort = null;
+  head.ariaSort = isAscending ? "ascending" : "descending";
+  const order = (a, b) => (isNumeric ? numberOf(a) - numberOf(b) : textOf(a).localeCompare(textOf(b), "en", { numeric: true }));
+  const isMissing = (row) => isNumeric && Number.isNaN(numberOf(row));
+  for (const [body, rows] of groups) body.append(...rows.sort((a, b) => isMissing(a) - isMissing(b) || (isAscending ? order(a, b) : order(b, a)) || 0));
 }
 
-// Speaks only of what the tables hold.
-function howToRead(view, { textContent: text }) {
-  return element("p", { className: "notes" }, present([
-    !isWhole(view) && "These rates are of the chosen story and seed. Intervals need the whole study.",
-    analysed(view).some(({ baseline }) => baseline) && "Under a rate is its difference from the baseline.",
-    /\d\]/.test(text) && "Brackets hold 95% intervals.",
-    text.includes("Holm") && "Holm’s correction allows for making many comparisons at once.",
-    "Click a rate for its shots."]).join(" "));
-}
-
-function renderTables(view) {
-  const { metrics, headline } = study.results;
-  const conditions = analysed(view);
-  const heading = (key) => element("div", { className: "metric" }, metrics[key].label, small(definitionOf(metrics[key])));
-  const row = (condition) => [named(condition), ...headline.map((key) => rateCell(view, condition, key))];
-  const brief = (key) => element("div", { className: "metric" }, metrics[key].label, small(definitionOf({ better: metrics[key].better })));
-  const main = tableOf(["Condition", ...headline.map(brief)], conditions.map(row));
-  byId("headline").replaceChildren(main, howToRead(view, main));
-  const groups = Map.groupBy(Object.keys(metrics), (key) => metrics[key].group);
-  byId("metrics").replaceChildren(...[...groups].map(([group, keys]) => tableOf(
-    [group, ...conditions.map((condition) => named(condition))],
-    keys.map((key) => [heading(key), ...conditions.map((condition) => rateCell(view, condition, key))]))),
-  element("p", { className: "notes" }, study.results.words.join(" ")));
-  byId("metrics").append(howToRead(view, byId("metrics")));
-}
-
-// The further tables come ready-made. Their rows and columns follow the ticks too.
-function hideUnticked(view) {
-  const labels = new Map(study.conditions.map((c) => [c.label, view.conditions?.includes(c.name) ?? true]));
-  const isHidden = ({ textContent }) => labels.get(textContent.replace(/^(Δ |Cases of |\d+\. )|: [^:]*$/g, "")) === false;
-  for (const table of document.querySelectorAll(".by-condition table")) {
-    const columns = [...table.rows[0].cells].map(isHidden);
-    for (const row of table.rows) {
-      row.hidden = isHidden(row.cells[0]);
-      [...row.cells].forEach((cell, at) => { cell.hidden = columns[at]; });
-    }
-  }
-  for (const note of document.querySelectorAll(".whole-study")) note.hidden = isWhole(view);
-}
+addEventListener("click", ({ target }) => target.closest("button.sort") && sortBy(target.closest("th")));

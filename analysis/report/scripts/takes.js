@@ -78,7 +78,7 @@ function givenPictures(page) {
 function ledgerTable(story, condition, entries) {
   const look = ([description, shot]) => element("div", {}, `${description} `, linkTo(toShot(story, Math.max(0, shot), condition.name), shot < 0 ? "given" : `from shot ${shot}`));
   const rows = entries.map(({ name, gone, looks }) => [gone === null ? name : `${name} (gone since shot ${gone})`, element("div", {}, looks.map(look))]);
-  return element("div", { className: "record ledger" }, tableOf(["Entity", "Looks"], rows));
+  return element("div", { className: "record ledger" }, tableOf(["Entity", "Looks"], [rows]));
 }
 
 function revisitOf({ views, scores, missing }) {
@@ -103,7 +103,8 @@ function takeCard(context, take, heading, more = []) {
     element("div", { className: "references" }, references, more),
     take.text && element("p", { className: "added" }, element("strong", {}, "Added text: "), take.text),
     take.sent && foldout("The prompt as it was sent", () => element("pre", {}, take.sent)),
-    take.references.some((reference) => reference.is_unjudged) && small("Not every reference has been judged, so a guilty one may be unmarked. memreel attribute judges them."),
+    take.references.some((reference) => reference.is_unjudged) && small("Not every reference has been judged, so one that shows a forbidden entity may be unmarked.",
+      !context.branch && " Run memreel attribute to judge them."),
     take.revisit && revisitOf(take.revisit),
     shot.roster && take.outcomes && foldout("What the judge was asked, and said", () => judgeRecord(page, shot, take)),
     take.ledger && foldout("Ledger after this shot", () => ledgerTable(story, condition, take.ledger)),
@@ -113,7 +114,9 @@ function takeCard(context, take, heading, more = []) {
 function branchCard(context, parent, branch, isAtItsStart) {
   const changes = present([branch.dropped.length > 0 && `without reference ${branch.dropped.join(", ")}`,
     branch.added > 0 && `with ${counted(branch.added, "other picture")}`, branch.text_change]).join(", ") || "unchanged";
-  const heading = [`Branch at shot ${branch.from}: ${changes}`, small(`${context.condition.name}:${branch.variant}`)];
+  const name = `${context.condition.name}:${branch.variant}`;
+  const heading = isAtItsStart ? [`Branch at shot ${branch.from}: ${changes}`, small(name)]
+    : [`After the branch at shot ${branch.from}`, small(`${name}. Shot ${branch.from} was made ${changes}. Here the memory chose its references as usual.`)];
   const dropped = branch.dropped.filter(() => isAtItsStart).map((rank) =>
     Object.assign(referenceLink(context, parent.references[rank], "Dropped"), { className: parent.references[rank].guilty?.length ? "dropped guilty" : "dropped" }));
   const card = takeCard({ ...context, cases: null, branch }, branch, heading, dropped);

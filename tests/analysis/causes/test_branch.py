@@ -126,7 +126,7 @@ def test_the_reference_that_brought_an_entity_back_is_isolated(memreel, lamps, l
 
     memreel("report", lamps)
     page = visit(lamps)
-    page.get_by_role("button", name="Branched").click()
+    page.locator("#filter").select_option("branches")
     first = page.locator(".shot").first
     expect(first.locator(".branch")).to_have_count(3)
     without = first.locator(".family .branch", has_text="without reference 1")
@@ -148,6 +148,8 @@ def test_the_reference_that_brought_an_entity_back_is_isolated(memreel, lamps, l
         first.locator(".branch video").last.evaluate("v => v.play().then(() => v.videoWidth)") == 32
     )
     onward = page.locator(".shot").nth(2).locator(".branch", has_text="without reference 1")
+    expect(onward.locator("h4")).to_contain_text(f"After the branch at shot {shot}")
+    assert "memreel attribute" not in " ".join(page.locator(".branch").all_inner_texts())
     expect(onward.get_by_text("its own shot 9")).to_be_visible()
     # The click comes while the page is still scrolling.
     late_scroll = "a => { a.scrollIntoView(); a.click(); dispatchEvent(new Event('scroll')); }"

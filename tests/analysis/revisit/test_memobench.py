@@ -195,6 +195,15 @@ def test_the_leaderboard_pairs_clips_and_shows_coverage(memreel, tmp_path):
     )
 
 
+def test_the_baseline_of_a_studys_videos_is_none(memreel, tmp_path):
+    names = ("fov_b3_seed1", "none_seed1", "none_seed2")
+    for name in names:
+        save_rows(tmp_path / f"{name}.csv", [["id", "GT_ALL_PSNR"], ["001", 20]])
+    for chosen in (names[:2], names):
+        shown = memreel("revisit", "leaderboard", *(f"{name}.csv" for name in chosen)).out
+        assert "Paired differences from none_seed1" in shown
+
+
 def test_aligned_smoothness_rewards_a_clean_pan_and_ignores_a_short_phase(bench):
     case = ClipCase(Layout(bench.data, bench.output).clips(["synthetic"])[0])
     exact = SimpleNamespace(flow=lambda a, b: np.broadcast_to([-4.0, 0.0], (*a.shape[:2], 2)))
