@@ -5,9 +5,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from adapters.machine.host import cores
 from analysis.causes.effects import EFFECTS
 from analysis.causes.shares import ATTRIBUTION
 from analysis.judges.samples import SAMPLES
@@ -15,7 +17,7 @@ from analysis.report.pictures import save_thumbnails
 from analysis.results import ANALYSIS
 from analysis.revisit.results import find_results, read_results
 from memreel.common.errors import MemreelError
-from memreel.common.log import warn
+from memreel.common.log import tracked, warn
 from memreel.common.secrets import redact, redact_settings, register_secrets
 from memreel.report import report
 from testbed import Run, find_runs
@@ -52,10 +54,18 @@ def share(study: Path, copy: Path) -> list[Run]:
 
 
 def _copy_study(copy: Path, study: Path, runs: list[Run]) -> None:
-    for run in runs:
-        _copy(run, copy / _sanitize(repr(run)))
-        for branch in find_branches(run):
-            _copy(branch, copy / _sanitize(str(branch.folder.relative_to(study_of(run)))))
+    names = {run: repr(run) for run in runs}
+    names |= {b: str(b.folder.relative_to(study_of(r))) for r in runs for b in find_branches(r)}
+    folders = {run: copy / _sanitize(name) for run, name in names.items()}
+    # Thumbnails take most of the time, and decoding them releases the GIL.
+    pool = ThreadPoolExecutor(min(8, cores()))
+    try:
+        thumbnails = {run: pool.submit(save_thumbnails, run, folders[run]) for run in folders}
+        for run in tracked(folders, "Copying runs"):
+            thumbnails[run].result()
+            _copy(run, folders[run])
+    finally:
+        pool.shutdown(cancel_futures=True)
     for name in (ANALYSIS, ATTRIBUTION, EFFECTS):
         if (study / name).is_file():
             check_inside(study, study / name)
@@ -77,7 +87,6 @@ def _copy(run: Run, folder: Path) -> None:
             {key: record[key] for key in record.keys() & {"memory_state", "report"}}
         )
     files.write_text(folder / SHOTS, "".join(map(files.json_line, records)))
-    save_thumbnails(run, folder)
     for path in (path for pattern in _VERBATIM for path in run.folder.glob(pattern)):
         with files.atomic_write(folder / path.relative_to(run.folder)) as temp_path:
             shutil.copyfile(path, temp_path)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from analysis.judges.verdicts import judge_labels
 from memreel.common.errors import pluralise, short_list
+from memreel.common.log import tracked
 from testbed.disk.files import read_lines
 from testbed.disk.lock import lock_owner
 from testbed.store.find import NOT_STARTED, survey
@@ -20,7 +21,7 @@ class Status(NamedTuple):
 
 def statuses(folder: Path) -> list[Status]:
     inventory = survey(folder, may_be_empty=True)
-    return [_status(run) for run in inventory.runs] + [
+    return [_status(run) for run in tracked(inventory.runs, "Checking runs")] + [
         Status(a.name, "", *(["not started"] if a.why == NOT_STARTED else ["damaged", a.why]))
         for a in inventory.absent
     ]

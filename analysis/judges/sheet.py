@@ -10,6 +10,7 @@ from analysis.judges.answers import CLIP_HASH, COLUMNS, PROBABILITY, blind_code,
 from analysis.judges.roster import Questioning, shot_question
 from analysis.judges.samples import draw_sample, save_sample
 from memreel.common.errors import MemreelError
+from memreel.common.log import tracked
 from memreel.common.sheets import format_csv
 from testbed import Run
 from testbed.disk.files import write_text
@@ -49,7 +50,8 @@ def export_sheet(
     header += [*probability, CLIP_HASH]
     rows: list[list[object]] = []
     # The codes are hashes, so their order is a shuffle of conditions and shots.
-    for code, (run, shot) in sorted({blind_code(*clip): clip for clip in drawn}.items()):
+    by_code = sorted({blind_code(*clip): clip for clip in drawn}.items())
+    for code, (run, shot) in tracked(by_code, "Copying clips"):
         if gold := run.story.gold:
             clip, record = f"clips/{code}.mp4", run.records[shot]
             shutil.copyfile(run.clip(shot).path, folder / clip)

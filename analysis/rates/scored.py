@@ -10,6 +10,7 @@ from analysis.rates.counts import Counts
 from analysis.rates.evidence import Evidence, EvidenceScorer, evidence_against_outcome
 from analysis.rates.metrics import EVIDENCE, REFERENCES, declared
 from analysis.rates.outcomes import outcome_counts, seen_in
+from memreel.common.log import tracked
 from stories import Story
 from stories.gold import Gold
 from testbed import Run
@@ -50,8 +51,8 @@ def unjudged_shot() -> ScoredShot:
 def scored_runs(runs: Iterable[Run], label: str) -> dict[Run, dict[int, ScoredShot]]:
     """Return the scored shots of the runs that this judge has scored."""
     rosters: Rosters = {}
-    verdicts = {run: read_verdicts(run, label) for run in runs}
-    return {run: scored_shots(run, saved, rosters) for run, saved in verdicts.items() if saved}
+    verdicts = ((run, read_verdicts(run, label)) for run in tracked([*runs], "Reading verdicts"))
+    return {run: scored_shots(run, saved, rosters) for run, saved in verdicts if saved}
 
 
 def scored_shots(run: Run, verdicts: Verdicts, rosters: Rosters) -> dict[int, ScoredShot]:

@@ -115,6 +115,8 @@ def _lengthen(story: Story, name: str) -> Story:
     document = story.gold.document()
     twice = (document["segments"] * 2)[:_SHOTS]
     segments = [segment | {"segment_id": segment_id(i)} for i, segment in enumerate(twice)]
+    # Stories with the same prompts would count as one.
+    segments[0]["action"] += f" This is take {name}."
     return story_from_gold(Gold.model_validate(document | {"story_id": name, "segments": segments}))
 
 

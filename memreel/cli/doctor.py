@@ -9,7 +9,7 @@ from adapters.machine import host
 from adapters.machine.devices import check_convolutions, driver_advice, gpus, resolve_device
 from memreel.cli.console import Console, Parser, note, suggest
 from memreel.common.errors import MemreelError
-from memreel.common.log import verbose
+from memreel.common.log import tracked, verbose
 from memreel.config.compose import options_of
 from memreel.config.overrides import parse_words
 from memreel.doctor.trial import check_kernels, download, run_trial, trial_job
@@ -60,7 +60,10 @@ def _print_machine_summary() -> int:
     print(f"GPU      {gpu_names or driver_advice() or 'none'}")
     print(f"Disk     {shutil.disk_usage('.').free / GIB:.0f} GiB free here")
     print(f"Software {', '.join(f'{name} {v}' for name, v in library_versions().items())}\n")
-    needs = {stack: _predicted([f"stack={stack}", "memory=seg_dino"]) for stack in _gpu_stacks()}
+    needs = {
+        stack: _predicted([f"stack={stack}", "memory=seg_dino"])
+        for stack in tracked(_gpu_stacks(), "Sizing stacks")
+    }
     best = "laptop"
     print(f"stack={best:<8}yes")
     for stack, processes in sorted(needs.items(), key=lambda item: item[1][0].gpu):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from memreel.cli.console import Parser, note
 from memreel.common.errors import short_list
+from memreel.common.log import tracked
 from testbed import find_runs
 from testbed.store.writer import join_film
 
@@ -12,7 +13,8 @@ from testbed.store.writer import join_film
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("memreel film", "Join each run's clips into its film.mp4.")
     parser.add_argument("folder", type=Path, metavar="DIR", help="a study, or any folder in it")
-    films = {run: join_film(run) for run in find_runs(parser.parse_args(arguments).folder)}
+    runs = find_runs(parser.parse_args(arguments).folder)
+    films = {run: join_film(run) for run in tracked(runs, "Joining films")}
     for run, film in films.items():
         if film:
             note(f"Wrote {film}")

@@ -1,12 +1,17 @@
 """User-facing messages, sent through the `memreel` logger. The commands print them."""
 
 import logging
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from memreel.common.secrets import redact
 
 _log = logging.getLogger("memreel")
+_Item = TypeVar("_Item")
+#: A quick loop says nothing, and a slow one reports at the second interval.
+_FIRST_REPORT_SECONDS, _REPORT_SECONDS = 3, 10
 
 
 def warn(message: str) -> None:
@@ -15,6 +20,16 @@ def warn(message: str) -> None:
 
 def inform(message: str) -> None:
     _log.info("%s", redact(message))
+
+
+def tracked(items: Collection[_Item], label: str) -> Iterator[_Item]:
+    """Yield the items, and log the progress of a loop that takes long."""
+    due = time.monotonic() + _FIRST_REPORT_SECONDS
+    for done, item in enumerate(items):
+        if time.monotonic() >= due:
+            inform(f"{label}: {done:,} of {len(items):,}")
+            due = time.monotonic() + _REPORT_SECONDS
+        yield item
 
 
 def detail(message: str) -> None:
