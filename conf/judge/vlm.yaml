@@ -1,4 +1,4 @@
-# The paper's judge, on a vLLM server. docs/judges.md has the `vllm serve` line.
+# The paper's judge, on a vLLM server, which examples/serve_judge.sh starts.
 _target_: analysis.judges.vlm.VlmJudge
 url: http://localhost:8000/v1
 model: Qwen/Qwen3-VL-32B-Instruct

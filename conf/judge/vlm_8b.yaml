@@ -1,4 +1,4 @@
-# A judge that fits a 24 GB card, once the rollout has left it. docs/gpu.md has the `vllm serve` line.
+# A judge that fits a 24 GB card, once the rollout has left it. docs/judges.md says how to serve it.
 defaults: [vlm, _self_]
 
 model: Qwen/Qwen3-VL-8B-Instruct

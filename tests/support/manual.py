@@ -19,4 +19,4 @@ def follow_the_tutorial(folder, **environment):
         command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
     )
     assert said.returncode == 0, said.stderr
-    assert blocks("tutorial.md", "text")[0] in said.stdout
+    assert [table for table in blocks("tutorial.md", "text") if table not in said.stdout] == []
