@@ -12,7 +12,7 @@ from analysis.compare.correction import correction
 from analysis.compare.from_counts import comparison, missing_baseline_warnings
 from analysis.compare.options import Options
 from analysis.compare.remarks import cut_notes, draft_notes, gold_notes, truncation_notes
-from analysis.compare.shared_references import selection_overlap
+from analysis.compare.shared_references import chose_alike, selection_overlap
 from analysis.judges.verdicts import choose_judge, judge_labels, sample_labels
 from analysis.measure_files import measure_names
 from analysis.pairing.baselines import setup_titles, setups
@@ -176,7 +176,7 @@ def _study_metadata(study: Paired, resampler: Resampler) -> dict[str, Any]:
     if identical := [
         f"{a} and {b}"
         for a, b in pairs
-        if all(conditions[a][key] == conditions[b][key] for key in ("setup", "adds_text"))
+        if conditions[a]["setup"] == conditions[b]["setup"] and chose_alike(study, a, b)
     ]:
         warnings.append(
             f"These chose the same references in every shot: {short_list(identical, 3)}."

@@ -23,3 +23,20 @@ def selection_overlap(study: Paired) -> dict[str, dict[str, float]]:
         share = both / (len(chosen[first]) + len(chosen[second]) - both)
         overlap[first][second] = overlap[second][first] = share
     return overlap
+
+
+def chose_alike(study: Paired, first: str, second: str) -> bool:
+    """Return whether two conditions gave the generator the same references, in order, and text."""
+
+    def choices(name: str) -> dict[object, object]:
+        return {
+            (cell, shot): (
+                record.text,
+                [(r.shot, r.seconds, r.box, r.hide) for r in record.references],
+            )
+            for cell, run in study.runs[name].items()
+            for shot in study.shots[name][cell]
+            for record in [run.records[shot]]
+        }
+
+    return choices(first) == choices(second)

@@ -15,7 +15,8 @@ from matplotlib.lines import Line2D
 from analysis.figures.styles import Style
 from analysis.results import Analysis, Interval, Summary
 from analysis.tables.answer import by_rank
-from analysis.tables.titles import memory_of, shared_title
+from analysis.tables.sweeps import memory_of
+from analysis.tables.titles import shared_title
 
 COLUMN_INCHES = 3.3
 _LINE_CHARACTERS = 62

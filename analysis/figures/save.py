@@ -79,7 +79,10 @@ def inline_svg(plot: Plot) -> str:
         element.tag = element.tag.rpartition("}")[2]
         element.attrib = {key.rpartition("}")[2]: value for key, value in element.items()}
         element[:] = [child for child in element if not child.tag.endswith(("style", "metadata"))]
-        if element.tag == "g" and (mark := marks.get(element.attrib.pop("id", ""))):
+        gid = element.attrib.pop("id", "") if element.tag == "g" else ""
+        if gid.startswith("legend"):
+            element.set("class", "legend")
+        if mark := marks.get(gid):
             element.set("data-conditions", json.dumps(mark[0]))
             if mark[1]:
                 ElementTree.SubElement(element, "title").text = mark[1]

@@ -7,7 +7,7 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
 from analysis.results import Analysis
-from analysis.tables.titles import memory_of
+from analysis.tables.sweeps import memory_of
 
 GREY = "#555555"
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and then Tol's.

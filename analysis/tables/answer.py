@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from analysis.compare.head_to_head import changes_of
 from analysis.results import Analysis
 from analysis.stats.summary import headline_of
-from analysis.tables.enough import summarise_sweep
+from analysis.tables.enough import summarise_sweep, tradeoff_metrics
 from memreel.common.errors import pluralise
 
 
 def answer(results: Analysis) -> str:
-    """Say which setting of a sweep is enough, or else what the leading condition changes."""
-    if sentences := summarise_sweep(results):
-        return " ".join(sentences)
-    best, names = results.at_its_best(), by_rank(results)
-    if not names:
-        return ""
+    """Say which setting of a sweep is enough. Failing that, say what the leader changes."""
+    best, names, sweep = results.at_its_best(), by_rank(results), summarise_sweep(results)
+    if not names or (sweep and best.enough.get(tradeoff_metrics(results)[0])):
+        return " ".join(sweep)
     compared = [name for name in names if results.baseline_of(name)]
     leader, *others = compared or names
     rates = {
@@ -24,14 +22,18 @@ def answer(results: Analysis) -> str:
         if (rate := best.point[leader].get(m)) is not None
     }
     first, subject, opening = best.metric(next(iter(rates))), results.label(leader), ""
-    if first.better and (rivals := [n for n in others if not results.conditions[n].privileged]):
+    if (
+        first.better
+        and not sweep
+        and (rivals := [n for n in others if not results.conditions[n].privileged])
+    ):
         verb = "shares" if best.point[rivals[0]][first.key] == rates[first.key] else "has"
         among = f"{len(rivals) + 1} conditions{' besides the baseline' if compared else ''}"
         opening, subject = f"Of the {among}, {subject} {verb} the best {first.label}. ", "it"
     if compared:
-        return opening + finding(results, leader, subject)
+        return " ".join([opening + finding(results, leader, subject), *sweep])
     listed = _listed([f"{best.metric(m).label} {rate:.3f}" for m, rate in rates.items()])
-    return f"{opening}With no baseline to compare with, {subject} has {listed}."
+    return " ".join([f"{opening}With no baseline to compare with, {subject} has {listed}.", *sweep])
 
 
 def by_rank(results: Analysis) -> list[str]:
@@ -46,9 +48,9 @@ def by_rank(results: Analysis) -> list[str]:
 
 def finding(results: Analysis, name: str, subject: str = "") -> str:
     """Say what a condition changes against its baseline."""
-    shown, undecided, best = [], [], results.at_its_best()
+    shown, undecided = [], []
     for key, change in changes_of(results, name).items():
-        label, span = best.metric(key).label, f"{change.theirs:.3f} to {change.ours:.3f}"
+        label, span = change.label, f"{change.theirs:.3f} to {change.ours:.3f}"
         if key not in headline_of(results.metrics):
             continue
         if change.verdict == "undecided":
@@ -65,7 +67,8 @@ def finding(results: Analysis, name: str, subject: str = "") -> str:
             f"{stories} cannot tell whether {subject} changes {_listed(undecided, 'or')}"
         )
     baseline = results.label(str(results.baseline_of(name)))
-    return f"Against {baseline}, {'; '.join(clauses) or f'{subject} has no case in common'}."
+    sentence = f"Against {baseline}: {'; '.join(clauses) or f'{subject} has no case in common'}."
+    return sentence + (" Rates are corrected with a labelled sample." if results.corrected else "")
 
 
 def _listed(items: Sequence[str], word: str = "and") -> str:

@@ -56,7 +56,7 @@ SIDE_TABLES = {
         lambda r: "recall" not in r.metrics,
     ),
     "hard-cases": TableSpec("Reference recall by hard case and by kind", paper_tables.by_case),
-    "evidence": TableSpec(EVIDENCE, _group_builder(EVIDENCE)),
+    "evidence": TableSpec(EVIDENCE, paper_tables.evidence),
     "identity": TableSpec(IDENTITY, _group_builder(IDENTITY)),
     "identity-thresholds": TableSpec("Identity thresholds", side_tables.thresholds),
     "quality": TableSpec(QUALITY, _group_builder(QUALITY)),

@@ -69,7 +69,7 @@ def _describe_sweep(results: Analysis, names: Sequence[str], trade: Sequence[str
     smallest = min(enough, key=lambda name: (size(name), behind[name].diff), default=None)
     within, best = f"within {effect:g} of the best {label}", behind[names[0]].best
     if smallest is None:
-        yield f"These stories cannot tell which setting is {within}, that of {describe(best)}."
+        yield f"These stories cannot tell which setting is {within}."
     elif smallest == best:
         yield f"The smallest setting shown to be {within} is the best itself: {describe(smallest)}."
     else:
@@ -88,8 +88,8 @@ def _describe_sweep(results: Analysis, names: Sequence[str], trade: Sequence[str
     if undecided:
         smaller = f"These stories cannot tell for {pluralise(len(undecided), 'smaller setting')}. "
         yield (
-            f"{smaller if smallest else ''}About {max(results.n_stories + 1, *undecided):,} "
-            "stories would show it for a setting that is as good as the best."
+            f"{smaller if smallest else ''}If one is as good as the best, about "
+            f"{max(results.n_stories + 1, *undecided):,} stories would show it."
         )
 
 

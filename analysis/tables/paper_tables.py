@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from analysis.compare.breakdowns import CASES, COSTS
-from analysis.rates.metrics import GAP_BINS, REFERENCE_HEADLINE, REFERENCE_TABLE
+from analysis.rates.metrics import EVIDENCE, GAP_BINS, REFERENCE_HEADLINE, REFERENCE_TABLE
 from analysis.results import Analysis, Difference, Estimate, Interval, Summary
 from analysis.stats.summary import headline_of
 from analysis.tables.layout import Cell, Table, difference_cell, has_best_value, notes, paired_cells
@@ -56,6 +56,32 @@ def by_metric(results: Analysis, metrics: Sequence[str]) -> Table | None:
         (results.metric(m).label, [*_side_by_side(results, results, m).values()]) for m in metrics
     ]
     return make_table(results, ["Metric", *_side_by_side(results, results, "")], [rows])
+
+
+def evidence(results: Analysis, metrics: Sequence[str]) -> Table | None:
+    """Give rates, not differences, since each condition has cases of its own."""
+    keys = [key for key in results.metrics if results.metric(key).group == EVIDENCE]
+    groups = [
+        [
+            (
+                results.label(name),
+                [
+                    Cell(results.metric(key).label),
+                    Cell(sum(results.cases(name, key))),
+                    estimate_cell(results, results, name, key),
+                ],
+            )
+            for key in (metrics or keys if keys else ())
+            if results.point[name].get(key) is not None
+        ]
+        for name in results.conditions
+    ]
+    header, table_notes = ["Condition", "Metric", "Cases", "Rate"], [results.provenance]
+    return (
+        Table(header, [*filter(None, groups)], table_notes, results.provenance)
+        if any(groups)
+        else None
+    )
 
 
 def by_kind(results: Analysis, _: Sequence[str]) -> Table | None:

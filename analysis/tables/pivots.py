@@ -9,7 +9,7 @@ from analysis.results import Analysis
 from analysis.stats.summary import headline_of
 from analysis.tables.layout import Cell, Table, notes, rate_cell, significance
 from analysis.tables.sweeps import curves_along, swept_keys
-from analysis.tables.titles import shared_title
+from analysis.tables.titles import shared_title, with_titles
 
 Rows = list[tuple[str, list[Cell]]]
 
@@ -22,7 +22,7 @@ def by_budget(results: Analysis, metrics: Sequence[str]) -> Table | None:
     rows = [(results.label(name), dict.fromkeys(budgets, name)) for name in unlimited]
     rows += [
         (
-            shared_title(results, curve, "budget"),
+            shared_title(with_titles(results), curve, "budget"),
             {results.conditions[name].budget or 0: name for name in curve},
         )
         for curve in curves_along(results, "budget")

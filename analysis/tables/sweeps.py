@@ -13,6 +13,17 @@ def family(results: Analysis, name: str) -> str:
     return re.sub(rf"_b{results.conditions[name].budget}(?=_|$)", "", name, count=1)
 
 
+def _stem(results: Analysis, name: str) -> str | None:
+    match = re.match(rf"(.+?)_b{results.conditions[name].budget}(_|$)", name)
+    return match[1] if match else None
+
+
+def memory_of(results: Analysis, name: str) -> str:
+    """Return the part of a condition's name that all settings of its memory share."""
+    is_none = results.conditions[name].memory == "none" and name.startswith("none_")
+    return "none" if is_none else _stem(results, name) or name
+
+
 def settings_of(results: Analysis, name: str) -> dict[str, Any]:
     """Return a condition's settings, or derive them from its name if none are stored."""
     facts = results.conditions[name]
@@ -35,7 +46,9 @@ def curves_along(results: Analysis, key: str) -> list[list[str]]:
             continue
         for curve in curves:
             members = [settings_of(results, other) for other in curve]
-            if all(other | {key: settings[key]} == settings != other for other in members):
+            # Two versions of a memory have equal settings, and differ only in their names.
+            stems = {_stem(results, other) for other in (name, *curve)}
+            if len(stems) < 2 and all(o | {key: settings[key]} == settings != o for o in members):
                 curve.append(name)
                 break
         else:

@@ -6,19 +6,11 @@ from collections.abc import Collection, Mapping
 
 from analysis.pairing.baselines import is_setup_key
 from analysis.results import Analysis
-from analysis.tables.sweeps import LIMITS, settings_of
+from analysis.tables.sweeps import LIMITS, memory_of, settings_of
 from memreel.common.errors import MemreelError, short_list
 
 #: Keys in the order wanted, each with a new title or None.
 Titles = Mapping[str, str | None]
-
-
-def memory_of(results: Analysis, name: str) -> str:
-    """Return the part of a condition's name that all settings of its memory share."""
-    facts = results.conditions[name]
-    if match := re.match(rf"(.+?)_b{facts.budget}(_|$)", name):
-        return match[1]
-    return facts.memory if facts.memory and name.startswith(f"{facts.memory}_") else name
 
 
 def describe(results: Analysis, name: str, *without: str) -> str:
@@ -54,8 +46,9 @@ def shared_title(results: Analysis, names: list[str], without: str) -> str:
         for name in names
         for title in [results.conditions[name].title]
     ]
-    words = [str(title).split(" ") for title in titles]
-    common = " ".join(word for word in words[0] if all(word in others for others in words))
+    separator = ", " if all(", " in title for title in titles) else " "
+    words = [title.split(separator) for title in titles]
+    common = separator.join(word for word in words[0] if all(word in others for others in words))
     return results.label(names[0], common.strip(" ,:(") or titles[0])
 
 

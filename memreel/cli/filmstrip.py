@@ -35,7 +35,8 @@ def main(arguments: Sequence[str]) -> int:
     ]
     if len(matches) != 1:
         choices = short_list(f"{story} (seed {seed})" for story, seed in matches or cells)
-        raise MemreelError(f"Choose one story with --story and --seed: {choices}.")
+        absent = "" if matches else "The study has no such story and seed. "
+        raise MemreelError(f"{absent}Choose one story with --story and --seed: {choices}.")
     available = {name: runs[matches[0]] for name, runs in conditions.items() if matches[0] in runs}
     shots = [int(shot) for shot in options.shots]
     rows = options.conditions or list(available)

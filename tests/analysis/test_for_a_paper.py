@@ -97,6 +97,26 @@ def test_memories_by_budget_under_one_name_each(memreel, tmp_path):
     assert "no row bm2" in memreel("tables", "r.json", "--rows", "bm2", ok=False).error
 
 
+def test_two_versions_of_a_memory_are_neither_one_row_nor_called_equal(memreel, tmp_path):
+    (tmp_path / "two.py").write_text(
+        "from memreel import Reference\n"
+        "class Two:\n"
+        "    def select(self, shot, budget):\n"
+        "        return [Reference(i, 0) for i in range(shot.index)][:2][:budget]\n"
+        "    def observe(self, shot, clip): pass\n"
+        "class Reversed(Two):\n"
+        "    def select(self, shot, budget): return super().select(shot, budget)[::-1]\n"
+    )
+    job = ["stories=last_ferry", "shots=3", "video.frames=2", "video.fps=1", "out=s"]
+    memreel("rollout", "-m", "memory=two.py:Two", "budget=2,3", *job)
+    memreel("rollout", "memory=two.py:Reversed", "budget=3", "name=two_v2", *job)
+    memreel("rollout", "memory=two.py:Reversed", "budget=1", "name=two_v3", *job)
+    memreel("score", "s", "measures=[]")
+    assert "in every shot: two_b2 and two_b3." in memreel("analyze", "s").out
+    rows = rows_of(memreel("tables", "s", "--table", "budgets", "--columns", "recall").out)
+    assert rows[1][:2] == ["two", "n/a"]
+
+
 def test_rows_by_story_pool_seeds(memreel, tmp_path):
     (tmp_path / "c.csv").write_text(
         "condition,story,seed,metric,hits,total\n"

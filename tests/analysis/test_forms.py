@@ -130,7 +130,8 @@ def test_the_printed_lines_lead_to_a_report_that_the_correction_leads(
     memreel("report", study)
     memreel("share", study, "--out", "copy")
     for folder in (study, tmp_path / "copy"):
-        expect(visit(folder).locator("#opening")).to_contain_text("Recall (corrected)")
+        expect(visit(folder).locator("#headline")).to_contain_text("Recall (corrected)")
+        expect(page.locator("#answer")).to_contain_text("corrected with a labelled sample")
         cell = page.locator("#headline td").first
         expect(cell.locator("a")).to_have_text(f"{corrected:.3f}")
         expect(cell).to_contain_text("by the judge alone: 1.000")

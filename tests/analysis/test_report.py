@@ -259,7 +259,7 @@ def test_marks_become_words_or_give_their_reason(memreel, reported, visit, tmp_p
             )
     memreel("report", "ten")
     page = visit(tmp_path / "ten")
-    expect(page.locator("#answer")).to_contain_text("Against no memory, recency raises Recall from")
+    expect(page.locator("#answer")).to_contain_text("Against no memory: recency raises Recall from")
     expect(page.locator("#answer")).to_contain_text("lowers Precision from")
     expect(page.locator("#headline .worse")).to_have_count(2)
 

@@ -143,7 +143,7 @@ def test_it_recalls_without_raising_the_dead_and_resumes(memreel, tmp_path, visi
     timeline = visit(tmp_path / "study", "entity=B").locator("#timeline")
     expect(timeline.locator(".record")).to_contain_text("Gone since shot 1")
     expect(timeline.locator(".crop video").first).to_be_visible()
-    expect(timeline.locator("tr", has_text="recency_b3").locator(".returned")).to_have_count(1)
+    expect(timeline.locator("tr", has_text="recency").locator(".returned")).to_have_count(1)
 
 
 def test_it_keeps_the_contract(memreel, tiny, tmp_path):

@@ -165,7 +165,7 @@ def test_drift_finds_planted_decay_and_not_a_clean_chain(memreel, tmp_path, shar
     assert found["blur"]["identity_drift_3"] > 0.1 and found["blur"]["colour_drift"] < 2
     assert found["jump"]["join_jump"] > 0.05 > found["tint"]["join_jump"]
     memreel("report", "o")
-    visit(tmp_path / "o").get_by_text("Drift along continued shots").wait_for()
+    visit(tmp_path / "o").get_by_role("img", name="Drift along continued shots").wait_for()
 
 
 @pytest.mark.parametrize(

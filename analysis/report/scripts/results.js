@@ -23,9 +23,9 @@ function rateCell(view, condition, key) {
   const link = linkTo({ filter: `metric:${key}`, behind: condition.name, place: null, at: "shots" }, fixed(found.value));
   link.title = `${fixed(found.value)}${bounds(found, fixed) || ""}. Click for its shots`;
   return element("div", {}, link, " ", element("span", { className: "cases" }, cases),
-    typeof uncorrected === "number" && small(`by the judge alone: ${fixed(uncorrected)}`),
     change ? element("small", { className: change.verdict ?? "", title: change.verdict ?? change.reason ?? "" },
-      signed(change.value), bounds(change, signed), change.verdict && ` ${MARKS[change.verdict]}`, change.holm && "†") : small(bounds(found, fixed)));
+      signed(change.value), bounds(change, signed), change.verdict && ` ${MARKS[change.verdict]}`, change.holm && "†") : small(bounds(found, fixed)),
+    typeof uncorrected === "number" && small(`by the judge alone: ${fixed(uncorrected)}`));
 }
 
 // Explains only the notation that the table uses.
@@ -91,7 +91,9 @@ async function loadResults(view) {
     const rows = analysed(view).map((condition) => [named(condition), ...headline.map((key) => rateCell(view, condition, key))]);
     const table = tableOf(["Condition", ...headline.map((key) => metricTitle(view, key))], [rows], true);
     byId("answer").textContent = answerOf(view);
+    const sorted = byId("headline").querySelector("[aria-sort]");
     byId("headline").replaceChildren(table, keyOf(view, table));
+    if (sorted) sortBy(table.querySelectorAll("thead th")[sorted.cellIndex], sorted.ariaSort);
     if (table.scrollHeight > table.clientHeight + 8) table.nextSibling.prepend(element("strong", {}, `Scroll for all ${rows.length} rows. `));
     byId("pair").replaceChildren(...pair);
     byId("pair").hidden = !pair.length;
@@ -112,7 +114,9 @@ function hideUnchosen(view) {
     }
   }
   for (const mark of document.querySelectorAll("[data-conditions]")) {
-    mark.toggleAttribute("hidden", !JSON.parse(mark.dataset.conditions).some((name) => view.conditions?.includes(name) ?? true));
+    // A line needs all of its points, and its legend entry any.
+    const ticks = JSON.parse(mark.dataset.conditions).map((name) => view.conditions?.includes(name) ?? true);
+    mark.toggleAttribute("hidden", mark.closest(".legend") ? !ticks.includes(true) : ticks.includes(false));
   }
   for (const part of document.querySelectorAll(".whole")) part.hidden = !isWhole(view);
   for (const note of document.querySelectorAll(".in-part")) note.hidden = isWhole(view);

@@ -17,13 +17,13 @@ function tableOf(header, groups, isSortable = false) {
 }
 
 // Each group is sorted by itself: numbers from the largest, text from A, and missing values last.
-function sortBy(head) {
+function sortBy(head, direction = null) {
   const [table, column] = [head.closest("table"), head.cellIndex];
   const textOf = (row) => row.cells[column].textContent.trim();
   const numberOf = (row) => parseFloat(textOf(row).replace("−", "-").replace(/,(?=\d{3})/g, ""));
   const groups = [...table.tBodies].map((body) => [body, [...body.querySelectorAll(":scope > tr:not(.group)")]]);
   const isNumeric = column > 0 && groups.some(([, rows]) => rows.some((row) => !Number.isNaN(numberOf(row))));
-  const isAscending = head.ariaSort ? head.ariaSort === "descending" : !isNumeric;
+  const isAscending = direction ? direction === "ascending" : head.ariaSort ? head.ariaSort === "descending" : !isNumeric;
   for (const other of head.parentNode.cells) other.ariaSort = null;
   head.ariaSort = isAscending ? "ascending" : "descending";
   const order = (a, b) => (isNumeric ? numberOf(a) - numberOf(b) : textOf(a).localeCompare(textOf(b), "en", { numeric: true }));
