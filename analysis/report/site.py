@@ -150,6 +150,7 @@ def _for_page(table: Table, results: Analysis | None) -> Table:
 
 
 def _publish_site(site: Path, outputs: dict[Path, bytes | str]) -> None:
+    # Earlier releases wrote `figures`, which would be stale beside a new page.
     folders = [site, site / "data", site / "figures", site / "scripts"]
     for folder in folders:
         check_inside(site, folder)

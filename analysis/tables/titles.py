@@ -49,7 +49,7 @@ def shared_title(results: Analysis, names: list[str], without: str) -> str:
     separator = ", " if all(", " in title for title in titles) else " "
     words = [title.split(separator) for title in titles]
     common = separator.join(word for word in words[0] if all(word in others for others in words))
-    return results.label(names[0], common.strip(" ,:(") or titles[0])
+    return results.label(names[0], common.strip(" ,:(") or " / ".join(titles))
 
 
 def with_titles(results: Analysis, names: Collection[str] | None = None) -> Analysis:

@@ -114,7 +114,8 @@ def test_two_versions_of_a_memory_are_neither_one_row_nor_called_equal(memreel, 
     memreel("score", "s", "measures=[]")
     assert "in every shot: two_b2 and two_b3." in memreel("analyze", "s").out
     rows = rows_of(memreel("tables", "s", "--table", "budgets", "--columns", "recall").out)
-    assert rows[1][:2] == ["two", "n/a"]
+    by_title = {title: cells for title, *cells in rows[1:]}
+    assert by_title.keys() == {"two", "two_v3 / two_v2"} and by_title["two"][0] == "n/a"
 
 
 def test_rows_by_story_pool_seeds(memreel, tmp_path):

@@ -101,7 +101,7 @@ def test_noise_keeps_a_setting_from_being_ruled_out_but_never_makes_it_enough(me
     assert "noisy" in found["best"]["recall"] and "noisy" not in found["enough"]["recall"]
     # For all that these stories show, the noisy one may be far ahead of the others.
     assert found["enough"]["recall"] == [] and "cannot tell which setting" in said
-    assert int(re.search(r"About ([\d,]+) stories", said)[1].replace(",", "")) > 300
+    assert int(re.search(r"about ([\d,]+) stories", said)[1].replace(",", "")) > 300
 
     said, found = frozen(memreel, tmp_path, SWEEP | {"noisy": [500] * 8}, BUDGETS)
     gap = found["behind"]["recall"]["close"]

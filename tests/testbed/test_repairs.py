@@ -161,6 +161,7 @@ def test_a_report_keeps_a_users_files_and_clears_its_own_leftovers(memreel, stud
     memreel("report", study)
     mine = [study / "report" / name for name in ("notes.txt", "figures/mine.svg", "data/my.csv")]
     for path in mine:
+        path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
     for folder in study.glob("*/last_ferry"):
         shutil.rmtree(folder)
