@@ -100,11 +100,13 @@ class ServedPainter(OpenAiStage):
             self._fields(prompt=prompt, size=size, seed=seed, **self._sampling, **response_options)
             | sampling
         )
-        uploads = [
-            (self._image_field, (f"{i}.png", encode_png(fit_reference(picture)), "image/png"))
-            for i, picture in enumerate(pictures)
-        ]
-        return self._request(_ImageJob(self, fields, uploads), replica_key)
+        # Receipts are named by the pictures as they were given, before any is fitted.
+        given, uploads = [encode_png(picture) for picture in pictures], []
+        for i, (picture, png) in enumerate(zip(pictures, given, strict=True)):
+            fitted = fit_reference(picture)
+            content = png if fitted.size == picture.size else encode_png(fitted)
+            uploads.append((self._image_field, (f"{i}.png", content, "image/png")))
+        return self._request(_ImageJob(self, fields, uploads), given, replica_key)
 
 
 class _ImageJob(OpenAiJob[Image.Image]):

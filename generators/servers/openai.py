@@ -90,9 +90,10 @@ class OpenAiStage(ServedStage):
     def _fields(self, **fields: Any) -> dict[str, Any]:
         return {key: value for key, value in (fields | self._extra).items() if value is not None}
 
-    def _request(self, job: "OpenAiJob[Result]", replica_key: str | None) -> Result:
+    def _request(
+        self, job: "OpenAiJob[Result]", files: Sequence[bytes], replica_key: str | None
+    ) -> Result:
         model = {"served": (self._served or self.fingerprint())["served"]}
-        files = [content for _, (_, content, _) in job.uploads]
         return self._run(job, [model, job.fields], files, replica_key)
 
 

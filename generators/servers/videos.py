@@ -84,7 +84,7 @@ class ServedVideo(OpenAiStage, VideoStage):
         )
         first = encode_png(keyframe.resize(size, Image.Resampling.LANCZOS))
         job = _VideoJob(self, fields, first, replace(self._shape, width=size[0], height=size[1]))
-        return resized(self._request(job, replica_key), keyframe.size)
+        return resized(self._request(job, [first], replica_key), keyframe.size)
 
 
 class _VideoJob(OpenAiJob[Rendering]):
