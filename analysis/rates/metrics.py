@@ -1,5 +1,6 @@
 """Every built-in metric, in the order in which they are shown."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -17,8 +18,6 @@ class Metric:
     is_share: bool = True
     #: The heading that it is shown under.
     group: str = "Other measures"
-    #: The lowest and highest possible values of a score that is not a share, where known.
-    scale: tuple[float | None, float | None] = (None, None)
 
 
 #: The protocols: ours, and the published one.
@@ -47,8 +46,6 @@ AVOIDANCE = frozenset({"avoid_ok", "deprecation", "indirect", "lookalike_absent"
 
 #: These count an entity that is not found as 0. The paper's protocol leaves it out.
 ZERO_IF_NOT_FOUND = ("identity_similarity", "identity_similarity_gap0", "face_similarity")
-
-COSINE, UNIT, POSITIVE = (-1.0, 1.0), (0.0, 1.0), (0.0, None)
 
 CLIPS, REFERENCES = "Clips", "References"
 WORLD_ATLAS, MEMOBENCH = "WorldAtlas", "MemoBench"
@@ -109,13 +106,13 @@ _REFERENCE_METRICS = [
     Metric("ref_repetition", "View repetition",
            "Relevant references that repeat a view of the same entity", "lower"),
     Metric("ref_similarity", "Appearance similarity",
-           "The mean DINO cosine between references to one entity", None, False, scale=COSINE),
+           "The mean DINO cosine between references to one entity", None, False),
     Metric("ref_intrusion", "Intruders",
            "Entities in the references that are not in the shot's cast", "lower"),
     Metric("ref_outdated", "Outdated",
            "References that show a cast member in a state that no longer holds", "lower"),
     Metric("ref_empty", "Empty", "Shots after the first that have no references", None),
-    Metric("ref_count", "Refs", "References per shot that has any", None, False, scale=POSITIVE),
+    Metric("ref_count", "Refs", "References per shot that has any", None, False),
     *(
         Metric(f"{m.key}_{third}", f"{m.label} ({third})", f"{m.label} in the story's {nth} third")
         for m in _REFERENCE_SCORES
@@ -135,9 +132,9 @@ _EVIDENCE_METRICS = [
 _IDENTITY_METRICS = [
     Metric("identity_similarity", "Identity similarity",
            "The best DINO cosine between crops of a returning entity and of its last shot",
-           is_share=False, scale=COSINE),
+           is_share=False),
     Metric("identity_similarity_gap0", "Identity similarity (gap 0)",
-           "The same, for entities that were in the shot before", is_share=False, scale=COSINE),
+           "The same, for entities that were in the shot before", is_share=False),
     Metric("identity_coverage", "Identity coverage", "Returns that were located in both clips"),
     Metric("identity_found", "Identity found",
            "Characters and props that were located in a shot where they belong"),
@@ -149,7 +146,7 @@ _IDENTITY_METRICS = [
            "Returns whose similarity reaches the threshold that was set across clips"),
     Metric("stale_look_similarity", "Stale-look similarity",
            "The similarity to its old look of a character that is back changed after 30 shots",
-           "lower", False, scale=COSINE),
+           "lower", False),
     Metric("given_likeness", "Likeness to the given picture",
            "The best DINO cosine of an entity with its given pictures; 0 where it is not found"),
     Metric("given_likeness_changed", "Likeness to the outdated picture",
@@ -158,20 +155,19 @@ _IDENTITY_METRICS = [
            "Near 1 for a copy of a given picture, and near 0.5 for a new view", "lower"),
     Metric("place_similarity", "Place similarity",
            "The best DINO cosine between frames of a returning place and of its last shot",
-           is_share=False, scale=COSINE),
+           is_share=False),
     Metric("place_consistent", "Place consistent", "Returning places that reach the threshold"),
     Metric("face_similarity", "Face similarity",
            "The best ArcFace cosine between faces of a returning character and of its last shot",
-           is_share=False, scale=COSINE),
+           is_share=False),
     Metric("face_coverage", "Face coverage", "Returning characters with a face in both clips"),
     Metric("face_consistent", "Face consistent",
            "Returning characters whose face reaches the threshold"),
     Metric("stale_face_similarity", "Stale-face similarity",
-           "Face similarity, for a character that is back changed after 30 shots", None, False,
-           scale=COSINE),
+           "Face similarity, for a character that is back changed after 30 shots", None, False),
     Metric("megaloc_similarity", "Place similarity (MegaLoc)",
            "The best MegaLoc cosine between frames of a returning place and of its last shot",
-           is_share=False, scale=COSINE),
+           is_share=False),
     Metric("megaloc_consistent", "Place consistent (MegaLoc)",
            "Returning places that reach MegaLoc's threshold"),
     Metric("same_entity", "Same entity (both visible)",
@@ -186,22 +182,19 @@ _QUALITY_METRICS = [
     Metric("near_duplicate", "Near-duplicate shots",
            "Shots whose middle differs from the last one's by under 10 of 255", "lower"),
     Metric("shot_lpips", "LPIPS between shots",
-           "The perceptual distance between the middles of adjacent shots", None, False,
-           scale=POSITIVE),
-    Metric("imaging_quality", "Imaging quality", "MUSIQ, over 100", is_share=False, scale=UNIT),
-    Metric("aesthetic_quality", "Aesthetic quality", "LAION's score, over 10", is_share=False,
-           scale=UNIT),
+           "The perceptual distance between the middles of adjacent shots", None, False),
+    Metric("imaging_quality", "Imaging quality", "MUSIQ, over 100", is_share=False),
+    Metric("aesthetic_quality", "Aesthetic quality", "LAION's score, over 10", is_share=False),
 ]
 _DRIFT_METRICS = [
     Metric("colour_drift", "Colour drift",
            "The CIELAB distance of a continued clip's mean colour from its chain's first clip",
-           "lower", False, scale=POSITIVE),
+           "lower", False),
     Metric("sharpness_drift", "Sharpness drift",
            "Log2 of its detail over that first clip's: below 0 is blurrier, above 0 harsher",
            None, False),
     Metric("identity_drift", "Identity drift",
-           "One minus the DINO cosine between its frames and that first clip's", "lower", False,
-           scale=POSITIVE),
+           "One minus the DINO cosine between its frames and that first clip's", "lower", False),
     Metric("join_jump", "Jump at the join",
            "The mean pixel change from the frame before it to its first, from 0 to 1", "lower"),
 ]
@@ -232,6 +225,17 @@ METRICS = {m.key: replace(m, group=group) for group, metrics in _GROUPS.items() 
 def declared(key: str) -> Metric:
     """Return a metric's definition, or a default one for an unknown key."""
     return METRICS.get(key) or Metric(key, key, better=None, is_share=False)
+
+
+def scale_of(metric: Metric) -> tuple[float, float]:
+    """Return the range of a built-in score that is not a share. Other scores are unbounded."""
+    if metric.group == WORLD_ATLAS or metric.key in ("imaging_quality", "aesthetic_quality"):
+        return 0, 1
+    if metric.key in METRICS and "_similarity" in metric.key:
+        return -1, 1
+    distances = ("ref_count", "shot_lpips", "colour_drift", "identity_drift")
+    is_positive = metric.key in METRICS and metric.key.startswith(distances)
+    return (0 if is_positive else -math.inf), math.inf
 
 
 def harmonic_parts(key: str, protocol: str) -> tuple[str, str] | None:

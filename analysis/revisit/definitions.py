@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from analysis.rates.metrics import MEMOBENCH, UNIT, WORLD_ATLAS, Metric
+from analysis.rates.metrics import MEMOBENCH, WORLD_ATLAS, Metric
 from analysis.revisit.memobench.vqa import DIMENSIONS
 
 _PHASES = {
@@ -67,8 +67,7 @@ _MEMOBENCH_METRICS = [
 ]
 # fmt: on
 _METRICS_BY_KEY = {
-    m.key: replace(m, group=WORLD_ATLAS, is_share="return_gate" in m.key, scale=UNIT)
-    for m in _LOOP_METRICS
+    m.key: replace(m, group=WORLD_ATLAS, is_share="return_gate" in m.key) for m in _LOOP_METRICS
 }
 _METRICS_BY_KEY |= {m.key: replace(m, group=MEMOBENCH, is_share=False) for m in _MEMOBENCH_METRICS}
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from analysis.rates.metrics import MEMREEL, PAPER, Metric, declared, harmonic_parts
+from analysis.rates.metrics import MEMREEL, PAPER, Metric, declared, harmonic_parts, scale_of
 from analysis.stats import bootstrap
 from analysis.stats.bootstrap import Cells, Design, Floats, rounded
 
@@ -34,7 +34,7 @@ class Resampled:
     #: The fraction of its cases that were labelled.
     labelled: float = 1
     #: The range of a score that is not a share. Its own interval is cut to it.
-    scale: tuple[float | None, float | None] = (None, None)
+    scale: tuple[float, float] = (-math.inf, math.inf)
 
     def __sub__(self, other: "Resampled") -> "Resampled":
         return Resampled(
@@ -106,7 +106,7 @@ class Resampler:
             values = self._rate(keys, sums)
             limits = (0, 1) if self._is_share(keys[0], by_story[keys[0]]) else (-math.inf, math.inf)
             rate = self._split_values(values, by_story[keys[0]][1], limits)
-            rates[metric] = replace(rate, scale=self._definition(metric).scale)
+            rates[metric] = replace(rate, scale=scale_of(self._definition(metric)))
         return rates
 
     def drawn_rates(
@@ -149,10 +149,11 @@ class Resampler:
     def interval(self, estimate: Resampled) -> Bounds:
         """Return a rate's `{lo, hi}`. Shares use Wilson's interval, which suits 0 and 1."""
         if self.protocol == PAPER or estimate.limits != (0, 1) or math.isnan(estimate.error):
+            # A value off its scale stays inside its interval.
             low, high = estimate.scale
             limits = (
-                estimate.limits[0] if low is None else min(low, estimate.value),
-                estimate.limits[1] if high is None else max(high, estimate.value),
+                max(estimate.limits[0], min(low, estimate.value)),
+                min(estimate.limits[1], max(high, estimate.value)),
             )
             bounds = self.difference(estimate, limits=limits)
             return {"lo": bounds["lo"], "hi": bounds["hi"]}

@@ -43,10 +43,9 @@ def summarise_sweep(results: Analysis) -> list[str]:
         if name in results.conditions and not results.conditions[name].imported:
             setups[results.conditions[name].setup].append(name)
     return [
-        f"With {setup}: {sentence}" if setup else sentence
+        (f"With {setup}: " if setup else "") + " ".join(_describe_sweep(results, names, trade))
         for setup, names in setups.items()
         if names[1:]
-        for sentence in _describe_sweep(results, names, trade)
     ]
 
 

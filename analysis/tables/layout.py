@@ -56,7 +56,7 @@ class TableOptions:
 
 def lay_out(results: Analysis, options: TableOptions) -> Table:
     columns = options.columns or _default_columns(results, options.kind)
-    results = select(results, options.rows, columns)
+    results = select(results, options.rows, options.columns).renamed({}, columns)
     rows = list(results.conditions)
     paired = options.kind == "paired" and bool(results.diff)
 
@@ -141,14 +141,14 @@ def significance(part: Summary, name: str, metric: str) -> tuple[str, bool]:
 
 
 def _default_columns(results: Analysis, kind: str) -> Titles:
-    """Return a table's metrics, without those of which no condition has a case."""
+    """Return a table's metrics that have cases. The paper's main table keeps all its columns."""
     rates = results.point.values()
     available = [m for m in results.metrics if any(r.get(m) is not None for r in rates)]
     references = [metric for metric in REFERENCE_TABLE if metric in available]
     if kind == "references" and not references:
         raise MemreelError("These results have no reference scores. Choose another --table.")
     if kind == "main" and len(set(MAIN_TABLE) & set(results.metrics)) > 1:
-        return {m: PAPERS_TITLES.get(m) for m in MAIN_TABLE if m in available}
+        return {m: PAPERS_TITLES.get(m) for m in MAIN_TABLE}
     if kind in ("main", "references"):
         return dict.fromkeys(references or available)
     return dict.fromkeys(available if kind == "all" else headline_of(available))

@@ -77,13 +77,6 @@ def test_the_default_table_has_the_headline_rates_and_a_short_caption(memreel, t
     assert len(caption.split()) < 40 and "% Warning: These chose" in table
 
 
-def test_the_papers_table_leaves_out_columns_without_a_case(memreel, study):
-    memreel("analyze", study)
-    header, *rows = rows_of(memreel("tables", study, "--table", "main").out)
-    assert "Avoid" in header and "Long-gap" not in header
-    assert all(set(column) != {"n/a"} for column in zip(*rows, strict=True))
-
-
 def test_memories_by_budget_under_one_name_each(memreel, tmp_path):
     (results := sweep_results(capacities=(None,))).write(tmp_path / "r.json")
     options = ["--rows", "bm25=BM25,recency", "--columns", "recall"]

@@ -146,7 +146,9 @@ def test_a_systems_study_goes_on(memreel, pinned, tmp_path):
 
 def assert_prints_the_same_tables(memreel, study, printed):
     rows = [line for line in printed.read_text().splitlines() if "|" in line]
-    assert rows and set(rows) <= set(memreel("tables", study / "analysis.json").out.splitlines())
+    # The changelog's upgrade step gives the table that was the default.
+    now = memreel("tables", study / "analysis.json", "--table", "main").out
+    assert rows and set(rows) <= set(now.splitlines())
 
 
 @made_by("86d06c9")
