@@ -26,7 +26,7 @@ _FILLS = ("full", "none", "left", "right", "top", "bottom")
 
 
 @dataclass(frozen=True)
-class Study:
+class StyledResults:
     results: Analysis
     styles: Mapping[str, Style]
 
@@ -58,7 +58,9 @@ class Plot:
     def mark(self, artist: Artist, names: Sequence[str], tooltip: str = "") -> None:
         self.marks[artist] = names, tooltip
 
-    def series(self, study: Study, groups: Sequence[list[str]], key: str = "") -> list[Series]:
+    def series(
+        self, study: StyledResults, groups: Sequence[list[str]], key: str = ""
+    ) -> list[Series]:
         """Turn groups of conditions that differ in `key` into series, and add their legend."""
         results = study.results
         if len(groups) > _MAX_SERIES and len(best := _best_of_each(results, groups)) < len(groups):

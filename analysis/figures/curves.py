@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from matplotlib.axes import Axes
 
-from analysis.figures.canvas import Plot, Series, Study, estimate, estimate_text, label_axis
+from analysis.figures.canvas import Plot, Series, StyledResults, estimate, estimate_text, label_axis
 from analysis.rates.metrics import DRIFT_BY_DEPTH, HISTORY_THIRDS
 from analysis.results import Analysis, Summary
 from analysis.stats.summary import headline_of
@@ -71,7 +71,7 @@ def setting_positions(results: Analysis, key: str, names: Sequence[str]) -> dict
     return {name: math.log2(value) if is_log else value for name, value in values.items()}
 
 
-def sweep(study: Study, key: str, metrics: Sequence[str] = ()) -> Plot:
+def sweep(study: StyledResults, key: str, metrics: Sequence[str] = ()) -> Plot:
     results, groups = study.results, curves_along(study.results, key)
     positions = setting_positions(results, key, [name for group in groups for name in group])
     ticks = {x: setting_text(key, settings_of(results, name)[key]) for name, x in positions.items()}
@@ -99,7 +99,11 @@ def sweep(study: Study, key: str, metrics: Sequence[str] = ()) -> Plot:
 
 
 def _profiles(
-    study: Study, part: Summary, title: str, xlabel: str, panels: Mapping[str, Mapping[str, str]]
+    study: StyledResults,
+    part: Summary,
+    title: str,
+    xlabel: str,
+    panels: Mapping[str, Mapping[str, str]],
 ) -> Plot | None:
     """Draw a line per condition. `panels` gives each metric's keys, with their tick labels."""
     results = study.results
@@ -126,12 +130,12 @@ def _profiles(
     return plot
 
 
-def recall_by_gap(study: Study) -> Plot | None:
+def recall_by_gap(study: StyledResults) -> Plot | None:
     xlabel = "Shots for which the entity was away"
     return _profiles(study, study.results, "Recall by gap", xlabel, {"recall": GAPS})
 
 
-def by_history(study: Study) -> Plot | None:
+def by_history(study: StyledResults) -> Plot | None:
     title = "References by length of history"
     if part := study.results.by_history:
         ticks = {f"ref_f1/{minutes}": str(minutes) for minutes in history_lengths(part)}
@@ -140,6 +144,6 @@ def by_history(study: Study) -> Plot | None:
     return _profiles(study, study.results, title, "Third of the story", {"ref_f1": thirds})
 
 
-def drift(study: Study) -> Plot | None:
+def drift(study: StyledResults) -> Plot | None:
     title = "Drift along continued shots"
     return _profiles(study, study.results, title, "Joins since the last cut", DRIFT_BY_DEPTH)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analysis.figures.canvas import Plot, Study, estimate, estimate_text, wrap_label
+from analysis.figures.canvas import Plot, StyledResults, estimate, estimate_text, wrap_label
 from analysis.tables.enough import limit_of, swept_limits, tradeoff_metrics
 from analysis.tables.layout import has_best_value
 from analysis.tables.sweeps import LIMITS, settings_of
@@ -11,7 +11,7 @@ from analysis.tables.titles import describe
 _MAX_WIDE_COLUMNS = 7
 
 
-def grid(study: Study) -> Plot | None:
+def grid(study: StyledResults) -> Plot | None:
     """Draw budget by capacity, for each memory of which both were swept."""
     results = study.results
     if len(swept_limits(results)) < 2 or not (trade := tradeoff_metrics(results)):

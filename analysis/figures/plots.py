@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from analysis.figures import curves, points
-from analysis.figures.canvas import Plot, Study
+from analysis.figures.canvas import Plot, StyledResults
 from analysis.figures.grid import grid
 from analysis.rates.metrics import REFERENCE_HEADLINE
 from analysis.stats.summary import headline_of
@@ -14,7 +14,7 @@ from analysis.tables.sweeps import swept_keys
 from memreel.common.errors import MemreelError, short_list
 
 #: Returns None if the study has no data for the plot.
-Draw = Callable[[Study], Plot | None]
+Draw = Callable[[StyledResults], Plot | None]
 #: By file name.
 PLOTS: dict[str, Draw] = {
     "forest": points.forest,
@@ -28,7 +28,7 @@ PLOTS: dict[str, Draw] = {
 
 
 def plots(
-    study: Study, metrics: Sequence[str] = (), across: Sequence[str] = ()
+    study: StyledResults, metrics: Sequence[str] = (), across: Sequence[str] = ()
 ) -> Iterator[tuple[str, Plot]]:
     """Yield each plot that the study has the data for, with its file name."""
     swept = swept_keys(study.results)
@@ -44,7 +44,7 @@ def plots(
             yield re.sub(r"[^\w.-]", "_", name).lstrip("."), plot
 
 
-def report_plots(study: Study) -> list[Plot]:
+def report_plots(study: StyledResults) -> list[Plot]:
     """Draw the report's plots, starting with the one that best answers the study's question."""
     results = study.results
     sweeps = [partial(curves.sweep, key=key) for key in swept_keys(results)]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from analysis.figures.canvas import (
     Plot,
-    Study,
+    StyledResults,
     estimate,
     estimate_text,
     label_axis,
@@ -25,7 +25,9 @@ Bars = Mapping[str, tuple[float, float, float]]
 _TIE = 0.004
 
 
-def _intervals(study: Study, title: str, xlabel: str, panels: Mapping[str, Bars]) -> Plot | None:
+def _intervals(
+    study: StyledResults, title: str, xlabel: str, panels: Mapping[str, Bars]
+) -> Plot | None:
     panels = {heading: bars for heading, bars in panels.items() if bars}
     if not panels:
         return None
@@ -50,7 +52,7 @@ def _intervals(study: Study, title: str, xlabel: str, panels: Mapping[str, Bars]
     return plot
 
 
-def forest(study: Study) -> Plot | None:
+def forest(study: StyledResults) -> Plot | None:
     results = study.results
     panels = {
         f"Δ {results.metric(metric).label}": {
@@ -79,18 +81,18 @@ def _rate_panels(results: Analysis, metrics: Sequence[str]) -> dict[str, Bars]:
     }
 
 
-def rates(study: Study) -> Plot | None:
+def rates(study: StyledResults) -> Plot | None:
     """Draw the headline rates themselves, for a study without a baseline."""
     panels = _rate_panels(study.results, headline_of(study.results.metrics))
     return _intervals(study, "Headline rates", "", panels) if len(study.styles) > 1 else None
 
 
-def stale_look(study: Study) -> Plot | None:
+def stale_look(study: StyledResults) -> Plot | None:
     panels = _rate_panels(study.results, ("stale_look_similarity", "stale_face_similarity"))
     return _intervals(study, "Similarity to the old look", "Cosine with the old look", panels)
 
 
-def tradeoff(study: Study) -> Plot | None:
+def tradeoff(study: StyledResults) -> Plot | None:
     """Draw Recall against Avoid-OK, and join the conditions along the first swept setting."""
     results = study.results
     pairs = {

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import matplotlib
 from matplotlib.figure import Figure
 
-from analysis.figures.canvas import Plot, Study
+from analysis.figures.canvas import Plot, StyledResults
 from analysis.figures.plots import plots
 from analysis.figures.styles import GREY
 
@@ -55,7 +55,7 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
 
 
 def figure_files(
-    study: Study, kind: str, metrics: Sequence[str] = (), across: Sequence[str] = ()
+    study: StyledResults, kind: str, metrics: Sequence[str] = (), across: Sequence[str] = ()
 ) -> dict[str, bytes]:
     files = {}
     with house_style():

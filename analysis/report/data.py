@@ -21,7 +21,7 @@ from analysis.report.words import metric_text
 from analysis.results import Analysis
 from analysis.stats.marks import PAPER_MIN_STORIES
 from analysis.stats.summary import headline_of
-from analysis.tables.answer import answer, by_rank, finding
+from analysis.tables.answer import by_rank, finding
 from analysis.tables.causes import STAGE_MEANINGS
 from memreel.common.log import tracked
 from testbed import Run
@@ -140,7 +140,6 @@ def _results_data(
         },
         "metrics": metrics,
         "headline": headline_of(results.metrics),
-        "answer": answer(uncorrected),
         "findings": [
             (name, finding(uncorrected, name))
             for name in by_rank(uncorrected)

@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from analysis.causes.attribution import attribute, has_stages
 from analysis.causes.effects import effects
 from analysis.causes.shares import shares
-from analysis.figures.canvas import Study
+from analysis.figures.canvas import StyledResults
 from analysis.figures.plots import report_plots
 from analysis.figures.save import house_style, inline_svg
 from analysis.figures.styles import styles
@@ -122,7 +122,7 @@ def _plots(results: Analysis) -> list[dict[str, str]]:
     with house_style():
         return [
             {"title": plot.title, "note": plot.note, "svg": inline_svg(plot)}
-            for plot in report_plots(Study(results.at_its_best(), styles(results)))
+            for plot in report_plots(StyledResults(results.at_its_best(), styles(results)))
         ]
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from analysis.rates.counts import Counts
-from analysis.rates.metrics import harmonic_parts
-from analysis.results import Analysis
+from analysis.results import Analysis, counts_in
+from analysis.stats.bootstrap import rounded
+from analysis.stats.intervals import Resampler
 from analysis.stats.summary import headline_of
 from analysis.tables.layout import Cell, Table, notes, rate_cell, significance
 from analysis.tables.sweeps import curves_along, swept_keys
@@ -20,9 +20,10 @@ def by_budget(results: Analysis, metrics: Sequence[str]) -> Table | None:
     budgets = sorted({facts.budget for facts in results.conditions.values() if facts.budget})
     unlimited = [name for name, facts in results.conditions.items() if not facts.budget]
     rows = [(results.label(name), dict.fromkeys(budgets, name)) for name in unlimited]
+    titled = with_titles(results)
     rows += [
         (
-            shared_title(with_titles(results), curve, "budget"),
+            shared_title(titled, curve, "budget"),
             {results.conditions[name].budget or 0: name for name in curve},
         )
         for curve in curves_along(results, "budget")
@@ -46,32 +47,21 @@ def by_story(results: Analysis, metrics: Sequence[str]) -> Table | None:
     if len(stories := results.counts.get(names[0], {})) < 2:
         return None
 
+    metrics, counts = metrics or headline_of(results.metrics), counts_in(results)
+    # Only the point estimates are used, so one draw will do.
+    resampler = Resampler(results.protocol, draws=1)
+    rates = {
+        story: [resampler.rates({story: counts[name][story]}, metrics) for name in names]
+        for story in stories
+    }
+
     def block(metric: str) -> Rows:
-        rows = [
-            (story, [Cell(_story_rate(results, name, story, metric)) for name in names])
-            for story in stories
-        ]
+        rows = [(s, [Cell(rounded(by[metric].value)) for by in rates[s]]) for s in stories]
         return [*rows, ("All stories", [Cell(results.point[name].get(metric)) for name in names])]
 
-    blocks = {metric: block(metric) for metric in metrics or headline_of(results.metrics)}
+    blocks = {metric: block(metric) for metric in metrics}
     header = ["Story", *map(results.label, names)]
     return _table(results, header, blocks, [results.provenance, "Seeds are pooled."])
-
-
-def _story_rate(results: Analysis, name: str, story: str, metric: str) -> float | None:
-    cells = [Counts(cell) for cell in results.counts[name][story].values()]
-    if parts := harmonic_parts(metric, results.protocol):
-        recall, precision = (_story_rate(results, name, story, part) for part in parts)
-        if recall == 0:
-            return 0.0
-        return (
-            None
-            if recall is None or precision is None
-            else 2 * recall * precision / (recall + precision)
-        )
-    pairs = [cell[metric] for cell in cells if metric in cell]
-    total = sum(total for _, total in pairs)
-    return sum(hits for hits, _ in pairs) / total if total else None
 
 
 def _table(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.figures.canvas import Study
+from analysis.figures.canvas import StyledResults
 from analysis.figures.save import FIGURE_MARK, figure_files
 from analysis.figures.styles import styles
 from analysis.tables.frozen import read_frozen
@@ -30,7 +30,9 @@ def main(arguments: Sequence[str]) -> int:
         if unknown := [metric for metric in options.metrics if metric not in results.metrics]:
             raise MemreelError(f"There is no metric {unknown[0]}. docs/metrics.md lists the keys.")
         prefix = f"{number}-" if len(studies) > 1 else ""
-        study = Study(with_titles(select(results, options.rows, options.columns)), styles(results))
+        study = StyledResults(
+            with_titles(select(results, options.rows, options.columns)), styles(results)
+        )
         figures = figure_files(study, options.format, options.metrics, options.x)
         outputs |= {options.out / f"{prefix}{name}": content for name, content in figures.items()}
     if not outputs:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from matplotlib.lines import Line2D
 
-from analysis.figures.canvas import Study
+from analysis.figures.canvas import StyledResults
 from analysis.figures.plots import plots, report_plots
 from analysis.figures.save import inline_svg
 from analysis.figures.styles import styles
@@ -16,7 +16,7 @@ from tests.support.results import sweep_results
 
 
 def study_of(results, **rows):
-    return Study(with_titles(select(results, rows, {})), styles(results))
+    return StyledResults(with_titles(select(results, rows, {})), styles(results))
 
 
 def dots(plot, panel=None):

@@ -48,7 +48,7 @@ function difference(view, { name, baseline }, key) {
   if (!paper) {
     const isFew = ours.stories < study.results.fewest_stories;
     const reason = isFew ? `too few stories with a case: ${ours.stories}` : lo === null ? "the same in every story" : "no clear change";
-    return { ...found, lo, hi, reason, isFew };
+    return { ...found, lo, hi, reason };
   }
   const direction = paper === "+" ? "higher" : "lower";
   const { better } = study.results.metrics[key];

@@ -4,6 +4,7 @@
 // The choices that the section shows. It is rebuilt only for others, so that tables stay sorted.
 let resultsShown = null;
 
+const WHOLE_ANSWER = byId("answer")?.textContent;
 const MARKS = { better: "✓", worse: "✗", higher: "↑", lower: "↓" };
 
 const bounds = ({ lo, hi }, shown) => lo !== null && hi !== null && ` [${shown(lo)}, ${shown(hi)}]`;
@@ -59,7 +60,7 @@ function answerOf(view) {
     const isCorrected = Object.values(study.results.uncorrected).some((rates) => Object.keys(rates).length);
     return `These rates are of ${part} alone${isCorrected ? ", and uncorrected" : ""}. Conclusions, intervals and plots need the whole study.`;
   }
-  if (analysed(view).length === Object.keys(study.results.point).length) return study.results.answer;
+  if (analysed(view).length === Object.keys(study.results.point).length) return WHOLE_ANSWER;
   return tickedFindings(view)[0]?.[1] ?? "To compare a condition, tick it and its baseline.";
 }
 
